@@ -1,0 +1,55 @@
+"""Where compiled code and proved worlds are cached, keyed on the sources that made them."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from ((?:f3_envs|skyline|f3_agents)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_STALE_SECONDS = 30 * 24 * 3600
+
+
+@functools.cache
+def _imports(source: Path) -> tuple[Path, ...]:
+    found: list[Path] = []
+    for module, names in _IMPORT.findall(source.read_bytes()):
+        base = _ROOT.joinpath(*module.decode().split("."))
+        found += [base.with_suffix(".py"), *(base / f"{n}.py" for n in re.findall(r"\w+", names.decode()))]
+    return tuple(path for path in found if path.is_file())
+
+
+@functools.cache
+def source_key(*sources: Path) -> str:
+    """A digest of these files and of every project module that they import, directly or not."""
+    seen, queue = set(sources), list(sources)
+    while queue:
+        fresh = set(_imports(queue.pop())) - seen
+        seen |= fresh
+        queue += fresh
+    parts = sorted(hashlib.sha256(path.read_bytes()).digest() for path in seen)
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+@functools.cache
+def cache_folder(kind: str, name: str, key: str) -> Path | None:
+    """A writable folder for this version of `name`, or None where there is none to be had."""
+    try:
+        root = os.environ.get("F3_CACHE_DIR")
+        home = Path(root or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "f3-suite")
+        folder = home / kind / name / key
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        os.utime(folder)
+    except (OSError, RuntimeError):
+        return None
+    with contextlib.suppress(OSError):
+        for other in folder.parent.iterdir():
+            if time.time() - other.stat().st_mtime > _STALE_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+    return folder

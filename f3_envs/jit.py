@@ -1,0 +1,51 @@
+"""Compiling kernels with numba, behind a cache that never goes stale.
+
+numba only notices edits to a kernel's own file. Here the cache folder is named after the kernel's file and
+every project module that it imports (with `from package.module import ...`, at the top level).
+"""
+
+import types
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from f3_envs.cache import cache_folder, source_key
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
+    files = {Path(f.__code__.co_filename) for f in (function, *callees) if hasattr(f, "__code__")}
+    name = function.__qualname__ if callees else function.__module__
+    folder = cache_folder("kernels", name, source_key(*sorted(files)))
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    try:
+        jit = numba.njit(cache=folder is not None, nogil=True, error_model="numpy", **options)
+        return cast(F, jit(function))
+    finally:
+        numba.config.CACHE_DIR = before
+
+
+def kernel(function: F) -> F:
+    """Compile a function, which may allocate arrays."""
+    return _compile(function)
+
+
+def hot(function: F) -> F:
+    """Compile a function that allocates nothing, without reference counts, which dominate small kernels.
+
+    It cannot create or return an array, or assign one array to a slice of another.
+    """
+    return _compile(function, _nrt=False)
+
+
+def specialise(template: F, label: str, *, allocates: bool = True, **callees: Any) -> F:
+    """Compile a plain function with some of its globals replaced, such as one game's rules.
+
+    Closures would do the same, but numba cannot cache those that hold other kernels.
+    """
+    function = types.FunctionType(template.__code__, {**template.__globals__, **callees}, template.__name__)
+    function.__qualname__ = f"{template.__module__}.{template.__name__}.{label}"
+    return cast(F, _compile(function, list(callees.values()), _nrt=allocates))
