@@ -1,0 +1,136 @@
+"""Skyline Run, as the shared env and world machinery see it."""
+
+import dataclasses
+import functools
+import numbers
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import ClassVar, cast
+
+import numpy as np
+from gymnasium import spaces
+
+from f3_envs.arrays import Array, Bytes, Doubles, Ints
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Engine, Game, Level, Unsolved
+from f3_envs.streams import as_odds
+from skyline import fields as f
+from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
+from skyline.generator import draw_world
+from skyline.layout import SIZE
+from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND
+from skyline.solver import GENERATED_ATTEMPTS, find_run
+from skyline.text import ALL_TIERS, format_level, parse_levels
+
+TIME_LIMIT = 800  # decisions
+GENERATED_RUN_LIMIT = 400  # leaves half of the time for mistakes
+MAX_SHIFT = f.MAX_WIDTH * f.TILE_PIXELS
+SKILLS = ("expert", "casual")
+OPTIONS = ("skill", "checkpoint_starts", "start_shift")
+
+
+def _number(name: str, value: object, kind: type, most: int, meaning: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= cast(float, value) <= most:
+        raise F3Error(f"{name} must be {meaning} from 0 to {most}, not {value!r}.")
+    return float(cast(float, value))
+
+
+class SkylineEngine(Engine):
+    state_size = f.STATE_SIZE
+    info_fields: ClassVar[Mapping[str, int]] = {"deaths": f.DEATHS}
+
+    def __init__(
+        self, skill: object = "expert", checkpoint_starts: object = 0, start_shift: object = 0
+    ) -> None:
+        if not isinstance(skill, str) or skill not in SKILLS:
+            raise unknown("skill", skill, SKILLS)
+        self._casual = skill == "casual"
+        chance = _number("checkpoint_starts", checkpoint_starts, numbers.Real, 1, "a probability")
+        self._checkpoint_odds = as_odds(chance)
+        pixels = _number("start_shift", start_shift, numbers.Integral, MAX_SHIFT, "a whole number of pixels")
+        self._start_shift = int(pixels)
+        self.observation_space = spaces.Box(-1.0, 1.0, (SIZE,), np.float32)
+        self.action_space = spaces.Discrete(ACTIONS)
+
+    def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
+        reset_slots(levels, states, slots, seeds, self._checkpoint_odds, self._start_shift)
+
+    def step(
+        self,
+        levels: Bytes,
+        states: Ints,
+        slots: Ints,
+        actions: Ints,
+        rewards: Doubles,
+        sticky: int,
+        time_limit: int,
+    ) -> None:
+        step_slots(levels, states, slots, actions, rewards, sticky, time_limit, self._casual)
+
+    def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
+        observe_slots(levels, states, slots, out)
+
+    def render(self, level: Bytes, state: Ints) -> Bytes:
+        from skyline.drawing import draw_frame  # training never needs pillow
+
+        return draw_frame(level, [state])
+
+    def overview(self, level: Level) -> Bytes:
+        from skyline.drawing import draw_overview
+
+        return draw_overview(level.data)
+
+    def solve(self, level: Level) -> Sequence[int]:
+        if self._casual:
+            return find_run(level.data, TIME_LIMIT, delay=CASUAL_DELAY)
+        return level.solution or find_run(level.data, TIME_LIMIT)
+
+
+@functools.cache
+def _district(name: str) -> Level:
+    text = (resources.files("skyline") / "districts" / f"{name}.txt").read_text(encoding="utf-8")
+    (level,) = parse_levels(text, name)
+    if isinstance(level, F3Error):
+        raise level
+    return level
+
+
+class SkylineRun(Game):
+    name = "SkylineRun"
+    family = "skyline"
+    tiers = ALL_TIERS
+    authored_names = tuple(f"district-{number:02}" for number in range(1, 11))
+    level_size = f.LEVEL_SIZE
+    time_limit = TIME_LIMIT
+    render_fps = TICKS_A_SECOND // TICKS_A_DECISION
+    draw_limit = 1000
+
+    def engine(self, **options: object) -> Engine:
+        for option in options:
+            if option not in OPTIONS:
+                raise unknown("Skyline Run option", option, OPTIONS)
+        return SkylineEngine(**options)
+
+    def authored(self, name: str) -> Level:
+        if name not in self.authored_names:
+            raise unknown("district", name, self.authored_names)
+        return _district(name)
+
+    def draw(self, tier: str, seed: int) -> Level | None:
+        return draw_world(tier, seed)
+
+    def prove(self, level: Level) -> Level | None:
+        try:
+            solution = find_run(level.data, GENERATED_RUN_LIMIT, GENERATED_ATTEMPTS)
+        except Unsolved:
+            return None
+        return dataclasses.replace(level, solution=solution)
+
+    def parse(self, text: str, source: str) -> list[Level | F3Error]:
+        return parse_levels(text, source)
+
+    def format(self, level: Level) -> str:
+        return format_level(level)
+
+
+GAME = SkylineRun()
