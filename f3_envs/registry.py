@@ -8,6 +8,10 @@ from f3_envs.game import Game
 GAMES = {
     "F3/SkylineRun-v0": "skyline.game:GAME",
     "F3/IceSlide-v0": "f3_envs.grid.games.ice_slide:GAME",
+    "F3/SwitchDoor-v0": "f3_envs.grid.games.switch_door:GAME",
+    "F3/Sokoban-v0": "f3_envs.grid.games.sokoban:GAME",
+    "F3/ColorToggle-v0": "f3_envs.grid.games.color_toggle:GAME",
+    "F3/Teleporter-v0": "f3_envs.grid.games.teleporter:GAME",
 }
 
 

@@ -1,0 +1,163 @@
+"""A grid game's kernels, bound to one env's options."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from gymnasium import spaces
+
+from f3_envs.arrays import Array, Bytes, Doubles, Ints
+from f3_envs.checks import whole_number
+from f3_envs.episode import RUNNING
+from f3_envs.errors import unknown
+from f3_envs.game import Engine, Level, Unsolved
+from f3_envs.grid import paint, play
+from f3_envs.grid.layout import CENTRED, screen_cell
+from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
+from f3_envs.grid.solver import MAX_ACTIONS, list_actions
+from f3_envs.grid.tiles import CLICKABLE, COLOUR, WALL
+from f3_envs.grid.twists import Twists, flag, read_twists
+from f3_envs.seeds import derive_seed
+from f3_envs.streams import as_odds
+
+if TYPE_CHECKING:
+    from f3_envs.grid.game import GridGame
+
+OPTIONS = ("obs_mode", "full_action_space", "twists", "start_shift")
+SHAPES = {"rgb": (FRAME_SIDE, FRAME_SIDE, 3), "frame": (FRAME_SIDE, FRAME_SIDE), "cells": (SIDE, SIDE)}
+MAX_START_SHIFT = 100
+SHIFT_NODE_LIMIT = 200_000  # for each proof that a shifted start can still be won
+RENDER_CELL_PIXELS = 32
+
+_FIRST_SLOT = np.zeros(1, np.int64)
+
+
+class GridEngine(Engine):
+    state_size = play.STATE_SIZE
+
+    def __init__(self, game: "GridGame", options: Mapping[str, object]) -> None:
+        for name in options:
+            if name not in OPTIONS:
+                raise unknown(f"{game.name} option", name, OPTIONS)
+        self.game = game
+        self.obs_mode = str(options.get("obs_mode", "rgb"))
+        if self.obs_mode not in SHAPES:
+            raise unknown("obs_mode", self.obs_mode, SHAPES)
+        self.twists = twists = read_twists(options.get("twists"), game.name, game.refused_twists)
+        self.start_shift = whole_number("start_shift", options.get("start_shift", 0), 0, MAX_START_SHIFT)
+        clicks = flag("full_action_space", options.get("full_action_space", False))
+        clicks |= any(tile.code & CLICKABLE for tile in game.tiles)
+
+        self.action_space = spaces.Discrete(FIRST_CLICK + CELLS * clicks)
+        high = 255 if self.obs_mode == "rgb" else len(PALETTE) - 1
+        self.observation_space = spaces.Box(0, high, SHAPES[self.obs_mode], np.uint8)
+
+        self._layout = CENTRED if twists.layout is None else twists.layout
+        self._rules = (self._layout, twists.delay, twists.repeat, as_odds(twists.slip))
+        self._looks_plain = twists == Twists(delay=twists.delay, repeat=twists.repeat, slip=twists.slip)
+        self._colours = _recolouring(game, twists)
+        unused = sorted(set(range(len(PALETTE))) - {tile.code & COLOUR for tile in game.tiles})
+        self._spare = np.array(unused if len(unused) > 1 else [*unused, WALL & COLOUR], np.uint8)
+
+    def colour_meanings(self) -> dict[int, str]:
+        """The role of each colour that can appear."""
+        roles = {tile.code & COLOUR: tile.role for tile in reversed(self.game.tiles)}
+        if self.twists.flicker or self.twists.counter:
+            roles = dict.fromkeys(self._spare.tolist(), "decoration") | roles
+        return dict(sorted((int(self._colours[colour]), role) for colour, role in roles.items()))
+
+    def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
+        play.reset(levels, states, slots, seeds)
+        if self.start_shift:
+            for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
+                for turn in range(self.start_shift):
+                    self._wander(levels[slot], states[slot, play.POSITION :], derive_seed(seed, turn))
+                play.update_progress(levels[slot], states[slot])
+
+    def _wander(self, level: Bytes, position: Ints, seed: int) -> None:
+        """Play a random action that changes the position and leaves it provably winnable, if there is one."""
+        actions = np.empty(MAX_ACTIONS, np.int64)
+        choices = actions[: list_actions(level, 0, actions)].tolist()
+        for action in sorted(choices, key=lambda action: derive_seed(seed, action)):
+            after = position.copy()
+            if self.game.advance(level, after, action, 0, 1) != RUNNING or (after == position).all():
+                continue
+            try:
+                self.game.shortest(level, after, node_limit=SHIFT_NODE_LIMIT)
+            except Unsolved:
+                continue
+            position[:] = after
+            return
+
+    def step(
+        self,
+        levels: Bytes,
+        states: Ints,
+        slots: Ints,
+        actions: Ints,
+        rewards: Doubles,
+        sticky: int,
+        time_limit: int,
+    ) -> None:
+        self.game.step(levels, states, slots, actions, rewards, sticky, time_limit, *self._rules)
+
+    def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
+        rows = out.reshape(len(out), -1)
+        if self.obs_mode == "cells":
+            self._paint(levels, states, slots, rows)
+            return
+        cells = np.empty((len(out), CELLS), np.uint8)
+        self._paint(levels, states, slots, cells)
+        if self.obs_mode == "frame":
+            paint.enlarge(cells, slots, rows.view(np.int64))
+        else:
+            paint.enlarge_rgb(cells, slots, rows.view(np.uint32))
+
+    def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
+        paint.paint(levels, states, slots, self.game.layers, cells)
+        if not self._looks_plain:
+            look = (self._layout, self.twists.flicker, self.twists.counter, self._spare, self._colours)
+            paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)
+
+    def render(self, level: Bytes, state: Ints) -> Bytes:
+        cells = np.empty((1, CELLS), np.uint8)
+        self._paint(np.array([level]), np.array([state]), _FIRST_SLOT, cells)
+        picture = PALETTE[cells.reshape(SIDE, SIDE)]
+        return picture.repeat(RENDER_CELL_PIXELS, axis=1).repeat(RENDER_CELL_PIXELS, axis=0)
+
+    def overview(self, level: Level) -> Bytes:
+        states = np.empty((1, self.state_size), np.int64)
+        play.reset(np.array([level.data]), states, _FIRST_SLOT, _FIRST_SLOT)
+        return self.render(level.data, states[0])
+
+    def solve(self, level: Level) -> Sequence[int]:
+        if self.start_shift:
+            raise Unsolved("With start_shift each episode starts elsewhere. Set it to 0 to get a solution.")
+        actions = self.game.solution(level, self.twists.delay, self.twists.repeat)
+        if self._layout == CENTRED:
+            return actions
+        return [
+            a if a < FIRST_CLICK else FIRST_CLICK + screen_cell(level.data, self._layout, a - FIRST_CLICK)
+            for a in actions
+        ]
+
+    def reference(self, level: Level) -> int | None:
+        if self.start_shift:
+            return None
+        try:
+            return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
+        except Unsolved:
+            return None
+
+
+def _recolouring(game: "GridGame", twists: Twists) -> Bytes:
+    """The colour that each plain colour is drawn in."""
+    colours = list(range(len(PALETTE)))
+    if twists.palette is not None:
+        seed = twists.palette
+        colours.sort(key=lambda colour: derive_seed("palette", seed, colour))
+    if twists.swap:
+        for mechanism, decoy in game.swapped:
+            a, b = mechanism & COLOUR, decoy & COLOUR
+            colours[a], colours[b] = colours[b], colours[a]
+    return np.array(colours, np.uint8)

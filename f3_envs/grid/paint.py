@@ -1,0 +1,136 @@
+"""Drawing: a position becomes 16x16 cells, and each cell a plain block of 4x4 pixels."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from f3_envs.arrays import Array, Bytes, Ints
+from f3_envs.episode import STEPS
+from f3_envs.grid.board import AT, MARKS, NOWHERE, is_marked
+from f3_envs.grid.layout import CENTRED, box, placement
+from f3_envs.grid.play import FLICKER_SEED, POSITION
+from f3_envs.grid.screen import CELL_PIXELS, CELLS, PALETTE, SIDE
+from f3_envs.grid.tiles import COLOUR, VOID, WALL, WHEN_MARKED, WHEN_OCCUPIED
+from f3_envs.jit import hot
+from f3_envs.streams import mix
+
+FLICKER_DEPTH = 3
+FLICKER_INSET = 2
+
+# Four pixels of one colour are three 32-bit words of an RGB picture.
+RGB_WORDS = np.tile(PALETTE, CELL_PIXELS).view(np.uint32)
+
+
+@hot
+def paint(levels: Bytes, states: Ints, slots: Ints, layers: Bytes, out: Bytes) -> None:
+    """Draw each slot's plain board in `out[slot]`."""
+    for k in range(len(slots)):
+        level, position, cells = levels[slots[k]], states[slots[k]][POSITION:], out[slots[k]]
+        for cell in range(CELLS):
+            cells[cell] = level[cell] & COLOUR
+        for word in range(CELLS // 64):
+            marks = position[MARKS + word]
+            while marks:
+                cell = 64 * word + trailing_zeros(marks)
+                cells[cell] = layers[WHEN_MARKED, level[cell]] & COLOUR
+                marks &= marks - 1
+        cell = position[AT] % CELLS
+        if cell != NOWHERE:
+            ground = layers[WHEN_MARKED, level[cell]] if is_marked(position, cell) else level[cell]
+            cells[cell] = layers[WHEN_OCCUPIED, ground] & COLOUR
+
+
+@hot
+def _rearrange(level: Bytes, layout: int, cells: Bytes, scratch: Bytes) -> None:
+    top, left, height, width = box(level)
+    screen_top, screen_left, scale = placement(level, layout)
+    for cell in range(CELLS):
+        scratch[cell], cells[cell] = cells[cell], VOID & COLOUR
+    for row in range(height * scale):
+        for column in range(width * scale):
+            source = (top + row // scale) * SIDE + left + column // scale
+            cells[(screen_top + row) * SIDE + screen_left + column] = scratch[source]
+
+
+@hot
+def _decorate(cells: Bytes, top: int, left: int, height: int, width: int, colour: int) -> None:
+    """Fill a rectangle, but hide nothing that matters to play."""
+    for row in range(top, top + height):
+        for cell in range(row * SIDE + left, row * SIDE + left + width):
+            if cells[cell] == VOID & COLOUR or cells[cell] == WALL & COLOUR:
+                cells[cell] = colour
+
+
+@hot
+def _flicker_area(level: Bytes, layout: int) -> tuple[int, int, int, int]:
+    """A band along the edge of the screen that is farthest from the board, above the counter's row."""
+    _, _, height, width = box(level)
+    top, left, scale = placement(level, layout)
+    right, bottom = SIDE - left - scale * width, SIDE - 1 - top - scale * height
+    room = max(max(top, left), max(right, bottom))
+    depth, length = min(max(room, 1), FLICKER_DEPTH), SIDE - 2 * FLICKER_INSET
+    if room in (top, bottom):
+        return (0 if room == top else SIDE - 1 - depth), FLICKER_INSET, depth, length
+    return FLICKER_INSET, (0 if room == left else SIDE - depth), length, depth
+
+
+@hot
+def twist(
+    levels: Bytes,
+    states: Ints,
+    slots: Ints,
+    layout: int,
+    flicker: bool,
+    counter: bool,
+    spare: Bytes,
+    colours: Bytes,
+    scratch: Bytes,
+    out: Bytes,
+) -> None:
+    """Apply the visible twists to painted cells. `spare` holds the colours that decorations may take."""
+    for k in range(len(slots)):
+        level, state, cells = levels[slots[k]], states[slots[k]], out[slots[k]]
+        steps = state[STEPS]
+        if layout != CENTRED:
+            _rearrange(level, layout, cells, scratch)
+        if flicker:
+            # Odd and even steps draw from different colours, so that every action changes it.
+            pick = 2 * (mix(state[FLICKER_SEED] ^ steps) % (len(spare) // 2)) + steps % 2
+            top, left, height, width = _flicker_area(level, layout)
+            _decorate(cells, top, left, height, width, spare[pick])
+        if counter:
+            # The bar fills from the left, then empties from the left.
+            lap = steps % (2 * SIDE)
+            left = max(0, lap - SIDE)
+            _decorate(cells, SIDE - 1, left, 1, min(lap, SIDE) - left, spare[0])
+        for cell in range(CELLS):
+            cells[cell] = colours[cells[cell]]
+
+
+@hot
+def enlarge(cells: Bytes, slots: Ints, out: Array) -> None:
+    """Write frames, viewed as rows of 64-bit words: each is one line of two cells."""
+    span = SIDE // 2
+    for k in range(len(slots)):
+        source, words = cells[slots[k]], out[slots[k]]
+        for row in range(SIDE):
+            for pair in range(span):
+                cell = row * SIDE + 2 * pair
+                word = (np.int64(source[cell]) | np.int64(source[cell + 1]) << 32) * 0x01010101
+                for y in range(CELL_PIXELS):
+                    words[(row * CELL_PIXELS + y) * span + pair] = word
+
+
+@hot
+def enlarge_rgb(cells: Bytes, slots: Ints, out: Array) -> None:
+    """Write RGB pictures, viewed as rows of 32-bit words."""
+    span = 3 * SIDE
+    for k in range(len(slots)):
+        source, words = cells[slots[k]], out[slots[k]]
+        for row in range(SIDE):
+            line, block = source[row * SIDE :], words[row * span * CELL_PIXELS :]
+            for column in range(SIDE):
+                for part in range(3):
+                    block[3 * column + part] = RGB_WORDS[line[column], part]
+            for y in range(1, CELL_PIXELS):
+                for x in range(span):
+                    block[y * span + x] = block[x]

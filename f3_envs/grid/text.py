@@ -1,0 +1,182 @@
+"""Level files: boards drawn in symbols among titles and comments, as in Sokoban's XSB and .sok files."""
+
+import re
+import textwrap
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from f3_envs.arrays import Bytes
+from f3_envs.grid.screen import SIDE
+from f3_envs.grid.tiles import FLOOR, SOLID, VOID
+
+_BLANK = " \t-_"
+_KEY = re.compile(r"[\s;]*(title|tier)\s*:(.*)", re.IGNORECASE)
+_OTHER_KEY = re.compile(r"[\w -]+:")
+_COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
+_RUN = re.compile(r"(\d{1,3})(\D)")
+
+
+class Malformed(Exception):
+    """Why a board is refused, and in which of its rows."""
+
+    def __init__(self, cause: str, row: int = 0) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+@dataclass
+class Entry:
+    """One board of a file, and the lines of text around it. Each line comes with its number."""
+
+    before: list[tuple[int, str]]
+    rows: list[tuple[int, str]] = field(default_factory=list)
+    after: list[tuple[int, str]] = field(default_factory=list)
+
+    def stated(self, key: str) -> tuple[int, str] | None:
+        """The line and value of `Key: value`. In .sok files it follows its board, and wins over a header."""
+        for number, line in [*self.after, *reversed(self.before)]:
+            if (match := _KEY.match(line)) and match[1].lower() == key:
+                return number, " ".join(match[2].split())
+        return None
+
+    def title(self) -> str:
+        if stated := self.stated("title"):
+            return stated[1]
+        for _, line in [*reversed(self.before), *self.after]:
+            words = " ".join(line.strip(" \t;#'").split())
+            if any(map(str.isalnum, words)) and not _OTHER_KEY.fullmatch(words.split(" ")[0]):
+                return words
+        return ""
+
+
+def _as_rows(line: str, symbols: Mapping[str, int]) -> list[str]:
+    """The rows of a board that a line holds: none if it is text, several if it is run-length encoded."""
+    row = line.partition(";")[0].rstrip()
+    may_be_runs = "$" in symbols and "#" in row and re.search(r"\d#|\|", row)  # only Sokoban has them
+    if may_be_runs and set(row) <= {*symbols, *"0123456789|"}:
+        runs = _RUN.sub(lambda run: run[2] * int(run[1]), row)
+        return runs.rstrip("|").split("|")
+    core = row.strip(_BLANK)
+    strangers = sum(symbol not in symbols for symbol in core)
+    if not strangers:
+        return [row] if any(symbols[symbol] & SOLID for symbol in core) else []
+    # A row with a typing error must be refused, and not passed over as a comment.
+    is_words = re.search(r"[^\W_]{3}", core) and 3 * strangers > len(core)
+    return [row] if core[0] == core[-1] == "#" and not is_words else []
+
+
+def _blocks(text: str, symbols: Mapping[str, int]) -> Iterator[tuple[bool, list[tuple[int, str]]]]:
+    """Runs of lines, each marked True if it is a board."""
+    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    last_end = max((n for n, line in enumerate(lines, 1) if _COMMENT_END.match(line)), default=0)
+    board: list[tuple[int, str]] = []
+    in_comment = False
+    for number, line in enumerate([*lines, ""], 1):
+        if in_comment or (line.strip().lower() == "comment:" and number < last_end):
+            in_comment, line = not _COMMENT_END.match(line), ";"
+        if rows := _as_rows(line, symbols):
+            board += [(number, row) for row in rows]
+            continue
+        if board:
+            is_rule = len(board) == 1 and not re.search(r"[@$+]", board[0][1])  # such as "#### 2 ####"
+            yield not is_rule, board
+            board = []
+        yield False, [(number, line)]
+
+
+def entries(text: str, symbols: Mapping[str, int]) -> list[Entry]:
+    """Every board of a file. Text belongs to the board that it touches, or else to the next one."""
+    found: list[Entry] = []
+    gap: list[tuple[int, str]] = []
+    for is_board, lines in _blocks(text, symbols):
+        if not is_board:
+            gap += lines
+            continue
+        if found:
+            blanks = [k for k, (_, line) in enumerate(gap) if not line.strip()]
+            keys_lead = any(_KEY.match(line) for _, line in found[0].before)
+            keys_trail = not keys_lead and any(_KEY.match(line) for _, line in gap)
+            cut = blanks[0] if blanks else len(gap) * keys_trail
+            found[-1].after, gap = gap[:cut], gap[cut:]
+        found.append(Entry(gap, lines))
+        gap = []
+    if found:
+        found[-1].after = gap[: next(k for k, (_, line) in enumerate(gap) if not line.strip())]
+    return found
+
+
+def _flood(grid: list[list[int]], start: tuple[int, int]) -> list[tuple[int, int]]:
+    """The open cells joined to `start`, nearest first."""
+    reached, seen = [start], {start}
+    for row, column in reached:
+        for r, c in ((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)):
+            if 0 <= r < len(grid) and 0 <= c < len(grid[0]) and (r, c) not in seen and not grid[r][c] & SOLID:
+                seen.add((r, c))
+                reached.append((r, c))
+    return reached
+
+
+def read_picture(rows: list[str], symbols: Mapping[str, int], ornaments: Collection[int]) -> Bytes:
+    """A board's tiles, centred on the screen. Of open tiles, only `ornaments` may lie outside its walls."""
+    rows = textwrap.dedent("\n".join(rows)).split("\n")
+    for index, row in enumerate(rows):
+        if stranger := next((symbol for symbol in row if symbol not in symbols), None):
+            known = " ".join(symbol for symbol in symbols if symbol != " ")
+            raise Malformed(f"unknown symbol {stranger!r}. Use spaces and these: {known}", index)
+    floor = "".join(symbol for symbol, tile in symbols.items() if tile == FLOOR)
+    margin = min(len(row) - len(row.lstrip(floor)) for row in rows if row.strip(floor))
+    rows = [row[margin:].rstrip(floor) for row in rows]
+    height, width = len(rows), max(map(len, rows))
+    if max(height, width) > SIDE:
+        raise Malformed(f"the board is {width} wide and {height} high. The limit is {SIDE}x{SIDE}")
+
+    grid = [[symbols[symbol] for symbol in f" {row:<{width}} "] for row in ["", *rows, ""]]
+    outside = _flood(grid, (0, 0))
+    for r, c in outside:
+        if grid[r][c] != FLOOR and grid[r][c] not in ornaments:
+            leak = next(y for y, x in _flood(grid, (r, c)) if _is_beyond(rows, y - 1, x - 1, floor))
+            raise Malformed("the board is open here. Close it with walls (#)", min(max(leak, 1), height) - 1)
+    for r, c in outside:
+        grid[r][c] = VOID
+
+    board = crop(np.array(grid, np.uint8), VOID)
+    top, left = (SIDE - board.shape[0]) // 2, (SIDE - board.shape[1]) // 2
+    picture = np.full((SIDE, SIDE), VOID, np.uint8)
+    picture[top : top + board.shape[0], left : left + board.shape[1]] = board
+    return picture.ravel()
+
+
+def _is_beyond(rows: list[str], row: int, column: int, floor: str) -> bool:
+    if not 0 <= row < len(rows):
+        return True
+    return not len(rows[row]) - len(rows[row].lstrip(floor)) <= column < len(rows[row])
+
+
+def crop(grid: Bytes, blank: int) -> Bytes:
+    rows, columns = np.nonzero(grid != blank)
+    return grid[rows[0] : rows[-1] + 1, columns.min() : columns.max() + 1]
+
+
+def write_picture(picture: Bytes, symbols: Mapping[int, str]) -> str:
+    board = crop(picture.reshape(SIDE, SIDE), VOID).tolist()
+    return "\n".join("".join(symbols.get(tile, " ") for tile in row).rstrip() for row in board)
+
+
+def rows_holding(picture: Bytes, *tiles: int) -> list[int]:
+    """For each cell with one of these tiles, its row within the board."""
+    board = crop(picture.reshape(SIDE, SIDE), VOID)
+    return [int(row) for row in np.nonzero(np.isin(board, tiles))[0]]
+
+
+def require_one(picture: Bytes, name: str, *tiles: int) -> None:
+    rows = rows_holding(picture, *tiles)
+    if len(rows) != 1:
+        raise Malformed(f"a level needs one {name}, and this has {len(rows)}", rows[1] if rows else 0)
+
+
+def require_with(picture: Bytes, name: str, tiles: tuple[int, ...], needed_name: str, needed: int) -> None:
+    rows = rows_holding(picture, *tiles)
+    if rows and needed not in picture:
+        raise Malformed(f"{name} has no {needed_name}. Add one", rows[0])
