@@ -18,7 +18,7 @@ from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
 from skyline.generator import draw_world
 from skyline.layout import SIZE
-from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND
+from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND, enter
 from skyline.solver import GENERATED_ATTEMPTS, find_run
 from skyline.text import ALL_TIERS, format_level, parse_levels
 
@@ -78,7 +78,9 @@ class SkylineEngine(Engine):
     def overview(self, level: Level) -> Bytes:
         from skyline.drawing import draw_overview
 
-        return draw_overview(level.data)
+        state = np.zeros(f.STATE_SIZE, np.int64)
+        enter(level.data, state, 0, 0)
+        return draw_overview(level.data, [state])
 
     def solve(self, level: Level) -> Sequence[int]:
         if self._casual:
