@@ -1,0 +1,43 @@
+"""Train and judge agents under one contract. Each name loads its module when first used."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from f3_agents.contract.check import check_agent
+    from f3_agents.contract.evaluation import evaluate
+    from f3_agents.contract.interface import BudgetExhausted, Policy
+    from f3_agents.contract.policyfile import load_policy
+    from f3_agents.contract.run import Run
+    from f3_agents.contract.sb3 import from_sb3, to_sb3
+    from f3_agents.contract.training import train
+
+__all__ = [
+    "BudgetExhausted",
+    "Policy",
+    "Run",
+    "check_agent",
+    "evaluate",
+    "from_sb3",
+    "load_policy",
+    "to_sb3",
+    "train",
+]
+
+_HOMES = {
+    "BudgetExhausted": "contract.interface",
+    "Policy": "contract.interface",
+    "Run": "contract.run",
+    "check_agent": "contract.check",
+    "evaluate": "contract.evaluation",
+    "from_sb3": "contract.sb3",
+    "load_policy": "contract.policyfile",
+    "to_sb3": "contract.sb3",
+    "train": "contract.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class WorldStore:
         self._connections: dict[int, sqlite3.Connection] = {}  # by process: none may cross a fork
         self._lock = threading.Lock()
 
-    def _execute(self, query: str, *values: object) -> tuple[str, bytes, bytes, int] | None:
+    def _execute(self, query: str, *values: object) -> Any:
         if self._folder is None:
             return None
         with self._lock, contextlib.suppress(sqlite3.Error):
@@ -36,9 +37,7 @@ class WorldStore:
                 )
                 db.executescript(f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_SCHEMA}")
                 self._connections[os.getpid()] = db
-            row: tuple[str, bytes, bytes, int] | None
-            row = self._connections[os.getpid()].execute(query, values).fetchone()
-            return row
+            return self._connections[os.getpid()].execute(query, values).fetchone()
         return None
 
     def get(self, name: str, tier: str) -> Level | None:

@@ -22,6 +22,7 @@ from f3_envs.worlds import WorldSet
 Info: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[Array, Doubles, Bools, Bools, Info]
 
+_SEQUENCES = (list, tuple, range, np.ndarray)
 _MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_STEP}
 
 
@@ -35,7 +36,6 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
 
     def __init__(self, slots: Slots, autoreset_mode: AutoresetMode) -> None:
         self._slots = slots
-        self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
         self._everyone = np.ones(slots.count, bool)
         self._started = False
         self.num_envs = slots.count
@@ -64,9 +64,9 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         which, chosen = np.flatnonzero(mask), None
         if "world" in options:
             worlds = self._one_each("world", options["world"])
-            chosen = [self._slots.lookup(worlds[slot]) for slot in which]
+            chosen = [self._slots.lookup(worlds[slot]) for slot in which.tolist()]
         seeds = self._one_each("seed", seed)
-        if seed is not None and np.ndim(seed) == 0:
+        if seed is not None and not isinstance(seed, _SEQUENCES):
             first = whole_number("seed", seed, 0, 2**128)
             super().reset(seed=first)
             seeds = [first + slot for slot in range(self.num_envs)]
@@ -78,9 +78,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         return self._slots.observe(), _masked(self._slots.report()[1], self._everyone)
 
     def _one_each(self, name: str, value: Any) -> Sequence[Any]:
-        values = (
-            list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value] * self.num_envs
-        )
+        values = list(value) if isinstance(value, _SEQUENCES) else [value] * self.num_envs
         if len(values) != self.num_envs:
             raise F3Error(f"Give one {name}, or one for each of the {self.num_envs} envs, not {len(values)}.")
         return values
@@ -108,7 +106,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         done = ended.nonzero()[0]
         if len(done) == 0:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone)
-        if not self._same_step:
+        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone) | self._endings(done)
         final_obs = np.empty(self.num_envs, object)
         for slot in done.tolist():

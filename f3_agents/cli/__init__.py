@@ -1,0 +1,30 @@
+"""The `f3` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from f3_agents.cli import agents, worlds
+from f3_envs.errors import F3Error
+
+app = typer.Typer(
+    help="F3 Suite: did your agent learn the game, or memorise the levels?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("list")(agents.list_all)
+app.command("train")(agents.train)
+app.command("eval")(agents.evaluate)
+app.add_typer(worlds.app, name="worlds")
+
+
+def main() -> None:
+    try:
+        app()
+    except F3Error as error:
+        if os.environ.get("F3_TRACEBACK"):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,170 @@
+"""`f3 list`, `f3 train` and `f3 eval`."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from f3_agents.cli.options import (
+    AgentOption,
+    EnvArgOption,
+    EnvOption,
+    JsonOption,
+    PolicyArgument,
+    SeedOption,
+    SetOption,
+    key_values,
+)
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable
+from f3_agents.contract.registry import AGENTS
+from f3_envs.plans import PRESETS
+from f3_envs.registry import GAMES, load_game, short_name
+
+if TYPE_CHECKING:
+    from f3_agents.contract.selection import Boundary
+
+
+def _list_settings(agent: str, env: str) -> None:
+    from f3_agents.contract.agents import make_agent
+
+    game = load_game(env)
+    ready = make_agent(agent, game, {})
+    fields = getattr(getattr(ready.agent, "Settings", None), "model_fields", {})
+    kinds = type(ready.agent).Settings.__mro__ if fields else ()  # type: ignore[attr-defined]
+
+    def meaning(key: str) -> str:
+        """A setting whose default an agent overrides is explained where it was first defined."""
+        texts = (getattr(kind, "model_fields", {}).get(key) for kind in kinds)
+        return " ".join(
+            next((field.description for field in texts if field and field.description), "").split()
+        )
+
+    rows = [(key, json.dumps(value), meaning(key)) for key, value in ready.settings.items()]
+    print_table(f"Settings of {ready.name} on {game.name}", ("Setting", "Default", "Meaning"), rows)
+
+
+def list_all(
+    agent: Annotated[str | None, typer.Argument(help="List this agent's settings instead.")] = None,
+    env: EnvOption = "SkylineRun",
+) -> None:
+    """List the envs, agents and plans, or one agent's settings."""
+    if agent is not None:
+        return _list_settings(agent, env)
+    print_table("Envs", ("Id", "Short name"), [(env_id, short_name(env_id)) for env_id in GAMES])
+    rows = [(name, ", ".join(entry.families), entry.summary) for name, entry in AGENTS.items()]
+    print_table("Agents (or your own, as FILE.py:Class)", ("Name", "Plays", "What it is"), rows)
+    print(f"Plans: {', '.join(PRESETS)}, or a TOML file")
+
+
+def train(
+    agent: Annotated[str, typer.Argument(help="A name from `f3 list`, FILE.py:Class or module:Class.")],
+    env: EnvOption,
+    plan: Annotated[str, typer.Option(help="A preset, or a TOML file.")] = "procedural",
+    seed: SeedOption = 0,
+    budget: Annotated[int, typer.Option(help="Training steps.")] = 2_000_000,
+    out: Annotated[Path | None, typer.Option(help="The run's folder. By default, one under runs/.")] = None,
+    settings: SetOption = None,
+    env_args: EnvArgOption = None,
+    start_from: Annotated[Path | None, typer.Option("--from", help="A policy to continue from.")] = None,
+    device: Annotated[str, typer.Option(help="The torch device.")] = "cpu",
+    threads: Annotated[int, typer.Option(help="Threads for torch and NumPy. It changes the weights.")] = 1,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Log each boundary to TensorBoard.")
+    ] = False,
+) -> None:
+    """Train an agent under the contract. The same command again resumes the run."""
+    with resumable(), contextlib.ExitStack() as stack:
+        from f3_agents.contract.boards import tensorboard_log
+        from f3_agents.contract.training import execute, prepare
+
+        prepared = prepare(
+            agent,
+            env,
+            plan=plan,
+            seed=seed,
+            budget=budget,
+            settings=key_values("--set", settings),
+            env_args=key_values("--env-arg", env_args),
+            start_from=start_from,
+            device=device,
+            threads=threads,
+        )
+        name, game = prepared.ready.name, short_name(prepared.identity["env"])
+        out = out or Path("runs") / f"{name}-{game}-{prepared.plan.name}-{seed}"
+        log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
+
+        def report(boundary: "Boundary") -> None:
+            print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation)}", file=sys.stderr)
+            if log:
+                log(boundary)
+
+        result = execute(
+            prepared, out, report, stack.enter_context(progress_bar(f"{name} on {game}", budget))
+        ).result
+    print(f"Used {result['steps_used']:,} steps and {result['cpu_seconds']:,.0f} s of CPU time.")
+    print(f"Selected the candidate at {result['selected_at']:,} steps: {_scores(result['validation'])}")
+    print(f"Saved in {out}")
+
+
+def _scores(validation: dict[str, Any]) -> str:
+    clean, sticky = validation["clean"], validation["sticky"]
+    rhae = "" if clean["rhae"] is None else f", RHAE {percent(clean['rhae'])}"
+    return (
+        f"{validation['label']} completed {percent(clean['completion'])} (sticky {percent(sticky['completion'])}), "
+        f"progress {percent(clean['progress'])}{rhae}"
+    )
+
+
+def evaluate(
+    policy: PolicyArgument,
+    split: Annotated[str | None, typer.Option(help="train, validation (the default) or test.")] = None,
+    worlds: Annotated[
+        list[str] | None, typer.Option(help="Worlds to play instead of a split. May repeat.")
+    ] = None,
+    more_worlds: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
+    sticky: Annotated[float | None, typer.Option(help="The chance that the last action repeats.")] = None,
+    episodes: Annotated[int, typer.Option(help="Episodes on each world.")] = 3,
+    seed: SeedOption = 0,
+    env: Annotated[str | None, typer.Option(help="Refuse a policy that was made for another game.")] = None,
+    env_args: EnvArgOption = None,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Play a policy on its plan's validation worlds, or on any others."""
+    from f3_agents.contract.evaluation import evaluate as run_evaluation
+
+    if more_worlds and not worlds:
+        raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
+    scores = run_evaluation(
+        policy,
+        env,
+        worlds=[*worlds, *(more_worlds or [])] if worlds else None,
+        split=split,
+        sticky=sticky,
+        episodes=episodes,
+        seed=seed,
+        env_args=key_values("--env-arg", env_args),
+        agent=agent,
+    ).to_dict()
+    if as_json:
+        return print_json(scores)
+    used = scores["settings"]
+    groups = {**scores["by_tier"], "total": scores}
+    groups |= {f"exposure: {mark}": group for mark, group in scores["by_exposure"].items()}
+    rows = [
+        (
+            name,
+            g["worlds"],
+            f"{g['completed']}/{g['played']}",
+            *(percent(g[k]) for k in ("completion", "progress", "rhae")),
+        )
+        for name, g in groups.items()
+    ]
+    where = f"the {used['split']} worlds of {used['plan']}" if used["split"] else "the chosen worlds"
+    title = f"{used['agent']} on {used['env']}, {where}, sticky {used['sticky']:g}"
+    print_table(title, ("", "Worlds", "Completed", "Share", "Progress", "RHAE"), rows)
+    if used["split"] == "test":
+        print("Tiers and the total count unseen worlds only.")

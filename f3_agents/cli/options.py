@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import json
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+from f3_envs.errors import F3Error
+
+PolicyArgument = Annotated[str, typer.Argument(metavar="POLICY", help="A policy file, or a run's folder.")]
+EnvOption = Annotated[str, typer.Option("--env", help="An env id, or a game's name. See `f3 list`.")]
+SeedOption = Annotated[int, typer.Option("--seed", help="Decides every random choice.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+AgentOption = Annotated[
+    str | None,
+    typer.Option("--agent", metavar="FILE.py:Class", help="The agent behind a policy of your own."),
+]
+EnvArgOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--env-arg", metavar="KEY=VALUE", help="An env option, such as twists.palette=3. May repeat."
+    ),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One of the agent's settings. May repeat."),
+]
+
+
+def _value(text: str) -> Any:
+    """JSON, TOML or a Python constant where the text is one of those, a list if it has commas, or itself."""
+    constants = {"true": True, "false": False, "none": None}
+    if text.lower() in constants:
+        return constants[text.lower()]
+    listed = [f"[{text.strip('()')}]"] if "," in text else []
+    for candidate in (text, *listed):
+        for parse in (json.loads, lambda source: tomllib.loads(f"value = {source}")["value"]):
+            try:
+                return parse(candidate)
+            except ValueError:
+                continue
+    return text
+
+
+def key_values(flag: str, pairs: list[str] | None) -> dict[str, Any]:
+    """`a=1` and `b.c=2` as `{"a": 1, "b": {"c": 2}}`."""
+    result: dict[str, Any] = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals or not key.strip():
+            raise F3Error(f"{flag} takes KEY=VALUE, not {pair!r}.")
+        *parents, last = key.strip().split(".")
+        table = result
+        for parent in parents:
+            table = table.setdefault(parent, {})
+            if not isinstance(table, dict):
+                raise F3Error(f"{flag} {pair} conflicts with the value given for {parent}.")
+        table[last] = _value(text.strip())
+    return result

@@ -1,0 +1,78 @@
+"""Tables for stdout and progress bars for stderr."""
+
+import contextlib
+import json
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import typer
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' names stay text, and a pipe is not squeezed into 80 columns."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    print(title)
+    console().print(table)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=1, allow_nan=False))
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar with an ETA. It gives a function that takes the count so far and is cheap to call."""
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("ETA"),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=console(stderr=True), refresh_per_second=2, redirect_stdout=False
+    ) as bar:
+        task, due = bar.add_task(label, total=total, start=False), 0.0
+
+        def update(count: int) -> None:
+            nonlocal due
+            if not due:
+                bar.reset(task, completed=count)  # a resumed run's earlier steps say nothing about its speed
+            if time.monotonic() > due or count == total:
+                bar.update(task, completed=count)
+                due = time.monotonic() + 0.25
+
+        yield update
+
+
+@contextlib.contextmanager
+def resumable() -> Iterator[None]:
+    """On Ctrl-C, say how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(
+            f"\nStopped. To resume, run the same command again:\n  {shlex.join(['f3', *sys.argv[1:]])}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(130) from None

@@ -1,0 +1,1 @@
+"""The rules that every agent trains and is judged under."""

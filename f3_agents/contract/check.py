@@ -1,0 +1,96 @@
+"""`check_agent`: try a user's agent against the contract, in seconds."""
+
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+from f3_agents.contract.agents import AgentSource, agent_class
+from f3_agents.contract.evaluation import Subject, make_subject
+from f3_agents.contract.files import arrays_digest
+from f3_agents.contract.interface import AgentError, Policy
+from f3_agents.contract.policyfile import exported_arrays, load_policy
+from f3_agents.contract.selection import Boundary
+from f3_agents.contract.training import execute, prepare
+from f3_envs.errors import F3Error
+from f3_envs.plans import WorldPlan
+from f3_envs.worlds import WorldSet
+
+_PLAN = WorldPlan("easy/train/0..7", "easy/validation/0..1", name="check")
+
+
+class _Interrupted(Exception):
+    pass
+
+
+def _outcomes(subject: Subject, policy: Policy) -> list[tuple[int, float]]:
+    player = Subject(policy, subject.env, subject.env_args, subject.exposure, subject.trained)
+    episodes = player.play(WorldSet(subject.game, _PLAN.validation), 2, 0, "check")
+    return [(episode.steps, episode.total_reward) for episode in episodes]
+
+
+def _require(holds: bool, name: str, fault: str) -> None:
+    if not holds:
+        raise AgentError(f"{name} fails the check: {fault}")
+
+
+def check_agent(
+    agent: AgentSource,
+    env: str = "F3/IceSlide-v0",
+    *,
+    budget: int = 5_003,
+    settings: Mapping[str, Any] | None = None,
+) -> None:
+    """Run a few short trainings, and raise an error that names the first fault found.
+
+    It checks that the agent trains, repeats with the same seed, freezes policies that stay as they were, and
+    saves and loads them; that they forget between episodes; and, if it has `checkpoint`, that it resumes.
+    """
+    if not isinstance(agent, str | type):
+        raise F3Error("check_agent() trains several times. Pass the agent's class, and its settings apart.")
+    cls = agent_class(agent)
+    arguments: dict[str, Any] = {"plan": _PLAN, "budget": budget, "settings": settings, "boundaries": 3}
+    name, first = cls.__name__, prepare(cls, env, **arguments)
+    frozen: list[tuple[Policy, str]] = []
+
+    def keep(boundary: Boundary) -> None:
+        policy = first.ready.agent.freeze()
+        frozen.append((policy, arrays_digest(exported_arrays(policy))))
+
+    with tempfile.TemporaryDirectory() as folder:
+        trained = execute(first, folder, keep)
+        loaded = load_policy(folder, cls)
+    changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
+    _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
+    subject, selected = make_subject(loaded), frozen[trained.result["selected_boundary"]][0]
+    expected = _outcomes(subject, selected)
+    _require(
+        _outcomes(subject, selected) == expected,
+        name,
+        "its policy plays the same episodes differently the second time. Clear memory and seed sampling in reset().",
+    )
+    _require(
+        _outcomes(subject, loaded.policy) == expected,
+        name,
+        "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
+    )
+    _require(
+        execute(prepare(cls, env, **arguments)).result["curve"] == trained.result["curve"],
+        name,
+        "two runs with the same seed differ. Seed every generator from run.seed.",
+    )
+    if hasattr(cls, "checkpoint") and len(frozen) > 2:
+
+        def interrupt(boundary: Boundary) -> None:
+            if boundary.index == 2:
+                raise _Interrupted
+
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                resumed = execute(prepare(cls, env, **arguments), folder, interrupt)
+            except _Interrupted:
+                resumed = execute(prepare(cls, env, **arguments), folder)
+        _require(
+            resumed.result["curve"] == trained.result["curve"],
+            name,
+            "a resumed run differs from an unbroken one. Return all training state from checkpoint().",
+        )

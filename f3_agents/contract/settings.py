@@ -1,0 +1,58 @@
+"""Agents' settings: typed records, checked before a run starts."""
+
+import inspect
+import json
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import pydantic
+
+from f3_envs.errors import F3Error, unknown
+
+
+class Settings(pydantic.BaseModel):
+    """The base of a built-in agent's settings. Field defaults are Skyline's."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # other defaults, by family or by game name
+
+    @classmethod
+    def for_game(cls, family: str, game: str, changes: Mapping[str, Any]) -> Self:
+        for key in changes:
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields)
+        try:
+            return cls(**{**cls.tuned.get(family, {}), **cls.tuned.get(game, {}), **changes})
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+            subject = f"Setting {first['loc'][0]} = {first['input']!r}" if first["loc"] else "Settings"
+            raise F3Error(f"{subject}: {reason}.") from None
+
+
+def plain(value: Any) -> Any:
+    """`value` as it would come back from JSON, so that saved and fresh settings compare equal."""
+
+    def fallback(item: Any) -> Any:
+        if hasattr(item, "tolist"):
+            return item.tolist()
+        raise F3Error(f"{item!r} cannot be saved. Use numbers, strings, booleans, lists and dicts.")
+
+    return json.loads(json.dumps(value, default=fallback))
+
+
+def constructor_settings(cls: type, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's agent's settings are its constructor's keyword arguments."""
+    parameters = inspect.signature(cls).parameters.values()
+    named = {p.name: p.default for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        for key in changes.keys() - named.keys():
+            raise unknown("setting", key, named)
+    for key, default in named.items():
+        if default is inspect.Parameter.empty and key not in changes:
+            raise F3Error(f"{cls.__name__} needs the setting {key!r}. Give it with --set {key}=VALUE.")
+    defaults = {k: v for k, v in named.items() if isinstance(v, bool | int | float | str)}
+    return {**defaults, **changes}
