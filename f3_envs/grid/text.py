@@ -15,7 +15,7 @@ _BLANK = " \t-_"
 _KEY = re.compile(r"[\s;]*(title|tier)\s*:(.*)", re.IGNORECASE)
 _OTHER_KEY = re.compile(r"[\w -]+:")
 _COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
-_RUN = re.compile(r"(\d{1,3})(\D)")
+_RUN = re.compile(r"(\d{1,2})(\D)")  # two digits are enough, and keep a small file small
 
 
 class Malformed(Exception):

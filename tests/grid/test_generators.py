@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import tiers
 from f3_envs.episode import WON
-from f3_envs.game import TIERS
+from f3_envs.game import TIERS, Unsolved
 from f3_envs.grid.board import SWITCHED_OFF, start_position
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.grid.tiles import CLICKABLE, DECOY
@@ -111,3 +111,17 @@ def test_digest_ignores_turning_moving_and_decoys(game, tier):
 def test_digest_keeps_roles_and_pairings_only(name, one, other, same):
     digests = {digest_of(load_game(name), ["#" * len(row), row, "#" * len(row)]) for row in (one, other)}
     assert (len(digests) == 1) == same
+
+
+@pytest.mark.parametrize(("name", "barriers"), [("SwitchDoor", "AB=:"), ("Teleporter", "AB")])
+def test_no_door_gate_or_lock_can_be_walked_around(name, barriers):
+    game = load_game(name)
+    levels = [game.authored(world) for world in game.authored_names]
+    levels += [level for tier in TIERS for level in tiers.generate(game, tier, "train", 30)]
+    boards = ["\n".join(board_of(game, level)) for level in levels]
+    walled = [b[:k] + "#" + b[k + 1 :] for b in boards for k, symbol in enumerate(b) if symbol in barriers]
+    assert len(walled) > len(levels)
+    for board in walled:
+        (level,) = game.parse(board, "board")
+        with pytest.raises(Unsolved, match="cannot be won"):
+            game.solution(level)

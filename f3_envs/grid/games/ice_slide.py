@@ -61,7 +61,7 @@ Tier: easy
 ##..x..#
 ########
 
-Title: Rocks make corners
+Title: A decoy stops you too
 Tier: easy
 ########
 #@...?.#
