@@ -29,7 +29,8 @@ def read_text(path: Path) -> str:
             text = raw.decode("cp1252", errors="replace")
     if "\0" in text:
         raise F3Error(f"{path} is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
+    return text.replace("\x1b", "\ufffd")  # titles are printed, and must not steer a terminal
 
 
 def read_toml(path: Path) -> dict[str, Any]:

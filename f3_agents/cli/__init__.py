@@ -1,5 +1,6 @@
 """The `f3` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
 
@@ -21,6 +22,8 @@ app.add_typer(worlds.app, name="worlds")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a level's title may hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except F3Error as error:

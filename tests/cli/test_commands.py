@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from f3_agents.contract.registry import AGENTS
+from f3_envs.registry import GAMES
+
+
+def test_help_loads_neither_torch_nor_numba():
+    code = (
+        "import sys, f3_envs, f3_agents.cli as cli\n"
+        "cli.app(['--help'], standalone_mode=False)\n"
+        "print('loaded:', sorted({'torch', 'numba'} & set(sys.modules)))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.endswith("loaded: []\n")
+
+
+def test_list_names_every_env_agent_and_setting(f3):
+    listing = f3("list").stdout
+    assert all(name in listing for name in (*GAMES, *AGENTS))
+    assert "the last action repeats" in f3("list", "ppo").stdout
+
+
+def test_train_then_eval(f3, tmp_path):
+    command = (
+        "train",
+        "ppo",
+        "--env",
+        "IceSlide",
+        "--plan",
+        "generalization",
+        "--budget",
+        700,
+        "--out",
+        tmp_path,
+    )
+    trained = f3(*command, "--set", "hidden=8,8", "--set", "num_envs=8", "--tensorboard")
+    assert (trained.returncode, "Used 700 steps" in trained.stdout, "ETA" in trained.stderr) == (
+        0,
+        True,
+        True,
+    )
+    assert json.loads((tmp_path / "result.json").read_text())["settings"]["hidden"] == [8, 8]
+    assert len(list((tmp_path / "tensorboard").iterdir())) == 1
+    report = json.loads(
+        f3("eval", tmp_path, "--json", "--worlds", "classic-1", "classic-3", "--episodes", 2).stdout
+    )
+    assert [e["exposure"] for e in report["episodes"]] == ["train", "train", "unseen", "unseen"]
+    assert {"world", "digest", "seed", "completed", "progress", "steps", "return"} < report["episodes"][
+        0
+    ].keys()
+    assert "validation worlds of generalization" in f3("eval", tmp_path / "policy.safetensors").stdout
+    assert "settings.hidden was [8, 8]" in f3(*command).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train pop --env IceSlide", "Did you mean 'ppo'"),
+        ("train ppo --env F3/IceSlid-v0", "Did you mean 'F3/IceSlide-v0'"),
+        ("train ppo --env IceSlide --set gama=0.9", "Did you mean 'gamma'"),
+        ("train ppo --env IceSlide --set gamma=7", "Setting gamma = 7"),
+        ("train ppo --env IceSlide --set gamma", "KEY=VALUE"),
+        ("train ppo --env IceSlide --budget 0", "budget must be"),
+        ("train ppo --env IceSlide --seed -1", "seed must be"),
+        ("train ppo --env IceSlide --device quantum", "Use --device cpu"),
+        ("train ppo --env IceSlide --env-arg split=test", "cannot be an env argument"),
+        ("train pattern --env IceSlide", "does not play IceSlide"),
+        ("train missing.py:Agent --env IceSlide", "no agent file"),
+        ("eval missing.safetensors", "no policy file"),
+        ("worlds show classic-9 --env IceSlide", "Unknown IceSlide world"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(f3, tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    done = f3(*command.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("env_id", GAMES)
+def test_exported_and_shown_worlds_read_back_the_same(f3, tmp_path, env_id):
+    def solved(*worlds):
+        rows = json.loads(f3("worlds", "solve", *worlds, "--env", env_id, "--json").stdout)
+        return [(row["digest"], row["tier"], row["reference_actions"]) for row in rows]
+
+    export = ("worlds", "export", "easy/train/0..1", "--env", env_id, "--out", tmp_path / "out")
+    assert f3(*export).returncode == 0
+    (tmp_path / "shown.txt").write_text(f3("worlds", "show", "easy/train/0..1", "--env", env_id).stdout)
+    assert solved(tmp_path / "out") == solved(tmp_path / "shown.txt") == solved("easy/train/0..1")
+    assert [Image.open(path).format for path in (tmp_path / "out").glob("*.png")] == ["PNG", "PNG"]
+    assert "--force" in f3(*export).stderr

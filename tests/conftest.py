@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def f3(monkeypatch, capsys):
+    """Run the f3 command in this process, and give its exit code, stdout and stderr."""
+    from f3_agents.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["f3", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        out, err = capsys.readouterr()
+        return subprocess.CompletedProcess(arguments, exit_.value.code or 0, out, err)
+
+    return run

@@ -1,0 +1,84 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+from f3_agents.zoo.network import NOT_OFFERED, action_scores, choose, forward, initial_weights
+from f3_agents.zoo.torch_network import TorchNetwork, _SparseLayer, portable_sparse_layer
+from f3_agents.zoo.views import ViewSettings
+from f3_agents.zoo.views.cells import CellView, ColourKinds, SharedView
+from f3_agents.zoo.views.tiles import TileView
+from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RIGHT, UP
+from f3_envs.registry import load_game
+
+KINDS = ColourKinds.from_meanings(load_game("IceSlide").engine().colour_meanings())
+
+
+def observations(env_id, **options):
+    envs = gym.make_vec(env_id, 12, worlds="medium/train/0..9", **options)
+    envs.reset(seed=0)
+    return [envs.step(np.full(12, 2))[0] for _ in range(9)][-1]
+
+
+def dense(view, obs):
+    tokens = view.tokens(view.pack(obs))
+    rows = np.zeros((len(tokens.owner), view.size), np.float32)
+    np.add.at(rows, (np.repeat(np.arange(len(rows)), np.diff(tokens.starts)), tokens.inputs), tokens.value)
+    return rows
+
+
+def test_the_plain_view_is_the_observation():
+    obs = observations("F3/SkylineRun-v0")
+    assert np.array_equal(dense(TileView(ViewSettings(view="plain"), 6), obs), obs)
+
+
+def test_a_one_hot_crop_marks_each_near_tile_once():
+    obs, view = observations("F3/SkylineRun-v0"), TileView(ViewSettings(window=(1, 2, 0, 3)), 6)
+    near = obs[:, :432].reshape(-1, 18, 24)[:, 8:12, 8:12].reshape(12, -1)
+    rows = dense(view, obs)
+    assert np.array_equal(rows[:, :-11].reshape(12, 16, -1).sum(2), near != 0)
+    assert np.array_equal(rows[:, -11:], obs[:, 432:])
+
+
+def test_a_grid_crop_ignores_where_the_board_is():
+    obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), CellView(ViewSettings(), 5, KINDS)
+    assert np.array_equal(dense(view, obs), dense(view, np.roll(obs, 1, axis=2)))
+
+
+def test_the_shared_view_turns_with_the_board():
+    obs, view = (
+        observations("F3/IceSlide-v0", obs_mode="cells"),
+        SharedView(ViewSettings(view="shared"), 5, KINDS),
+    )
+    before = dense(view, obs).reshape(12, 4, -1)
+    turned = dense(view, np.rot90(obs, axes=(1, 2))).reshape(12, 4, -1)
+    assert np.array_equal(before[:, [UP, LEFT, DOWN, RIGHT]], turned[:, [LEFT, DOWN, RIGHT, UP]])
+    assert not np.array_equal(before[:, UP], before[:, LEFT])
+
+
+@pytest.mark.parametrize("kind", [CellView, SharedView])
+def test_torch_and_numpy_networks_agree(kind):
+    obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), kind(ViewSettings(), 261, KINDS)
+    weights, packed = initial_weights(view, (16, 8), 0), view.pack(obs)
+    scores = action_scores(view, view.tokens(packed), forward(weights, view.tokens(packed)))
+    np.testing.assert_allclose(TorchNetwork(view, weights)(packed)[0].detach(), scores, atol=1e-6)
+    if view.shared:
+        assert np.array_equal(scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[packed] == 0)
+
+
+def test_the_compiled_layer_has_the_gradients_of_torchs_own():
+    view = TileView(ViewSettings(), 6)
+    tokens, results = view.tokens(view.pack(observations("F3/SkylineRun-v0"))), []
+    for layer in (_SparseLayer.apply, portable_sparse_layer):
+        weights = initial_weights(view, (8,), 0)
+        weight, bias = (torch.tensor(weights[name], requires_grad=True) for name in ("w0", "b0"))
+        layer(weight, bias, tokens).square().sum().backward()
+        results.append((weight.grad, bias.grad))
+    torch.testing.assert_close(*results)
+
+
+def test_sampling_follows_the_softmax():
+    scores = np.tile(np.log(np.array([0.2, 1e-30, 0.8], np.float32)), (4000, 1))
+    actions, log_probability = choose(scores, 1.0, np.arange(4000), np.arange(4000))
+    assert np.bincount(actions) / 4000 == pytest.approx([0.2, 0, 0.8], abs=0.02)
+    np.testing.assert_allclose(log_probability, scores[0, actions], atol=1e-6)
