@@ -41,10 +41,18 @@ def agent_class(source: AgentSource) -> type:
     return cls
 
 
+def _listed_as(cls: type) -> str | None:
+    target = f"{cls.__module__}:{cls.__name__}"
+    return next((name for name, entry in AGENTS.items() if entry.target == target), None)
+
+
+def agent_name(cls: type) -> str:
+    return _listed_as(cls) or cls.__name__
+
+
 def make_agent(source: AgentSource, game: Game, changes: Mapping[str, Any]) -> ReadyAgent:
     cls = agent_class(source)
-    target = f"{cls.__module__}:{cls.__name__}"
-    listed = next((name for name, entry in AGENTS.items() if entry.target == target), None)
+    listed = _listed_as(cls)
     if listed and game.family not in AGENTS[listed].families:
         raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
     model = getattr(cls, "Settings", None)
@@ -60,7 +68,7 @@ def make_agent(source: AgentSource, game: Game, changes: Mapping[str, Any]) -> R
             settings = constructor_settings(cls, changes)
             agent = cls(**settings)
     digest = None if listed else source_digest(cls)
-    return ReadyAgent(agent, listed or cls.__name__, listed is not None, plain(settings), digest)
+    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), digest)
 
 
 def _settings_of(agent: Agent) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.agents import AgentSource, make_agent
+from f3_agents.contract.agents import AgentSource, agent_class, agent_name, make_agent
 from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.files import arrays_digest, load_tree, save_tree
 from f3_agents.contract.interface import AgentError, Arrays, Policy, blame
@@ -111,9 +111,10 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
         )
     if agent is None and recipe.agent not in AGENTS:
         raise F3Error(f"{file} is a policy of {recipe.agent!r}, which this version lacks. Upgrade f3-suite.")
-    settings = recipe.settings if agent is None or isinstance(agent, str | type) else {}
-    ready = make_agent(agent or recipe.agent, load_game(recipe.env), settings)
-    if ready.name != recipe.agent:
-        raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {ready.name}.")
+    cls = agent_class(agent or recipe.agent)
+    wanted = agent_name(cls)
+    if wanted != recipe.agent:
+        raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {wanted}.")
+    maker = agent if isinstance(agent, cls) else make_agent(cls, load_game(recipe.env), recipe.settings).agent
     known = Exposure.from_tree(exposure) if exposure else Exposure()
-    return TrainedPolicy(rebuild(ready.agent, weights), weights, recipe, record, known)
+    return TrainedPolicy(rebuild(maker, weights), weights, recipe, record, known)

@@ -122,9 +122,10 @@ class Trainer:
                 "ledger": self.ledger.to_tree(),
                 "selector": self.selector.to_tree(),
                 "cpu_seconds": self.cpu_seconds,
-                "agent": self._agent.checkpoint(),
             }
-            with _not_the_agents_fault():
+            with _not_the_agents_fault(), randomness.isolated(0):
+                with blame(f"{self._name}.checkpoint()"):
+                    state["agent"] = self._agent.checkpoint()
                 self._folder.save_checkpoint(state)
 
     def _resume(self) -> Tree | None:

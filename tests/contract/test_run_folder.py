@@ -1,0 +1,124 @@
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from f3_agents import train
+from f3_agents.contract import files
+from f3_envs import F3Error
+from tests.toy_agents import ICE, SMALL, TableAgent
+
+TOYS = Path(__file__).parents[1] / "toy_agents.py"
+KEYS = ("weights_sha256", "final_sha256", "curve", "steps_used", "evaluation_steps")
+
+
+def start(out, budget):
+    command = [
+        "train",
+        f"{TOYS}:TableAgent",
+        "--env",
+        ICE,
+        "--plan",
+        "single",
+        "--budget",
+        str(budget),
+        "--out",
+        out,
+    ]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "f3_agents.cli", *command], stderr=subprocess.PIPE, text=True
+    )
+    while not (out / "curve.csv").exists():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+    return process
+
+
+def again(out, budget):
+    return train(f"{TOYS}:TableAgent", ICE, plan="single", budget=budget, out=out).result
+
+
+def test_a_live_run_holds_its_folder_and_a_killed_one_resumes(tmp_path):
+    out, budget = tmp_path / "killed", 60_003
+    with start(out, budget) as process:
+        while (out / "curve.csv").read_text().count("\n") < 4:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(F3Error, match="Another process"):
+                again(out, budget)
+        finally:
+            process.kill()
+    assert not (out / "result.json").exists()
+    resumed, whole = again(out, budget), again(tmp_path / "whole", budget)
+    assert [resumed[key] for key in KEYS] == [whole[key] for key in KEYS]
+    for name in ("curve.csv", "policy.safetensors"):
+        assert (out / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+def test_ctrl_c_says_how_to_resume(tmp_path):
+    with start(tmp_path, 10**9) as process:
+        process.send_signal(signal.SIGINT)
+        message = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in message) == (130, False)
+    assert f"run the same command again:\n  f3 train {TOYS}:TableAgent" in message
+
+
+def test_a_full_disk_at_any_write_loses_nothing(tmp_path, monkeypatch):
+    arguments = {"plan": SMALL, "budget": 500, "boundaries": 3}
+    whole = train(TableAgent, ICE, **arguments).result
+    for writes in range(10):
+        allowed = iter(range(writes))
+
+        def fsync(descriptor, allowed=allowed):
+            if next(allowed, None) is None:
+                os.ftruncate(descriptor, 10)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        out = tmp_path / str(writes)
+        with monkeypatch.context() as patch, pytest.raises(F3Error, match="No space left"):
+            patch.setattr(files.os, "fsync", fsync)
+            train(TableAgent, ICE, out=out, **arguments)
+        assert not list(out.glob("*.part"))
+        resumed = train(TableAgent, ICE, out=out, **arguments).result
+        assert [resumed[key] for key in KEYS] == [whole[key] for key in KEYS]
+
+
+def test_a_finished_run_is_not_trained_again(tmp_path):
+    first, seen = train(TableAgent, ICE, plan=SMALL, budget=99, out=tmp_path).result, []
+    assert train(TableAgent, ICE, plan=SMALL, budget=99, out=tmp_path, callback=seen.append).result == first
+    assert (seen, json.loads((tmp_path / "result.json").read_text())) == ([], first)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"settings": {"rate": 0.1}}, "settings.rate was 0.5 and is now 0.1"),
+        ({"env_args": {"twists": {"palette": 1}}}, "env_args.twists was None"),
+        ({"plan": "single"}, "worlds.train was"),
+    ],
+)
+def test_another_run_is_refused_with_the_difference(tmp_path, change, message):
+    arguments = {"plan": SMALL, "budget": 99, "out": tmp_path}
+    train(TableAgent, ICE, **arguments)
+    with pytest.raises(F3Error, match=message):
+        train(TableAgent, ICE, **arguments | change)
+
+
+def test_a_change_to_a_file_that_the_agent_imports_is_refused(tmp_path):
+    (tmp_path / "rates_of_mine.py").write_text("RATE = 0.5\n")
+    (tmp_path / "mine.py").write_text(
+        "import rates_of_mine\nfrom tests.toy_agents import *\nclass Mine(TableAgent): pass\n"
+    )
+    arguments = {"plan": SMALL, "budget": 99, "out": tmp_path / "run"}
+    train(f"{tmp_path}/mine.py:Mine", ICE, **arguments)
+    (tmp_path / "rates_of_mine.py").write_text("RATE = 0.6\n")
+    with pytest.raises(F3Error, match="source has changed"):
+        train(f"{tmp_path}/mine.py:Mine", ICE, **arguments)

@@ -1,0 +1,93 @@
+"""What every registered agent inherits."""
+
+import pytest
+
+from f3_agents import evaluate, load_policy, train
+from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.training import execute, prepare
+from f3_envs import WorldPlan
+from f3_envs.registry import GAMES, load_game
+from f3_envs.slots import Slots
+
+LEARNERS = [name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"]
+PLAN = WorldPlan("easy/train/0..49", "easy/validation/0")
+SHORT = {"time_limit": 30}  # keeps generations and validation quick
+BUDGET = 24_003
+
+
+class Interrupted(Exception):
+    pass
+
+
+def interrupt(boundary):
+    if boundary.index == 2:
+        raise Interrupted
+
+
+@pytest.fixture
+def training_steps(monkeypatch):
+    """An independent meter: it counts what reaches the engines of all envs that hold training worlds."""
+    counts, original = [], Slots.__init__
+
+    def counting_init(self, worlds, *arguments, **options):
+        original(self, worlds, *arguments, **options)
+        step = self.engine.step
+        if worlds.names == PLAN.train:
+            self.engine.step = lambda *values: (counts.append(len(values[2])), step(*values))
+
+    monkeypatch.setattr(Slots, "__init__", counting_init)
+    return counts
+
+
+@pytest.mark.parametrize("env_id", ["F3/SkylineRun-v0", "F3/SwitchDoor-v0"])
+@pytest.mark.parametrize("agent", LEARNERS)
+def test_exact_budget_exact_resume_and_a_policy_that_loads(agent, env_id, tmp_path, training_steps):
+    arguments = {"plan": PLAN, "budget": BUDGET, "boundaries": 4, "env_args": SHORT, "seed": 3}
+    whole = train(agent, env_id, **arguments)
+    assert sum(training_steps) == whole.result["steps_used"] == BUDGET
+    assert whole.result["final_sha256"] != whole.result["curve"][0]["weights_sha256"]
+    with pytest.raises(Interrupted):
+        train(agent, env_id, out=tmp_path, callback=interrupt, **arguments)
+    training_steps.clear()
+    resumed = train(agent, env_id, out=tmp_path, **arguments).result
+    assert 0 < sum(training_steps) < BUDGET
+    for key in ("weights_sha256", "final_sha256", "curve"):
+        assert resumed[key] == whole.result[key]
+
+    whole.policy.save(tmp_path / "bare.safetensors", bare=True)
+    played = [
+        evaluate(p, worlds="easy/train/0..3") for p in (whole.policy, tmp_path, tmp_path / "bare.safetensors")
+    ]
+    assert len({tuple(episode.total_reward for episode in scores.episodes) for scores in played}) == 1
+    child = train(agent, env_id, plan=PLAN, budget=7, env_args=SHORT, start_from=tmp_path, boundaries=1)
+    assert child.result["initial_validation"]["played"] == 6
+    assert child.policy.record["steps"] == BUDGET + 7
+    assert child.result["curve"][0]["weights_sha256"] == load_policy(tmp_path).weights_sha256
+
+
+@pytest.mark.parametrize("env_id", GAMES)
+@pytest.mark.parametrize("agent", AGENTS)
+def test_every_agent_runs_on_every_game_that_it_lists(agent, env_id):
+    if load_game(env_id).family not in AGENTS[agent].families:
+        pytest.skip("not its kind of game")
+    result = execute(prepare(agent, env_id, plan="single", budget=301, boundaries=1, env_args=SHORT)).result
+    assert result["steps_used"] == 301 or (agent not in LEARNERS and result["steps_used"] < 301)
+
+
+@pytest.mark.parametrize("agent", LEARNERS)
+def test_the_plain_observation_stays_selectable(agent):
+    for env_id in ("F3/SkylineRun-v0", "F3/ColorToggle-v0"):
+        arguments = {"plan": "single", "budget": 301, "boundaries": 1, "env_args": SHORT}
+        result = train(agent, env_id, settings={"view": "plain", "one_hot": False}, **arguments).result
+        assert result["conditions"]["view"] == "plain"
+
+
+@pytest.mark.parametrize("agent", LEARNERS)
+def test_each_learner_solves_a_tiny_task(agent):
+    def solved(boundary):
+        return boundary.validation["clean"]["rhae"] == 1.0
+
+    arguments = {"budget": 200_000, "boundaries": 20, "env_args": {"time_limit": 8}, "callback": solved}
+    result = train(agent, "F3/IceSlide-v0", plan=WorldPlan("classic-3"), **arguments).result
+    assert result["initial_validation"]["clean"]["rhae"] < 0.5
+    assert result["curve"][-1]["clean_rhae"] == 1.0
