@@ -11,7 +11,9 @@ from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.interface import BudgetExhausted, HoldOutError, Tree
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.checks import whole_number
+from f3_envs.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.errors import F3Error
+from f3_envs.jit import hot
 from f3_envs.seeds import derive_seed
 from f3_envs.slots import Slots
 from f3_envs.vector import Info, SlotVectorEnv, Step
@@ -89,13 +91,24 @@ class TrainingSlots(Slots):
         rewards = super().step(slots, actions)
         self._meter.steps += len(slots)
         self.returns += rewards
-        if len(done := (~self.running()).nonzero()[0]):
-            info = self.report()[1]
-            sums = (self.returns[done].sum(), info["completed"][done].sum(), info["progress"][done].sum())
-            self._meter.ended = [
-                a + float(b) for a, b in zip(self._meter.ended, (len(done), *sums), strict=True)
-            ]
+        if len(done := slots[self.states[slots, STATUS] != RUNNING]):
+            self.count_ended(done)
         return rewards
+
+    def count_ended(self, done: Ints) -> None:
+        status, gained, full = self.states[done[:, None], [STATUS, PROGRESS, PROGRESS_FULL]].T
+        sums = (len(done), self.returns[done].sum(), (status == WON).sum(), (gained / full).sum())
+        self._meter.ended = [a + float(b) for a, b in zip(self._meter.ended, sums, strict=True)]
+
+
+@hot
+def _all_running(states: Ints, which: Ints) -> bool:
+    last = -1
+    for slot in which:
+        if not last < slot < len(states) or states[slot, STATUS] != RUNNING:
+            return False
+        last = slot
+    return True
 
 
 class MeteredEnv(SlotVectorEnv):
@@ -106,6 +119,7 @@ class MeteredEnv(SlotVectorEnv):
         self._training, self._meter = slots, meter
         self.worlds = WorldLabels(slots.worlds)
         self.action_count = slots.action_count
+        self._in_batch = False
         for slot in range(self.num_envs):  # so that an agent that never seeds its envs still repeats
             slots.seed(slot, derive_seed(seed, slot))
 
@@ -114,16 +128,84 @@ class MeteredEnv(SlotVectorEnv):
 
         When fewer steps are left, only the first of them advance. `info["stepped"]` says which did.
         """
-        self._require_reset()
-        self._meter.before_step()
-        left = self._meter.budget - self._meter.steps
-        if left <= 0:
-            raise BudgetExhausted(f"All {self._meter.budget:,} steps of the budget are used.")
+        left = self._steps_left()
+        if self._in_batch:
+            raise F3Error("After start_batch(), call step_batch(). To use step() again, first call reset().")
         which = (self._slots.all if active is None else self._mask("active", active).nonzero()[0])[:left]
         obs, rewards, terminated, truncated, info = self._advance(which, actions)
         info["stepped"], info["_stepped"] = np.zeros(self.num_envs, bool), self._everyone.copy()
         info["stepped"][which] = True
         return obs, rewards, terminated, truncated, info
+
+    def _steps_left(self) -> int:
+        self._require_reset()
+        self._meter.before_step()
+        if (left := self._meter.budget - self._meter.steps) <= 0:
+            raise BudgetExhausted(f"All {self._meter.budget:,} steps of the budget are used.")
+        return left
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, Info]:
+        result = super().reset(seed=seed, options=options)
+        self._in_batch = not self._slots.running().all()
+        return result
+
+    def start_batch(self, worlds: Sequence[int | str], seeds: Sequence[int], copies: int) -> Array:
+        """Start the same episodes `copies` times over: slot k plays episode `k % len(worlds)`.
+
+        This and `step_batch` are for populations. Their cost is that of the slots still playing.
+        """
+        count, slots = len(worlds), self._training
+        if not count or count != len(seeds):
+            raise F3Error("start_batch() takes one seed for each of one or more worlds.")
+        whole_number("The number of copies", copies, 1, self.num_envs // count)
+        chosen = [slots.lookup(world) for world in worlds]
+        if not self._started:  # a checkpoint needs a world in every slot
+            slots.start(slots.all, chosen[:1] * self.num_envs)
+        for slot, seed in enumerate(seeds):
+            slots.seed(slot, seed)
+        slots.start(slots.all[:count], chosen)
+        end = count * copies
+        for rows in (slots.levels, slots.states, slots.streams, slots.returns, slots.world_index):
+            rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
+        slots.world_name[:end] = np.tile(slots.world_name[:count], copies)
+        slots.playing[:end] = slots.playing[:count] * copies
+        self._started = self._in_batch = True
+        return slots.observe(slots.all[:end])[:end]
+
+    def step_batch(self, which: Ints, actions: Array) -> Step:
+        """Step the slots in `which`, in rising order, by one action each, with no autoreset.
+
+        Every result has a row for each slot that advanced: the first ones only, when few steps are left.
+        `info` has `completed`, `progress` and the game's own keys.
+        """
+        left, slots, which = self._steps_left(), self._training, self._playing(which)
+        if np.shape(actions) != which.shape:
+            raise F3Error(f"Expected {len(which)} actions, one for each slot, not shape {np.shape(actions)}.")
+        every = np.zeros(self.num_envs, np.asarray(actions).dtype)
+        every[which] = actions
+        which, self._in_batch = which[:left], True
+        rewards = slots.step(which, slots.checked_actions(every, which))[which]
+        states = slots.states[which]
+        status = states[:, STATUS]
+        info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
+        info |= {"completed": status == WON, "progress": states[:, PROGRESS] / states[:, PROGRESS_FULL]}
+        terminated = info["completed"] | (status == LOST)
+        return slots.observe(which)[which], rewards, terminated, status == OUT_OF_TIME, info
+
+    def cut_short(self, which: Ints) -> None:
+        """End these slots' episodes here, so that the learning curve counts them."""
+        which, self._in_batch = self._playing(which), True
+        self._training.count_ended(which)
+        self._training.states[which, STATUS] = OUT_OF_TIME
+
+    def _playing(self, which: Ints) -> Ints:
+        self._require_reset()
+        which = np.asarray(which)
+        if which.ndim != 1 or which.dtype != np.int64 or not _all_running(self._training.states, which):
+            raise F3Error("Give an int64 array of slots, in rising order, whose episodes have not ended.")
+        return which
 
     def reset_slots(
         self, slots: Sequence[int] | Ints, worlds: Sequence[int | str] | Ints, seeds: Sequence[int] | Ints
@@ -157,3 +239,4 @@ class MeteredEnv(SlotVectorEnv):
         for slot, index in enumerate(tree["world_index"].tolist() if self._started else []):
             slots.place(slot, index, slots.worlds[index])
         slots.states[:], slots.streams[:], slots.returns[:] = tree["states"], tree["streams"], tree["returns"]
+        self._in_batch = not slots.running().all()
