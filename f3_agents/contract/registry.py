@@ -11,7 +11,17 @@ class Entry(NamedTuple):
 
 
 AGENTS = {
+    "ga": Entry("f3_agents.zoo.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"),
+    "dqn": Entry("f3_agents.zoo.dqn:DQNAgent", "Deep Q-learning, on Stable-Baselines3"),
+    "erl": Entry("f3_agents.zoo.erl:ERLAgent", "A population and a Double DQN learner that share a replay"),
     "ppo": Entry("f3_agents.zoo.ppo:PPOAgent", "Proximal policy optimisation, on Stable-Baselines3"),
+    "neat": Entry("f3_agents.zoo.neats.agents:NeatAgent", "Evolves weights and topology, on neat-python"),
+    "neat-baldwin": Entry(
+        "f3_agents.zoo.neats.agents:BaldwinAgent", "NEAT whose networks learn, and pass on only their fitness"
+    ),
+    "neat-lamarck": Entry(
+        "f3_agents.zoo.neats.agents:LamarckAgent", "NEAT whose networks learn, and pass on what they learned"
+    ),
     "random": Entry(
         "f3_agents.zoo.baselines:RandomAgent", "The strongest kind of random play", baseline=True
     ),
