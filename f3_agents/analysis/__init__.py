@@ -1,0 +1,1 @@
+"""Audits, ablations and runs on games from elsewhere."""

@@ -1,0 +1,29 @@
+"""The record of one decision."""
+
+from dataclasses import dataclass, field
+
+from f3_agents.zoo.f3.actions import Action
+
+ATP_PER_ACTION = 0.02
+
+
+@dataclass
+class Decision:
+    """`act` fills in the choice, and `observe` what came of it."""
+
+    action: Action
+    reason: str  # "goal", "experiment", "frontier", "restart" or "random"
+    pragmatic: float = 0.0  # the three terms are those of the plan that the action belongs to
+    epistemic: float = 0.0
+    atp: float = 0.0
+    simulated_steps: int = 0  # in the learned model, or in the simulator
+    blocked: tuple[Action, ...] = ()  # what the tracker ruled out in this state
+    novelty: float = 0.0  # of the frame that followed, from 0 to 1
+    had_effect: bool = False  # apart from regions that the controller ignores
+    surprised: bool = False  # the model predicted something else
+    gained: list[str] = field(default_factory=list)  # rules
+    lost: list[str] = field(default_factory=list)
+
+    @property
+    def free_energy(self) -> float:
+        return self.atp - self.pragmatic - self.epistemic

@@ -1,0 +1,5 @@
+"""What the controller carries from level to level."""
+
+
+class Memory:
+    """Rules and dead signatures."""
