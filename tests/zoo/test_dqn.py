@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import torch
+
+from f3_agents import check_agent, train
+from f3_agents.zoo.dqn import DQNAgent, DQNSettings
+from f3_agents.zoo.erl import ERLAgent, ERLSettings
+from f3_agents.zoo.network import NOT_OFFERED, forward
+from f3_agents.zoo.qlearning import epsilon_greedy
+from f3_agents.zoo.replay import Replay
+from f3_envs.streams import as_odds
+from tests.zoo_spies import CLICKS, ICE, played, stored, watch_steps
+
+
+def test_every_step_is_stored_once_with_what_followed_it(monkeypatch):
+    steps = watch_steps(monkeypatch)
+    agent = DQNAgent(DQNSettings(num_envs=8, time_limit=3, epsilon=1, train_every=24, batch_size=8))
+    train(agent, ICE, plan="single", budget=963, boundaries=2)
+    assert sum(step.terminated.sum() for step in steps) > 3
+    assert sum(step.truncated.sum() for step in steps) > 3
+    # Only each env's last step may be missing: it waits for the observation after it, unless it was an ending.
+    last = {slot: step for step in steps for slot in step.slots}
+    waiting = sum(not (step.terminated[slot] or step.truncated[slot]) for slot, step in last.items())
+    kept = stored(agent.learner.replay)
+    assert kept <= played(steps)
+    assert kept.total() == 963 - waiting
+
+
+@pytest.mark.parametrize(
+    ("cls", "settings", "double"), [(DQNAgent, DQNSettings, False), (ERLAgent, ERLSettings, True)]
+)
+def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, double):
+    agent = cls(settings(time_limit=4, epsilon=1, train_every=100, n_steps=2, reward_scale=0.5))
+    batches, differed, sample, loss = [], [], Replay.sample, torch.nn.functional.smooth_l1_loss
+
+    def values(network, packed):
+        outputs = forward(network.weights(), network.view.tokens(packed))
+        return outputs[:, :-1] + outputs[:, -1:]
+
+    def check(predicted, targets):
+        batch = batches[-1]
+        online, target = (values(net, batch.reached) for net in (agent.learner.online, agent.learner.target))
+        chosen = target[np.arange(len(target)), (online if double else target).argmax(1)]
+        assert targets[:, 0].numpy() == pytest.approx(
+            0.5 * batch.returns + batch.discounts * chosen, abs=1e-5
+        )
+        differed.append((online.argmax(1) != target.argmax(1)).any())
+        return loss(predicted, targets)
+
+    monkeypatch.setattr(Replay, "sample", lambda *args: batches.append(sample(*args)) or batches[-1])
+    monkeypatch.setattr(torch.nn.functional, "smooth_l1_loss", check)
+    train(agent, ICE, plan="single", budget=1500, boundaries=1)
+    assert any(differed)
+    assert np.unique([batch.discounts for batch in batches if batch]) == pytest.approx([0, 0.97**2, 0.97])
+
+
+def test_each_env_flips_its_own_coin_and_explores_only_what_is_offered():
+    scores = np.tile(np.array([0, 1, NOT_OFFERED, -5], np.float32), (6000, 1))
+    actions = epsilon_greedy(scores, as_odds(0.3), np.arange(6000), np.arange(6000))
+    assert np.bincount(actions) / 6000 == pytest.approx([0.1, 0.8, 0, 0.1], abs=0.02)
+    assert 2 not in actions
+
+
+def test_it_keeps_the_contract_on_a_click_game_with_a_replay_that_wraps():
+    check_agent("dqn", CLICKS, budget=2003, settings={"num_envs": 16, "replay_size": 300, "target_every": 2})
