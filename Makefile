@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+ARC := .venv-arc
 PEERS := .venv-peers
+PYTHON312 ?= python3.12
 
-.PHONY: demo test lint speed setup
+.PHONY: demo test test-arc lint speed setup
 
 demo: $(READY)
 	$(BIN)/python examples/demo.py
 
 test: $(READY)
 	$(BIN)/pytest -n 2
+
+test-arc: $(ARC)/.ready
+	$(ARC)/bin/pytest tests/arc
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -33,4 +38,11 @@ $(READY): requirements.txt pyproject.toml
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install envpool minigrid
+	touch $@
+
+# The ARC toolkit needs Python 3.12. There is no torch here, which also shows that the f3 agent needs none.
+$(ARC)/.ready: requirements-arc.txt pyproject.toml
+	$(PYTHON312) -m venv $(ARC)
+	$(ARC)/bin/pip install -r requirements-arc.txt
+	$(ARC)/bin/pip install --no-deps -e .
 	touch $@

@@ -20,6 +20,7 @@ from f3_agents.cli.options import (
 )
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable
 from f3_agents.contract.registry import AGENTS
+from f3_envs.errors import F3Error
 from f3_envs.plans import PRESETS
 from f3_envs.registry import GAMES, load_game, short_name
 
@@ -168,3 +169,13 @@ def evaluate(
     print_table(title, ("", "Worlds", "Completed", "Share", "Progress", "RHAE"), rows)
     if used["split"] == "test":
         print("Tiers and the total count unseen worlds only.")
+
+
+def rules(policy: PolicyArgument) -> None:
+    """Print what an f3 policy has learned, as readable rules."""
+    from f3_agents.contract.policyfile import load_policy
+
+    loaded = load_policy(policy)
+    if not hasattr(loaded.policy, "describe"):
+        raise F3Error(f"Only the f3 agent's policies hold rules, and this one is {loaded.recipe.agent}'s.")
+    print("\n".join(loaded.policy.describe()) or "It has learned no rules.")

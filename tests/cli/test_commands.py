@@ -95,3 +95,10 @@ def test_exported_and_shown_worlds_read_back_the_same(f3, tmp_path, env_id):
     assert solved(tmp_path / "out") == solved(tmp_path / "shown.txt") == solved("easy/train/0..1")
     assert [Image.open(path).format for path in (tmp_path / "out").glob("*.png")] == ["PNG", "PNG"]
     assert "--force" in f3(*export).stderr
+
+
+def test_arc_without_the_extra_says_what_to_install(f3, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "arc_agi", None)
+    done = f3("arc", tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "Python 3.12" in done.stderr and "[arc]" in done.stderr
