@@ -116,20 +116,26 @@ def _preset(game: Game, name: str) -> WorldPlan:
     return WorldPlan(train, [f"{tier}/validation/0..11" for tier in tiers], test, name)
 
 
-def _read_plan(game: Game, path: Path) -> WorldPlan:
-    def beside_the_plan(name: str) -> str:
-        if not name or name in game.authored_names or parse_span(name):
-            return name
-        location = path.parent / Path(name.removeprefix(FILE_PREFIX)).expanduser()
-        is_file = name.startswith(FILE_PREFIX) or Path(split_file_name(str(location))[0]).exists()
-        return f"{FILE_PREFIX}{location}" if is_file else name
+def plan_from_table(game: Game, table: Mapping[str, Any], name: str, folder: Path) -> WorldPlan:
+    """The plan in a TOML table, whose paths are taken from `folder`."""
 
+    def located(world: str) -> str:
+        if not world or world in game.authored_names or parse_span(world):
+            return world
+        location = folder / Path(world.removeprefix(FILE_PREFIX)).expanduser()
+        is_file = world.startswith(FILE_PREFIX) or Path(split_file_name(str(location))[0]).exists()
+        return f"{FILE_PREFIX}{location}" if is_file else world
+
+    for key in table.keys() - set(SPLITS):
+        raise unknown("key", key, SPLITS)
+    train, validation, test = ([located(world) for world in name_list(table.get(key, ()))] for key in SPLITS)
+    return WorldPlan(train, validation, test, name)
+
+
+def _read_plan(game: Game, path: Path) -> WorldPlan:
     table = read_toml(path)
     try:
-        for key in table.keys() - set(SPLITS):
-            raise unknown("key", key, SPLITS)
-        splits = ([beside_the_plan(name) for name in name_list(table.get(key, ()))] for key in SPLITS)
-        return WorldPlan(next(splits), next(splits), next(splits), name=path.stem)
+        return plan_from_table(game, table, path.stem, path.parent)
     except F3Error as error:
         raise F3Error(f"{path}: {error}") from None
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from f3_agents.cli import agents, worlds
+from f3_agents.cli import agents, arc, bench, worlds
 from f3_envs.errors import F3Error
 
 app = typer.Typer(
@@ -18,6 +18,9 @@ app = typer.Typer(
 app.command("list")(agents.list_all)
 app.command("train")(agents.train)
 app.command("eval")(agents.evaluate)
+app.command("rules")(agents.rules)
+app.command("bench")(bench.bench)
+app.command("arc")(arc.arc)
 app.add_typer(worlds.app, name="worlds")
 
 

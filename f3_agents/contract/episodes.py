@@ -39,6 +39,7 @@ class Episode:
     deaths: int | None  # Skyline only
     reference_actions: int | None  # grids only, where the solver proved one
     simulated_steps: int = 0  # an informed policy's, shared evenly among the episodes played together
+    actions: tuple[int, ...] | None = None  # those that the policy chose, if they were recorded
 
     @property
     def rhae(self) -> float | None:
@@ -48,6 +49,7 @@ class Episode:
 
     def to_dict(self) -> dict[str, Any]:
         fields = {("return" if key == "total_reward" else key): value for key, value in vars(self).items()}
+        del fields["actions"]
         return fields | {"rhae": self.rhae}
 
 
@@ -97,18 +99,27 @@ def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: b
 
 
 def _play_batch(
-    policy: Policy, slots: Slots, jobs: Sequence[tuple[int, int]], exposure: Exposure, informed: bool
+    policy: Policy,
+    slots: Slots,
+    jobs: Sequence[tuple[int, int]],
+    exposure: Exposure,
+    informed: bool,
+    record: bool,
 ) -> list[Episode]:
     for slot, (_, seed) in enumerate(jobs):
         slots.seed(slot, seed)
     slots.start(slots.all, [slots.lookup(index) for index, _ in jobs])
     informant = start_policy(policy, slots, [seed for _, seed in jobs], informed)
     returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
+    history = []
     while len(playing):
-        returns += slots.step(playing, policy_actions(policy, slots, playing, obs))
+        actions = policy_actions(policy, slots, playing, obs)
+        returns += slots.step(playing, actions)
+        history += [actions] if record else []
         playing = slots.running().nonzero()[0]
         slots.observe(playing, out=obs)
     info = slots.report()[1]
+    chosen = np.array(history).T
     share, extra = divmod(informant.steps if informant else 0, len(jobs))
     return [
         Episode(
@@ -124,6 +135,7 @@ def _play_batch(
             deaths=int(info["deaths"][slot]) if "deaths" in info else None,
             reference_actions=slots.engine.reference(world.level),
             simulated_steps=share + (slot < extra),
+            actions=tuple(chosen[slot, : slots.states[slot, STEPS]].tolist()) if record else None,
         )
         for slot, world in enumerate(map(slots.world, range(slots.count)))
     ]
@@ -139,6 +151,7 @@ def play(
     options: Mapping[str, Any],
     exposure: Exposure,
     informed: bool = False,
+    record: bool = False,
 ) -> list[Episode]:
     """Play each world `episodes` times, in order. `options` are the env's, `sticky` among them."""
     if len(worlds) * episodes > MAX_EPISODES:
@@ -156,5 +169,5 @@ def play(
         for first in range(0, len(jobs), BATCH):
             batch = jobs[first : first + BATCH]
             with contextlib.closing(Slots(worlds, len(batch), **options)) as slots:
-                played += _play_batch(policy, slots, batch, exposure, informed)
+                played += _play_batch(policy, slots, batch, exposure, informed, record)
     return played

@@ -64,7 +64,9 @@ class Subject:
         own = self.trained.plan if self.trained and source is None else None
         return own or load_plan(self.game, source or "procedural")
 
-    def play(self, worlds: WorldSet, episodes: int, seed: int, stream: str, **options: Any) -> list[Episode]:
+    def play(
+        self, worlds: WorldSet, episodes: int, seed: int, stream: str, *, record: bool = False, **options: Any
+    ) -> list[Episode]:
         with randomness.limited_threads(1):
             return play(
                 self.policy,
@@ -75,6 +77,7 @@ class Subject:
                 options=self.env_args | options,
                 exposure=self.exposure,
                 informed=self.informed,
+                record=record,
             )
 
 

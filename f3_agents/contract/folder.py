@@ -5,7 +5,7 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import filelock
 
@@ -51,7 +51,7 @@ class RunFolder:
         self.path, self._identity = path, identity
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[Self]:
         """The operating system holds the lock, so a process that dies lets go of it."""
         lock = filelock.FileLock(self.path / ".lock", timeout=0)
         try:
@@ -64,7 +64,7 @@ class RunFolder:
         except OSError as error:
             raise F3Error(f"Cannot use {self.path} as a run's folder: {error.strerror}.") from None
         try:
-            yield
+            yield self
         finally:
             lock.release()
 

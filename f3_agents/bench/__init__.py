@@ -1,0 +1,1 @@
+"""Running a matrix of agents, games, plans and seeds, and reporting on it."""

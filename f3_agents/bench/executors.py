@@ -1,0 +1,121 @@
+"""Where jobs run: on this machine's cores, or on a Dask cluster that shares no files with it."""
+
+import importlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from f3_agents.bench.jobs import Job
+from f3_agents.bench.scores import SCORES_FILE
+from f3_agents.bench.worker import run_in_process
+from f3_agents.contract.files import write_atomically
+from f3_agents.contract.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, RunFolder
+from f3_agents.contract.machine import versions
+from f3_agents.contract.policyfile import POLICY_FILE
+from f3_agents.contract.sources import source_files
+from f3_envs.errors import F3Error
+
+Outcomes: TypeAlias = Generator[tuple[Job, str | None], None, None]  # jobs as they end, and why any failed
+Files: TypeAlias = dict[str, bytes]
+
+# In an order that leaves a folder resumable wherever copying stops.
+_RUN_FILES = (CURVE_FILE, POLICY_FILE, RESULT_FILE, CHECKPOINT_FILE, SCORES_FILE)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(
+    jobs: Sequence[Job], out: Path, workers: int, progress: Callable[[Job, int], None]
+) -> Outcomes:
+    stop = threading.Event()
+
+    def run(job: Job) -> tuple[Job, str | None]:
+        try:
+            return job, run_in_process(job, out / job.folder, lambda steps: progress(job, steps), stop)
+        except OSError as error:
+            return job, f"Its worker could not be started or reached: {error}."
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for future in as_completed([pool.submit(run, job) for job in jobs]):
+            yield future.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _read_run(folder: Path) -> Files:
+    return {name: (folder / name).read_bytes() for name in _RUN_FILES if (folder / name).exists()}
+
+
+def _write(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+
+def _agent_files(job: Job) -> Files:
+    """A user's agent file first, then those beside it that it imports."""
+    file = Path(job.agent.rpartition(":")[0])
+    files = source_files(file) if file.suffix == ".py" else []
+    return {path.relative_to(file.parent).as_posix(): path.read_bytes() for path in files}
+
+
+def _run_remotely(job: Job, agent: Files, earlier: Files, version: str | None) -> tuple[str | None, Files]:
+    if (here := versions().get("f3-suite")) != version:
+        return f"The worker has f3-suite {here}, and the bench has {version}. Install the same on both.", {}
+    with tempfile.TemporaryDirectory() as scratch:
+        source, folder = Path(scratch, "agent"), Path(scratch, "run")
+        _write(source, agent)
+        _write(folder, earlier)
+        if agent:
+            job = replace(job, agent=f"{source / next(iter(agent))}:{job.agent.rpartition(':')[2]}")
+        return run_in_process(job, folder, lambda steps: None, threading.Event()), _read_run(folder)
+
+
+def _connect(address: str) -> Any:
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError:
+        raise F3Error("--scheduler needs Dask. In the project's folder: pip install '.[cluster]'") from None
+    try:
+        return distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise F3Error(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
+
+
+def run_on_dask(jobs: Sequence[Job], out: Path, address: str) -> Outcomes:
+    """Files travel with each task and its answer. Dask itself starts a lost worker's task again elsewhere."""
+    version = versions().get("f3-suite")
+    with _connect(address) as client:
+        futures = {
+            client.submit(
+                _run_remotely,
+                job,
+                _agent_files(job),
+                _read_run(out / job.folder),
+                version,
+                pure=False,
+                priority=-rank,
+            ): job
+            for rank, job in enumerate(jobs)
+        }
+        for future in importlib.import_module("distributed").as_completed(list(futures), loop=client.loop):
+            job = futures.pop(future)
+            try:
+                error, files = future.result()
+                with RunFolder(out / job.folder, job.prepare().identity).locked() as folder:
+                    if files and not (folder.path / CHECKPOINT_FILE).exists():
+                        folder.save_checkpoint(None)
+                    _write(folder.path, files)
+                    folder.finished()  # refuses a result that was made with other settings or source
+            except Exception as failure:
+                error = str(failure) if isinstance(failure, F3Error) else f"Its worker was lost: {failure!r}"
+            future.release()
+            yield job, error

@@ -1,0 +1,54 @@
+"""Deciding which of some suites' runs are still to do."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from f3_agents.bench.jobs import Job
+from f3_agents.bench.scores import load_scores
+from f3_agents.bench.suite import read_suite
+from f3_agents.contract.folder import RunFolder, differences
+from f3_envs.checks import whole_number
+from f3_envs.errors import F3Error
+
+
+def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | None = None) -> list[Job]:
+    """Shards 0 to N-1 cover every run, and so do 1 to N, since job arrays are counted both ways."""
+    index, count = 0, 1
+    if shard is not None:
+        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard.strip())
+        if not match or int(match[1]) > int(match[2]):
+            raise F3Error(f"--shard takes I/N with I from 0 to N, such as 3/8, not {shard!r}.")
+        index, count = int(match[1]), int(match[2])
+    if budget is not None:
+        whole_number("budget", budget, 1)
+    jobs: dict[Path, Job] = {}
+    for suite in suites:
+        for job in read_suite(suite, budget):
+            if changed := differences(vars(jobs.setdefault(job.folder, job)), vars(job)):
+                raise F3Error(
+                    f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."
+                )
+    return list(jobs.values())[index % count :: count]
+
+
+def is_finished(job: Job, out: Path) -> bool:
+    """Refuses a folder that holds a run with other settings, and a job that cannot be run at all."""
+    try:
+        identity = job.prepare().identity
+    except F3Error as error:
+        raise F3Error(f"{job}: {error}") from error.__cause__
+    folder = RunFolder(out / job.folder, identity)
+    result = folder.finished()
+    if result is None:
+        folder.load_checkpoint()
+        return False
+    scores = load_scores(folder.path)
+    if scores is None or scores["weights_sha256"] != result["weights_sha256"]:
+        return False
+    changed = differences(scores["scoring"], job.scoring)
+    if changed and scores["scoring"]["test"]:  # scoring again would replace test figures
+        raise F3Error(
+            f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
+        )
+    return not changed

@@ -1,0 +1,202 @@
+"""Suite files: reading them, and listing their runs."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from f3_agents.bench.jobs import Job
+from f3_agents.contract.agents import agent_class, agent_name, make_agent
+from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.settings import plain
+from f3_agents.contract.training import BUDGET
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Game
+from f3_envs.names import Span, compress
+from f3_envs.plans import PRESETS, WorldPlan, load_plan, plan_from_table
+from f3_envs.registry import find_env_id, load_game
+from f3_envs.seeds import derive_seed
+from f3_envs.textfiles import read_toml
+from f3_envs.worlds import WorldSet
+
+MAX_RUNS = 10_000
+
+T = TypeVar("T")
+OneOrMore = Annotated[
+    list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
+]
+
+
+class _Table(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _suggest_a_key(cls, table: Any) -> Any:
+        for key in sorted(table.keys() - cls.model_fields.keys()) if isinstance(table, dict) else ():
+            raise unknown("key", key, cls.model_fields)
+        return table
+
+
+class _AgentEntry(_Table):
+    agent: str
+    label: str | None = Field(None, min_length=1, max_length=80)
+    settings: dict[str, Any] = {}
+
+
+class _PlanEntry(_Table):
+    name: str = Field(min_length=1, max_length=80)
+    train: OneOrMore[str] | None = None  # None for a preset or a file, which `name` then names
+    validation: OneOrMore[str] | None = None
+    test: OneOrMore[str] | None = None
+    sample: int | None = Field(None, ge=1, le=100_000)  # train on this many, chosen anew for each seed
+
+
+def _or_just(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+class _Suite(_Table):
+    agents: OneOrMore[Annotated[_AgentEntry, _or_just("agent")]]
+    envs: OneOrMore[str]
+    plans: OneOrMore[Annotated[_PlanEntry, _or_just("name")]] = [_PlanEntry(name="procedural")]
+    seeds: OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]] = [1, 2, 3]
+    budget: int = Field(BUDGET, ge=1)
+    test: bool = True
+    episodes: int = Field(3, ge=1, le=100)
+    worlds: OneOrMore[str] | None = None
+    settings: dict[str, dict[str, Any]] = {}
+    env_args: dict[str, Any] = {}
+
+
+@contextlib.contextmanager
+def _under(key: object) -> Iterator[None]:
+    try:
+        yield
+    except F3Error as error:
+        raise F3Error(f"{key}: {error}") from error.__cause__
+
+
+def _validated(table: dict[str, Any]) -> _Suite:
+    try:
+        return _Suite.model_validate(table)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(
+            "."
+        )
+        if first["type"] == "missing":
+            raise F3Error(f"The key `{key}` is missing. Add it above any [table] line.") from None
+        reason = first["msg"].removeprefix("Value error, ")
+        if first["type"] != "value_error":
+            reason += f", not {first['input']!r}."
+        raise F3Error(f"{key}: {reason}" if key else reason) from None
+
+
+def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each label's agent and settings."""
+    found: dict[str, tuple[str, dict[str, Any]]] = {}
+    used = set()
+    for entry in suite.agents:
+        location, _, name = entry.agent.rpartition(":")
+        is_file = location.endswith(".py")
+        target = f"{(folder / Path(location).expanduser()).resolve()}:{name}" if is_file else entry.agent
+        with _under("agents"):
+            own_name = agent_name(agent_class(target))
+        label = entry.label or own_name
+        if label in found:
+            raise F3Error(
+                f"agents: two are called {label!r}. Tell them apart with {{ agent = ..., label = ... }}."
+            )
+        keys = dict.fromkeys([own_name, entry.agent, label])
+        used |= keys.keys()
+        shared = {k: v for key in keys for k, v in suite.settings.get(key, {}).items()}
+        found[label] = target, plain(shared | entry.settings)
+    for key in suite.settings.keys() - used:
+        raise F3Error(f"settings: {unknown('agent', key, found)}")
+    return found
+
+
+def _plan(entry: _PlanEntry, game: Game, folder: Path, seed: int) -> WorldPlan:
+    splits = entry.model_dump(include={"train", "validation", "test"}, exclude_none=True)
+    if splits:
+        plan = load_plan(game, plan_from_table(game, splits, entry.name, folder))
+    else:
+        is_file = entry.name not in PRESETS and (folder / entry.name).exists()
+        plan = load_plan(game, folder / entry.name if is_file else entry.name)
+    if entry.sample is None:
+        return plan
+    pool = plan.worlds(game, "train")
+    if entry.sample > len(pool):
+        raise F3Error(f"sample = {entry.sample} is more than the plan's {len(pool):,} training worlds.")
+    first = derive_seed("sample", seed, entry.sample) % (len(pool) - entry.sample + 1)
+    names = compress(pool[first + k].name for k in range(entry.sample))
+    return replace(plan, train=tuple(names), name=plan.name if splits else f"{plan.name}-{entry.sample}")
+
+
+def _refuse_test_worlds(key: str, worlds: WorldSet) -> None:
+    for part in worlds.parts:
+        if isinstance(part, Span) and part.split == "test":
+            raise F3Error(f"{key}: {part} are test worlds, and `test = false`. Name validation worlds.")
+
+
+def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
+    count = len(suite.seeds) * len(suite.envs) * len(suite.plans) * len(suite.agents)
+    if count > MAX_RUNS:
+        raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
+    with _under("envs"):
+        envs = [find_env_id(name) for name in suite.envs]
+    for key, values in (("seeds", suite.seeds), ("envs", envs), ("plans", suite.plans)):
+        if any(values.count(value) > 1 for value in values):  # type: ignore[arg-type]
+            raise F3Error(f"{key}: one is listed twice. Remove it, or put there the one that was meant.")
+    agents = _agents(suite, folder)
+    idle = set(agents)
+    for seed, env, entry in itertools.product(suite.seeds, envs, suite.plans):
+        game = load_game(env)
+        with _under("plans"):
+            plan = _plan(entry, game, folder, seed)
+        with _under("worlds"):
+            extra = WorldSet(
+                game, plan_from_table(game, {"train": suite.worlds}, "", folder).train if suite.worlds else []
+            )
+        if not suite.test:
+            _refuse_test_worlds("worlds", extra)
+            _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
+        scoring = {
+            "test": suite.test,
+            "episodes": suite.episodes,
+            "worlds": list(extra.names),
+            "levels": extra.file_texts(),
+        }
+        for label, (target, settings) in agents.items():
+            if target in AGENTS and game.family not in AGENTS[target].families:
+                continue
+            idle.discard(label)
+            with _under(f"settings.{label}"):
+                make_agent(target, game, settings)
+            yield Job(
+                label,
+                target,
+                env,
+                plan.to_dict(),
+                seed,
+                suite.budget,
+                settings,
+                plain(suite.env_args),
+                scoring,
+            )
+    if idle:
+        raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")
+
+
+def read_suite(path: Path, budget: int | None = None) -> list[Job]:
+    """A suite's runs, seed by seed. Paths in the file are taken from its folder."""
+    table = read_toml(path)
+    with _under(path):
+        suite = _validated(table)
+        return list(_jobs(suite.model_copy(update={"budget": budget or suite.budget}), path.parent))

@@ -1,0 +1,86 @@
+"""Each run gets a process of its own, so that a crash takes no other with it and its memory is its own.
+
+The parent sends a job as one line of JSON, and reads back lines of `steps N` and at most one `error MESSAGE`.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from f3_agents.bench.jobs import Job
+from f3_agents.bench.scores import save_scores, score
+from f3_agents.contract.folder import RunFolder
+from f3_agents.contract.training import execute
+from f3_envs.errors import F3Error
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def run_in_process(
+    job: Job, folder: Path, progress: Callable[[int], None], stop: threading.Event
+) -> str | None:
+    """Train and score a job in `folder`, and give the reason if it fails. Setting `stop` ends it."""
+    error = None
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | _ONE_THREAD,
+            text=True,
+        ) as process,
+    ):
+        assert process.stdin and process.stdout
+        print(json.dumps(vars(job)), file=process.stdin, flush=True)
+        for line in process.stdout:
+            kind, _, value = line.partition(" ")
+            if stop.is_set():
+                process.kill()
+            elif kind == "steps":
+                progress(int(value))
+            elif kind == "error":
+                error = json.loads(value)
+        if process.wait() == 0 or error:
+            return error
+        log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
+        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    how = f"signal {-process.returncode}" if process.returncode < 0 else f"exit code {process.returncode}"
+    return f"Its worker died ({how}). {last_words}".strip()
+
+
+def _main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    job, folder = Job(**json.loads(sys.stdin.readline())), Path(sys.argv[1])
+    channel, steps = os.fdopen(os.dup(1), "w", buffering=1), [0]
+    os.dup2(2, 1)  # what an agent prints stays out of the channel
+
+    def report_until_orphaned() -> None:
+        try:
+            while True:
+                channel.write(f"steps {steps[0]}\n")
+                time.sleep(0.2)
+        except OSError:  # the bench has died, and must find this folder unlocked when it starts again
+            os._exit(1)
+
+    threading.Thread(target=report_until_orphaned, daemon=True).start()
+    try:
+        prepared = job.prepare()
+        trained = execute(prepared, folder, progress=lambda count: steps.__setitem__(0, count))
+        with RunFolder(folder, prepared.identity).locked():
+            save_scores(folder, score(trained.policy, job.label, job.seed, job.scoring))
+    except F3Error as error:
+        channel.write(f"error {json.dumps(str(error))}\n")
+    os._exit(0)  # an agent's stray threads must not keep the process alive
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,62 @@
+"""`f3 bench`."""
+
+import contextlib
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from f3_agents.cli.output import progress_bar, resumable
+from f3_envs.checks import whole_number
+from f3_envs.errors import F3Error
+
+
+def bench(
+    suites: Annotated[list[Path], typer.Argument(help="Suite files.")],
+    out: Annotated[Path, typer.Option(help="The folder for all runs.")] = Path("runs/bench"),
+    budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Only every N-th run, from the I-th.")
+    ] = None,
+) -> None:
+    """Train and score every run of some suites. Finished runs are skipped. Exits with 1 if any failed."""
+    if workers is not None and scheduler is not None:
+        raise F3Error("Give either --workers or --scheduler, not both.")
+    with resumable():
+        from f3_agents.bench import executors, matrix
+        from f3_agents.bench.jobs import Job
+
+        workers = whole_number("--workers", executors.core_count() if workers is None else workers, 1, 1024)
+        jobs = matrix.list_jobs(suites, budget, shard)
+        todo = [job for job in jobs if not matrix.is_finished(job, out)]
+        print(
+            f"{len(jobs)} runs: {len(jobs) - len(todo)} finished before, {len(todo)} to do.", file=sys.stderr
+        )
+        failures, steps, lock = [], dict[Path, int](), threading.Lock()
+        with progress_bar("Training steps", sum(job.budget for job in todo)) as show:
+
+            def advance(job: Job, count: int) -> None:
+                with lock:
+                    steps[job.folder] = count
+                    show(sum(steps.values()))
+
+            if scheduler is None:
+                outcomes = executors.run_locally(todo, out, workers, advance)
+            else:
+                outcomes = executors.run_on_dask(todo, out, scheduler)
+            with contextlib.closing(outcomes):
+                for number, (job, error) in enumerate(outcomes, 1):
+                    advance(job, job.budget)
+                    print(
+                        f"[{number}/{len(todo)}] {'FAILED' if error else 'finished'}: {job}", file=sys.stderr
+                    )
+                    failures += [f"Failed: {job}. {error}"] if error else []
+    print(*failures, f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished, in {out}", sep="\n")
+    if failures:
+        raise typer.Exit(1)

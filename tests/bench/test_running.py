@@ -1,0 +1,132 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+from f3_agents.bench.scores import load_scores
+
+TOYS = Path(__file__).parents[1] / "toy_agents.py"
+AGENTS = """
+import os, pathlib, signal, time
+from toys import TableAgent
+
+class Table(TableAgent):
+    def checkpoint(self):
+        self.calls = getattr(self, "calls", 0) + 1
+        trap = pathlib.Path(TRAP)
+        if self.calls == 3 and trap.exists():
+            order = trap.read_text()
+            trap.unlink()
+            os.kill(os.getpid(), signal.SIGKILL) if order == "die" else time.sleep(60)
+        return super().checkpoint()
+
+class Broken(TableAgent):
+    def train(self, run):
+        raise RuntimeError("no luck")
+"""
+SUITE = """
+agents = [{agents}]
+envs = "IceSlide"
+plans = [{{ name = "small", train = "easy/train/0..9", validation = "easy/validation/0..1", test = "easy/test/0..2" }}]
+seeds = [1, 2]
+budget = 3000
+{more}
+"""
+
+
+def make_suite(folder, agents='"mine.py:Table"', more=""):
+    shutil.copy(TOYS, folder / "toys.py")
+    (folder / "mine.py").write_text(AGENTS.replace("TRAP", repr(str(folder / "trap"))))
+    (folder / "suite.toml").write_text(SUITE.format(agents=agents, more=more))
+    return folder / "suite.toml"
+
+
+def outcomes(out):
+    found = {}
+    for path in out.rglob("result.json"):
+        result, scores = json.loads(path.read_text()), load_scores(path.parent)
+        found[result["agent"], result["seed"]] = result["weights_sha256"], result["curve"], scores["episodes"]
+    return found
+
+
+def bench(suite, out, *options):
+    return [sys.executable, "-m", "f3_agents.cli", "bench", suite, "--out", out, *options]
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("one-worker")
+    subprocess.run(bench(make_suite(folder), folder / "out", "--workers", "1"), check=True)
+    assert len(outcomes(folder / "out")) == 2
+    return outcomes(folder / "out")
+
+
+def test_failed_runs_are_listed_and_the_others_go_on(f3, tmp_path, reference):
+    suite, out = make_suite(tmp_path, '"mine.py:Broken", "mine.py:Table"'), tmp_path / "out"
+    (tmp_path / "trap").write_text("die")
+    first = f3("bench", suite, "--out", out, "--workers", 1)
+    assert (first.returncode, first.stdout.count("RuntimeError: no luck")) == (1, 2)
+    assert "Table on IceSlide, small, seed 1. Its worker died (signal 9)" in first.stdout
+    assert "1 of 4 runs are finished" in first.stdout
+    second = f3("bench", make_suite(tmp_path), "--out", out, "--workers", 2)
+    assert (second.returncode, "1 finished before, 1 to do" in second.stderr) == (0, True)
+    assert outcomes(out) == reference
+
+    assert "budget was 3000 and is now 50" in f3("bench", suite, "--out", out, "--budget", 50).stderr
+    assert "tested another way" in f3("bench", make_suite(tmp_path, more="episodes = 1"), "--out", out).stderr
+    make_suite(tmp_path)
+    with (tmp_path / "toys.py").open("a") as file:
+        file.write("# edited\n")
+    assert "source has changed" in f3("bench", suite, "--out", out).stderr
+
+
+def test_two_workers_and_a_killed_bench_give_the_same_results(f3, tmp_path, reference):
+    suite, out = make_suite(tmp_path), tmp_path / "out"
+    (tmp_path / "trap").write_text("wait")
+    with subprocess.Popen(bench(suite, out, "--workers", "2")) as process:
+        while (tmp_path / "trap").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.kill()
+    assert f3("bench", suite, "--out", out, "--workers", 2).returncode == 0
+    assert outcomes(out) == reference
+
+
+def test_dask_gives_the_same_results_without_shared_files(f3, tmp_path, reference, monkeypatch):
+    from f3_agents.bench import executors
+
+    sent, honest = [], executors.run_in_process
+    monkeypatch.setattr(
+        executors,
+        "run_in_process",
+        lambda job, folder, *rest: sent.append((job.agent, str(folder))) or honest(job, folder, *rest),
+    )
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster:
+        done = f3(
+            "bench", make_suite(tmp_path), "--out", tmp_path / "out", "--scheduler", cluster.scheduler_address
+        )
+    assert done.returncode == 0, done.stdout
+    assert outcomes(tmp_path / "out") == reference
+    assert len(sent) == 2 and str(tmp_path) not in str(sent)
+
+
+def test_a_tuning_suite_plays_no_test_world(f3, tmp_path):
+    suite = make_suite(tmp_path, '"random"', 'test = false\nworlds = "easy/validation/100..101"')
+    assert f3("bench", suite, "--out", tmp_path / "out", "--shard", "1/2").returncode == 0
+    ((_, _, episodes),) = outcomes(tmp_path / "out").values()
+    assert {episode["group"] for episode in episodes} == {"train", "validation", "extra"}
+    assert not any("test" in episode["world"] or "classic" in episode["world"] for episode in episodes)
