@@ -5,10 +5,19 @@ ARC := .venv-arc
 PEERS := .venv-peers
 PYTHON312 ?= python3.12
 
-.PHONY: demo test test-arc lint speed setup
+SUITE ?= skyline grid
+SUITE_FILES = $(foreach name,$(SUITE),$(if $(filter %.toml,$(name)),$(name),benchmarks/$(name).toml))
+OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
+
+.PHONY: demo bench test test-arc lint speed setup
 
 demo: $(READY)
-	$(BIN)/python examples/demo.py
+	$(BIN)/f3 bench benchmarks/demo.toml benchmarks/demo-grid.toml --out runs/demo
+	$(BIN)/f3 report runs/demo
+
+bench: $(READY)
+	$(BIN)/f3 bench $(SUITE_FILES) --out $(OUT) $(if $(BUDGET),--budget $(BUDGET))
+	$(BIN)/f3 report $(OUT)
 
 test: $(READY)
 	$(BIN)/pytest -n 2

@@ -3,10 +3,18 @@
 import argparse
 import os
 
-from benchmarks.speed import envs, learners
+from benchmarks.speed import envs, learners, population, workers
 from f3_agents.contract.machine import hardware
 
-SECTIONS = {"envs": envs.stepping, "worlds": envs.worlds, "ppo": learners.ppo}
+SECTIONS = {
+    "workers": workers.workers,
+    "envs": envs.stepping,
+    "worlds": envs.worlds,
+    "ppo": learners.ppo,
+    "population": population.population,
+    "learners": learners.every_learner,
+    "memory": learners.memory,
+}
 
 
 def main() -> None:
@@ -16,11 +24,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if wrong := set(arguments.sections) - SECTIONS.keys():
         parser.error(f"no section {min(wrong)!r}; choose from {', '.join(SECTIONS)}")
-    if hasattr(os, "sched_setaffinity"):  # inherited by the peers
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print(f"# Speed on one core of {hardware()}")
-    for name in arguments.sections or SECTIONS:
-        SECTIONS[name](arguments.peers)
+    print(f"# Speed on {hardware()}")
+    for name, measure in SECTIONS.items():
+        if name != "workers" and hasattr(os, "sched_setaffinity"):  # one core from here on, for the peers too
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        if name in (arguments.sections or SECTIONS):
+            measure(arguments.peers)
 
 
 if __name__ == "__main__":

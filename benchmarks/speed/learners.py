@@ -12,8 +12,13 @@ from typing import Any
 import gymnasium as gym
 
 from benchmarks.speed.table import heading, ratio, row
+from f3_agents import train
+from f3_agents.contract.registry import AGENTS
+from f3_envs.registry import GAMES, short_name
 
 SKYLINE = "F3/SkylineRun-v0"
+LEARNERS = [name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"]
+SAMPLE = 200_000  # steps
 
 
 @functools.cache
@@ -59,3 +64,25 @@ def ppo(_: str) -> None:
     row(
         "`f3 train ppo`, 2M steps, start-up and selection included", rate, ratio(rate, default_ppo_rate(), 20)
     )
+
+
+def _sample_rate(agent: str, env_id: str) -> float:
+    """A tenth of a run with one of its ten boundaries, and so about twice its share of selection."""
+    train(agent, env_id, plan="single", budget=3_000, boundaries=1)  # compiles
+    start = time.perf_counter()
+    train(agent, env_id, budget=SAMPLE, boundaries=1)
+    return SAMPLE / (time.perf_counter() - start)
+
+
+def every_learner(_: str) -> None:
+    peer = default_ppo_rate()
+    title = f"Learners beside SB3's default PPO on Skyline Run ({peer:,.0f} steps/s; target 12x), selection included"
+    heading(title, "Agent", *map(short_name, GAMES))
+    for agent in LEARNERS:
+        row(agent, *(f"{_sample_rate(agent, env_id) / peer:.0f}x" for env_id in GAMES))
+
+
+def memory(_: str) -> None:
+    heading("Peak memory of `f3 train` on Skyline Run, in MB", "Agent", "200k steps", "2M steps")
+    for agent in LEARNERS:
+        row(agent, *(f3_train(agent, SKYLINE, budget)[1]["peak_memory_mb"] for budget in (SAMPLE, 2_000_000)))

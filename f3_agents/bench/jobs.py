@@ -15,9 +15,8 @@ def _folder_name(text: str) -> str:
     """Names that differ get folders that differ, even on a file system that ignores case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", text):
         return text
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', text)[:40].strip('-')}-{hashlib.sha256(text.encode()).hexdigest()[:6]}".lstrip(
-        "-"
-    )
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", text)[:40].strip("-") or "x"
+    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ class _PlanEntry(_Table):
     train: OneOrMore[str] | None = None  # None for a preset or a file, which `name` then names
     validation: OneOrMore[str] | None = None
     test: OneOrMore[str] | None = None
-    sample: int | None = Field(None, ge=1, le=100_000)  # train on this many, chosen anew for each seed
+    sample: int | None = Field(
+        default=None, ge=1, le=100_000
+    )  # train on this many, chosen anew for each seed
 
 
 def _or_just(key: str) -> BeforeValidator:
@@ -101,7 +103,7 @@ def _validated(table: dict[str, Any]) -> _Suite:
 def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any]]]:
     """Each label's agent and settings."""
     found: dict[str, tuple[str, dict[str, Any]]] = {}
-    used = set()
+    used: set[str] = set()
     for entry in suite.agents:
         location, _, name = entry.agent.rpartition(":")
         is_file = location.endswith(".py")

@@ -20,6 +20,7 @@ app.command("train")(agents.train)
 app.command("eval")(agents.evaluate)
 app.command("rules")(agents.rules)
 app.command("bench")(bench.bench)
+app.command("report")(bench.report)
 app.command("arc")(arc.arc)
 app.add_typer(worlds.app, name="worlds")
 

@@ -1,4 +1,4 @@
-"""`f3 bench`."""
+"""`f3 bench` and `f3 report`."""
 
 import contextlib
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli.output import progress_bar, resumable
+from f3_agents.cli.output import print_table, progress_bar, resumable
 from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error
 
@@ -60,3 +60,21 @@ def bench(
     print(*failures, f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished, in {out}", sep="\n")
     if failures:
         raise typer.Exit(1)
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="Folders of runs.")],
+    out: Annotated[
+        Path | None, typer.Option(help="Where to write. By default, report/ in the first folder.")
+    ] = None,
+) -> None:
+    """Merge runs into one HTML page, with Markdown, JSON, figures and CSV beside it."""
+    from f3_agents.bench.report.build import PAGE, write_report
+
+    out = out or folders[0] / "report"
+    sections, notices = write_report(folders, out)
+    for notice in notices:
+        print(f"Note: {notice}", file=sys.stderr)
+    for table in (table for section in sections if section.key == "gaps" for table in section.tables):
+        print_table(f"{table.title}: share of episodes completed", table.header, table.rows)
+    print(f"The report is {out / PAGE}")

@@ -1,6 +1,5 @@
 """`f3 worlds show`, `solve` and `export`."""
 
-import io
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -76,9 +75,8 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Save worlds as level text that `worlds=` reads back, or as PNG pictures."""
-    from PIL import Image
-
     from f3_agents.contract.files import write_atomically
+    from f3_envs.pictures import enlarged, png
 
     chosen = _worlds(env, worlds)
     engine, kind = chosen.game.engine(**key_values("--env-arg", env_args)), out.suffix.lower()
@@ -101,10 +99,5 @@ def export(
             path, "\n".join(chosen.game.format(w.level).rstrip() + "\n" for w in chosen).encode()
         )
     for path, world in pictures.items():
-        image, content = Image.fromarray(engine.overview(world.level)), io.BytesIO()
-        scale = max(1, 384 // max(image.size))
-        image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST).save(
-            content, "PNG"
-        )
-        write_atomically(path, content.getvalue())
+        write_atomically(path, png(enlarged(engine.overview(world.level), 384)))
     print(f"Saved {len(chosen):,} world{'s' * (len(chosen) > 1)} in {out}")

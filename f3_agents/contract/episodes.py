@@ -1,6 +1,5 @@
 """Playing a frozen policy, and the scores of its episodes."""
 
-import collections
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from f3_agents.contract import randomness
 from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.informant import Informant
 from f3_agents.contract.interface import AgentError, Policy, blame
+from f3_agents.contract.intervals import world_means
 from f3_envs.arrays import Array, Ints
 from f3_envs.episode import STEPS
 from f3_envs.errors import F3Error
@@ -47,6 +47,11 @@ class Episode:
             return None
         return rhae([self.reference_actions], [self.steps if self.completed else None])
 
+    @classmethod
+    def from_dict(cls, row: Mapping[str, Any]) -> "Episode":
+        names = cls.__dataclass_fields__.keys() - {"total_reward", "actions"}
+        return cls(**{name: row[name] for name in names}, total_reward=row["return"])
+
     def to_dict(self) -> dict[str, Any]:
         fields = {("return" if key == "total_reward" else key): value for key, value in vars(self).items()}
         del fields["actions"]
@@ -54,11 +59,8 @@ class Episode:
 
 
 def _mean_over_worlds(pairs: Iterable[tuple[str, float | None]]) -> float | None:
-    by_world = collections.defaultdict(list)
-    for world, value in pairs:
-        if value is not None:
-            by_world[world].append(value)
-    return fmean(map(fmean, by_world.values())) if by_world else None
+    means = world_means(pairs)
+    return fmean(means.values()) if means else None
 
 
 def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:

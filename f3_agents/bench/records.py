@@ -1,0 +1,160 @@
+"""Finding finished runs in folders, and grouping the seeds of each without ever mixing unlike runs."""
+
+import collections
+import functools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from f3_agents.bench.scores import load_scores
+from f3_agents.contract.episodes import Episode
+from f3_agents.contract.files import read_json
+from f3_agents.contract.folder import CHECKPOINT_FILE, RESULT_FILE, RESULT_FORMAT, differences
+from f3_agents.contract.registry import AGENTS
+from f3_envs.errors import F3Error
+from f3_envs.game import TIERS
+from f3_envs.names import parse_span
+from f3_envs.plans import PRESETS
+from f3_envs.registry import GAMES
+
+_MUST_MATCH = ("agent", "budget", "boundaries", "settings", "env_args", "started_from", "agent_source_sha256")
+_NEEDED = (
+    *_MUST_MATCH,
+    "env",
+    "plan",
+    "worlds",
+    "seed",
+    "curve",
+    "conditions",
+    "validation",
+    "weights_sha256",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One finished run."""
+
+    folder: Path
+    result: dict[str, Any]
+    scores: dict[str, Any] | None  # None unless `f3 bench` scored it
+
+    @property
+    def seed(self) -> int:
+        return int(self.result["seed"])
+
+    @property
+    def label(self) -> str:
+        return str(self.scores["label"] if self.scores else self.result["agent"])
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        """What the seeds of one entry share. Their training worlds may differ, but not in number."""
+        worlds = self.result["worlds"]
+        count = sum(len(parse_span(name) or [name]) for name in worlds["train"])
+        shared = {
+            "training worlds": count,
+            "validation worlds": worlds["validation"],
+            "test worlds": worlds["test"],
+        }
+        scoring = self.scores["scoring"] if self.scores else None
+        return {key: self.result[key] for key in _MUST_MATCH} | shared | {"scoring": scoring}
+
+    @functools.cached_property
+    def _groups(self) -> dict[tuple[str, str], list[Episode]]:
+        groups = collections.defaultdict(list)
+        for row in self.scores["episodes"] if self.scores else []:
+            groups[row["group"], row["pass"]].append(Episode.from_dict(row))
+        return groups
+
+    def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
+        """The group `unseen` is the unseen test worlds, or without a test the suite's unseen extra worlds."""
+        if group == "unseen":
+            played = self.episodes("test", kind, tier) if self.tested else self.episodes("extra", kind, tier)
+            return [episode for episode in played if episode.exposure == "unseen"]
+        return [episode for episode in self._groups.get((group, kind), []) if tier in (None, episode.tier)]
+
+    @property
+    def tested(self) -> bool:
+        return ("test", "clean") in self._groups
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """The seeds of one agent on one env and plan."""
+
+    label: str
+    env: str
+    plan: str
+    runs: list[Record]
+
+    @property
+    def is_baseline(self) -> bool:
+        result = self.runs[0].result
+        known = AGENTS.get(result["agent"])
+        return bool(known and known.baseline and result["agent_source_sha256"] is None)
+
+    def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
+        return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
+
+
+def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
+    found = {episode.tier for entry in entries for episode in entry.episodes(group)}
+    return [tier for tier in TIERS if tier in found] + sorted(found - set(TIERS))
+
+
+def _read(folder: Path) -> Record:
+    result = read_json(folder / RESULT_FILE, RESULT_FORMAT)
+    if missing := [key for key in _NEEDED if key not in result]:
+        raise F3Error(f"{folder / RESULT_FILE} is no run's result: it lacks {missing[0]!r}.")
+    if result["env"] not in GAMES:
+        raise F3Error(f"{folder} is a run on {result['env']}, which this version lacks. Upgrade f3-suite.")
+    scores = load_scores(folder)
+    if scores and scores["weights_sha256"] != result["weights_sha256"]:
+        raise F3Error(f"{folder} holds another policy's scores. Run `f3 bench` on it again.")
+    return Record(folder, result, scores)
+
+
+def _one_for_each_seed(runs: list[Record], notices: list[str]) -> list[Record]:
+    kept: dict[int, Record] = {}
+    for run in runs:
+        first = kept.setdefault(run.seed, run)
+        if first.result["weights_sha256"] != run.result["weights_sha256"]:
+            notices.append(
+                f"{run.folder} is left out: it repeats {first.folder}, but ended with other weights."
+            )
+    return [kept[seed] for seed in sorted(kept)]
+
+
+def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
+    """Every finished run under these folders, and notices about what was kept apart or left out."""
+    notices: list[str] = []
+    grouped: dict[tuple[str, str, str], dict[str, list[Record]]] = collections.defaultdict(dict)
+    for folder in folders:
+        if not folder.is_dir():
+            raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
+        finished = sorted(path.parent for path in folder.rglob(RESULT_FILE))
+        if unfinished := {path.parent for path in folder.rglob(CHECKPOINT_FILE)} - set(finished):
+            notices.append(f"{len(unfinished)} unfinished or failed runs under {folder} are left out.")
+        for run in map(_read, finished):
+            variants = grouped[run.result["env"], run.result["plan"], run.label]
+            variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
+    if not grouped:
+        raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. Run `f3 bench` first.")
+    entries = []
+    for (env, plan, label), variants in grouped.items():
+        first = next(iter(variants.values()))[0]
+        for number, runs in enumerate(variants.values(), 1):
+            name = label if number == 1 else f"{label} #{number}"
+            if number > 1:
+                how = "; ".join(differences(first.variant, runs[0].variant))
+                notices.append(f"On {env} with {plan}, {name} is kept apart from {label}: {how}.")
+            entries.append(Entry(name, env, plan, _one_for_each_seed(runs, notices)))
+    if unscored := sum(run.scores is None for entry in entries for run in entry.runs):
+        notices.append(
+            f"{unscored} runs were not scored by `f3 bench`, so they have no figures on unseen worlds."
+        )
+    plans = [*PRESETS, *(plan for _, plan, _ in grouped)]
+    return sorted(entries, key=lambda e: (list(GAMES).index(e.env), plans.index(e.plan))), notices

@@ -1,0 +1,1 @@
+"""`f3 report`: one page, and the same findings as Markdown, JSON, figures and CSV."""

@@ -1,0 +1,201 @@
+"""Aggregates over seeds and tasks, and what each run gained and cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Any
+
+from f3_agents.bench.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
+from f3_agents.bench.records import Entry, tiers_of
+from f3_agents.bench.report.document import Section, Table, percent, with_interval
+from f3_agents.bench.report.leaderboard import by_env, ranked_by_env
+from f3_agents.contract.episodes import summarise
+from f3_envs.registry import load_game, short_name
+
+MAX_COMPARED = 20  # agents in a table of every pair
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The agents that played the same tasks with one plan. A task is one tier of one game."""
+
+    title: str
+    metric: str
+    tasks: list[tuple[str, str]]
+    scores: dict[str, list[dict[int, float]]]  # by agent: for each task, each seed's score
+    left_out: list[str]
+
+    def runs(self, label: str) -> list[list[float]]:
+        return [list(task.values()) for task in self.scores[label]]
+
+    def seed_means(self, label: str) -> dict[int, float]:
+        tasks = self.scores[label]
+        return {
+            seed: fmean(task[seed] for task in tasks) for seed in tasks[0] if all(seed in t for t in tasks)
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        agents = {
+            label: {
+                "iqm": interquartile_mean(self.runs(label))._asdict(),
+                "seeds": self.seed_means(label),
+                "improves_on": {
+                    other: probability_of_improvement(self.runs(label), self.runs(other))._asdict()
+                    for other in list(self.scores)[:MAX_COMPARED]
+                    if other != label
+                },
+            }
+            for label in self.scores
+        }
+        return {"title": self.title, "metric": self.metric, "tasks": self.tasks, "agents": agents}
+
+
+def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
+    metric = "rhae" if family == "grid" else "completion"
+    tasks = [(env, tier) for env, listed in by_env(entries).items() for tier in tiers_of(listed, "unseen")]
+    scores, left_out = {}, []
+    for label in dict.fromkeys(entry.label for entry in entries):
+        own = {entry.env: entry for entry in entries if entry.label == label}
+        values = [
+            {run.seed: summarise(run.episodes("unseen", tier=tier))[metric] for run in own[env].runs}
+            if env in own
+            else {}
+            for env, tier in tasks
+        ]
+        known = [{seed: value for seed, value in task.items() if value is not None} for task in values]
+        variants = [entry.runs[0].variant for entry in own.values()]
+        alike = (
+            len({(v["agent"], v["budget"], v["agent_source_sha256"], v["scoring"]["test"]) for v in variants})
+            == 1
+        )
+        if all(known) and alike:
+            scores[label] = known
+        else:
+            left_out.append(label)
+    order = sorted(
+        scores, key=lambda label: -interquartile_mean([list(t.values()) for t in scores[label]]).value
+    )
+    games = ", ".join(short_name(env) for env in by_env(entries))
+    return Contest(f"{games}, {plan}", metric, tasks, {label: scores[label] for label in order}, left_out)
+
+
+def contests(entries: Sequence[Entry]) -> list[Contest]:
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    for entry in ranked_by_env(entries):
+        groups.setdefault((load_game(entry.env).family, entry.plan), []).append(entry)
+    return [_contest(family, plan, listed) for (family, plan), listed in groups.items()]
+
+
+def aggregates(all_contests: Sequence[Contest]) -> Section:
+    tables, notes = [], []
+    for contest in all_contests:
+        labels, name = list(contest.scores), "RHAE" if contest.metric == "rhae" else "completion"
+        rows = [
+            [
+                label,
+                with_interval(interquartile_mean(contest.runs(label))),
+                ", ".join(
+                    f"{percent(value)} (seed {seed})" for seed, value in contest.seed_means(label).items()
+                ),
+            ]
+            for label in labels
+        ]
+        if rows:
+            tables.append(
+                Table(contest.title, ["Agent", f"Interquartile mean\nof {name}", "Each seed's mean"], rows)
+            )
+        if len(labels := labels[:MAX_COMPARED]) > 1:
+            pairs = [
+                [
+                    a,
+                    *(
+                        ""
+                        if a == b
+                        else with_interval(probability_of_improvement(contest.runs(a), contest.runs(b)))
+                        for b in labels
+                    ),
+                ]
+                for a in labels
+            ]
+            title = f"{contest.title}: probability that the row's agent improves on the column's"
+            tables.append(Table(title, ["Agent", *labels], pairs, folded=True))
+        if contest.left_out:
+            notes.append(
+                f" Left out of {contest.title}, for missing or unlike runs: {', '.join(contest.left_out)}."
+            )
+    return Section(
+        "aggregates",
+        "Across seeds",
+        "Each task is one tier of one game, scored on unseen worlds in the clean pass. Intervals are 95% stratified "
+        "bootstrap intervals over seeds (Agarwal et al., 2021)." + "".join(notes),
+        tables,
+        warning="Intervals from three seeds or fewer are too narrow, and from one seed they have no width at all. "
+        "Read each seed's own value, and trust only large differences.",
+    )
+
+
+def _stages(entry: Entry) -> list[list[tuple[int, float]]]:
+    stages = ("initial_validation", "validation")
+    return [[(run.result[s]["completed"], run.result[s]["progress"]) for run in entry.runs] for s in stages]
+
+
+def gained(entry: Entry) -> bool:
+    return meets_gain_rule(*_stages(entry))
+
+
+def gain_tables(entries: Sequence[Entry]) -> list[Table]:
+    def row(entry: Entry) -> list[str]:
+        initial, selected = ([median(seed[k] for seed in stage) for k in (0, 1)] for stage in _stages(entry))
+        judged = entry.runs[0].result["validation"]
+        return [
+            entry.label,
+            f"{entry.plan}\n{judged['label']}",
+            f"{initial[0]:g} to {selected[0]:g} of {judged['played']}",
+            f"{percent(initial[1])} to {percent(selected[1])}",
+            f"{median(run.result['selected_at'] for run in entry.runs):,.0f}",
+            "met" if gained(entry) else "not met",
+        ]
+
+    header = ["Agent", "Plan", "Completions", "Progress", "Selected at step", "Gain rule"]
+    learners = by_env([entry for entry in entries if not entry.is_baseline])
+    return [
+        Table(f"{short_name(env)}: initial to selected policy", header, [row(e) for e in listed], folded=True)
+        for env, listed in learners.items()
+    ]
+
+
+def costs_of(entry: Entry) -> dict[str, float | None]:
+    keys = ("steps_used", "evaluation_steps", "simulated_steps", "cpu_seconds")
+    scored = [run.scores for run in entry.runs if run.scores]
+    memory = [peak for run in entry.runs if (peak := run.result["peak_memory_mb"])]
+    return {key: fmean(run.result[key] for run in entry.runs) for key in keys} | {
+        "scoring_steps": fmean(sum(e["steps"] for e in s["episodes"]) for s in scored) if scored else None,
+        "scoring_cpu_seconds": fmean(s["cpu_seconds"] for s in scored) if scored else None,
+        "peak_memory_mb": max(memory, default=None),
+    }
+
+
+def costs(entries: Sequence[Entry]) -> Section:
+    header = ["Agent", "Plan", "Training\nsteps", "Selection\nsteps", "Simulated\nsteps", "Run\nCPU seconds"]
+    header += ["Scoring\nsteps", "Scoring\nCPU seconds", "Peak\nmemory, MB"]
+    tables = [
+        Table(
+            short_name(env),
+            header,
+            [
+                [e.label, e.plan, *("-" if v is None else f"{v:,.0f}" for v in costs_of(e).values())]
+                for e in listed
+            ],
+            folded=len(entries) > 12,
+        )
+        for env, listed in by_env(entries).items()
+    ]
+    runs = [run for entry in entries for run in entry.runs]
+    machines = dict.fromkeys(run.result["hardware"] for run in runs)
+    software = dict.fromkeys(
+        f"{name} {version}" for run in runs for name, version in run.result["versions"].items()
+    )
+    commits = dict.fromkeys(run.scores["commit"] for run in runs if run.scores and run.scores["commit"])
+    text = "Means over seeds, and the highest memory. "
+    text += f"Hardware: {'; '.join(machines)}. Software: {', '.join(software)}."
+    return Section("costs", "Costs", text + (f" Commits: {', '.join(commits)}." if commits else ""), tables)

@@ -1,0 +1,53 @@
+"""A report's content, apart from any format."""
+
+from dataclasses import dataclass, field
+
+from f3_agents.contract.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]  # a line break in a cell starts a quieter second line
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    file: str
+    caption: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    text: str
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    warning: str = ""
+
+
+class Shaded(str):
+    """A cell that shows a share."""
+
+    share: float | None
+
+    def __new__(cls, text: str, share: float | None) -> "Shaded":
+        cell = super().__new__(cls, text)
+        cell.share = share
+        return cell
+
+
+def percent(share: float | None, more: str = "") -> Shaded:
+    """Never rounds to 0% or 100% what is neither."""
+    if share is None:
+        return Shaded("-", None)
+    near_an_end = 0 < share < 0.01 or 0.99 < share < 1
+    return Shaded((f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}") + more, share)
+
+
+def with_interval(estimate: Estimate) -> Shaded:
+    return percent(estimate.value, f"\n{percent(estimate.low)} to {percent(estimate.high)}")

@@ -1,0 +1,126 @@
+"""A report's plots and replays."""
+
+import io
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import gymnasium
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from f3_agents.bench.records import Entry
+from f3_agents.bench.report.document import Picture
+from f3_agents.bench.report.leaderboard import by_env, gaps, ranked
+from f3_envs import pictures
+from f3_envs.names import FILE_PREFIX
+from f3_envs.registry import short_name
+
+_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_REPLAY_STEPS = {"skyline": 360, "grid": 60}
+
+
+def _picture(figure: Figure, file: str, caption: str) -> Picture:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=150, metadata={"Software": None})
+    return Picture(file, caption, content.getvalue())
+
+
+@matplotlib.rc_context(_STYLE)
+def gap_figures(entries: Sequence[Entry]) -> list[Picture]:
+    found = []
+    for env, listed in by_env(entries).items():
+        pairs = {}
+        for entry in listed:
+            both = [
+                (train, unseen) for train, _, unseen in gaps(entry).values() if None not in (train, unseen)
+            ]
+            if both:
+                pairs[f"{entry.label}, {entry.plan}"] = [fmean(pair[k] or 0 for pair in both) for k in (0, 1)]
+        if not pairs:
+            continue
+        figure = Figure((5.6, 1.1 + 0.24 * len(pairs)), layout="constrained")
+        axes, places, (train, unseen) = figure.subplots(), range(len(pairs)), np.array(list(pairs.values())).T
+        axes.hlines(places, train, unseen, color="#bbbbbb", zorder=1)
+        axes.scatter(train, places, 46, facecolors="white", edgecolors="#c2571a", label="training worlds")
+        axes.scatter(unseen, places, 20, color="#1f6fb2", label="unseen worlds")
+        axes.set_yticks(places, list(pairs))
+        axes.set(xlim=(-0.03, 1.03), ylim=(len(pairs) - 0.5, -0.5), title=short_name(env), xlabel="completed")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
+        caption = (
+            f"{short_name(env)}: means over the tiers that each plan trains on. A long line is memorisation."
+        )
+        found.append(_picture(figure, f"gap-{env.removeprefix('F3/')}.png", caption))
+    return found
+
+
+@matplotlib.rc_context(_STYLE)
+def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
+    labels, found = list(dict.fromkeys(entry.label for entry in entries)), []
+    for env, listed in by_env(entries).items():
+        for number, plan in enumerate(dict.fromkeys(entry.plan for entry in listed), 1):
+            shown = [entry for entry in listed if entry.plan == plan]
+            figure = Figure((5.6, 3.3), layout="constrained")
+            axes, lines = figure.subplots(), []
+            last = max(run.result["curve"][-1]["steps"] for entry in shown for run in entry.runs)
+            for entry in shown:
+                curves = [
+                    np.array([(r["steps"], r["clean_completion"]) for r in run.result["curve"]])
+                    for run in entry.runs
+                ]
+                steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
+                if entry.is_baseline:  # a level to beat, drawn across the whole plot
+                    steps = np.array([0, last])
+                    curves = [
+                        np.array([(0, run.result["validation"]["clean"]["completion"])]) for run in entry.runs
+                    ]
+                values = np.array([np.interp(steps, *curve.T) for curve in curves])
+                colour, style = f"C{labels.index(entry.label) % 10}", ":" if entry.is_baseline else "-"
+                lines += axes.plot(steps, values.mean(0), color=colour, linestyle=style)
+                axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
+            kind = shown[0].runs[0].result["validation"]["label"]
+            axes.set(ylim=(-0.03, 1.03), title=f"{short_name(env)}, {plan}", xlabel="training steps")
+            axes.set_ylabel(f"completed ({kind})")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            figure.legend(lines, [entry.label for entry in shown], loc="outside right center", frameon=False)
+            caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds."
+            found.append(_picture(figure, f"curve-{env.removeprefix('F3/')}-{number}.png", caption))
+    return found
+
+
+def _replay(entry: Entry, number: int) -> Picture | None:
+    run = entry.runs[0]
+    saved = [r for r in (run.scores or {}).get("replays", []) if not r["world"].startswith(FILE_PREFIX)]
+    if not saved:
+        return None
+    replay = next((r for r in saved if r["tier"] == "medium"), saved[0])
+    options = run.result["env_args"] | {"sticky": 0.0}
+    family = "grid" if run.episodes("unseen")[0].deaths is None else "skyline"
+    options |= {"full_action_space": True} if family == "grid" else {}
+    with gymnasium.make(entry.env, worlds=replay["world"], render_mode="rgb_array", **options) as env:
+        env.reset(seed=replay["seed"])
+        frames: list[np.ndarray] = [np.asarray(env.render())]
+        every, actions = (2 if family == "skyline" else 1), replay["actions"][: _REPLAY_STEPS[family]]
+        for step, action in enumerate(actions, 1):
+            env.step(action)
+            frames += [np.asarray(env.render())] if step % every == 0 or step == len(actions) else []
+        speed = env.metadata["render_fps"] / every
+    outcome = f"completed in {len(replay['actions'])} actions" if replay["completed"] else "not completed"
+    caption = f"{entry.label}, {entry.plan}, seed {run.seed}, on {short_name(entry.env)} {replay['world']}: {outcome}."
+    content = pictures.gif((pictures.enlarged(frame, 256) for frame in frames), speed)
+    return Picture(f"replay-{entry.env.removeprefix('F3/')}-{number}.gif", caption, content)
+
+
+def replays(entries: Sequence[Entry]) -> list[Picture]:
+    """For each game, the leading agent of its best plan and of its worst."""
+    found: list[Picture] = []
+    for listed in by_env(entries).values():
+        leaders = list({entry.plan: entry for entry in reversed(ranked(listed))}.values())
+        chosen = ranked(leaders)
+        for number, entry in enumerate(dict.fromkeys(chosen[:1] + chosen[-1:]), 1):
+            found += filter(None, [_replay(entry, number)])
+    return found

@@ -1,0 +1,155 @@
+"""The answer: scores on unseen worlds, and how far they fall short of scores on training worlds."""
+
+import functools
+from collections.abc import Sequence
+from statistics import fmean
+
+from f3_agents.bench.records import Entry, tiers_of
+from f3_agents.bench.report.document import Section, Table, percent
+from f3_agents.contract.episodes import Episode, summarise
+from f3_agents.contract.intervals import mean_estimate, world_means
+from f3_agents.contract.selection import PASSES
+from f3_envs.registry import short_name
+
+
+def by_env(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    return {
+        env: [entry for entry in entries if entry.env == env] for env in dict.fromkeys(e.env for e in entries)
+    }
+
+
+@functools.lru_cache(maxsize=4096)
+def _unseen_worlds(entry: Entry) -> dict[str, float]:
+    return world_means((episode.digest, episode.completed) for episode in entry.episodes("unseen"))
+
+
+def unseen_completion(entry: Entry) -> float | None:
+    return fmean(_unseen_worlds(entry).values()) if _unseen_worlds(entry) else None
+
+
+def ranked(entries: Sequence[Entry]) -> list[Entry]:
+    return sorted(
+        (e for e in entries if _unseen_worlds(e)), key=lambda entry: -(unseen_completion(entry) or 0)
+    )
+
+
+def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
+    """Whether, world by world, it completes clearly more than every baseline. None if there is none to compare."""
+    ours, verdicts = _unseen_worlds(entry), []
+    for rival in rivals:
+        theirs = _unseen_worlds(rival) if rival.is_baseline and not entry.is_baseline else {}
+        if gains := [ours[world] - theirs[world] for world in ours if world in theirs]:
+            verdicts.append(mean_estimate(gains).low > 0)
+    return all(verdicts) if verdicts else None
+
+
+def completed(episodes: Sequence[Episode]) -> str:
+    totals = summarise(episodes)
+    return percent(totals["completion"], f"\n{totals['completed']}/{totals['played']}")
+
+
+def conditions(entry: Entry) -> str:
+    given = entry.runs[0].result["conditions"]
+    parts = [f"{given['access']} access", f"view {given['view']}"]
+    parts += [f"curriculum {given['curriculum']}"] * (given["curriculum"] != "none")
+    parts += [f"starts {given['starts']}"] * (given["starts"] != "spawn")
+    parts += [f"trained with sticky {given['training_sticky']}"] * bool(given["training_sticky"])
+    parts += dict.fromkeys(text for run in entry.runs for text in run.result["conditions"]["departures"])
+    parts += ["scored on validation worlds, not the test"] * (not entry.runs[0].tested)
+    return "; ".join(parts)
+
+
+def _board(env: str, entries: list[Entry]) -> Table:
+    tiers, rows = tiers_of(entries, "unseen"), []
+    has_deaths = entries[0].episodes("unseen")[0].deaths is not None
+    for entry in entries:
+        clean = entry.episodes("unseen")
+        deathless = sum(episode.completed and not episode.deaths for episode in clean)
+        last = (
+            percent(deathless / len(clean), f"\n{deathless}/{len(clean)}")
+            if has_deaths
+            else percent(summarise(clean)["rhae"])
+        )
+        warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
+        seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
+        cells = [completed(entry.episodes("unseen", kind, tier)) for kind in PASSES for tier in tiers]
+        rows.append(
+            [entry.label + warning, entry.plan + seeds, completed(clean), *cells, last, conditions(entry)]
+        )
+    by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
+    last_name = "Deathless\nclean" if has_deaths else "RHAE\nclean"
+    return Table(short_name(env), ["Agent", "Plan", "All\nclean", *by_tier, last_name, "Conditions"], rows)
+
+
+def leaderboard(entries: Sequence[Entry]) -> Section:
+    return Section(
+        "leaderboard",
+        "Unseen worlds",
+        "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
+        "all seeds. In the sticky pass the last action repeats a quarter of the time. An agent is no better than "
+        "blind play when the 95% interval of its gain over a baseline, across worlds, reaches zero.",
+        [_board(env, listed) for env, listed in by_env(ranked_by_env(entries)).items()],
+    )
+
+
+def ranked_by_env(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for listed in by_env(entries).values() for entry in ranked(listed)]
+
+
+def gaps(entry: Entry) -> dict[str, tuple[float | None, float | None, float | None]]:
+    """For each tier that it trained on: completion on training, validation and unseen worlds."""
+    found = {}
+    for tier in tiers_of([entry], "train"):
+        train, validation, unseen = (
+            summarise(entry.episodes(group, tier=tier))["completion"]
+            for group in ("train", "validation", "unseen")
+        )
+        found[tier] = train, validation, unseen
+    return found
+
+
+def gap_tables(entries: Sequence[Entry]) -> list[Table]:
+    tables = []
+    for env, listed in by_env(entries).items():
+        rows = [
+            [
+                entry.label,
+                entry.plan,
+                tier,
+                *map(percent, shares),
+                "-" if None in shares[::2] else f"{round(100 * ((shares[0] or 0) - (shares[2] or 0))):+d}",
+            ]
+            for entry in listed
+            for tier, shares in gaps(entry).items()
+        ]
+        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints"]
+        tables += [Table(short_name(env), header, rows, folded=len(rows) > 20)] if rows else []
+    return tables
+
+
+def rhae_section(entries: Sequence[Entry]) -> Section:
+    tables = []
+    for env, listed in by_env(ranked_by_env(entries)).items():
+        tiers = tiers_of(listed, "unseen")
+        groups = [("unseen", kind, tier) for kind in PASSES for tier in tiers]
+        scores = [
+            [summarise(entry.episodes(*group))["rhae"] for group in [*groups, ("authored",)]]
+            for entry in listed
+        ]
+        if any(score is not None for row in scores for score in row):
+            header = [
+                "Agent",
+                "Plan",
+                *(f"{tier}\n{kind}" for _, kind, tier in groups),
+                "Classic levels\nclean",
+            ]
+            rows = [[e.label, e.plan, *map(percent, row)] for e, row in zip(listed, scores, strict=True)]
+            tables.append(Table(short_name(env), header, rows))
+    return Section(
+        "rhae",
+        "Action efficiency",
+        "RHAE on unseen worlds: min(1, fewest actions / actions used) squared, and 0 for a world not completed. "
+        "The references are proven optima, so this is no official ARC score. The plans single and generalization "
+        "train on some of the classic levels.",
+        tables,
+    )

@@ -1,0 +1,128 @@
+import csv
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from f3_agents import train
+from f3_agents.bench.report.build import write_report
+from f3_agents.bench.scores import load_scores, save_scores, score
+from f3_envs import F3Error, WorldPlan
+from tests.toy_agents import ICE, SMALL, TableAgent
+
+ROOT = Path(__file__).parents[2]
+SCORING = {"test": True, "episodes": 3, "worlds": [], "levels": {}}
+ROOFS = WorldPlan("district-01", test="medium/test/0..4", name="roofs")
+
+
+def add_run(folder, agent, label, env=ICE, plan=SMALL, seed=1, **arguments):
+    trained = train(agent, env, plan=plan, seed=seed, out=folder, boundaries=2, **{"budget": 400} | arguments)
+    save_scores(folder, score(trained.policy, label, seed, SCORING))
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for seed in (1, 2):
+        add_run(folder / f"markup-{seed}", TableAgent, "<b>x</b>", seed=seed)
+        add_run(folder / f"random-{seed}", "random", "random", seed=seed)
+    add_run(folder / "formula", TableAgent, "=1+1", settings={"rate": 0.0})
+    add_run(folder / "pattern", "pattern", "_$\\bad{$", "SkylineRun", ROOFS, env_args={"time_limit": 20})
+    return folder
+
+
+@pytest.fixture(scope="module")
+def report(runs, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    write_report([runs], out)
+    return out
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_page_is_self_contained_and_names_stay_text(report):
+    tags, links, texts = [], [], []
+
+    class Reader(HTMLParser):
+        def handle_starttag(self, tag, attributes):
+            tags.append(tag)
+            links.extend(value for name, value in attributes if name in ("src", "href"))
+
+        def handle_data(self, data):
+            texts.append(data)
+
+    Reader().feed((report / "report.html").read_text())
+    assert not {"b", "script"} & set(tags)
+    assert {"<b>x</b>", "=1+1", "no better than blind play", "district-10", "train"} <= set(texts)
+    assert links and all(link.startswith(("data:", "#")) for link in links)
+    assert any("too narrow" in text for text in texts)
+    assert "<b>" not in (report / "report.md").read_text()
+    for name in ("episodes.csv", "curves.csv"):
+        assert {"<b>x</b>", "'=1+1"} < {row["agent"] for row in rows(report / name)}
+
+
+def test_the_leaderboard_counts_what_the_episodes_hold(report):
+    entry = next(
+        e for e in json.loads((report / "report.json").read_text())["entries"] if e["agent"] == "random"
+    )
+    played = [
+        r
+        for r in rows(report / "episodes.csv")
+        if (r["agent"], r["group"], r["pass"]) == ("random", "test", "clean")
+    ]
+    wins = sum(row["completed"] == "True" for row in played)
+    assert (len(played), 0 < wins < 24) == (4 * 3 * 2, True)
+    assert entry["unseen"]["clean"]["easy"]["completion"] == pytest.approx(wins / 24)
+    assert f"({wins}/24)" in (report / "report.md").read_text()
+
+
+def test_figures_are_files_too_and_columns_are_documented(report):
+    linked = re.findall(r"\]\((figures/[^)]+)\)", (report / "report.md").read_text())
+    assert {Image.open(report / path).format for path in linked} == {"PNG", "GIF"}
+    docs = (ROOT / "docs" / "formats.md").read_text()
+    assert [column for column in rows(report / "episodes.csv")[0] if f"`{column}`" not in docs] == []
+
+
+def test_unlike_runs_are_kept_apart_and_copies_count_once(runs, tmp_path):
+    add_run(tmp_path / "more" / "longer", TableAgent, "<b>x</b>", seed=3, budget=500)
+    shutil.copytree(runs / "markup-1", tmp_path / "more" / "copy")
+    train(TableAgent, ICE, plan=SMALL, budget=50, out=tmp_path / "more" / "unscored")
+    _, notices = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
+    entries = json.loads((tmp_path / "out" / "report.json").read_text())["entries"]
+    assert [(e["agent"], e["seeds"]) for e in entries] == [
+        ("<b>x</b>", [1, 2]),
+        ("<b>x</b> #2", [3]),
+        ("TableAgent", [0]),
+    ]
+    assert "budget was 400 and is now 500" in notices[0]
+    assert "not scored" in notices[1]
+
+
+def test_a_test_world_that_was_trained_on_stays_off_the_leaderboard(tmp_path):
+    parent = train(TableAgent, ICE, plan=WorldPlan("easy/test/0"), budget=50).policy
+    add_run(tmp_path / "run", TableAgent, "child", start_from=parent)
+    write_report([tmp_path / "run"], tmp_path)
+    (entry,) = json.loads((tmp_path / "report.json").read_text())["entries"]
+    assert entry["unseen"]["clean"]["easy"]["worlds"] == 3
+
+
+def test_bad_folders_are_refused(f3, runs, tmp_path):
+    assert "no finished run" in f3("report", tmp_path).stderr
+    assert "not a folder" in f3("report", tmp_path / "missing").stderr
+    copy = shutil.copytree(runs / "formula", tmp_path / "copy")
+    (copy / "scores.json.gz").write_bytes((copy / "scores.json.gz").read_bytes()[:50])
+    with pytest.raises(F3Error, match="cut off"):
+        load_scores(copy)
+
+
+def test_the_stored_sample_of_scores_is_read(f3, tmp_path):
+    done = f3("report", ROOT / "tests" / "samples" / "run-format-1", "--out", tmp_path)
+    assert (done.returncode, "Unseen" in done.stdout) == (0, True)
+    assert len(rows(tmp_path / "episodes.csv")) == 4
