@@ -22,6 +22,9 @@ AGENTS = {
     "neat-lamarck": Entry(
         "f3_agents.zoo.neats.agents:LamarckAgent", "NEAT whose networks learn, and pass on what they learned"
     ),
+    "f3": Entry(
+        "f3_agents.zoo.f3.agent:F3Agent", "Learns a game's rules from what it sees, and plans with them"
+    ),
     "random": Entry(
         "f3_agents.zoo.baselines:RandomAgent", "The strongest kind of random play", baseline=True
     ),

@@ -1,5 +1,113 @@
-"""What the controller carries from level to level."""
+"""What the controller carries from level to level: rules, goals and dead signatures."""
+
+import copy
+import json
+
+import numpy as np
+
+from f3_agents.zoo.f3.kinds import NONE
+from f3_agents.zoo.f3.rules import Goal, GoalRecord, Question, Rule, Topic
+from f3_agents.zoo.f3.tracker import Dead, DeadSignatureTracker, Verb
+from f3_envs.arrays import Array, Bytes
+from f3_envs.errors import F3Error
+
+FORMAT = 1
+MAX_DOUBT = 2  # contradictions in a row that replace a rule, however often it has held
 
 
 class Memory:
-    """Rules and dead signatures."""
+    def __init__(self) -> None:
+        self.rules: dict[Question, Rule] = {}
+        self.goals: dict[Goal, GoalRecord] = {}
+        self.tracker = DeadSignatureTracker()
+        self.patterns: dict[str, int] = {}  # the kind of each cell of several colours
+        self.suspects: dict[int, int] = {}  # for a kind that has blocked: the kinds present at the time
+        self.cleared: dict[int, int] = {}  # and those shown not to be the reason
+        self.vanishing = 0  # kinds that have disappeared from a level
+        self.familiar = 0  # kinds of the levels won
+        self.stirring = 0  # kinds whose use changed something that no rule predicts
+        self.version = 0  # rises whenever a prediction could change
+
+    def get(self, topic: Topic, a: int = 0, b: int = 0, default: int = NONE) -> int:
+        rule = self.rules.get((topic, a, b))
+        return default if rule is None else rule.answer
+
+    def about(self, topic: Topic) -> list[tuple[int, int, int]]:
+        """Both subjects and the answer of each rule on a topic."""
+        return [(a, b, rule.answer) for (asked, a, b), rule in self.rules.items() if asked == topic]
+
+    def note(self, topic: Topic, answer: int, a: int = 0, b: int = 0, *, overrule: bool = False) -> None:
+        """Check a rule against an observation: it gains evidence, or doubt, or is replaced."""
+        rule = self.rules.get((topic, a, b))
+        if rule is not None and rule.answer == answer:
+            self.rules[topic, a, b] = Rule(answer, rule.held + 1, rule.failed)
+        elif rule is None or overrule or rule.doubt + 1 >= min(rule.held, MAX_DOUBT):
+            self.rules[topic, a, b] = Rule(answer)
+            self.version += 1
+        else:
+            self.rules[topic, a, b] = Rule(rule.answer, rule.held, rule.failed + 1, rule.doubt + 1)
+
+    def count_failure(self, topic: Topic, a: int = 0, b: int = 0) -> None:
+        """Lower a rule's confidence after an action that did nothing, which alone does not refute it."""
+        if rule := self.rules.get((topic, a, b)):
+            self.rules[topic, a, b] = rule._replace(failed=rule.failed + 1)
+
+    def drop(self, *topics: Topic, a: int | None = None) -> None:
+        self.rules = {
+            q: rule for q, rule in self.rules.items() if q[0] not in topics or a not in (None, q[1])
+        }
+        self.version += 1
+
+    def needs_gone(self, kind: int) -> int:
+        """The kinds whose presence may be why `kind` sometimes blocks, as a key's explains a lock."""
+        return self.suspects.get(kind, 0) & ~self.cleared.get(kind, 0) & self.vanishing
+
+    @property
+    def tries(self) -> int:
+        return self.get(Topic.TRIES, default=1)
+
+    @property
+    def delay(self) -> int:
+        return self.get(Topic.DELAY, default=0)
+
+    def copy(self) -> "Memory":
+        twin = Memory()
+        twin.become(self)
+        return twin
+
+    def become(self, other: "Memory") -> None:
+        vars(self).update({name: copy.copy(value) for name, value in vars(other).items()})
+        self.tracker.dead = dict(other.tracker.dead)
+
+    def to_array(self) -> Bytes:
+        """JSON, as bytes for a policy file."""
+        record = {
+            "format": FORMAT,
+            "rules": [[topic.name, a, b, *rule] for (topic, a, b), rule in self.rules.items()],
+            "goals": [[*goal, *record] for goal, record in self.goals.items()],
+            "dead": [[verb.name, a, b, *dead] for (verb, a, b), dead in self.tracker.dead.items()],
+            "clock": self.tracker.clock,
+            "patterns": self.patterns,
+            "suspects": list(self.suspects.items()),
+            "cleared": list(self.cleared.items()),
+            "sets": [self.vanishing, self.familiar, self.stirring],
+        }
+        return np.frombuffer(json.dumps(record).encode(), np.uint8).copy()
+
+    @classmethod
+    def from_array(cls, array: Array) -> "Memory":
+        memory = cls()
+        try:
+            record = json.loads(array.tobytes())
+            if record["format"] != FORMAT:
+                raise ValueError(f"format {record['format']!r}")
+            memory.rules = {(Topic[topic], a, b): Rule(*rest) for topic, a, b, *rest in record["rules"]}
+            memory.goals = {Goal(clear, kind): GoalRecord(*rest) for clear, kind, *rest in record["goals"]}
+            for verb, a, b, failures, streak, rounds, contexts, time in record["dead"]:
+                memory.tracker.dead[Verb[verb], a, b] = Dead(failures, streak, rounds, tuple(contexts), time)
+            memory.tracker.clock, memory.patterns = record["clock"], record["patterns"]
+            memory.suspects, memory.cleared = dict(record["suspects"]), dict(record["cleared"])
+            memory.vanishing, memory.familiar, memory.stirring = record["sets"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise F3Error(f"This F3 memory cannot be read ({error}). Train the policy again.") from None
+        return memory

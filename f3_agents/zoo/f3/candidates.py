@@ -1,0 +1,213 @@
+"""The plans worth considering: the way to a goal, and experiments on what is untested."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from f3_agents.zoo.f3 import toggles
+from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE, ON_CLICK, USE
+from f3_agents.zoo.f3.goals import trusted_goals
+from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in, members
+from f3_agents.zoo.f3.lattice import shapes
+from f3_agents.zoo.f3.learner import Learner
+from f3_agents.zoo.f3.model import surroundings
+from f3_agents.zoo.f3.rules import BLOCK, CARRY, KILL, PASS, PUSH, UNKNOWN, Goal, GoalRecord, Topic
+from f3_agents.zoo.f3.scene import Situation
+from f3_agents.zoo.f3.search import DEPTH, GOAL_GONE, GOAL_KIND, Survey, survey
+from f3_agents.zoo.f3.tracker import Signature, Verb
+from f3_envs.arrays import Ints
+
+# Simulated steps in one search.
+GOAL_LIMIT, OPEN_LIMIT = 2_000_000, 30_000
+
+# What a plan is expected to give. An action costs 0.02, so 0.1 is worth a detour of five.
+WIN = 10.0
+FIND_AVATAR = 1.3
+UNTESTED_OBJECT = 1.0
+NEW_IN_LEVEL = 0.3  # more, for a kind that no level already won had
+LIKE_A_BUTTON = 0.2  # more, for a click in surroundings where one has worked
+UNTRIED_GOAL = 0.7
+STIRRING = 0.6  # another cell of a kind whose effects the rules do not cover
+ANOTHER_OF_ITS_KIND = 0.3
+UNTESTED_SCENERY = 0.25
+UNVISITED = 0.1
+LONG_SHOT = 0.02
+
+
+class Candidate(NamedTuple):
+    actions: list[int]  # the model's
+    pragmatic: float
+    epistemic: float
+    signature: Signature | None = None  # of its last action, if that may do nothing
+    name: tuple[object, ...] = ()  # equal for candidates with one purpose
+
+
+def buttons(learner: Learner, situation: Situation) -> list[int]:
+    """One cell of each shape, or every cell where shapes are made of a few large ones."""
+    scene, ground = learner.scene, situation.ground
+    if len(ground) <= 12 * 12 and not scene.lattice.patterned:
+        return [cell for cell in (ground != OUTSIDE).nonzero()[0].tolist()]
+    labels, boxes = shapes(ground.reshape(-1, scene.width))
+    flat = labels.ravel()
+    middles = (boxes[:, 0] + boxes[:, 2] - 1) // 2 * scene.width + (boxes[:, 1] + boxes[:, 3] - 1) // 2
+    cells = np.where(flat[middles] == np.arange(len(boxes)), middles, np.unique(flat, return_index=True)[1])
+    return [cell for cell in cells.tolist() if ground[cell] != OUTSIDE]
+
+
+class Prospects:
+    """The candidates from one situation, given the model's keys and whether clicks are accepted."""
+
+    def __init__(
+        self, learner: Learner, situation: Situation, keys: list[int], clicks: bool, context: int
+    ) -> None:
+        self._learner, self._scene, self._memory = learner, learner.scene, learner.memory
+        self._model, self._situation, self._context = learner.model, situation, context
+        self._keys, self._clicks = keys, clicks
+        self._goals = trusted_goals(self._memory, situation.ground)
+        self._survey: Survey | None = None
+        self.steps = 0
+
+    def _search(self, goals: Ints, limit: int) -> Survey:
+        model, (ground, at) = self._model, self._situation
+        actions = [key for key in self._keys if at != NOWHERE or key == USE]
+        if self._clicks:
+            live = ~model.inert
+            switches = (model.triggers[ON_CLICK][ground] & live).nonzero()[0]
+            toggled = (model.local[ground] & live).nonzero()[0]
+            cells = [*switches[np.unique(ground[switches], return_index=True)[1]], *toggled]
+            actions += [FIRST_CLICK + cell for cell in cells]
+            limit = min(limit, OPEN_LIMIT) if len(toggled) and at == NOWHERE else limit
+        found = survey(model, ground, at, np.array(actions, np.int64), goals, limit)
+        self.steps += found.steps
+        return found
+
+    def _by_algebra(self, gone: int) -> list[int] | None:
+        """Clicks that leave none of the kinds in the set `gone`, the doubtful ones first."""
+        model, ground = self._model, self._situation.ground
+        kinds = toggles.cycle_of(model, next(members(gone))) if gone and self._clicks else []
+        solutions = [toggles.clicks_to_fill(model, ground, kind) for kind in kinds if not gone >> kind & 1]
+        if cells := min(filter(None, solutions), key=len, default=None):
+            cells.sort(
+                key=lambda cell: self._memory.get(Topic.BESIDE, surroundings(self._scene, model.cycle, cell))
+            )
+            return [FIRST_CLICK + cell for cell in cells]
+        return None
+
+    def goal(self, limit: int = GOAL_LIMIT) -> Candidate | None:
+        solved = [self._by_algebra(int(row[GOAL_GONE])) for row in self._goals if row[GOAL_KIND] == NONE]
+        actions = min(filter(None, solved), key=len, default=None)
+        if actions is None and len(self._goals):
+            self._survey = self._search(self._goals, limit)
+            actions = self._survey.path(self._survey.goal) if self._survey.goal != NONE else None
+        return Candidate(actions, WIN, 0.0, name=("goal",)) if actions else None
+
+    def experiments(self) -> Iterator[Candidate]:
+        found = (
+            self._survey
+            if self._survey and self._survey.goal == NONE
+            else self._search(self._goals[:0], OPEN_LIMIT)
+        )
+        if self._situation.at == NOWHERE:
+            for key in self._keys:
+                if not self._learner.graph.taken[self._learner.state, key]:
+                    worth = FIND_AVATAR if key < ARROWS else UNTESTED_OBJECT
+                    tested = any(self._learner.tried[Verb.PRESS, NOWHERE, c] > 8 for c in (0, self._context))
+                    yield Candidate(
+                        [key], 0.0, UNVISITED if tested else worth, (Verb.PRESS, key, 0), ("press", key)
+                    )
+        else:
+            yield from self._moves(found)
+            yield from self._pushes_and_uses(found)
+        yield from self._guessed_goals(found)
+        if self._clicks:
+            yield from self._click_tests()
+
+    def _interest(self, kind: int) -> float:
+        if not self._scene.is_object(kind):
+            return UNTESTED_SCENERY
+        return UNTESTED_OBJECT + NEW_IN_LEVEL * (not self._memory.familiar >> kind & 1)
+
+    def _moves(self, found: Survey) -> Iterator[Candidate]:
+        model, ground, tried = self._model, self._situation.ground, self._learner.tried
+        for kind in (found.untested != NONE).nonzero()[0].tolist():
+            worth = UNTESTED_OBJECT if model.enter[kind] == CARRY else self._interest(kind)
+            yield Candidate(
+                found.path(found.untested[kind]), 0.0, worth, (Verb.ENTER, kind, 0), ("enter", kind)
+            )
+        cells = (found.meets != NONE).nonzero()[0]
+        done = set()
+        for cell in cells[np.argsort(found.nodes[found.meets[cells], DEPTH], kind="stable")].tolist():
+            kind, rule = ground.item(cell), model.enter[ground[cell]]
+            shut = rule == BLOCK or model.walls[cell] or model.needs_gone[kind] & kinds_in(ground)
+            fresh = not tried[Verb.ENTER, cell, self._context] and not tried[Verb.PUSH, cell, self._context]
+            if kind in done or kind == OUTSIDE or rule in (UNKNOWN, KILL) or not (fresh or shut):
+                continue
+            done.add(kind)
+            path = found.path(found.meets[cell])
+            if shut:
+                yield Candidate(path, 0.0, self._interest(kind), (Verb.ENTER, kind, 0), ("retry", kind))
+            elif self._memory.stirring >> kind & 1 and rule != PUSH:
+                yield Candidate(path, 0.0, STIRRING, None, ("visit", cell, self._context))
+            elif rule in (PASS, CARRY):
+                worth = ANOTHER_OF_ITS_KIND if self._scene.is_object(kind) else UNVISITED
+                yield Candidate(path, 0.0, worth, None, ("visit", cell, self._context))
+
+    def _pushes_and_uses(self, found: Survey) -> Iterator[Candidate]:
+        for pair in (found.pushes != NONE).nonzero()[0].tolist():
+            kind, onto = divmod(pair, KINDS)
+            worth = self._interest(onto) + NEW_IN_LEVEL * (self._model.enter[onto] == PASS)
+            yield Candidate(
+                found.path(found.pushes[pair]), 0.0, worth, (Verb.PUSH, kind, onto), ("push", pair)
+            )
+        for kind in (found.uses != NONE).nonzero()[0].tolist():
+            untested = self._memory.get(Topic.USE, kind) == NONE and not self._model.triggers[:, kind].any()
+            worth = UNTRIED_GOAL * self._interest(kind) if untested else UNVISITED
+            yield Candidate(found.path(found.uses[kind]), 0.0, worth, (Verb.USE, kind, 0), ("use", kind))
+
+    def _guessed_goals(self, found: Survey) -> Iterator[Candidate]:
+        """Whatever can be used up or stood on might win, or open the way."""
+        memory, missed = self._memory, self._learner.missed
+        for kind in members(kinds_in(self._situation.ground)):
+            path = self._by_algebra(1 << kind) or (
+                found.clears[kind] != NONE and found.path(found.clears[kind])
+            )
+            if path and not any(goal == Goal(True, kind) for goal, _ in missed):
+                record = memory.goals.get(Goal(True, kind), GoalRecord())
+                worth = UNTRIED_GOAL + NEW_IN_LEVEL * bool(record.wins or memory.stirring >> kind & 1)
+                yield Candidate(path, 0.0, worth, None, ("clear", kind))
+            goal = Goal(False, kind)
+            if (
+                found.rests[kind] != NONE
+                and self._scene.is_object(kind)
+                and (goal, self._context) not in missed
+            ):
+                record = memory.goals.get(goal, GoalRecord())
+                worth = UNTRIED_GOAL if record.wins or not record.misses else ANOTHER_OF_ITS_KIND
+                yield Candidate(
+                    found.path(found.rests[kind]), 0.0, worth, None, ("rest", kind, self._context)
+                )
+
+    def _click_tests(self) -> Iterator[Candidate]:
+        scene, memory, model, ground = self._scene, self._memory, self._model, self._situation.ground
+        best: dict[int, tuple[float, int]] = {}
+        for cell in buttons(self._learner, self._situation):
+            kind, tries = ground.item(cell), self._learner.tried[Verb.CLICK, cell, self._context]
+            if cell in scene.pending or cell == self._situation.at:
+                continue
+            if memory.stirring >> kind & 1 or model.local[kind] or model.triggers[ON_CLICK, kind]:
+                worth = 0.0 if tries and not model.inert[cell] else ANOTHER_OF_ITS_KIND / (1 + tries)
+            else:
+                beside = memory.get(Topic.BESIDE, surroundings(scene, model.cycle, cell))
+                worth = self._interest(kind) + LIKE_A_BUTTON * (beside == 1) - LONG_SHOT * min(tries, 3)
+                worth += LONG_SHOT * self._variety(cell)
+            best[kind] = max(best.get(kind, (0.0, 0)), (worth, cell))
+        waiting = {ground.item(cell) for cell in scene.pending if cell != NONE}
+        for kind, (worth, cell) in best.items():
+            if worth > 0 and kind not in waiting:
+                yield Candidate([FIRST_CLICK + cell], 0.0, worth, (Verb.CLICK, kind, 0), ("click", cell))
+
+    def _variety(self, cell: int) -> float:
+        """A click teaches more where more kinds of object lie around it."""
+        around = self._scene.neighbours(self._situation.ground, cell)
+        return sum(map(self._scene.is_object, around)) / len(around)

@@ -1,0 +1,230 @@
+"""Choosing: the candidate with the least expected free energy, followed while its predictions hold."""
+
+import random
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from f3_agents.zoo.f3.candidates import Candidate, Prospects
+from f3_agents.zoo.f3.decision import ATP_PER_ACTION
+from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE
+from f3_agents.zoo.f3.failures import MAX_TRIES
+from f3_agents.zoo.f3.frontier import Frontier
+from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
+from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
+from f3_agents.zoo.f3.model import predict
+from f3_agents.zoo.f3.novelty import Novelty
+from f3_agents.zoo.f3.settings import F3Settings
+
+NOVELTY_WEIGHT = 0.2
+SHORTLIST = 4  # candidates whose novelty is worked out
+RESTART_LOSS = 0.3  # what a restart may throw away that the model cannot see
+STALE = 0.5  # the worth that is left to an action which has already failed in this context
+PATIENCE = 3  # times that a plan may start with the same action in the same state
+DETOUR = 8  # untried actions taken before a model that went in circles is asked again
+WORTHWHILE = 0.6  # a curious controller makes experiments worth this much before it goes for the goal
+
+
+@dataclass
+class Plan:
+    reason: str
+    actions: deque[int]
+    pragmatic: float = 0.0
+    epistemic: float = 0.0
+    states: deque[int | None] = field(default_factory=deque)  # expected on a route through the graph
+    presses: int = 0  # of the last action, to be dropped as soon as one has an effect
+
+    def __post_init__(self) -> None:
+        self.atp = ATP_PER_ACTION * (len(self.actions) - self.presses)
+
+    @property
+    def free_energy(self) -> float:
+        return self.atp - self.pragmatic - self.epistemic
+
+
+class Chooser:
+    def __init__(
+        self, settings: F3Settings, keys: list[int], clicks: bool, chance: random.Random, curious: bool
+    ) -> None:
+        self._settings, self._keys, self._clicks = settings, keys, clicks
+        self._chance, self._curious = chance, curious
+        self._pursued: Counter[tuple[object, ...]] = Counter()
+        self._detour = self._detours = 0
+        self.plan = Plan("random", deque())
+        self.simulated_steps = 0
+
+    def attend(self, learner: Learner, novelty: Novelty) -> None:
+        self._learner, self._novelty = learner, novelty
+        self.frontier = Frontier(learner, self._keys, self._clicks, self._settings.blocking)
+        self.plan.actions.clear()
+
+    def check(self) -> None:
+        """Drop the plan if the last step did not go as it said."""
+        plan, learner = self.plan, self._learner
+        if plan.states:
+            holds = plan.states.popleft() == learner.state
+        elif len(plan.actions) < plan.presses:
+            holds = not learner.had_effect
+        else:
+            holds = not learner.surprised or (
+                plan.presses > 0 and len(plan.actions) == plan.presses and not learner.had_effect
+            )
+        if not holds:
+            plan.actions.clear()
+
+    def next_action(self) -> int:
+        self.simulated_steps = 0
+        if not self.plan.actions:
+            self.plan = self._choose()
+        if self._must_wait(self.plan.actions[0]):
+            self.plan.actions.appendleft(self._idle())
+            self.plan.states.clear()
+        return self.plan.actions.popleft()
+
+    def _must_wait(self, action: int) -> bool:
+        """Whether a delayed click has to take effect before this action does what was planned."""
+        learner = self._learner
+        if all(cell == NONE for cell in learner.scene.pending) or action >= FIRST_CLICK:
+            return False
+        now, later = learner.scene.now, learner.settled()
+        if action < 0 or now.at == NOWHERE:
+            return bool((now.ground != later.ground).any())
+        return predict(learner.model, now, action).after.at != predict(learner.model, later, action).after.at
+
+    def _idle(self) -> int:
+        """A move into a wall, or else a click on the commonest kind that clicks leave alone."""
+        learner, model = self._learner, self._learner.model
+        ground = learner.scene.now.ground
+        for arrow in (key for key in self._keys if 0 <= key < ARROWS):
+            outcomes = [
+                predict(model, situation, arrow) for situation in (learner.scene.now, learner.settled())
+            ]
+            if not any(outcome.has_effect or outcome.trust for outcome in outcomes):
+                return arrow
+        calm = (ground != OUTSIDE) & ~model.local[ground] & ~model.triggers.any(axis=0)[ground]
+        return FIRST_CLICK + int(((learner.scene.census[ground] + 1) * calm + (ground != OUTSIDE)).argmax())
+
+    def _choose(self) -> Plan:
+        learner = self._learner
+        if self._settings.choice == "greedy":
+            return self._greedy()
+        settled = learner.settled()
+        if (settled.ground != learner.scene.now.ground).any() and learner.scene.now.at == NOWHERE:
+            goal = self._prospects(restart=False).goal()
+            return self._plan(goal) if goal else Plan("goal", deque([self._idle()]))
+        if not self._detour and (plan := self._from_model()):
+            repeats = learner.graph.taken[learner.state, plan.actions[0]]
+            key = (learner.state, plan.actions[0], len(plan.actions), plan.reason)
+            self._pursued[key] += 1
+            if min(repeats, self._pursued[key] - 1) < PATIENCE * learner.memory.tries:
+                return plan
+            self._pursued[key] = 0
+            self._detours += 1
+            self._detour = DETOUR * self._detours
+        self._detour = max(0, self._detour - 1)
+        if route := self.frontier.route(self._chance):
+            reason = "restart" if route[0][0] == RESTART else "frontier"
+            return Plan(
+                reason, deque(action for action, _ in route), states=deque(state for _, state in route)
+            )
+        return self._random()
+
+    def _prospects(self, restart: bool) -> Prospects:
+        learner = self._learner
+        start = learner.scene.situation(learner.scene.first_view) if restart else learner.settled()
+        keys = [key for key in self._keys if key != UNDO]
+        return Prospects(learner, start, keys, self._clicks, 0 if restart else learner.context)
+
+    def _from_model(self) -> Plan | None:
+        scene = self._learner.scene
+        here = self._prospects(restart=False)
+        prospects, goal = [here], here.goal()
+        if not goal and (scene.view != scene.first_view).any():
+            prospects.append(afresh := self._prospects(restart=True))
+            if goal := afresh.goal():
+                goal = goal._replace(actions=[RESTART, *goal.actions])
+        options: list[Candidate] = []
+        if not goal or self._curious:
+            options = self._open(list(here.experiments()))
+            if (
+                not goal
+                and len(prospects) > 1
+                and max((c.epistemic for c in options), default=0) < WORTHWHILE
+            ):
+                names = {candidate.name[:2] for candidate in options}
+                options += [
+                    c._replace(actions=[RESTART, *c.actions], epistemic=c.epistemic - RESTART_LOSS)
+                    for c in self._open(list(prospects[1].experiments()))
+                    if c.epistemic >= WORTHWHILE and c.name[:2] not in names
+                ]
+        self.simulated_steps += sum(each.steps for each in prospects)
+        if goal:
+            options = [c for c in options if c.epistemic >= WORTHWHILE and c.signature] or [goal]
+        if not options:
+            return None
+        self._chance.shuffle(options)
+        ranked = sorted(((self._plan(c), c) for c in options), key=lambda pair: pair[0].free_energy)[
+            :SHORTLIST
+        ]
+        for plan, candidate in ranked if len(ranked) > 1 and self._settings.choice == "full" else ():
+            plan.epistemic += NOVELTY_WEIGHT * self._expected_novelty(candidate)
+        plan, candidate = min(ranked, key=lambda pair: pair[0].free_energy)
+        self._pursued[candidate.name] += 1
+        return plan
+
+    def _open(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that the tracker allows, each worth less the more often it has been tried."""
+        memory, context, tracker = self._learner.memory, self._learner.context, self._learner.memory.tracker
+        allowed = []
+        for candidate in candidates:
+            signature, pursued = candidate.signature, self._pursued[candidate.name] // memory.tries
+            if pursued > 2 * PATIENCE:
+                continue
+            worth = candidate.epistemic / (1 + max(0, pursued - 1))
+            if signature:
+                if tracker.blocks(signature, context, memory.tries, self._settings.blocking):
+                    continue
+                worth *= (STALE if tracker.is_stale(signature, context) else 1) / (
+                    1 + 0.5 * tracker.rounds(signature)
+                )
+            allowed.append(candidate._replace(epistemic=worth))
+        return allowed
+
+    def _plan(self, candidate: Candidate) -> Plan:
+        """A second look at a dead signature presses harder, in case it needs several tries."""
+        tracker, signature, presses = self._learner.memory.tracker, candidate.signature, 0
+        if (
+            signature
+            and tracker.is_stale(signature, self._learner.context)
+            and self._settings.blocking == "on"
+        ):
+            presses = min(2 * tracker.rounds(signature) - 1, MAX_TRIES - 1)
+        reason = (
+            "restart" if candidate.actions[0] == RESTART else "goal" if candidate.pragmatic else "experiment"
+        )
+        epistemic = candidate.epistemic if self._settings.choice == "full" else 0.0
+        actions = deque(candidate.actions + candidate.actions[-1:] * presses)
+        return Plan(reason, actions, candidate.pragmatic, epistemic, presses=presses)
+
+    def _expected_novelty(self, candidate: Candidate) -> float:
+        scene, situation = self._learner.scene, self._learner.settled()
+        for action in candidate.actions:
+            if action == RESTART:
+                situation = scene.situation(scene.first_view)
+            else:
+                situation = predict(self._learner.model, situation, action).after
+        self.simulated_steps += len(candidate.actions)
+        view = scene.draw(situation)
+        return self._novelty.expected(view, scene.view)
+
+    def _greedy(self) -> Plan:
+        """Win if one action does it, and otherwise take any."""
+        here = self._prospects(restart=False)
+        goal = here.goal(limit=len(self._learner.scene.view))
+        self.simulated_steps += here.steps
+        return self._plan(goal) if goal and len(goal.actions) == 1 else self._random()
+
+    def _random(self) -> Plan:
+        state = self._learner.state
+        options = self.frontier.options(state)
+        allowed = [action for action in options if not self.frontier.is_blocked(state, action)]
+        return Plan("random", deque([self._chance.choice(allowed or [*options, RESTART])]))

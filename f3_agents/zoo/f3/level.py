@@ -1,0 +1,138 @@
+"""One level's record of frames, and its reading. When perception changes its mind, the record is read again."""
+
+from typing import NamedTuple
+
+from f3_agents.zoo.f3 import actions, effects, lattice
+from f3_agents.zoo.f3.actions import Action
+from f3_agents.zoo.f3.dynamics import FIRST_CLICK, NOWHERE, USE
+from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
+from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
+from f3_agents.zoo.f3.memory import Memory
+from f3_agents.zoo.f3.noise import Noise
+from f3_agents.zoo.f3.novelty import Novelty
+from f3_agents.zoo.f3.rules import Topic
+from f3_agents.zoo.f3.scene import Scene
+from f3_agents.zoo.f3.tracker import Verb
+from f3_envs.arrays import Bytes
+
+MAX_REREADINGS = 24
+KEYS = {actions.RESET: RESTART, actions.INTERACT: USE, actions.UNDO: UNDO} | {
+    kind: arrow for arrow, kind in enumerate(actions.MOVES)
+}
+_KINDS = {key: kind for kind, key in KEYS.items()}
+_CLICK_TOPICS = (Topic.CLICK_TURNS, Topic.LOCAL, Topic.REACHES, Topic.CYCLE, Topic.BESIDE, Topic.TRIES)
+
+
+class Step(NamedTuple):
+    action: Action
+    cells: Bytes | None
+    won: bool
+    lost: bool
+
+
+class Level:
+    def __init__(self, frame: Bytes, memory: Memory, novelty: str) -> None:
+        self._memory, self._novelty_mode = memory, novelty
+        self._prior = memory.copy()
+        self._frame, self._rereadings, self._has_moved = frame, 0, False
+        self._start(lattice.fit(frame), frame)
+
+    def _start(self, grid: lattice.Lattice, frame: Bytes) -> None:
+        self.lattice, self._first = grid, grid.read(frame, self._memory.patterns)
+        self._steps: list[Step] = []
+        self._noise, self.novelty = Noise(grid, self._first), Novelty(self._novelty_mode, self._first)
+        self.learner = Learner(Scene(grid, self._first, self._memory))
+
+    def adopt(self, memory: Memory) -> None:
+        """Read the level again, starting from what was learned elsewhere."""
+        self._prior = memory.copy()
+        self._reread()
+
+    def encode(self, action: Action) -> int:
+        return (
+            FIRST_CLICK + self.lattice.cell(action.x, action.y)
+            if action.kind == actions.CLICK
+            else KEYS[action.kind]
+        )
+
+    def decode(self, action: int) -> Action:
+        return (
+            Action(actions.CLICK, *self.lattice.pixel(action - FIRST_CLICK))
+            if action >= FIRST_CLICK
+            else Action(_KINDS[action])
+        )
+
+    def take(self, action: Action, frame: Bytes | None, won: bool, lost: bool) -> float:
+        """Learn from a step, and return its novelty."""
+        if frame is not None and action.kind in actions.MOVES and not (won or lost):
+            self._check_lattice(frame)
+        self._frame = self._frame if frame is None else frame
+        cells = None if frame is None else self.lattice.read(frame, self._memory.patterns)
+        self._steps.append(Step(action, cells, won, lost))
+        avatar, was_at = self._memory.get(Topic.AVATAR), self.learner.scene.now.at
+        self._learn(self._steps[-1])
+        if cells is None:
+            return 0.0
+        stale = avatar == NONE and self._memory.get(Topic.AVATAR) != NONE
+        if action.kind == actions.RESET or lost:
+            self._noise.skip(cells)
+        else:
+            stale |= self._noise.watch(action, cells, self._touched(action, was_at))
+        if stale:
+            self._reread()
+        self._check_delay()
+        return self.novelty.visit(cells, self._noise.hide(cells))
+
+    def _learn(self, step: Step) -> None:
+        view = None if step.cells is None else self._noise.hide(step.cells)
+        self.learner.take(self.encode(step.action), view, step.won, step.lost)
+
+    def _touched(self, action: Action, was_at: int) -> list[int]:
+        width, at = self.lattice.width, self.learner.scene.now.at
+        if action.kind == actions.CLICK:
+            cell = self.lattice.cell(action.x, action.y)
+            if (
+                self.learner.scene.view[cell] != OUTSIDE
+                and self.learner.moments
+                and cell in self.learner.moments[-1].changed
+            ):
+                return [cell + row + column for row in (-width, 0, width) for column in (-1, 0, 1)]
+        return [was_at, at, *self.learner.explained] if at != NOWHERE else []
+
+    def _check_lattice(self, frame: Bytes) -> None:
+        """The first thing to move shows the true size of a cell, where sprites have several colours."""
+        if self._has_moved or (frame == self._frame).all():
+            return
+        if grid := lattice.fit_to_motion(self._frame, frame):
+            self._has_moved = True
+            if (grid.size, grid.top, grid.left) != (self.lattice.size, self.lattice.top, self.lattice.left):
+                self._memory.become(self._prior)
+                self._start(grid, self._frame)
+
+    def _check_delay(self) -> None:
+        moments, prior = self.learner.moments, self._prior
+        if not moments or not moments[-1].changed or self._rereadings >= MAX_REREADINGS:
+            return
+        if (delay := effects.likeliest_delay(moments, self._memory.delay)) != self._memory.delay:
+            if prior.delay != delay:
+                prior.drop(*_CLICK_TOPICS)
+                prior.tracker.dead = {
+                    key: dead for key, dead in prior.tracker.dead.items() if key[0] != Verb.CLICK
+                }
+            prior.note(Topic.DELAY, delay, overrule=True)
+            self._reread()
+
+    def _reread(self) -> None:
+        if self._rereadings >= MAX_REREADINGS:
+            return
+        self._rereadings += 1
+        memory = self._memory
+        avatar, patterns = memory.get(Topic.AVATAR), memory.patterns
+        memory.become(self._prior)
+        memory.patterns = patterns
+        first = self._noise.hide(self._first)
+        if memory.get(Topic.AVATAR) == NONE and avatar in first:
+            memory.note(Topic.AVATAR, avatar)
+        self.learner = Learner(Scene(self.lattice, first, memory))
+        for step in self._steps:
+            self._learn(step)
