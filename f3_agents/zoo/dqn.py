@@ -3,15 +3,12 @@
 Steps are collected here, since SB3's own loop flips one exploration coin for all envs.
 """
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
-
 import numpy as np
 
 from f3_agents.contract.interface import Arrays, Policy, Tree
 from f3_agents.contract.run import Run
 from f3_agents.zoo.network import NetworkPolicy
-from f3_agents.zoo.practice import Count, Share, set_up
+from f3_agents.zoo.practice import Count, set_up
 from f3_agents.zoo.qlearning import QLearner, QSettings
 from f3_agents.zoo.views import load_view
 from f3_envs.seeds import derive_seed
@@ -20,21 +17,6 @@ from f3_envs.seeds import derive_seed
 class DQNSettings(QSettings):
     num_envs: Count = 192
     """Episodes played side by side."""
-    sticky: Share = 0.1
-
-    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "grid": {
-            "view": "shared",
-            "sticky": 0.0,
-            "reward_scale": 1.0,
-            "gamma": 0.9,
-            "time_limit": 50,
-            "n_steps": 2,
-            "epsilon": 0.1,
-            "temperature": 0.01,
-            "train_every": 256,
-        },
-    }
 
 
 class DQNAgent:

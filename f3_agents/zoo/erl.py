@@ -39,21 +39,10 @@ class ERLSettings(QSettings, GenerationSettings):
     """Generations between copies of the learner into the population."""
     episodes: int = Field(8, ge=1, le=1024)
     patience: Count = 30
-    sticky: Share = 0.1
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "grid": {
-            "view": "shared",
-            "sticky": 0.0,
-            "reward_scale": 1.0,
-            "gamma": 0.9,
-            "time_limit": 50,
-            "n_steps": 2,
-            "epsilon": 0.1,
-            "temperature": 0.01,
-            "train_every": 256,
-            "episodes": 24,
-        },
+        **QSettings.tuned,
+        "grid": {**QSettings.tuned["grid"], "episodes": 32, "batch_size": 192},
     }
 
     @model_validator(mode="after")

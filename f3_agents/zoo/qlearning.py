@@ -1,5 +1,8 @@
 """The Q-learner of `dqn` and `erl`: Stable-Baselines3's DQN update, over the compact replay."""
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import numpy as np
 import torch
 from pydantic import Field
@@ -49,6 +52,36 @@ class QSettings(PracticeSettings):
     """Rewards are multiplied by this."""
     temperature: Weight = 0.005
     """Of the saved policy's sampling, in units of scaled reward. 0 always takes the best action."""
+    sticky: Share = 0.1
+
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "grid": {
+            "view": "shared",
+            "sticky": 0.0,
+            "curriculum": ((3, 1, 0), (1, 3, 0.5)),
+            "time_limit": 40,
+            "train_every": 256,
+            "learning_rate": 2e-3,
+            "gamma": 0.9,
+            "n_steps": 3,
+            "epsilon": 0.1,
+            "reward_scale": 1.0,
+            "temperature": 0.03,
+        },
+        "IceSlide": {"time_limit": 20, "gamma": 0.8, "n_steps": 2, "epsilon": 0.2, "temperature": 0.04},
+        "Sokoban": {"radius": 3, "time_limit": 30, "train_every": 160, "gamma": 0.85, "temperature": 0.015},
+        "SwitchDoor": {"radius": 5, "batch_size": 160},
+        "ColorToggle": {
+            "hidden": (64, 32),
+            "time_limit": 12,
+            "batch_size": 128,
+            "train_every": 320,
+            "gamma": 0.6,
+            "n_steps": 1,
+            "temperature": 0.08,
+            "epsilon": 0.2,
+        },
+    }
 
 
 @kernel
