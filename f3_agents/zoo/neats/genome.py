@@ -15,6 +15,7 @@ from f3_agents.contract.interface import Tree
 from f3_agents.zoo.neats.networks import Networks
 
 HIDDEN_SOURCES = 0.1  # the share of new connections that start at a hidden node, where there is one
+SCALAR_WEIGHT = 0.3  # scalars start weaker than tiles, which they would otherwise drown
 STAYS_DISABLED = 0.75  # the chance, for a gene that one parent has disabled
 _NO_CYCLE_CHECK = SimpleNamespace(feed_forward=False)
 
@@ -25,7 +26,7 @@ def input_key(index: int) -> int:
 
 
 class Connection(DefaultConnectionGene):  # type: ignore[misc]
-    """The library's gene with its two attributes spelled out: looking them up by name took half of a run."""
+    """The library's gene with its two attributes spelled out, since looking them up by name is slow."""
 
     def __init__(
         self, key: tuple[int, int], innovation: int, weight: float = 0, enabled: bool = True
@@ -58,7 +59,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def configure_new(self, config: Any) -> None:
         self._add_nodes(config, config.output_keys)
         for index, output in itertools.product(config.always_wired, config.output_keys):
-            self._connect(config, input_key(index), output)
+            self._connect(config, input_key(index), output).weight *= SCALAR_WEIGHT
         others = config.input_odds[: config.num_inputs - len(config.always_wired)]
         for index in random.choices(range(len(others)), cum_weights=others, k=config.first_links):
             self._connect(config, input_key(index), random.choice(config.output_keys))
@@ -112,7 +113,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             config.num_outputs,
             np.array([0, len(links)]),
             np.cumsum([0, *map(len, links.values())]),
-            np.array([place.get(gene.key[0], ~gene.key[0]) for gene in genes], np.int64),
+            np.array([place.get(gene.key[0], input_key(gene.key[0])) for gene in genes], np.int64),
             np.array([gene.weight for gene in genes], np.float64),
             np.array([self.nodes[key].bias for key in links], np.float64),
         )
@@ -128,7 +129,8 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def copy_network(self, config: Any, network: Networks) -> None:
         """Become the genome of a saved network."""
         keys = [*range(config.num_outputs, len(network.bias)), *config.output_keys]
-        self.nodes, self.connections = {}, {}
+        self.nodes.clear()
+        self.connections.clear()
         self._add_nodes(config, keys)
         for place, key in enumerate(keys):
             self.nodes[key].bias = float(network.bias[place])

@@ -20,7 +20,9 @@ from f3_envs.arrays import Doubles
 
 STEERING = 1.05  # the factor by which the compatibility threshold moves in a generation
 FITNESS_SCALE = 100  # the library shares offspring evenly among species whose fitnesses differ by under 1
-UNSEEN_ODDS = 1e-4
+UNSEEN_ODDS = 1e-4  # of connecting an input that has always been zero, beside up to 1 for others
+NEW_WEIGHT = 2.0  # the standard deviation of a new connection's weight
+ELITES = 2  # of each species
 
 
 def _section(kind: Any, **values: object) -> Any:
@@ -47,7 +49,7 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
         compatibility_disjoint_coefficient=1,
         compatibility_weight_coefficient=0.5,
         conn_add_prob=1,
-        conn_delete_prob=s.delete,
+        conn_delete_prob=0.5,
         node_add_prob=s.node_rate,
         node_delete_prob=s.node_rate / 2,
         activation_default="relu",
@@ -60,7 +62,7 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
         enabled_mutate_rate=0,
         enabled_rate_to_true_add=0,
         enabled_rate_to_false_add=0,
-        **_number("weight", 0, s.link_power, s.mutation_rate, s.mutation_power),
+        **_number("weight", 0, NEW_WEIGHT, s.mutation_rate, s.mutation_power),
         **_number("bias", 0, 0, s.mutation_rate, s.mutation_power),
         **_number("response", 1, 0),
         **_number("time_constant", 1, 0),
@@ -68,7 +70,6 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
     config.always_wired = range(view.size - SCALAR_COUNT * isinstance(view, TileView), view.size)
     config.first_links, config.new_links = s.first_links, s.new_links
     config.node_indexer = itertools.count(config.num_outputs)
-    config.scalar_power = s.scalar_power
     return config
 
 
@@ -84,9 +85,9 @@ class Population:
         )
         reproduction = _section(
             neat.DefaultReproduction,
-            elitism=settings.elites,
+            elitism=ELITES,
             survival_threshold=settings.survivors,
-            min_species_size=2,
+            min_species_size=ELITES,
         )
         self._reproduction = neat.DefaultReproduction(
             reproduction, reporters, neat.DefaultStagnation(stagnation, reporters)
@@ -106,17 +107,13 @@ class Population:
 
     def _weigh_inputs(self) -> None:
         mean, square = self._moments / max(self._rows, 1)
-        odds = (square - 0.99 * mean**2).clip(0) ** self._settings.odds_power + UNSEEN_ODDS
+        odds = np.sqrt((square - 0.99 * mean**2).clip(0)) + UNSEEN_ODDS  # a constant input keeps a tenth
         self.config.input_odds = odds.cumsum().tolist()
 
     def begin(self, ancestor: Networks | None = None) -> None:
         """New genomes, or one that has a saved network and its mutants."""
         self._weigh_inputs()
         genomes = self._reproduction.create_new(Genome, self.config, self._settings.population)
-        for genome in genomes.values():
-            for (source, _), gene in genome.connections.items():
-                if ~source in self.config.always_wired:
-                    gene.weight *= self._settings.scalar_power
         if ancestor is not None:
             self.config.node_indexer = itertools.count(len(ancestor.bias))
             for place, genome in enumerate(genomes.values()):
