@@ -1,0 +1,122 @@
+"""Running the study: every condition that the chosen sections need, each played once."""
+
+import collections
+import contextlib
+import multiprocessing
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from f3_agents.analysis.ablation.conditions import Condition
+from f3_agents.analysis.ablation.playing import Campaign, Referees, play
+from f3_agents.analysis.ablation.sections import SECTIONS
+from f3_agents.analysis.campaign import ACTION_LIMIT
+from f3_agents.contract.machine import hardware
+from f3_envs.checks import whole_number
+from f3_envs.errors import F3Error, unknown
+from f3_envs.grid.game import GridGame
+from f3_envs.registry import GAMES, load_game
+
+ABLATION_FORMAT = 1
+MAX_CAMPAIGNS = 200  # seeds, and generated campaigns a game: every step's record is kept in memory
+MAX_WORKERS = 64
+
+
+class Task(NamedTuple):
+    """One campaign under all its conditions, which share the solver's work."""
+
+    game: str
+    number: int
+    conditions: list[Condition]
+    seed: int
+    out: Path | None
+
+
+def _grid_game(name: str) -> GridGame:
+    game = load_game(name)
+    if not isinstance(game, GridGame):
+        raise F3Error(f"Campaigns are for the grid games, and {game.name} is not one. `f3 list` shows them.")
+    return game
+
+
+def _run(task: Task) -> tuple[list[Campaign], float]:
+    started, game = time.process_time(), _grid_game(task.game)
+    referees: Referees = {}
+    played = [
+        play(game, condition, task.number, task.seed, referees, task.out) for condition in task.conditions
+    ]
+    return played, time.process_time() - started
+
+
+def _results(tasks: Sequence[Task], workers: int) -> Iterator[tuple[list[Campaign], float]]:
+    if workers == 1:
+        yield from map(_run, tasks)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    try:
+        yield from pool.map(_run, tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _make_folders(out: Path, tasks: Sequence[Task]) -> None:
+    try:
+        for name in {condition.name for task in tasks for condition in task.conditions}:
+            (out / name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise F3Error(f"Cannot save trajectories in {out}: {error.strerror}. Name another folder.") from None
+
+
+def ablate(
+    games: Sequence[str] | None = None,
+    sections: Sequence[str] | None = None,
+    *,
+    seeds: int = 5,
+    campaigns: int = 20,
+    seed: int = 0,
+    workers: int = 1,
+    out: Path | None = None,
+    progress: Callable[[int], contextlib.AbstractContextManager[Callable[[int], None]]] | None = None,
+) -> dict[str, Any]:
+    """What `f3 ablate --json` prints. `progress(total)` opens a bar, which is told the count so far."""
+    counts = {
+        "classic": whole_number("The number of seeds", seeds, 1, MAX_CAMPAIGNS),
+        "generated": whole_number("The number of generated campaigns", campaigns, 0, MAX_CAMPAIGNS),
+    }
+    whole_number("seed", seed, 0)
+    whole_number("The number of workers", workers, 1, MAX_WORKERS)
+    for name in set(sections or ()) - SECTIONS.keys():
+        raise unknown("section", name, SECTIONS)
+    chosen = [name for name in SECTIONS if name in (sections or SECTIONS)]
+    names = games or [env_id for env_id in GAMES if load_game(env_id).family == "grid"]
+    playing = {game.name: game for game in map(_grid_game, names)}
+    conditions = dict.fromkeys(condition for name in chosen for condition in SECTIONS[name].conditions)
+    tasks = [
+        Task(name, number, wanted, seed, out)
+        for suite, count in counts.items()
+        for name, game in playing.items()
+        if (wanted := [c for c in conditions if c.suite == suite and c.suits(game)])
+        for number in range(count)
+    ]
+    if out:
+        _make_folders(out, tasks)
+    played, cpu_seconds = collections.defaultdict(list), 0.0
+    with progress(len(tasks)) if progress else contextlib.nullcontext(lambda count: None) as update:
+        for done, (task, (results, seconds)) in enumerate(
+            zip(tasks, _results(tasks, workers), strict=True), 1
+        ):
+            for condition, campaign in zip(task.conditions, results, strict=True):
+                played[condition].append(campaign)
+            cpu_seconds += seconds
+            update(done)
+    tables = {key: rows for name in chosen for key, rows in SECTIONS[name].tabulate(played, seed).items()}
+    settings = {"games": list(playing), "seeds": seeds, "campaigns": campaigns, "seed": seed}
+    return {
+        "format": ABLATION_FORMAT,
+        "settings": settings | {"sections": chosen, "action_limit": ACTION_LIMIT},
+        "hardware": hardware(),
+        "cpu_seconds": cpu_seconds,
+        "tables": tables,
+    }
