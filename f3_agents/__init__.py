@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from f3_agents.analysis.audit.audit import audit
     from f3_agents.contract.check import check_agent
     from f3_agents.contract.evaluation import evaluate
     from f3_agents.contract.interface import BudgetExhausted, Policy
@@ -16,6 +17,7 @@ __all__ = [
     "BudgetExhausted",
     "Policy",
     "Run",
+    "audit",
     "check_agent",
     "evaluate",
     "from_sb3",
@@ -28,6 +30,7 @@ _HOMES = {
     "BudgetExhausted": "contract.interface",
     "Policy": "contract.interface",
     "Run": "contract.run",
+    "audit": "analysis.audit.audit",
     "check_agent": "contract.check",
     "evaluate": "contract.evaluation",
     "from_sb3": "contract.sb3",

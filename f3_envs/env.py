@@ -15,13 +15,14 @@ from f3_envs.plans import PlanSource
 from f3_envs.registry import load_game
 from f3_envs.slots import Slots, choose_worlds
 from f3_envs.snapshots import EnvState
+from f3_envs.window import HumanView
 from f3_envs.worlds import World, WorldSet
 
 
 class F3Env(gymnasium.Env[Array, int]):
     """One episode is one world. Make it with `gymnasium.make`; docs/envs.md lists the options."""
 
-    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium's own attribute
+    metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
 
     def __init__(
         self,
@@ -40,6 +41,7 @@ class F3Env(gymnasium.Env[Array, int]):
         self._arguments = game, self.worlds.names, self.worlds.file_texts, render_mode, options
         self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
         self.render_mode = render_mode
+        self._view = HumanView(game, self.metadata["render_fps"]) if render_mode == "human" else None
         self.observation_space = self._slots.engine.observation_space
         self.action_space = self._slots.engine.action_space
         self._action, self._reward = np.zeros(1, np.int64), np.zeros(1)
@@ -94,13 +96,21 @@ class F3Env(gymnasium.Env[Array, int]):
         }
         for key, index in slots.engine.info_fields.items():
             info[key] = field(index)
+        if self._view:
+            self.render()
         return slots.observe()[0], info
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
         self._slots.world(0)
-        return self._slots.engine.render(self._slots.levels[0], self._slots.states[0])
+        frame = self._slots.engine.render(self._slots.levels[0], self._slots.states[0])
+        return self._view.show(frame) if self._view else frame
+
+    def close(self) -> None:
+        self._slots.close()
+        if self._view:
+            self._view.close()
 
     def solution(self) -> list[int]:
         """Actions that win the current world from its spawn, with sticky actions and other chance off."""

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from f3_agents.cli import agents, arc, bench, worlds
+from f3_agents.cli import ablate, agents, arc, audit, bench, viewer, worlds
 from f3_envs.errors import F3Error
 
 app = typer.Typer(
@@ -19,8 +19,13 @@ app.command("list")(agents.list_all)
 app.command("train")(agents.train)
 app.command("eval")(agents.evaluate)
 app.command("rules")(agents.rules)
+app.command("audit")(audit.audit)
+app.command("play")(viewer.play)
+app.command("watch")(viewer.watch)
+app.command("race")(viewer.race)
 app.command("bench")(bench.bench)
 app.command("report")(bench.report)
+app.command("ablate")(ablate.ablate)
 app.command("arc")(arc.arc)
 app.add_typer(worlds.app, name="worlds")
 

@@ -10,7 +10,7 @@ import numpy as np
 from f3_agents.contract.agents import AgentSource, agent_class, agent_name, make_agent
 from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.files import arrays_digest, load_tree, save_tree
-from f3_agents.contract.interface import AgentError, Arrays, Policy, blame
+from f3_agents.contract.interface import AgentError, Arrays, Policy, Tree, blame
 from f3_agents.contract.registry import AGENTS
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
@@ -98,12 +98,20 @@ def rebuild(agent: object, arrays: Arrays) -> Policy:
     return policy
 
 
-def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
-    """Open a policy file, or a run's folder. The policy of a user's agent needs that `agent`."""
+def _read(path: str | os.PathLike[str]) -> tuple[Path, Recipe, Tree]:
     file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
     _, tree = load_tree(file, "policy", WITH_RECORD)
-    weights, record, exposure = tree.pop("weights"), tree.pop("record", None), tree.pop("exposure", None)
-    recipe = Recipe(**tree)
+    return file, Recipe(**{key: tree[key] for key in Recipe.__dataclass_fields__}), tree
+
+
+def read_recipe(path: str | os.PathLike[str]) -> Recipe:
+    return _read(path)[1]
+
+
+def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
+    """Open a policy file, or a run's folder. The policy of a user's agent needs that `agent`."""
+    file, recipe, tree = _read(path)
+    weights, record, exposure = tree["weights"], tree.get("record"), tree.get("exposure")
     if agent is None and not recipe.built_in:
         raise F3Error(
             f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "

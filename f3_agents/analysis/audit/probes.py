@@ -1,0 +1,109 @@
+"""Policies that stand in for, or stand in front of, the one being audited."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from f3_agents.contract.interface import Policy
+from f3_envs.arrays import Array, Bools, Ints
+from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE, TILES
+
+NEAR = 4  # tiles from the runner, each way
+CHANGES = ("zeroed", "frozen", "shuffled")
+_KEPT = 2000  # observations to shuffle in
+
+
+def observation_groups(family: str) -> dict[str, Bools | None]:
+    """Which entries of an observation belong to each group. None is all of them."""
+    if family == "grid":
+        return {"frame": None}
+    rows, columns = np.divmod(np.arange(SIZE), COLUMNS)
+    tiles = rows < ROWS
+    near = tiles & (abs(rows - PLAYER_ROW) <= NEAR) & (abs(columns - PLAYER_COLUMN) <= NEAR)
+    scalars = np.arange(SIZE) >= TILES
+    return {
+        "everything": None,
+        "tiles": tiles,
+        "near tiles": near,
+        "far tiles": tiles & ~near,
+        "scalars": scalars,
+    }
+
+
+class _InFront(Policy):
+    """Passes observations on to a policy, through `_alter`."""
+
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+        if hasattr(policy, "act_on"):
+            self.act_on = lambda slots, obs: policy.act_on(slots, self._alter(slots, obs))
+
+    def inform(self, informant: Any) -> None:
+        self._policy.inform(informant)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._policy.reset(slots, seeds)
+
+    def act(self, obs: Array) -> Array:
+        return np.asarray(self._policy.act(self._alter(np.arange(len(obs)), obs)))
+
+    def _alter(self, slots: Ints, obs: Array) -> Array:
+        raise NotImplementedError
+
+
+class Collector(_InFront):
+    """Keeps a uniform sample of the observations that pass."""
+
+    def __init__(self, policy: Policy, seed: int) -> None:
+        super().__init__(policy)
+        self.sample: list[Array] = []
+        self._rng, self._count = np.random.default_rng(seed), 0
+
+    def _alter(self, slots: Ints, obs: Array) -> Array:
+        for row in obs:
+            self._count += 1
+            if len(self.sample) < _KEPT:
+                self.sample.append(row.copy())
+            elif (place := self._rng.integers(self._count)) < _KEPT:
+                self.sample[place] = row.copy()
+        return obs
+
+
+class Blindfold(_InFront):
+    """Replaces a group with zeros, with its value at the episode's start, or with other moments' values."""
+
+    def __init__(self, policy: Policy, group: Bools | None, change: str, sample: Array, seed: int) -> None:
+        super().__init__(policy)
+        self._group, self._change, self._sample = group, change, sample
+        self._rng = np.random.default_rng(seed)
+        self._first: Array | None = None
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds)
+        self._first = None  # an audit starts all slots together
+
+    def _alter(self, slots: Ints, obs: Array) -> Array:
+        if self._first is None:
+            self._first = obs.copy()
+        if self._change == "zeroed":
+            other = np.zeros_like(obs)
+        elif self._change == "frozen":
+            other = self._first[slots]
+        else:
+            other = self._sample[self._rng.integers(len(self._sample), size=len(obs))]
+        return other if self._group is None else np.where(self._group, other, obs)
+
+
+class Replay(Policy):
+    """Each slot plays a list of actions with its eyes shut, and then starts the list again."""
+
+    def __init__(self, lists: Sequence[Sequence[int]]) -> None:
+        self._lists, self._step = lists, 0
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._step = 0
+
+    def act(self, obs: Array) -> Array:
+        self._step += 1
+        return np.array([actions[(self._step - 1) % len(actions)] for actions in self._lists])

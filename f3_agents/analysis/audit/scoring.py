@@ -1,0 +1,66 @@
+"""One score for an episode, and intervals for means and differences of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from f3_agents.contract.episodes import Episode
+from f3_agents.contract.intervals import Estimate, resampled_means, world_means
+from f3_envs.arrays import Array
+from f3_envs.seeds import derive_seed
+
+FEW_WORLDS = 5  # in a tier; with fewer, episodes are resampled, and the interval is about just those worlds
+
+
+def episode_score(episode: Episode) -> float:
+    """Half for completing. The other half is progress on Skyline Run, and RHAE on a grid where it is known."""
+    detail = episode.progress if episode.deaths is not None else episode.rhae
+    return (episode.completed + (episode.completed if detail is None else detail)) / 2
+
+
+def _units(episodes: Sequence[Episode], values: Sequence[float]) -> list[list[float]]:
+    """For each tier, the values that count as independent."""
+    units = []
+    for tier in dict.fromkeys(episode.tier for episode in episodes):
+        pairs = [(e.world, value) for e, value in zip(episodes, values, strict=True) if e.tier == tier]
+        means = world_means(pairs)
+        units.append(list(means.values()) if len(means) >= FEW_WORLDS else [value for _, value in pairs])
+    return units
+
+
+def _mean(episodes: Sequence[Episode], values: Sequence[float], stream: str) -> tuple[float, Array]:
+    units = _units(episodes, values)
+    resampled = [resampled_means(tier, derive_seed(stream, number)) for number, tier in enumerate(units)]
+    return fmean(map(fmean, units)), np.mean(resampled, axis=0)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The episodes of one condition. Tiers weigh the same."""
+
+    episodes: list[Episode]
+
+    @property
+    def _scores(self) -> list[float]:
+        return [episode_score(episode) for episode in self.episodes]
+
+    @property
+    def score(self) -> Estimate:
+        return Estimate.from_resamples(*_mean(self.episodes, self._scores, "score"))
+
+    @property
+    def completion(self) -> float:
+        return fmean(map(fmean, _units(self.episodes, [episode.completed for episode in self.episodes])))
+
+    def minus(self, other: "Trial") -> Estimate:
+        """Paired where both played the same worlds."""
+        if [e.digest for e in self.episodes] == [e.digest for e in other.episodes]:
+            gains = [a - b for a, b in zip(self._scores, other._scores, strict=True)]
+            return Estimate.from_resamples(*_mean(self.episodes, gains, "paired"))
+        ours, theirs = (
+            _mean(self.episodes, self._scores, "ours"),
+            _mean(other.episodes, other._scores, "theirs"),
+        )
+        return Estimate.from_resamples(ours[0] - theirs[0], ours[1] - theirs[1])

@@ -1,0 +1,59 @@
+"""From the evidence to a verdict. docs/audit.md gives these rules in words."""
+
+from typing import NamedTuple
+
+from f3_agents.contract.intervals import Estimate
+
+NOT_LEARNED = "has not learned"
+REPLAYS = "replays a sequence"
+OVERFITTED = "reacts but is overfitted"
+GENERALISES = "generalises"
+UNCLEAR = "cannot be told from these episodes"
+
+NOTHING = 0.15  # a difference that is surely below this counts as none
+REAL_GAP, SMALL_GAP = 0.10, 0.20
+MIN_EPISODES = 20  # a bootstrap of fewer gives intervals that cannot be trusted
+
+
+class Evidence(NamedTuple):
+    """Differences in score."""
+
+    learned: Estimate
+    gap: Estimate
+    transfer: Estimate
+    sight: Estimate
+    recovery: Estimate
+
+
+MEANINGS = {
+    "learned": "Gain over blind play on training worlds",
+    "gap": "Training worlds minus unseen worlds",
+    "transfer": "Gain over blind play on unseen worlds",
+    "sight": "Loss when the observation is frozen",
+    "recovery": "Gain over its own blind replay when disturbed",
+}
+
+
+def verdict(evidence: Evidence, episodes: int) -> tuple[str, str]:
+    """The verdict, and its reason."""
+    if episodes < MIN_EPISODES:
+        return UNCLEAR, f"A verdict needs at least {MIN_EPISODES} episodes a condition."
+    if evidence.learned.high < NOTHING:
+        return NOT_LEARNED, "Even on its training worlds it does little or no better than blind play."
+    if evidence.learned.low <= 0:
+        return UNCLEAR, "It may or may not beat blind play on its training worlds. Play more episodes."
+    if evidence.gap.low <= REAL_GAP:
+        if evidence.gap.high < SMALL_GAP and evidence.transfer.low > 0:
+            return (
+                GENERALISES,
+                "It beats blind play on unseen worlds, and does about as well there as in training.",
+            )
+        return (
+            UNCLEAR,
+            "Its gap between training and unseen worlds may be small or large. Play more episodes.",
+        )
+    if evidence.sight.high < NOTHING and evidence.recovery.high < NOTHING:
+        return REPLAYS, "It does worse on unseen worlds, and as well with its eyes shut as open."
+    if evidence.sight.low > 0 or evidence.recovery.low > 0:
+        return OVERFITTED, "It uses what it sees, but does clearly worse on unseen worlds than on its own."
+    return UNCLEAR, "It does worse on unseen worlds, but may or may not use what it sees. Play more episodes."

@@ -1,0 +1,62 @@
+"""`f3 audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from f3_agents.cli.options import (
+    AgentOption,
+    EnvArgOption,
+    JsonOption,
+    PolicyArgument,
+    SeedOption,
+    key_values,
+)
+from f3_agents.cli.output import percent, print_json, print_table
+
+
+def audit(
+    policy: PolicyArgument,
+    worlds: Annotated[
+        list[str] | None, typer.Option(help="Its training worlds, if the file has no record.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(help="About this many in each condition, up to 512.")] = 90,
+    seed: SeedOption = 0,
+    picture: Annotated[Path, typer.Option(help="Where to draw its deaths.")] = Path("runs/audit-deaths.png"),
+    env_args: EnvArgOption = None,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find out whether a policy learned the game or memorised its worlds."""
+    from f3_agents.analysis.audit.audit import audit as run_audit
+    from f3_agents.analysis.audit.verdict import MEANINGS
+
+    options = key_values("--env-arg", env_args)
+    found = run_audit(
+        policy,
+        train_worlds=worlds,
+        episodes=episodes,
+        seed=seed,
+        env_args=options,
+        agent=agent,
+        picture=picture,
+    )
+    if as_json:
+        return print_json(found.to_dict())
+    rows = [
+        (name, percent(trial.completion), "{:.2f} ({:.2f} to {:.2f})".format(*trial.score))
+        for name, trial in found.trials.items()
+    ]
+    print_table(
+        f"{policy} on {found.settings['env']}", ("Worlds and condition", "Completed", "Score (95%)"), rows
+    )
+    evidence = [
+        (MEANINGS[k], "{:+.2f} ({:+.2f} to {:+.2f})".format(*e)) for k, e in found.evidence._asdict().items()
+    ]
+    print_table("Evidence", ("Difference in score", "Estimate (95%)"), evidence)
+    if not found.settings["unseen_is_certain"]:
+        print("This policy has no full record, so the unseen worlds are only presumed unseen.")
+    if not found.settings["tiers_match"]:
+        print("Levels without a tier were compared with medium worlds, so the gap may reflect difficulty.")
+    print(f"Its deaths are drawn in {picture}\nVerdict: {found.verdict}. {found.reason}")

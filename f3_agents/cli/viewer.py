@@ -1,0 +1,108 @@
+"""`f3 play`, `f3 watch` and `f3 race`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from f3_agents.cli.options import (
+    AgentOption,
+    EnvArgOption,
+    JsonOption,
+    PolicyArgument,
+    SeedOption,
+    key_values,
+)
+from f3_agents.cli.output import print_json, print_table
+from f3_envs.errors import F3Error
+from f3_envs.game import TIERS
+from f3_envs.registry import load_game
+from f3_envs.worlds import WorldSet
+
+StickyOption = Annotated[float, typer.Option(help="The chance that the last action repeats.")]
+
+
+def play(
+    env: Annotated[str, typer.Argument(metavar="ID", help="An env id, or a game's name.")],
+    worlds: Annotated[
+        list[str] | None,
+        typer.Option("--worlds", "--world", help="By default the authored ones, then generated."),
+    ] = None,
+    seed: SeedOption = 0,
+    env_args: EnvArgOption = None,
+) -> None:
+    """Play a game in a window."""
+    from f3_agents.contract.evaluation import check_env_args
+    from f3_agents.viewer.play import play as open_window
+
+    game = load_game(env)
+    names = worlds or [*game.authored_names, *(f"{tier}/train/0..9" for tier in TIERS)]
+    options = check_env_args(key_values("--env-arg", env_args))
+    open_window(WorldSet(game, names), seed, options, lambda line: print(line, flush=True))
+
+
+def watch(
+    policy: PolicyArgument,
+    world: Annotated[
+        str, typer.Option("--world", "--worlds", help="Any one world.")
+    ] = "medium/validation/100",
+    gif: Annotated[
+        Path | None, typer.Option("--gif", "--out", help="Write a GIF instead of opening a window.")
+    ] = None,
+    sight: Annotated[
+        bool, typer.Option("--sight", help="Skyline Run: outline what the agent observes.")
+    ] = False,
+    blank: Annotated[bool, typer.Option("--blank", help="f3 on a grid: start with no memory.")] = False,
+    sticky: StickyOption = 0.0,
+    seed: SeedOption = 0,
+    env_args: EnvArgOption = None,
+    agent: AgentOption = None,
+) -> None:
+    """Watch a policy play one episode. For f3, its rules are shown as they change."""
+    from f3_agents.contract.evaluation import make_subject
+    from f3_agents.viewer.watch import Episode, forgetful, present
+
+    subject = make_subject(policy, None, key_values("--env-arg", env_args), agent)
+    worlds = WorldSet(subject.game, world, subject.plan().levels)
+    episode = Episode(forgetful(subject) if blank else subject, worlds, seed, sticky, sight)
+    present(episode, subject.game.render_fps, f"F3 Suite: {policy}", gif)
+    print(f"{world}: {episode.summary}" + (f". Saved {gif}" if gif else ""))
+
+
+def race(
+    policies: Annotated[
+        list[str], typer.Argument(metavar="POLICY...", help="Two to eight Skyline Run policies.")
+    ],
+    world: Annotated[
+        str, typer.Option("--world", "--worlds", help="Any one world.")
+    ] = "medium/validation/100",
+    gif: Annotated[Path, typer.Option("--gif", "--out", help="Where to write the replay.")] = Path(
+        "runs/race.gif"
+    ),
+    ghosts: Annotated[bool, typer.Option("--ghosts", help="Runners pass through each other.")] = False,
+    sticky: StickyOption = 0.0,
+    seed: SeedOption = 0,
+    agents: Annotated[
+        list[str] | None,
+        typer.Option("--agent", metavar="FILE.py:Class", help="One for each agent of your own."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Race policies in one world, print the standings and write a GIF."""
+    from f3_agents.contract.evaluation import make_subject
+    from f3_agents.contract.policyfile import read_recipe
+    from f3_agents.viewer.race import Race, outcome
+    from f3_agents.viewer.watch import present
+
+    if not 2 <= len(policies) <= 8:
+        raise F3Error(f"A race takes 2 to 8 policies, not {len(policies)}. The same one may be named twice.")
+    own = {target.rpartition(":")[2]: target for target in agents or []}
+    subjects = [make_subject(path, "SkylineRun", None, own.get(read_recipe(path).agent)) for path in policies]
+    contest = Race(policies, subjects, world, seed, ghosts=ghosts, sticky=sticky)
+    present(contest, subjects[0].game.render_fps, "", gif)
+    standings = sorted(contest.standings(), key=lambda row: row["place"])
+    if as_json:
+        return print_json({"gif": str(gif), "standings": standings})
+    rows = [(row["place"], row["policy"], outcome(row), row["deaths"]) for row in standings]
+    print_table(standings[0]["world"], ("Place", "Policy", "Result", "Deaths"), rows)
+    print(f"Saved {gif}")

@@ -1,0 +1,1 @@
+"""Playing a game yourself, and watching policies play and race."""

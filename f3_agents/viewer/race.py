@@ -1,0 +1,64 @@
+"""`f3 race`: policies against each other in one world."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from f3_agents.contract.evaluation import Subject
+from f3_agents.contract.interface import blame
+from f3_agents.viewer.panel import Line, with_footer
+from f3_envs.seeds import derive_seed
+from skyline.drawing import RUNNER_COLOURS
+from skyline.physics import TICKS_A_SECOND
+from skyline.race import parallel_env
+
+
+def outcome(info: dict[str, Any]) -> str:
+    return (
+        f"finished in {info['ticks'] / TICKS_A_SECOND:.2f} s"
+        if info["completed"]
+        else f"{info['progress']:.0%}"
+    )
+
+
+class Race:
+    """Iterating runs it. Each policy drives one runner."""
+
+    def __init__(
+        self, names: Sequence[str], subjects: Sequence[Subject], world: str, seed: int, **options: Any
+    ) -> None:
+        self._env = parallel_env(len(subjects), worlds=world, render_mode="rgb_array", **options)
+        self._names, self._seed = names, seed
+        self._shared = "".join(os.path.commonprefix(names).rpartition(os.sep)[:2])  # folders that all are in
+        self._policies = dict(
+            zip(self._env.possible_agents, (subject.policy for subject in subjects), strict=True)
+        )
+
+    def standings(self) -> list[dict[str, Any]]:
+        """In the order in which the policies were given."""
+        infos = self._env.standings().values()
+        return [{"policy": name, **info} for name, info in zip(self._names, infos, strict=True)]
+
+    def _picture(self) -> Image.Image:
+        rows = sorted(zip(self.standings(), RUNNER_COLOURS, strict=False), key=lambda pair: pair[0]["place"])
+        lines = [
+            Line(f"{row['place']}. {row['policy'].removeprefix(self._shared)[-30:]}   {outcome(row)}", colour)
+            for row, colour in rows
+        ]
+        return with_footer(Image.fromarray(self._env.render()), lines)
+
+    def __iter__(self) -> Iterator[Image.Image]:
+        env = self._env
+        obs, _ = env.reset(seed=self._seed)
+        with blame("A policy"):
+            for agent, policy in self._policies.items():
+                policy.reset(np.array([0]), np.array([derive_seed(self._seed, agent)]))
+        yield self._picture()
+        while env.agents:
+            with blame("A policy"):
+                actions = {agent: self._policies[agent].act(obs[agent][None])[0] for agent in env.agents}
+            obs = env.step(actions)[0]
+            yield self._picture()

@@ -1,0 +1,114 @@
+"""`f3 watch`: one episode of a policy, as pictures."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from f3_agents.contract.agents import make_agent
+from f3_agents.contract.episodes import policy_actions, start_policy
+from f3_agents.contract.evaluation import Subject
+from f3_agents.contract.files import write_atomically
+from f3_agents.contract.policyfile import rebuild
+from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
+from f3_envs.episode import STEPS
+from f3_envs.errors import F3Error
+from f3_envs.pictures import enlarged, gif
+from f3_envs.slots import Slots
+from f3_envs.window import Window
+from f3_envs.worlds import WorldSet
+from skyline.drawing import draw_frame
+
+_SIGHT_SIZE = (512, 384)
+_FRESH_FOR = 4  # frames for which a new rule is highlighted
+
+
+def forgetful(subject: Subject) -> Subject:
+    """The same f3 policy, starting each episode with nothing in its memory."""
+    trained = subject.trained
+    if trained is None or not hasattr(subject.policy, "controller"):
+        raise F3Error("Only an f3 policy for a grid game can start from a blank memory. Leave out --blank.")
+    agent = make_agent("f3", subject.game, trained.recipe.settings | {"transfer": False}).agent
+    return replace(subject, policy=rebuild(agent, trained.weights))
+
+
+class Episode:
+    """Iterating plays it. Afterwards `summary` says how it went."""
+
+    def __init__(self, subject: Subject, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
+        if len(worlds) != 1:
+            raise F3Error(f"An episode is one world, and this names {len(worlds):,}. Name one of them.")
+        if sight and subject.game.family != "skyline":
+            raise F3Error("--sight is for Skyline Run: in a grid game the agent sees the whole frame.")
+        self._subject, self._sight, self._seed = subject, sight, seed
+        options: dict[str, Any] = subject.env_args | {"sticky": sticky}
+        self._slots = Slots(worlds, 1, **options)
+        self._slots.seed(0, seed)
+        self._first_seen: dict[str, int] = {}
+
+    @property
+    def summary(self) -> str:
+        slots, info = self._slots, self._slots.report()[1]
+        state = "playing" if slots.running()[0] else "completed" if info["completed"][0] else "not completed"
+        parts = [state, f"{slots.states[0, STEPS]} actions"]
+        if "deaths" in info:
+            parts += [f"progress {info['progress'][0]:.0%}", f"deaths {info['deaths'][0]}"]
+        elif reference := slots.engine.reference(slots.world(0).level):
+            parts.append(f"fewest possible {reference}")
+        return ", ".join(parts)
+
+    def _rules(self) -> list[Line] | None:
+        """For an f3 policy: what it believes now, newest first."""
+        policy, step = self._subject.policy, int(self._slots.states[0, STEPS])
+        if not hasattr(policy, "describe"):
+            return None
+        controller = policy.controller(0) if hasattr(policy, "controller") else None
+        rules = controller.rules() if controller else policy.describe()
+        # A rule's evidence, in brackets after it, changes without making it a new rule.
+        ages = {rule: self._first_seen.setdefault(rule.partition(" (")[0], step) for rule in rules}
+        newest_first = sorted(rules, key=lambda rule: -ages[rule])
+        lines = [Line(rule, NEWS if step - _FRESH_FOR < ages[rule] > 0 else INK) for rule in newest_first]
+        return [Line("Rules" if rules else "No rules yet", QUIET), *lines]
+
+    def _picture(self) -> Image.Image:
+        slots, world = self._slots, self._slots.world(0)
+        level, state = slots.levels[0], slots.states[0]
+        frame = (
+            draw_frame(level, [state], sight=True, size=_SIGHT_SIZE)
+            if self._sight
+            else slots.engine.render(level, state)
+        )
+        agent = self._subject.trained.recipe.agent if self._subject.trained else "policy"
+        title = f"{agent} on {world.name[-30:]} ({self._subject.exposure.of(world.digest)})"
+        image = with_footer(enlarged(frame, 384), [Line(title), Line(self.summary, QUIET)])
+        rules = self._rules()
+        return image if rules is None else with_sidebar(image, rules)
+
+    def __iter__(self) -> Iterator[Image.Image]:
+        slots, policy = self._slots, self._subject.policy
+        slots.start(slots.all, [slots.lookup(0)])
+        start_policy(policy, slots, [self._seed], self._subject.informed)
+        while slots.running()[0]:
+            actions = policy_actions(policy, slots, slots.all, slots.observe())
+            yield self._picture()  # after the policy has looked, so that its rules cover this frame
+            slots.step(slots.all, actions)
+        yield self._picture()
+
+
+def present(pictures: Iterable[Image.Image], per_second: float, title: str, gif_path: Path | None) -> None:
+    """Write a GIF, or without a path show a window until the pictures end or it is closed."""
+    if gif_path is not None:
+        return write_atomically(gif_path, gif(pictures, per_second))
+    window = Window(title)
+    try:
+        for picture in pictures:
+            scale = 2 if picture.width <= 512 else 1
+            shown = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
+            window.show(shown, per_second)
+            if window.events() is None:
+                return
+        window.show(shown, 0.7)  # rest on the outcome
+    finally:
+        window.close()

@@ -1,0 +1,81 @@
+"""One decision for several runners in one world, with bumps between their ticks."""
+
+import numpy as np
+
+from f3_envs.arrays import Bytes, Doubles, Ints
+from f3_envs.episode import PROGRESS, RUNNING, STATUS, begin_step, end_step
+from f3_envs.jit import hot, kernel
+from skyline import fields as f
+from skyline.batch import fumble, reward_since
+from skyline.physics import (
+    BODY_HEIGHT,
+    HALF_WIDTH,
+    IDLE,
+    RUN_SPEED,
+    STOMP_SPEED,
+    TICKS_A_DECISION,
+    launch,
+    tick,
+)
+
+SHOVE = RUN_SPEED  # the change in speed, away from the other runner
+
+
+@hot
+def touching(a: Ints, b: Ints) -> bool:
+    return bool(abs(a[f.X] - b[f.X]) < 2 * HALF_WIDTH and abs(a[f.Y] - b[f.Y]) < BODY_HEIGHT)
+
+
+@hot
+def bump(states: Ints, before: Ints, runner: int) -> None:
+    """Bounce off, or be shoved by, each runner that this one has just met.
+
+    It reads only positions and writes only speeds, so the order of runners cannot matter. Runners that
+    already overlapped, as at the start or after a respawn, pass through each other until they part.
+    """
+    state, shove = states[runner], 0
+    for other in range(len(states)):
+        on_course = states[other, STATUS] == RUNNING and states[other, f.DEATHS] == before[other, f.DEATHS]
+        if not on_course or not touching(state, states[other]) or touching(before[runner], before[other]):
+            continue
+        if before[runner, f.Y] <= before[other, f.Y] - BODY_HEIGHT:
+            launch(state, STOMP_SPEED)
+        elif before[other, f.Y] > before[runner, f.Y] - BODY_HEIGHT:
+            shove += SHOVE if before[runner, f.X] > before[other, f.X] else -SHOVE
+    state[f.SPEED_X] = min(max(state[f.SPEED_X] + shove, -RUN_SPEED), RUN_SPEED)
+
+
+@kernel
+def step_crowd(
+    level: Bytes,
+    states: Ints,
+    runners: Ints,
+    actions: Ints,
+    sticky: int,
+    time_limit: int,
+    casual: bool,
+    solid: bool,
+) -> Doubles:
+    """Advance the `runners` that are still in the race, and give every runner's reward."""
+    start, keys = states.copy(), actions.copy()
+    for runner in runners:
+        action = begin_step(states[runner], actions[runner], sticky)
+        keys[runner] = fumble(states[runner], action) if casual else action
+    for _ in range(TICKS_A_DECISION):
+        before = states.copy()
+        for runner in runners:
+            if states[runner, STATUS] == RUNNING and tick(level, states[runner], keys[runner]):
+                keys[runner] = IDLE
+        for runner in runners:
+            if (
+                solid
+                and states[runner, STATUS] == RUNNING
+                and states[runner, f.DEATHS] == before[runner, f.DEATHS]
+            ):
+                bump(states, before, runner)
+    rewards = np.zeros(len(states))
+    for runner in runners:
+        was = start[runner]
+        rewards[runner] = reward_since(states[runner], was[PROGRESS], was[f.CHECKPOINTS], was[f.DEATHS])
+        end_step(states[runner], time_limit)
+    return rewards
