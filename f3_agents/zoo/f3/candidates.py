@@ -11,26 +11,27 @@ from f3_agents.zoo.f3.goals import trusted_goals
 from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in, members
 from f3_agents.zoo.f3.lattice import shapes
 from f3_agents.zoo.f3.learner import Learner
-from f3_agents.zoo.f3.model import surroundings
+from f3_agents.zoo.f3.model import predict, surroundings
 from f3_agents.zoo.f3.rules import BLOCK, CARRY, KILL, PASS, PUSH, UNKNOWN, Goal, GoalRecord, Topic
-from f3_agents.zoo.f3.scene import Situation
+from f3_agents.zoo.f3.scene import OBJECT_CELLS, Situation
 from f3_agents.zoo.f3.search import DEPTH, GOAL_GONE, GOAL_KIND, Survey, survey
 from f3_agents.zoo.f3.tracker import Signature, Verb
 from f3_envs.arrays import Ints
 
 # Simulated steps in one search.
-GOAL_LIMIT, OPEN_LIMIT = 2_000_000, 30_000
+GOAL_LIMIT, OPEN_LIMIT = 1_500_000, 20_000
+STAGES = 4  # later stages of a search get this fraction of its limit, and all of them this multiple
 
 # What a plan is expected to give. An action costs 0.02, so 0.1 is worth a detour of five.
 WIN = 10.0
-FIND_AVATAR = 1.3
+FIND_AVATAR = 1.6
 UNTESTED_OBJECT = 1.0
 NEW_IN_LEVEL = 0.3  # more, for a kind that no level already won had
 LIKE_A_BUTTON = 0.2  # more, for a click in surroundings where one has worked
 UNTRIED_GOAL = 0.7
 STIRRING = 0.6  # another cell of a kind whose effects the rules do not cover
 ANOTHER_OF_ITS_KIND = 0.3
-UNTESTED_SCENERY = 0.25
+UNTESTED_SCENERY = 0.15  # up to three times this, the fewer cells it has
 UNVISITED = 0.1
 LONG_SHOT = 0.02
 
@@ -68,8 +69,8 @@ class Prospects:
         self._survey: Survey | None = None
         self.steps = 0
 
-    def _search(self, goals: Ints, limit: int) -> Survey:
-        model, (ground, at) = self._model, self._situation
+    def _search(self, situation: Situation, goals: Ints, limit: int) -> Survey:
+        model, (ground, at) = self._model, situation
         actions = [key for key in self._keys if at != NOWHERE or key == USE]
         if self._clicks:
             live = ~model.inert
@@ -77,7 +78,7 @@ class Prospects:
             toggled = (model.local[ground] & live).nonzero()[0]
             cells = [*switches[np.unique(ground[switches], return_index=True)[1]], *toggled]
             actions += [FIRST_CLICK + cell for cell in cells]
-            limit = min(limit, OPEN_LIMIT) if len(toggled) and at == NOWHERE else limit
+            limit = min(limit, OPEN_LIMIT * (1 if at == NOWHERE else 5)) if len(toggled) else limit
         found = survey(model, ground, at, np.array(actions, np.int64), goals, limit)
         self.steps += found.steps
         return found
@@ -98,24 +99,30 @@ class Prospects:
         solved = [self._by_algebra(int(row[GOAL_GONE])) for row in self._goals if row[GOAL_KIND] == NONE]
         actions = min(filter(None, solved), key=len, default=None)
         if actions is None and len(self._goals):
-            self._survey = self._search(self._goals, limit)
-            actions = self._survey.path(self._survey.goal) if self._survey.goal != NONE else None
+            actions = self._by_search(limit)
         return Candidate(actions, WIN, 0.0, name=("goal",)) if actions else None
+
+    def _by_search(self, limit: int) -> list[int] | None:
+        """The shortest way, or past the limit a way in stages, each of which leaves less to clear."""
+        situation, actions = self._situation, []
+        found = self._survey = self._search(situation, self._goals, limit)
+        while found.goal == NONE:
+            if found.complete or found.closest == NONE or self.steps > STAGES * limit:
+                return None
+            for action in found.path(found.closest):
+                situation = predict(self._model, situation, action).after
+                actions.append(action)
+            found = self._search(situation, self._goals, limit // STAGES)
+        return actions + found.path(found.goal)
 
     def experiments(self) -> Iterator[Candidate]:
         found = (
             self._survey
             if self._survey and self._survey.goal == NONE
-            else self._search(self._goals[:0], OPEN_LIMIT)
+            else self._search(self._situation, self._goals[:0], OPEN_LIMIT)
         )
         if self._situation.at == NOWHERE:
-            for key in self._keys:
-                if not self._learner.graph.taken[self._learner.state, key]:
-                    worth = FIND_AVATAR if key < ARROWS else UNTESTED_OBJECT
-                    tested = any(self._learner.tried[Verb.PRESS, NOWHERE, c] > 8 for c in (0, self._context))
-                    yield Candidate(
-                        [key], 0.0, UNVISITED if tested else worth, (Verb.PRESS, key, 0), ("press", key)
-                    )
+            yield from self._presses()
         else:
             yield from self._moves(found)
             yield from self._pushes_and_uses(found)
@@ -123,10 +130,23 @@ class Prospects:
         if self._clicks:
             yield from self._click_tests()
 
+    def _presses(self) -> Iterator[Candidate]:
+        """With no avatar in sight, any key may reveal one."""
+        clicking_works = any(works for _, _, works in self._memory.about(Topic.BESIDE))
+        for key in self._keys:
+            signature = (Verb.PRESS, key, 0)
+            doubtful = clicking_works and self._memory.tracker.rounds(signature)
+            worth = UNVISITED if doubtful else FIND_AVATAR if key < ARROWS else UNTESTED_OBJECT
+            yield Candidate([key], 0.0, worth, signature, ("press", key))
+
     def _interest(self, kind: int) -> float:
+        familiar = self._memory.familiar
         if not self._scene.is_object(kind):
-            return UNTESTED_SCENERY
-        return UNTESTED_OBJECT + NEW_IN_LEVEL * (not self._memory.familiar >> kind & 1)
+            rarity = OBJECT_CELLS / max(OBJECT_CELLS, self._scene.census.item(kind))
+            return UNTESTED_SCENERY * (1 + 2 * rarity) + NEW_IN_LEVEL * bool(
+                familiar and ~familiar >> kind & 1
+            )
+        return UNTESTED_OBJECT + NEW_IN_LEVEL * (~familiar >> kind & 1)
 
     def _moves(self, found: Survey) -> Iterator[Candidate]:
         model, ground, tried = self._model, self._situation.ground, self._learner.tried
@@ -156,7 +176,11 @@ class Prospects:
     def _pushes_and_uses(self, found: Survey) -> Iterator[Candidate]:
         for pair in (found.pushes != NONE).nonzero()[0].tolist():
             kind, onto = divmod(pair, KINDS)
+            if onto == OUTSIDE:
+                continue
             worth = self._interest(onto) + NEW_IN_LEVEL * (self._model.enter[onto] == PASS)
+            if self._model.enter[onto] in (BLOCK, PUSH):
+                worth = UNVISITED
             yield Candidate(
                 found.path(found.pushes[pair]), 0.0, worth, (Verb.PUSH, kind, onto), ("push", pair)
             )
@@ -201,6 +225,8 @@ class Prospects:
                 beside = memory.get(Topic.BESIDE, surroundings(scene, model.cycle, cell))
                 worth = self._interest(kind) + LIKE_A_BUTTON * (beside == 1) - LONG_SHOT * min(tries, 3)
                 worth += LONG_SHOT * self._variety(cell)
+                if model.enter[kind] not in (UNKNOWN, BLOCK) or (model.turns[:, :, kind] != kind).any():
+                    worth /= 2  # it already has another role
             best[kind] = max(best.get(kind, (0.0, 0)), (worth, cell))
         waiting = {ground.item(cell) for cell in scene.pending if cell != NONE}
         for kind, (worth, cell) in best.items():

@@ -4,7 +4,7 @@ import random
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from f3_agents.zoo.f3.candidates import Candidate, Prospects
+from f3_agents.zoo.f3.candidates import GOAL_LIMIT, OPEN_LIMIT, Candidate, Prospects
 from f3_agents.zoo.f3.decision import ATP_PER_ACTION
 from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE
 from f3_agents.zoo.f3.failures import MAX_TRIES
@@ -14,6 +14,7 @@ from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
 from f3_agents.zoo.f3.model import predict
 from f3_agents.zoo.f3.novelty import Novelty
 from f3_agents.zoo.f3.settings import F3Settings
+from f3_envs.arrays import Bytes
 
 NOVELTY_WEIGHT = 0.2
 SHORTLIST = 4  # candidates whose novelty is worked out
@@ -31,6 +32,7 @@ class Plan:
     pragmatic: float = 0.0
     epistemic: float = 0.0
     states: deque[int | None] = field(default_factory=deque)  # expected on a route through the graph
+    name: tuple[object, ...] = ()  # its candidate's
     presses: int = 0  # of the last action, to be dropped as soon as one has an effect
 
     def __post_init__(self) -> None:
@@ -48,6 +50,7 @@ class Chooser:
         self._settings, self._keys, self._clicks = settings, keys, clicks
         self._chance, self._curious = chance, curious
         self._pursued: Counter[tuple[object, ...]] = Counter()
+        self._fruitless: set[tuple[int, int, bool]] = set()
         self._detour = self._detours = 0
         self.plan = Plan("random", deque())
         self.simulated_steps = 0
@@ -78,6 +81,7 @@ class Chooser:
         if self._must_wait(self.plan.actions[0]):
             self.plan.actions.appendleft(self._idle())
             self.plan.states.clear()
+        self._pursued[self.plan.name] += len(self.plan.actions) == self.plan.presses + 1
         return self.plan.actions.popleft()
 
     def _must_wait(self, action: int) -> bool:
@@ -134,13 +138,27 @@ class Chooser:
         keys = [key for key in self._keys if key != UNDO]
         return Prospects(learner, start, keys, self._clicks, 0 if restart else learner.context)
 
+    def _seek(self, prospects: Prospects, ground: Bytes) -> Candidate | None:
+        """A long search that fails is not repeated until the model changes, and shortens those that follow."""
+        learner = self._learner
+        key = (learner.memory.version, learner.scene.version, ground is learner.scene.first_view)
+        limit = (
+            OPEN_LIMIT if key in self._fruitless else max(OPEN_LIMIT, GOAL_LIMIT >> len(self._fruitless) // 2)
+        )
+        goal = prospects.goal(limit)
+        if not goal and prospects.steps > OPEN_LIMIT:
+            self._fruitless.add(key)
+        elif goal and ground is learner.scene.first_view:
+            self._fruitless.clear()
+        return goal
+
     def _from_model(self) -> Plan | None:
         scene = self._learner.scene
         here = self._prospects(restart=False)
-        prospects, goal = [here], here.goal()
+        prospects, goal = [here], self._seek(here, scene.now.ground)
         if not goal and (scene.view != scene.first_view).any():
             prospects.append(afresh := self._prospects(restart=True))
-            if goal := afresh.goal():
+            if goal := self._seek(afresh, scene.first_view):
                 goal = goal._replace(actions=[RESTART, *goal.actions])
         options: list[Candidate] = []
         if not goal or self._curious:
@@ -154,7 +172,7 @@ class Chooser:
                 options += [
                     c._replace(actions=[RESTART, *c.actions], epistemic=c.epistemic - RESTART_LOSS)
                     for c in self._open(list(prospects[1].experiments()))
-                    if c.epistemic >= WORTHWHILE and c.name[:2] not in names
+                    if c.epistemic > RESTART_LOSS and c.name[:2] not in names
                 ]
         self.simulated_steps += sum(each.steps for each in prospects)
         if goal:
@@ -167,9 +185,7 @@ class Chooser:
         ]
         for plan, candidate in ranked if len(ranked) > 1 and self._settings.choice == "full" else ():
             plan.epistemic += NOVELTY_WEIGHT * self._expected_novelty(candidate)
-        plan, candidate = min(ranked, key=lambda pair: pair[0].free_energy)
-        self._pursued[candidate.name] += 1
-        return plan
+        return min((plan for plan, _ in ranked), key=lambda plan: plan.free_energy)
 
     def _open(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that the tracker allows, each worth less the more often it has been tried."""
@@ -203,7 +219,7 @@ class Chooser:
         )
         epistemic = candidate.epistemic if self._settings.choice == "full" else 0.0
         actions = deque(candidate.actions + candidate.actions[-1:] * presses)
-        return Plan(reason, actions, candidate.pragmatic, epistemic, presses=presses)
+        return Plan(reason, actions, candidate.pragmatic, epistemic, name=candidate.name, presses=presses)
 
     def _expected_novelty(self, candidate: Candidate) -> float:
         scene, situation = self._learner.scene, self._learner.settled()

@@ -60,6 +60,7 @@ def read_click(scene: Scene, model: Model, view: Bytes, clicked: int, changed: l
     memory.note(Topic.LOCAL, 1, kind, overrule=True)
     for old, new in dict.fromkeys(zip(ground[patch].tolist(), view[patch].tolist(), strict=True)):
         memory.note(Topic.CYCLE, new, old)
+        scene.recoloured |= {old, new}
     row, column = divmod(clicked, scene.width)
     reached = [(cell // scene.width - row, cell % scene.width - column) for cell in patch]
     mirrored = [offset for a, b in reached for offset in ((a, b), (-a, b), (a, -b), (b, a), (-b, -a))]
@@ -68,21 +69,27 @@ def read_click(scene: Scene, model: Model, view: Bytes, clicked: int, changed: l
         if (down, across) in reached:
             memory.note(Topic.REACHES, 1, down, across)
         elif 0 <= column + across < scene.width and 0 <= cell < len(ground) and cell != at:
-            if memory.get(Topic.CYCLE, ground.item(cell)) not in (NONE, ground[cell]):
+            spared = ground.item(cell)
+            if spared in scene.recoloured:
                 memory.note(Topic.REACHES, 0, down, across)
+            elif model.cycle[spared] != spared:
+                memory.note(Topic.CYCLE, spared, spared, overrule=True)
     rest = [cell for cell in changed if cell not in patch and model.cycle[ground[cell]] == ground[cell]]
     return read_turns(scene, view, rest, Topic.CLICK_TURNS, kind) if rest else []
 
 
-def likeliest_delay(moments: list[Moment], current: int) -> int:
-    """The delay that best accounts for a level's changes by its clicks."""
+def likeliest_delay(scene: Scene, moments: list[Moment], current: int) -> int:
+    """The delay that best accounts for a level's changes by its clicks. A coincidence is not enough to change it."""
 
     def merit(delay: int) -> float:
         total = 0.0
         for cause, effect in zip(moments, moments[delay:], strict=False):
             if effect.changed and cause.clicked != NONE:
-                total += 1 + 0.5 * cause.on_object + (cause.clicked in effect.changed)
+                around = len(effect.changed) > 1 and len(_patch(scene, cause.clicked, effect.changed)) == len(
+                    effect.changed
+                )
+                total += 1 + 0.4 * cause.on_object + (around and cause.clicked in effect.changed)
         return total
 
     best = max(range(MAX_DELAY + 1), key=lambda delay: (merit(delay), -delay))
-    return best if merit(best) > merit(current) else current
+    return best if merit(best) >= merit(current) + 1 else current

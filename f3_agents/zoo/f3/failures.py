@@ -38,7 +38,8 @@ class Failures:
             self._disappoint(attempt, model, self._streaks[attempt, context])
         else:
             memory.tracker.fail(attempt.signature, context, memory.tries)
-            self._confirm(attempt, model)
+            if self._streaks[attempt, context] >= memory.tries:
+                self._confirm(attempt, model)
 
     def forbid(self, attempt: Attempt) -> None:
         """Make this cell an exception for the rest of the level."""
@@ -55,6 +56,7 @@ class Failures:
         self._worked.add((verb, kind))
         if verb != Verb.PRESS and memory.tries < min(tries, MAX_TRIES):
             memory.note(Topic.TRIES, min(tries, MAX_TRIES), overrule=True)
+            memory.tracker.forget_fewer_than(memory.tries)
         if verb == Verb.CLICK:
             memory.note(Topic.BESIDE, 1, surroundings(scene, model.cycle, attempt.cell), overrule=True)
             scene.version += bool(scene.inert[attempt.cell])

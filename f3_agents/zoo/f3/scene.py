@@ -30,7 +30,8 @@ class Scene:
         self.links: dict[int, int] = {}  # where cells have carried the avatar
         self.walls = np.zeros(len(view), np.uint8)  # a bit for each arrow that fails there, against the rules
         self.inert = np.zeros(len(view), bool)  # cells that ignore clicks, against the rules
-        self.version = 0  # rises when one of those three changes
+        self.recoloured: set[int] = set()  # kinds that a click has been seen to recolour here
+        self.version = 0  # rises when links or exceptions change
         self.restart(view)
 
     def restart(self, view: Bytes) -> None:

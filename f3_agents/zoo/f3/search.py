@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.dynamics import ARROWS, KNOWN, NOWHERE, UNTESTED, UNTESTED_PUSH, USE, Model, advance
+from f3_agents.zoo.f3.dynamics import ARROWS, KNOWN, UNTESTED, UNTESTED_PUSH, USE, Model, advance
 from f3_agents.zoo.f3.kinds import KINDS, NONE, kinds_in
+from f3_agents.zoo.f3.rules import PUSH
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.jit import hot, kernel
 
@@ -18,11 +19,12 @@ class Survey(NamedTuple):
     """What a search found. Each finding is the node at which its shortest path ends, or NONE."""
 
     nodes: Ints
-    grounds: Bytes
     goal: int
+    closest: int  # has the fewest cells of the kinds that a goal needs gone
+    complete: bool  # no limit cut it short
     meets: Ints  # by cell: moves into it, while it is as it is now
     untested: Ints  # by kind: moves into it, with an unknown result
-    pushes: Ints  # by pair of kinds: an untested push
+    pushes: Ints  # by pair of kinds: a push that is untested, or believed to fail
     uses: Ints  # by kind: the interact key
     rests: Ints  # by kind: comes to rest on it
     clears: Ints  # by kind: none of it is left
@@ -70,6 +72,16 @@ def _first(findings: Ints, index: int, node: int) -> bool:
     return True
 
 
+@hot
+def _remaining(ground: Bytes, goals: Ints) -> int:
+    count = kinds = 0
+    for k in range(len(goals)):
+        kinds |= goals[k, GOAL_GONE]
+    for kind in ground:
+        count += kinds >> kind & 1
+    return count
+
+
 @kernel
 def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limit: int) -> Survey:
     """Search until a goal is reached, nothing is left, or `limit` steps are simulated."""
@@ -90,6 +102,7 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
     untested, uses = np.full(KINDS, NONE, np.int64), np.full(KINDS, NONE, np.int64)
     rests, clears = np.full(KINDS, NONE, np.int64), np.full(KINDS, NONE, np.int64)
     head, tail, count, loaded, steps, goal = 0, 1, 1, 0, 0, NONE
+    closest, fewest = NONE, _remaining(start, goals)
     while head < tail and goal == NONE and steps < limit and count + len(actions) < room:
         source, origin = nodes[head, GROUND], nodes[head, AT]
         for action in actions if source != NONE else actions[:0]:
@@ -98,13 +111,13 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
             at, trust, met, rested, changed = advance(model, ground, present[source], origin, action, False)
             steps, target, loaded, keep = steps + 1, source, NONE if changed else source, False
             was = grounds[source].view(np.uint8)[met]
-            if action < ARROWS and met != NOWHERE and was == start[met]:
+            if action < ARROWS and was == start[met]:
                 keep |= _first(meets, met, tail)
             if action == USE:
                 keep |= _first(uses, was, tail)
             if trust == UNTESTED:
                 keep |= _first(untested, was, tail)
-            elif trust == UNTESTED_PUSH:
+            elif trust == UNTESTED_PUSH or (action < ARROWS and model.enter[was] == PUSH and at != met):
                 keep |= _first(pushes, was * KINDS + ground[met + model.strides[action]], tail)
             elif trust == KNOWN:
                 if changed:
@@ -112,6 +125,9 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
                     if target == count:
                         present[count], seen[count] = kinds_in(ground), False
                         count += 1
+                        left = _remaining(ground, goals)
+                        if left < fewest:
+                            closest, fewest = tail, left
                         for kind in range(KINDS if present[0] & ~present[target] else 0):
                             if (present[0] & ~present[target]) >> kind & 1:
                                 _first(clears, kind, tail)
@@ -129,5 +145,6 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
             if goal != NONE:
                 break
         head += 1
-    pictures = grounds[:count].view(np.uint8)
-    return Survey(nodes[:tail], pictures, goal, meets, untested, pushes, uses, rests, clears, steps)
+    return Survey(
+        nodes[:tail], goal, closest, head == tail, meets, untested, pushes, uses, rests, clears, steps
+    )

@@ -48,6 +48,10 @@ class DeadSignatureTracker:
     def succeed(self, signature: Signature) -> None:
         self.dead.pop(signature, None)
 
+    def forget_fewer_than(self, tries: int) -> None:
+        """Actions can need this many tries, so those given up sooner were never tested."""
+        self.dead = {key: dead for key, dead in self.dead.items() if dead.failures >= tries}
+
     def reopen_all(self) -> None:
         """A trusted rule has failed, so the game may no longer be the one in which these were dead."""
         self.dead = {

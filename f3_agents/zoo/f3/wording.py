@@ -64,7 +64,7 @@ def _sentence(memory: Memory, question: Question, answer: int) -> str | None:
             return f"clicking {name(a)} recolours cells around it"
         case Topic.REACHES if answer:
             return f"a click recolours the cell at row {a:+d}, column {b:+d}"
-        case Topic.CYCLE:
+        case Topic.CYCLE if answer != a:
             return f"recolouring turns {name(a)} into {name(answer)}"
         case Topic.BESIDE if not answer:
             return f"clicks fail on a cell beside {_names(a) or 'no other kind'}"
