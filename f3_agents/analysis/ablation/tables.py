@@ -138,7 +138,8 @@ def to_markdown(study: Mapping[str, Any]) -> str:
     settings = study["settings"]
     opening = (
         f"Games: {', '.join(settings['games'])}. Classic campaigns a game: {settings['seeds']}. "
-        f"Generated: {settings['campaigns']}. Seed {settings['seed']}. Up to {settings['action_limit']} actions a level.\n"
+        f"Generated: {settings['campaigns']}. Seed {settings['seed']}. "
+        f"Up to {settings['action_limit']} actions a level.\n"
         f"{study['cpu_seconds']:,.0f} s of CPU time on {study['hardware']}."
     )
     return "\n\n".join(

@@ -23,6 +23,7 @@ SLOTS = 128
 ROUND = 128  # decisions in each slot
 FEWEST_ROUNDS = 12  # rounds shrink so that a small budget still holds this many
 SETTLED = 8  # rounds without a change in the rules, after which training stops
+MOST_ROUNDS = 48  # in case a borderline rule never settles
 WHIMS = (0.02, 0.4)  # the chance, from the first slot to the last, that a burst of one random action begins
 BURST = 6  # its greatest length
 
@@ -53,14 +54,18 @@ class RunnerAgent:
                 saved["quiet"],
             )
         length = min(max(run.budget // (SLOTS * FEWEST_ROUNDS), 1), ROUND)
-        while run.steps_left and self._quiet_rounds < SETTLED:
+        while run.steps_left and not self._finished:
             player = RunnerPolicy(self._memory, self.settings, training=True)
             self._play_round(run, envs, player, length)
             self._memory.deadly[...] *= faded(SLOTS * length)
             unchanged = length == ROUND and gist(draw_rules(self._memory)) == gist(player.rules)
             self._rounds, self._quiet_rounds = self._rounds + 1, (self._quiet_rounds + 1) * unchanged
-            if self._quiet_rounds < SETTLED:
+            if not self._finished:  # the contract takes a last candidate in any case
                 run.safe_point()
+
+    @property
+    def _finished(self) -> bool:
+        return self._quiet_rounds >= SETTLED or self._rounds >= MOST_ROUNDS
 
     def _play_round(self, run: Run, envs: MeteredEnv, player: RunnerPolicy, length: int) -> None:
         """Each round starts new episodes from its own seed, so a checkpoint need hold only the memory."""

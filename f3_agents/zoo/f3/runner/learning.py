@@ -33,6 +33,7 @@ from f3_agents.zoo.f3.runner.rules import THROWS, Rules
 from f3_agents.zoo.f3.runner.scene import (
     AGE,
     CARRIED,
+    GRACE_STEP,
     GROUNDED,
     KIND,
     LAUNCHED,
@@ -76,12 +77,9 @@ def _vote(rule: Array, move: int, speed: int, stance: int) -> None:
 
 @hot
 def _clear(cells: Bytes, body: Body, rows: int, columns: int) -> bool:
-    """Whether the cells on one side of the body are all like the one that it is in."""
+    """Whether a cell beside the body is like the one that it is in."""
     row, column = body[Y] >> SHIFT, body[X] >> SHIFT
-    own = cell(cells, row, column, KIND)
-    if rows:
-        return cell(cells, row + rows, column, KIND) == own
-    return cell(cells, row, column + columns, KIND) == own
+    return cell(cells, row + rows, column + columns, KIND) == cell(cells, row, column, KIND)
 
 
 @hot
@@ -94,8 +92,11 @@ def _learn_motion(memory: Memory, cells: Bytes, old: Body, action: int, new: Bod
         _vote(rule, across, new[SPEED_X], 0)
     thrown = now & LAUNCHED and not was & LAUNCHED
     stepped_off = was & GROUNDED and not now & GROUNDED and down >= 0
-    bounced = not was & GROUNDED and new[SPEED_Y] < min(old[SPEED_Y], 0) and not _clear(cells, old, 1, 0)
-    if not (landed or thrown or stepped_off or bounced) and (now & GROUNDED or _clear(cells, new, -1, 0)):
+    # A floor may be met and left again within one decision.
+    bounced = was < GRACE_STEP and new[SPEED_Y] < min(old[SPEED_Y], 0)
+    brushed = not was & GROUNDED and now >= GRACE_STEP and now // GRACE_STEP >= was // GRACE_STEP
+    headroom = _clear(cells, new, -1, -1) and _clear(cells, new, -1, 0) and _clear(cells, new, -1, 1)
+    if not (landed or thrown or stepped_off or bounced or brushed) and (now & GROUNDED or headroom):
         _vote(memory.motion[DOWN, was, action, old[SPEED_Y] + TOP_SPEED], down, new[SPEED_Y], now)
 
 
@@ -116,7 +117,7 @@ def _learn_stops(memory: Memory, cells: Bytes, old: Body, free: Body, new: Body,
         counts = memory.stops[cell(cells, row + rows, column, KIND), BELOW if rows > 0 else ABOVE]
         counts[TRIES] += 1
         if rows > 0:
-            counts[HITS] += not died and (new[STANCE] & GROUNDED > 0 or new[SPEED_Y] < 0)
+            counts[HITS] += not died and (new[SPEED_Y] < 0 or (new[SPEED_Y] == 0 and new[Y] >> SHIFT == row))
         else:
             counts[HITS] += not died and new[Y] >> SHIFT == row
 

@@ -19,9 +19,20 @@ from f3_agents.zoo.f3.runner.memory import (
     WALL_LEFT,
     WALL_RIGHT,
 )
-from f3_agents.zoo.f3.runner.rules import BECOMES, DRIFT_X, DRIFT_Y, KILLS, LIFETIME, THROWS, Rules
+from f3_agents.zoo.f3.runner.rules import (
+    BECOMES,
+    DRIFT_X,
+    DRIFT_Y,
+    KILLS,
+    LIFETIME,
+    RESTLESS,
+    SPREAD,
+    THROWS,
+    Rules,
+)
 from f3_agents.zoo.f3.runner.scene import (
     AGE,
+    GRACE_STEP,
     GROUNDED,
     HELD,
     KIND,
@@ -37,6 +48,7 @@ from f3_agents.zoo.f3.runner.scene import (
     Y,
     body_of,
     cell,
+    inlined,
 )
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.jit import hot
@@ -46,6 +58,8 @@ from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS
 LEFT, TOP, WIDTH, THING_KIND = range(4)
 MAX_THINGS = 12
 TRUST = 16  # decisions for which a thing is expected to keep going
+TEETER = 0.008  # the chance of a fall that is allowed for at the edge of a floor
+MISS = 0.6  # and at the very end of one that moves sideways
 _SUBSTEP = TILE // 2
 
 
@@ -71,7 +85,7 @@ def find_things(rules: Rules, scene: Scene, things: Ints) -> tuple[int, bool]:
             kind, first, age = cell(cells, row, column, KIND), column, UNTIMED
             while column < left + COLUMNS and cell(cells, row, column, KIND) == kind:
                 age, column = min(age, cell(cells, row, column, AGE)), column + 1
-            travels = kinds[kind, DRIFT_X] != 0 or kinds[kind, DRIFT_Y] != 0
+            travels = kinds[kind, RESTLESS] > 0
             lively |= travels or kinds[kind, LIFETIME] > 0
             if travels and count < MAX_THINGS:
                 thing = things[count]
@@ -84,7 +98,7 @@ def find_things(rules: Rules, scene: Scene, things: Ints) -> tuple[int, bool]:
     return count, lively
 
 
-@hot
+@inlined
 def kind_at(kinds: Ints, cells: Bytes, row: int, column: int, time: int) -> int:
     """What a cell will hold `time` decisions from now. Things are not on the map."""
     kind = cell(cells, row, column, KIND)
@@ -92,10 +106,10 @@ def kind_at(kinds: Ints, cells: Bytes, row: int, column: int, time: int) -> int:
         time += cell(cells, row, column, AGE) % UNTIMED
         while 0 < kinds[kind, LIFETIME] <= time:
             kind, time = kinds[kind, BECOMES], time - kinds[kind, LIFETIME]
-    return UNSEEN if kinds[kind, DRIFT_X] or kinds[kind, DRIFT_Y] else kind
+    return UNSEEN if kinds[kind, RESTLESS] else kind
 
 
-@hot
+@inlined
 def thing_at(kinds: Ints, things: Ints, index: int, time: int) -> tuple[int, int]:
     kind, time = things[index, THING_KIND], min(time, TRUST)
     return things[index, LEFT] + kinds[kind, DRIFT_X] * time, things[index, TOP] + kinds[kind, DRIFT_Y] * time
@@ -112,7 +126,7 @@ def contact_row(first: int, action: int, stance: int) -> int:
     return first + 2 * action + (stance & HELD > 0)
 
 
-@hot
+@inlined
 def free_motion(rules: Rules, body: Body, action: int) -> tuple[Body, bool]:
     """Where the body would go with nothing in its way, and whether both rules used were tested."""
     x, y, speed_x, speed_y, stance = body
@@ -123,16 +137,16 @@ def free_motion(rules: Rules, body: Body, action: int) -> tuple[Body, bool]:
     return free, a[VOTES] > 0 and d[VOTES] > 0
 
 
-@hot
+@inlined
 def _wall(kinds: Ints, cells: Bytes, row: int, column: int, side: int) -> bool:
     return bool(kinds[cell(cells, row, column, KIND), side])
 
 
-@hot
+@inlined
 def _floor(
     rules: Rules, cells: Bytes, things: Ints, x: int, high: int, low: int, time: int
-) -> tuple[int, int, bool]:
-    """The kind and top of a floor that feet meet between two heights, and whether it is right under them."""
+) -> tuple[int, int, float]:
+    """The kind and top of a floor that feet meet between two heights, and the chance that they miss it."""
     kinds, reach = rules.kinds, rules.reach[SIDE]
     row = low >> SHIFT
     if high <= row * TILE:
@@ -140,21 +154,22 @@ def _floor(
         right = kind_at(kinds, cells, row, (x + reach - 1) >> SHIFT, time)
         if kinds[left, BELOW] or kinds[right, BELOW]:
             kind = right if kinds[right, THROWS] or not kinds[left, BELOW] else left
-            return kind, row * TILE, bool(kinds[left, BELOW] and kinds[right, BELOW])
+            return kind, row * TILE, 0.0 if kinds[left, BELOW] and kinds[right, BELOW] else TEETER
     for index in range(len(things)):
         kind = things[index, THING_KIND]
         left, top = thing_at(kinds, things, index, time)
         slack, inside = abs(kinds[kind, DRIFT_Y]), min(x - left, left + things[index, WIDTH] - x)
         if kinds[kind, BELOW] and high - slack <= top <= low + slack and inside > 0:
-            return kind, top, inside > TILE // 2 + reach
-    return UNSEEN, 0, False
+            doubt = TILE * 3 // 4 + min(kinds[kind, SPREAD] * time // 3, TILE * 3 // 4)
+            return kind, top, max(1 - inside / doubt, 0.0) ** 2 * (MISS if kinds[kind, SPREAD] else TEETER)
+    return UNSEEN, 0, 0.0
 
 
 @hot
 def imagine(
     rules: Rules, cells: Bytes, things: Ints, body: Body, action: int, time: int
-) -> tuple[Body, bool, bool]:
-    """The body at `time`, one decision on; whether it teeters on an edge; and whether the move is tested."""
+) -> tuple[Body, float, bool]:
+    """The body at `time`, one decision on; the chance that it misses its floor; and whether the move is tested."""
     kinds, (side, head, foot) = rules.kinds, (rules.reach[SIDE], rules.reach[ABOVE], rules.reach[BELOW])
     free, tested = free_motion(rules, body, action)
     x, y = body[X], body[Y]
@@ -184,8 +199,8 @@ def imagine(
             if kind != UNSEEN:
                 y, down, stance = top - foot, 0, GROUNDED
     if not stance & GROUNDED:
-        return (x, y, speed_x, speed_y, stance), False, tested
-    kind, top, firm = _floor(rules, cells, things, x, y + foot, y + foot, time)
+        return (x, y, speed_x, speed_y, stance), 0.0, tested
+    kind, top, miss = _floor(rules, cells, things, x, y + foot, y + foot, time)
     if kind == UNSEEN:
         row = contact_row(LEAVING, action, body[STANCE])
     elif kinds[kind, THROWS]:
@@ -193,14 +208,16 @@ def imagine(
     elif falling:
         row, y = contact_row(LANDING, action, body[STANCE]), top - foot
     else:
-        return (x, top - foot, speed_x, speed_y, stance), not firm, tested
+        return (x, top - foot, speed_x, speed_y, stance), miss, tested
     usual = rules.contacts[row]
     stance = usual[NEXT_STANCE] & ~HELD | free[STANCE] & HELD if row < LANDING else usual[NEXT_STANCE]
+    if kind == UNSEEN:  # how much grace is left depends on the very tick, so no plan may count on any
+        stance %= GRACE_STEP
     y += 0 if stance & GROUNDED else usual[MOVE]
-    return (x, y, speed_x, usual[NEXT_SPEED], stance), not firm, tested
+    return (x, y, speed_x, usual[NEXT_SPEED], stance), miss, tested
 
 
-@hot
+@inlined
 def signature(
     kinds: Ints, cells: Bytes, things: Ints, body: Body, time: int, index: int
 ) -> tuple[int, int, int]:

@@ -41,8 +41,8 @@ from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS
 
 EFFORT = 0.05  # a decision's cost
 FLIGHT = 0.03  # and more in the air, where less can be put right
-TEETER = 0.6
-DEATH = 25.0
+DEATH = 80.0
+SLIGHT = 0.3  # a difference in hazard that is not worth a search
 SCAR = 1.5  # passing where an earlier life of this episode ended
 NOVELTY = 2.0  # ending in a cell never visited
 UNTESTED = 0.2  # trying a move for which there is no rule yet, in training
@@ -52,14 +52,15 @@ CROWDING = 0.02  # only orders the search: it spreads out from cells that it has
 
 HORIZON = 7 * TILE  # a plan that stands this far ahead is good enough
 EXPANSIONS = 250
-WIDER = 8  # times as many when stuck
+WIDER = 12  # times as many, now and then, when stuck
 PATIENCE = 24  # decisions without new ground, after which the runner is stuck and dead signatures reopen
 LONGEST = 80  # decisions in a plan
 LEAD = 5  # a plan is renewed when so few of its decisions remain
+COAST = 3  # decisions for which its end must stay safe
 BLOCKED = 0.5  # the confidence at which a dead signature blocks
 
 # A slot's intent: its plan, and a random stream.
-STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, IMAGINED, PLAN = range(9)
+STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, PLAN = range(10)
 INTENT_SIZE = PLAN + LONGEST
 _MILLI = 1000
 
@@ -121,9 +122,19 @@ def _advance(
     rules: Rules, cells: Bytes, things: Ints, body: Body, action: int, time: int
 ) -> tuple[Body, float, bool]:
     """One imagined decision: the body, the price of its hazards, and whether the move is tested."""
-    body, teeters, tested = imagine(rules, cells, things, body, action, time)
+    body, miss, tested = imagine(rules, cells, things, body, action, time)
     scars = cell(cells, body[Y] >> SHIFT, body[X] >> SHIFT, SCARS)
-    return body, DEATH * danger(rules, cells, things, body, time) + TEETER * teeters + SCAR * scars, tested
+    return body, DEATH * (danger(rules, cells, things, body, time) + miss) + SCAR * scars, tested
+
+
+@hot
+def _stopping(rules: Rules, cells: Bytes, things: Ints, body: Body, time: int) -> float:
+    """The hazards of coming to rest after a plan. Leaving the ground meanwhile counts as a fall."""
+    total = 0.0
+    for later in range(1, COAST + 1):
+        body, hazard, _ = _advance(rules, cells, things, body, rules.rest, time + later)
+        total += hazard if body[STANCE] & GROUNDED else DEATH / COAST
+    return total
 
 
 @hot
@@ -175,7 +186,9 @@ def _search(
     cells, pose = scene
     _, nodes, scores, heap, table, crowd = work
     stuck = pose[CLOCK] - pose[GAINED_AT] > PATIENCE
-    budget = EXPANSIONS * (WIDER if stuck and not lively else 1) if style.looks_ahead else 1
+    budget = EXPANSIONS if style.looks_ahead else 1
+    if style.looks_ahead and stuck and pose[CLOCK] - intent[WIDENED_AT] > PATIENCE:
+        budget, intent[WIDENED_AT] = EXPANSIONS * WIDER, pose[CLOCK]
     for row in range(_CROWD):
         for column in range(_CROWD):
             crowd[row, column] = 0
@@ -188,9 +201,8 @@ def _search(
         waiting, budget = waiting - 1, budget - 1
         parent = _pop(heap, scores, waiting)
         start = body_of(nodes[parent])
-        if parent and (
-            _wins(rules, cells, start) or (start[STANCE] & GROUNDED and start[X] > pose[X] + HORIZON)
-        ):
+        far = start[STANCE] & GROUNDED and min(start[X], nodes[best, X]) > pose[X] + HORIZON
+        if parent and (far or _wins(rules, cells, start)):
             break
         for branch in range(ACTIONS if parent else 2 * ACTIONS):
             action, body, time = (first + branch) % ACTIONS, start, nodes[parent, TIME]
@@ -209,7 +221,7 @@ def _search(
             key = _coarse(body, time >> 2 if lively else 0)
             slot = (key * 0x2545F4914F6CDD1D >> 40) & (_TABLE - 1)
             twin = table[slot]
-            if twin < count and nodes[twin, TIME + 1] == key and scores[twin, SPENT] < spent + TEETER / 2:
+            if twin < count and nodes[twin, TIME + 1] == key and scores[twin, SPENT] < spent + SLIGHT:
                 continue
             nodes[count, X], nodes[count, Y], nodes[count, SPEED_X], nodes[count, SPEED_Y] = body[:STANCE]
             nodes[count, STANCE], nodes[count, PARENT], nodes[count, ACTION] = body[STANCE], parent, action
@@ -218,6 +230,9 @@ def _search(
             energy = spent - gain - _novelty(style, cells, body)
             # A plan that ends in the air is a last resort: nothing says that it lands.
             ending = energy + DEATH * (style.looks_ahead and not (won or body[STANCE] & GROUNDED))
+            if ending < least and style.looks_ahead and not won and body[STANCE] & GROUNDED:
+                ending += _stopping(rules, cells, things, body, time)
+                intent[IMAGINED] += COAST
             if ending < least:
                 best, least = count, ending
             crowd[rows % _CROWD, columns % _CROWD] += 1
@@ -229,6 +244,10 @@ def _search(
                 waiting += 1
             count += 1
     _keep(nodes, best, intent)
+    if lively and style.looks_ahead and 0 < intent[LENGTH] <= LEAD:  # no way on yet: wait before asking again
+        for _ in range(COAST):
+            intent[PLAN + intent[LENGTH]] = rules.rest
+            intent[LENGTH] += 1
 
 
 @hot
@@ -245,7 +264,7 @@ def _rehearse(rules: Rules, scene: Scene, things: Ints, intent: Ints) -> tuple[i
 
 
 @hot
-def _blocked(rules: Rules, style: Style, scene: Scene, lively: bool) -> int:
+def blocked_actions(rules: Rules, style: Style, scene: Scene, lively: bool) -> int:
     """A bit for each action that a dead signature rules out."""
     context, bits = situation(rules, scene, lively), 0
     reopened = style.reopens and scene.pose[CLOCK] - scene.pose[GAINED_AT] > PATIENCE
@@ -259,12 +278,12 @@ def _blocked(rules: Rules, style: Style, scene: Scene, lively: bool) -> int:
 def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: Ints) -> int:
     """Follow the plan while it holds and has some way to go; otherwise search again."""
     count, lively = find_things(rules, scene, work.things)
-    things, blocked = work.things[:count], _blocked(rules, style, scene, lively)
+    things, blocked = work.things[:count], blocked_actions(rules, style, scene, lively)
     left = intent[LENGTH] - intent[NEXT]
     holds = style.looks_ahead and left > 0 and not blocked >> intent[PLAN + intent[NEXT]] & 1
     if holds and (left > LEAD or intent[LENGTH] <= 2 * LEAD):
         hazard, arrives = _rehearse(rules, scene, things, intent)
-        holds = arrives and hazard <= intent[HAZARD] + TEETER * _MILLI / 2
+        holds = arrives and hazard <= intent[HAZARD] + SLIGHT * _MILLI
         intent[HAZARD] = hazard
     else:
         holds = False

@@ -30,14 +30,15 @@ class RunnerPolicy:
 
     def __init__(self, memory: Memory, settings: F3Settings, training: bool = False) -> None:
         self.memory, self.rules = memory, draw_rules(memory)
-        self._style = style_of(settings, training)
+        self.style = style_of(settings, training)
         self.work = planner.new_workspace()
         self.scenes = new_scenes(0)
         self._intents = np.zeros((0, planner.INTENT_SIZE), np.int64)
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         if (extra := int(np.max(slots, initial=-1)) + 1 - len(self._intents)) > 0:
-            self.scenes = Scene(*map(np.concatenate, zip(self.scenes, new_scenes(extra), strict=True)))
+            old, new = self.scenes, new_scenes(extra)
+            self.scenes = Scene(np.concatenate([old.cells, new.cells]), np.concatenate([old.pose, new.pose]))
             self._intents = np.pad(self._intents, ((0, extra), (0, 0)))
         self._intents[slots] = self.scenes.pose[slots] = 0
         self._intents[slots, planner.STREAM] = seeds
@@ -53,7 +54,7 @@ class RunnerPolicy:
 
     def choose(self, slots: Ints) -> Ints:
         actions = np.zeros(len(slots), np.int64)
-        planner.choose_all(self.rules, self._style, self.scenes, self.work, self._intents, slots, actions)
+        planner.choose_all(self.rules, self.style, self.scenes, self.work, self._intents, slots, actions)
         return actions
 
     def act_on(self, slots: Ints, obs: Array) -> Ints:

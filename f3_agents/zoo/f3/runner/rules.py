@@ -10,12 +10,14 @@ from f3_agents.zoo.f3.runner.scene import GROUNDED, KINDS, LAUNCHED, OLDEST, TIL
 from f3_envs.arrays import Array, Doubles, Floats, Ints
 
 # Columns of `Rules.kinds`. The first three say whether it stops the runner, as SIDE, ABOVE and BELOW.
-THROWS, KILLS, WINS, DRIFT_X, DRIFT_Y, LIFETIME, BECOMES = range(3, 10)
+# A RESTLESS kind travels or soon will, and its SPREAD is the sideways speed at which it may.
+THROWS, KILLS, WINS, RESTLESS, SPREAD, DRIFT_X, DRIFT_Y, LIFETIME, BECOMES = range(3, 12)
 
 EVIDENCE = 5  # sightings before a rule is believed
 STOP_SHARE = 0.65  # below 1, since the place of a moving tile is known only roughly
-DRIFT_FLOOR = 0.04  # tiles a decision
+DRIFT_FLOOR = 0.012  # tiles a decision
 RISK_FLOOR = 0.02
+DEADLY = 0.5  # a kind whose risk is nowhere higher is only called risky
 DEAD_SHARE = 0.95
 HALF_LIFE = 400_000  # steps over which a signature that is not confirmed loses half of its confidence
 
@@ -27,6 +29,7 @@ class Rules(NamedTuple):
     contacts: Ints  # [row, MOVE...]: the usual outcome
     risk: Floats  # [kind, patch down, patch across]: the chance of death
     dead: Floats  # [situation, action]: confidence that it has no effect
+    rest: int  # the action that most often leaves a standing runner as it is
 
 
 def share(counts: Array) -> Doubles:
@@ -71,13 +74,17 @@ def _risk(deadly: Floats) -> Floats:
 def _add_changes(memory: Memory, kinds: Ints) -> None:
     """Which kinds travel, and which turn into another after a fixed time."""
     right, left, down, up = (memory.shifts[..., m.HITS] / (memory.shifts[..., m.TRIES] + 10.0 * EVIDENCE)).T
-    for column, drift in ((DRIFT_X, right - left), (DRIFT_Y, down - up)):
-        kinds[:, column] = np.where(abs(drift) > DRIFT_FLOOR, np.round(drift * TILE), 0)
+    for column, forth, back in ((DRIFT_X, right, left), (DRIFT_Y, down, up)):
+        one_way = abs(forth - back) > DRIFT_FLOOR + 0.8 * (forth + back)  # a kind that only spreads goes both
+        kinds[:, column] = np.where(one_way, np.round((forth - back) * TILE), 0)
     ages, changes = memory.lifetimes[:, :OLDEST], memory.changes
     pairs = ages + np.pad(ages[:, 1:], ((0, 0), (0, 1)))  # a lifetime need not be whole decisions
     regular = pairs.max(axis=1) > 0.8 * memory.lifetimes.sum(axis=1) + EVIDENCE
-    regular &= changes.max(axis=1) > 0.8 * changes.sum(axis=1)
-    regular &= (kinds[:, DRIFT_X] == 0) & (kinds[:, DRIFT_Y] == 0)
+    travels, sideways = kinds[:, [DRIFT_X, DRIFT_Y]].any(axis=1), abs(kinds[:, DRIFT_X])
+    sets_off = regular & ~travels & (changes @ travels > 0.8 * changes.sum(axis=1))
+    kinds[:, RESTLESS] = travels | sets_off
+    kinds[:, SPREAD] = np.where(sets_off, changes @ sideways // np.maximum(changes.sum(axis=1), 1), sideways)
+    regular &= (changes.max(axis=1) > 0.8 * changes.sum(axis=1)) & ~travels & ~sets_off
     kinds[:, LIFETIME] = np.where(regular, ages.argmax(axis=1) + 1, 0)
     kinds[:, BECOMES] = np.where(regular, changes.argmax(axis=1), np.arange(KINDS))
 
@@ -95,11 +102,13 @@ def draw_rules(memory: Memory) -> Rules:
     rate = memory.dead[..., m.HITS] / np.maximum(memory.dead[..., m.TRIES], 1)
     dead = (rate > DEAD_SHARE) * share(memory.dead) * faded(memory.steps[0] - memory.last_dead)
     motion = _fill_motion(memory.motion)
-    return Rules(motion, kinds, reach.clip(1, TILE // 2), contacts, risk, dead.astype(np.float32))
+    rest = int(memory.dead[0, :, m.HITS].argmax())
+    return Rules(motion, kinds, reach.clip(1, TILE // 2), contacts, risk, dead.astype(np.float32), rest)
 
 
 def gist(rules: Rules) -> bytes:
     """What must stay the same for the rules to count as unchanged."""
     kinds = rules.kinds.copy()
-    kinds[:, DRIFT_X : LIFETIME + 1] = np.sign(kinds[:, DRIFT_X : LIFETIME + 1])
+    kinds[:, KILLS] = rules.risk.max(axis=(1, 2)) > DEADLY
+    kinds[:, SPREAD:BECOMES] = np.sign(kinds[:, SPREAD:BECOMES])
     return kinds.tobytes() + rules.reach.tobytes()

@@ -1,6 +1,7 @@
 """Perception: one episode's map, pieced together from the windows, and the runner's place on it."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -39,6 +40,17 @@ _STRIDE = 2  # cells that the window is searched for, each way, before the runne
 _MISFITS = 14  # cells that may have changed in a window that is still the same place
 
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def inlined(function: F) -> F:
+    """`hot`, and merged into its callers, since passing the arrays costs more than the work."""
+    compiled = hot(function)
+    if hasattr(compiled, "targetoptions"):  # not under NUMBA_DISABLE_JIT
+        compiled.targetoptions["forceinline"] = True
+    return compiled
+
+
 class Scene(NamedTuple):
     cells: Bytes  # [row, column, KIND...]
     pose: Ints
@@ -51,17 +63,17 @@ def new_scenes(count: int) -> Scene:
     )
 
 
-@hot
+@inlined
 def cell(cells: Bytes, row: int, column: int, field: int) -> int:
     return int(np.int64(cells[row & (MAP_ROWS - 1), column & (MAP_COLUMNS - 1), field]))
 
 
-@hot
+@inlined
 def mark(cells: Bytes, row: int, column: int, field: int, value: int) -> None:
     cells[row & (MAP_ROWS - 1), column & (MAP_COLUMNS - 1), field] = min(value, 255)
 
 
-@hot
+@inlined
 def kind_seen(obs: Floats, row: int, column: int) -> int:
     return min(max(int(obs[row * COLUMNS + column] * TILE_SCALE + (TILE_SCALE + 0.5)), 0), UNSEEN - 1)
 

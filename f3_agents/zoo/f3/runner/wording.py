@@ -50,6 +50,8 @@ def _effects(memory: Memory, rules: Rules, kind: int) -> list[str]:
             effects.append(
                 f"travels {ways[int(row[column] > 0)]} at {abs(row[column]) / TILE:.2f} tiles a decision"
             )
+    if row[r.RESTLESS] and not (row[r.DRIFT_X] or row[r.DRIFT_Y]):
+        effects.append("soon sets off")
     if row[r.LIFETIME]:
         seen = f"seen {memory.changes[kind, row[r.BECOMES]]:,} times"
         effects.append(f"becomes {_name(row[r.BECOMES])} after {row[r.LIFETIME]} decisions ({seen})")
@@ -57,7 +59,10 @@ def _effects(memory: Memory, rules: Rules, kind: int) -> list[str]:
         near = rules.risk[kind] > rules.risk[kind].max() / 2
         area, confidence = near.sum() * (3 / m.PATCHES) ** 2, r.share(memory.deadly[kind][near].sum(axis=0))
         age = memory.steps[0] - memory.last_death[kind]
-        effects.append(f"kills over {area:.2f} square tiles (confidence {confidence:.2f}, age {age:,} steps)")
+        verb = "kills" if rules.risk[kind].max() > r.DEADLY else "is risky"
+        effects.append(
+            f"{verb} over {area:.2f} square tiles (confidence {confidence:.2f}, age {age:,} steps)"
+        )
     if row[r.WINS]:
         effects.append(f"wins ({memory.wins[kind, m.HITS]:,} times)")
     return effects
