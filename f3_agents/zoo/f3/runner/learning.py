@@ -150,9 +150,10 @@ def _learn_contacts(
 ) -> None:
     row = (free[Y] + rules.reach[BELOW]) >> SHIFT
     kind, standing = cell(cells, row, new[X] >> SHIFT, KIND), row * TILE - rules.reach[BELOW]
+    met = new[Y] <= standing or new[STANCE] & LAUNCHED > 0  # what throws may be lower than its cell
     if free[STANCE] & GROUNDED and not new[STANCE] & (GROUNDED | LAUNCHED):
         _tally(memory, contact_row(LEAVING, action, old[STANCE]), new[Y] - old[Y], new)
-    elif old[Y] < standing <= free[Y] and new[Y] <= standing and rules.kinds[kind, BELOW]:
+    elif old[Y] < standing <= free[Y] and met and rules.kinds[kind, BELOW]:
         _tally(memory, kind, new[Y] - standing, new)
         if not rules.kinds[kind, THROWS]:
             _tally(memory, contact_row(LANDING, action, old[STANCE]), new[Y] - standing, new)
