@@ -10,7 +10,7 @@ from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE, ON_CLICK, US
 from f3_agents.zoo.f3.goals import trusted_goals
 from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in, members
 from f3_agents.zoo.f3.lattice import shapes
-from f3_agents.zoo.f3.learner import Learner
+from f3_agents.zoo.f3.learner import Learner, state_of
 from f3_agents.zoo.f3.model import predict, surroundings
 from f3_agents.zoo.f3.rules import BLOCK, CARRY, KILL, PASS, PUSH, UNKNOWN, Goal, GoalRecord, Topic
 from f3_agents.zoo.f3.scene import OBJECT_CELLS, Situation
@@ -19,7 +19,7 @@ from f3_agents.zoo.f3.tracker import Signature, Verb
 from f3_envs.arrays import Ints
 
 # Simulated steps in one search.
-GOAL_LIMIT, OPEN_LIMIT = 1_500_000, 20_000
+GOAL_LIMIT, OPEN_LIMIT, TOGGLE_LIMIT = 1_500_000, 20_000, 1_000
 STAGES = 4  # later stages of a search get this fraction of its limit, and all of them this multiple
 
 # What a plan is expected to give. An action costs 0.02, so 0.1 is worth a detour of five.
@@ -66,6 +66,7 @@ class Prospects:
         self._model, self._situation, self._context = learner.model, situation, context
         self._keys, self._clicks = keys, clicks
         self._goals = trusted_goals(self._memory, situation.ground)
+        self._ground = state_of(situation.ground)
         self._survey: Survey | None = None
         self.steps = 0
 
@@ -78,7 +79,8 @@ class Prospects:
             toggled = (model.local[ground] & live).nonzero()[0]
             cells = [*switches[np.unique(ground[switches], return_index=True)[1]], *toggled]
             actions += [FIRST_CLICK + cell for cell in cells]
-            limit = min(limit, OPEN_LIMIT * (1 if at == NOWHERE else 5)) if len(toggled) else limit
+            if len(toggled):  # the states are too many to be worth a long search
+                limit = min(limit, TOGGLE_LIMIT if at == NOWHERE else 5 * OPEN_LIMIT)
         found = survey(model, ground, at, np.array(actions, np.int64), goals, limit)
         self.steps += found.steps
         return found
@@ -159,19 +161,32 @@ class Prospects:
         done = set()
         for cell in cells[np.argsort(found.nodes[found.meets[cells], DEPTH], kind="stable")].tolist():
             kind, rule = ground.item(cell), model.enter[ground[cell]]
-            shut = rule == BLOCK or model.walls[cell] or model.needs_gone[kind] & kinds_in(ground)
-            fresh = not tried[Verb.ENTER, cell, self._context] and not tried[Verb.PUSH, cell, self._context]
-            if kind in done or kind == OUTSIDE or rule in (UNKNOWN, KILL) or not (fresh or shut):
+            shut = rule == BLOCK or model.needs_gone[kind] & kinds_in(ground)
+            visits = tried[Verb.ENTER, cell] + tried[Verb.PUSH, cell]
+            # An object may act differently whenever anything else has changed, as switches with an order do.
+            special = self._scene.is_object(kind) or self._memory.stirring >> kind & 1
+            fresh = not visits or (special and (cell, self._ground) not in self._learner.tried_on)
+            if (kind, visits) in done or rule in (UNKNOWN, KILL) or not (fresh or shut):
                 continue
-            done.add(kind)
+            done.add((kind, visits))
             path = found.path(found.meets[cell])
             if shut:
-                yield Candidate(path, 0.0, self._interest(kind), (Verb.ENTER, kind, 0), ("retry", kind))
-            elif self._memory.stirring >> kind & 1 and rule != PUSH:
-                yield Candidate(path, 0.0, STIRRING, None, ("visit", cell, self._context))
-            elif rule in (PASS, CARRY):
-                worth = ANOTHER_OF_ITS_KIND if self._scene.is_object(kind) else UNVISITED
-                yield Candidate(path, 0.0, worth, None, ("visit", cell, self._context))
+                yield Candidate(
+                    path,
+                    0.0,
+                    self._interest(kind) / (1 + visits / 4),
+                    (Verb.ENTER, kind, 0),
+                    ("retry", cell, self._context),
+                )
+            elif rule != PUSH:
+                worth = (
+                    STIRRING
+                    if self._memory.stirring >> kind & 1
+                    else ANOTHER_OF_ITS_KIND
+                    if special
+                    else UNVISITED
+                )
+                yield Candidate(path, 0.0, worth / (1 + visits / 2), None, ("visit", cell, self._ground))
 
     def _pushes_and_uses(self, found: Survey) -> Iterator[Candidate]:
         for pair in (found.pushes != NONE).nonzero()[0].tolist():
@@ -216,11 +231,12 @@ class Prospects:
         scene, memory, model, ground = self._scene, self._memory, self._model, self._situation.ground
         best: dict[int, tuple[float, int]] = {}
         for cell in buttons(self._learner, self._situation):
-            kind, tries = ground.item(cell), self._learner.tried[Verb.CLICK, cell, self._context]
+            kind, tries = ground.item(cell), self._learner.tried[Verb.CLICK, cell]
             if cell in scene.pending or cell == self._situation.at:
                 continue
             if memory.stirring >> kind & 1 or model.local[kind] or model.triggers[ON_CLICK, kind]:
-                worth = 0.0 if tries and not model.inert[cell] else ANOTHER_OF_ITS_KIND / (1 + tries)
+                repeated = (cell, self._ground) in self._learner.tried_on and not model.inert[cell]
+                worth = 0.0 if repeated else ANOTHER_OF_ITS_KIND / (1 + tries)
             else:
                 beside = memory.get(Topic.BESIDE, surroundings(scene, model.cycle, cell))
                 worth = self._interest(kind) + LIKE_A_BUTTON * (beside == 1) - LONG_SHOT * min(tries, 3)
@@ -231,7 +247,9 @@ class Prospects:
         waiting = {ground.item(cell) for cell in scene.pending if cell != NONE}
         for kind, (worth, cell) in best.items():
             if worth > 0 and kind not in waiting:
-                yield Candidate([FIRST_CLICK + cell], 0.0, worth, (Verb.CLICK, kind, 0), ("click", cell))
+                yield Candidate(
+                    [FIRST_CLICK + cell], 0.0, worth, (Verb.CLICK, kind, 0), ("click", cell, self._ground)
+                )
 
     def _variety(self, cell: int) -> float:
         """A click teaches more where more kinds of object lie around it."""

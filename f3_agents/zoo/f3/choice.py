@@ -9,6 +9,7 @@ from f3_agents.zoo.f3.decision import ATP_PER_ACTION
 from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE
 from f3_agents.zoo.f3.failures import MAX_TRIES
 from f3_agents.zoo.f3.frontier import Frontier
+from f3_agents.zoo.f3.graph import LOST
 from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
 from f3_agents.zoo.f3.model import predict
@@ -22,6 +23,7 @@ RESTART_LOSS = 0.3  # what a restart may throw away that the model cannot see
 STALE = 0.5  # the worth that is left to an action which has already failed in this context
 PATIENCE = 3  # times that a plan may start with the same action in the same state
 DETOUR = 8  # untried actions taken before a model that went in circles is asked again
+NEGLIGIBLE = 0.04  # an experiment worth less than this gives way to the graph's untried actions
 WORTHWHILE = 0.6  # a curious controller makes experiments worth this much before it goes for the goal
 
 
@@ -78,11 +80,16 @@ class Chooser:
         self.simulated_steps = 0
         if not self.plan.actions:
             self.plan = self._choose()
+        if self._is_fatal(self.plan.actions[0]):
+            self.plan = self._random()
         if self._must_wait(self.plan.actions[0]):
             self.plan.actions.appendleft(self._idle())
             self.plan.states.clear()
         self._pursued[self.plan.name] += len(self.plan.actions) == self.plan.presses + 1
         return self.plan.actions.popleft()
+
+    def _is_fatal(self, action: int) -> bool:
+        return self._learner.graph.edges.get(self._learner.state, {}).get(action) == LOST
 
     def _must_wait(self, action: int) -> bool:
         """Whether a delayed click has to take effect before this action does what was planned."""
@@ -202,7 +209,8 @@ class Chooser:
                 worth *= (STALE if tracker.is_stale(signature, context) else 1) / (
                     1 + 0.5 * tracker.rounds(signature)
                 )
-            allowed.append(candidate._replace(epistemic=worth))
+            if worth >= NEGLIGIBLE:
+                allowed.append(candidate._replace(epistemic=worth))
         return allowed
 
     def _plan(self, candidate: Candidate) -> Plan:
@@ -241,6 +249,6 @@ class Chooser:
 
     def _random(self) -> Plan:
         state = self._learner.state
-        options = self.frontier.options(state)
+        options = [action for action in self.frontier.options(state) if not self._is_fatal(action)]
         allowed = [action for action in options if not self.frontier.is_blocked(state, action)]
         return Plan("random", deque([self._chance.choice(allowed or [*options, RESTART])]))

@@ -30,13 +30,15 @@ class Model(NamedTuple):
     usable: Bools  # whether the interact key could mean this kind
     # By cell, for this level:
     links: Ints  # where the cell carries the avatar, if known
-    walls: Bytes  # a bit for each arrow that fails to enter it, whatever the rules say
+    walls: Bools  # [cell, arrow]: whether that way into it is shut, whatever the rules say
+    jumps: Ints  # [cell, arrow]: where that move ends, whatever the rules say
     beneath: Ints  # the last fixed kind seen there
     inert: Bools  # whether it ignores clicks
     # Geometry:
     reach: Ints  # rows and columns, from a click, of the cells that it recolours
     strides: Ints
     width: int
+    slide_limit: int
 
 
 @hot
@@ -96,11 +98,14 @@ def _move(
     model: Model, ground: Bytes, present: int, at: int, arrow: int, bold: bool
 ) -> tuple[int, int, int, int, bool]:
     stride, rested, changed = model.strides[arrow], NONE, False
+    if model.jumps[at, arrow] != NONE:
+        return model.jumps[at, arrow], KNOWN, at + stride, ground[model.jumps[at, arrow]] + 0, False
+    last = at + stride * model.slide_limit
     while True:
         cell = at + stride
         kind = ground[cell] + 0
         rule = model.enter[kind]
-        if kind == OUTSIDE or model.walls[cell] >> arrow & 1:
+        if kind == OUTSIDE or model.walls[cell, arrow]:
             return at, KNOWN, cell, rested, changed
         if (rule == BLOCK or present & model.needs_gone[kind]) and not (bold and rested == NONE):
             return at, KNOWN, cell, rested, changed
@@ -123,7 +128,7 @@ def _move(
         changed |= model.leaves[kind] != kind
         ground[cell] = model.leaves[kind]
         changed |= _turn_all(model, ground, ON_ENTER, kind)
-        if not model.slides[kind]:
+        if not model.slides[kind] or at == last:
             return at, KNOWN, cell, rested, changed
 
 

@@ -8,7 +8,7 @@ from f3_agents.zoo.f3.kinds import OUTSIDE, kinds_in
 from f3_agents.zoo.f3.model import surroundings
 from f3_agents.zoo.f3.rules import BLOCK, STUCK, UNKNOWN, Topic
 from f3_agents.zoo.f3.scene import Scene
-from f3_agents.zoo.f3.tracker import Signature, Verb
+from f3_agents.zoo.f3.tracker import BACKOFF, FIRST_AGE, Signature, Verb
 
 MAX_TRIES = 5
 
@@ -23,6 +23,9 @@ class Failures:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._memory = scene, scene.memory
         self._streaks: Counter[tuple[Attempt, int]] = Counter()
+        self._offences: Counter[Attempt] = Counter()
+        self._expiries: dict[Attempt, int] = {}
+        self._most_tries = 1
         self._worked: set[tuple[Verb, int]] = set()  # in this level
 
     def record(self, attempt: Attempt, model: Model, worked: bool, should_work: bool) -> None:
@@ -41,28 +44,44 @@ class Failures:
             if self._streaks[attempt, context] >= memory.tries:
                 self._confirm(attempt, model)
 
+    def close_level(self) -> None:
+        """The belief that actions need several tries fades in a level where none did."""
+        if self._most_tries == 1 < self._memory.tries:
+            self._memory.note(Topic.TRIES, self._memory.tries - 1, overrule=True)
+
     def forbid(self, attempt: Attempt) -> None:
-        """Make this cell an exception for the rest of the level."""
+        """Make this cell an exception for a while, and for longer each time."""
+        self._offences[attempt] += 1
+        self._expiries[attempt] = self._memory.tracker.clock + FIRST_AGE * BACKOFF ** self._offences[attempt]
+        self._mark(attempt, True)
+
+    def expire(self) -> None:
+        for attempt in [a for a, time in self._expiries.items() if time <= self._memory.tracker.clock]:
+            self._mark(attempt, False)
+
+    def _mark(self, attempt: Attempt, forbidden: bool) -> None:
+        scene = self._scene
         if attempt.action >= FIRST_CLICK:
-            self._scene.inert[attempt.cell] = True
+            scene.inert[attempt.cell] = forbidden
         elif 0 <= attempt.action < ARROWS:
-            self._scene.walls[attempt.cell] |= 1 << attempt.action
-        self._scene.version += 1
+            scene.walls[attempt.cell, attempt.action] = forbidden
+        if not forbidden:
+            del self._expiries[attempt]
+        scene.version += 1
 
     def _succeed(self, attempt: Attempt, model: Model, tries: int) -> None:
         scene, memory = self._scene, self._memory
         verb, kind, _ = attempt.signature
         memory.tracker.succeed(attempt.signature)
         self._worked.add((verb, kind))
+        self._most_tries = max(self._most_tries, tries)
         if verb != Verb.PRESS and memory.tries < min(tries, MAX_TRIES):
             memory.note(Topic.TRIES, min(tries, MAX_TRIES), overrule=True)
             memory.tracker.forget_fewer_than(memory.tries)
         if verb == Verb.CLICK:
             memory.note(Topic.BESIDE, 1, surroundings(scene, model.cycle, attempt.cell), overrule=True)
-            scene.version += bool(scene.inert[attempt.cell])
-            scene.inert[attempt.cell] = False
-        elif verb in (Verb.ENTER, Verb.PUSH):
-            scene.walls[attempt.cell] &= 0xFF ^ 1 << attempt.action
+        if attempt in self._expiries:
+            self._mark(attempt, False)
 
     def _confirm(self, attempt: Attempt, model: Model) -> None:
         """No effect was promised, and none came."""

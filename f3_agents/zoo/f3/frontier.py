@@ -5,7 +5,7 @@ import random
 from f3_agents.zoo.f3.candidates import buttons
 from f3_agents.zoo.f3.dynamics import FIRST_CLICK, NOWHERE
 from f3_agents.zoo.f3.kinds import OUTSIDE
-from f3_agents.zoo.f3.learner import RESTART, Learner, state_of
+from f3_agents.zoo.f3.learner import RESTART, Learner
 from f3_agents.zoo.f3.tracker import Verb
 
 
@@ -40,7 +40,7 @@ class Frontier:
 
     def route(self, chance: random.Random) -> list[tuple[int, int | None]]:
         """Actions, each with the state that it should lead to. Blocked actions come last, if at all."""
-        learner, start = self._learner, state_of(self._learner.scene.first_view)
+        learner, start = self._learner, self._learner.first_state
         for thorough in (False, True) if self._blocking == "on" else (False,):
             for origin, opening in ((learner.state, []), (start, [(RESTART, start)])):
                 for state, path in learner.graph.nearest(origin):

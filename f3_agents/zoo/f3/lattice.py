@@ -45,13 +45,19 @@ class Lattice:
     def read(self, frame: Bytes, patterns: dict[str, int]) -> Bytes:
         """Each cell's kind. New patterns are added to `patterns` while there is room."""
         cells, mixed = _commonest(frame, self.size, self.top, self.left, self.height, self.width)
-        for cell in mixed.nonzero()[0].tolist() if self.patterned else ():
+        for cell in mixed.nonzero()[0].tolist() if self.patterned and self.size > SMALLEST else ():
             x, y = (middle - self.size // 2 for middle in self.pixel(cell))
             look = frame[y : y + self.size, x : x + self.size].tobytes().hex()[1::2]
             if look not in patterns and FIRST_PATTERN + len(patterns) < KINDS:
-                patterns[look] = FIRST_PATTERN + len(patterns)
+                patterns[look] = min(set(range(FIRST_PATTERN, KINDS)) - set(patterns.values()))
             cells[cell] = patterns.get(look, cells[cell])
         return cells
+
+    def blank(self, frame: Bytes, cells: Bools) -> Bytes:
+        """The part of a frame that the lattice covers, without these cells."""
+        hidden = cells.reshape(self.height, self.width)[1:-1, 1:-1].repeat(self.size, 0).repeat(self.size, 1)
+        covered = frame[self.top : self.top + hidden.shape[0], self.left : self.left + hidden.shape[1]]
+        return np.where(hidden, OUTSIDE, covered).astype(np.uint8)
 
     def margin_lines(self) -> list[Ints]:
         """The rows and columns of cells in which a counter could show."""
@@ -111,11 +117,18 @@ def shapes(picture: Bytes) -> tuple[Ints, Ints]:
 
 
 def _corners(frame: Bytes) -> tuple[Ints, Ints]:
-    """The y and x of the points where an outline turns or meets the frame's edge, badges aside."""
+    """The y and x of the points where an outline turns or meets the frame's edge, badges and thin lines aside."""
     labels, boxes = shapes(frame)
     badge = (boxes[:, 2:] <= MARGIN).any(axis=1) | (boxes[:, :2] >= SIDE - MARGIN).any(axis=1)
+    blocks = (
+        (frame[:-1, :-1] == frame[1:, 1:])
+        & (frame[1:, :-1] == frame[:-1, 1:])
+        & (frame[:-1, :-1] == frame[1:, :-1])
+    )
+    solid = np.pad(blocks, 1)
+    thin = ~(solid[:-1, :-1] | solid[:-1, 1:] | solid[1:, :-1] | solid[1:, 1:])
     padded = np.full((SIDE + 2, SIDE + 2), OUTSIDE, np.int8)
-    padded[1:-1, 1:-1] = np.where(badge[labels], -1, frame.astype(np.int8))
+    padded[1:-1, 1:-1] = np.where(badge[labels] | thin, -1, frame.astype(np.int8))
     a, b, c, d = padded[:-1, :-1], padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]
     turns = ~((a == b) & (c == d) | (a == c) & (b == d)) & ((a | b | c | d) >= 0)
     turns[::SIDE, ::SIDE] = False

@@ -16,6 +16,7 @@ from f3_envs.arrays import Bytes
 
 RESTART = -1  # among a model's actions
 UNDO = -2
+MAX_REPEATS = 4  # steps in a row that are put down to chance
 
 
 def state_of(view: Bytes) -> int:
@@ -26,18 +27,20 @@ def state_of(view: Bytes) -> int:
 class Learner:
     """All of its state follows from a level's steps, so it can be rebuilt when perception changes its mind."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, state: int) -> None:
         self.scene, self.memory = scene, scene.memory
         self.graph, self.failures = StateGraph(), Failures(scene)
-        self.state = state_of(scene.view)
+        self.state = self.first_state = state
         self.views = {self.state: scene.now}  # a situation for each state of the graph
         self.moments: list[effects.Moment] = []
         self.missed: set[tuple[Goal, int]] = set()  # goals fulfilled in vain, each with its context
-        self.tried: Counter[tuple[Verb, int, int]] = Counter()  # by cell and context
+        self.tried: Counter[tuple[Verb, int]] = Counter()  # by cell
+        self.tried_on: set[tuple[int, int]] = set()  # cells, each with a hash of the ground at the time
         self.surprised = self.had_effect = False
         self.context = 0
         self.explained: list[int] = []  # cells that the last move accounts for
-        self._previous = RESTART
+        self._previous, self._repeats, self._idle = RESTART, 0, 0
+        self._deaths: Counter[tuple[int, int]] = Counter()
         self._model, self._built = build(scene), (self.memory.version, scene.version)
         self._note_ground()
 
@@ -71,16 +74,18 @@ class Learner:
             else (Verb.ENTER, kind, 0)
         )
 
-    def take(self, action: int, view: Bytes | None, won: bool, lost: bool) -> None:
+    def take(self, action: int, view: Bytes | None, state: int, won: bool, lost: bool) -> None:
         """Learn from one step. With no view of its result, the boldest prediction stands in."""
         scene = self.scene
         self.memory.tracker.clock += 1
+        self.failures.expire()
         if view is None:
             bold = predict(self.model, self.settled(), action, bold=True) if action >= 0 else None
             view = scene.view if bold is None or lost else scene.draw(bold.after)
-        self.had_effect, self.surprised = won or lost or bool((view != scene.view).any()), False
+        self.had_effect, self.surprised = won or lost or state != self.state, False
         if action == RESTART:
             self.surprised = bool((view != scene.first_view).any())
+            self.first_state = state
             scene.restart(view)
             self.moments += [effects.Moment(NONE, False, [])] * effects.MAX_DELAY
         elif lost:
@@ -92,7 +97,7 @@ class Learner:
             scene.restart(view)
         else:
             self._step(action, view, won)
-        state = LOST if lost else state_of(view)
+        state = LOST if lost else state
         if action != RESTART:
             self.graph.add(self.state, action, state)
         self.state, self.context = state, scene.context
@@ -100,6 +105,7 @@ class Learner:
         self._note_ground()
         if won:
             self.memory.familiar |= scene.first_kinds
+            self.failures.close_level()
 
     def _note_ground(self) -> None:
         ground, at = self.scene.now
@@ -117,53 +123,63 @@ class Learner:
         expected = predict(self.model, scene.now, action)
         kind = scene.now.ground.item(expected.met)
         verb = self.signature(scene.now, action)[0]
-        self.tried[verb, expected.met, scene.context] += 1
+        self._count(verb, expected.met)
+        self._deaths[expected.met, action] += 1
         if action < ARROWS and (expected.trust == UNTESTED or self.model.enter[kind] == KILL):
             self.memory.note(Topic.ENTER, KILL, kind)
-        elif self.graph.edges.get(self.state, {}).get(action) == LOST or verb == Verb.CLICK:
+        elif self._deaths[expected.met, action] > 1:
             self.failures.forbid(Attempt((verb, kind, 0), expected.met, action))
 
     def _executed(self, action: int, view: Bytes) -> int:
         """Sticky controls repeat the last action. That is taken to have happened if only it fits the view."""
         scene, previous = self.scene, self._previous
-        if self.had_effect and previous not in (action, RESTART) and not self.memory.delay:
-            first, second = (predict(self.model, scene.now, a, bold=a == action) for a in (action, previous))
-            if (scene.draw(first.after) != view).any() and (scene.draw(second.after) == view).all():
-                return previous
-        return action
+        if previous in (action, RESTART) or self.memory.delay:
+            return action
+        errors = (scene.draw(predict(self.model, scene.now, action, bold=True).after) != view).sum()
+        if not errors:
+            return action
+        repeated = predict(self.model, scene.now, previous, bold=self.had_effect)
+        wrong = scene.draw(repeated.after) != view
+        if not self.had_effect:
+            return previous if not wrong.any() and self._may_be_stuck(action) else action
+        arrived = repeated.after.at != scene.now.at and not wrong[repeated.after.at]
+        if wrong.any() and not (arrived and wrong.sum() < errors):
+            return action
+        if action >= ARROWS or (Topic.CONTROL, action, 0) in self.memory.rules:
+            self.memory.note(Topic.STICKY, 1, overrule=True)
+        return previous
+
+    def _may_be_stuck(self, action: int) -> bool:
+        """Whether to excuse a failure that a repeat would explain. Unproven, that is tried once, for a known rule."""
+        sticky = self.memory.get(Topic.STICKY)
+        if sticky != NONE:
+            return self._repeats < 2 * MAX_REPEATS * sticky
+        if self._repeats >= MAX_REPEATS:
+            self.memory.note(Topic.STICKY, 0)
+        return self._repeats < MAX_REPEATS and predict(self.model, self.scene.now, action).has_effect
 
     def _step(self, asked: int, view: Bytes, won: bool) -> None:
         scene, memory = self.scene, self.memory
         action = self._previous = self._executed(asked, view)
-        if action < ARROWS and scene.now.at == NOWHERE and self.had_effect:
+        self._repeats = self._repeats + 1 if action != asked else 0
+        if action < ARROWS and self.had_effect and (scene.now.at == NOWHERE or self._avatar_is_idle(view)):
             self._find_avatar(action, view)
         model, before, context = self.model, scene.now, scene.context
         signature = self.signature(before, action)
         scene.pending.append(action - FIRST_CLICK if action >= FIRST_CLICK else NONE)
         due = scene.pending.pop(0) if len(scene.pending) > memory.delay else NONE
-        own = (
-            predict(model, before, action)
-            if action < FIRST_CLICK
-            else Prediction(before, KNOWN, action - FIRST_CLICK, NONE, False)
-        )
+        if action < FIRST_CLICK:
+            own = predict(model, before, action, bold=won)
+        else:
+            own = Prediction(before, KNOWN, action - FIRST_CLICK, NONE, False)
         click = predict(model, own.after, FIRST_CLICK + due) if due != NONE else None
         expected = click.after if click else own.after
         self.surprised = asked != action or own.trust != KNOWN or bool((scene.draw(expected) != view).any())
-        self.tried[signature[0], own.met, context] += 1
+        self._count(signature[0], own.met)
 
-        at, explained = before.at, [before.at]
-        if at != NOWHERE:
-            at = movement.follow_avatar(
-                scene, view, own, model.strides.item(action) if action < ARROWS else 0
-            )
+        at = self._read_avatar(action, view, own)
         moved = at != before.at
-        if moved:
-            movement.read_departure(scene, model, view)
-            explained = (
-                movement.read_move(scene, model, view, action, at) if action < ARROWS else [before.at, at]
-            )
-        self.explained = explained
-        changed = [cell for cell in (view != scene.view).nonzero()[0].tolist() if cell not in explained]
+        changed = [cell for cell in (view != scene.view).nonzero()[0].tolist() if cell not in self.explained]
         entered = before.ground.item(at) if moved else NONE
         self._read_effects(action, view, changed, own, due, entered)
         if action < FIRST_CLICK:
@@ -172,18 +188,55 @@ class Learner:
             self.failures.record(Attempt(signature, met, action), model, worked, own.has_effect)
         if click:
             attempt = Attempt((Verb.CLICK, before.ground.item(due), 0), due, FIRST_CLICK + due)
-            worked = bool(changed) or (moved and action >= FIRST_CLICK)
+            worked = bool(changed) or (self.had_effect and action >= FIRST_CLICK)
             self.failures.record(attempt, model, worked, click.has_effect)
         self._arrive(view, at, entered, expected, bool(click and changed))
         rested = scene.now.ground.item(at) if moved and self.model.enter[entered] == PUSH else entered
         for goal in goals.judge(memory, before.ground, scene.now.ground, rested, won):
-            self.missed.add((goal, scene.context))
+            self.missed.add((goal, scene.context if goal.clear else context))
+
+    def _count(self, verb: Verb, cell: int) -> None:
+        self.tried[verb, cell] += 1
+        self.tried_on.add((cell, state_of(self.scene.now.ground)))
+
+    def _read_avatar(self, action: int, view: Bytes, expected: Prediction) -> int:
+        """Learn from the avatar's movement, and return its cell."""
+        scene, model = self.scene, self.model
+        self.explained = [scene.now.at]
+        if scene.now.at == NOWHERE:
+            return NOWHERE
+        stride = model.strides.item(action) if action < ARROWS else 0
+        end = movement.follow_avatar(scene, view, expected, stride)
+        if end == scene.now.at:
+            if stride:
+                scene.jumps[end, action] = NONE
+            return end
+        if stride and end != expected.after.at:
+            movement.read_emergence(scene, end, stride)
+        start = scene.now.at
+        movement.read_departure(scene, model, view)
+        self.explained = movement.read_move(scene, model, view, action, end) if stride else [start, end]
+        if stride and end != expected.after.at and view[end] != scene.now.ground[end]:
+            # What the revised rules still get wrong is kept as an exception for this one move.
+            scene.jumps[start, action] = NONE
+            if predict(self.model, scene.now, action, bold=True).after.at != end and not self._repeats:
+                scene.jumps[start, action] = end
+        return end
+
+    def _avatar_is_idle(self, view: Bytes) -> bool:
+        """Whether the arrows have kept changing things without moving what is taken for the avatar."""
+        at = self.scene.now.at
+        self._idle = (
+            self._idle + 1 if view[at] == self.scene.view[at] and not self.scene.is_hidden else -len(view)
+        )
+        return self._idle >= MAX_REPEATS
 
     def _find_avatar(self, arrow: int, view: Bytes) -> None:
         scene = self.scene
         if (cell := movement.discover_avatar(scene.view, view, self.model.strides.item(arrow))) != NOWHERE:
-            if self.memory.get(Topic.AVATAR) == NONE or self.memory.get(Topic.AVATAR) not in view:
+            if scene.now.at != NOWHERE or self.memory.get(Topic.AVATAR) not in scene.view.tolist():
                 self.memory.note(Topic.AVATAR, scene.view.item(cell), overrule=True)
+                self.memory.drop(Topic.LOOK)
             scene.beneath[cell] = view[cell]
             scene.now = scene.situation(scene.view, cell)
 
@@ -225,10 +278,8 @@ class Learner:
             scene.entered = NONE
             ground[at] = expected.ground[at] if expected.at == at else ground[at]
         if at != NOWHERE and (entered != NONE or view[at] != scene.view[at]):
-            usual = memory.get(Topic.AVATAR)
-            if view[at] != usual or memory.get(Topic.LOOK, ground.item(at)) != NONE:
-                memory.note(Topic.LOOK, view.item(at), ground.item(at))
+            memory.note(Topic.LOOK, view.item(at), ground.item(at))
         scene.view, scene.now = view, Situation(ground, at)
-        if gone := scene.context & ~kinds_in(ground) & ~memory.vanishing:
+        if gone := scene.context & scene.first_kinds & ~kinds_in(ground) & ~memory.vanishing:
             memory.vanishing |= gone
             memory.version += 1

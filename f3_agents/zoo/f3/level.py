@@ -5,8 +5,9 @@ from typing import NamedTuple
 from f3_agents.zoo.f3 import actions, effects, lattice
 from f3_agents.zoo.f3.actions import Action
 from f3_agents.zoo.f3.dynamics import FIRST_CLICK, NOWHERE, USE
+from f3_agents.zoo.f3.graph import LOST
 from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
-from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
+from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner, state_of
 from f3_agents.zoo.f3.memory import Memory
 from f3_agents.zoo.f3.noise import Noise
 from f3_agents.zoo.f3.novelty import Novelty
@@ -26,6 +27,7 @@ _CLICK_TOPICS = (Topic.CLICK_TURNS, Topic.LOCAL, Topic.REACHES, Topic.CYCLE, Top
 class Step(NamedTuple):
     action: Action
     cells: Bytes | None
+    frame: Bytes | None  # kept only where cells do not show all of it
     won: bool
     lost: bool
 
@@ -33,6 +35,7 @@ class Step(NamedTuple):
 class Level:
     def __init__(self, frame: Bytes, memory: Memory, novelty: str) -> None:
         self._memory, self._novelty_mode = memory, novelty
+        memory.make_room()
         self._prior = memory.copy()
         self._frame, self._rereadings, self._has_moved = frame, 0, False
         self._start(lattice.fit(frame), frame)
@@ -41,7 +44,8 @@ class Level:
         self.lattice, self._first = grid, grid.read(frame, self._memory.patterns)
         self._steps: list[Step] = []
         self._noise, self.novelty = Noise(grid, self._first), Novelty(self._novelty_mode, self._first)
-        self.learner = Learner(Scene(grid, self._first, self._memory))
+        self._first_frame = frame
+        self.learner = Learner(Scene(grid, self._first, self._memory), self._state(self._first, frame))
 
     def adopt(self, memory: Memory) -> None:
         """Read the level again, starting from what was learned elsewhere."""
@@ -68,7 +72,7 @@ class Level:
             self._check_lattice(frame)
         self._frame = self._frame if frame is None else frame
         cells = None if frame is None else self.lattice.read(frame, self._memory.patterns)
-        self._steps.append(Step(action, cells, won, lost))
+        self._steps.append(Step(action, cells, frame if self.lattice.patterned else None, won, lost))
         avatar, was_at = self._memory.get(Topic.AVATAR), self.learner.scene.now.at
         self._learn(self._steps[-1])
         if cells is None:
@@ -85,7 +89,13 @@ class Level:
 
     def _learn(self, step: Step) -> None:
         view = None if step.cells is None else self._noise.hide(step.cells)
-        self.learner.take(self.encode(step.action), view, step.won, step.lost)
+        state = LOST if view is None else self._state(view, step.frame)
+        self.learner.take(self.encode(step.action), view, state, step.won, step.lost)
+
+    def _state(self, view: Bytes, frame: Bytes | None) -> int:
+        if frame is None or not self.lattice.patterned:
+            return state_of(view)
+        return state_of(self.lattice.blank(frame, self._noise.flicker | self._noise.counter))
 
     def _touched(self, action: Action, was_at: int) -> list[int]:
         width, at = self.lattice.width, self.learner.scene.now.at
@@ -135,6 +145,6 @@ class Level:
         first = self._noise.hide(self._first)
         if memory.get(Topic.AVATAR) == NONE and avatar in first:
             memory.note(Topic.AVATAR, avatar)
-        self.learner = Learner(Scene(self.lattice, first, memory))
+        self.learner = Learner(Scene(self.lattice, first, memory), self._state(first, self._first_frame))
         for step in self._steps:
             self._learn(step)

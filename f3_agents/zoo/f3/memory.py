@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
-from f3_agents.zoo.f3.kinds import NONE
-from f3_agents.zoo.f3.rules import Goal, GoalRecord, Question, Rule, Topic
+from f3_agents.zoo.f3.kinds import FIRST_PATTERN, KINDS, NONE
+from f3_agents.zoo.f3.rules import BLOCK, Goal, GoalRecord, Question, Rule, Topic
 from f3_agents.zoo.f3.tracker import Dead, DeadSignatureTracker, Verb
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error
@@ -57,6 +57,29 @@ class Memory:
             q: rule for q, rule in self.rules.items() if q[0] not in topics or a not in (None, q[1])
         }
         self.version += 1
+
+    def make_room(self) -> None:
+        """When patterns are running out, forget those that play no known part, and all that was said of them."""
+        if 2 * len(self.patterns) <= KINDS - FIRST_PATTERN:
+            return
+        kept = {self.get(Topic.AVATAR), *(goal.kind for goal, record in self.goals.items() if record.wins)}
+        kept |= {kind for kind, _, outcome in self.about(Topic.ENTER) if outcome != BLOCK}
+        freed = set(self.patterns.values()) - kept
+        stay = ~sum(1 << kind for kind in freed)
+        self.patterns = {look: kind for look, kind in self.patterns.items() if kind in kept}
+        self.rules = {q: rule for q, rule in self.rules.items() if freed.isdisjoint((*q[1:], rule.answer))}
+        self.goals = {
+            g: r._replace(missed_with=r.missed_with & stay)
+            for g, r in self.goals.items()
+            if g.kind not in freed
+        }
+        self.tracker.dead = {
+            key: dead for key, dead in self.tracker.dead.items() if freed.isdisjoint(key[1:])
+        }
+        self.suspects = {kind: mask & stay for kind, mask in self.suspects.items() if kind not in freed}
+        self.vanishing, self.familiar, self.stirring = (
+            mask & stay for mask in (self.vanishing, self.familiar, self.stirring)
+        )
 
     def needs_gone(self, kind: int) -> int:
         """The kinds whose presence may be why `kind` sometimes blocks, as a key's explains a lock."""

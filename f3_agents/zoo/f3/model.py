@@ -145,9 +145,11 @@ def build(scene: Scene) -> Model:
         usable=usable,
         links=_links(scene, enter),
         walls=scene.walls,
+        jumps=scene.jumps,
         beneath=scene.beneath,
         inert=inert,
         reach=_reach(memory),
         strides=np.array([row * scene.width + column for row, column in headings]),
         width=scene.width,
+        slide_limit=memory.get(Topic.SLIDE_LIMIT, default=0),
     )

@@ -38,21 +38,41 @@ def follow_avatar(scene: Scene, view: Bytes, expected: Prediction, stride: int) 
     for look in scene.looks():
         if arrivals := [cell for cell in changed if view[cell] == look and cell != at]:
             return min(arrivals, key=lambda cell: (cell != expected.after.at, abs(cell - at)))
-    hidden = scene.view[at] in (ground[at], scene.entered)
-    if not stride or (at not in changed and not hidden):
+    if not stride or (at not in changed and not scene.is_hidden):
         return at
-    if hidden and not changed:
-        goal = expected.after.at
-        return goal if scene.draw(expected.after)[goal] == view[goal] else at
-    twins = [cell for cell in changed if cell != at and ground[cell] == ground[at + stride]]
-    ahead = [cell for cell in ray(ground, at, stride) if cell in changed]
-    if ahead[:1] == [at + stride] or (ahead and not twins):
-        return ahead[0]
-    if twins:
-        return twins[0]
-    if view[at] in scene.looks() or ground[expected.met] == OUTSIDE:
-        return expected.after.at
-    return expected.after.at if expected.has_effect and not expected.trust else expected.met
+    if at + stride in changed:
+        return at + stride
+    known = kinds_in(scene.view) | scene.first_kinds
+    strangers = [cell for cell in changed if cell != at and not known >> view.item(cell) & 1]
+    twins = [cell for cell in strangers if ground[cell] == ground[at + stride]]
+    ahead = (
+        [cell for cell in ray(ground, at, stride) if cell in strangers] if expected.met != at + stride else []
+    )
+    if twins or ahead:
+        return (twins or ahead)[0]
+    # It is under something: if it was in sight before, then under whatever it met.
+    end = expected.met if expected.trust and not scene.is_hidden else expected.after.at
+    under = ground.item(end)
+    if scene.is_hidden and scene.memory.get(Topic.LOOK, under, default=under) != under:
+        return at
+    return at + stride if end == at and not scene.is_hidden and ground[at + stride] != OUTSIDE else end
+
+
+def read_emergence(scene: Scene, end: int, stride: int) -> None:
+    """An avatar that went under one thing and comes out from under its twin was carried there."""
+    (ground, at), start = scene.now, end - stride
+    kind = ground.item(at)
+    if (
+        scene.is_hidden
+        and scene.entry != NONE
+        and start != at
+        and ground[start] == kind
+        and scene.is_object(kind)
+    ):
+        scene.memory.note(Topic.ENTER, CARRY, kind, overrule=True)
+        scene.memory.note(Topic.EXIT, kind, kind)
+        scene.links[scene.entry], scene.version = start, scene.version + 1
+        scene.now = scene.now._replace(at=start)
 
 
 def _note_entry(scene: Scene, kind: int, outcome: int) -> None:
@@ -89,7 +109,11 @@ def _read_walk(scene: Scene, model: Model, cells: list[int], stride: int) -> Non
     for kind in dict.fromkeys(kinds[:-1]):
         memory.note(Topic.SLIDES, 1, kind)
     last, beyond = kinds[-1], ground.item(cells[-1] + stride)
-    if beyond == OUTSIDE:
+    if 0 < model.slide_limit < len(cells):
+        memory.note(Topic.SLIDE_LIMIT, 0)
+    if last in kinds[:-1] and beyond in kinds:
+        memory.note(Topic.SLIDE_LIMIT, len(cells))
+    if beyond == OUTSIDE or len(cells) == memory.get(Topic.SLIDE_LIMIT):
         return
     if beyond in kinds or (model.enter[beyond] == PASS and not model.needs_gone[beyond]):
         if memory.get(Topic.SLIDES, last) == 1 and beyond not in kinds and scene.is_object(beyond):
@@ -107,6 +131,9 @@ def read_move(scene: Scene, model: Model, view: Bytes, arrow: int, end: int) -> 
     # A slide can end in a carrier, so the carrier is the first thing that is not known to be slid over.
     first = next((cell for cell in cells if not model.slides[ground[cell]]), at + stride)
     kind = ground.item(first)
+    scene.entry = first
+    if model.enter[kind] == CARRY and view[end] == ground[end]:
+        return [at, end]  # hidden, so there is nothing to learn until it comes out
     heading = (end // scene.width - at // scene.width, end % scene.width - at % scene.width)
     twin = ground[end] == kind and scene.is_object(kind) and end != first
     if end in cells and not twin and (end == first or model.enter[kind] != CARRY):
@@ -118,9 +145,9 @@ def read_move(scene: Scene, model: Model, view: Bytes, arrow: int, end: int) -> 
         for cell in passed[:-1]:
             memory.note(Topic.LEAVES, view.item(cell), ground.item(cell))
         return [at, *passed]
-    if heading in HEADINGS and not twin and model.enter[kind] != CARRY:
+    if heading in HEADINGS and not twin and model.enter[kind] != CARRY and not scene.is_hidden:
         memory.note(Topic.CONTROL, HEADINGS.index(heading), arrow)
-    elif kind not in (OUTSIDE, memory.get(Topic.FLOOR)):
+    elif scene.is_object(kind) and (twin or model.enter[kind] != BLOCK):
         _note_entry(scene, kind, CARRY)
         memory.note(Topic.EXIT, ground.item(end), kind)
         scene.version += scene.links.get(first) != end
@@ -132,6 +159,9 @@ def read_departure(scene: Scene, model: Model, view: Bytes) -> None:
     """Learn from what the avatar's last cell shows, now that it has gone."""
     memory, at = scene.memory, scene.now.at
     shown = view.item(at)
+    if shown == scene.view[at] != scene.now.ground[at] and shown != memory.get(Topic.AVATAR):
+        memory.drop(Topic.LOOK, a=scene.now.ground.item(at))  # it was the cell that changed, not the avatar
+        memory.note(Topic.LOOK, shown, shown)
     if memory.get(Topic.FLOOR) == NONE and scene.census[shown] > 1:
         memory.note(Topic.FLOOR, shown)
     if scene.entered != NONE and (model.enter[scene.entered] != PUSH or scene.beneath[at] == NONE):

@@ -27,6 +27,8 @@ class Topic(IntEnum):
     TRIES = 17  # how many tries can an action need?
     DELAY = 18  # how many actions later does a click take effect?
     ROLLS = 19  # does a keep going when pushed?
+    SLIDE_LIMIT = 20  # after how many cells does a slide end by itself? 0 if never
+    STICKY = 21  # is the last action sometimes repeated in place of the one chosen?
 
 
 UNKNOWN, BLOCK, PASS, PUSH, CARRY, KILL = range(6)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.dynamics import NOWHERE
+from f3_agents.zoo.f3.dynamics import ARROWS, NOWHERE
 from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.lattice import Lattice
 from f3_agents.zoo.f3.memory import Memory
@@ -28,7 +28,8 @@ class Scene:
         self.census = np.bincount(view, minlength=KINDS)
         self.beneath = np.full(len(view), NONE)  # the last fixed kind seen in each cell
         self.links: dict[int, int] = {}  # where cells have carried the avatar
-        self.walls = np.zeros(len(view), np.uint8)  # a bit for each arrow that fails there, against the rules
+        self.walls = np.zeros((len(view), ARROWS), bool)  # moves into a cell that fail, against the rules
+        self.jumps = np.full((len(view), ARROWS), NONE)  # where moves end, against the rules
         self.inert = np.zeros(len(view), bool)  # cells that ignore clicks, against the rules
         self.recoloured: set[int] = set()  # kinds that a click has been seen to recolour here
         self.version = 0  # rises when links or exceptions change
@@ -38,6 +39,7 @@ class Scene:
         self.view = view
         self.now = self.situation(view)
         self.entered = NONE  # the kind that the avatar's cell had before it came
+        self.entry = NONE  # the cell that it last moved into, which is not its own if that carried it
         self.pending: list[int] = []  # the last few actions' clicked cells, while clicks are delayed
 
     def situation(self, view: Bytes, at: int | None = None) -> Situation:
@@ -63,6 +65,12 @@ class Scene:
                 return int(cells[0])
         return NOWHERE
 
+    @property
+    def is_hidden(self) -> bool:
+        """Whether the avatar is under something."""
+        ground, at = self.now
+        return at != NOWHERE and self.view[at] in (ground[at], self.entered)
+
     def looks(self) -> list[int]:
         """The kinds that the avatar shows as, the usual one first."""
         usual = self.memory.get(Topic.AVATAR)
@@ -84,9 +92,8 @@ class Scene:
 
     @property
     def context(self) -> int:
-        """The kinds that have gone from the level, such as a key."""
-        avatar = 1 << self.memory.get(Topic.AVATAR, default=OUTSIDE)
-        hidden = (
-            1 << self.entered if self.memory.get(Topic.LEAVES, self.entered) == self.entered != NONE else 0
-        )
-        return self.first_kinds & ~(kinds_in(self.view) | avatar | hidden)
+        """The kinds that have gone from the level, such as a key, or have come into it."""
+        shown = kinds_in(self.view)
+        if self.entered != NONE and self.memory.get(Topic.LEAVES, self.entered) == self.entered:
+            shown |= 1 << self.entered
+        return (self.first_kinds ^ shown) & ~sum({1 << look for look in self.looks()})

@@ -23,7 +23,9 @@ class Dead(NamedTuple):
     failures: int
     streak: int  # failures since it was last reopened
     rounds: int  # how often it has been closed
-    contexts: tuple[int, ...]  # in which it failed: each is the set of kinds that had gone from the level
+    contexts: tuple[
+        int, ...
+    ]  # in which it failed: each is the set of kinds that had come or gone in the level
     time: int  # of the last failure
 
     @property

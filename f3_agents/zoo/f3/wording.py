@@ -70,7 +70,11 @@ def _sentence(memory: Memory, question: Question, answer: int) -> str | None:
             return f"clicks fail on a cell beside {_names(a) or 'no other kind'}"
         case Topic.USE if answer != a:
             return f"interacting with {name(a)} turns it {name(answer)}"
-        case Topic.TRIES:
+        case Topic.SLIDE_LIMIT if answer:
+            return f"a slide ends after {answer} cells"
+        case Topic.STICKY if answer:
+            return "the last action is sometimes repeated"
+        case Topic.TRIES if answer > 1:
             return f"an action can need {answer} tries"
         case Topic.DELAY if answer:
             return f"a click takes effect {answer} action{'s' * (answer > 1)} later"
