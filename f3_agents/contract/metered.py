@@ -189,7 +189,7 @@ class MeteredEnv(SlotVectorEnv):
         rewards = slots.step(which, slots.checked_actions(every, which))[which]
         states = slots.states[which]
         status = states[:, STATUS]
-        info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
+        info: Info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
         info |= {"completed": status == WON, "progress": states[:, PROGRESS] / states[:, PROGRESS_FULL]}
         terminated = info["completed"] | (status == LOST)
         return slots.observe(which)[which], rewards, terminated, status == OUT_OF_TIME, info

@@ -30,17 +30,19 @@ class DQNAgent:
         self.learner = learner = QLearner(self.settings, run, self._view, envs.num_envs, double=False)
         if saved := run.resume():
             learner.restore(saved)
+            self._packed = saved["packed"]
         else:
-            envs.reset(seed=derive_seed(run.seed, "envs"))
-        obs, everyone = envs.observe(), np.arange(envs.num_envs)
+            self._packed = self._view.pack(envs.reset(seed=derive_seed(run.seed, "envs"))[0])
+        everyone = np.arange(envs.num_envs)
         while run.steps_left:
-            packed = self._view.pack(obs)
+            packed = self._packed
             actions = learner.act(everyone, packed)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             slots = info["stepped"].nonzero()[0]
             learner.replay.add(slots, packed[slots], actions[slots], rewards[slots], terminated[slots])
             if len(cut := truncated.nonzero()[0]):
-                learner.replay.cut_off(cut, self._view.pack(np.stack(info["final_obs"][cut])))
+                learner.replay.cut_off(cut, self._view.pack(np.stack(info["final_obs"][cut]), packed[cut]))
+            self._packed = self._view.pack(obs, packed * ~(terminated | truncated)[:, None])
             learner.learn()
             run.safe_point()
 
@@ -51,4 +53,4 @@ class DQNAgent:
         return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
 
     def checkpoint(self) -> Tree:
-        return self.learner.to_tree()
+        return self.learner.to_tree() | {"packed": self._packed}

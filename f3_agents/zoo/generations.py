@@ -131,7 +131,7 @@ class Generations:
             owners = slots // len(worlds)
             actions = act(slots, owners, packed)
             obs, rewards, terminated, truncated, info = envs.step_batch(slots, actions)
-            next_packed, n = self.view.pack(obs), len(rewards)
+            next_packed, n = self.view.pack(obs, packed[: len(rewards)]), len(rewards)
             played, now = slots[:n], info.get("deaths", 0)
             cut = _stalled(played, info["progress"], now > deaths[played], best, waited, s.patience)
             deaths[played] = now

@@ -164,16 +164,37 @@ class StreamPolicy(Policy):
         raise NotImplementedError
 
 
-class NetworkPolicy(StreamPolicy):
-    def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
+class ViewPolicy(StreamPolicy):
+    """A policy that looks through a view, and keeps for each slot what the view remembers."""
+
+    def __init__(self, view: View) -> None:
         super().__init__()
-        self.view, self._temperature = view, float(temperature)
+        self.view, self._before = view, np.zeros((0, view.width), np.uint8)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds)
+        self._before[slots] = 0
+
+    def _make_room(self, slots: Ints) -> None:
+        super()._make_room(slots)
+        if missing := len(self.streams) - len(self._before):
+            self._before = np.pad(self._before, ((0, missing), (0, 0)))
+
+    def see(self, slots: Ints, obs: Array) -> Tokens:
+        self._before[slots] = packed = self.view.pack(obs, self._before[slots])
+        return self.view.tokens(packed)
+
+
+class NetworkPolicy(ViewPolicy):
+    def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
+        super().__init__(view)
+        self._temperature = float(temperature)
         self._weights = {name: np.array(array, np.float32) for name, array in layers_of(arrays).items()}
         if len(self._weights["w0"]) != view.size:
             raise F3Error("These weights were made for another view.")
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        tokens = self.view.tokens(self.view.pack(obs))
+        tokens = self.see(slots, obs)
         scores = action_scores(self.view, tokens, forward(self._weights, tokens))
         return choose(scores, self._temperature, self.streams, slots)[0]
 

@@ -59,11 +59,27 @@ class PPOSettings(PracticeSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
             "view": "shared",
+            "trail": True,
             "hidden": (64, 64),
             "sticky": 0.0,
+            "curriculum": ((3, 1, 0), (1, 4, 2)),
+            "time_limit": 50,
             "reward_scale": 1.0,
             "gamma": 0.9,
-            "time_limit": 50,
+            "temperature": 1.0,
+        },
+        "IceSlide": {"radius": 7},
+        "Sokoban": {"radius": 4, "curriculum": ((3, 2, 0), (0.5, 4, 0.5))},
+        "Teleporter": {"radius": 3, "time_limit": 120},
+        "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 120, "epochs": 2},
+        "ColorToggle": {
+            "hidden": (64, 32),
+            "curriculum": ((3, 1, 0), (1, 2, 0)),
+            "time_limit": 15,
+            "gamma": 0.7,
+            "epochs": 2,
+            "learning_rate": 3e-3,
+            "temperature": 1.5,
         },
     }
 
@@ -102,16 +118,16 @@ class PPOAgent:
         if saved := run.resume():
             self._network.set_weights(saved["weights"])
             restore_optimiser(self._model.policy.optimizer, saved["optimiser"])
-            self._streams = saved["streams"]
+            self._streams, self._packed = saved["streams"], saved["packed"]
         else:
-            envs.reset(seed=derive_seed(run.seed, "envs"))
+            self._packed = self._view.pack(envs.reset(seed=derive_seed(run.seed, "envs"))[0])
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
             self._model._current_progress_remaining = run.steps_left / run.budget
             self._collect(envs, length)
             self._model.train()
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
-            scores, _ = self._predict(self._view.pack(envs.observe()))
+            scores, _ = self._predict(self._packed)
             envs.step(choose(scores.cpu().numpy(), 1.0, self._streams, np.arange(s.num_envs))[0])
 
     def _make_model(self, run: Run) -> PPO:
@@ -147,17 +163,18 @@ class PPOAgent:
         s, buffer, slots = self.settings, self._model.rollout_buffer, np.arange(envs.num_envs)
         buffer.buffer_size = length  # the budget's last rollout is shorter
         buffer.reset()
-        packed, ended = self._view.pack(envs.observe()), np.zeros(envs.num_envs, bool)
+        packed, ended = self._packed, np.zeros(envs.num_envs, bool)
         for _ in range(length):
             scores, values = self._predict(packed)
             actions, log_probability = choose(scores.cpu().numpy(), 1.0, self._streams, slots)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             rewards = rewards * s.reward_scale
             if truncated.any():  # a time limit is no ending, so the value of what was cut off still counts
-                last = self._view.pack(np.stack(info["final_obs"][truncated]))
+                last = self._view.pack(np.stack(info["final_obs"][truncated]), packed[truncated])
                 rewards[truncated] += s.gamma * self._predict(last)[1].cpu().numpy()
             buffer.add(packed, actions, rewards, ended, values, torch.from_numpy(log_probability))
-            packed, ended = self._view.pack(obs), terminated | truncated
+            ended = terminated | truncated
+            self._packed = packed = self._view.pack(obs, packed * ~ended[:, None])
         buffer.compute_returns_and_advantage(self._predict(packed)[1], ended)
 
     def freeze(self) -> Policy:
@@ -168,4 +185,9 @@ class PPOAgent:
 
     def checkpoint(self) -> Tree:
         optimiser = optimiser_state(self._model.policy.optimizer)
-        return {"weights": self._network.weights(), "optimiser": optimiser, "streams": self._streams}
+        return {
+            "weights": self._network.weights(),
+            "optimiser": optimiser,
+            "streams": self._streams,
+            "packed": self._packed,
+        }

@@ -1,3 +1,5 @@
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -82,3 +84,22 @@ def test_sampling_follows_the_softmax():
     actions, log_probability = choose(scores, 1.0, np.arange(4000), np.arange(4000))
     assert np.bincount(actions) / 4000 == pytest.approx([0.2, 0, 0.8], abs=0.02)
     np.testing.assert_allclose(log_probability, scores[0, actions], atol=1e-6)
+
+
+def test_a_trail_counts_visits_until_the_board_changes():
+    env = gym.make("F3/Sokoban-v0", worlds="classic-1", obs_mode="cells")
+    kinds = ColourKinds.from_meanings(load_game("Sokoban").engine().colour_meanings())
+    view = SharedView(ViewSettings(view="shared", trail=True), 5, kinds)
+    packed, visits = view.pack(env.reset()[0][None]), []
+    for action in (4, 4, 4, 4, *env.unwrapped.solution()):
+        obs, _, _, _, _ = env.step(action)
+        changed = (obs.flatten() != packed[0] % 16).sum()
+        packed = view.pack(obs[None], packed)
+        assert np.array_equal(packed[0] % 16, obs.flatten())
+        visits.append((changed, (packed // 16).sum()))
+    assert visits[:4] == [(0, 2), (0, 3), (0, 4), (0, 4)]
+    assert all(
+        total == (1 if changed == 3 else earlier + 1)
+        for (_, earlier), (changed, total) in itertools.pairwise(visits[3:])
+    )
+    assert {changed for changed, _ in visits[4:]} == {2, 3}, "it must both walk and push"

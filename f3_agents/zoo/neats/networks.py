@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from f3_agents.contract.interface import Arrays
-from f3_agents.zoo.network import StreamPolicy, action_scores, choose
+from f3_agents.zoo.network import ViewPolicy, action_scores, choose
 from f3_agents.zoo.views import Tokens, View
-from f3_envs.arrays import Array, Bytes, Doubles, Floats, Ints
+from f3_envs.arrays import Array, Doubles, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.jit import hot, kernel
 
@@ -142,14 +142,13 @@ def scores(nets: Networks, members: Ints, view: View, tokens: Tokens) -> Floats:
     return action_scores(view, tokens, forward(nets, members, tokens))
 
 
-class NeatPolicy(StreamPolicy):
+class NeatPolicy(ViewPolicy):
     def __init__(self, view: View, network: Networks, temperature: float) -> None:
-        super().__init__()
-        self.view, self.network, self._temperature = view, network, float(temperature)
+        super().__init__(view)
+        self.network, self._temperature = network, float(temperature)
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        packed: Bytes = self.view.pack(obs)
-        each = scores(self.network, np.zeros(len(obs), np.int64), self.view, self.view.tokens(packed))
+        each = scores(self.network, np.zeros(len(obs), np.int64), self.view, self.see(slots, obs))
         return choose(each, self._temperature, self.streams, slots)[0]
 
     def arrays(self) -> Arrays:

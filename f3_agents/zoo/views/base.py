@@ -26,6 +26,8 @@ class ViewSettings(Settings):
     """A grid crop's reach from the player, in cells."""
     click_radius: Reach = 2
     """In the shared view, the reach from a clicked cell."""
+    trail: bool = False
+    """In the shared view, also show how often the player has stood on each cell since the board last changed."""
 
 
 class Tokens(NamedTuple):
@@ -50,8 +52,11 @@ class View(ABC):
         self.description = settings.view + (", one-hot" if self.one_hot else "")
 
     @abstractmethod
-    def pack(self, obs: Array) -> Bytes:
-        """A batch of observations in as few bytes as this view needs, for buffers and replay."""
+    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+        """A batch of observations in as few bytes as this view needs, for buffers and replay.
+
+        A view's only memory is `before`: each episode's last packed observation, or zeros at its start.
+        """
 
     @abstractmethod
     def tokens(self, packed: Bytes) -> Tokens: ...

@@ -14,6 +14,7 @@ from f3_envs.jit import hot, kernel
 COLOURS = 16
 OBJECT, PLAYER, SCENERY, BACKGROUND = range(4)
 MAX_CLICKS = 48  # objects that the shared view scores in one frame
+MOST_VISITS = 4  # a packed cell is its colour, plus COLOURS for each visit up to this many
 _SCENERY_ROLES = ("wall", "floor", "decoration")
 
 
@@ -45,7 +46,7 @@ def _places(radius: int) -> Ints:
 @hot
 def _find_player(cells: Bytes, kinds: Ints) -> int:
     for cell in range(CELLS):
-        if kinds[cells[cell]] == PLAYER:
+        if kinds[cells[cell] % COLOURS] == PLAYER:
             return cell
     return -1
 
@@ -57,9 +58,37 @@ def _crop(cells: Bytes, centre: int, places: Ints, kinds: Ints, first: int, inde
     top, left = centre // SIDE - radius, centre % SIDE - radius
     for row in range(max(top, 0), min(top + len(places), SIDE)):
         for column in range(max(left, 0), min(left + len(places), SIDE)):
-            colour = cells[row * SIDE + column]
+            colour = cells[row * SIDE + column] % COLOURS
             index[used] = first + places[row - top, column - left] * COLOURS + colour
             used += kinds[colour] != BACKGROUND
+    return used
+
+
+@hot
+def _lay_trails(packed: Bytes, before: Bytes, kinds: Ints) -> None:
+    """Carry each episode's visits over, unless more than the player changed, and count this one."""
+    for sample in range(len(packed)):
+        cells, earlier, same = packed[sample], before[sample], True
+        for cell in range(CELLS):
+            was = earlier[cell] % COLOURS
+            if cells[cell] != was and kinds[was] != PLAYER and kinds[cells[cell]] != PLAYER:
+                same = False
+        for cell in range(CELLS if same else 0):
+            cells[cell] += earlier[cell] // COLOURS * COLOURS
+        player = _find_player(cells, kinds)
+        if player >= 0 and cells[player] // COLOURS < MOST_VISITS:
+            cells[player] += COLOURS
+
+
+@hot
+def _trail(cells: Bytes, centre: int, places: Ints, first: int, index: Array, used: int) -> int:
+    radius = len(places) // 2
+    top, left = centre // SIDE - radius, centre % SIDE - radius
+    for row in range(max(top, 0), min(top + len(places), SIDE)):
+        for column in range(max(left, 0), min(left + len(places), SIDE)):
+            visits = min(cells[row * SIDE + column] // COLOURS, MOST_VISITS)
+            index[used] = first + places[row - top, column - left] * MOST_VISITS + visits - 1
+            used += visits > 0
     return used
 
 
@@ -84,7 +113,7 @@ def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, centred: bool) -> tup
 
 @kernel
 def _shared_tokens(
-    packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: bool
+    packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: bool, first_visit: int
 ) -> tuple[Ints, Array, Ints, Ints]:
     move_seen = move_places[0].size * COLOURS  # where each block of inputs begins
     click_cells = move_seen + COLOURS
@@ -92,13 +121,13 @@ def _shared_tokens(
     most_clicks = MAX_CLICKS if clicks else 0
     rows = len(packed) * (4 + most_clicks)
     starts, owner, action = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
-    each = 4 * (min(move_places[0].size, CELLS) + COLOURS) + most_clicks * (click_places.size + COLOURS)
+    each = 4 * (2 * min(move_places[0].size, CELLS) + COLOURS) + most_clicks * (click_places.size + COLOURS)
     index = np.empty(len(packed) * each + 1, np.int32)
     row = used = 0
     for sample in range(len(packed)):
         cells, seen = packed[sample], 0
         for cell in range(CELLS):
-            seen |= 1 << cells[cell]
+            seen |= 1 << cells[cell] % COLOURS
         for colour in range(COLOURS):
             if kinds[colour] != OBJECT:
                 seen &= ~(1 << colour)
@@ -106,13 +135,16 @@ def _shared_tokens(
         for move in range(4 if player >= 0 else 0):
             used = _crop(cells, player, move_places[move], kinds, 0, index, used)
             used = _colours_seen(seen, move_seen, index, used)
+            if first_visit > 0:
+                used = _trail(cells, player, move_places[move], first_visit, index, used)
             owner[row], action[row], starts[row + 1] = sample, move, used
             row += 1
         last = row + most_clicks
         for cell in range(CELLS if clicks else 0):
-            if kinds[cells[cell]] == OBJECT and row < last:
+            colour = cells[cell] % COLOURS
+            if kinds[colour] == OBJECT and row < last:
                 used = _crop(cells, cell, click_places, kinds, click_cells, index, used)
-                used = _colours_seen(seen, click_seen + cells[cell] * COLOURS, index, used)
+                used = _colours_seen(seen, click_seen + colour * COLOURS, index, used)
                 owner[row], action[row], starts[row + 1] = sample, FIRST_CLICK + cell, used
                 row += 1
     return starts[: row + 1], index[:used], owner[:row], action[:row]
@@ -125,7 +157,7 @@ class _GridView(View):
         super().__init__(settings, action_count)
         self._kinds = kinds.table
 
-    def pack(self, obs: Array) -> Bytes:
+    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
         packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) % COLOURS
         return packed
 
@@ -165,9 +197,21 @@ class SharedView(_GridView):
         self._can_click = action_count > FIRST_CLICK
         blocks = self._moves[UP].size + 1 + (self._clicks.size + COLOURS if self._can_click else 0)
         self.size = blocks * (COLOURS if self.one_hot else 1)
+        self._first_visit = self.size if settings.trail and self.one_hot else 0
+        if self._first_visit:
+            self.size += self._moves[UP].size * MOST_VISITS
+            self.description += ", with a trail of visits"
+
+    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+        packed = super().pack(obs)
+        if self._first_visit:
+            _lay_trails(
+                packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self._kinds
+            )
+        return packed
 
     def tokens(self, packed: Bytes) -> Tokens:
         starts, index, owner, action = _shared_tokens(
-            packed, self._moves, self._clicks, self._kinds, self._can_click
+            packed, self._moves, self._clicks, self._kinds, self._can_click, self._first_visit
         )
         return Tokens(starts, *self._valued(index), owner, action, len(packed))
