@@ -4,6 +4,8 @@ import numbers
 
 from f3_envs.errors import F3Error
 
+MAX_SLOTS = 65_536  # envs in one vector env
+
 
 def whole_number(name: str, value: object, low: int, high: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from f3_envs.arrays import Array, Bools, Doubles, Ints
-from f3_envs.checks import probability, whole_number
-from f3_envs.episode import PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.checks import MAX_SLOTS, probability, whole_number
+from f3_envs.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
-from f3_envs.jit import kernel
+from f3_envs.jit import hot, kernel
 from f3_envs.names import WorldNames
 from f3_envs.plans import PlanSource, load_plan
 from f3_envs.streams import as_odds, below, draw, mix
 from f3_envs.worlds import World, WorldSet
 
-MAX_SLOTS = 65_536
 NOT_LISTED = -1  # the `world_index` of a world that was asked for by name and is not among the env's
 
 
@@ -31,16 +30,30 @@ def _draw_episodes(streams: Ints, slots: Ints, world_count: int) -> tuple[Ints, 
     return seeds, indices
 
 
-@kernel
-def _outcomes(states: Ints) -> tuple[Ints, Bools, Doubles]:
-    status, progress = np.empty(len(states), np.int64), np.empty(len(states), np.float64)
+@hot
+def _scores(states: Ints, completed: Bools, progress: Doubles) -> None:
     for slot in range(len(states)):
-        status[slot] = states[slot, STATUS]
+        completed[slot] = states[slot, STATUS] == WON
         progress[slot] = states[slot, PROGRESS] / states[slot, PROGRESS_FULL]
-    return status, status == WON, progress
 
 
-@kernel
+@hot
+def _sort_endings(states: Ints, terminated: Bools, truncated: Bools, order: Ints) -> int:
+    running = 0
+    for slot in range(len(states)):
+        status = states[slot, STATUS]
+        terminated[slot], truncated[slot] = status in (WON, LOST), status == OUT_OF_TIME
+        order[running] = slot
+        running += status == RUNNING
+    ended = running
+    for slot in range(len(states) if running < len(states) else 0):
+        if terminated[slot] or truncated[slot]:
+            order[ended] = slot
+            ended += 1
+    return running
+
+
+@hot
 def _first_bad_action(actions: Ints, slots: Ints, count: int) -> int:
     for slot in slots:
         if not 0 <= actions[slot] < count:
@@ -151,7 +164,7 @@ class Slots:
                 f"Expected {self.count} integer actions, one for each env, "
                 f"not an array of {array.dtype} with shape {array.shape}."
             )
-        array = np.array(array, np.int64)
+        array = np.ascontiguousarray(array, np.int64)
         if (slot := _first_bad_action(array, slots, self.action_count)) >= 0:
             raise self.bad_action(int(array[slot]))
         return array
@@ -189,9 +202,17 @@ class Slots:
         running: Bools = self.states[:, STATUS] == RUNNING
         return running
 
-    def report(self) -> tuple[Ints, dict[str, Array]]:
-        """Each slot's status, and the arrays that every `info` has."""
-        status, completed, progress = _outcomes(self.states)
+    def endings(self) -> tuple[Bools, Bools, Ints, Ints]:
+        """Which episodes terminated and which were truncated; then the slots still running, and the others."""
+        terminated, truncated = np.empty(self.count, bool), np.empty(self.count, bool)
+        order = np.empty(self.count, np.int64)
+        running = _sort_endings(self.states, terminated, truncated, order)
+        return terminated, truncated, order[:running], order[running:]
+
+    def report(self) -> dict[str, Array]:
+        """The arrays that every `info` has."""
+        completed, progress = np.empty(self.count, bool), np.empty(self.count)
+        _scores(self.states, completed, progress)
         info: dict[str, Array] = {
             "world": self.world_name.copy(),
             "world_index": self.world_index.copy(),
@@ -200,7 +221,7 @@ class Slots:
         }
         for key, field in self.engine.info_fields.items():
             info[key] = self.states[:, field].copy()
-        return status, info
+        return info
 
     def close(self) -> None:
         if self._pool is not None:

@@ -10,7 +10,6 @@ from gymnasium.vector.utils import batch_space
 from f3_envs import snapshots
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.checks import whole_number
-from f3_envs.episode import LOST, OUT_OF_TIME, WON
 from f3_envs.errors import F3Error, unknown
 from f3_envs.names import WorldNames
 from f3_envs.plans import PlanSource
@@ -28,7 +27,9 @@ _MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_ST
 
 def _masked(info: Info, mask: Bools) -> Info:
     """Add Gymnasium's `_key` arrays, which say which envs have each key."""
-    return info | {f"_{key}": mask.copy() for key in info}
+    for key in list(info):
+        info["_" + key] = mask.copy()
+    return info
 
 
 class SlotVectorEnv(VectorEnv[Array, Array, Array]):
@@ -75,7 +76,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
                 self._slots.seed(slot, seeds[slot])
         self._slots.start(which, chosen)
         self._started = True
-        return self._slots.observe(), _masked(self._slots.report()[1], self._everyone)
+        return self._slots.observe(), _masked(self._slots.report(), self._everyone)
 
     def _one_each(self, name: str, value: Any) -> Sequence[Any]:
         values = list(value) if isinstance(value, _SEQUENCES) else [value] * self.num_envs
@@ -99,21 +100,18 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         rewards = slots.step(which, slots.checked_actions(actions, which))
         if restart is not None and len(restart):
             slots.start(restart)
-        status, info = slots.report()
-        obs = slots.observe()
-        terminated, truncated = (status == WON) | (status == LOST), status == OUT_OF_TIME
-        ended = terminated | truncated
-        done = ended.nonzero()[0]
+        terminated, truncated, _, done = slots.endings()
+        obs, info = slots.observe(), slots.report()
         if len(done) == 0:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone)
         if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone) | self._endings(done)
-        final_obs = np.empty(self.num_envs, object)
+        ended, final_obs = terminated | truncated, np.empty(self.num_envs, object)
         for slot in done.tolist():
             final_obs[slot] = obs[slot].copy()
         final = {"final_obs": final_obs, "final_info": _masked(info, ended) | self._endings(done)}
         slots.start(done)
-        info = _masked(slots.report()[1], self._everyone) | _masked(final, ended)
+        info = _masked(slots.report(), self._everyone) | _masked(final, ended)
         return slots.observe(done, out=obs), rewards, terminated, truncated, info
 
     def _endings(self, done: Ints) -> Info:
@@ -158,8 +156,8 @@ class F3VectorEnv(SlotVectorEnv):
 
     def step(self, actions: Array) -> Step:
         self._require_reset()
-        running = self._slots.running()
-        return self._advance(running.nonzero()[0], actions, restart=(~running).nonzero()[0])
+        _, _, running, ended = self._slots.endings()
+        return self._advance(running, actions, restart=ended)
 
     def _endings(self, done: Ints) -> Info:
         slots = self._slots

@@ -115,7 +115,7 @@ class RaceEnv(ParallelEnv[str, Array, int]):  # type: ignore[misc]
 
     def standings(self) -> Infos:
         """Every runner's `info`. Finishers are placed by the tick, the others by progress; ties share a place."""
-        states, columns = self._slots.states.tolist(), self._slots.report()[1]
+        states, columns = self._slots.states.tolist(), self._slots.report()
         keys = [(0, s[f.TICK]) if s[STATUS] == WON else (1, -s[PROGRESS]) for s in states]
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return {

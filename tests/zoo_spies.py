@@ -7,7 +7,7 @@ import numpy as np
 
 from f3_agents.contract.metered import MeteredEnv, TrainingSlots
 from f3_agents.zoo.replay import OPEN
-from f3_envs.episode import OUT_OF_TIME, RUNNING
+from f3_envs.episode import OUT_OF_TIME, RUNNING, STATUS
 from f3_envs.plans import WorldPlan
 
 ICE, SKYLINE, CLICKS = "F3/IceSlide-v0", "F3/SkylineRun-v0", "F3/ColorToggle-v0"
@@ -31,7 +31,7 @@ def watch_steps(monkeypatch):
     def spy(self, slots, actions):
         before = self.observe()[slots].reshape(len(slots), -1)
         rewards = step(self, slots, actions)
-        after, status = self.observe()[slots].reshape(len(slots), -1), self.report()[0][slots]
+        after, status = self.observe()[slots].reshape(len(slots), -1), self.states[slots, STATUS]
         late = status == OUT_OF_TIME
         ended = status != RUNNING
         steps.append(Step(slots.copy(), before, actions[slots], rewards[slots], after, ended & ~late, late))

@@ -120,7 +120,7 @@ def _play_batch(
         history += [actions] if record else []
         playing = slots.running().nonzero()[0]
         slots.observe(playing, out=obs)
-    info = slots.report()[1]
+    info = slots.report()
     chosen = np.array(history).T
     share, extra = divmod(informant.steps if informant else 0, len(jobs))
     return [

@@ -50,7 +50,7 @@ class Episode:
 
     @property
     def summary(self) -> str:
-        slots, info = self._slots, self._slots.report()[1]
+        slots, info = self._slots, self._slots.report()
         state = "playing" if slots.running()[0] else "completed" if info["completed"][0] else "not completed"
         parts = [state, f"{slots.states[0, STEPS]} actions"]
         if "deaths" in info:

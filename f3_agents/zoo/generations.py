@@ -9,10 +9,10 @@ from pydantic import Field
 from f3_agents.contract.run import Run
 from f3_agents.zoo.practice import Count, PracticeSettings, set_up
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
+from f3_envs.checks import MAX_SLOTS
 from f3_envs.errors import F3Error
 from f3_envs.jit import kernel
 from f3_envs.seeds import derive_seed
-from f3_envs.slots import MAX_SLOTS
 
 SMALL_PLAN = 16  # with at most this many training worlds, every generation plays them all
 WIN_BONUS = 0.2  # in progress fitness

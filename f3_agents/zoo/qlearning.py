@@ -57,6 +57,7 @@ class QSettings(PracticeSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
             "view": "shared",
+            "trail": True,
             "sticky": 0.0,
             "curriculum": ((3, 1, 0), (1, 3, 0.5)),
             "time_limit": 40,
@@ -70,7 +71,8 @@ class QSettings(PracticeSettings):
         },
         "IceSlide": {"time_limit": 20, "gamma": 0.8, "n_steps": 2, "epsilon": 0.2, "temperature": 0.04},
         "Sokoban": {"radius": 3, "time_limit": 30, "train_every": 160, "gamma": 0.85, "temperature": 0.015},
-        "SwitchDoor": {"radius": 5, "batch_size": 160},
+        "Teleporter": {"radius": 3, "time_limit": 100},
+        "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 100, "batch_size": 160},
         "ColorToggle": {
             "hidden": (64, 32),
             "time_limit": 12,

@@ -48,7 +48,7 @@ class NeatSettings(GenerationSettings):
 class LifetimeSettings(NeatSettings):
     lessons: Count = 1
     """Episodes that each genome learns from before it is scored; at most as many as score it."""
-    learning_rate: float = Field(0.003, gt=0, le=1)
+    learning_rate: float = Field(0.0005, gt=0, le=1)
     """The size of a temporal-difference step."""
     gamma: Share = 0.9
     """The discount."""

@@ -93,6 +93,20 @@ def _trail(cells: Bytes, centre: int, places: Ints, first: int, index: Array, us
 
 
 @hot
+def _object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
+    """A bit for each colour of object on the screen, and for each on the board's rim, where games show status."""
+    seen = on_rim = 0
+    for cell in range(CELLS):
+        colour = cells[cell] % COLOURS
+        if kinds[colour] == OBJECT:
+            seen |= 1 << colour
+            for other in (cell - SIDE, cell + SIDE, cell - 1, cell + 1):
+                if 0 <= other < CELLS and kinds[cells[other] % COLOURS] == BACKGROUND:
+                    on_rim |= 1 << colour
+    return seen, on_rim
+
+
+@hot
 def _colours_seen(seen: int, first: int, index: Array, used: int) -> int:
     for colour in range(COLOURS):
         index[used] = first + colour
@@ -116,25 +130,26 @@ def _shared_tokens(
     packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: bool, first_visit: int
 ) -> tuple[Ints, Array, Ints, Ints]:
     move_seen = move_places[0].size * COLOURS  # where each block of inputs begins
-    click_cells = move_seen + COLOURS
+    rim = move_seen + COLOURS
+    click_cells = rim + COLOURS
     click_seen = click_cells + click_places.size * COLOURS
+    click_rim = click_seen + COLOURS * COLOURS
     most_clicks = MAX_CLICKS if clicks else 0
     rows = len(packed) * (4 + most_clicks)
     starts, owner, action = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
-    each = 4 * (2 * min(move_places[0].size, CELLS) + COLOURS) + most_clicks * (click_places.size + COLOURS)
+    each = 4 * (2 * min(move_places[0].size, CELLS) + 2 * COLOURS) + most_clicks * (
+        click_places.size + 2 * COLOURS
+    )
     index = np.empty(len(packed) * each + 1, np.int32)
     row = used = 0
     for sample in range(len(packed)):
-        cells, seen = packed[sample], 0
-        for cell in range(CELLS):
-            seen |= 1 << cells[cell] % COLOURS
-        for colour in range(COLOURS):
-            if kinds[colour] != OBJECT:
-                seen &= ~(1 << colour)
+        cells = packed[sample]
+        seen, on_rim = _object_colours(cells, kinds)
         player = _find_player(cells, kinds)
         for move in range(4 if player >= 0 else 0):
             used = _crop(cells, player, move_places[move], kinds, 0, index, used)
             used = _colours_seen(seen, move_seen, index, used)
+            used = _colours_seen(on_rim, rim, index, used)
             if first_visit > 0:
                 used = _trail(cells, player, move_places[move], first_visit, index, used)
             owner[row], action[row], starts[row + 1] = sample, move, used
@@ -145,6 +160,7 @@ def _shared_tokens(
             if kinds[colour] == OBJECT and row < last:
                 used = _crop(cells, cell, click_places, kinds, click_cells, index, used)
                 used = _colours_seen(seen, click_seen + colour * COLOURS, index, used)
+                used = _colours_seen(on_rim, click_rim + colour * COLOURS, index, used)
                 owner[row], action[row], starts[row + 1] = sample, FIRST_CLICK + cell, used
                 row += 1
     return starts[: row + 1], index[:used], owner[:row], action[:row]
@@ -195,7 +211,7 @@ class SharedView(_GridView):
         super().__init__(settings, action_count, kinds)
         self._moves, self._clicks = _places(settings.radius), _places(settings.click_radius)[UP]
         self._can_click = action_count > FIRST_CLICK
-        blocks = self._moves[UP].size + 1 + (self._clicks.size + COLOURS if self._can_click else 0)
+        blocks = self._moves[UP].size + 2 + (self._clicks.size + 2 * COLOURS if self._can_click else 0)
         self.size = blocks * (COLOURS if self.one_hot else 1)
         self._first_visit = self.size if settings.trail and self.one_hot else 0
         if self._first_visit:
