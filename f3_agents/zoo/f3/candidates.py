@@ -7,19 +7,20 @@ import numpy as np
 
 from f3_agents.zoo.f3 import toggles
 from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE, ON_CLICK, USE
+from f3_agents.zoo.f3.failures import MAX_TRIES
 from f3_agents.zoo.f3.goals import trusted_goals
 from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in, members
-from f3_agents.zoo.f3.lattice import shapes
 from f3_agents.zoo.f3.learner import Learner, state_of
 from f3_agents.zoo.f3.model import predict, surroundings
 from f3_agents.zoo.f3.rules import BLOCK, CARRY, KILL, PASS, PUSH, UNKNOWN, Goal, GoalRecord, Topic
 from f3_agents.zoo.f3.scene import OBJECT_CELLS, Situation
 from f3_agents.zoo.f3.search import DEPTH, GOAL_GONE, GOAL_KIND, Survey, survey
+from f3_agents.zoo.f3.targets import click_targets
 from f3_agents.zoo.f3.tracker import Signature, Verb
 from f3_envs.arrays import Ints
 
 # Simulated steps in one search.
-GOAL_LIMIT, OPEN_LIMIT, TOGGLE_LIMIT = 1_500_000, 20_000, 1_000
+GOAL_LIMIT, OPEN_LIMIT, TOGGLE_LIMIT = 5_000_000, 20_000, 1_000
 STAGES = 4  # later stages of a search get this fraction of its limit, and all of them this multiple
 
 # What a plan is expected to give. An action costs 0.02, so 0.1 is worth a detour of five.
@@ -42,18 +43,6 @@ class Candidate(NamedTuple):
     epistemic: float
     signature: Signature | None = None  # of its last action, if that may do nothing
     name: tuple[object, ...] = ()  # equal for candidates with one purpose
-
-
-def buttons(learner: Learner, situation: Situation) -> list[int]:
-    """One cell of each shape, or every cell where shapes are made of a few large ones."""
-    scene, ground = learner.scene, situation.ground
-    if len(ground) <= 12 * 12 and not scene.lattice.patterned:
-        return [cell for cell in (ground != OUTSIDE).nonzero()[0].tolist()]
-    labels, boxes = shapes(ground.reshape(-1, scene.width))
-    flat = labels.ravel()
-    middles = (boxes[:, 0] + boxes[:, 2] - 1) // 2 * scene.width + (boxes[:, 1] + boxes[:, 3] - 1) // 2
-    cells = np.where(flat[middles] == np.arange(len(boxes)), middles, np.unique(flat, return_index=True)[1])
-    return [cell for cell in cells.tolist() if ground[cell] != OUTSIDE]
 
 
 class Prospects:
@@ -230,13 +219,14 @@ class Prospects:
     def _click_tests(self) -> Iterator[Candidate]:
         scene, memory, model, ground = self._scene, self._memory, self._model, self._situation.ground
         best: dict[int, tuple[float, int]] = {}
-        for cell in buttons(self._learner, self._situation):
+        for cell in click_targets(scene, ground):
             kind, tries = ground.item(cell), self._learner.tried[Verb.CLICK, cell]
             if cell in scene.pending or cell == self._situation.at:
                 continue
             if memory.stirring >> kind & 1 or model.local[kind] or model.triggers[ON_CLICK, kind]:
-                repeated = (cell, self._ground) in self._learner.tried_on and not model.inert[cell]
-                worth = 0.0 if repeated else ANOTHER_OF_ITS_KIND / (1 + tries)
+                # With no avatar, clicks that are known to work are the state graph's business.
+                repeated = self._situation.at == NOWHERE or (cell, self._ground) in self._learner.tried_on
+                worth = 0.0 if repeated and not model.inert[cell] else ANOTHER_OF_ITS_KIND / (1 + tries)
             else:
                 beside = memory.get(Topic.BESIDE, surroundings(scene, model.cycle, cell))
                 worth = self._interest(kind) + LIKE_A_BUTTON * (beside == 1) - LONG_SHOT * min(tries, 3)
@@ -247,8 +237,15 @@ class Prospects:
         waiting = {ground.item(cell) for cell in scene.pending if cell != NONE}
         for kind, (worth, cell) in best.items():
             if worth > 0 and kind not in waiting:
+                presses = (
+                    min(1 + self._learner.tried[Verb.CLICK, cell], MAX_TRIES) if model.inert[cell] else 1
+                )
                 yield Candidate(
-                    [FIRST_CLICK + cell], 0.0, worth, (Verb.CLICK, kind, 0), ("click", cell, self._ground)
+                    [FIRST_CLICK + cell] * presses,
+                    0.0,
+                    worth,
+                    (Verb.CLICK, kind, 0),
+                    ("click", cell, self._ground),
                 )
 
     def _variety(self, cell: int) -> float:

@@ -24,6 +24,7 @@ STALE = 0.5  # the worth that is left to an action which has already failed in t
 PATIENCE = 3  # times that a plan may start with the same action in the same state
 DETOUR = 8  # untried actions taken before a model that went in circles is asked again
 NEGLIGIBLE = 0.04  # an experiment worth less than this gives way to the graph's untried actions
+UNTRIED_ACTION = 0.5  # the worth of an action that is sure to lead to a new state
 WORTHWHILE = 0.6  # a curious controller makes experiments worth this much before it goes for the goal
 
 
@@ -122,22 +123,38 @@ class Chooser:
         if (settled.ground != learner.scene.now.ground).any() and learner.scene.now.at == NOWHERE:
             goal = self._prospects(restart=False).goal()
             return self._plan(goal) if goal else Plan("goal", deque([self._idle()]))
-        if not self._detour and (plan := self._from_model()):
-            repeats = learner.graph.taken[learner.state, plan.actions[0]]
-            key = (learner.state, plan.actions[0], len(plan.actions), plan.reason)
-            self._pursued[key] += 1
-            if min(repeats, self._pursued[key] - 1) < PATIENCE * learner.memory.tries:
-                return plan
-            self._pursued[key] = 0
+        plan = None if self._detour else self._from_model()
+        if plan and self._goes_in_circles(plan):
             self._detours += 1
-            self._detour = DETOUR * self._detours
+            plan, self._detour = None, DETOUR * self._detours
         self._detour = max(0, self._detour - 1)
-        if route := self.frontier.route(self._chance):
-            reason = "restart" if route[0][0] == RESTART else "frontier"
-            return Plan(
-                reason, deque(action for action, _ in route), states=deque(state for _, state in route)
+        # An avatar's moves are the model's business for as long as it has any question left.
+        if plan is None or (
+            learner.scene.now.at == NOWHERE and plan.epistemic + plan.pragmatic < UNTRIED_ACTION
+        ):
+            plan = min(
+                filter(None, (plan, self._from_graph())), key=lambda each: each.free_energy, default=None
             )
-        return self._random()
+        return plan or self._random(self._chance.randrange(MAX_TRIES))
+
+    def _goes_in_circles(self, plan: Plan) -> bool:
+        learner = self._learner
+        key = (learner.state, plan.actions[0], len(plan.actions), plan.reason)
+        self._pursued[key] += not learner.repeats
+        if (
+            min(learner.graph.taken[learner.state, plan.actions[0]], self._pursued[key] - 1)
+            < PATIENCE * learner.memory.tries
+        ):
+            return False
+        self._pursued[key] = 0
+        return True
+
+    def _from_graph(self) -> Plan | None:
+        if (route := self.frontier.route(self._chance)) is None:
+            return None
+        reason = "restart" if route.actions[0] == RESTART else "frontier"
+        epistemic = UNTRIED_ACTION * route.promise * (self._settings.choice == "full")
+        return Plan(reason, deque(route.actions), 0.0, epistemic, deque(route.states))
 
     def _prospects(self, restart: bool) -> Prospects:
         learner = self._learner
@@ -216,11 +233,7 @@ class Chooser:
     def _plan(self, candidate: Candidate) -> Plan:
         """A second look at a dead signature presses harder, in case it needs several tries."""
         tracker, signature, presses = self._learner.memory.tracker, candidate.signature, 0
-        if (
-            signature
-            and tracker.is_stale(signature, self._learner.context)
-            and self._settings.blocking == "on"
-        ):
+        if signature and tracker.is_stale(signature, self._learner.context):
             presses = min(2 * tracker.rounds(signature) - 1, MAX_TRIES - 1)
         reason = (
             "restart" if candidate.actions[0] == RESTART else "goal" if candidate.pragmatic else "experiment"
@@ -247,8 +260,12 @@ class Chooser:
         self.simulated_steps += here.steps
         return self._plan(goal) if goal and len(goal.actions) == 1 else self._random()
 
-    def _random(self) -> Plan:
+    def _random(self, presses: int = 0) -> Plan:
         state = self._learner.state
         options = [action for action in self.frontier.options(state) if not self._is_fatal(action)]
         allowed = [action for action in options if not self.frontier.is_blocked(state, action)]
-        return Plan("random", deque([self._chance.choice(allowed or [*options, RESTART])]))
+        if not allowed:
+            allowed = [RESTART] if self._settings.blocking == "never_reopen" else [*options, RESTART]
+        action = self._chance.choice(allowed)
+        presses = 0 if action == RESTART else presses
+        return Plan("random", deque([action] * (1 + presses)), presses=presses)

@@ -25,20 +25,25 @@ class Failures:
         self._streaks: Counter[tuple[Attempt, int]] = Counter()
         self._offences: Counter[Attempt] = Counter()
         self._expiries: dict[Attempt, int] = {}
+        self._last_failure: Attempt | None = None
+        self._row = 0  # how often the latest attempt has been made without a break
         self._most_tries = 1
         self._worked: set[tuple[Verb, int]] = set()  # in this level
 
     def record(self, attempt: Attempt, model: Model, worked: bool, should_work: bool) -> None:
         memory, context = self._memory, self._scene.context
+        self._row = self._row + 1 if attempt == self._last_failure else 1
+        self._last_failure = None if worked else attempt
         if worked:
-            self._succeed(attempt, model, self._streaks.pop((attempt, context), 0) + 1)
+            failed_before = self._streaks.pop((attempt, context), 0) > 0
+            self._succeed(attempt, model, max(self._row, 2) if failed_before else 1)
             return
         verb, kind, _ = attempt.signature
         spent = verb == Verb.CLICK and model.triggers[:, kind].any() and not should_work
         if not spent:
             self._streaks[attempt, context] += 1
         if should_work:
-            self._disappoint(attempt, model, self._streaks[attempt, context])
+            self._disappoint(attempt, model, self._row)
         else:
             memory.tracker.fail(attempt.signature, context, memory.tries)
             if self._streaks[attempt, context] >= memory.tries:
@@ -78,6 +83,9 @@ class Failures:
         if verb != Verb.PRESS and memory.tries < min(tries, MAX_TRIES):
             memory.note(Topic.TRIES, min(tries, MAX_TRIES), overrule=True)
             memory.tracker.forget_fewer_than(memory.tries)
+            for beside, _, works in memory.about(Topic.BESIDE):
+                if not works and memory.rules[Topic.BESIDE, beside, 0].held == 1:
+                    memory.drop(Topic.BESIDE, a=beside)
         if verb == Verb.CLICK:
             memory.note(Topic.BESIDE, 1, surroundings(scene, model.cycle, attempt.cell), overrule=True)
         if attempt in self._expiries:

@@ -1,7 +1,7 @@
 """Perception: find the lattice that a frame is drawn on, and read the frame as cells."""
 
-from functools import cached_property
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 

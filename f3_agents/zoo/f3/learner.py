@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 
 from f3_agents.zoo.f3 import effects, goals, movement
+from f3_agents.zoo.f3.cover import uncover
 from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, KNOWN, NOWHERE, ON_ENTER, UNTESTED, USE, Model
 from f3_agents.zoo.f3.failures import Attempt, Failures
 from f3_agents.zoo.f3.graph import LOST, StateGraph
@@ -32,6 +33,7 @@ class Learner:
         self.graph, self.failures = StateGraph(), Failures(scene)
         self.state = self.first_state = state
         self.views = {self.state: scene.now}  # a situation for each state of the graph
+        self.seen = {state_of(scene.view)}  # by their cells alone
         self.moments: list[effects.Moment] = []
         self.missed: set[tuple[Goal, int]] = set()  # goals fulfilled in vain, each with its context
         self.tried: Counter[tuple[Verb, int]] = Counter()  # by cell
@@ -39,7 +41,8 @@ class Learner:
         self.surprised = self.had_effect = False
         self.context = 0
         self.explained: list[int] = []  # cells that the last move accounts for
-        self._previous, self._repeats, self._idle = RESTART, 0, 0
+        self.repeats = 0  # steps in a row that were put down to sticky controls
+        self._previous, self._idle = RESTART, 0
         self._deaths: Counter[tuple[int, int]] = Counter()
         self._model, self._built = build(scene), (self.memory.version, scene.version)
         self._note_ground()
@@ -96,12 +99,13 @@ class Learner:
             )
             scene.restart(view)
         else:
-            self._step(action, view, won)
+            self._step(action, uncover(scene, self.model, action, view), won)
         state = LOST if lost else state
         if action != RESTART:
             self.graph.add(self.state, action, state)
         self.state, self.context = state, scene.context
         self.views[state] = scene.now
+        self.seen.add(state_of(scene.view))
         self._note_ground()
         if won:
             self.memory.familiar |= scene.first_kinds
@@ -153,15 +157,15 @@ class Learner:
         """Whether to excuse a failure that a repeat would explain. Unproven, that is tried once, for a known rule."""
         sticky = self.memory.get(Topic.STICKY)
         if sticky != NONE:
-            return self._repeats < 2 * MAX_REPEATS * sticky
-        if self._repeats >= MAX_REPEATS:
+            return self.repeats < 2 * MAX_REPEATS * sticky
+        if self.repeats >= MAX_REPEATS:
             self.memory.note(Topic.STICKY, 0)
-        return self._repeats < MAX_REPEATS and predict(self.model, self.scene.now, action).has_effect
+        return self.repeats < MAX_REPEATS and predict(self.model, self.scene.now, action).has_effect
 
     def _step(self, asked: int, view: Bytes, won: bool) -> None:
         scene, memory = self.scene, self.memory
         action = self._previous = self._executed(asked, view)
-        self._repeats = self._repeats + 1 if action != asked else 0
+        self.repeats = self.repeats + 1 if action != asked else 0
         if action < ARROWS and self.had_effect and (scene.now.at == NOWHERE or self._avatar_is_idle(view)):
             self._find_avatar(action, view)
         model, before, context = self.model, scene.now, scene.context
@@ -219,7 +223,7 @@ class Learner:
         if stride and end != expected.after.at and view[end] != scene.now.ground[end]:
             # What the revised rules still get wrong is kept as an exception for this one move.
             scene.jumps[start, action] = NONE
-            if predict(self.model, scene.now, action, bold=True).after.at != end and not self._repeats:
+            if predict(self.model, scene.now, action, bold=True).after.at != end and not self.repeats:
                 scene.jumps[start, action] = end
         return end
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.actions import Action
 from f3_agents.zoo.f3.kinds import OUTSIDE
-from f3_agents.zoo.f3.lattice import Lattice
+from f3_agents.zoo.f3.lattice import Lattice, shapes
 from f3_envs.arrays import Bools, Bytes
 
 COUNTER_TICKS = 3  # unprovoked changes that mark a line as a counter, unless it changes at every action
@@ -18,6 +18,7 @@ class Noise:
         self._lines = np.zeros((len(lines := lattice.margin_lines()), len(first)), bool)
         for row, line in zip(self._lines, lines, strict=True):
             row[line] = True
+        self._edge, self._width = self._lines.any(axis=0), lattice.width
         self._ticks = np.zeros(len(lines), int)
         self._restless, self._played_in = np.ones(len(first), bool), np.zeros(len(first), bool)
         self._actions: set[Action] = set()
@@ -33,10 +34,8 @@ class Noise:
         self._played_in[touched] = True
         self._restless &= changed & ~self._played_in
         flicker = self._restless & (len(self._actions) > 1)
-        unprovoked = changed & ~self._restless & ~self._played_in
-        self._ticks += (self._lines & unprovoked).any(axis=1) | (self._steps == 1) & self._lines[
-            :, changed
-        ].any(axis=1)
+        unprovoked = self._at_the_edge(changed & ~self._restless & ~self._played_in)
+        self._ticks += (self._lines & unprovoked).any(axis=1) | self._first_tick(changed)
         ticking = (self._ticks >= COUNTER_TICKS) | (self._ticks == self._steps) & (self._steps > 1)
         counter = (
             self._lines[ticking].any(axis=0) & ~self._played_in if ticking.any() else self.counter & False
@@ -44,6 +43,18 @@ class Noise:
         different = bool(((flicker != self.flicker) | (counter != self.counter)).any())
         self.flicker, self.counter = flicker, counter
         return different
+
+    def _first_tick(self, changed: Bools) -> Bools:
+        """At the first step every change is still restless, and may be a counter's too."""
+        ticks: Bools = (self._lines & self._at_the_edge(changed & (self._steps == 1))).any(axis=1)
+        return ticks
+
+    def _at_the_edge(self, changed: Bools) -> Bools:
+        """The changes that are no part of one which reaches into the board."""
+        if not (changed & self._edge).any():
+            return changed & self._edge
+        labels = shapes(changed.reshape(-1, self._width).astype(np.uint8))[0].ravel()
+        return changed & ~np.isin(labels, labels[changed & ~self._edge])
 
     def skip(self, cells: Bytes) -> None:
         """A reset changes anything, and says nothing about noise."""

@@ -20,6 +20,11 @@ class Situation(NamedTuple):
     at: int
 
 
+class Covered(NamedTuple):
+    thing: int
+    cover: int
+
+
 class Scene:
     def __init__(self, lattice: Lattice, view: Bytes, memory: Memory) -> None:
         self.lattice, self.width, self.memory = lattice, lattice.width, memory
@@ -39,6 +44,7 @@ class Scene:
         self.view = view
         self.now = self.situation(view)
         self.entered = NONE  # the kind that the avatar's cell had before it came
+        self.covered: dict[int, Covered] = {}  # by cell
         self.entry = NONE  # the cell that it last moved into, which is not its own if that carried it
         self.pending: list[int] = []  # the last few actions' clicked cells, while clicks are delayed
 

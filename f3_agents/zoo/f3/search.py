@@ -7,7 +7,7 @@ import numpy as np
 from f3_agents.zoo.f3.dynamics import ARROWS, KNOWN, UNTESTED, UNTESTED_PUSH, USE, Model, advance
 from f3_agents.zoo.f3.kinds import KINDS, NONE, kinds_in
 from f3_agents.zoo.f3.rules import PUSH
-from f3_envs.arrays import Bytes, Ints
+from f3_envs.arrays import Array, Bytes, Ints
 from f3_envs.jit import hot, kernel
 
 GROUND_BYTES = 24_000_000  # for the distinct grounds of one search
@@ -18,7 +18,7 @@ GOAL_KIND, GOAL_GONE = range(2)  # a goal's: the kind to rest on or NONE, and th
 class Survey(NamedTuple):
     """What a search found. Each finding is the node at which its shortest path ends, or NONE."""
 
-    nodes: Ints
+    nodes: Array
     goal: int
     closest: int  # has the fewest cells of the kinds that a goal needs gone
     complete: bool  # no limit cut it short
@@ -89,7 +89,7 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
     room = min(limit + 2, GROUND_BYTES // size)
     # Most moves leave the ground as it is, so a node holds only its ground's number.
     grounds, present = np.empty((room, span), np.int64), np.empty(room, np.int64)
-    seen, nodes = np.empty((room, size), np.bool_), np.empty((limit + len(actions) + 1, DEPTH + 1), np.int64)
+    seen, nodes = np.empty((room, size), np.bool_), np.empty((limit + len(actions) + 1, DEPTH + 1), np.int32)
     table = np.full(1 << int(np.log2(room) + 2), NONE, np.int64)
     words = np.zeros(span, np.int64)
     ground = words.view(np.uint8)[:size]
@@ -104,7 +104,7 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
     head, tail, count, loaded, steps, goal = 0, 1, 1, 0, 0, NONE
     closest, fewest = NONE, _remaining(start, goals)
     while head < tail and goal == NONE and steps < limit and count + len(actions) < room:
-        source, origin = nodes[head, GROUND], nodes[head, AT]
+        source, origin = nodes[head, GROUND] + 0, nodes[head, AT] + 0  # adding 0 widens them
         for action in actions if source != NONE else actions[:0]:
             if loaded != source:
                 _copy(grounds[source], words)
