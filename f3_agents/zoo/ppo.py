@@ -73,13 +73,15 @@ class PPOSettings(PracticeSettings):
         "Teleporter": {"radius": 3, "time_limit": 120},
         "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 120, "epochs": 2},
         "ColorToggle": {
+            "radius": 0,
             "hidden": (64, 32),
             "curriculum": ((3, 1, 0), (1, 2, 0)),
             "time_limit": 15,
             "gamma": 0.7,
             "epochs": 2,
-            "learning_rate": 3e-3,
-            "temperature": 1.5,
+            "learning_rate": 2e-3,
+            "entropy": 0.03,
+            "temperature": 2.5,
         },
     }
 

@@ -74,6 +74,7 @@ class QSettings(PracticeSettings):
         "Teleporter": {"radius": 3, "time_limit": 100},
         "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 100, "batch_size": 160},
         "ColorToggle": {
+            "radius": 0,
             "hidden": (64, 32),
             "time_limit": 12,
             "batch_size": 128,
