@@ -129,6 +129,49 @@ def test_a_sprite_of_two_colours_and_a_step_counter_do_not_confuse_it():
     assert len(play(controller, Toy(ROOM, sprite=True, bar=True))) == 6
 
 
+class Patrolled(Toy):
+    """A deadly guard paces the middle row."""
+
+    def guard(self):
+        return 3, 1 + abs(self.ticks % 8 - 4)
+
+    def frame(self):
+        self.grid[self.guard()] = "x"
+        frame = super().frame()
+        self.grid[self.guard()] = "."
+        return frame
+
+    def step(self, action):
+        won, _ = super().step(action)
+        return won, self.at == self.guard()
+
+
+class Canopied(Toy):
+    """Portals are drawn over the avatar."""
+
+    def frame(self):
+        frame, (y, x) = super().frame(), (self.size * n for n in self.at)
+        if self.grid[self.at] == "1":
+            frame[9 + y : 9 + y + self.size, 3 + x : 3 + x + self.size] = COLOURS["1"]
+        return frame
+
+
+def test_it_dodges_what_moves_by_itself():
+    controller, hall = fresh(), "####### #@....# #.....# #.....# #.....# #..*..# #######"
+    play(controller, Patrolled(hall))
+    assert any(rule.startswith("Maroon moves by itself") for rule in controller.rules())
+    for start in range(8):
+        game = Patrolled(hall)
+        game.ticks = start
+        assert RESET not in [decision.action.kind for decision in play(controller, game, limit=12)]
+
+
+def test_it_follows_an_avatar_that_is_carried_out_of_sight():
+    controller = fresh()
+    play(controller, Canopied("######## #@1#1..# #..#..*# ########"))
+    assert len(play(controller, Canopied("######## #*.1#1@# ########"))) == 3
+
+
 def test_a_death_is_followed_by_a_reset_and_not_repeated():
     controller = fresh()
     decisions = play(controller, Toy("####### #@x...# #.###.# #....*# #######"))

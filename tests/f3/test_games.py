@@ -1,5 +1,7 @@
 """The controller on the suite's grid games: campaigns, twists and the contract."""
 
+from itertools import pairwise
+
 import pytest
 
 import f3_agents
@@ -55,9 +57,7 @@ def test_the_hook_sees_every_action_and_deaths_cost_a_reset():
     steps = []
     levels, _ = campaign("IceSlide", generated(0), on_step=steps.append, choice="greedy")
     assert len(steps) == sum(level.actions for level in levels)
-    after_deaths = [
-        b.decision.reason for a, b in zip(steps, steps[1:], strict=False) if a.game_over and b.number
-    ]
+    after_deaths = [b.decision.reason for a, b in pairwise(steps) if a.game_over and b.number]
     assert after_deaths and set(after_deaths) == {"restart"}
 
 

@@ -121,6 +121,13 @@ class Prospects:
         if self._clicks:
             yield from self._click_tests()
 
+    def ways_to_objects(self) -> list[list[int]]:
+        if self._situation.at == NOWHERE:
+            return []
+        found, ground = self._search(self._situation, self._goals[:0], OPEN_LIMIT), self._situation.ground
+        cells = ((found.meets != NONE) & np.isin(self._model.enter[ground], (PASS, CARRY))).nonzero()[0]
+        return [found.path(found.meets[cell]) for cell in cells if self._scene.is_object(ground.item(cell))]
+
     def _presses(self) -> Iterator[Candidate]:
         """With no avatar in sight, any key may reveal one."""
         clicking_works = any(works for _, _, works in self._memory.about(Topic.BESIDE))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from f3_agents.zoo.f3.candidates import GOAL_LIMIT, OPEN_LIMIT, Candidate, Prospects
 from f3_agents.zoo.f3.decision import ATP_PER_ACTION
-from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE
+from f3_agents.zoo.f3.dynamics import ARROWS, FATAL, FIRST_CLICK, NOWHERE, ON_CLICK
 from f3_agents.zoo.f3.failures import MAX_TRIES
-from f3_agents.zoo.f3.frontier import Frontier
+from f3_agents.zoo.f3.frontier import FORESEEN, Frontier
 from f3_agents.zoo.f3.graph import LOST
 from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner
@@ -83,6 +83,8 @@ class Chooser:
             self.plan = self._choose()
         if self._is_fatal(self.plan.actions[0]):
             self.plan = self._random()
+        if (dodge := self._dodge(self.plan.actions[0])) is not None:
+            self.plan.actions, self.plan.name = deque([dodge]), ()
         if self._must_wait(self.plan.actions[0]):
             self.plan.actions.appendleft(self._idle())
             self.plan.states.clear()
@@ -91,6 +93,26 @@ class Chooser:
 
     def _is_fatal(self, action: int) -> bool:
         return self._learner.graph.edges.get(self._learner.state, {}).get(action) == LOST
+
+    def _dodge(self, action: int) -> int | None:
+        """A safer arrow, if this one leads into the path of something that roams."""
+        learner = self._learner
+        if not (0 <= action < ARROWS and learner.roamers.kinds()):
+            return None
+        clear = learner.roamers.without(learner.scene.now)
+
+        def risk(arrow: int) -> tuple[int, bool, bool]:
+            outcome = predict(learner.model, clear, arrow)
+            danger = learner.roamers.danger(outcome.after.at)
+            return (
+                danger + (self._is_fatal(arrow) or outcome.trust == FATAL) * 2,
+                bool(outcome.trust),
+                outcome.has_effect,
+            )
+
+        if learner.roamers.danger(predict(learner.model, clear, action).after.at) < 2:
+            return None
+        return min((key for key in self._keys if 0 <= key < ARROWS), key=risk)
 
     def _must_wait(self, action: int) -> bool:
         """Whether a delayed click has to take effect before this action does what was planned."""
@@ -112,7 +134,7 @@ class Chooser:
             ]
             if not any(outcome.has_effect or outcome.trust for outcome in outcomes):
                 return arrow
-        calm = (ground != OUTSIDE) & ~model.local[ground] & ~model.triggers.any(axis=0)[ground]
+        calm = (ground != OUTSIDE) & ~model.local[ground] & ~model.triggers[ON_CLICK, ground]
         return FIRST_CLICK + int(((learner.scene.census[ground] + 1) * calm + (ground != OUTSIDE)).argmax())
 
     def _choose(self) -> Plan:
@@ -135,7 +157,19 @@ class Chooser:
             plan = min(
                 filter(None, (plan, self._from_graph())), key=lambda each: each.free_energy, default=None
             )
+        if self._is_spent(plan) and self._chance.random() < 0.5:
+            plan = self._wander() or plan
         return plan or self._random(self._chance.randrange(MAX_TRIES))
+
+    def _is_spent(self, plan: Plan | None) -> bool:
+        return plan is None or (bool(plan.states) and plan.epistemic <= UNTRIED_ACTION * FORESEEN)
+
+    def _wander(self) -> Plan | None:
+        """All that shows has been tried, so the cause may be unseen, such as an order: visit any object."""
+        prospects = self._prospects(restart=False)
+        paths = prospects.ways_to_objects()
+        self.simulated_steps += prospects.steps
+        return Plan("random", deque(self._chance.choice(paths))) if paths else None
 
     def _goes_in_circles(self, plan: Plan) -> bool:
         learner = self._learner
@@ -158,7 +192,9 @@ class Chooser:
 
     def _prospects(self, restart: bool) -> Prospects:
         learner = self._learner
-        start = learner.scene.situation(learner.scene.first_view) if restart else learner.settled()
+        start = learner.roamers.without(
+            learner.scene.situation(learner.scene.first_view) if restart else learner.settled()
+        )
         keys = [key for key in self._keys if key != UNDO]
         return Prospects(learner, start, keys, self._clicks, 0 if restart else learner.context)
 

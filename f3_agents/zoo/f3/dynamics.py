@@ -9,7 +9,7 @@ from f3_envs.jit import hot
 
 # A model's actions: 0-3 are the arrows, then the interact key, then a click on each cell.
 ARROWS, USE, FIRST_CLICK = 4, 4, 5
-ON_ENTER, ON_CLICK, ON_USE = range(3)
+ON_ENTER, ON_CLICK, ON_USE, ON_PUSH = range(4)
 KNOWN, UNTESTED, UNTESTED_PUSH, FATAL = range(4)  # how far a prediction can be trusted
 NOWHERE = 0  # the avatar's cell when there is none
 
@@ -88,8 +88,9 @@ def _push(model: Model, ground: Bytes, cell: int, stride: int, bold: bool) -> in
         end += stride
         result = model.onto[kind, ground[end]]
     if result >= 0:
-        ground[end] = result
+        onto, ground[end] = ground[end], result
         ground[cell] = model.leaves[kind] if model.beneath[cell] == NONE else model.beneath[cell]
+        _turn_all(model, ground, ON_PUSH, onto)
     return int(result)
 
 

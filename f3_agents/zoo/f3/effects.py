@@ -11,6 +11,7 @@ from f3_agents.zoo.f3.scene import Scene
 from f3_envs.arrays import Bytes
 
 MAX_DELAY = 5
+DELAY_WINDOW = 40  # steps
 MAX_LOCAL_CELLS = 32
 
 
@@ -81,15 +82,14 @@ def read_click(scene: Scene, model: Model, view: Bytes, clicked: int, changed: l
 def likeliest_delay(scene: Scene, moments: list[Moment], current: int) -> int:
     """The delay that best accounts for a level's changes by its clicks. A coincidence is not enough to change it."""
 
-    def merit(delay: int) -> float:
-        total = 0.0
-        for cause, effect in zip(moments, moments[delay:], strict=False):
-            if effect.changed and cause.clicked != NONE:
-                around = len(effect.changed) > 1 and len(_patch(scene, cause.clicked, effect.changed)) == len(
-                    effect.changed
-                )
-                total += 1 + 0.4 * cause.on_object + (around and cause.clicked in effect.changed)
-        return total
+    def fit(cause: Moment, effect: Moment) -> float:
+        if not effect.changed or cause.clicked == NONE:
+            return 0.0
+        around = 1 < len(effect.changed) <= MAX_LOCAL_CELLS and cause.clicked in effect.changed
+        around = around and len(_patch(scene, cause.clicked, effect.changed)) == len(effect.changed)
+        return 1 + 0.4 * cause.on_object + around
 
-    best = max(range(MAX_DELAY + 1), key=lambda delay: (merit(delay), -delay))
-    return best if merit(best) >= merit(current) + 1 else current
+    recent = moments[-DELAY_WINDOW:]
+    merits = [sum(map(fit, recent, recent[delay:])) for delay in range(MAX_DELAY + 1)]
+    best = merits.index(max(merits))
+    return best if merits[best] >= max(merits[current] + 1, 1.25 * merits[current]) else current

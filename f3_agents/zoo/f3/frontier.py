@@ -82,7 +82,8 @@ class Frontier:
         """The untried action with the most promise for each action spent on getting to it."""
         self._count_new_edges()
         graph, start = self._learner.graph, self._learner.first_state
-        best, choices = 0.0, []
+        best = 0.0
+        choices: list[Route] = []
         for origin, opening in ((self._learner.state, []), (start, [(RESTART, start)])):
             for state, path in graph.nearest(origin):
                 way = [*opening, *path]

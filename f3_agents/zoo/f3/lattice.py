@@ -119,7 +119,7 @@ def shapes(picture: Bytes) -> tuple[Ints, Ints]:
 def _corners(frame: Bytes) -> tuple[Ints, Ints]:
     """The y and x of the points where an outline turns or meets the frame's edge, badges and thin lines aside."""
     labels, boxes = shapes(frame)
-    badge = (boxes[:, 2:] <= MARGIN).any(axis=1) | (boxes[:, :2] >= SIDE - MARGIN).any(axis=1)
+    badge = (boxes[:, 2:].min(axis=1) <= MARGIN) | (boxes[:, :2].max(axis=1) >= SIDE - MARGIN)
     blocks = (
         (frame[:-1, :-1] == frame[1:, 1:])
         & (frame[1:, :-1] == frame[:-1, 1:])

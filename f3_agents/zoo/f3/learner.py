@@ -10,6 +10,7 @@ from f3_agents.zoo.f3.failures import Attempt, Failures
 from f3_agents.zoo.f3.graph import LOST, StateGraph
 from f3_agents.zoo.f3.kinds import NONE, kinds_in
 from f3_agents.zoo.f3.model import Prediction, build, predict
+from f3_agents.zoo.f3.roamers import Roamers
 from f3_agents.zoo.f3.rules import KILL, PUSH, Goal, Topic
 from f3_agents.zoo.f3.scene import Scene, Situation
 from f3_agents.zoo.f3.tracker import Signature, Verb
@@ -30,7 +31,7 @@ class Learner:
 
     def __init__(self, scene: Scene, state: int) -> None:
         self.scene, self.memory = scene, scene.memory
-        self.graph, self.failures = StateGraph(), Failures(scene)
+        self.graph, self.failures, self.roamers = StateGraph(), Failures(scene), Roamers(scene)
         self.state = self.first_state = state
         self.views = {self.state: scene.now}  # a situation for each state of the graph
         self.seen = {state_of(scene.view)}  # by their cells alone
@@ -115,6 +116,8 @@ class Learner:
         ground, at = self.scene.now
         fixed = self.model.enter[ground] != PUSH
         fixed[at] = False
+        for kind in self.roamers.kinds():
+            fixed &= ground != kind
         beneath = self.scene.beneath
         beneath[fixed] = ground[fixed]
         beneath[self.model.enter[beneath] == PUSH] = NONE
@@ -129,6 +132,8 @@ class Learner:
         verb = self.signature(scene.now, action)[0]
         self._count(verb, expected.met)
         self._deaths[expected.met, action] += 1
+        if self.roamers.danger(expected.met):
+            return
         if action < ARROWS and (expected.trust == UNTESTED or self.model.enter[kind] == KILL):
             self.memory.note(Topic.ENTER, KILL, kind)
         elif self._deaths[expected.met, action] > 1:
@@ -185,6 +190,8 @@ class Learner:
         moved = at != before.at
         changed = [cell for cell in (view != scene.view).nonzero()[0].tolist() if cell not in self.explained]
         entered = before.ground.item(at) if moved else NONE
+        provoked = action >= ARROWS or due != NONE or (moved and scene.is_object(entered))
+        changed = self.roamers.watch(view, changed, provoked or at == NOWHERE)
         self._read_effects(action, view, changed, own, due, entered)
         if action < FIRST_CLICK:
             worked = moved or (self.had_effect and (action == USE or at == NOWHERE) and due == NONE)
@@ -195,6 +202,14 @@ class Learner:
             worked = bool(changed) or (self.had_effect and action >= FIRST_CLICK)
             self.failures.record(attempt, model, worked, click.has_effect)
         self._arrive(view, at, entered, expected, bool(click and changed))
+        if (
+            moved
+            and changed
+            and action < ARROWS
+            and kinds_in(view) & context & scene.first_kinds & ~kinds_in(expected.ground)
+        ):
+            # Something that had gone is back, and no rule said so: this move undoes progress.
+            self.failures.forbid(Attempt(signature, own.met, action))
         rested = scene.now.ground.item(at) if moved and self.model.enter[entered] == PUSH else entered
         for goal in goals.judge(memory, before.ground, scene.now.ground, rested, won):
             self.missed.add((goal, scene.context if goal.clear else context))
@@ -263,6 +278,10 @@ class Learner:
             left = effects.read_turns(
                 scene, view, [c for c in changed if c != own.met], Topic.USE_TURNS, cause
             )
+        elif touched and self.model.enter[entered] == PUSH:
+            onto = ground.item(self.explained[-1])
+            if changed and scene.is_object(onto):
+                cause, left = onto, effects.read_turns(scene, view, changed, Topic.PUSH_TURNS, onto)
         elif touched and (changed or self.model.triggers[ON_ENTER, entered]):
             cause, left = entered, effects.read_turns(scene, view, changed, Topic.ENTER_TURNS, entered)
         if left:

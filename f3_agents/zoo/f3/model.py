@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.dynamics import ARROWS, ON_CLICK, ON_ENTER, ON_USE, Model, advance
+from f3_agents.zoo.f3.dynamics import ARROWS, ON_CLICK, ON_ENTER, ON_PUSH, ON_USE, Model, advance
 from f3_agents.zoo.f3.kinds import KINDS, NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.memory import Memory
 from f3_agents.zoo.f3.rules import BLOCK, CARRY, HEADINGS, PASS, PUSH, STUCK, UNKNOWN, Topic
@@ -12,7 +12,12 @@ from f3_agents.zoo.f3.scene import Scene, Situation
 from f3_envs.arrays import Array, Bools, Bytes, Ints
 
 _SAME = np.arange(KINDS, dtype=np.uint8)
-_TRIGGERS = {Topic.ENTER_TURNS: ON_ENTER, Topic.CLICK_TURNS: ON_CLICK, Topic.USE_TURNS: ON_USE}
+_TRIGGERS = {
+    Topic.ENTER_TURNS: ON_ENTER,
+    Topic.CLICK_TURNS: ON_CLICK,
+    Topic.USE_TURNS: ON_USE,
+    Topic.PUSH_TURNS: ON_PUSH,
+}
 
 
 class Prediction(NamedTuple):
@@ -75,9 +80,9 @@ def _reach(memory: Memory) -> Ints:
 
 
 def _recolouring(memory: Memory) -> tuple[Bools, Bytes]:
-    """Which kinds recolour their surroundings, and into what. A recolouring is taken to be a toggle."""
+    """Which kinds recolour their surroundings, and into what. With no avatar, that is taken to be a toggle."""
     local, cycle = np.zeros(KINDS, bool), _SAME.copy()
-    for kind, _, result in memory.about(Topic.CYCLE):
+    for kind, _, result in memory.about(Topic.CYCLE) if memory.get(Topic.AVATAR) == NONE else ():
         if memory.get(Topic.LOCAL, kind) == 1 or memory.get(Topic.LOCAL, result) == 1:
             local[[kind, result]] = True
         cycle[result] = kind

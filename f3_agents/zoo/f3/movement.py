@@ -14,7 +14,7 @@ def discover_avatar(before: Bytes, after: Bytes, stride: int) -> int:
     """The cell of the thing that an arrow has moved, or NOWHERE. A pusher comes behind what it pushes."""
     changed = (before != after).nonzero()[0].tolist()
     census, later = np.bincount(before), np.bincount(after, minlength=before.max() + 1)
-    movers = [
+    movers: list[int] = [
         cell
         for cell in changed
         if census[kind := before[cell]] <= OBJECT_CELLS
@@ -34,7 +34,7 @@ def ray(ground: Bytes, at: int, stride: int) -> list[int]:
 def follow_avatar(scene: Scene, view: Bytes, expected: Prediction, stride: int) -> int:
     """Where the avatar is now. It may have changed its look, or be hidden."""
     ground, at = scene.now
-    changed = (view != scene.view).nonzero()[0].tolist()
+    changed: list[int] = (view != scene.view).nonzero()[0].tolist()
     for look in scene.looks():
         if arrivals := [cell for cell in changed if view[cell] == look and cell != at]:
             return min(arrivals, key=lambda cell: (cell != expected.after.at, abs(cell - at)))

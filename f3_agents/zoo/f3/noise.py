@@ -18,7 +18,7 @@ class Noise:
         self._lines = np.zeros((len(lines := lattice.margin_lines()), len(first)), bool)
         for row, line in zip(self._lines, lines, strict=True):
             row[line] = True
-        self._edge, self._width = self._lines.any(axis=0), lattice.width
+        self._edge, self._width = np.asarray(self._lines.any(axis=0)), lattice.width
         self._ticks = np.zeros(len(lines), int)
         self._restless, self._played_in = np.ones(len(first), bool), np.zeros(len(first), bool)
         self._actions: set[Action] = set()
@@ -46,8 +46,7 @@ class Noise:
 
     def _first_tick(self, changed: Bools) -> Bools:
         """At the first step every change is still restless, and may be a counter's too."""
-        ticks: Bools = (self._lines & self._at_the_edge(changed & (self._steps == 1))).any(axis=1)
-        return ticks
+        return np.asarray((self._lines & self._at_the_edge(changed & (self._steps == 1))).any(axis=1))
 
     def _at_the_edge(self, changed: Bools) -> Bools:
         """The changes that are no part of one which reaches into the board."""

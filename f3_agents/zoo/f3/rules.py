@@ -28,7 +28,9 @@ class Topic(IntEnum):
     DELAY = 18  # how many actions later does a click take effect?
     ROLLS = 19  # does a keep going when pushed?
     SLIDE_LIMIT = 20  # after how many cells does a slide end by itself? 0 if never
-    STICKY = 21  # is the last action sometimes repeated in place of the one chosen?
+    PUSH_TURNS = 21  # what does every b become when something is pushed onto a?
+    ROAMS = 22  # does a move by itself?
+    STICKY = 23  # is the last action sometimes repeated in place of the one chosen?
 
 
 UNKNOWN, BLOCK, PASS, PUSH, CARRY, KILL = range(6)

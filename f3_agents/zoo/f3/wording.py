@@ -21,6 +21,7 @@ _TRIGGERS = {
     Topic.ENTER_TURNS: "entering",
     Topic.CLICK_TURNS: "clicking",
     Topic.USE_TURNS: "interacting with",
+    Topic.PUSH_TURNS: "pushing something onto",
 }
 _KEY_NAMES = {key: actions.NAMES[kind] for kind, key in KEYS.items()}
 
@@ -58,7 +59,7 @@ def _sentence(memory: Memory, question: Question, answer: int) -> str | None:
             return f"{name(a)} cannot be pushed onto {name(b)}"
         case Topic.ONTO:
             return f"{name(a)} can be pushed onto {name(b)}" + f", and turns {name(answer)}" * (answer != a)
-        case Topic.ENTER_TURNS | Topic.CLICK_TURNS | Topic.USE_TURNS if answer != b:
+        case Topic.ENTER_TURNS | Topic.CLICK_TURNS | Topic.USE_TURNS | Topic.PUSH_TURNS if answer != b:
             return f"{_TRIGGERS[topic]} {name(a)} turns all {name(b)} into {name(answer)}"
         case Topic.LOCAL if answer:
             return f"clicking {name(a)} recolours cells around it"
@@ -72,6 +73,8 @@ def _sentence(memory: Memory, question: Question, answer: int) -> str | None:
             return f"interacting with {name(a)} turns it {name(answer)}"
         case Topic.SLIDE_LIMIT if answer:
             return f"a slide ends after {answer} cells"
+        case Topic.ROAMS:
+            return f"{name(a)} moves by itself"
         case Topic.STICKY if answer:
             return "the last action is sometimes repeated"
         case Topic.TRIES if answer > 1:
