@@ -43,7 +43,7 @@ class Learner:
         self.context = 0
         self.explained: list[int] = []  # cells that the last move accounts for
         self.repeats = 0  # steps in a row that were put down to sticky controls
-        self._previous, self._idle = RESTART, 0
+        self._previous = RESTART
         self._deaths: Counter[tuple[int, int]] = Counter()
         self._model, self._built = build(scene), (self.memory.version, scene.version)
         self._note_ground()
@@ -171,7 +171,7 @@ class Learner:
         scene, memory = self.scene, self.memory
         action = self._previous = self._executed(asked, view)
         self.repeats = self.repeats + 1 if action != asked else 0
-        if action < ARROWS and self.had_effect and (scene.now.at == NOWHERE or self._avatar_is_idle(view)):
+        if action < ARROWS and self.had_effect and scene.now.at == NOWHERE:
             self._find_avatar(action, view)
         model, before, context = self.model, scene.now, scene.context
         signature = self.signature(before, action)
@@ -242,20 +242,11 @@ class Learner:
                 scene.jumps[start, action] = end
         return end
 
-    def _avatar_is_idle(self, view: Bytes) -> bool:
-        """Whether the arrows have kept changing things without moving what is taken for the avatar."""
-        at = self.scene.now.at
-        self._idle = (
-            self._idle + 1 if view[at] == self.scene.view[at] and not self.scene.is_hidden else -len(view)
-        )
-        return self._idle >= MAX_REPEATS
-
     def _find_avatar(self, arrow: int, view: Bytes) -> None:
         scene = self.scene
         if (cell := movement.discover_avatar(scene.view, view, self.model.strides.item(arrow))) != NOWHERE:
-            if scene.now.at != NOWHERE or self.memory.get(Topic.AVATAR) not in scene.view.tolist():
+            if self.memory.get(Topic.AVATAR) not in view.tolist():
                 self.memory.note(Topic.AVATAR, scene.view.item(cell), overrule=True)
-                self.memory.drop(Topic.LOOK)
             scene.beneath[cell] = view[cell]
             scene.now = scene.situation(scene.view, cell)
 

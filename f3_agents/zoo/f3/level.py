@@ -6,13 +6,14 @@ from f3_agents.zoo.f3 import actions, effects, lattice
 from f3_agents.zoo.f3.actions import Action
 from f3_agents.zoo.f3.dynamics import FIRST_CLICK, NOWHERE, USE
 from f3_agents.zoo.f3.graph import LOST
-from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
+from f3_agents.zoo.f3.kinds import OUTSIDE
 from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner, state_of
 from f3_agents.zoo.f3.memory import Memory
 from f3_agents.zoo.f3.noise import Noise
 from f3_agents.zoo.f3.novelty import Novelty
 from f3_agents.zoo.f3.rules import Topic
 from f3_agents.zoo.f3.scene import Scene
+from f3_agents.zoo.f3.steering import SETTLED, Steering
 from f3_agents.zoo.f3.tracker import Verb
 from f3_envs.arrays import Bytes
 
@@ -44,7 +45,7 @@ class Level:
         self.lattice, self._first = grid, grid.read(frame, self._memory.patterns)
         self._steps: list[Step] = []
         self._noise, self.novelty = Noise(grid, self._first), Novelty(self._novelty_mode, self._first)
-        self._first_frame = frame
+        self._first_frame, self._cells, self._steering = frame, self._first, Steering(grid.width)
         self.learner = Learner(Scene(grid, self._first, self._memory), self._state(self._first, frame))
 
     def adopt(self, memory: Memory) -> None:
@@ -77,7 +78,10 @@ class Level:
         self._learn(self._steps[-1])
         if cells is None:
             return 0.0
-        stale = avatar == NONE and self._memory.get(Topic.AVATAR) != NONE
+        if action.kind in actions.MOVES and not (won or lost):
+            self._check_avatar(KEYS[action.kind], cells)
+        self._cells = cells
+        stale = avatar != self._memory.get(Topic.AVATAR)
         if action.kind == actions.RESET or lost:
             self._noise.skip(cells)
         else:
@@ -108,6 +112,20 @@ class Level:
             ):
                 return [cell + row + column for row in (-width, 0, width) for column in (-1, 0, 1)]
         return [was_at, at, *self.learner.explained] if at != NOWHERE else []
+
+    def _check_avatar(self, arrow: int, cells: Bytes) -> None:
+        memory, rule = self._memory, self._memory.rules.get((Topic.AVATAR, 0, 0))
+        if rule is None:
+            return
+        if rule.held < SETTLED:
+            self._steering.watch(arrow, self._cells, cells)
+            if (kind := self._steering.likeliest(rule.answer)) != rule.answer:
+                memory.note(Topic.AVATAR, kind, overrule=True)
+                return
+        at = self.learner.scene.now.at
+        convincing = rule.held >= SETTLED or self._steering.obedience(rule.answer) >= rule.held
+        if convincing and cells[at] == rule.answer != self._cells[at]:
+            memory.note(Topic.AVATAR, rule.answer)
 
     def _check_lattice(self, frame: Bytes) -> None:
         """The first thing to move shows the true size of a cell, where sprites have several colours."""
@@ -143,8 +161,9 @@ class Level:
         memory.become(self._prior)
         memory.patterns = patterns
         first = self._noise.hide(self._first)
-        if memory.get(Topic.AVATAR) == NONE and avatar in first:
-            memory.note(Topic.AVATAR, avatar)
+        if avatar != memory.get(Topic.AVATAR) and avatar in first.tolist():
+            memory.note(Topic.AVATAR, avatar, overrule=True)
+            memory.drop(Topic.LOOK, Topic.CONTROL)
         self.learner = Learner(Scene(self.lattice, first, memory), self._state(first, self._first_frame))
         for step in self._steps:
             self._learn(step)

@@ -21,7 +21,8 @@ def discover_avatar(before: Bytes, after: Bytes, stride: int) -> int:
         and (later[kind] == census[kind] or (census[kind] == 1 and len(changed) > 1))
         and later[after[cell]] > 1
     ]
-    return min(movers, key=lambda cell: (census[before[cell]], cell * stride), default=NOWHERE)
+    obedient = [cell for cell in movers if after[cell + stride] == before[cell] != before[cell + stride]]
+    return min(obedient or movers, key=lambda cell: (census[before[cell]], cell * stride), default=NOWHERE)
 
 
 def ray(ground: Bytes, at: int, stride: int) -> list[int]:
@@ -159,6 +160,8 @@ def read_departure(scene: Scene, model: Model, view: Bytes) -> None:
     """Learn from what the avatar's last cell shows, now that it has gone."""
     memory, at = scene.memory, scene.now.at
     shown = view.item(at)
+    if memory.get(Topic.ROAMS, shown) == 1:
+        return
     if shown == scene.view[at] != scene.now.ground[at] and shown != memory.get(Topic.AVATAR):
         memory.drop(Topic.LOOK, a=scene.now.ground.item(at))  # it was the cell that changed, not the avatar
         memory.note(Topic.LOOK, shown, shown)
