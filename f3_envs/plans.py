@@ -50,6 +50,13 @@ class WorldPlan:
             raise unknown("split", split, SPLITS)
         return WorldSet(game, getattr(self, split), self.levels)
 
+    def named_worlds(self, game: Game, names: WorldNames) -> WorldSet:
+        """Worlds that a user names. A level's saved text stands in for its file only where that is gone."""
+        gone = {
+            name: text for name, text in self.levels.items() if not Path(split_file_name(name)[0]).exists()
+        }
+        return WorldSet(game, names, gone)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data, which `WorldPlan(**data)` reads back."""
         splits = {split: list(getattr(self, split)) for split in SPLITS}

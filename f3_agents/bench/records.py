@@ -8,10 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.scores import load_scores
+from f3_agents.bench.scores import SCORES_FILE, load_scores
 from f3_agents.contract.episodes import Episode
+from f3_agents.contract.evaluation import INTERFACE_OPTIONS, judging_options
 from f3_agents.contract.files import read_json
-from f3_agents.contract.folder import CHECKPOINT_FILE, RESULT_FILE, RESULT_FORMAT, differences
+from f3_agents.contract.folder import (
+    CHECKPOINT_FILE,
+    CURVE_FILE,
+    RESULT_FILE,
+    RESULT_FORMAT,
+    differences,
+    worlds_by_content,
+)
 from f3_agents.contract.registry import AGENTS
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS
@@ -51,16 +59,12 @@ class Record:
 
     @property
     def variant(self) -> dict[str, Any]:
-        """What the seeds of one entry share. Their training worlds may differ, but not in number."""
-        worlds = self.result["worlds"]
-        count = sum(len(parse_span(name) or [name]) for name in worlds["train"])
-        shared = {
-            "training worlds": count,
-            "validation worlds": worlds["validation"],
-            "test worlds": worlds["test"],
-        }
+        """What the seeds of one entry share. A sampled plan's training worlds agree only in number."""
+        worlds: dict[str, Any] = worlds_by_content(self.result["worlds"])
         scoring = self.scores["scoring"] if self.scores else None
-        return {key: self.result[key] for key in _MUST_MATCH} | shared | {"scoring": scoring}
+        if scoring and "sampled_from" in scoring:
+            worlds["train"] = sum(len(parse_span(name) or [name]) for name in worlds["train"])
+        return {key: self.result[key] for key in _MUST_MATCH} | {"worlds": worlds, "scoring": scoring}
 
     @functools.cached_property
     def _groups(self) -> dict[tuple[str, str], list[Episode]]:
@@ -98,6 +102,16 @@ class Entry:
 
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
+
+    @functools.cached_property
+    def course(self) -> tuple[frozenset[str], str]:
+        """The held-out worlds and the env that it was scored in. Only equal courses can be compared."""
+        run = self.runs[0]
+        played = run.episodes("test" if run.tested else "extra")
+        options = {
+            k: v for k, v in judging_options(run.result["env_args"]).items() if k not in INTERFACE_OPTIONS
+        }
+        return frozenset(episode.digest for episode in played), json.dumps(options, sort_keys=True)
 
 
 def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
@@ -138,7 +152,14 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
         finished = sorted(path.parent for path in folder.rglob(RESULT_FILE))
         if unfinished := {path.parent for path in folder.rglob(CHECKPOINT_FILE)} - set(finished):
             notices.append(f"{len(unfinished)} unfinished or failed runs under {folder} are left out.")
-        for run in map(_read, finished):
+        for path in finished:
+            try:
+                run = _read(path)
+            except F3Error as error:
+                if any((path / name).exists() for name in (CURVE_FILE, CHECKPOINT_FILE, SCORES_FILE)):
+                    raise
+                notices.append(f"Skipped: {error}")
+                continue
             variants = grouped[run.result["env"], run.result["plan"], run.label]
             variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
     if not grouped:
@@ -156,5 +177,11 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
         notices.append(
             f"{unscored} runs were not scored by `f3 bench`, so they have no figures on unseen worlds."
         )
+    scored = [entry for entry in entries if entry.course[0]]
+    for env in dict.fromkeys(entry.env for entry in scored):
+        if len({entry.course for entry in scored if entry.env == env}) > 1:
+            notices.append(
+                f"Not all agents on {env} were scored on the same worlds and options: they are ranked apart."
+            )
     plans = [*PRESETS, *(plan for _, plan, _ in grouped)]
     return sorted(entries, key=lambda e: (list(GAMES).index(e.env), plans.index(e.plan))), notices

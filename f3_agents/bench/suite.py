@@ -169,12 +169,14 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
         if not suite.test:
             _refuse_test_worlds("worlds", extra)
             _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
-        scoring = {
+        scoring: dict[str, Any] = {
             "test": suite.test,
             "episodes": suite.episodes,
             "worlds": list(extra.names),
             "levels": extra.file_texts(),
         }
+        if entry.sample:  # tells a report that seeds with other training worlds belong together
+            scoring["sampled_from"] = entry.train or entry.name
         for label, (target, settings) in agents.items():
             if target in AGENTS and game.family not in AGENTS[target].families:
                 continue

@@ -136,6 +136,7 @@ def evaluate(
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
     from f3_agents.contract.evaluation import evaluate as run_evaluation
+    from f3_agents.contract.run import conditions_in_words
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
@@ -167,6 +168,9 @@ def evaluate(
     where = f"the {used['split']} worlds of {used['plan']}" if used["split"] else "the chosen worlds"
     title = f"{used['agent']} on {used['env']}, {where}, sticky {used['sticky']:g}"
     print_table(title, ("", "Worlds", "Completed", "Share", "Progress", "RHAE"), rows)
+    print(f"Conditions: {conditions_in_words(used['conditions']) if used['conditions'] else 'not recorded'}")
+    if used["env_args"].keys() - {"obs_mode", "full_action_space"}:
+        print(f"Env arguments: {json.dumps(used['env_args'])}")
     if used["split"] == "test":
         print("Tiers and the total count unseen worlds only.")
 

@@ -76,5 +76,7 @@ def report(
     for notice in notices:
         print(f"Note: {notice}", file=sys.stderr)
     for table in (table for section in sections if section.key == "gaps" for table in section.tables):
-        print_table(f"{table.title}: share of episodes completed", table.header, table.rows)
-    print(f"The report is {out / PAGE}")
+        print_table(
+            f"{table.title}: share of episodes completed", table.header[:-1], (row[:-1] for row in table.rows)
+        )
+    print(f"The report, with each agent's conditions, is {out / PAGE}")

@@ -35,7 +35,7 @@ def _value(text: str) -> Any:
         return constants[text.lower()]
     listed = [f"[{text.strip('()')}]"] if "," in text else []
     for candidate in (text, *listed):
-        for parse in (json.loads, lambda source: tomllib.loads(f"value = {source}")["value"]):
+        for parse in (json.loads, lambda source: tomllib.loads(f"value = {source}")["value"], float):
             try:
                 return parse(candidate)
             except ValueError:

@@ -63,7 +63,7 @@ def watch(
     from f3_agents.viewer.watch import Episode, forgetful, present
 
     subject = make_subject(policy, None, key_values("--env-arg", env_args), agent)
-    worlds = WorldSet(subject.game, world, subject.plan().levels)
+    worlds = subject.plan().named_worlds(subject.game, world)
     episode = Episode(forgetful(subject) if blank else subject, worlds, seed, sticky, sight)
     present(episode, subject.game.render_fps, f"F3 Suite: {policy}", gif)
     print(f"{world}: {episode.summary}" + (f". Saved {gif}" if gif else ""))

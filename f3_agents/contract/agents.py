@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from f3_agents.contract.interface import Agent, blame
 from f3_agents.contract.registry import AGENTS
-from f3_agents.contract.settings import Settings, constructor_settings, plain
+from f3_agents.contract.settings import Settings, can_be_saved, constructor_settings, plain
 from f3_agents.contract.sources import import_class, source_digest
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
@@ -78,4 +78,4 @@ def _settings_of(agent: Agent) -> dict[str, Any]:
     code = getattr(type(agent).__init__, "__code__", None)
     names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
     values = {name: getattr(agent, name, None) for name in names}
-    return {name: value for name, value in values.items() if isinstance(value, bool | int | float | str)}
+    return {name: value for name, value in values.items() if value is not None and can_be_saved(value)}

@@ -12,7 +12,7 @@ from f3_agents.contract.agents import AgentSource
 from f3_agents.contract.episodes import Episode, play, summarise
 from f3_agents.contract.exposure import EXPOSURES, Exposure
 from f3_agents.contract.interface import Policy
-from f3_agents.contract.policyfile import TrainedPolicy, load_policy
+from f3_agents.contract.policyfile import TrainedPolicy, load_policy, unwrapped
 from f3_envs.arrays import Array, Ints
 from f3_envs.checks import probability, whole_number
 from f3_envs.errors import F3Error
@@ -27,6 +27,7 @@ PolicySource: TypeAlias = str | os.PathLike[str] | Policy | Callable[[Array], An
 
 EVALUATION_FORMAT = 1
 INTERFACE_OPTIONS = ("obs_mode", "full_action_space")  # a policy works with only the values it was made for
+TRAINING_ONLY = ("sticky", "checkpoint_starts", "start_shift", "threads")  # judging is clean, from the spawn
 SAMPLE_PER_TIER = 100  # training worlds that stand for a larger set
 
 
@@ -59,6 +60,11 @@ class Subject:
     def informed(self) -> bool:
         return self.trained is not None and self.trained.recipe.access == "informed"
 
+    @property
+    def conditions(self) -> dict[str, Any] | None:
+        """What it was given in training, where that is recorded."""
+        return self.trained.record["conditions"] if self.trained and self.trained.record else None
+
     def plan(self, source: PlanSource | None = None) -> WorldPlan:
         """The plan asked for, or else the policy's own, or else `procedural`."""
         own = self.trained.plan if self.trained and source is None else None
@@ -90,6 +96,17 @@ def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(env_args or {})
 
 
+def merged_env_args(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A change to one twist leaves the others as they were."""
+    both = [options.get("twists") for options in (base, changes)]
+    twists = {"twists": both[0] | both[1]} if isinstance(both[0], dict) and isinstance(both[1], dict) else {}
+    return {**base, **changes, **twists}
+
+
+def judging_options(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in env_args.items() if key not in TRAINING_ONLY}
+
+
 def make_subject(
     source: PolicySource,
     env: str | None = None,
@@ -97,7 +114,7 @@ def make_subject(
     agent: AgentSource | None = None,
 ) -> Subject:
     changes = check_env_args(env_args)
-    policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else source
+    policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else unwrapped(source)
     if isinstance(policy, TrainedPolicy):
         recipe = policy.recipe
         if env is not None and find_env_id(env) != recipe.env:
@@ -106,7 +123,9 @@ def make_subject(
         for key in INTERFACE_OPTIONS:
             if changes.get(key, made_for[key]) != made_for[key]:
                 raise F3Error(f"This policy was made for {key}={made_for[key]!r}. Leave {key} as it is.")
-        return Subject(policy.policy, recipe.env, recipe.env_args | changes, policy.exposure, policy)
+        return Subject(
+            policy.policy, recipe.env, merged_env_args(recipe.env_args, changes), policy.exposure, policy
+        )
     if env is None:
         raise F3Error("A policy from elsewhere does not say which game it plays. Pass env='F3/...'.")
     if not hasattr(policy, "act"):
@@ -172,7 +191,12 @@ class Evaluation:
         }
 
     def __repr__(self) -> str:
-        return f"Evaluation({', '.join(f'{key}={value}' for key, value in self._totals().items())})"
+        totals, apart = self._totals(), ""
+        if left_out := len(self.episodes) - totals["played"]:
+            apart = (
+                f"; {left_out} episodes on worlds not known to be unseen are under to_dict()['by_exposure']"
+            )
+        return f"Evaluation({', '.join(f'{key}={value}' for key, value in totals.items())}{apart})"
 
 
 def evaluate(
@@ -198,7 +222,7 @@ def evaluate(
     if worlds is not None:
         if split is not None:
             raise F3Error("Give either a split or worlds, not both.")
-        chosen = WorldSet(game, worlds, chosen_plan.levels)
+        chosen = chosen_plan.named_worlds(game, worlds)
     else:
         split = split or ("validation" if chosen_plan.validation else "train")
         chosen = training_sample(game, chosen_plan) if split == "train" else chosen_plan.worlds(game, split)
@@ -210,6 +234,7 @@ def evaluate(
         "env": subject.env,
         "agent": subject.trained.recipe.agent if subject.trained else None,
         "weights_sha256": subject.trained.weights_sha256 if subject.trained else None,
+        "conditions": subject.conditions,
         "plan": chosen_plan.name if split else None,
         "split": split,
         "worlds": list(chosen.names),

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from f3_agents.contract.interface import Tree
 from f3_agents.contract.policyfile import POLICY_FILE, TrainedPolicy
 from f3_agents.contract.selection import PASSES, Boundary
 from f3_envs.errors import F3Error
+from f3_envs.names import SPLITS
 
 RESULT_FILE, CURVE_FILE, CHECKPOINT_FILE = "result.json", "curve.csv", "checkpoint.safetensors"
 RESULT_FORMAT = CHECKPOINT_FORMAT = 1
@@ -31,6 +33,12 @@ def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str
         elif old != new:
             found.append(f"{prefix}{key} was {old!r:.80} and is now {new!r:.80}")
     return found
+
+
+def worlds_by_content(worlds: Mapping[str, Any]) -> dict[str, list[str]]:
+    """A saved plan's splits, with each level from a file named by its text, so that moving the file is no change."""
+    names = {name: f"level {zlib.crc32(text.encode()):08x}" for name, text in worlds["levels"].items()}
+    return {split: [names.get(name, name) for name in worlds[split]] for split in SPLITS}
 
 
 def curve_row(boundary: Boundary) -> dict[str, Any]:
@@ -69,7 +77,10 @@ class RunFolder:
             lock.release()
 
     def _require_same(self, saved: Mapping[str, Any]) -> None:
-        if changed := differences({key: saved.get(key) for key in self._identity}, self._identity):
+        old, new = ({key: run.get(key) for key in self._identity} for run in (saved, self._identity))
+        for run in (old, new):
+            run["worlds"] = run["worlds"] and worlds_by_content(run["worlds"])
+        if changed := differences(old, new):
             raise F3Error(
                 f"{self.path} holds another run: {'; '.join(changed)}. "
                 "Use another folder, or delete this one to start again."

@@ -1,5 +1,6 @@
 """A policy with all that is known about it, and its file."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.files import arrays_digest, load_tree, save_tree
 from f3_agents.contract.interface import AgentError, Arrays, Policy, Tree, blame
 from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.sources import source_digest
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.plans import WorldPlan
@@ -72,6 +74,12 @@ class TrainedPolicy:
             save_tree(Path(path), "policy", WITH_RECORD, tree | record)
 
 
+def unwrapped(source: Any) -> Any:
+    """The policy in what `train` returned, or else `source` itself."""
+    inner = getattr(source, "policy", None)
+    return inner if isinstance(inner, TrainedPolicy) else source
+
+
 def exported_arrays(policy: Policy) -> Arrays:
     """Checked copies of a policy's arrays."""
     for method in ("reset", "act"):
@@ -124,5 +132,9 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     if wanted != recipe.agent:
         raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {wanted}.")
     maker = agent if isinstance(agent, cls) else make_agent(cls, load_game(recipe.env), recipe.settings).agent
+    if record and not recipe.built_in and record.get("agent_source_sha256") not in (None, source_digest(cls)):
+        logging.getLogger(__name__).warning(
+            "The source of %s has changed since %s was trained.", wanted, file
+        )
     known = Exposure.from_tree(exposure) if exposure else Exposure()
     return TrainedPolicy(rebuild(maker, weights), weights, recipe, record, known)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from f3_agents.contract import randomness
-from f3_agents.contract.evaluation import INTERFACE_OPTIONS
+from f3_agents.contract.evaluation import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
 from f3_agents.contract.informant import Informant, colour_meanings
 from f3_agents.contract.interface import Arrays, HoldOutError, Tree
 from f3_agents.contract.metered import Meter, MeteredEnv, TrainingSlots
@@ -13,7 +13,7 @@ from f3_envs.errors import F3Error, unknown
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds import WorldSet
 
-TRAINING_OPTIONS = ("sticky", "checkpoint_starts", "start_shift", "time_limit", "threads")
+TRAINING_OPTIONS = (*TRAINING_ONLY, "time_limit")
 _DEFAULTS = {"obs_mode": "rgb", "full_action_space": False}
 
 
@@ -37,21 +37,20 @@ class Ledger:
     @property
     def play_options(self) -> dict[str, Any]:
         """The env that the agent's policies are judged in."""
-        return self.env_args | self.interface
+        return judging_options(self.env_args) | self.interface
 
     def conditions(self) -> dict[str, Any]:
         """What the agent was given, for every table that shows its scores."""
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
         own_choice = "the agent's own" if self.meter.chose_worlds else "none"
-        starts = {
-            k: v for k, v in self.training_options.items() if k in ("checkpoint_starts", "start_shift") and v
-        }
+        used = self.env_args | self.training_options
+        starts = {key: used[key] for key in ("checkpoint_starts", "start_shift") if used.get(key)}
         return {
             "access": self.access,
             "view": view + (" (relies on colour meanings)" if self.view_uses_colours else ""),
             "curriculum": self.declared.get("curriculum", own_choice),
             "starts": ", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
-            "training_sticky": self.training_options.get("sticky", self.env_args.get("sticky", 0.0)),
+            "training_sticky": used.get("sticky", 0.0),
         }
 
     def to_tree(self) -> Tree:
@@ -119,7 +118,10 @@ class Run:
         for key, value in chosen.items():
             if ledger.env_args.get(key, value) != value:
                 raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
-        if ledger.envs and _DEFAULTS | ledger.play_options != _DEFAULTS | ledger.env_args | chosen:
+        if (
+            ledger.envs
+            and _DEFAULTS | ledger.env_args | ledger.interface != _DEFAULTS | ledger.env_args | chosen
+        ):
             raise F3Error("All of an agent's envs must have the same obs_mode and full_action_space.")
         training = {key: options[key] for key in TRAINING_OPTIONS if key in options}
         slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **ledger.env_args | chosen | training)
@@ -157,3 +159,11 @@ class Run:
             raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
         self._ledger.informants.append(Informant(envs._slots))
         return self._ledger.informants[-1]
+
+
+def conditions_in_words(given: dict[str, Any]) -> str:
+    parts = [f"{given['access']} access", f"view {given['view']}"]
+    parts += [f"curriculum {given['curriculum']}"] * (given["curriculum"] != "none")
+    parts += [f"starts {given['starts']}"] * (given["starts"] != "spawn")
+    parts += [f"trained with sticky {given['training_sticky']}"] * bool(given["training_sticky"])
+    return "; ".join(parts + given["departures"])

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -109,9 +109,22 @@ class _SB3Policy(Policy):
         self._deterministic = deterministic
         self._memory: Any = None
         self._starting: set[int] = set()
+        self._generators: dict[int, np.random.Generator] = {}
+        if hasattr(self._network, "action_dist"):
+            setattr(self._network.action_dist, "sample", self._sample)  # noqa: B010
+
+    def _sample(self) -> torch.Tensor:
+        """From each slot's own generator, where SB3 would use torch's global one."""
+        logits = cast(Any, self._network.action_dist).distribution.logits
+        generators = [self._generators.setdefault(k, np.random.default_rng(k)) for k in range(len(logits))]
+        noise = np.array([generator.gumbel(size=logits.shape[1]) for generator in generators])
+        return torch.as_tensor((logits.cpu().numpy() + noise).argmax(1))
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._starting |= set(np.asarray(slots).tolist())
+        self._generators.update(
+            zip(np.asarray(slots).tolist(), map(np.random.default_rng, seeds), strict=True)
+        )
 
     def act(self, obs: Array) -> Array:
         starts = np.isin(np.arange(len(obs)), list(self._starting))

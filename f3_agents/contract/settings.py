@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import pydantic
@@ -41,7 +42,22 @@ def plain(value: Any) -> Any:
             return item.tolist()
         raise F3Error(f"{item!r} cannot be saved. Use numbers, strings, booleans, lists and dicts.")
 
-    return json.loads(json.dumps(value, default=fallback))
+    try:
+        return json.loads(json.dumps(value, default=fallback, allow_nan=False))
+    except F3Error:
+        raise
+    except ValueError:
+        raise F3Error(
+            f"{value!r} cannot be saved, since a number in it is not finite. Use a large one."
+        ) from None
+
+
+def can_be_saved(value: Any) -> bool:
+    try:
+        plain(value)
+    except F3Error:
+        return False
+    return True
 
 
 def constructor_settings(cls: type, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,5 +70,10 @@ def constructor_settings(cls: type, changes: Mapping[str, Any]) -> dict[str, Any
     for key, default in named.items():
         if default is inspect.Parameter.empty and key not in changes:
             raise F3Error(f"{cls.__name__} needs the setting {key!r}. Give it with --set {key}=VALUE.")
-    defaults = {k: v for k, v in named.items() if isinstance(v, bool | int | float | str)}
+    for key, value in changes.items():
+        kinds = {bool: (bool, "true or false"), int: (Real, "a number"), float: (Real, "a number")}
+        kind, wanted = kinds.get(type(named.get(key)), (object, ""))
+        if isinstance(value, str) and not isinstance(value, kind):
+            raise F3Error(f"Setting {key} must be {wanted}, not {value!r}.")
+    defaults = {k: v for k, v in named.items() if isinstance(v, int | float | str) and can_be_saved(v)}
     return {**defaults, **changes}

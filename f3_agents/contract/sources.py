@@ -1,11 +1,13 @@
 """Importing a user's agent class, and noticing when its source changes."""
 
 import ast
+import contextlib
 import hashlib
 import importlib
 import inspect
 import sys
 import types
+from collections.abc import Iterator
 from pathlib import Path
 
 from f3_agents.contract.interface import blame
@@ -29,11 +31,32 @@ def source_files(file: Path) -> list[Path]:
     return found
 
 
-def source_digest(cls: type) -> str | None:
-    """None for a class with no file, such as one typed into a notebook."""
+def _definition(item: object, home: str, seen: set[int]) -> Iterator[str]:
+    """The compiled code of a class or function, and of all that it uses from the module `home`."""
+    if id(item) in seen:
+        return
+    seen.add(id(item))
+    if isinstance(item, types.CodeType):
+        yield f"{item.co_code.hex()} {item.co_names}"
+        used = [getattr(sys.modules.get(home), name, None) for name in item.co_names]
+        yield from (
+            repr(value) for value in (*item.co_consts, *used) if isinstance(value, int | float | str | tuple)
+        )
+        parts = [*item.co_consts, *used]
+    elif getattr(item, "__module__", None) != home:
+        return
+    elif isinstance(item, type):
+        parts = [*item.__bases__, *vars(item).values()]
+    else:
+        parts = [getattr(item, "__code__", None)]
+    for part in parts:
+        yield from _definition(part, home, seen)
+
+
+def source_digest(cls: type) -> str:
     file = getattr(inspect.getmodule(cls), "__file__", None)
-    if file is None or not file.endswith(".py") or not Path(file).is_file():
-        return None
+    if file is None or not file.endswith(".py") or not Path(file).is_file():  # typed into a notebook
+        return hashlib.sha256("\0".join(_definition(cls, cls.__module__, set())).encode()).hexdigest()
     texts = [path.read_bytes().replace(b"\r\n", b"\n") for path in source_files(Path(file))]
     return hashlib.sha256(b"\0".join(texts)).hexdigest()
 
@@ -57,7 +80,7 @@ def _run_file(file: Path) -> types.ModuleType:
 def import_class(target: str) -> type:
     """The class named by `FILE.py:Class` or `module:Class`. This runs the file."""
     location, _, name = target.rpartition(":")
-    with blame(f"Importing {location}"):
+    with blame(f"Importing {location}"), contextlib.redirect_stdout(sys.stderr):
         if location.endswith(".py"):
             module = _run_file(Path(location).expanduser())
         else:

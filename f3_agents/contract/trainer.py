@@ -3,8 +3,11 @@
 import contextlib
 import copy
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents import ReadyAgent
@@ -21,6 +24,8 @@ from f3_envs.registry import load_game
 from f3_envs.seeds import derive_seed
 
 ACCESS = ("observations", "informed")
+
+_HAVE_TRAINED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # agents, by id
 
 
 class _Stopped(BaseException):
@@ -54,6 +59,9 @@ class Trainer:
             raise unknown("access", access, ACCESS)
         game = load_game(identity["env"])
         exposure = copy.deepcopy(parent.exposure) if parent else Exposure(complete=True)
+        exposure.complete &= id(ready.agent) not in _HAVE_TRAINED  # or it may remember another run's worlds
+        with contextlib.suppress(TypeError):
+            _HAVE_TRAINED[id(ready.agent)] = ready.agent
         self.meter = Meter(identity["budget"], exposure, self._before_step)
         worlds, env_args = plan.worlds(game, "train"), identity["env_args"]
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
@@ -113,7 +121,8 @@ class Trainer:
             )
             if self._folder:
                 self._folder.save_curve(self.selector.boundaries)
-            if self._callback(copy.deepcopy(boundary)):
+            answer = self._callback(copy.deepcopy(boundary))
+            if isinstance(answer, bool | np.bool_) and answer:
                 raise _Stopped
 
     def _checkpoint(self) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 
 from f3_agents.contract import machine, randomness
 from f3_agents.contract.agents import AgentSource, ReadyAgent, agent_class, make_agent
-from f3_agents.contract.evaluation import check_env_args
+from f3_agents.contract.evaluation import INTERFACE_OPTIONS, check_env_args, merged_env_args
 from f3_agents.contract.folder import RESULT_FORMAT, RunFolder, curve_row
-from f3_agents.contract.policyfile import Recipe, TrainedPolicy, load_policy, rebuild
+from f3_agents.contract.policyfile import Recipe, TrainedPolicy, load_policy, rebuild, unwrapped
 from f3_agents.contract.selection import Boundary
 from f3_agents.contract.settings import plain
 from f3_agents.contract.trainer import Trainer
@@ -57,7 +57,11 @@ def prepare(
 ) -> Prepared:
     env_id, game = find_env_id(env), load_game(env)
     source = agent_class(agent) if isinstance(agent, str) else agent
-    parent = load_policy(start_from, source) if isinstance(start_from, str | os.PathLike) else start_from
+    parent = (
+        load_policy(start_from, source)
+        if isinstance(start_from, str | os.PathLike)
+        else unwrapped(start_from)
+    )
     if parent and parent.recipe.env != env_id:
         raise F3Error(f"The policy to continue from was made for {parent.recipe.env}, not for {env_id}.")
     inherited = parent.recipe.settings if parent and isinstance(source, type) else {}
@@ -66,7 +70,14 @@ def prepare(
         raise F3Error(
             f"The policy to continue from is the agent {parent.recipe.agent}'s, not {ready.name}'s."
         )
-    checked_plan, options = load_plan(game, plan), plain(check_env_args(env_args))
+    if hasattr(ready.agent, "checkpoint") and not hasattr(ready.agent, "load"):
+        raise F3Error(
+            f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best candidate."
+        )
+    earlier = (
+        {k: v for k, v in parent.recipe.env_args.items() if k not in INTERFACE_OPTIONS} if parent else {}
+    )
+    checked_plan, options = load_plan(game, plan), plain(merged_env_args(earlier, check_env_args(env_args)))
     Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
     identity = {
         "agent": ready.name,
@@ -87,10 +98,13 @@ def prepare(
 
 
 def _departures(identity: Mapping[str, Any], trainer: Trainer) -> list[str]:
+    candidates, due = len(trainer.selector.boundaries), identity["boundaries"] + 1
     checks = {
         f"budget {identity['budget']:,}": identity["budget"] != BUDGET,
         f"{identity['boundaries']} boundaries": identity["boundaries"] != BOUNDARIES,
         "selected by training-set evaluation": trainer.selector.label != "validation",
+        f"{candidates} candidates of {due}, for want of safe points": candidates < due
+        and trainer.meter.steps == identity["budget"],
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity["started_from"] is not None,
         f"env arguments {identity['env_args']}": bool(identity["env_args"]),
@@ -107,6 +121,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     record = {
         "plan": prepared.plan.to_dict(),
         "seed": identity["seed"],
+        "agent_source_sha256": ready.source_sha256,
         "steps": earlier["steps"] + steps,
         "selected_at": selected.steps,
         "report": vars(selected),

@@ -10,6 +10,7 @@ from PIL import Image
 from f3_agents.contract.evaluation import Subject
 from f3_agents.contract.interface import blame
 from f3_agents.viewer.panel import Line, with_footer
+from f3_envs.arrays import Array
 from f3_envs.seeds import derive_seed
 from skyline.drawing import RUNNER_COLOURS
 from skyline.physics import TICKS_A_SECOND
@@ -24,6 +25,12 @@ def outcome(info: dict[str, Any]) -> str:
     )
 
 
+def _action(policy: Any, obs: Array) -> Any:
+    return (policy.act_on(np.array([0]), obs[None]) if hasattr(policy, "act_on") else policy.act(obs[None]))[
+        0
+    ]
+
+
 class Race:
     """Iterating runs it. Each policy drives one runner."""
 
@@ -32,7 +39,8 @@ class Race:
     ) -> None:
         self._env = parallel_env(len(subjects), worlds=world, render_mode="rgb_array", **options)
         self._names, self._seed = names, seed
-        self._shared = "".join(os.path.commonprefix(names).rpartition(os.sep)[:2])  # folders that all are in
+        start = os.path.commonprefix(names)  # noqa: RUF071 - cut back to a whole folder below
+        self._shared = "".join(start.rpartition(os.sep)[:2])
         self._policies = dict(
             zip(self._env.possible_agents, (subject.policy for subject in subjects), strict=True)
         )
@@ -59,6 +67,6 @@ class Race:
         yield self._picture()
         while env.agents:
             with blame("A policy"):
-                actions = {agent: self._policies[agent].act(obs[agent][None])[0] for agent in env.agents}
+                actions = {agent: _action(self._policies[agent], obs[agent]) for agent in env.agents}
             obs = env.step(actions)[0]
             yield self._picture()

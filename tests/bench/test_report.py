@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -126,3 +127,19 @@ def test_the_stored_sample_of_scores_is_read(f3, tmp_path):
     done = f3("report", ROOT / "tests" / "samples" / "run-format-1", "--out", tmp_path)
     assert (done.returncode, "Unseen" in done.stdout) == (0, True)
     assert len(rows(tmp_path / "episodes.csv")) == 4
+
+
+def test_other_training_worlds_are_not_pooled_and_other_test_worlds_not_ranked_together(runs, tmp_path):
+    add_run(
+        tmp_path / "in" / "hard", "random", "random", plan=replace(SMALL, train="hard/train/0..19"), seed=3
+    )
+    add_run(tmp_path / "in" / "few", "random", "lucky", plan=replace(SMALL, test="easy/test/9"))
+    (tmp_path / "in" / "result.json").write_text('{"of": "something else"}')
+    sections, notices = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
+    assert [sorted(row[0] for row in table.rows) for table in sections[0].tables] == [
+        ["random", "random #2"],
+        ["lucky"],
+    ]
+    assert [any(text in n for n in notices) for text in ("Skipped", "worlds.train was", "ranked apart")] == [
+        True
+    ] * 3

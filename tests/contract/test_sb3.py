@@ -55,3 +55,11 @@ def test_from_sb3_carries_recurrent_state_within_episodes(monkeypatch):
     policy.act(obs), policy.act(obs)
     policy.reset(np.array([1]), np.array([0]))
     assert policy.act(obs).tolist() == [2, 0]
+
+
+def test_a_sampling_sb3_policy_does_not_depend_on_batching():
+    policy = from_sb3(trained_model()[0], deterministic=False)
+    options = {"env": "SkylineRun", "env_args": {"time_limit": 30}}
+    together = evaluate(policy, worlds="easy/train/0..1", **options).episodes
+    assert evaluate(policy, worlds="easy/train/1", **options).episodes == together[3:]
+    assert len({episode.total_reward for episode in together[3:]}) > 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Section, Shaded, Table
-from f3_agents.bench.report.leaderboard import completed
+from f3_agents.bench.report.leaderboard import completed, conditions
 from f3_agents.contract.episodes import Episode
 from f3_agents.contract.selection import PASSES
 
@@ -31,9 +31,14 @@ def article_table(entries: Sequence[Entry]) -> Section:
     parts = {"Districts": DISTRICTS, "Generated": GENERATED}
     totals = Table(
         "Totals",
-        ["Agent", "Plan", *(f"{name}\n{kind}" for name in parts for kind in PASSES)],
+        ["Agent", "Plan", *(f"{name}\n{kind}" for name in parts for kind in PASSES), "Conditions"],
         [
-            [e.label, e.plan, *(completed(_on(e, w, kind)) for w in parts.values() for kind in PASSES)]
+            [
+                e.label,
+                e.plan,
+                *(completed(_on(e, w, kind)) for w in parts.values() for kind in PASSES),
+                conditions(e),
+            ]
             for e in listed
         ],
     )

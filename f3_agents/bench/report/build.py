@@ -10,7 +10,6 @@ from f3_agents.bench.report.document import Section, percent
 from f3_agents.contract.episodes import summarise
 from f3_agents.contract.files import write_atomically, write_json
 from f3_agents.contract.selection import PASSES
-from f3_envs.registry import short_name
 
 REPORT_FORMAT = 1
 PAGE = "report.html"
@@ -24,9 +23,10 @@ EPISODE_COLUMNS = (
 
 def _lead(entries: Sequence[Entry]) -> str:
     leaders = []
-    for env, (best, *_) in leaderboard.by_env(leaderboard.ranked_by_env(entries)).items():
-        share = percent(leaderboard.unseen_completion(best))
-        leaders.append(f"{short_name(env)}, {best.label} with {best.plan} ({share})")
+    for title, (best, *_) in leaderboard.rankings(entries).items():
+        leaders.append(
+            f"{title}, {best.label} with {best.plan} ({percent(leaderboard.unseen_completion(best))})"
+        )
     count = sum(len(entry.runs) for entry in entries)
     answer = f" Most unseen worlds completed: {'; '.join(leaders)}." if leaders else ""
     return f"{count} finished run{'s' * (count > 1)}.{answer}"

@@ -8,7 +8,7 @@ from typing import Any
 from f3_agents.bench.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
 from f3_agents.bench.records import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent, with_interval
-from f3_agents.bench.report.leaderboard import by_env, ranked_by_env
+from f3_agents.bench.report.leaderboard import by_env, conditions, ranked_by_env
 from f3_agents.contract.episodes import summarise
 from f3_envs.registry import load_game, short_name
 
@@ -24,6 +24,7 @@ class Contest:
     tasks: list[tuple[str, str]]
     scores: dict[str, list[dict[int, float]]]  # by agent: for each task, each seed's score
     left_out: list[str]
+    conditions: dict[str, str]  # by agent, on the first game
 
     def runs(self, label: str) -> list[list[float]]:
         return [list(task.values()) for task in self.scores[label]]
@@ -68,6 +69,7 @@ def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
             len({(v["agent"], v["budget"], v["agent_source_sha256"], v["scoring"]["test"]) for v in variants})
             == 1
         )
+        alike &= all(entry.course == by_env(entries)[env][0].course for env, entry in own.items())
         if all(known) and alike:
             scores[label] = known
         else:
@@ -76,7 +78,14 @@ def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
         scores, key=lambda label: -interquartile_mean([list(t.values()) for t in scores[label]]).value
     )
     games = ", ".join(short_name(env) for env in by_env(entries))
-    return Contest(f"{games}, {plan}", metric, tasks, {label: scores[label] for label in order}, left_out)
+    return Contest(
+        f"{games}, {plan}",
+        metric,
+        tasks,
+        {label: scores[label] for label in order},
+        left_out,
+        {e.label: conditions(e) for e in reversed(entries)},
+    )
 
 
 def contests(entries: Sequence[Entry]) -> list[Contest]:
@@ -97,12 +106,17 @@ def aggregates(all_contests: Sequence[Contest]) -> Section:
                 ", ".join(
                     f"{percent(value)} (seed {seed})" for seed, value in contest.seed_means(label).items()
                 ),
+                contest.conditions[label],
             ]
             for label in labels
         ]
         if rows:
             tables.append(
-                Table(contest.title, ["Agent", f"Interquartile mean\nof {name}", "Each seed's mean"], rows)
+                Table(
+                    contest.title,
+                    ["Agent", f"Interquartile mean\nof {name}", "Each seed's mean", "Conditions"],
+                    rows,
+                )
             )
         if len(labels := labels[:MAX_COMPARED]) > 1:
             pairs = [

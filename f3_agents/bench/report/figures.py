@@ -14,6 +14,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Picture
 from f3_agents.bench.report.leaderboard import by_env, gaps, ranked
+from f3_agents.contract.evaluation import judging_options
 from f3_envs import pictures
 from f3_envs.names import FILE_PREFIX
 from f3_envs.registry import short_name
@@ -98,7 +99,7 @@ def _replay(entry: Entry, number: int) -> Picture | None:
     if not saved:
         return None
     replay = next((r for r in saved if r["tier"] == "medium"), saved[0])
-    options = run.result["env_args"] | {"sticky": 0.0}
+    options = judging_options(run.result["env_args"])
     family = "grid" if run.episodes("unseen")[0].deaths is None else "skyline"
     options |= {"full_action_space": True} if family == "grid" else {}
     with gymnasium.make(entry.env, worlds=replay["world"], render_mode="rgb_array", **options) as env:

@@ -8,6 +8,7 @@ from f3_agents.bench.records import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent
 from f3_agents.contract.episodes import Episode, summarise
 from f3_agents.contract.intervals import mean_estimate, world_means
+from f3_agents.contract.run import conditions_in_words
 from f3_agents.contract.selection import PASSES
 from f3_envs.registry import short_name
 
@@ -37,7 +38,11 @@ def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
     """Whether, world by world, it completes clearly more than every baseline. None if there is none to compare."""
     ours, verdicts = _unseen_worlds(entry), []
     for rival in rivals:
-        theirs = _unseen_worlds(rival) if rival.is_baseline and not entry.is_baseline else {}
+        theirs = (
+            _unseen_worlds(rival)
+            if rival.is_baseline and not entry.is_baseline and rival.course == entry.course
+            else {}
+        )
         if gains := [ours[world] - theirs[world] for world in ours if world in theirs]:
             verdicts.append(mean_estimate(gains).low > 0)
     return all(verdicts) if verdicts else None
@@ -49,17 +54,13 @@ def completed(episodes: Sequence[Episode]) -> str:
 
 
 def conditions(entry: Entry) -> str:
-    given = entry.runs[0].result["conditions"]
-    parts = [f"{given['access']} access", f"view {given['view']}"]
-    parts += [f"curriculum {given['curriculum']}"] * (given["curriculum"] != "none")
-    parts += [f"starts {given['starts']}"] * (given["starts"] != "spawn")
-    parts += [f"trained with sticky {given['training_sticky']}"] * bool(given["training_sticky"])
-    parts += dict.fromkeys(text for run in entry.runs for text in run.result["conditions"]["departures"])
-    parts += ["scored on validation worlds, not the test"] * (not entry.runs[0].tested)
-    return "; ".join(parts)
+    departures = dict.fromkeys(text for run in entry.runs for text in run.result["conditions"]["departures"])
+    if not entry.runs[0].tested:
+        departures["not scored on test worlds"] = None
+    return conditions_in_words(entry.runs[0].result["conditions"] | {"departures": list(departures)})
 
 
-def _board(env: str, entries: list[Entry]) -> Table:
+def _board(title: str, entries: list[Entry]) -> Table:
     tiers, rows = tiers_of(entries, "unseen"), []
     has_deaths = entries[0].episodes("unseen")[0].deaths is not None
     for entry in entries:
@@ -78,7 +79,7 @@ def _board(env: str, entries: list[Entry]) -> Table:
         )
     by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
     last_name = "Deathless\nclean" if has_deaths else "RHAE\nclean"
-    return Table(short_name(env), ["Agent", "Plan", "All\nclean", *by_tier, last_name, "Conditions"], rows)
+    return Table(title, ["Agent", "Plan", "All\nclean", *by_tier, last_name, "Conditions"], rows)
 
 
 def leaderboard(entries: Sequence[Entry]) -> Section:
@@ -88,8 +89,21 @@ def leaderboard(entries: Sequence[Entry]) -> Section:
         "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
         "all seeds. In the sticky pass the last action repeats a quarter of the time. An agent is no better than "
         "blind play when the 95% interval of its gain over a baseline, across worlds, reaches zero.",
-        [_board(env, listed) for env, listed in by_env(ranked_by_env(entries)).items()],
+        [_board(title, listed) for title, listed in rankings(entries).items()],
     )
+
+
+def rankings(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """Best first, under a title for each game, or for each set of worlds that a game's agents were scored on."""
+    found = {}
+    for env, listed in by_env(entries).items():
+        courses = list(dict.fromkeys(entry.course for entry in listed if _unseen_worlds(entry)))
+        for number, course in enumerate(courses, 1):
+            title = short_name(env) + (
+                f", set {number} ({len(course[0])} worlds)" if len(courses) > 1 else ""
+            )
+            found[title] = ranked([entry for entry in listed if entry.course == course])
+    return found
 
 
 def ranked_by_env(entries: Sequence[Entry]) -> list[Entry]:
@@ -108,6 +122,10 @@ def gaps(entry: Entry) -> dict[str, tuple[float | None, float | None, float | No
     return found
 
 
+def _points(train: float | None, unseen: float | None) -> str:
+    return "-" if train is None or unseen is None else f"{round(100 * (train - unseen)):+d}"
+
+
 def gap_tables(entries: Sequence[Entry]) -> list[Table]:
     tables = []
     for env, listed in by_env(entries).items():
@@ -117,19 +135,20 @@ def gap_tables(entries: Sequence[Entry]) -> list[Table]:
                 entry.plan,
                 tier,
                 *map(percent, shares),
-                "-" if None in shares[::2] else f"{round(100 * ((shares[0] or 0) - (shares[2] or 0))):+d}",
+                _points(shares[0], shares[2]),
+                "" if number else conditions(entry),
             ]
             for entry in listed
-            for tier, shares in gaps(entry).items()
+            for number, (tier, shares) in enumerate(gaps(entry).items())
         ]
-        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints"]
+        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints", "Conditions"]
         tables += [Table(short_name(env), header, rows, folded=len(rows) > 20)] if rows else []
     return tables
 
 
 def rhae_section(entries: Sequence[Entry]) -> Section:
     tables = []
-    for env, listed in by_env(ranked_by_env(entries)).items():
+    for title, listed in rankings(entries).items():
         tiers = tiers_of(listed, "unseen")
         groups = [("unseen", kind, tier) for kind in PASSES for tier in tiers]
         scores = [
@@ -142,9 +161,13 @@ def rhae_section(entries: Sequence[Entry]) -> Section:
                 "Plan",
                 *(f"{tier}\n{kind}" for _, kind, tier in groups),
                 "Classic levels\nclean",
+                "Conditions",
             ]
-            rows = [[e.label, e.plan, *map(percent, row)] for e, row in zip(listed, scores, strict=True)]
-            tables.append(Table(short_name(env), header, rows))
+            rows = [
+                [e.label, e.plan, *map(percent, row), conditions(e)]
+                for e, row in zip(listed, scores, strict=True)
+            ]
+            tables.append(Table(title, header, rows))
     return Section(
         "rhae",
         "Action efficiency",
