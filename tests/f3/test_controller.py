@@ -7,6 +7,7 @@ from f3_agents.zoo.f3.actions import CLICK, DOWN, INTERACT, MOVES, RESET, RIGHT
 from f3_agents.zoo.f3.controller import Action, Controller, Decision
 from f3_agents.zoo.f3.lattice import Lattice, fit
 from f3_agents.zoo.f3.memory import Memory
+from f3_agents.zoo.f3.rules import Topic
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_agents.zoo.f3.tracker import FIRST_AGE, DeadSignatureTracker, Verb
 from f3_envs.errors import F3Error
@@ -225,6 +226,9 @@ def test_a_memory_survives_saving():
     assert len(play(loaded, Toy(MIRRORED))) == 5
     with pytest.raises(F3Error, match="cannot be read"):
         Memory.from_array(np.frombuffer(b'{"format": 1}', np.uint8))
+    controller.memory.note(Topic.LEAVES, 200, 3)
+    with pytest.raises(F3Error, match="out of range"):
+        Memory.from_array(controller.memory.to_array())
 
 
 @pytest.mark.parametrize("kinds", [MOVES, (CLICK,), range(8)])
@@ -252,3 +256,30 @@ def test_bad_input_is_named():
         fresh().begin_level(np.zeros((64, 64, 3), np.uint8), MOVES)
     with pytest.raises(F3Error, match="must accept"):
         fresh().begin_level(np.zeros((64, 64), np.uint8), [9])
+
+
+@pytest.mark.parametrize("colours", [2, 3])
+def test_it_solves_a_board_of_lights_too_large_to_search(colours):
+    def press(board, row, column):
+        rows, columns = np.indices(board.shape)
+        return (board + (abs(rows - row) + abs(columns - column) <= 1)) % colours
+
+    def solve(presses):
+        board = np.zeros((7, 7), int)
+        for cell in presses:
+            board = press(board, *divmod(cell, 7))
+        start = board
+        controller.begin_level(np.pad(np.kron(board + 1, np.ones((8, 8), int)), 4), [CLICK])
+        for count in range(1, 400):
+            action = controller.act()
+            row, column = (action.y - 4) // 8, (action.x - 4) // 8
+            board = start if action.kind == RESET else press(board, row, column)
+            won = len(np.unique(board)) == 1
+            controller.observe(np.pad(np.kron(board + 1, np.ones((8, 8), int)), 4), completed=won)
+            if won:
+                return count
+        pytest.fail(f"Not won. It believes: {controller.rules()}")
+
+    controller = fresh()
+    solve([8, 9, 30])
+    assert solve(range(0, 49, 4)) <= 13 * (colours - 1)

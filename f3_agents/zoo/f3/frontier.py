@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from f3_agents.zoo.f3.dynamics import ARROWS, FIRST_CLICK, NOWHERE
 from f3_agents.zoo.f3.graph import LOST
-from f3_agents.zoo.f3.learner import RESTART, Learner, state_of
+from f3_agents.zoo.f3.learner import RESTART, UNDO, Learner, state_of
 from f3_agents.zoo.f3.model import predict
 from f3_agents.zoo.f3.targets import click_targets
 from f3_agents.zoo.f3.tracker import Signature
@@ -70,8 +70,8 @@ class Frontier:
 
     def _is_foreseen(self, state: int, action: int) -> bool:
         learner, situation = self._learner, self._learner.views[state]
-        if action < 0 or (action < ARROWS and situation.at == NOWHERE):
-            return False
+        if action < ARROWS and (action == UNDO or situation.at == NOWHERE):
+            return action == UNDO
         if (state, action) not in self._foreseen:
             outcome = predict(learner.model, situation, action)
             known = not outcome.trust and (outcome.has_effect or action < ARROWS)

@@ -6,7 +6,7 @@ import json
 import numpy as np
 
 from f3_agents.zoo.f3.kinds import FIRST_PATTERN, KINDS, NONE
-from f3_agents.zoo.f3.rules import BLOCK, Goal, GoalRecord, Question, Rule, Topic
+from f3_agents.zoo.f3.rules import BLOCK, HEADINGS, STUCK, Goal, GoalRecord, Question, Rule, Topic
 from f3_agents.zoo.f3.tracker import Dead, DeadSignatureTracker, Verb
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error
@@ -117,6 +117,17 @@ class Memory:
         }
         return np.frombuffer(json.dumps(record).encode(), np.uint8).copy()
 
+    def _check_ranges(self) -> None:
+        """Compiled code trusts these numbers as indices."""
+        kinds = [*self.patterns.values(), *self.suspects, *(goal.kind for goal in self.goals)]
+        for (topic, a, b), rule in self.rules.items():
+            if topic not in (Topic.BESIDE, Topic.REACHES):
+                kinds += [a, b, 0 if topic == Topic.ONTO and rule.answer == STUCK else rule.answer]
+            if topic == Topic.CONTROL and rule.answer >= len(HEADINGS):
+                raise ValueError("a heading is out of range")
+        if not all(isinstance(kind, int) and 0 <= kind < KINDS for kind in kinds):
+            raise ValueError("a kind is out of range")
+
     @classmethod
     def from_array(cls, array: Array) -> "Memory":
         memory = cls()
@@ -131,6 +142,7 @@ class Memory:
             memory.tracker.clock, memory.patterns = record["clock"], record["patterns"]
             memory.suspects, memory.cleared = dict(record["suspects"]), dict(record["cleared"])
             memory.vanishing, memory.familiar, memory.stirring = record["sets"]
+            memory._check_ranges()
         except (ValueError, KeyError, TypeError) as error:
             raise F3Error(f"This F3 memory cannot be read ({error}). Train the policy again.") from None
         return memory

@@ -129,6 +129,9 @@ def build(scene: Scene) -> Model:
         for kind, other, result in memory.about(topic):
             turns[trigger, kind, other] = result
     local, cycle = _recolouring(memory)
+    use = _table(memory, Topic.USE, _SAME.copy())
+    # The ring of OUTSIDE cells is all that keeps compiled code within the ground, so no rule may change it.
+    turns[:, :, OUTSIDE] = cycle[OUTSIDE] = use[OUTSIDE] = OUTSIDE
     inert = scene.inert.copy()
     if dead := {mask for mask, _, works in memory.about(Topic.BESIDE) if not works}:
         for cell in local[scene.now.ground].nonzero()[0].tolist():
@@ -146,7 +149,7 @@ def build(scene: Scene) -> Model:
         triggers=(turns != _SAME).any(axis=2),
         local=local,
         cycle=cycle,
-        use=_table(memory, Topic.USE, _SAME.copy()),
+        use=use,
         usable=usable,
         links=_links(scene, enter),
         walls=scene.walls,

@@ -6,10 +6,11 @@ import numpy as np
 
 from f3_agents.zoo.f3.dynamics import Model
 from f3_envs.arrays import Bytes, Ints
+from f3_envs.jit import kernel
 
 PRIMES = (2, 3, 5)  # the lengths of cycle that can be solved
-MAX_CELLS = 256
-MAX_SOLUTIONS = 4096  # compared in search of the shortest
+MAX_CELLS = 200
+MAX_SOLUTIONS = 512  # compared in search of the shortest
 
 
 def cycle_of(model: Model, kind: int) -> list[int]:
@@ -33,22 +34,36 @@ def clicks_to_fill(model: Model, ground: Bytes, kind: int) -> list[int] | None:
     for row, column in model.reach:
         effects += (rows == row) & (columns == column)
     wanted = np.array([-kinds.index(shown) for shown in ground[cells].tolist()])
-    presses = _solve(np.column_stack([effects, wanted]) % len(kinds), len(kinds))
+    presses = _solve(np.ascontiguousarray(np.column_stack([effects, wanted]) % len(kinds)), len(kinds))
     return None if presses is None else [int(cell) for cell in buttons.repeat(presses)]
 
 
+@kernel
+def _eliminate(system: Ints, prime: int) -> Ints:
+    """Gauss-Jordan elimination in place, modulo a prime. Returns the pivots' columns."""
+    height, width = system.shape
+    pivots, rank = np.empty(height, np.int64), 0
+    for column in range(width - 1):
+        source = rank
+        while source < height and not system[source, column]:
+            source += 1
+        if source == height:
+            continue
+        inverse = system[source, column] ** (prime - 2) % prime
+        for k in range(column, width):
+            system[source, k], system[rank, k] = system[rank, k], system[source, k] * inverse % prime
+        for row in range(height):
+            factor = system[row, column]
+            for k in range(column, width if factor and row != rank else 0):
+                system[row, k] = (system[row, k] - factor * system[rank, k]) % prime
+        pivots[rank] = column
+        rank += 1
+    return pivots[:rank]
+
+
 def _solve(system: Ints, prime: int) -> Ints | None:
-    """The smallest solution of an augmented system, modulo a prime, by Gauss-Jordan elimination."""
-    unknowns = system.shape[1] - 1
-    pivots: list[int] = []
-    for column in range(unknowns):
-        row = len(pivots)
-        if len(found := system[row:, column].nonzero()[0]):
-            system[[row, row + found[0]]] = system[[row + found[0], row]]
-            pivot = system[row] * pow(int(system[row, column]), -1, prime) % prime
-            system = (system - np.outer(system[:, column], pivot)) % prime
-            system[row] = pivot
-            pivots.append(column)
+    """The smallest solution of an augmented system."""
+    unknowns, pivots = system.shape[1] - 1, _eliminate(system, prime).tolist()
     if system[len(pivots) :, -1].any():
         return None
     free = [column for column in range(unknowns) if column not in pivots]
