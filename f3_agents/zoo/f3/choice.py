@@ -4,7 +4,7 @@ import random
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from f3_agents.zoo.f3.candidates import GOAL_LIMIT, OPEN_LIMIT, Candidate, Prospects
+from f3_agents.zoo.f3.candidates import GOAL_LIMIT, OPEN_LIMIT, STAGES, Candidate, Prospects
 from f3_agents.zoo.f3.decision import ATP_PER_ACTION
 from f3_agents.zoo.f3.dynamics import ARROWS, FATAL, FIRST_CLICK, NOWHERE, ON_CLICK
 from f3_agents.zoo.f3.failures import MAX_TRIES
@@ -17,6 +17,7 @@ from f3_agents.zoo.f3.novelty import Novelty
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Bytes
 
+LEVEL_STEPS = 40_000_000  # simulated in a level; as they run out, searches get shorter
 NOVELTY_WEIGHT = 0.2
 SHORTLIST = 4  # candidates whose novelty is worked out
 RESTART_LOSS = 0.3  # what a restart may throw away that the model cannot see
@@ -55,6 +56,7 @@ class Chooser:
         self._pursued: Counter[tuple[object, ...]] = Counter()
         self._fruitless: set[tuple[int, int, bool]] = set()
         self._detour = self._detours = 0
+        self._steps_left = LEVEL_STEPS
         self.plan = Plan("random", deque())
         self.simulated_steps = 0
 
@@ -205,7 +207,8 @@ class Chooser:
         limit = (
             OPEN_LIMIT if key in self._fruitless else max(OPEN_LIMIT, GOAL_LIMIT >> len(self._fruitless) // 2)
         )
-        goal = prospects.goal(limit)
+        goal = prospects.goal(min(limit, max(OPEN_LIMIT, self._steps_left // STAGES)))
+        self._steps_left -= prospects.steps
         if not goal and prospects.steps > OPEN_LIMIT:
             self._fruitless.add(key)
         elif goal and ground is learner.scene.first_view:
