@@ -179,3 +179,11 @@ def test_bad_input_is_refused(policy):
     arrays["runner.motion"][0, 0, 0, 0, m.NEXT_STANCE] = 9999
     with pytest.raises(F3Error, match="impossible numbers"):
         RunnerAgent().load(arrays)
+
+
+def test_it_tries_a_kind_of_tile_that_training_never_showed():
+    trained = train(
+        "f3", "SkylineRun", plan="single", budget=50_000, boundaries=1
+    )  # district-01 has no ledge
+    assert not any("ledge" in rule for rule in trained.policy.policy.describe())
+    assert evaluate(trained, worlds="easy/validation/101", episodes=1).completion == 1

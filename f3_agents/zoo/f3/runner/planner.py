@@ -54,6 +54,7 @@ HORIZON = 7 * TILE  # a plan that stands this far ahead is good enough
 EXPANSIONS = 250
 WIDER = 12  # times as many, now and then, when stuck
 PATIENCE = 24  # decisions without new ground, after which the runner is stuck and dead signatures reopen
+HOPELESS = 8 * PATIENCE  # after this many, searches are narrow and seldom widened
 LONGEST = 80  # decisions in a plan
 LEAD = 5  # a plan is renewed when so few of its decisions remain
 COAST = 3  # decisions for which its end must stay safe
@@ -187,7 +188,14 @@ def _search(
     _, nodes, scores, heap, table, crowd = work
     stuck = pose[CLOCK] - pose[GAINED_AT] > PATIENCE
     budget = EXPANSIONS if style.looks_ahead else 1
-    if style.looks_ahead and stuck and pose[CLOCK] - intent[WIDENED_AT] > PATIENCE:
+    hopeless = pose[CLOCK] - pose[GAINED_AT] > HOPELESS
+    if hopeless:
+        budget = min(budget, EXPANSIONS // 10)
+    if (
+        style.looks_ahead
+        and stuck
+        and pose[CLOCK] - intent[WIDENED_AT] > (HOPELESS if hopeless else PATIENCE)
+    ):
         budget, intent[WIDENED_AT] = EXPANSIONS * WIDER, pose[CLOCK]
     for row in range(_CROWD):
         for column in range(_CROWD):

@@ -6,7 +6,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.runner import memory as m
 from f3_agents.zoo.f3.runner.memory import Memory
-from f3_agents.zoo.f3.runner.scene import GROUNDED, KINDS, LAUNCHED, OLDEST, TILE, TOP_SPEED
+from f3_agents.zoo.f3.runner.scene import GROUNDED, KINDS, LAUNCHED, OLDEST, TILE, TOP_SPEED, UNSEEN
 from f3_envs.arrays import Array, Doubles, Floats, Ints
 
 # Columns of `Rules.kinds`. The first three say whether it stops the runner, as SIDE, ABOVE and BELOW.
@@ -94,6 +94,8 @@ def draw_rules(memory: Memory) -> Rules:
     kinds[:, :THROWS] = (share(memory.stops) > STOP_SHARE) & (memory.stops[..., m.HITS] >= EVIDENCE)
     contacts, risk = _usual_contacts(memory.contacts), _risk(memory.deadly)
     kinds[:, THROWS] = kinds[:, m.BELOW] & (contacts[:KINDS, m.NEXT_STANCE] & LAUNCHED > 0)
+    # A kind that it never came down on is worth trying as a floor. Taken for air, it would leave no way on.
+    kinds[:UNSEEN, m.BELOW] |= (memory.stops[:UNSEEN, m.BELOW, m.TRIES] == 0) & kinds[:, m.BELOW].any()
     kinds[:, KILLS] = risk.max(axis=(1, 2)) > 5 * RISK_FLOOR
     kinds[:, WINS] = share(memory.wins) > 0.5
     _add_changes(memory, kinds)

@@ -41,7 +41,7 @@ def _motion(memory: Memory, rules: Rules) -> list[str]:
 def _effects(memory: Memory, rules: Rules, kind: int) -> list[str]:
     row, effects = rules.kinds[kind], []
     for side, words in enumerate(_STOPS):
-        if row[side]:
+        if row[side] and memory.stops[kind, side, m.TRIES]:
             tries, hits = memory.stops[kind, side]
             verb = "throws the runner up" if side == m.BELOW and row[r.THROWS] else words
             effects.append(f"{verb} ({hits:,} of {tries:,} tries)")

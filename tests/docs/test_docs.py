@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import gymnasium
+import pytest
+
+import f3_envs  # noqa: F401 - registers the ids
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SNIPPETS = {
+    f"{page.relative_to(ROOT)}-{number}": code
+    for page in PAGES
+    for number, code in enumerate(
+        re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), 1
+    )
+}
+
+
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_python_snippets_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile(SNIPPETS[name], name, "exec"), {"__name__": "__main__", "gym": gymnasium})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
