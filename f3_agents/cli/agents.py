@@ -20,6 +20,7 @@ from f3_agents.cli.options import (
 )
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable
 from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.plans import PRESETS
 from f3_envs.registry import GAMES, load_game, short_name
@@ -51,13 +52,14 @@ def list_all(
     agent: Annotated[str | None, typer.Argument(help="List this agent's settings instead.")] = None,
     env: EnvOption = "SkylineRun",
 ) -> None:
-    """List the envs, agents and plans, or one agent's settings."""
+    """List the envs, agents, plans and shipped policies, or one agent's settings."""
     if agent is not None:
         return _list_settings(agent, env)
     print_table("Envs", ("Id", "Short name"), [(env_id, short_name(env_id)) for env_id in GAMES])
     rows = [(name, ", ".join(entry.families), entry.summary) for name, entry in AGENTS.items()]
     print_table("Agents (or your own, as FILE.py:Class)", ("Name", "Plays", "What it is"), rows)
     print(f"Plans: {', '.join(PRESETS)}, or a TOML file")
+    print(f"Shipped policies: {', '.join(shipped_policies())}")
 
 
 def train(

@@ -8,7 +8,9 @@ import typer
 
 from f3_envs.errors import F3Error
 
-PolicyArgument = Annotated[str, typer.Argument(metavar="POLICY", help="A policy file, or a run's folder.")]
+PolicyArgument = Annotated[
+    str, typer.Argument(metavar="POLICY", help="A policy file, a run's folder, or a name from `f3 list`.")
+]
 EnvOption = Annotated[str, typer.Option("--env", help="An env id, or a game's name. See `f3 list`.")]
 SeedOption = Annotated[int, typer.Option("--seed", help="Decides every random choice.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]

@@ -13,6 +13,7 @@ from f3_agents.contract.exposure import Exposure
 from f3_agents.contract.files import arrays_digest, load_tree, save_tree
 from f3_agents.contract.interface import AgentError, Arrays, Policy, Tree, blame
 from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.shipped import policy_path
 from f3_agents.contract.sources import source_digest
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
@@ -107,7 +108,8 @@ def rebuild(agent: object, arrays: Arrays) -> Policy:
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[Path, Recipe, Tree]:
-    file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
+    found = policy_path(path)
+    file = found / POLICY_FILE if found.is_dir() else found
     _, tree = load_tree(file, "policy", WITH_RECORD)
     return file, Recipe(**{key: tree[key] for key in Recipe.__dataclass_fields__}), tree
 
@@ -117,7 +119,7 @@ def read_recipe(path: str | os.PathLike[str]) -> Recipe:
 
 
 def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
-    """Open a policy file, or a run's folder. The policy of a user's agent needs that `agent`."""
+    """Open a policy file, a run's folder or a shipped policy's name. A user's policy needs its `agent`."""
     file, recipe, tree = _read(path)
     weights, record, exposure = tree["weights"], tree.get("record"), tree.get("exposure")
     if agent is None and not recipe.built_in:
