@@ -81,7 +81,7 @@ class QSettings(PracticeSettings):
             "train_every": 320,
             "gamma": 0.6,
             "n_steps": 1,
-            "temperature": 0.08,
+            "temperature": 0.12,
             "epsilon": 0.2,
         },
     }
