@@ -9,7 +9,7 @@ SUITE ?= skyline grid
 SUITE_FILES = $(foreach name,$(SUITE),$(if $(filter %.toml,$(name)),$(name),benchmarks/$(name).toml))
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
-.PHONY: demo bench test test-arc lint speed setup
+.PHONY: demo bench publish test test-arc lint speed setup
 
 demo: $(READY)
 	$(BIN)/f3 bench benchmarks/demo.toml benchmarks/demo-grid.toml --out runs/demo
@@ -18,6 +18,9 @@ demo: $(READY)
 bench: $(READY)
 	$(BIN)/f3 bench $(SUITE_FILES) --out $(OUT) $(if $(BUDGET),--budget $(BUDGET))
 	$(BIN)/f3 report $(OUT)
+
+publish: $(READY)
+	$(BIN)/python -m benchmarks.publish $(wildcard $(OUT))
 
 test: $(READY)
 	$(BIN)/pytest -n 2

@@ -20,6 +20,9 @@ SNIPPETS = {
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_python_snippets_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    page = (ROOT / name.rpartition("-")[0]).read_text("utf-8")
+    for text, file in re.findall(r"^```\n(; (\S+)\n.*?)^```", page, re.M | re.S):  # a level file shown there
+        Path(file).write_text(text, "utf-8")
     exec(compile(SNIPPETS[name], name, "exec"), {"__name__": "__main__", "gym": gymnasium})
 
 

@@ -1,0 +1,44 @@
+"""Filling the marked blocks of the docs."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.publish import study, tables
+from benchmarks.publish.keep import RESULTS, ROOT, STUDY
+from f3_agents.bench.records import Entry, load_entries
+from f3_agents.bench.report.document import Table
+from f3_agents.bench.report.formats import markdown_table
+
+PAGES = ("README.md", "docs/results.md", "docs/study.md")
+BLOCKS: dict[str, tuple[Path, Callable[[list[Entry]], Table]]] = {
+    "leaderboard": (RESULTS, tables.leaderboard),
+    "skyline": (RESULTS, tables.skyline),
+    "plans": (RESULTS, tables.plans),
+    "article": (RESULTS, tables.article),
+    "districts": (RESULTS, tables.districts),
+    "grid completion": (RESULTS, functools.partial(tables.grids, metric="completion")),
+    "grid rhae": (RESULTS, functools.partial(tables.grids, metric="rhae")),
+    "blind": (RESULTS, tables.blind),
+    "costs": (RESULTS, tables.costs),
+    "provenance": (RESULTS, tables.provenance),
+    "shipped": (RESULTS, tables.shipped),
+    "study": (STUDY, study.table),
+}
+_BLOCK = re.compile(r"(<!-- publish: ([a-z ]+) -->\n).*?(<!-- end -->)", re.S)
+
+
+@functools.cache
+def entries(folder: Path) -> list[Entry]:
+    return load_entries([folder])[0]
+
+
+def _filled(block: re.Match[str]) -> str:
+    folder, make = BLOCKS[block[2]]
+    return f"{block[1]}\n{markdown_table(make(entries(folder)))}\n\n{block[3]}"
+
+
+def rewritten() -> dict[Path, str]:
+    """Each page as the committed results say that it should be."""
+    return {ROOT / page: _BLOCK.sub(_filled, (ROOT / page).read_text("utf-8")) for page in PAGES}

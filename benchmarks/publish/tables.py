@@ -1,0 +1,173 @@
+"""The docs' tables of the two suites."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from benchmarks.publish.keep import chosen_runs
+from f3_agents.bench.records import Entry, tiers_of
+from f3_agents.bench.report.article import DISTRICTS, GENERATED
+from f3_agents.bench.report.comparisons import gained
+from f3_agents.bench.report.document import Table, percent
+from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, ranked, unseen_completion
+from f3_agents.contract.episodes import Episode, summarise
+from f3_agents.contract.selection import PASSES
+from f3_envs.plans import PRESETS
+from f3_envs.registry import short_name
+
+SKYLINE = "F3/SkylineRun-v0"
+
+
+def share(episodes: Sequence[Episode], metric: str = "completion") -> str:
+    return percent(summarise(episodes)[metric])
+
+
+def _count(episodes: Iterable[Episode]) -> str:
+    wins = [episode.completed for episode in episodes]
+    return f"{sum(wins)}/{len(wins)}"
+
+
+def _mark(entry: Entry, entries: Sequence[Entry]) -> str:
+    return " †" if beats_blind_play(entry, by_env(entries)[entry.env]) is False else ""
+
+
+def _procedural(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Entry]]]:
+    """The games, and each agent's entries, the best agent on average first."""
+    agents: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if entry.plan == "procedural":
+            agents.setdefault(entry.label, []).append(entry)
+    order = sorted(agents, key=lambda label: -fmean(unseen_completion(e) or 0 for e in agents[label]))
+    return list(by_env(entries)), {label: agents[label] for label in order}
+
+
+def _skyline(entries: Sequence[Entry], plan: str = "procedural") -> list[Entry]:
+    return ranked([entry for entry in entries if entry.env == SKYLINE and entry.plan == plan])
+
+
+def leaderboard(entries: list[Entry]) -> Table:
+    envs, agents = _procedural(entries)
+    rows = []
+    for label, own in agents.items():
+        cells = {e.env: share(e.episodes("unseen")) + _mark(e, entries) for e in own}
+        rows.append([label, *(cells.get(env, "-") for env in envs)])
+    return Table("", ["Agent", *map(short_name, envs)], rows)
+
+
+def skyline(entries: list[Entry]) -> Table:
+    listed = _skyline(entries)
+    tiers = tiers_of(listed, "unseen")
+    rows = [
+        [
+            entry.label + _mark(entry, entries),
+            *(share(entry.episodes("unseen", tier=tier)) for tier in tiers),
+            share(entry.episodes("unseen", "sticky")),
+            percent(fmean(e.completed and not e.deaths for e in entry.episodes("unseen"))),
+            ", ".join(share(run.episodes("unseen")) for run in entry.runs),
+        ]
+        for entry in listed
+    ]
+    return Table("", ["Agent", *tiers, "All, sticky", "All, deathless", "All, each seed"], rows)
+
+
+def plans(entries: list[Entry]) -> Table:
+    found = {(e.label, e.plan): e for e in entries if e.env == SKYLINE}
+
+    def cell(entry: Entry) -> str:
+        tiers = tiers_of([entry], "train")
+        unseen = [episode for tier in tiers for episode in entry.episodes("unseen", tier=tier)]
+        return f"{share(entry.episodes('train'))} to {share(unseen)}"
+
+    rows = []
+    for label in (entry.label for entry in _skyline(entries)):
+        own = [found[label, plan] for plan in PRESETS]
+        gain = "-" if own[0].is_baseline else f"{sum(map(gained, own))} of {len(own)}"
+        rows.append([label, *map(cell, own), gain])
+    return Table("", ["Agent", *PRESETS, "Gain rule met"], rows)
+
+
+def article(entries: list[Entry]) -> Table:
+    def row(name: str, listed: list[Entry]) -> list[str]:
+        played = ([e for entry in listed for e in entry.episodes("test", kind)] for kind in PASSES)
+        return [name, *(_count(e for e in episodes if e.world in GENERATED) for episodes in played)]
+
+    learners = {
+        plan: [e for e in _skyline(entries, plan) if not e.is_baseline and e.label != "f3"]
+        for plan in PRESETS
+    }
+    rows = [
+        row(
+            "single and generalization: the article's 42 runs",
+            learners["single"] + learners["generalization"],
+        ),
+        *(row(plan, listed) for plan, listed in learners.items()),
+    ]
+    return Table("", ["The seven learners with", "Clean", "Sticky"], rows)
+
+
+def districts(entries: list[Entry]) -> Table:
+    rows = []
+    for entry in _skyline(entries):
+        played = entry.episodes("authored")
+        wins = [sum(e.completed for e in played if e.world == world) for world in DISTRICTS]
+        rows.append(
+            [entry.label, *map(str, wins), _count(played), _count(entry.episodes("authored", "sticky"))]
+        )
+    return Table("", ["Agent", *(world[-2:] for world in DISTRICTS), "All", "All, sticky"], rows)
+
+
+def grids(entries: list[Entry], metric: str) -> Table:
+    def cell(entry: Entry) -> str:
+        tiers = (share(entry.episodes("unseen", tier=tier), metric) for tier in tiers_of([entry], "unseen"))
+        return " / ".join(text.removesuffix("%") for text in tiers)
+
+    envs, agents = _procedural([entry for entry in entries if entry.env != SKYLINE])
+    rows = [
+        [
+            label,
+            *(cell(entry) + _mark(entry, entries) for entry in own),
+            share([e for entry in own for e in entry.episodes("authored")], metric).removesuffix("%"),
+        ]
+        for label, own in agents.items()
+    ]
+    return Table("", ["Agent", *map(short_name, envs), "Classic levels"], rows)
+
+
+def blind(entries: list[Entry]) -> Table:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for entry in entries:
+        groups.setdefault((entry.env, entry.plan), []).extend([entry.label] if _mark(entry, entries) else [])
+    rows = [[short_name(env), plan, ", ".join(labels) or "none"] for (env, plan), labels in groups.items()]
+    return Table("", ["Game", "Plan", "No better than blind play"], rows)
+
+
+def costs(entries: list[Entry]) -> Table:
+    envs, agents = _procedural(entries)
+    rows = [
+        [
+            label,
+            *(f"{fmean(run.result['cpu_seconds'] for run in entry.runs):.0f}" for entry in own),
+            f"{max(run.result['peak_memory_mb'] for entry in own for run in entry.runs):,.0f}",
+        ]
+        for label, own in agents.items()
+        if not own[0].is_baseline
+    ]
+    return Table("", ["Agent", *map(short_name, envs), "Peak memory, MB"], rows)
+
+
+def provenance(entries: list[Entry]) -> Table:
+    runs = [run for entry in entries for run in entry.runs]
+    facts = {
+        "Commit": (run.scores["commit"] for run in runs if run.scores),
+        "Hardware": (run.result["hardware"] for run in runs),
+        "Software": (f"{name} {version}" for run in runs for name, version in run.result["versions"].items()),
+    }
+    rows = [[name, ", ".join(dict.fromkeys(values))] for name, values in facts.items()]
+    return Table("", ["Runs", str(len(runs))], rows)
+
+
+def shipped(_: list[Entry]) -> Table:
+    rows = [
+        [name, str(run.seed), share(run.episodes("validation")), share(run.episodes("unseen"))]
+        for name, run in sorted(chosen_runs().items())
+    ]
+    return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)
