@@ -181,9 +181,16 @@ def test_bad_input_is_refused(policy):
         RunnerAgent().load(arrays)
 
 
-def test_it_tries_a_kind_of_tile_that_training_never_showed():
-    trained = train(
-        "f3", "SkylineRun", plan="single", budget=50_000, boundaries=1
-    )  # district-01 has no ledge
-    assert not any("ledge" in rule for rule in trained.policy.policy.describe())
-    assert evaluate(trained, worlds="easy/validation/101", episodes=1).completion == 1
+@pytest.fixture(scope="module")
+def from_one_world():
+    return train("f3", "SkylineRun", plan="single", budget=50_000, boundaries=1)
+
+
+def test_it_tries_a_kind_of_tile_that_training_never_showed(from_one_world):
+    assert not any("ledge" in rule for rule in from_one_world.policy.policy.describe())
+    assert evaluate(from_one_world, worlds="easy/validation/101", episodes=1).completion == 1
+
+
+def test_it_takes_a_risk_rather_than_wait_for_ever(from_one_world):
+    # By its rules there is no safe way through these worlds.
+    assert evaluate(from_one_world, worlds="medium/validation/101..104", episodes=1).completion >= 0.5

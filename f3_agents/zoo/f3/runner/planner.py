@@ -55,6 +55,7 @@ EXPANSIONS = 250
 WIDER = 12  # times as many, now and then, when stuck
 PATIENCE = 24  # decisions without new ground, after which the runner is stuck and dead signatures reopen
 HOPELESS = 8 * PATIENCE  # after this many, searches are narrow and seldom widened
+WHIM = 6  # and one decision in so many is random, since the rules that bar the way may be wrong
 LONGEST = 80  # decisions in a plan
 LEAD = 5  # a plan is renewed when so few of its decisions remain
 COAST = 3  # decisions for which its end must stay safe
@@ -140,7 +141,9 @@ def _stopping(rules: Rules, cells: Bytes, things: Ints, body: Body, time: int) -
 
 @hot
 def _progress(pose: Ints, x: int) -> float:
-    return float((OLD_GROUND * (x - pose[X]) + (1 - OLD_GROUND) * max(x - pose[FURTHEST], 0)) / TILE)
+    """New ground is worth more the longer the runner is stuck, since to wait for ever is to lose as well."""
+    longing = min(max((pose[CLOCK] - pose[GAINED_AT]) / PATIENCE, 1.0), HOPELESS / PATIENCE)
+    return float((OLD_GROUND * (x - pose[X]) + (longing - OLD_GROUND) * max(x - pose[FURTHEST], 0)) / TILE)
 
 
 @hot
@@ -285,6 +288,9 @@ def blocked_actions(rules: Rules, style: Style, scene: Scene, lively: bool) -> i
 @hot
 def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: Ints) -> int:
     """Follow the plan while it holds and has some way to go; otherwise search again."""
+    if scene.pose[CLOCK] - scene.pose[GAINED_AT] > HOPELESS and below(intent, STREAM, WHIM) == 0:
+        intent[LENGTH] = 0
+        return below(intent, STREAM, ACTIONS)
     count, lively = find_things(rules, scene, work.things)
     things, blocked = work.things[:count], blocked_actions(rules, style, scene, lively)
     left = intent[LENGTH] - intent[NEXT]
