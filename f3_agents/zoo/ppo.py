@@ -68,7 +68,7 @@ class PPOSettings(PracticeSettings):
             "gamma": 0.9,
             "temperature": 1.0,
         },
-        "IceSlide": {"radius": 7},
+        "IceSlide": {"radius": 7, "epochs": 2},
         "Sokoban": {"radius": 4, "curriculum": ((3, 2, 0), (0.5, 4, 0.5))},
         "Teleporter": {"radius": 3, "time_limit": 120},
         "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 120, "epochs": 2},
