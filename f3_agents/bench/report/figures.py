@@ -81,14 +81,18 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
                 values = np.array([np.interp(steps, *curve.T) for curve in curves])
                 colour, style = f"C{labels.index(entry.label) % 10}", ":" if entry.is_baseline else "-"
                 lines += axes.plot(steps, values.mean(0), color=colour, linestyle=style)
+                if steps[-1] < 0.9 * last:
+                    axes.plot(steps[-1], values.mean(0)[-1], "o", color=colour, markersize=5)
                 axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
             kind = shown[0].runs[0].result["validation"]["label"]
             axes.set(ylim=(-0.03, 1.03), title=f"{short_name(env)}, {plan}", xlabel="training steps")
             axes.set_ylabel(f"completed ({kind})")
+            axes.locator_params("x", nbins=5)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             figure.legend(lines, [entry.label for entry in shown], loc="outside right center", frameon=False)
-            caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds."
+            caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds, "
+            caption += "and a dot marks an early stop."
             found.append(_picture(figure, f"curve-{env.removeprefix('F3/')}-{number}.png", caption))
     return found
 
