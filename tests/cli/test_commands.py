@@ -102,3 +102,17 @@ def test_arc_without_the_extra_says_what_to_install(f3, tmp_path, monkeypatch):
     done = f3("arc", tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "Python 3.12" in done.stderr and "[arc]" in done.stderr
+
+
+def test_shipped_policies_work_by_name_in_every_command(f3, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "SkylineRun-ppo" in f3("list").stdout
+    assert json.loads(f3("eval", "IceSlide-f3", "--worlds", "classic-3", "--json").stdout)["completion"] == 1
+    assert f3("watch", "IceSlide-f3", "--gif", "watch.gif").returncode == 0
+    assert Image.open("watch.gif").n_frames > 1
+    found = json.loads(f3("audit", "SkylineRun-ppo", "--episodes", 60, "--json").stdout)
+    assert found["verdict"] == "generalises"
+    race = f3(
+        "race", "SkylineRun-ppo", "SkylineRun-f3", "--world", "easy/validation/100", "--ghosts", "--json"
+    )
+    assert [row["completed"] for row in json.loads(race.stdout)["standings"]] == [True, True]
