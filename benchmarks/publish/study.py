@@ -12,7 +12,7 @@ from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Table
 from f3_agents.contract.episodes import summarise
 
-METHODS = ("ppo", "ga")
+METHODS = ("ppo", "erl", "ga")
 VIEWS = {"": ("near, one-hot view", "#1f6fb2"), "-plain": ("plain view", "#c2571a")}
 GROUPS = {"unseen": ("unseen worlds", "-"), "train": ("training worlds", ":")}
 
