@@ -10,10 +10,10 @@ import time
 
 import numpy as np
 
-from f3_envs.episode import RUNNING, STATUS, WON
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.registry import load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.episode import RUNNING, STATUS, WON
+from f3_envs.worlds.sets import WorldSet
 
 GAMES = ("IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter")
 EPISODES = 5  # for each world and random baseline

@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from f3_agents.adapters.sb3 import from_sb3, to_sb3
     from f3_agents.analysis.audit.audit import audit
+    from f3_agents.contract.agents.interface import BudgetExhausted, Policy
     from f3_agents.contract.check import check_agent
-    from f3_agents.contract.evaluation import evaluate
-    from f3_agents.contract.interface import BudgetExhausted, Policy
-    from f3_agents.contract.policyfile import load_policy
-    from f3_agents.contract.run import Run
-    from f3_agents.contract.sb3 import from_sb3, to_sb3
-    from f3_agents.contract.training import train
+    from f3_agents.contract.evaluation.evaluate import evaluate
+    from f3_agents.contract.storage.policyfile import load_policy
+    from f3_agents.contract.training.run import Run
+    from f3_agents.contract.training.train import train
 
 __all__ = [
     "BudgetExhausted",
@@ -27,16 +27,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BudgetExhausted": "contract.interface",
-    "Policy": "contract.interface",
-    "Run": "contract.run",
+    "BudgetExhausted": "contract.agents.interface",
+    "Policy": "contract.agents.interface",
+    "Run": "contract.training.run",
     "audit": "analysis.audit.audit",
     "check_agent": "contract.check",
-    "evaluate": "contract.evaluation",
-    "from_sb3": "contract.sb3",
-    "load_policy": "contract.policyfile",
-    "to_sb3": "contract.sb3",
-    "train": "contract.training",
+    "evaluate": "contract.evaluation.evaluate",
+    "from_sb3": "adapters.sb3",
+    "load_policy": "contract.storage.policyfile",
+    "to_sb3": "adapters.sb3",
+    "train": "contract.training.train",
 }
 
 

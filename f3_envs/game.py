@@ -29,7 +29,7 @@ class Engine(ABC):
     """A game's kernels, bound to one env's options.
 
     The batch methods take one row of `levels` (uint8) and of `states` (int64, starting with the header in
-    `f3_envs.episode`) for each slot, and touch only the rows listed in `slots`. The caller has checked the
+    `f3_envs.runtime.episode`) for each slot, and touch only the rows listed in `slots`. The caller has checked the
     actions, and never steps an episode that has ended.
     """
 

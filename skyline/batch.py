@@ -1,9 +1,9 @@
 """The kernels behind the engine: starts, decisions, rewards and observations for many slots."""
 
 from f3_envs.arrays import Bytes, Doubles, Floats, Ints
-from f3_envs.episode import GAME_STREAM, PROGRESS, STATUS, WON, begin_episode, begin_step, end_step
-from f3_envs.jit import hot
-from f3_envs.streams import as_odds, below, chance
+from f3_envs.runtime.episode import GAME_STREAM, PROGRESS, STATUS, WON, begin_episode, begin_step, end_step
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import as_odds, below, chance
 from skyline import fields as f
 from skyline.physics import ACTIONS, HALF_WIDTH, decide, enter, start_position
 from skyline.sight import see

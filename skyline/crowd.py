@@ -3,8 +3,8 @@
 import numpy as np
 
 from f3_envs.arrays import Bytes, Doubles, Ints
-from f3_envs.episode import PROGRESS, RUNNING, STATUS, begin_step, end_step
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.episode import PROGRESS, RUNNING, STATUS, begin_step, end_step
+from f3_envs.runtime.jit import hot, kernel
 from skyline import fields as f
 from skyline.batch import fumble, reward_since
 from skyline.physics import (

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import PROGRESS, PROGRESS_FULL
+from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL
 from skyline import fields as f
 from skyline import scenery
 from skyline.board import Thing, starts_of, things_of

@@ -1,6 +1,6 @@
 """Where everything lies in a level's bytes and in a runner's state row."""
 
-from f3_envs.episode import HEADER
+from f3_envs.runtime.episode import HEADER
 from skyline.layout import COLUMNS, PLAYER_COLUMN, TILE_CODES
 
 # Lengths are in units: sixteenths of a pixel. x runs right and y runs down.

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from f3_envs.arrays import Array, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Engine, Game, Level, Unsolved
-from f3_envs.streams import as_odds
+from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
 from skyline.generator import draw_world

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from f3_envs.arrays import Bytes, Floats
-from f3_envs.jit import hot
+from f3_envs.runtime.jit import hot
 from skyline.layout import COLUMNS, TILE_SCALE
 
 F = TypeVar("F", bound=Callable[..., Any])

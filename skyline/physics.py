@@ -1,8 +1,8 @@
 """The rules: one tick of one runner. Runners share nothing but the level, so each is one state row."""
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
-from f3_envs.jit import hot
+from f3_envs.runtime.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.jit import hot
 from skyline import fields as f
 from skyline.native import inlined
 from skyline.terrain import (

@@ -9,13 +9,13 @@ from pettingzoo.utils.conversions import parallel_to_aec
 
 from f3_envs.arrays import Array
 from f3_envs.checks import whole_number
-from f3_envs.episode import LOST, OUT_OF_TIME, PROGRESS, RUNNING, STATUS, WON
 from f3_envs.errors import F3Error, unknown
-from f3_envs.names import WorldNames
-from f3_envs.plans import PlanSource
-from f3_envs.slots import Slots, choose_worlds
-from f3_envs.window import HumanView
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, RUNNING, STATUS, WON
+from f3_envs.runtime.slots import Slots, choose_worlds
+from f3_envs.runtime.window import HumanView
+from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.plans import PlanSource
+from f3_envs.worlds.sets import WorldSet
 from skyline import fields as f
 from skyline.crowd import step_crowd
 from skyline.drawing import draw_frame

@@ -7,10 +7,10 @@ that look alike are merged, so it is quick but not complete: failing proves noth
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import STATUS, STEPS, WON
 from f3_envs.game import Unsolved
-from f3_envs.jit import hot
-from f3_envs.streams import mix
+from f3_envs.runtime.episode import STATUS, STEPS, WON
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import mix
 from skyline import fields as f
 from skyline.physics import (
     ACTIONS,

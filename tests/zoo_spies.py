@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.contract.metered import MeteredEnv, TrainingSlots
-from f3_agents.zoo.replay import OPEN
-from f3_envs.episode import OUT_OF_TIME, RUNNING, STATUS
-from f3_envs.plans import WorldPlan
+from f3_agents.contract.training.metered import MeteredEnv, TrainingSlots
+from f3_agents.zoo.common.replay import OPEN
+from f3_envs.runtime.episode import OUT_OF_TIME, RUNNING, STATUS
+from f3_envs.worlds.plans import WorldPlan
 
 ICE, SKYLINE, CLICKS = "F3/IceSlide-v0", "F3/SkylineRun-v0", "F3/ColorToggle-v0"
 MANY = WorldPlan("easy/train/0..39", "easy/validation/0")

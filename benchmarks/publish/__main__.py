@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks.publish import keep, pages, study
-from f3_agents.contract.files import write_atomically
+from f3_agents.contract.storage.files import write_atomically
 from f3_envs.errors import F3Error
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from f3_agents.bench.matrix import is_finished, list_jobs
 from f3_agents.bench.records import Record, load_entries
 from f3_agents.bench.scores import SCORES_FILE
-from f3_agents.contract import shipped
-from f3_agents.contract.folder import RESULT_FILE
-from f3_agents.contract.policyfile import POLICY_FILE
+from f3_agents.contract.storage import shipped
+from f3_agents.contract.storage.folder import RESULT_FILE
+from f3_agents.contract.storage.policyfile import POLICY_FILE
 from f3_envs.registry import short_name
 
 ROOT = Path(__file__).parents[2]

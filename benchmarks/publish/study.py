@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from benchmarks.publish.tables import share
 from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Table
-from f3_agents.contract.episodes import summarise
+from f3_agents.contract.evaluation.episodes import summarise
 
 METHODS = ("ppo", "erl", "ga")
 VIEWS = {"": ("near, one-hot view", "#1f6fb2"), "-plain": ("plain view", "#c2571a")}

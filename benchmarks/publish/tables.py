@@ -9,10 +9,10 @@ from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained
 from f3_agents.bench.report.document import Table, percent
 from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, ranked, unseen_completion
-from f3_agents.contract.episodes import Episode, summarise
-from f3_agents.contract.selection import PASSES
-from f3_envs.plans import PRESETS
+from f3_agents.contract.evaluation.episodes import Episode, summarise
+from f3_agents.contract.training.selection import PASSES
 from f3_envs.registry import short_name
+from f3_envs.worlds.plans import PRESETS
 
 SKYLINE = "F3/SkylineRun-v0"
 

@@ -11,8 +11,8 @@ import gymnasium as gym
 
 from benchmarks.speed import peers
 from benchmarks.speed.table import heading, ratio, row
-from f3_envs.generation import build
 from f3_envs.registry import GAMES, load_game, short_name
+from f3_envs.worlds.generation import build
 
 
 def _peer(python: str, name: str) -> float:

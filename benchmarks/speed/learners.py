@@ -13,7 +13,7 @@ import gymnasium as gym
 
 from benchmarks.speed.table import heading, ratio, row
 from f3_agents import train
-from f3_agents.contract.registry import AGENTS
+from f3_agents.contract.agents.registry import AGENTS
 from f3_envs.registry import GAMES, short_name
 
 SKYLINE = "F3/SkylineRun-v0"

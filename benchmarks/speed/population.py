@@ -9,10 +9,10 @@ import neat
 import numpy as np
 
 from benchmarks.speed.table import heading, ratio, row
-from f3_agents.zoo.neats.networks import forward
-from f3_agents.zoo.neats.population import Population
-from f3_agents.zoo.neats.settings import NeatSettings
-from f3_agents.zoo.views.tiles import TileView
+from f3_agents.zoo.common.views.tiles import TileView
+from f3_agents.zoo.evolution.neat.networks import forward
+from f3_agents.zoo.evolution.neat.population import Population
+from f3_agents.zoo.evolution.neat.settings import NeatSettings
 
 GENOMES = 150
 GENERATIONS = 30

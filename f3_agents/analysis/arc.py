@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from f3_agents.contract import randomness
-from f3_agents.contract.interface import blame
-from f3_agents.contract.settings import constructor_settings
-from f3_agents.contract.sources import import_class
-from f3_envs.arc import RESET, ArcEnv, find_games
+from f3_agents.contract.agents.interface import blame
+from f3_agents.contract.agents.settings import constructor_settings
+from f3_agents.contract.agents.sources import import_class
 from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error, unknown
+from f3_envs.outside.arc import RESET, ArcEnv, find_games
 
 ARC_FORMAT = 1
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.informant import Informant
+from f3_agents.contract.agents.simulator import Informant
 from f3_agents.zoo.f3.controller import Controller, Decision, grid_kinds, to_grid_action
 from f3_envs.arrays import Array, Ints
 from f3_envs.checks import whole_number
-from f3_envs.episode import LOST, STATUS, WON
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
+from f3_envs.runtime.episode import LOST, STATUS, WON
+from f3_envs.runtime.slots import Slots
 from f3_envs.scores import rhae
 from f3_envs.seeds import derive_seed
-from f3_envs.slots import Slots
-from f3_envs.worlds import World, WorldSet
+from f3_envs.worlds.sets import World, WorldSet
 
 CLASSIC = ("classic-1", "classic-2", "classic-3")
 ACTION_LIMIT = 200

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 from f3_agents.bench.jobs import Job
 from f3_agents.bench.scores import SCORES_FILE
 from f3_agents.bench.worker import run_in_process
-from f3_agents.contract.files import write_atomically
-from f3_agents.contract.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, RunFolder
+from f3_agents.contract.agents.sources import source_files
 from f3_agents.contract.machine import versions
-from f3_agents.contract.policyfile import POLICY_FILE
-from f3_agents.contract.sources import source_files
+from f3_agents.contract.storage.files import write_atomically
+from f3_agents.contract.storage.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, RunFolder
+from f3_agents.contract.storage.policyfile import POLICY_FILE
 from f3_envs.errors import F3Error
 
 Outcomes: TypeAlias = Generator[tuple[Job, str | None], None, None]  # jobs as they end, and why any failed

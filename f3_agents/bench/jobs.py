@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3_agents.contract.training import Prepared, prepare
-from f3_envs.plans import WorldPlan
+from f3_agents.contract.training.train import Prepared, prepare
 from f3_envs.registry import short_name
+from f3_envs.worlds.plans import WorldPlan
 
 
 def _folder_name(text: str) -> str:

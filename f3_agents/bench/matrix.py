@@ -7,7 +7,7 @@ from pathlib import Path
 from f3_agents.bench.jobs import Job
 from f3_agents.bench.scores import load_scores
 from f3_agents.bench.suite import read_suite
-from f3_agents.contract.folder import RunFolder, differences
+from f3_agents.contract.storage.folder import RunFolder, differences
 from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.bench.scores import SCORES_FILE, load_scores
-from f3_agents.contract.episodes import Episode
-from f3_agents.contract.evaluation import INTERFACE_OPTIONS, judging_options
-from f3_agents.contract.files import read_json
-from f3_agents.contract.folder import (
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.evaluate import INTERFACE_OPTIONS, judging_options
+from f3_agents.contract.storage.files import read_json
+from f3_agents.contract.storage.folder import (
     CHECKPOINT_FILE,
     CURVE_FILE,
     RESULT_FILE,
@@ -20,12 +21,11 @@ from f3_agents.contract.folder import (
     differences,
     worlds_by_content,
 )
-from f3_agents.contract.registry import AGENTS
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS
-from f3_envs.names import parse_span
-from f3_envs.plans import PRESETS
 from f3_envs.registry import GAMES
+from f3_envs.worlds.names import parse_span
+from f3_envs.worlds.plans import PRESETS
 
 _MUST_MATCH = ("agent", "budget", "boundaries", "settings", "env_args", "started_from", "agent_source_sha256")
 _NEEDED = (

@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from f3_agents.contract.evaluation import Subject, make_subject, training_sample
-from f3_agents.contract.files import check_format, write_atomically
-from f3_agents.contract.policyfile import TrainedPolicy
-from f3_agents.contract.selection import PASSES
+from f3_agents.contract.evaluation.evaluate import Subject, make_subject, training_sample
+from f3_agents.contract.storage.files import check_format, write_atomically
+from f3_agents.contract.storage.policyfile import TrainedPolicy
+from f3_agents.contract.training.selection import PASSES
 from f3_envs.errors import F3Error
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.sets import WorldSet
 
 SCORES_FILE, SCORES_FORMAT = "scores.json.gz", 1
 

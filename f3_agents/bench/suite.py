@@ -11,18 +11,18 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from f3_agents.bench.jobs import Job
-from f3_agents.contract.agents import agent_class, agent_name, make_agent
-from f3_agents.contract.registry import AGENTS
-from f3_agents.contract.settings import plain
-from f3_agents.contract.training import BUDGET
+from f3_agents.contract.agents.loading import agent_class, agent_name, make_agent
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.settings import plain
+from f3_agents.contract.training.train import BUDGET
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
-from f3_envs.names import Span, compress
-from f3_envs.plans import PRESETS, WorldPlan, load_plan, plan_from_table
 from f3_envs.registry import find_env_id, load_game
 from f3_envs.seeds import derive_seed
 from f3_envs.textfiles import read_toml
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.names import Span, compress
+from f3_envs.worlds.plans import PRESETS, WorldPlan, load_plan, plan_from_table
+from f3_envs.worlds.sets import WorldSet
 
 MAX_RUNS = 10_000
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from f3_agents.bench.jobs import Job
 from f3_agents.bench.scores import save_scores, score
-from f3_agents.contract.folder import RunFolder
-from f3_agents.contract.training import execute
+from f3_agents.contract.storage.folder import RunFolder
+from f3_agents.contract.training.train import execute
 from f3_envs.errors import F3Error
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -19,18 +19,18 @@ from f3_agents.cli.options import (
     key_values,
 )
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable
-from f3_agents.contract.registry import AGENTS
-from f3_agents.contract.shipped import shipped_policies
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
-from f3_envs.plans import PRESETS
 from f3_envs.registry import GAMES, load_game, short_name
+from f3_envs.worlds.plans import PRESETS
 
 if TYPE_CHECKING:
-    from f3_agents.contract.selection import Boundary
+    from f3_agents.contract.training.selection import Boundary
 
 
 def _list_settings(agent: str, env: str) -> None:
-    from f3_agents.contract.agents import make_agent
+    from f3_agents.contract.agents.loading import make_agent
 
     game = load_game(env)
     ready = make_agent(agent, game, {})
@@ -80,8 +80,8 @@ def train(
 ) -> None:
     """Train an agent under the contract. The same command again resumes the run."""
     with resumable(), contextlib.ExitStack() as stack:
-        from f3_agents.contract.boards import tensorboard_log
-        from f3_agents.contract.training import execute, prepare
+        from f3_agents.adapters.tensorboard import tensorboard_log
+        from f3_agents.contract.training.train import execute, prepare
 
         prepared = prepare(
             agent,
@@ -137,8 +137,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
-    from f3_agents.contract.evaluation import evaluate as run_evaluation
-    from f3_agents.contract.run import conditions_in_words
+    from f3_agents.contract.evaluation.evaluate import evaluate as run_evaluation
+    from f3_agents.contract.training.run import conditions_in_words
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
@@ -179,7 +179,7 @@ def evaluate(
 
 def rules(policy: PolicyArgument) -> None:
     """Print what an f3 policy has learned, as readable rules."""
-    from f3_agents.contract.policyfile import load_policy
+    from f3_agents.contract.storage.policyfile import load_policy
 
     loaded = load_policy(policy)
     if not hasattr(loaded.policy, "describe"):

@@ -17,7 +17,7 @@ from f3_agents.cli.output import print_json, print_table
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS
 from f3_envs.registry import load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.sets import WorldSet
 
 StickyOption = Annotated[float, typer.Option(help="The chance that the last action repeats.")]
 
@@ -32,7 +32,7 @@ def play(
     env_args: EnvArgOption = None,
 ) -> None:
     """Play a game in a window."""
-    from f3_agents.contract.evaluation import check_env_args
+    from f3_agents.contract.evaluation.evaluate import check_env_args
     from f3_agents.viewer.play import play as open_window
 
     game = load_game(env)
@@ -59,7 +59,7 @@ def watch(
     agent: AgentOption = None,
 ) -> None:
     """Watch a policy play one episode. For f3, its rules are shown as they change."""
-    from f3_agents.contract.evaluation import make_subject
+    from f3_agents.contract.evaluation.evaluate import make_subject
     from f3_agents.viewer.watch import Episode, forgetful, present
 
     subject = make_subject(policy, None, key_values("--env-arg", env_args), agent)
@@ -89,8 +89,8 @@ def race(
     as_json: JsonOption = False,
 ) -> None:
     """Race policies in one world, print the standings and write a GIF."""
-    from f3_agents.contract.evaluation import make_subject
-    from f3_agents.contract.policyfile import read_recipe
+    from f3_agents.contract.evaluation.evaluate import make_subject
+    from f3_agents.contract.storage.policyfile import read_recipe
     from f3_agents.viewer.race import Race, outcome
     from f3_agents.viewer.watch import present
 

@@ -11,7 +11,7 @@ from f3_agents.cli.output import print_json, print_table
 from f3_envs.errors import F3Error
 from f3_envs.game import Unsolved
 from f3_envs.registry import load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.sets import WorldSet
 
 MAX_WORLDS = 10_000  # in one command
 
@@ -75,7 +75,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Save worlds as level text that `worlds=` reads back, or as PNG pictures."""
-    from f3_agents.contract.files import write_atomically
+    from f3_agents.contract.storage.files import write_atomically
     from f3_envs.pictures import enlarged, png
 
     chosen = _worlds(env, worlds)

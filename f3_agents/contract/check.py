@@ -4,16 +4,16 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-from f3_agents.contract.agents import AgentSource, agent_class
-from f3_agents.contract.evaluation import Subject, make_subject
-from f3_agents.contract.files import arrays_digest
-from f3_agents.contract.interface import AgentError, Policy
-from f3_agents.contract.policyfile import exported_arrays, load_policy
-from f3_agents.contract.selection import Boundary
-from f3_agents.contract.training import execute, prepare
+from f3_agents.contract.agents.interface import AgentError, Policy
+from f3_agents.contract.agents.loading import AgentSource, agent_class
+from f3_agents.contract.evaluation.evaluate import Subject, make_subject
+from f3_agents.contract.storage.files import arrays_digest
+from f3_agents.contract.storage.policyfile import exported_arrays, load_policy
+from f3_agents.contract.training.selection import Boundary
+from f3_agents.contract.training.train import execute, prepare
 from f3_envs.errors import F3Error
-from f3_envs.plans import WorldPlan
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.plans import WorldPlan
+from f3_envs.worlds.sets import WorldSet
 
 _PLAN = WorldPlan("easy/train/0..7", "easy/validation/0..1", name="check")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from f3_agents.contract.interface import Tree
+from f3_agents.contract.agents.interface import Tree
 
 
 def capture() -> Tree:

@@ -7,12 +7,12 @@ import numpy as np
 
 from f3_agents.viewer.panel import NEWS, QUIET, Line, with_footer
 from f3_envs.arrays import Bytes
-from f3_envs.episode import RUNNING, STATUS, STEPS, WON
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, SIDE, UP
 from f3_envs.pictures import enlarged
-from f3_envs.slots import Slots
-from f3_envs.window import Window
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.episode import RUNNING, STATUS, STEPS, WON
+from f3_envs.runtime.slots import Slots
+from f3_envs.runtime.window import Window
+from f3_envs.worlds.sets import WorldSet
 from skyline import physics
 
 _NO_LIMIT = 10**9  # a person may stop and think

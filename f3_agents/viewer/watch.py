@@ -7,18 +7,18 @@ from typing import Any
 
 from PIL import Image
 
-from f3_agents.contract.agents import make_agent
-from f3_agents.contract.episodes import policy_actions, start_policy
-from f3_agents.contract.evaluation import Subject
-from f3_agents.contract.files import write_atomically
-from f3_agents.contract.policyfile import rebuild
+from f3_agents.contract.agents.loading import make_agent
+from f3_agents.contract.evaluation.episodes import policy_actions, start_policy
+from f3_agents.contract.evaluation.evaluate import Subject
+from f3_agents.contract.storage.files import write_atomically
+from f3_agents.contract.storage.policyfile import rebuild
 from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
-from f3_envs.episode import STEPS
 from f3_envs.errors import F3Error
 from f3_envs.pictures import enlarged, gif
-from f3_envs.slots import Slots
-from f3_envs.window import Window
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.episode import STEPS
+from f3_envs.runtime.slots import Slots
+from f3_envs.runtime.window import Window
+from f3_envs.worlds.sets import WorldSet
 from skyline.drawing import draw_frame
 
 _SIGHT_SIZE = (512, 384)

@@ -8,7 +8,7 @@ import numpy as np
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.screen import CELLS, SIDE
 from f3_envs.grid.tiles import BENEATH, FINAL, GOAL, IS_PLAYER, SOLID, VOID
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.jit import hot, kernel
 
 # A level. It starts with each cell's ground, so `level[cell]` is a tile.
 NOTES = CELLS  # one byte a cell for the game's own use

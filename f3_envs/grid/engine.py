@@ -8,7 +8,6 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bytes, Doubles, Ints
 from f3_envs.checks import whole_number
-from f3_envs.episode import RUNNING
 from f3_envs.errors import unknown
 from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.grid import paint, play
@@ -17,8 +16,9 @@ from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.solver import MAX_ACTIONS, list_actions
 from f3_envs.grid.tiles import CLICKABLE, COLOUR, WALL
 from f3_envs.grid.twists import Twists, flag, read_twists
+from f3_envs.runtime.episode import RUNNING
+from f3_envs.runtime.streams import as_odds
 from f3_envs.seeds import derive_seed
-from f3_envs.streams import as_odds
 
 if TYPE_CHECKING:
     from f3_envs.grid.game import GridGame

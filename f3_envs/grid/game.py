@@ -19,7 +19,7 @@ from f3_envs.grid.engine import GridEngine
 from f3_envs.grid.screen import SIDE
 from f3_envs.grid.text import Entry, Malformed, crop, entries, read_picture, write_picture
 from f3_envs.grid.tiles import CLICKABLE, CODES, WALL, Tile, layering
-from f3_envs.jit import specialise
+from f3_envs.runtime.jit import specialise
 
 _FIRST_NODE_LIMIT = 2048  # most searches are tiny, and clearing a large table would be most of their cost
 _NODE_LIMIT_GROWTH = 32

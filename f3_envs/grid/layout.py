@@ -3,8 +3,8 @@
 from f3_envs.arrays import Bytes
 from f3_envs.grid.board import HEIGHT, LEFT_EDGE, START_CELL, START_TALLY, TOP, WIDTH
 from f3_envs.grid.screen import SIDE
-from f3_envs.jit import hot
-from f3_envs.streams import mix
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import mix
 
 CENTRED = -1  # in place of a layout seed
 OFF_BOARD = -1

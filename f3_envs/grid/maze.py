@@ -7,7 +7,7 @@ from f3_envs.grid.board import NOWHERE, STRIDES, walk
 from f3_envs.grid.screen import CELLS
 from f3_envs.grid.sketch import Span, find, lay_room, open_sides, pick
 from f3_envs.grid.tiles import FLOOR, GOAL, PLAYER, SOLID, TWIN, VOID, WALL
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.jit import hot, kernel
 
 _ROCK = WALL | TWIN  # wall that may still be dug
 _JOINT = VOID | TWIN

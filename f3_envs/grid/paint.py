@@ -4,14 +4,14 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from f3_envs.arrays import Array, Bytes, Ints
-from f3_envs.episode import STEPS
 from f3_envs.grid.board import AT, MARKS, NOWHERE, is_marked
 from f3_envs.grid.layout import CENTRED, box, placement
 from f3_envs.grid.play import FLICKER_SEED, POSITION
 from f3_envs.grid.screen import CELL_PIXELS, CELLS, PALETTE, SIDE
 from f3_envs.grid.tiles import COLOUR, VOID, WALL, WHEN_MARKED, WHEN_OCCUPIED
-from f3_envs.jit import hot
-from f3_envs.streams import mix
+from f3_envs.runtime.episode import STEPS
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import mix
 
 FLICKER_DEPTH = 3
 FLICKER_INSET = 2

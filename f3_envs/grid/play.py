@@ -1,19 +1,6 @@
 """An episode of any grid game. The plain functions are templates, compiled once for each game's rules."""
 
 from f3_envs.arrays import Bytes, Doubles, Ints
-from f3_envs.episode import (
-    GAME_STREAM,
-    HEADER,
-    LOST,
-    PROGRESS,
-    PROGRESS_FULL,
-    RUNNING,
-    STATUS,
-    WON,
-    begin_episode,
-    begin_step,
-    end_step,
-)
 from f3_envs.grid.board import (
     AT,
     DEAD_END,
@@ -29,8 +16,21 @@ from f3_envs.grid.board import (
 from f3_envs.grid.layout import CENTRED, OFF_BOARD, board_cell
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.grid.tiles import CLICKABLE
-from f3_envs.jit import hot
-from f3_envs.streams import chance, mix
+from f3_envs.runtime.episode import (
+    GAME_STREAM,
+    HEADER,
+    LOST,
+    PROGRESS,
+    PROGRESS_FULL,
+    RUNNING,
+    STATUS,
+    WON,
+    begin_episode,
+    begin_step,
+    end_step,
+)
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import chance, mix
 
 FLICKER_SEED = HEADER
 POSITION = HEADER + 1

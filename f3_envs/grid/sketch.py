@@ -9,8 +9,8 @@ from f3_envs.grid.board import NOWHERE, PICTURE, STRIDES, SWITCHED_OFF, restart,
 from f3_envs.grid.screen import CELLS, SIDE
 from f3_envs.grid.solver import NO_SOLUTION, explore
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
-from f3_envs.jit import hot
-from f3_envs.streams import draw
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.streams import draw
 
 SKETCH_LIMIT = 2000  # sketches for one candidate
 _TRIES = 400  # random cells looked at for one placement

@@ -3,12 +3,12 @@
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import RUNNING, WON
 from f3_envs.grid.board import LEFT_EDGE, POSITION_SIZE, TOP
 from f3_envs.grid.play import advance
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, RESTART, SIDE
 from f3_envs.grid.tiles import CLICKABLE
-from f3_envs.jit import hot
+from f3_envs.runtime.episode import RUNNING, WON
+from f3_envs.runtime.jit import hot
 
 NODE_LIMIT = 2_000_000  # positions kept, at about 90 bytes each
 

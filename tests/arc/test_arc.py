@@ -14,7 +14,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from f3_envs import F3Error
-from f3_envs.arc import ArcEnv
+from f3_envs.outside.arc import ArcEnv
 
 GAMES = Path(__file__).with_name("games")
 UP, DOWN, RIGHT, RESET = (1, 0, 0), (2, 0, 0), (4, 0, 0), (0, 0, 0)

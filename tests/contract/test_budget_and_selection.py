@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from f3_agents import BudgetExhausted, evaluate, train
-from f3_agents.contract import episodes
-from f3_agents.contract.interface import AgentError
-from f3_agents.contract.selection import Boundary
+from f3_agents.contract.agents.interface import AgentError
+from f3_agents.contract.evaluation import episodes
+from f3_agents.contract.training.selection import Boundary
 from f3_envs import F3Error
 from tests.toy_agents import ICE, SMALL, TableAgent, TablePolicy, scripted
 

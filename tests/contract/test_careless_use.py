@@ -7,7 +7,7 @@ import pytest
 from f3_agents import evaluate, load_policy, train
 from f3_envs import F3Error, WorldPlan
 from f3_envs.registry import load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.sets import WorldSet
 from tests.toy_agents import ICE, SMALL, TableAgent
 
 GAME = load_game(ICE)

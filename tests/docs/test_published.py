@@ -3,7 +3,7 @@ import pytest
 from benchmarks.publish import keep, pages
 from f3_agents import load_policy
 from f3_agents.bench.matrix import list_jobs
-from f3_agents.contract.shipped import shipped_policies
+from f3_agents.contract.storage.shipped import shipped_policies
 
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)

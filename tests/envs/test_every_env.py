@@ -13,9 +13,9 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from f3_envs import F3Error
-from f3_envs.generation import split_of
 from f3_envs.registry import GAMES, load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.generation import split_of
+from f3_envs.worlds.sets import WorldSet
 
 FEW = ["easy/train/0..5", "medium/train/0..2"]
 

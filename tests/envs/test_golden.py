@@ -11,10 +11,10 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from f3_envs.generation import build
-from f3_envs.plans import PRESETS, load_plan
 from f3_envs.registry import GAMES, load_game
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.generation import build
+from f3_envs.worlds.plans import PRESETS, load_plan
 
 GOLDEN = Path(__file__).with_name("golden.json")
 

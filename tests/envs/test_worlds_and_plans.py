@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from f3_envs import F3Error, WorldPlan, rhae
-from f3_envs.generation import build
-from f3_envs.names import compress
-from f3_envs.plans import PRESETS, load_plan
 from f3_envs.registry import GAMES, load_game
-from f3_envs.store import WorldStore
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.generation import build
+from f3_envs.worlds.names import compress
+from f3_envs.worlds.plans import PRESETS, load_plan
+from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.store import WorldStore
 
 ICE = load_game("IceSlide")
 
@@ -121,7 +121,7 @@ def test_the_world_cache_returns_whole_worlds_or_nothing(tmp_path):
 
 def test_kernels_compile_without_a_writable_cache(tmp_path):
     (tmp_path / "file").touch()
-    code = "from f3_envs.streams import mix; print(mix(1), mix.stats.cache_path)"
+    code = "from f3_envs.runtime.streams import mix; print(mix(1), mix.stats.cache_path)"
     environment = {**os.environ, "F3_CACHE_DIR": str(tmp_path / "file" / "cache")}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.stdout.split() == [str(0x5692161D100B05E5 >> 1), "None"]

@@ -9,7 +9,7 @@ from f3_agents.analysis.campaign import CLASSIC, campaign_rhae, generated, play_
 from f3_agents.zoo.f3.agent import F3Agent
 from f3_agents.zoo.f3.controller import Controller
 from f3_agents.zoo.f3.settings import F3Settings
-from f3_envs.plans import WorldPlan
+from f3_envs.worlds.plans import WorldPlan
 
 GAMES = ["IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter"]
 

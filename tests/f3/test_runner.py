@@ -3,15 +3,15 @@ import pytest
 
 from f3_agents import check_agent, evaluate, load_policy, train
 from f3_agents.zoo.f3.agent import F3Agent
-from f3_agents.zoo.f3.runner import RunnerAgent, planner, rules, scene
-from f3_agents.zoo.f3.runner import agent as training
-from f3_agents.zoo.f3.runner import memory as m
+from f3_agents.zoo.f3.platformer import RunnerAgent, planner, rules, scene
+from f3_agents.zoo.f3.platformer import agent as training
+from f3_agents.zoo.f3.platformer import memory as m
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
-from f3_envs.plans import WorldPlan
 from f3_envs.registry import load_game
-from f3_envs.slots import Slots
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.plans import WorldPlan
+from f3_envs.worlds.sets import WorldSet
 from skyline import fields, physics
 from skyline.layout import SIZE, TILE_CODES, TILE_SCALE, TILES
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import tiers
-from f3_envs.episode import WON
 from f3_envs.game import TIERS, Unsolved
 from f3_envs.grid.board import SWITCHED_OFF, start_position
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.grid.tiles import CLICKABLE, DECOY
 from f3_envs.registry import load_game
+from f3_envs.runtime.episode import WON
 
 SAMPLE = 100
 

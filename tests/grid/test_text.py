@@ -6,7 +6,7 @@ import pytest
 
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
-from f3_envs.worlds import WorldSet
+from f3_envs.worlds.sets import WorldSet
 
 GAMES = ("IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter")
 RAGGED = "  ####\n###  #\n#@$ .#\n#  ###\n####"

@@ -4,8 +4,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from f3_envs.episode import RUNNING, STATUS
-from f3_envs.generation import generated_level
+from f3_envs.runtime.episode import RUNNING, STATUS
+from f3_envs.worlds.generation import generated_level
 from skyline import fields as f
 from skyline import layout
 from skyline.game import GAME

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from f3_envs.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.errors import F3Error
+from f3_envs.runtime.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from skyline import fields as f
 from skyline import layout
 from skyline.game import GAME

@@ -3,9 +3,9 @@ import random
 import numpy as np
 import pytest
 
-from f3_envs.episode import RUNNING, STATUS
 from f3_envs.errors import F3Error
 from f3_envs.game import Unsolved
+from f3_envs.runtime.episode import RUNNING, STATUS
 from skyline import fields as f
 from skyline import layout
 from skyline.board import tiles_of

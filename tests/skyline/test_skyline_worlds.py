@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import f3_envs  # noqa: F401
-from f3_envs.episode import RUNNING, STATUS, WON
+from f3_envs.runtime.episode import RUNNING, STATUS, WON
 from skyline import batch
 from skyline import fields as f
 from skyline.board import board_of, build_level, starts_of, things_of, tiles_of

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.dqn import DQNAgent, DQNSettings
-from f3_agents.zoo.erl import ERLAgent, ERLSettings
-from f3_agents.zoo.network import NOT_OFFERED, forward
-from f3_agents.zoo.qlearning import epsilon_greedy
-from f3_agents.zoo.replay import Replay
-from f3_envs.streams import as_odds
+from f3_agents.zoo.common.network import NOT_OFFERED, forward
+from f3_agents.zoo.common.replay import Replay
+from f3_agents.zoo.evolution.erl import ERLAgent, ERLSettings
+from f3_agents.zoo.gradient.dqn import DQNAgent, DQNSettings
+from f3_agents.zoo.gradient.qlearning import epsilon_greedy
+from f3_envs.runtime.streams import as_odds
 from tests.zoo_spies import CLICKS, ICE, played, stored, watch_steps
 
 

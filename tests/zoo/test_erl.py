@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.erl import MUTATED_SHARE, ERLAgent, ERLSettings
-from f3_agents.zoo.generations import Generations
+from f3_agents.zoo.evolution.erl import MUTATED_SHARE, ERLAgent, ERLSettings
+from f3_agents.zoo.evolution.generations import Generations
 from tests.zoo_spies import CLICKS, ICE, MANY, played, stored, watch_starts, watch_steps
 
 SMALL = {"population": 6, "explorers": 2, "episodes": 2, "time_limit": 5, "train_every": 20, "batch_size": 8}

@@ -3,11 +3,11 @@
 import pytest
 
 from f3_agents import evaluate, load_policy, train
-from f3_agents.contract.registry import AGENTS
-from f3_agents.contract.training import execute, prepare
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.training.train import execute, prepare
 from f3_envs import WorldPlan
 from f3_envs.registry import GAMES, load_game
-from f3_envs.slots import Slots
+from f3_envs.runtime.slots import Slots
 
 LEARNERS = [name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"]
 PLAN = WorldPlan("easy/train/0..49", "easy/validation/0")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.ga import GAAgent, GASettings
-from f3_agents.zoo.generations import Generations
-from f3_agents.zoo.network import action_scores, forward
+from f3_agents.zoo.common.network import action_scores, forward
+from f3_agents.zoo.evolution.ga import GAAgent, GASettings
+from f3_agents.zoo.evolution.generations import Generations
 from f3_envs.errors import F3Error
 from tests.zoo_spies import CLICKS, MANY, SKYLINE, watch_starts
 

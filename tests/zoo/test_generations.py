@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from f3_agents import train
-from f3_agents.contract.interface import Policy
-from f3_agents.zoo.generations import WIN_BONUS, Generations, GenerationSettings
+from f3_agents.contract.agents.interface import Policy
+from f3_agents.zoo.evolution.generations import WIN_BONUS, Generations, GenerationSettings
 from f3_envs.errors import F3Error
-from f3_envs.plans import WorldPlan
+from f3_envs.worlds.plans import WorldPlan
 
 SKYLINE = "F3/SkylineRun-v0"
 STAND, RUN_RIGHT = 0, 2

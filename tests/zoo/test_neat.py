@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.generations import Generations, Transitions
-from f3_agents.zoo.neats.agents import BaldwinAgent, LamarckAgent
-from f3_agents.zoo.neats.genome import Genome
-from f3_agents.zoo.neats.lifetime import credit, learn
-from f3_agents.zoo.neats.networks import Networks, forward, gradients, scores
-from f3_agents.zoo.neats.population import Population
-from f3_agents.zoo.neats.settings import LifetimeSettings, NeatSettings
-from f3_agents.zoo.views.cells import ColourKinds, SharedView
-from f3_agents.zoo.views.tiles import TileView
+from f3_agents.zoo.common.views.cells import ColourKinds, SharedView
+from f3_agents.zoo.common.views.tiles import TileView
+from f3_agents.zoo.evolution.generations import Generations, Transitions
+from f3_agents.zoo.evolution.neat.agents import BaldwinAgent, LamarckAgent
+from f3_agents.zoo.evolution.neat.genome import Genome
+from f3_agents.zoo.evolution.neat.lifetime import credit, learn
+from f3_agents.zoo.evolution.neat.networks import Networks, forward, gradients, scores
+from f3_agents.zoo.evolution.neat.population import Population
+from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
 from f3_envs.errors import F3Error
-from f3_envs.plans import WorldPlan
+from f3_envs.worlds.plans import WorldPlan
 
 SKYLINE = "F3/SkylineRun-v0"
 PLAN = WorldPlan("easy/train/0..1", "easy/validation/0")

@@ -3,8 +3,8 @@ import pytest
 from stable_baselines3 import PPO
 
 from f3_agents import train
-from f3_agents.zoo.network import forward
-from f3_agents.zoo.ppo import PPOAgent, PPOSettings
+from f3_agents.zoo.common.network import forward
+from f3_agents.zoo.gradient.ppo import PPOAgent, PPOSettings
 from tests.zoo_spies import ICE, watch_steps
 
 LENGTH, ENVS, GAMMA = 3, 32, 0.9

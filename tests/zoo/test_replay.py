@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from f3_agents.zoo.replay import Replay
+from f3_agents.zoo.common.replay import Replay
 
 ONLY = np.array([0])
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from f3_agents.zoo.network import NOT_OFFERED, action_scores, choose, forward, initial_weights
-from f3_agents.zoo.torch_network import TorchNetwork, _SparseLayer, portable_sparse_layer
-from f3_agents.zoo.views import ViewSettings
-from f3_agents.zoo.views.cells import CellView, ColourKinds, SharedView
-from f3_agents.zoo.views.tiles import TileView
+from f3_agents.zoo.common.network import NOT_OFFERED, action_scores, choose, forward, initial_weights
+from f3_agents.zoo.common.torch_network import TorchNetwork, _SparseLayer, portable_sparse_layer
+from f3_agents.zoo.common.views import ViewSettings
+from f3_agents.zoo.common.views.cells import CellView, ColourKinds, SharedView
+from f3_agents.zoo.common.views.tiles import TileView
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RIGHT, UP
 from f3_envs.registry import load_game
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from f3_agents.analysis.ablation.conditions import Condition
 from f3_agents.analysis.ablation.referee import Referee
 from f3_agents.analysis.campaign import CampaignStep, LevelResult, play_campaign
-from f3_agents.contract.files import write_atomically
+from f3_agents.contract.storage.files import write_atomically
 from f3_agents.zoo.f3.actions import NAMES
 from f3_agents.zoo.f3.controller import Controller, to_grid_action
-from f3_envs.episode import RUNNING, STATUS
 from f3_envs.grid.board import AT
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.play import POSITION
 from f3_envs.grid.screen import RESTART
+from f3_envs.runtime.episode import RUNNING, STATUS
 from f3_envs.seeds import derive_seed
 
 Referees = dict[tuple[str, int, int], Referee]  # by world, delay and repeat

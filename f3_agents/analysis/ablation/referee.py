@@ -7,13 +7,13 @@ import numpy as np
 
 from f3_agents.zoo.f3.decision import Decision
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import LOST, RUNNING, WON
 from f3_envs.game import Unsolved
 from f3_envs.grid.board import AT, DEAD_END, NOWHERE, start_position
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.layout import OFF_BOARD, board_cell
 from f3_envs.grid.play import IDLE
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
+from f3_envs.runtime.episode import LOST, RUNNING, WON
 
 NODE_LIMIT = 300_000  # for one position; past it, the actions to and from that position are `unproved`
 CLASSES = ("necessary", "exploring", "no_effect", "detour", "fatal", "unproved")

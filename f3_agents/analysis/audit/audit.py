@@ -13,24 +13,25 @@ from f3_agents.analysis.audit.deaths import death_map
 from f3_agents.analysis.audit.probes import CHANGES, Blindfold, Collector, Replay, observation_groups
 from f3_agents.analysis.audit.scoring import Trial, episode_score
 from f3_agents.analysis.audit.verdict import Evidence, verdict
-from f3_agents.contract.agents import AgentSource
-from f3_agents.contract.episodes import BATCH
-from f3_agents.contract.evaluation import PolicySource, Subject, make_subject, training_sample
-from f3_agents.contract.files import write_atomically
-from f3_agents.contract.informant import colour_meanings
-from f3_agents.contract.interface import Policy
-from f3_agents.contract.intervals import world_means
-from f3_agents.contract.selection import PASSES
-from f3_agents.zoo.baselines import PatternPolicy, RandomPolicy, key_patterns
-from f3_agents.zoo.views.cells import OBJECT, ColourKinds
+from f3_agents.contract.agents.interface import Policy
+from f3_agents.contract.agents.loading import AgentSource
+from f3_agents.contract.agents.simulator import colour_meanings
+from f3_agents.contract.evaluation.episodes import BATCH
+from f3_agents.contract.evaluation.evaluate import PolicySource, Subject, make_subject, training_sample
+from f3_agents.contract.storage.files import write_atomically
+from f3_agents.contract.training.selection import PASSES
+from f3_agents.stats.intervals import world_means
+from f3_agents.zoo.baselines.pattern import PatternPolicy, key_patterns
+from f3_agents.zoo.baselines.random_play import RandomPolicy
+from f3_agents.zoo.common.views.cells import OBJECT, ColourKinds
 from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS
-from f3_envs.names import WorldNames
 from f3_envs.pictures import png
-from f3_envs.plans import WorldPlan, load_plan
-from f3_envs.slots import Slots
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.plans import WorldPlan, load_plan
+from f3_envs.worlds.sets import WorldSet
 
 AUDIT_FORMAT = 1
 FIRST_UNSEEN = 100  # validation worlds from this number on are in no preset

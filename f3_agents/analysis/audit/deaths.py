@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from f3_agents.contract.episodes import Episode
-from f3_agents.contract.evaluation import Subject
-from f3_agents.contract.informant import colour_meanings
-from f3_agents.contract.selection import PASSES
-from f3_envs.episode import STATUS, WON
+from f3_agents.contract.agents.simulator import colour_meanings
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.evaluate import Subject
+from f3_agents.contract.training.selection import PASSES
 from f3_envs.grid.screen import SIDE
-from f3_envs.slots import Slots
-from f3_envs.worlds import WorldSet
+from f3_envs.runtime.episode import STATUS, WON
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.sets import WorldSet
 from skyline.drawing import runner_position
 from skyline.fields import DEATHS
 

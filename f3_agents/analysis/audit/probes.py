@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.interface import Policy
+from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Bools, Ints
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE, TILES
 

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from f3_agents.contract.episodes import Episode
-from f3_agents.contract.intervals import Estimate, resampled_means, world_means
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.stats.intervals import Estimate, resampled_means, world_means
 from f3_envs.arrays import Array
 from f3_envs.seeds import derive_seed
 

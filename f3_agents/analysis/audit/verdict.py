@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from f3_agents.contract.intervals import Estimate
+from f3_agents.stats.intervals import Estimate
 
 NOT_LEARNED = "has not learned"
 REPLAYS = "replays a sequence"

@@ -7,9 +7,9 @@ from typing import Any
 from f3_agents.bench.records import Entry, Record, load_entries, tiers_of
 from f3_agents.bench.report import article, comparisons, figures, formats, leaderboard
 from f3_agents.bench.report.document import Section, percent
-from f3_agents.contract.episodes import summarise
-from f3_agents.contract.files import write_atomically, write_json
-from f3_agents.contract.selection import PASSES
+from f3_agents.contract.evaluation.episodes import summarise
+from f3_agents.contract.storage.files import write_atomically, write_json
+from f3_agents.contract.training.selection import PASSES
 
 REPORT_FORMAT = 1
 PAGE = "report.html"

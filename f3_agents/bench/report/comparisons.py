@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
-from f3_agents.bench.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
 from f3_agents.bench.records import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent, with_interval
 from f3_agents.bench.report.leaderboard import by_env, conditions, ranked_by_env
-from f3_agents.contract.episodes import summarise
+from f3_agents.contract.evaluation.episodes import summarise
+from f3_agents.stats.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
 from f3_envs.registry import load_game, short_name
 
 MAX_COMPARED = 20  # agents in a table of every pair

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from f3_agents.contract.intervals import Estimate
+from f3_agents.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Picture
 from f3_agents.bench.report.leaderboard import by_env, gaps, ranked
-from f3_agents.contract.evaluation import judging_options
+from f3_agents.contract.evaluation.evaluate import judging_options
 from f3_envs import pictures
-from f3_envs.names import FILE_PREFIX
 from f3_envs.registry import short_name
+from f3_envs.worlds.names import FILE_PREFIX
 
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _REPLAY_STEPS = {"skyline": 360, "grid": 60}

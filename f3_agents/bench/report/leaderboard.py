@@ -6,10 +6,10 @@ from statistics import fmean
 
 from f3_agents.bench.records import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent
-from f3_agents.contract.episodes import Episode, summarise
-from f3_agents.contract.intervals import mean_estimate, world_means
-from f3_agents.contract.run import conditions_in_words
-from f3_agents.contract.selection import PASSES
+from f3_agents.contract.evaluation.episodes import Episode, summarise
+from f3_agents.contract.training.run import conditions_in_words
+from f3_agents.contract.training.selection import PASSES
+from f3_agents.stats.intervals import mean_estimate, world_means
 from f3_envs.registry import short_name
 
 

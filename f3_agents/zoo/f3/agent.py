@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.informant import Informant
-from f3_agents.contract.interface import Arrays, Policy, Tree
-from f3_agents.contract.metered import MeteredEnv
-from f3_agents.contract.run import Run
+from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.agents.simulator import Informant
+from f3_agents.contract.training.metered import MeteredEnv
+from f3_agents.contract.training.run import Run
 from f3_agents.zoo.f3 import wording
 from f3_agents.zoo.f3.controller import Controller, grid_kinds, to_grid_action
 from f3_agents.zoo.f3.memory import Memory
@@ -20,7 +20,7 @@ from f3_envs.seeds import derive_seed
 
 SETTLED_AFTER = 60  # episodes in a row that change no belief
 MAX_EPISODES = 600  # for games whose chance events never let the beliefs settle
-RUNNER = "f3_agents.zoo.f3.runner:RunnerAgent"
+RUNNER = "f3_agents.zoo.f3.platformer:RunnerAgent"
 
 
 class F3Policy(Policy):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from f3_agents.contract.informant import Imagined, Informant
+from f3_agents.contract.agents.simulator import Imagined, Informant
 from f3_agents.zoo.f3 import informed, wording
 from f3_agents.zoo.f3.actions import CLICK, NAMES, RESET, Action, grid_kinds, to_grid_action
 from f3_agents.zoo.f3.choice import Chooser

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from f3_agents.zoo.f3.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.rules import BLOCK, CARRY, KILL, PUSH, STUCK, UNKNOWN
 from f3_envs.arrays import Bools, Bytes, Ints
-from f3_envs.jit import hot
+from f3_envs.runtime.jit import hot
 
 # A model's actions: 0-3 are the arrows, then the interact key, then a click on each cell.
 ARROWS, USE, FIRST_CLICK = 4, 4, 5

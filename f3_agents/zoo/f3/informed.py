@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from f3_agents.contract.informant import Imagined, Informant
+from f3_agents.contract.agents.simulator import Imagined, Informant
 from f3_agents.zoo.f3.actions import RESET, to_grid_action
 from f3_agents.zoo.f3.decision import Decision
 from f3_agents.zoo.f3.memory import Memory

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from f3_envs.arrays import Bytes
-from f3_envs.jit import hot
+from f3_envs.runtime.jit import hot
 
 COLOURS = 16
 OUTSIDE = 16  # beyond the frame, or in an ignored region

@@ -7,7 +7,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE
 from f3_envs.arrays import Bools, Bytes, Ints
-from f3_envs.jit import kernel
+from f3_envs.runtime.jit import kernel
 
 SIDE = 64
 SMALLEST, LARGEST = 2, 21  # cell sizes, in pixels

@@ -10,7 +10,7 @@ from f3_agents.zoo.f3.failures import Attempt, Failures
 from f3_agents.zoo.f3.graph import LOST, StateGraph
 from f3_agents.zoo.f3.kinds import NONE, kinds_in
 from f3_agents.zoo.f3.model import Prediction, build, predict
-from f3_agents.zoo.f3.roamers import Roamers
+from f3_agents.zoo.f3.moving_objects import Roamers
 from f3_agents.zoo.f3.rules import KILL, PUSH, Goal, Topic
 from f3_agents.zoo.f3.scene import Scene, Situation
 from f3_agents.zoo.f3.tracker import Signature, Verb

@@ -8,7 +8,7 @@ from f3_agents.zoo.f3.dynamics import ARROWS, KNOWN, UNTESTED, UNTESTED_PUSH, US
 from f3_agents.zoo.f3.kinds import KINDS, NONE, kinds_in
 from f3_agents.zoo.f3.rules import PUSH
 from f3_envs.arrays import Array, Bytes, Ints
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.jit import hot, kernel
 
 GROUND_BYTES = 24_000_000  # for the distinct grounds of one search
 PARENT, ACTION, GROUND, AT, DEPTH = range(5)  # a node's fields

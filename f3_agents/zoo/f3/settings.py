@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from f3_agents.contract.settings import Settings
+from f3_agents.contract.agents.settings import Settings
 
 
 class F3Settings(Settings):

@@ -6,7 +6,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.dynamics import Model
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.jit import kernel
+from f3_envs.runtime.jit import kernel
 
 PRIMES = (2, 3, 5)  # the lengths of cycle that can be solved
 MAX_CELLS = 200

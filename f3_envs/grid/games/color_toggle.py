@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import RUNNING, WON
 from f3_envs.game import Level, Unsolved
 from f3_envs.grid.board import (
     MARKS,
@@ -26,7 +25,8 @@ from f3_envs.grid.sketch import Span, find, lay_room, scatter, set_in_wall, with
 from f3_envs.grid.solver import NODE_LIMIT
 from f3_envs.grid.text import Malformed, rows_holding
 from f3_envs.grid.tiles import BACKDROP, CLICKABLE, DECOY, FLOOR, PLAIN_FLOOR, SOLID, WALL, Tile
-from f3_envs.jit import hot
+from f3_envs.runtime.episode import RUNNING, WON
+from f3_envs.runtime.jit import hot
 
 NODE_A, SWATCH_A = ORANGE | CLICKABLE, ORANGE | SOLID
 NODE_B, SWATCH_B = BLUE | CLICKABLE, BLUE | SOLID

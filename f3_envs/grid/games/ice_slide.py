@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bools, Bytes, Ints
-from f3_envs.episode import LOST, RUNNING, WON
 from f3_envs.grid.board import AT, NOWHERE, START_CELL, STRIDES, operate, picture_of
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import CELLS, RED, SKY, YELLOW
@@ -24,7 +23,8 @@ from f3_envs.grid.tiles import (
     WALL,
     Tile,
 )
-from f3_envs.jit import hot
+from f3_envs.runtime.episode import LOST, RUNNING, WON
+from f3_envs.runtime.jit import hot
 
 PAD = YELLOW
 PLAYER_ON_PAD = SKY

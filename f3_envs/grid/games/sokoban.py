@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import RUNNING, WON
 from f3_envs.grid.board import (
     AT,
     DEAD_END,
@@ -26,7 +25,8 @@ from f3_envs.grid.screen import CELLS, GREEN, ORANGE, PINK, SKY
 from f3_envs.grid.sketch import Span, find, lay_room, pick, scatter, set_in_wall, within
 from f3_envs.grid.text import Malformed, require_one, rows_holding
 from f3_envs.grid.tiles import BACKDROP, DECOY, FLOOR, PLAYER, SOLID, TWIN, WALL, Tile
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.episode import RUNNING, WON
+from f3_envs.runtime.jit import hot, kernel
 
 TARGET = PINK
 BOX = ORANGE

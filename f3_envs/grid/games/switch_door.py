@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.episode import RUNNING, WON
 from f3_envs.grid.board import AT, START_TALLY, TALLY, flip_mark, is_marked, picture_of
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.maze import lay_maze
@@ -23,7 +22,8 @@ from f3_envs.grid.tiles import (
     SOLID,
     Tile,
 )
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.episode import RUNNING, WON
+from f3_envs.runtime.jit import hot, kernel
 
 SWITCH_A, DOOR_A = RED | SOLID | CLICKABLE, MAROON
 SWITCH_B, DOOR_B = PINK | SOLID | CLICKABLE, MAGENTA

@@ -5,7 +5,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bools, Bytes, Ints
-from f3_envs.episode import RUNNING, WON
 from f3_envs.grid.board import (
     AT,
     NOTES,
@@ -36,7 +35,8 @@ from f3_envs.grid.tiles import (
     WALL,
     Tile,
 )
-from f3_envs.jit import hot, kernel
+from f3_envs.runtime.episode import RUNNING, WON
+from f3_envs.runtime.jit import hot, kernel
 
 PORTAL_A, PORTAL_B = MAGENTA, PINK
 KEY_A, LOCK_A, HOOK_A = YELLOW, ORANGE, WALL | TWIN

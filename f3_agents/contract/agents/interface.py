@@ -1,0 +1,78 @@
+"""What an agent and a policy provide, and the errors that they can meet."""
+
+import contextlib
+import traceback
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
+
+if TYPE_CHECKING:
+    from f3_agents.contract.training.run import Run
+
+Arrays: TypeAlias = dict[str, Array]
+Tree: TypeAlias = dict[str, Any]  # JSON values and arrays, nested in dicts with string keys and in lists
+
+
+class Policy(Protocol):
+    """Plays many episodes at once, one a slot. Subclassing is optional.
+
+    A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
+    still playing; and `inform(informant)`, which is called if its agent's access is `informed`.
+    """
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        """Start an episode in each of these slots: forget its last one, and seed any sampling."""
+        return None
+
+    def act(self, obs: Array) -> Array:
+        """One action for each row of `obs`."""
+
+    def arrays(self) -> Mapping[str, Array]:
+        """All that the agent's `load` needs to make this policy again."""
+        return {}
+
+
+class Agent(Protocol):
+    """A way to train. `load(arrays)` lets its policy files be opened, and `checkpoint()` lets it resume."""
+
+    def train(self, run: "Run") -> None: ...
+
+    def freeze(self) -> Policy:
+        """A policy that later training cannot change."""
+
+
+class BudgetExhausted(Exception):
+    """A step was asked for with none left. It ends training normally."""
+
+
+class HoldOutError(F3Error):
+    """An agent asked for a world that is not one of its plan's training worlds."""
+
+
+class AgentError(F3Error):
+    """An agent's or a policy's own code failed. The original error is the `__cause__`."""
+
+
+class Passing(BaseException):
+    """Carries an error from the contract's own work, or from a callback, up through the agent's code."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+@contextlib.contextmanager
+def blame(who: str) -> Iterator[None]:
+    """Turn an error in an agent's or policy's code into one that says whose it is, and where."""
+    try:
+        yield
+    except (F3Error, BudgetExhausted):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames[2:] if "site-packages" not in f.filename and "<" not in f.filename]
+        frame = (own or frames)[-1]
+        where = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
+        raise AgentError(f"{who} raised {type(error).__name__}: {error} ({where}).") from error

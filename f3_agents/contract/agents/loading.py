@@ -1,0 +1,81 @@
+"""From an agent's name or class to an agent with its settings."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from f3_agents.contract.agents.interface import Agent, blame
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.settings import Settings, can_be_saved, constructor_settings, plain
+from f3_agents.contract.agents.sources import import_class, source_digest
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Game
+
+AgentSource: TypeAlias = str | type | Agent
+
+
+@dataclass(frozen=True)
+class ReadyAgent:
+    agent: Agent
+    name: str  # the registry's, or the class's
+    built_in: bool
+    settings: dict[str, Any]
+    source_sha256: str | None  # of a user's agent
+
+
+def agent_class(source: AgentSource) -> type:
+    if not isinstance(source, str):
+        cls = source if isinstance(source, type) else type(source)
+    elif source in AGENTS:
+        cls = pkgutil.resolve_name(AGENTS[source].target)
+    elif ":" in source:
+        cls = import_class(source)
+    else:
+        raise F3Error(f"{unknown('agent', source, AGENTS)} Or name your own as FILE.py:Class.")
+    for method in ("train", "freeze"):
+        if not callable(getattr(cls, method, None)):
+            raise F3Error(
+                f"{cls.__name__} is no agent: it needs a {method}() method. See docs/your-agent.md."
+            )
+    return cls
+
+
+def _listed_as(cls: type) -> str | None:
+    target = f"{cls.__module__}:{cls.__name__}"
+    return next((name for name, entry in AGENTS.items() if entry.target == target), None)
+
+
+def agent_name(cls: type) -> str:
+    return _listed_as(cls) or cls.__name__
+
+
+def make_agent(source: AgentSource, game: Game, changes: Mapping[str, Any]) -> ReadyAgent:
+    cls = agent_class(source)
+    listed = _listed_as(cls)
+    if listed and game.family not in AGENTS[listed].families:
+        raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
+    model = getattr(cls, "Settings", None)
+    with blame(f"Making {cls.__name__}"):
+        if not isinstance(source, str | type):
+            if changes:
+                raise F3Error("Settings cannot change an agent that is already made. Pass its class instead.")
+            agent, settings = source, _settings_of(source)
+        elif isinstance(model, type) and issubclass(model, Settings):
+            chosen = model.for_game(game.family, game.name, changes)
+            agent, settings = cls(chosen), chosen.model_dump()
+        else:
+            settings = constructor_settings(cls, changes)
+            agent = cls(**settings)
+    digest = None if listed else source_digest(cls)
+    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), digest)
+
+
+def _settings_of(agent: Agent) -> dict[str, Any]:
+    """Those of a ready-made agent's attributes that mirror its constructor's arguments."""
+    if isinstance(record := getattr(agent, "settings", None), Settings):
+        return record.model_dump()
+    code = getattr(type(agent).__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+    values = {name: getattr(agent, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None and can_be_saved(value)}

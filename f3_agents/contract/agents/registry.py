@@ -1,0 +1,45 @@
+"""The agents that ship with the suite, by name. A new agent is one line here."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    target: str
+    summary: str
+    families: tuple[str, ...] = ("grid", "skyline")
+    baseline: bool = False
+
+
+AGENTS = {
+    "ga": Entry(
+        "f3_agents.zoo.evolution.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"
+    ),
+    "dqn": Entry("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning, on Stable-Baselines3"),
+    "erl": Entry(
+        "f3_agents.zoo.evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"
+    ),
+    "ppo": Entry("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation, on Stable-Baselines3"),
+    "neat": Entry(
+        "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
+    ),
+    "neat-baldwin": Entry(
+        "f3_agents.zoo.evolution.neat.agents:BaldwinAgent",
+        "NEAT whose networks learn, and pass on only their fitness",
+    ),
+    "neat-lamarck": Entry(
+        "f3_agents.zoo.evolution.neat.agents:LamarckAgent",
+        "NEAT whose networks learn, and pass on what they learned",
+    ),
+    "f3": Entry(
+        "f3_agents.zoo.f3.agent:F3Agent", "Learns a game's rules from what it sees, and plans with them"
+    ),
+    "random": Entry(
+        "f3_agents.zoo.baselines.random_play:RandomAgent", "The strongest kind of random play", baseline=True
+    ),
+    "pattern": Entry(
+        "f3_agents.zoo.baselines.pattern:PatternAgent",
+        "The best fixed repeating key pattern",
+        ("skyline",),
+        True,
+    ),
+}

@@ -1,0 +1,65 @@
+"""What an agent with `informed` access is given: colour meanings and a metered simulator."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
+from f3_envs.runtime.episode import HEADER, RUNNING, STATUS, WON
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.sets import World
+
+
+class Imagined(NamedTuple):
+    """A state inside the simulator."""
+
+    obs: Array
+    completed: bool
+    over: bool
+    key: bytes  # equal for states of one world that the game's rules cannot tell apart
+    world: World
+    numbers: Ints
+
+
+def colour_meanings(slots: Slots) -> dict[int, str]:
+    """The role of each colour of a grid game. Skyline has none."""
+    meanings = getattr(slots.engine, "colour_meanings", dict)
+    return dict(meanings())
+
+
+class Informant:
+    """The simulator has no sticky actions, slips or time limit, so it foretells no chance event."""
+
+    def __init__(self, real: Slots) -> None:
+        options = dict(real.options)
+        if options.get("twists"):
+            options["twists"] = {name: value for name, value in options["twists"].items() if name != "slip"}
+        self._real, self._scratch = real, Slots(real.worlds, 1, time_limit=2**62, **options)
+        self.colour_meanings = colour_meanings(real)
+        self.steps = 0
+
+    def now(self, slot: int) -> Imagined:
+        """The present state of a slot's real episode."""
+        self._enter(self._real.world(slot), self._real.states[slot])
+        return self._look()
+
+    def step(self, state: Imagined, action: int) -> Imagined:
+        if state.over:
+            raise F3Error("This simulated episode is over, and cannot be stepped.")
+        scratch = self._scratch
+        self._enter(state.world, state.numbers)
+        scratch.step(scratch.all, scratch.checked_actions([action], scratch.all))
+        self.steps += 1
+        return self._look()
+
+    def _enter(self, world: World, numbers: Ints) -> None:
+        if self._scratch.playing[0] is not world:
+            self._scratch.place(0, 0, world)
+        self._scratch.states[0] = numbers
+
+    def _look(self) -> Imagined:
+        numbers = np.array(self._scratch.states[0])
+        status, obs = int(numbers[STATUS]), self._scratch.observe()[0]
+        key = numbers[HEADER:].tobytes()
+        return Imagined(obs, status == WON, status != RUNNING, key, self._scratch.world(0), numbers)

@@ -1,0 +1,1 @@
+"""Playing a frozen policy, and its scores."""

@@ -1,0 +1,175 @@
+"""Playing a frozen policy, and the scores of its episodes."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from f3_agents.contract import randomness
+from f3_agents.contract.agents.interface import AgentError, Policy, blame
+from f3_agents.contract.agents.simulator import Informant
+from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.stats.intervals import world_means
+from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
+from f3_envs.runtime.episode import STEPS
+from f3_envs.runtime.slots import Slots
+from f3_envs.scores import rhae
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.sets import WorldSet
+
+BATCH = 512  # episodes played side by side
+MAX_EPISODES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Episode:
+    world: str
+    digest: str
+    tier: str
+    exposure: str
+    seed: int  # `env.reset(seed=seed, options={"world": world})` starts the same episode
+    completed: bool
+    progress: float
+    steps: int
+    total_reward: float
+    deaths: int | None  # Skyline only
+    reference_actions: int | None  # grids only, where the solver proved one
+    simulated_steps: int = 0  # an informed policy's, shared evenly among the episodes played together
+    actions: tuple[int, ...] | None = None  # those that the policy chose, if they were recorded
+
+    @property
+    def rhae(self) -> float | None:
+        if self.reference_actions is None:
+            return None
+        return rhae([self.reference_actions], [self.steps if self.completed else None])
+
+    @classmethod
+    def from_dict(cls, row: Mapping[str, Any]) -> "Episode":
+        names = cls.__dataclass_fields__.keys() - {"total_reward", "actions"}
+        return cls(**{name: row[name] for name in names}, total_reward=row["return"])
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {("return" if key == "total_reward" else key): value for key, value in vars(self).items()}
+        del fields["actions"]
+        return fields | {"rhae": self.rhae}
+
+
+def _mean_over_worlds(pairs: Iterable[tuple[str, float | None]]) -> float | None:
+    means = world_means(pairs)
+    return fmean(means.values()) if means else None
+
+
+def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
+    """Counts, and means that are taken within each world first. A mean of nothing is None."""
+    return {
+        "worlds": len({e.world for e in episodes}),
+        "played": len(episodes),
+        "completed": sum(e.completed for e in episodes),
+        "completion": _mean_over_worlds((e.world, e.completed) for e in episodes),
+        "progress": _mean_over_worlds((e.world, e.progress) for e in episodes),
+        "rhae": _mean_over_worlds((e.world, e.rhae) for e in episodes),
+    }
+
+
+def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Ints:
+    """Checked actions for the slots in `playing`, in an array with one entry for every slot."""
+    with blame("The policy"):
+        if hasattr(policy, "act_on"):
+            chosen = np.asarray(policy.act_on(playing, obs[playing]))
+            actions = np.zeros(slots.count, chosen.dtype)
+            actions[playing] = chosen
+        else:
+            actions = np.asarray(policy.act(obs.copy()))
+    try:
+        return slots.checked_actions(actions, playing)
+    except F3Error as error:
+        raise AgentError(f"The policy returned bad actions. {error}") from None
+
+
+def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool) -> Informant | None:
+    """Begin a policy's episodes in all slots, which the caller has started with the same seeds."""
+    informant = Informant(slots) if informed else None
+    with blame("The policy"):
+        if informant:
+            policy.inform(informant)  # type: ignore[attr-defined]
+        policy.reset(slots.all.copy(), np.array([derive_seed(seed, "policy") for seed in seeds], np.int64))
+    return informant
+
+
+def _play_batch(
+    policy: Policy,
+    slots: Slots,
+    jobs: Sequence[tuple[int, int]],
+    exposure: Exposure,
+    informed: bool,
+    record: bool,
+) -> list[Episode]:
+    for slot, (_, seed) in enumerate(jobs):
+        slots.seed(slot, seed)
+    slots.start(slots.all, [slots.lookup(index) for index, _ in jobs])
+    informant = start_policy(policy, slots, [seed for _, seed in jobs], informed)
+    returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
+    history = []
+    while len(playing):
+        actions = policy_actions(policy, slots, playing, obs)
+        returns += slots.step(playing, actions)
+        history += [actions] if record else []
+        playing = slots.running().nonzero()[0]
+        slots.observe(playing, out=obs)
+    info = slots.report()
+    chosen = np.array(history).T
+    share, extra = divmod(informant.steps if informant else 0, len(jobs))
+    return [
+        Episode(
+            world=world.name,
+            digest=world.digest,
+            tier=world.tier,
+            exposure=exposure.of(world.digest),
+            seed=jobs[slot][1],
+            completed=bool(info["completed"][slot]),
+            progress=float(info["progress"][slot]),
+            steps=int(slots.states[slot, STEPS]),
+            total_reward=float(returns[slot]),
+            deaths=int(info["deaths"][slot]) if "deaths" in info else None,
+            reference_actions=slots.engine.reference(world.level),
+            simulated_steps=share + (slot < extra),
+            actions=tuple(chosen[slot, : slots.states[slot, STEPS]].tolist()) if record else None,
+        )
+        for slot, world in enumerate(map(slots.world, range(slots.count)))
+    ]
+
+
+def play(
+    policy: Policy,
+    worlds: WorldSet,
+    *,
+    episodes: int,
+    seed: int,
+    stream: str,
+    options: Mapping[str, Any],
+    exposure: Exposure,
+    informed: bool = False,
+    record: bool = False,
+) -> list[Episode]:
+    """Play each world `episodes` times, in order. `options` are the env's, `sticky` among them."""
+    if len(worlds) * episodes > MAX_EPISODES:
+        raise F3Error(
+            f"{len(worlds):,} worlds x {episodes:,} episodes is over the limit of {MAX_EPISODES:,}. "
+            "Name fewer worlds or episodes."
+        )
+    jobs = [
+        (index, derive_seed(seed, stream, world.digest, episode) % 2**53)  # exact in any JSON reader
+        for index, world in enumerate(worlds)
+        for episode in range(episodes)
+    ]
+    played = []
+    with randomness.isolated(derive_seed(seed, stream)):
+        for first in range(0, len(jobs), BATCH):
+            batch = jobs[first : first + BATCH]
+            with contextlib.closing(Slots(worlds, len(batch), **options)) as slots:
+                played += _play_batch(policy, slots, batch, exposure, informed, record)
+    return played

@@ -1,0 +1,1 @@
+"""What is saved: records, policy files, run folders and the shipped policies."""

@@ -1,0 +1,142 @@
+"""A policy with all that is known about it, and its file."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree, blame
+from f3_agents.contract.agents.loading import AgentSource, agent_class, agent_name, make_agent
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.sources import source_digest
+from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.files import arrays_digest, load_tree, save_tree
+from f3_agents.contract.storage.shipped import policy_path
+from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
+from f3_envs.registry import load_game
+from f3_envs.worlds.plans import WorldPlan
+
+POLICY_FILE = "policy.safetensors"
+BARE, WITH_RECORD = 1, 2  # the formats
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What it takes to play a policy's arrays. Both formats hold it."""
+
+    agent: str
+    built_in: bool
+    settings: dict[str, Any]
+    env: str
+    env_args: dict[str, Any]  # the run's, with the `obs_mode` and action space that the agent chose
+    access: str = "observations"
+
+
+@dataclass(frozen=True)
+class TrainedPolicy:
+    """What `train` and `load_policy` give. It plays like the policy inside it."""
+
+    policy: Policy = field(repr=False)
+    weights: Arrays = field(repr=False)
+    recipe: Recipe
+    record: dict[str, Any] | None = field(
+        default=None, repr=False
+    )  # plan, steps, selection; None in format 1
+    exposure: Exposure = field(default_factory=Exposure, repr=False)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self.policy.reset(np.asarray(slots, np.int64), np.asarray(seeds, np.int64))
+
+    def act(self, obs: Array) -> Array:
+        return self.policy.act(obs)
+
+    def arrays(self) -> Arrays:
+        return self.weights
+
+    @property
+    def weights_sha256(self) -> str:
+        return arrays_digest(self.weights)
+
+    @property
+    def plan(self) -> WorldPlan | None:
+        return WorldPlan(**self.record["plan"]) if self.record else None
+
+    def save(self, path: str | os.PathLike[str], *, bare: bool = False) -> None:
+        """Write format 2, or with `bare` format 1, which leaves out the record of training."""
+        tree = {**vars(self.recipe), "weights": self.weights}
+        if bare or self.record is None:
+            save_tree(Path(path), "policy", BARE, tree)
+        else:
+            record = {"record": self.record, "exposure": self.exposure.to_tree()}
+            save_tree(Path(path), "policy", WITH_RECORD, tree | record)
+
+
+def unwrapped(source: Any) -> Any:
+    """The policy in what `train` returned, or else `source` itself."""
+    inner = getattr(source, "policy", None)
+    return inner if isinstance(inner, TrainedPolicy) else source
+
+
+def exported_arrays(policy: Policy) -> Arrays:
+    """Checked copies of a policy's arrays."""
+    for method in ("reset", "act"):
+        if not callable(getattr(policy, method, None)):
+            raise AgentError(f"freeze() returned a {type(policy).__name__}, which has no {method}() method.")
+    if not callable(getattr(policy, "arrays", None)):
+        raise AgentError(f"{type(policy).__name__} needs an arrays() method, so that it can be saved.")
+    with blame("The policy's arrays()"):
+        arrays = {str(name): np.asarray(array).copy() for name, array in policy.arrays().items()}
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf":
+            raise AgentError(f"The policy's array {name!r} holds {array.dtype}. Export numbers only.")
+        if array.dtype.kind == "f" and np.isnan(array).any():
+            raise AgentError(f"The policy's array {name!r} contains NaN. Training has probably diverged.")
+    return arrays
+
+
+def rebuild(agent: object, arrays: Arrays) -> Policy:
+    name = type(agent).__name__
+    if not hasattr(agent, "load"):
+        raise AgentError(f"{name} needs a load(arrays) method that turns saved arrays back into its policy.")
+    with blame(f"{name}.load()"):
+        policy: Policy = agent.load({key: array.copy() for key, array in arrays.items()})
+    return policy
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[Path, Recipe, Tree]:
+    found = policy_path(path)
+    file = found / POLICY_FILE if found.is_dir() else found
+    _, tree = load_tree(file, "policy", WITH_RECORD)
+    return file, Recipe(**{key: tree[key] for key in Recipe.__dataclass_fields__}), tree
+
+
+def read_recipe(path: str | os.PathLike[str]) -> Recipe:
+    return _read(path)[1]
+
+
+def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
+    """Open a policy file, a run's folder or a shipped policy's name. A user's policy needs its `agent`."""
+    file, recipe, tree = _read(path)
+    weights, record, exposure = tree["weights"], tree.get("record"), tree.get("exposure")
+    if agent is None and not recipe.built_in:
+        raise F3Error(
+            f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "
+            f"Name the class with --agent FILE.py:{recipe.agent} (in Python, agent=...)."
+        )
+    if agent is None and recipe.agent not in AGENTS:
+        raise F3Error(f"{file} is a policy of {recipe.agent!r}, which this version lacks. Upgrade f3-suite.")
+    cls = agent_class(agent or recipe.agent)
+    wanted = agent_name(cls)
+    if wanted != recipe.agent:
+        raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {wanted}.")
+    maker = agent if isinstance(agent, cls) else make_agent(cls, load_game(recipe.env), recipe.settings).agent
+    if record and not recipe.built_in and record.get("agent_source_sha256") not in (None, source_digest(cls)):
+        logging.getLogger(__name__).warning(
+            "The source of %s has changed since %s was trained.", wanted, file
+        )
+    known = Exposure.from_tree(exposure) if exposure else Exposure()
+    return TrainedPolicy(rebuild(maker, weights), weights, recipe, record, known)

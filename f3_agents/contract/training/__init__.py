@@ -1,0 +1,1 @@
+"""Training under the budget and the hold-out, and selecting the policy to keep."""

@@ -1,0 +1,242 @@
+"""The env that agents train on: it counts every step, and holds only training worlds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from f3_agents.contract.agents.interface import BudgetExhausted, HoldOutError, Tree
+from f3_agents.contract.storage.exposure import Exposure
+from f3_envs.arrays import Array, Bools, Doubles, Ints
+from f3_envs.checks import whole_number
+from f3_envs.errors import F3Error
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.slots import Slots
+from f3_envs.runtime.vector import Info, SlotVectorEnv, Step
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.sets import World, WorldSet
+
+
+@dataclass
+class Meter:
+    """One run's account, which all its envs share."""
+
+    budget: int
+    exposure: Exposure
+    before_step: Callable[[], None]
+    steps: int = 0
+    chose_worlds: bool = False
+    ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
+
+    def take_summary(self) -> dict[str, Any]:
+        """Means over the episodes that ended since this was last called."""
+        (count, *sums), self.ended = self.ended, [0.0] * 4
+        means = (total / count if count else None for total in sums)
+        return {"episodes": int(count), **dict(zip(("return", "completion", "progress"), means, strict=True))}
+
+
+class WorldLabel(NamedTuple):
+    name: str
+    tier: str
+
+
+class WorldLabels:
+    """The training worlds' names and tiers, without their content."""
+
+    def __init__(self, worlds: WorldSet) -> None:
+        self._worlds = worlds
+
+    def __len__(self) -> int:
+        return len(self._worlds)
+
+    def __getitem__(self, index: int) -> WorldLabel:
+        world = self._worlds[index]
+        return WorldLabel(world.name, world.tier)
+
+    def __iter__(self) -> Iterator[WorldLabel]:
+        return map(self.__getitem__, range(len(self)))
+
+    def by_tier(self) -> dict[str, list[range]]:
+        """The indices of each tier's worlds."""
+        return self._worlds.by_tier()
+
+
+class TrainingSlots(Slots):
+    """Slots that refuse every world but the plan's training worlds, and record those that they play."""
+
+    def __init__(self, meter: Meter, worlds: WorldSet, count: int, **options: Any) -> None:
+        super().__init__(worlds, count, **options)
+        self._meter = meter
+        self.returns = np.zeros(count)
+
+    def lookup(self, world: int | str) -> tuple[int, World]:
+        index = self.worlds.find(world) if isinstance(world, str) else world
+        if index is None:
+            raise HoldOutError(
+                f"The agent asked for {world!r}, which is not one of the plan's training worlds. "
+                "Validation and test worlds are held out: pick from `envs.worlds`."
+            )
+        self._meter.chose_worlds = True
+        return super().lookup(index)
+
+    def place(self, slot: int, index: int, world: World) -> None:
+        super().place(slot, index, world)
+        self._meter.exposure.trained.add(world)
+        self.returns[slot] = 0.0
+
+    def step(self, slots: Ints, actions: Ints) -> Doubles:
+        rewards = super().step(slots, actions)
+        self._meter.steps += len(slots)
+        self.returns += rewards
+        if len(done := slots[self.states[slots, STATUS] != RUNNING]):
+            self.count_ended(done)
+        return rewards
+
+    def count_ended(self, done: Ints) -> None:
+        status, gained, full = self.states[done[:, None], [STATUS, PROGRESS, PROGRESS_FULL]].T
+        sums = (len(done), self.returns[done].sum(), (status == WON).sum(), (gained / full).sum())
+        self._meter.ended = [a + float(b) for a, b in zip(self._meter.ended, sums, strict=True)]
+
+
+@hot
+def _all_running(states: Ints, which: Ints) -> bool:
+    last = -1
+    for slot in which:
+        if not last < slot < len(states) or states[slot, STATUS] != RUNNING:
+            return False
+        last = slot
+    return True
+
+
+class MeteredEnv(SlotVectorEnv):
+    """A Gymnasium vector env with same-step autoreset. Get one from `run.make_envs`."""
+
+    def __init__(self, slots: TrainingSlots, meter: Meter, seed: int) -> None:
+        super().__init__(slots, AutoresetMode.SAME_STEP)
+        self._training, self._meter = slots, meter
+        self.worlds = WorldLabels(slots.worlds)
+        self.action_count = slots.action_count
+        self._in_batch = False
+        for slot in range(self.num_envs):  # so that an agent that never seeds its envs still repeats
+            slots.seed(slot, derive_seed(seed, slot))
+
+    def step(self, actions: Array, active: Bools | None = None) -> Step:
+        """Step the `active` slots (by default all); the others sit idle and cost nothing.
+
+        When fewer steps are left, only the first of them advance. `info["stepped"]` says which did.
+        """
+        left = self._steps_left()
+        if self._in_batch:
+            raise F3Error("After start_batch(), call step_batch(). To use step() again, first call reset().")
+        which = (self._slots.all if active is None else self._mask("active", active).nonzero()[0])[:left]
+        obs, rewards, terminated, truncated, info = self._advance(which, actions)
+        info["stepped"], info["_stepped"] = np.zeros(self.num_envs, bool), self._everyone.copy()
+        info["stepped"][which] = True
+        return obs, rewards, terminated, truncated, info
+
+    def _steps_left(self) -> int:
+        self._require_reset()
+        self._meter.before_step()
+        if (left := self._meter.budget - self._meter.steps) <= 0:
+            raise BudgetExhausted(f"All {self._meter.budget:,} steps of the budget are used.")
+        return left
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, Info]:
+        result = super().reset(seed=seed, options=options)
+        self._in_batch = not self._slots.running().all()
+        return result
+
+    def start_batch(self, worlds: Sequence[int | str], seeds: Sequence[int], copies: int) -> Array:
+        """Start the same episodes `copies` times over: slot k plays episode `k % len(worlds)`.
+
+        This and `step_batch` are for populations. Their cost is that of the slots still playing.
+        """
+        count, slots = len(worlds), self._training
+        if not count or count != len(seeds):
+            raise F3Error("start_batch() takes one seed for each of one or more worlds.")
+        whole_number("The number of copies", copies, 1, self.num_envs // count)
+        chosen = [slots.lookup(world) for world in worlds]
+        if not self._started:  # a checkpoint needs a world in every slot
+            slots.start(slots.all, chosen[:1] * self.num_envs)
+        for slot, seed in enumerate(seeds):
+            slots.seed(slot, seed)
+        slots.start(slots.all[:count], chosen)
+        end = count * copies
+        for rows in (slots.levels, slots.states, slots.streams, slots.returns, slots.world_index):
+            rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
+        slots.world_name[:end] = np.tile(slots.world_name[:count], copies)
+        slots.playing[:end] = slots.playing[:count] * copies
+        self._started = self._in_batch = True
+        return slots.observe(slots.all[:end])[:end]
+
+    def step_batch(self, which: Ints, actions: Array) -> Step:
+        """Step the slots in `which`, in rising order, by one action each, with no autoreset.
+
+        Every result has a row for each slot that advanced: the first ones only, when few steps are left.
+        `info` has `completed`, `progress` and the game's own keys.
+        """
+        left, slots, which = self._steps_left(), self._training, self._playing(which)
+        if np.shape(actions) != which.shape:
+            raise F3Error(f"Expected {len(which)} actions, one for each slot, not shape {np.shape(actions)}.")
+        every = np.zeros(self.num_envs, np.asarray(actions).dtype)
+        every[which] = actions
+        which, self._in_batch = which[:left], True
+        rewards = slots.step(which, slots.checked_actions(every, which))[which]
+        states = slots.states[which]
+        status = states[:, STATUS]
+        info: Info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
+        info |= {"completed": status == WON, "progress": states[:, PROGRESS] / states[:, PROGRESS_FULL]}
+        terminated = info["completed"] | (status == LOST)
+        return slots.observe(which)[which], rewards, terminated, status == OUT_OF_TIME, info
+
+    def cut_short(self, which: Ints) -> None:
+        """End these slots' episodes here, so that the learning curve counts them."""
+        which, self._in_batch = self._playing(which), True
+        self._training.count_ended(which)
+        self._training.states[which, STATUS] = OUT_OF_TIME
+
+    def _playing(self, which: Ints) -> Ints:
+        self._require_reset()
+        which = np.asarray(which)
+        if which.ndim != 1 or which.dtype != np.int64 or not _all_running(self._training.states, which):
+            raise F3Error("Give an int64 array of slots, in rising order, whose episodes have not ended.")
+        return which
+
+    def reset_slots(
+        self, slots: Sequence[int] | Ints, worlds: Sequence[int | str] | Ints, seeds: Sequence[int] | Ints
+    ) -> tuple[Array, Info]:
+        """Restart some slots, each on a training world and seed. Equal worlds and seeds give equal episodes."""
+        if not len(slots) == len(worlds) == len(seeds):
+            raise F3Error("reset_slots() takes one world and one seed for each slot.")
+        mask = np.zeros(self.num_envs, bool)
+        each_world: list[Any] = [None] * self.num_envs
+        each_seed: list[Any] = [None] * self.num_envs
+        for slot, world, seed in zip(slots, worlds, seeds, strict=True):
+            index = whole_number("A slot", slot, 0, self.num_envs - 1)
+            mask[index], each_world[index], each_seed[index] = True, world, seed
+        return self.reset(seed=each_seed, options={"world": each_world, "reset_mask": mask})
+
+    def observe(self) -> Array:
+        """The current observations, as after resuming."""
+        self._require_reset()
+        return self._slots.observe()
+
+    def _to_tree(self) -> Tree:
+        slots = self._training
+        arrays = {name: getattr(slots, name) for name in ("world_index", "states", "streams", "returns")}
+        return {"started": self._started, **arrays}
+
+    def _restore(self, tree: Tree) -> None:
+        slots = self._training
+        if tree["states"].shape != slots.states.shape:
+            raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
+        self._started = tree["started"]
+        for slot, index in enumerate(tree["world_index"].tolist() if self._started else []):
+            slots.place(slot, index, slots.worlds[index])
+        slots.states[:], slots.streams[:], slots.returns[:] = tree["states"], tree["streams"], tree["returns"]
+        self._in_batch = not slots.running().all()

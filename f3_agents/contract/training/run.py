@@ -1,0 +1,169 @@
+"""What an agent is handed while it trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from f3_agents.contract import randomness
+from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
+from f3_agents.contract.agents.simulator import Informant, colour_meanings
+from f3_agents.contract.evaluation.evaluate import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
+from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
+from f3_envs.errors import F3Error, unknown
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.sets import WorldSet
+
+TRAINING_OPTIONS = (*TRAINING_ONLY, "time_limit")
+_DEFAULTS = {"obs_mode": "rgb", "full_action_space": False}
+
+
+@dataclass
+class Ledger:
+    """The contract's side of a run: what the agent has made, used and been told."""
+
+    worlds: WorldSet
+    env_args: dict[str, Any]
+    meter: Meter
+    access: str
+    on_safe_point: Callable[[], None]
+    on_resume: Callable[[], Tree | None]
+    envs: list[MeteredEnv] = field(default_factory=list)
+    informants: list[Informant] = field(default_factory=list)
+    interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of INTERFACE_OPTIONS
+    training_options: dict[str, Any] = field(default_factory=dict)
+    declared: dict[str, str] = field(default_factory=dict)
+    view_uses_colours: bool = False
+
+    @property
+    def play_options(self) -> dict[str, Any]:
+        """The env that the agent's policies are judged in."""
+        return judging_options(self.env_args) | self.interface
+
+    def conditions(self) -> dict[str, Any]:
+        """What the agent was given, for every table that shows its scores."""
+        view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
+        own_choice = "the agent's own" if self.meter.chose_worlds else "none"
+        used = self.env_args | self.training_options
+        starts = {key: used[key] for key in ("checkpoint_starts", "start_shift") if used.get(key)}
+        return {
+            "access": self.access,
+            "view": view + (" (relies on colour meanings)" if self.view_uses_colours else ""),
+            "curriculum": self.declared.get("curriculum", own_choice),
+            "starts": ", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
+            "training_sticky": used.get("sticky", 0.0),
+        }
+
+    def to_tree(self) -> Tree:
+        meter = self.meter
+        return {
+            "steps": meter.steps,
+            "ended": meter.ended,
+            "chose_worlds": meter.chose_worlds,
+            "exposure": meter.exposure.to_tree(),
+            "envs": [env._to_tree() for env in self.envs],
+            "simulated_steps": [informant.steps for informant in self.informants],
+            "generators": randomness.capture(),
+        }
+
+    def restore(self, tree: Tree) -> None:
+        if len(tree["envs"]) != len(self.envs) or any(env._started for env in self.envs):
+            raise F3Error("Call run.resume() after making all your envs, and before resetting any.")
+        meter = self.meter
+        meter.exposure = meter.exposure.from_tree(tree["exposure"])
+        for env, saved in zip(self.envs, tree["envs"], strict=True):
+            env._restore(saved)
+        for informant, steps in zip(self.informants, tree["simulated_steps"], strict=False):
+            informant.steps = steps
+        meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
+        randomness.restore(tree["generators"])
+
+
+class Run:
+    """One training run, as its agent sees it."""
+
+    def __init__(self, ledger: Ledger, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
+        self._ledger = ledger
+        self.env_id = env_id
+        self.family = ledger.worlds.game.family  # "grid" or "skyline"
+        self.seed = seed
+        self.budget = ledger.meter.budget
+        self.device = device  # for torch
+        self.initial = initial  # the arrays of the policy to continue from, or None
+
+    @property
+    def steps_used(self) -> int:
+        return self._ledger.meter.steps
+
+    @property
+    def steps_left(self) -> int:
+        return self._ledger.meter.budget - self._ledger.meter.steps
+
+    def make_envs(self, num_envs: int, **options: Any) -> MeteredEnv:
+        """A metered vector env over the training worlds.
+
+        `obs_mode` and `full_action_space` also apply when the agent's policies are judged (Skyline ignores
+        them). `sticky`, `checkpoint_starts`, `start_shift`, `time_limit` and `threads` are for training only.
+        """
+        ledger = self._ledger
+        for key in options:
+            if key in ("worlds", "plan", "split"):
+                raise HoldOutError(
+                    f"The agent passed {key}={options[key]!r} to make_envs(), which gives only the plan's training "
+                    "worlds. Validation and test worlds are held out. Choose among the training worlds with "
+                    "set_world_sampler() or reset_slots()."
+                )
+            if key not in INTERFACE_OPTIONS + TRAINING_OPTIONS:
+                raise unknown("make_envs() option", key, INTERFACE_OPTIONS + TRAINING_OPTIONS)
+        chosen = {key: options[key] for key in INTERFACE_OPTIONS if key in options and self.family == "grid"}
+        for key, value in chosen.items():
+            if ledger.env_args.get(key, value) != value:
+                raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
+        if (
+            ledger.envs
+            and _DEFAULTS | ledger.env_args | ledger.interface != _DEFAULTS | ledger.env_args | chosen
+        ):
+            raise F3Error("All of an agent's envs must have the same obs_mode and full_action_space.")
+        training = {key: options[key] for key in TRAINING_OPTIONS if key in options}
+        slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **ledger.env_args | chosen | training)
+        ledger.interface |= chosen
+        ledger.training_options |= training
+        ledger.envs.append(MeteredEnv(slots, ledger.meter, derive_seed(self.seed, "envs", len(ledger.envs))))
+        return ledger.envs[-1]
+
+    def safe_point(self) -> None:
+        """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap."""
+        self._ledger.on_safe_point()
+
+    def resume(self) -> Tree | None:
+        """What the agent's `checkpoint()` last returned, or None in a new run.
+
+        Call it after making the envs and networks. It puts the envs, the step count and the global random
+        generators back as they were at that safe point; `envs.observe()` then gives the observations.
+        """
+        return self._ledger.on_resume()
+
+    def declare(self, *, view: str | None = None, curriculum: str | None = None) -> None:
+        """Describe the agent's view or curriculum, for the tables that show its conditions."""
+        given = {"view": view, "curriculum": curriculum}
+        self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
+
+    def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:
+        """Each colour's role in a grid game, for building a view. Results will say that it was used."""
+        meanings = colour_meanings(envs._slots)
+        self._ledger.view_uses_colours |= bool(meanings)
+        return meanings
+
+    def informant(self, envs: MeteredEnv) -> Informant:
+        """Colour meanings and a metered simulator, for an agent whose `access` attribute is "informed"."""
+        if self._ledger.access != "informed":
+            raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
+        self._ledger.informants.append(Informant(envs._slots))
+        return self._ledger.informants[-1]
+
+
+def conditions_in_words(given: dict[str, Any]) -> str:
+    parts = [f"{given['access']} access", f"view {given['view']}"]
+    parts += [f"curriculum {given['curriculum']}"] * (given["curriculum"] != "none")
+    parts += [f"starts {given['starts']}"] * (given["starts"] != "spawn")
+    parts += [f"trained with sticky {given['training_sticky']}"] * bool(given["training_sticky"])
+    return "; ".join(parts + given["departures"])

@@ -1,0 +1,148 @@
+"""One agent's training under the contract: boundaries, candidates and checkpoints."""
+
+import contextlib
+import copy
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from f3_agents.contract import randomness
+from f3_agents.contract.agents.interface import BudgetExhausted, Passing, Tree, blame
+from f3_agents.contract.agents.loading import ReadyAgent
+from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.folder import RunFolder
+from f3_agents.contract.storage.policyfile import TrainedPolicy
+from f3_agents.contract.training.metered import Meter
+from f3_agents.contract.training.run import Ledger, Run
+from f3_agents.contract.training.selection import Boundary, Selector
+from f3_envs.errors import unknown
+from f3_envs.registry import load_game
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.plans import WorldPlan
+
+ACCESS = ("observations", "informed")
+
+_HAVE_TRAINED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # agents, by id
+
+
+class _Stopped(BaseException):
+    """The callback asked to stop. No `except Exception` in an agent can swallow it."""
+
+
+@contextlib.contextmanager
+def _not_the_agents_fault() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Passing(error) from None
+
+
+class Trainer:
+    def __init__(
+        self,
+        ready: ReadyAgent,
+        identity: dict[str, Any],
+        plan: WorldPlan,
+        parent: TrainedPolicy | None,
+        folder: RunFolder | None,
+        callback: Callable[[Boundary], object],
+        progress: Callable[[int], None],
+    ) -> None:
+        self._agent, self._name, self._folder = ready.agent, ready.name, folder
+        self._callback, self._progress = callback, progress
+        self._seed, self._boundary_count = identity["seed"], identity["boundaries"]
+        access = getattr(ready.agent, "access", ACCESS[0])
+        if access not in ACCESS:
+            raise unknown("access", access, ACCESS)
+        game = load_game(identity["env"])
+        exposure = copy.deepcopy(parent.exposure) if parent else Exposure(complete=True)
+        exposure.complete &= id(ready.agent) not in _HAVE_TRAINED  # or it may remember another run's worlds
+        with contextlib.suppress(TypeError):
+            _HAVE_TRAINED[id(ready.agent)] = ready.agent
+        self.meter = Meter(identity["budget"], exposure, self._before_step)
+        worlds, env_args = plan.worlds(game, "train"), identity["env_args"]
+        self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
+        self.selector = Selector(game, plan, self._seed)
+        initial = copy.deepcopy(parent.weights) if parent else None
+        self._run = Run(self.ledger, identity["env"], self._seed, identity["device"], initial)
+        self._saved = folder.load_checkpoint() if folder else None
+        self._cpu_origin = time.process_time()
+        self.stopped_early = False
+
+    @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._cpu_origin
+
+    def train(self) -> None:
+        if self._folder and self._saved is None:
+            self._folder.save_checkpoint(None)
+        try:
+            with randomness.isolated(self._seed):
+                with contextlib.suppress(BudgetExhausted), blame(f"The agent {self._name}"):
+                    self._agent.train(self._run)
+                self._candidate()
+        except _Stopped:
+            self.stopped_early = self.meter.steps < self.meter.budget
+        except Passing as passing:
+            raise passing.error from passing.error.__cause__
+        finally:
+            for env in self.ledger.envs:
+                env.close()
+        self._progress(self.meter.steps)
+
+    def _before_step(self) -> None:
+        if not self.selector.boundaries:
+            self._candidate()
+        with _not_the_agents_fault():
+            self._progress(self.meter.steps)
+
+    def _passed(self, steps: int) -> int:
+        """How many boundaries lie at or before `steps`."""
+        return int(steps * self._boundary_count // self.meter.budget)
+
+    def _safe_point(self) -> None:
+        steps, seen = self.meter.steps, self.selector.boundaries
+        # The last boundary waits for train() to return, so that the agent's last update counts.
+        if not seen or (steps < self.meter.budget and self._passed(steps) > self._passed(seen[-1].steps)):
+            self._candidate()
+            self._checkpoint()
+
+    def _candidate(self) -> None:
+        ledger, informed = self.ledger, self.ledger.access == "informed"
+        with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
+            with blame(f"{self._name}.freeze()"):
+                policy = self._agent.freeze()
+            training = self.meter.take_summary()
+            boundary = self.selector.consider(
+                policy, self.meter.steps, training, ledger.play_options, self.meter.exposure, informed
+            )
+            if self._folder:
+                self._folder.save_curve(self.selector.boundaries)
+            answer = self._callback(copy.deepcopy(boundary))
+            if isinstance(answer, bool | np.bool_) and answer:
+                raise _Stopped
+
+    def _checkpoint(self) -> None:
+        if self._folder and hasattr(self._agent, "checkpoint") and self.meter.steps:
+            state = {
+                "ledger": self.ledger.to_tree(),
+                "selector": self.selector.to_tree(),
+                "cpu_seconds": self.cpu_seconds,
+            }
+            with _not_the_agents_fault(), randomness.isolated(0):
+                with blame(f"{self._name}.checkpoint()"):
+                    state["agent"] = self._agent.checkpoint()
+                self._folder.save_checkpoint(state)
+
+    def _resume(self) -> Tree | None:
+        saved, self._saved = self._saved, None
+        if saved is None:
+            return None
+        self.ledger.restore(saved["ledger"])
+        self.selector.restore(saved["selector"])
+        self._cpu_origin -= saved["cpu_seconds"]
+        state: Tree = saved["agent"]
+        return state

@@ -1,0 +1,1 @@
+"""Agents that learn nothing about a world: the scores that a learner has to beat."""

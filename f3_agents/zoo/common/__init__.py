@@ -1,0 +1,1 @@
+"""What the learners share: views, networks, the curriculum and the replay."""

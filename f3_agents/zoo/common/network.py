@@ -1,0 +1,202 @@
+"""The multilayer network that the fixed-topology learners share, and the policy that plays it.
+
+Its first layer adds one row of weights for each input that is not zero, which on one-hot views is some
+twenty times less work than a matrix product. Weights are `w0, b0, w1, b1, ...`, shaped (inputs, outputs).
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from f3_agents.contract.agents.interface import Arrays, Policy
+from f3_agents.zoo.common.views import Tokens, View
+from f3_envs.arrays import Array, Floats, Ints
+from f3_envs.errors import F3Error
+from f3_envs.grid.screen import RESTART
+from f3_envs.runtime.jit import kernel
+from f3_envs.runtime.streams import draw
+
+Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
+
+NOT_OFFERED = -1e9  # the score of an action that a shared view has no row for
+SCORE, RESTART_SCORE, VALUE = range(3)  # a shared view's outputs; the last two are averaged over rows
+
+
+def output_count(view: View) -> int:
+    """The last output is always the state's value."""
+    return 3 if view.shared else view.action_count + 1
+
+
+def initial_weights(view: View, hidden: Sequence[int], seed: int, start: Arrays | None = None) -> Arrays:
+    """Fresh weights, or those of the policy `start`."""
+    rng, sizes = np.random.default_rng(seed), [view.size, *hidden, output_count(view)]
+    weights = {}
+    for layer, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
+        # Few of a view's inputs are on at once, and one that training never met should add little noise.
+        spread = 0.05 if layer == 0 else (0.1 if layer == len(hidden) else 2**0.5) / inputs**0.5
+        weights[f"w{layer}"] = rng.normal(0, spread, (inputs, outputs)).astype(np.float32)
+        weights[f"b{layer}"] = np.zeros(outputs, np.float32)
+    if start is None:
+        return weights
+    if {name: array.shape for name, array in layers_of(start).items()} != {
+        k: v.shape for k, v in weights.items()
+    }:
+        raise F3Error(
+            "The policy to continue from has another view or other layers. Keep its settings for those."
+        )
+    return {name: start[name].copy() for name in weights}
+
+
+def layers_of(arrays: Arrays) -> Arrays:
+    return {name: array for name, array in arrays.items() if name[0] in "wb" and name[1:].isdigit()}
+
+
+@kernel
+def sparse_product(starts: Ints, index: Array, value: Floats, weight: Floats, bias: Floats) -> Floats:
+    out = np.empty((len(starts) - 1, len(bias)), np.float32)
+    for row in range(len(out)):
+        total = out[row]
+        for unit in range(len(bias)):
+            total[unit] = bias[unit]
+        entry, end = starts[row], starts[row + 1]
+        while entry + 4 <= end:  # four at a time, to save loads and stores of the total
+            a, b = weight[index[entry]], weight[index[entry + 1]]
+            c, d = weight[index[entry + 2]], weight[index[entry + 3]]
+            p, q, r, s = value[entry], value[entry + 1], value[entry + 2], value[entry + 3]
+            for unit in range(len(bias)):
+                total[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
+            entry += 4
+        for rest in range(entry, end):
+            a, p = weight[index[rest]], value[rest]
+            for unit in range(len(bias)):
+                total[unit] += p * a[unit]
+    return out
+
+
+@kernel
+def sparse_gradient(starts: Ints, index: Array, value: Floats, upstream: Floats, inputs: int) -> Floats:
+    gradient = np.zeros((inputs, upstream.shape[1]), np.float32)
+    for row in range(len(upstream)):
+        change = upstream[row]
+        for entry in range(starts[row], starts[row + 1]):
+            target, scale = gradient[index[entry]], value[entry]
+            for unit in range(len(change)):
+                target[unit] += scale * change[unit]
+    return gradient
+
+
+@kernel
+def _gather_rows(outputs: Floats, owner: Ints, action: Ints, count: int, actions: int) -> Floats:
+    scores = np.full((count, actions), NOT_OFFERED, np.float32)
+    rows = np.zeros(count, np.float32)
+    scores[:, RESTART] = 0
+    for row in range(len(outputs)):
+        scores[owner[row], action[row]] = outputs[row, SCORE]
+        scores[owner[row], RESTART] += outputs[row, RESTART_SCORE]
+        rows[owner[row]] += 1
+    for sample in range(count):
+        scores[sample, RESTART] /= max(rows[sample], 1)
+    return scores
+
+
+def action_scores(view: View, tokens: Tokens, outputs: Floats) -> Floats:
+    """One score for each observation and action, from a network's outputs for each row."""
+    if view.shared:
+        return _gather_rows(outputs, tokens.owner, tokens.action, tokens.observations, view.action_count)
+    return np.ascontiguousarray(outputs[:, : view.action_count])
+
+
+def forward(weights: Arrays, tokens: Tokens) -> Floats:
+    x = sparse_product(tokens.starts, tokens.inputs, tokens.value, weights["w0"], weights["b0"])
+    for layer in range(1, len(weights) // 2):
+        x = np.maximum(x, 0) @ weights[f"w{layer}"] + weights[f"b{layer}"]
+    return x
+
+
+@kernel
+def choose(scores: Floats, temperature: float, streams: Ints, slots: Ints) -> tuple[Ints, Floats]:
+    """Sample from each row's softmax, with its slot's stream; give the actions and their log-probabilities.
+
+    A temperature of 0 takes the best action.
+    """
+    actions, log_probability = np.empty(len(scores), np.int64), np.zeros(len(scores), np.float32)
+    odds = np.empty(scores.shape[1])
+    for row in range(len(scores)):
+        actions[row] = best = np.argmax(scores[row])
+        if temperature > 0:
+            for action in range(len(odds)):
+                gap = (scores[row, action] - scores[row, best]) / temperature
+                odds[action] = np.exp(gap) if gap > -40 else 0.0
+            total = odds.sum()
+            left = total * (draw(streams, slots[row]) / 2.0**63)
+            for action in range(len(odds)):
+                left -= odds[action]
+                if left < 0:
+                    actions[row] = action
+                    break
+            log_probability[row] = np.log(odds[actions[row]] / total)
+    return actions, log_probability
+
+
+class StreamPolicy(Policy):
+    """A policy that keeps one random stream a slot, so that its play does not depend on the batching."""
+
+    def __init__(self) -> None:
+        self.streams = np.zeros(0, np.int64)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._make_room(slots)
+        self.streams[slots] = seeds
+
+    def _make_room(self, slots: Ints) -> None:
+        if (missing := int(np.max(slots, initial=-1)) + 1 - len(self.streams)) > 0:
+            self.streams = np.append(self.streams, len(self.streams) + np.arange(missing))
+
+    def act(self, obs: Array) -> Array:
+        slots = np.arange(len(obs))
+        self._make_room(slots)
+        return self.act_on(slots, obs)
+
+    def act_on(self, slots: Ints, obs: Array) -> Array:
+        raise NotImplementedError
+
+
+class ViewPolicy(StreamPolicy):
+    """A policy that looks through a view, and keeps for each slot what the view remembers."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self.view, self._before = view, np.zeros((0, view.width), np.uint8)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds)
+        self._before[slots] = 0
+
+    def _make_room(self, slots: Ints) -> None:
+        super()._make_room(slots)
+        if missing := len(self.streams) - len(self._before):
+            self._before = np.pad(self._before, ((0, missing), (0, 0)))
+
+    def see(self, slots: Ints, obs: Array) -> Tokens:
+        self._before[slots] = packed = self.view.pack(obs, self._before[slots])
+        return self.view.tokens(packed)
+
+
+class NetworkPolicy(ViewPolicy):
+    def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
+        super().__init__(view)
+        self._temperature = float(temperature)
+        self._weights = {name: np.array(array, np.float32) for name, array in layers_of(arrays).items()}
+        if len(self._weights["w0"]) != view.size:
+            raise F3Error("These weights were made for another view.")
+
+    def act_on(self, slots: Ints, obs: Array) -> Array:
+        tokens = self.see(slots, obs)
+        scores = action_scores(self.view, tokens, forward(self._weights, tokens))
+        return choose(scores, self._temperature, self.streams, slots)[0]
+
+    def arrays(self) -> Arrays:
+        return self._weights | self.view.arrays()

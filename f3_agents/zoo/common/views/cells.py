@@ -1,0 +1,233 @@
+"""Views of a grid game's 16x16 cells."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import Arrays
+from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
+from f3_envs.arrays import Array, Bytes, Floats, Ints
+from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, LEFT, RIGHT, SIDE, UP
+from f3_envs.runtime.jit import hot, kernel
+
+COLOURS = 16
+OBJECT, PLAYER, SCENERY, BACKGROUND = range(4)
+MAX_CLICKS = 48  # objects that the shared view scores in one frame
+MOST_VISITS = 4  # a packed cell is its colour, plus COLOURS for each visit up to this many
+_SCENERY_ROLES = ("wall", "floor", "decoration")
+
+
+class ColourKinds(NamedTuple):
+    """All that a view knows of colours: which are the player, scenery, background, or some object."""
+
+    table: Ints
+
+    @classmethod
+    def from_meanings(cls, meanings: Mapping[int, str]) -> Self:
+        table = np.full(COLOURS, OBJECT)
+        for colour, role in meanings.items():
+            if role.startswith("player"):
+                table[colour] = PLAYER
+            elif role in _SCENERY_ROLES:
+                table[colour] = SCENERY
+            elif role == "background":
+                table[colour] = BACKGROUND
+        return cls(table)
+
+
+def _places(radius: int) -> Ints:
+    """For each move, the place in a crop turned to face it, of each offset from the crop's centre."""
+    upright = np.arange((2 * radius + 1) ** 2).reshape(2 * radius + 1, -1)
+    turns = {UP: 0, LEFT: 1, DOWN: 2, RIGHT: 3}
+    return np.array([np.rot90(upright, turns[move]) for move in sorted(turns)])
+
+
+@hot
+def _find_player(cells: Bytes, kinds: Ints) -> int:
+    for cell in range(CELLS):
+        if kinds[cells[cell] % COLOURS] == PLAYER:
+            return cell
+    return -1
+
+
+@hot
+def _crop(cells: Bytes, centre: int, places: Ints, kinds: Ints, first: int, index: Array, used: int) -> int:
+    """Append the one-hot inputs, numbered from `first`, of the cells around `centre`."""
+    radius = len(places) // 2
+    top, left = centre // SIDE - radius, centre % SIDE - radius
+    for row in range(max(top, 0), min(top + len(places), SIDE)):
+        for column in range(max(left, 0), min(left + len(places), SIDE)):
+            colour = cells[row * SIDE + column] % COLOURS
+            index[used] = first + places[row - top, column - left] * COLOURS + colour
+            used += kinds[colour] != BACKGROUND
+    return used
+
+
+@hot
+def _lay_trails(packed: Bytes, before: Bytes, kinds: Ints) -> None:
+    """Carry each episode's visits over, unless more than the player changed, and count this one."""
+    for sample in range(len(packed)):
+        cells, earlier, same = packed[sample], before[sample], True
+        for cell in range(CELLS):
+            was = earlier[cell] % COLOURS
+            if cells[cell] != was and kinds[was] != PLAYER and kinds[cells[cell]] != PLAYER:
+                same = False
+        for cell in range(CELLS if same else 0):
+            cells[cell] += earlier[cell] // COLOURS * COLOURS
+        player = _find_player(cells, kinds)
+        if player >= 0 and cells[player] // COLOURS < MOST_VISITS:
+            cells[player] += COLOURS
+
+
+@hot
+def _trail(cells: Bytes, centre: int, places: Ints, first: int, index: Array, used: int) -> int:
+    radius = len(places) // 2
+    top, left = centre // SIDE - radius, centre % SIDE - radius
+    for row in range(max(top, 0), min(top + len(places), SIDE)):
+        for column in range(max(left, 0), min(left + len(places), SIDE)):
+            visits = min(cells[row * SIDE + column] // COLOURS, MOST_VISITS)
+            index[used] = first + places[row - top, column - left] * MOST_VISITS + visits - 1
+            used += visits > 0
+    return used
+
+
+@hot
+def _object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
+    """A bit for each colour of object on the screen, and for each on the board's rim, where games show status."""
+    seen = on_rim = 0
+    for cell in range(CELLS):
+        colour = cells[cell] % COLOURS
+        if kinds[colour] == OBJECT:
+            seen |= 1 << colour
+            for other in (cell - SIDE, cell + SIDE, cell - 1, cell + 1):
+                if 0 <= other < CELLS and kinds[cells[other] % COLOURS] == BACKGROUND:
+                    on_rim |= 1 << colour
+    return seen, on_rim
+
+
+@hot
+def _colours_seen(seen: int, first: int, index: Array, used: int) -> int:
+    for colour in range(COLOURS):
+        index[used] = first + colour
+        used += (seen >> colour) & 1
+    return used
+
+
+@kernel
+def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, centred: bool) -> tuple[Ints, Array]:
+    starts = np.zeros(len(packed) + 1, np.int64)
+    index = np.empty(len(packed) * CELLS + 1, np.int32)
+    for row in range(len(packed)):
+        player = _find_player(packed[row], kinds) if centred else -1
+        centre = player if player >= 0 else SIDE // 2 * (SIDE + 1)
+        starts[row + 1] = _crop(packed[row], centre, places, kinds, 0, index, starts[row])
+    return starts, index[: starts[-1]]
+
+
+@kernel
+def _shared_tokens(
+    packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: bool, first_visit: int
+) -> tuple[Ints, Array, Ints, Ints]:
+    move_seen = move_places[0].size * COLOURS  # where each block of inputs begins
+    rim = move_seen + COLOURS
+    click_cells = rim + COLOURS
+    click_seen = click_cells + click_places.size * COLOURS
+    click_rim = click_seen + COLOURS * COLOURS
+    most_clicks = MAX_CLICKS if clicks else 0
+    rows = len(packed) * (4 + most_clicks)
+    starts, owner, action = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
+    each = 4 * (2 * min(move_places[0].size, CELLS) + 2 * COLOURS) + most_clicks * (
+        click_places.size + 2 * COLOURS
+    )
+    index = np.empty(len(packed) * each + 1, np.int32)
+    row = used = 0
+    for sample in range(len(packed)):
+        cells = packed[sample]
+        seen, on_rim = _object_colours(cells, kinds)
+        player = _find_player(cells, kinds)
+        for move in range(4 if player >= 0 else 0):
+            used = _crop(cells, player, move_places[move], kinds, 0, index, used)
+            used = _colours_seen(seen, move_seen, index, used)
+            used = _colours_seen(on_rim, rim, index, used)
+            if first_visit > 0:
+                used = _trail(cells, player, move_places[move], first_visit, index, used)
+            owner[row], action[row], starts[row + 1] = sample, move, used
+            row += 1
+        last = row + most_clicks
+        for cell in range(CELLS if clicks else 0):
+            colour = cells[cell] % COLOURS
+            if kinds[colour] == OBJECT and row < last:
+                used = _crop(cells, cell, click_places, kinds, click_cells, index, used)
+                used = _colours_seen(seen, click_seen + colour * COLOURS, index, used)
+                used = _colours_seen(on_rim, click_rim + colour * COLOURS, index, used)
+                owner[row], action[row], starts[row + 1] = sample, FIRST_CLICK + cell, used
+                row += 1
+    return starts[: row + 1], index[:used], owner[:row], action[:row]
+
+
+class _GridView(View):
+    width = CELLS
+
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+        super().__init__(settings, action_count)
+        self._kinds = kinds.table
+
+    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+        packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) % COLOURS
+        return packed
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"view.colours": self._kinds}
+
+    def _valued(self, index: Array) -> tuple[Array, Floats]:
+        """Without one-hot inputs, a cell is one input whose value is its colour's number."""
+        if self.one_hot:
+            return index, np.ones(len(index), np.float32)
+        return index // COLOURS, (index % COLOURS + 1).astype(np.float32) / COLOURS
+
+
+class CellView(_GridView):
+    """All cells, or a crop around the player (around the screen's middle, in a game without one)."""
+
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+        super().__init__(settings, action_count, kinds)
+        self._centred = settings.view == "crop"
+        self._places = _places(settings.radius)[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
+        self.size = self._places.size * (COLOURS if self.one_hot else 1)
+
+    def tokens(self, packed: Bytes) -> Tokens:
+        starts, index = _flat_tokens(packed, self._places, self._kinds, self._centred)
+        rows = np.arange(len(packed))
+        return Tokens(starts, *self._valued(index), rows, rows[:0], len(packed))
+
+
+class SharedView(_GridView):
+    """A row for each move and each object that can be clicked. Each also lists the colours on the screen."""
+
+    shared = True
+
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+        super().__init__(settings, action_count, kinds)
+        self._moves, self._clicks = _places(settings.radius), _places(settings.click_radius)[UP]
+        self._can_click = action_count > FIRST_CLICK
+        blocks = self._moves[UP].size + 2 + (self._clicks.size + 2 * COLOURS if self._can_click else 0)
+        self.size = blocks * (COLOURS if self.one_hot else 1)
+        self._first_visit = self.size if settings.trail and self.one_hot else 0
+        if self._first_visit:
+            self.size += self._moves[UP].size * MOST_VISITS
+            self.description += ", with a trail of visits"
+
+    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+        packed = super().pack(obs)
+        if self._first_visit:
+            _lay_trails(
+                packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self._kinds
+            )
+        return packed
+
+    def tokens(self, packed: Bytes) -> Tokens:
+        starts, index, owner, action = _shared_tokens(
+            packed, self._moves, self._clicks, self._kinds, self._can_click, self._first_visit
+        )
+        return Tokens(starts, *self._valued(index), owner, action, len(packed))

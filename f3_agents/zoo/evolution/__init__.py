@@ -1,0 +1,1 @@
+"""The learners that evolve a population."""

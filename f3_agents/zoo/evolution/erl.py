@@ -1,0 +1,134 @@
+"""Evolutionary reinforcement learning (Khadka and Tumer, 2018), in its discrete form.
+
+A population and a Double DQN learner fill one replay, and the learner is copied into the population.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.curriculum import Count, Share, Weight
+from f3_agents.zoo.common.network import NetworkPolicy, choose, initial_weights
+from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.evolution.generations import Generations, GenerationSettings, Transitions
+from f3_agents.zoo.evolution.population import Population
+from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
+from f3_envs.arrays import Bytes, Doubles, Floats, Ints
+from f3_envs.seeds import derive_seed
+
+TOURNAMENT = 3  # candidates drawn to choose one parent
+MUTATED_SHARE = 0.1  # of a child's weights
+
+
+class ERLSettings(QSettings, GenerationSettings):
+    population: int = Field(10, ge=2, le=256)
+    """Candidates in a generation."""
+    explorers: int = Field(4, ge=1, le=256)
+    """Copies of the learner that play beside the population, each with its own random actions."""
+    elites: Count = 2
+    """The fittest candidates, which pass on unchanged and are scored again."""
+    crossover: Share = 0.5
+    """The share of children that take each unit from either of two parents."""
+    mutation: Weight = 0.1
+    """A tenth of a child's weights are each scaled by 1 plus noise of this standard deviation."""
+    copy_every: Count = 1
+    """Generations between copies of the learner into the population."""
+    episodes: int = Field(8, ge=1, le=1024)
+    patience: Count = 30
+
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        **QSettings.tuned,
+        "grid": {**QSettings.tuned["grid"], "episodes": 32, "batch_size": 192},
+    }
+
+    @model_validator(mode="after")
+    def _fits_the_population(self) -> Self:
+        if self.elites >= self.population:
+            raise ValueError("elites must be fewer than population")
+        return self
+
+
+class ERLAgent:
+    Settings = ERLSettings
+
+    def __init__(self, settings: ERLSettings) -> None:
+        self.settings = settings
+
+    def train(self, run: Run) -> None:
+        s = self.settings
+        self._generations = generations = Generations(s, run, s.population + s.explorers)
+        self._view = view = generations.view
+        self.learner = QLearner(s, run, view, generations.envs.num_envs, double=True)
+        # The explorers follow the candidates, so that one call plays them all.
+        self.population = population = Population(view, s.hidden, s.population + s.explorers)
+        self._candidates, self._generation = population.genomes[: s.population], 0
+        if saved := run.resume():
+            self._candidates[:], self._generation = saved["candidates"], saved["generation"]
+            self.learner.restore(saved["learner"])
+        else:
+            for member in range(s.population):
+                seed = derive_seed(run.seed, "population", member)
+                self._candidates[member] = population.genome(
+                    initial_weights(view, s.hidden, seed, run.initial)
+                )
+        learned = population.genome(self.learner.weights())
+        while True:
+            population.genomes[s.population :] = learned
+            fitness = generations.play(self._act, self._remember)
+            if fitness is None:
+                return
+            self.learner.learn()
+            learned = population.genome(self.learner.weights())
+            rng = np.random.default_rng(derive_seed(run.seed, "children", run.steps_used))
+            self._reproduce(fitness[: s.population], rng)
+            self._generation += 1
+            if self._generation % s.copy_every == 0:
+                self._candidates[-1] = learned
+            run.safe_point()
+
+    def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Ints:
+        s, scores = self.settings, self.population.scores(members, packed)
+        split = np.searchsorted(members, s.population)
+        played, _ = choose(scores[:split], s.temperature, self._generations.streams, slots[:split])
+        return np.concatenate([played, self.learner.explore(slots[split:], scores[split:])])
+
+    def _remember(self, step: Transitions) -> None:
+        self.learner.replay.add(step.slots, step.packed, step.actions, step.rewards, step.terminated)
+        if (cut := step.ended & ~step.terminated).any():
+            self.learner.replay.cut_off(step.slots[cut], step.next_packed[cut])
+
+    def _reproduce(self, fitness: Doubles, rng: np.random.Generator) -> None:
+        """The elites come first, best first. A tie goes to the later candidate, so to the learner's copy."""
+        s = self.settings
+        ranked = self._candidates[np.argsort(fitness, kind="stable")[::-1]]
+        self._candidates[: s.elites] = ranked[: s.elites]
+        for child in self._candidates[s.elites :]:
+            first, second = rng.integers(s.population, size=(2, TOURNAMENT)).min(1)
+            child[:] = ranked[first]
+            if rng.random() < s.crossover:
+                self._cross(child, ranked[second], rng)
+            genes = rng.integers(len(child), size=int(MUTATED_SHARE * len(child)))
+            child[genes] *= 1 + s.mutation * rng.standard_normal(len(genes), np.float32)
+
+    def _cross(self, child: Floats, other: Floats, rng: np.random.Generator) -> None:
+        for layer, theirs in zip(self.population.layers(child), self.population.layers(other), strict=True):
+            layer[:] = np.where(rng.random(layer.shape[1]) < 0.5, theirs, layer)
+
+    def freeze(self) -> Policy:
+        """The best candidate of the last whole generation."""
+        weights = self.population.weights(self._candidates[0])
+        return NetworkPolicy(self._view, weights, self.settings.temperature)
+
+    def load(self, arrays: Arrays) -> Policy:
+        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+
+    def checkpoint(self) -> Tree:
+        return {
+            "candidates": self._candidates,
+            "generation": self._generation,
+            "learner": self.learner.to_tree(),
+        }

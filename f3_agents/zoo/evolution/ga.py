@@ -1,0 +1,94 @@
+"""The genetic algorithm of Such et al. (2017): truncation selection, Gaussian mutation and elitism."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.curriculum import Count, TierWeights, Weight
+from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
+from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.common.views.base import Reach
+from f3_agents.zoo.evolution.generations import Generations, GenerationSettings
+from f3_agents.zoo.evolution.population import Population
+from f3_envs.arrays import Bytes, Doubles, Ints
+from f3_envs.seeds import derive_seed
+
+
+class GASettings(GenerationSettings):
+    hidden: Layers = (16,)
+    """Units in each hidden layer."""
+    parents: Count = 4
+    """The fittest candidates, from which all children are made."""
+    elites: Count = 2
+    """The fittest candidates, which pass on unchanged and are scored again."""
+    mutation: float = Field(0.2, gt=0)
+    """The standard deviation of the noise that is added to every weight of a child."""
+    initial_spread: float = Field(0.3, gt=0)
+    """The standard deviation of the first generation's weights."""
+    temperature: Weight = 0.0
+    """Of sampling, in training and in the saved policy. 0 always takes the best action."""
+    window: tuple[Reach, Reach, Reach, Reach] = (1, 2, 0, 3)
+    curriculum: tuple[TierWeights, TierWeights] | None = ((1, 0, 0), (1, 2, 0))
+    population: int = Field(32, ge=2, le=4096)
+
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "grid": {"view": "shared", "radius": 2, "click_radius": 1, "temperature": 0.3},
+    }
+
+    @model_validator(mode="after")
+    def _fits_the_population(self) -> Self:
+        if self.parents > self.population or self.elites >= self.population:
+            raise ValueError("parents may be at most population, and elites must be fewer")
+        return self
+
+
+class GAAgent:
+    Settings = GASettings
+
+    def __init__(self, settings: GASettings) -> None:
+        self.settings = settings
+
+    def train(self, run: Run) -> None:
+        s = self.settings
+        self._generations = Generations(s, run)
+        self._view = self._generations.view
+        self.population = Population(self._view, s.hidden, s.population)
+        genomes = self.population.genomes
+        rng = np.random.default_rng(derive_seed(run.seed, "population"))
+        if saved := run.resume():
+            genomes[:] = saved["genomes"]
+        elif run.initial:
+            genomes[:] = self.population.genome(initial_weights(self._view, s.hidden, run.seed, run.initial))
+            self._reproduce(np.zeros(s.population), rng)
+        else:
+            genomes[:] = s.initial_spread * rng.standard_normal(genomes.shape, np.float32)
+        while (fitness := self._generations.play(self._act)) is not None:
+            self._reproduce(fitness, np.random.default_rng(derive_seed(run.seed, "children", run.steps_used)))
+            run.safe_point()
+
+    def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Ints:
+        scores = self.population.scores(members, packed)
+        return choose(scores, self.settings.temperature, self._generations.streams, slots)[0]
+
+    def _reproduce(self, fitness: Doubles, rng: np.random.Generator) -> None:
+        """The elites come first, best first. A tie goes to the earlier candidate, so to an elite."""
+        s, genomes = self.settings, self.population.genomes
+        ranked = np.argsort(-fitness, kind="stable")
+        parents = rng.choice(ranked[: s.parents], s.population - s.elites)
+        genomes[:] = genomes[np.concatenate([ranked[: s.elites], parents])]
+        genomes[s.elites :] += s.mutation * rng.standard_normal(genomes[s.elites :].shape, np.float32)
+
+    def freeze(self) -> Policy:
+        """The best candidate of the last whole generation."""
+        weights = self.population.weights(self.population.genomes[0])
+        return NetworkPolicy(self._view, weights, self.settings.temperature)
+
+    def load(self, arrays: Arrays) -> Policy:
+        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+
+    def checkpoint(self) -> Tree:
+        return {"genomes": self.population.genomes}

@@ -1,0 +1,155 @@
+"""Playing one generation of a population: every candidate meets the same worlds with the same luck."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.curriculum import Count, PracticeSettings, set_up
+from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
+from f3_envs.checks import MAX_SLOTS
+from f3_envs.errors import F3Error
+from f3_envs.runtime.jit import kernel
+from f3_envs.seeds import derive_seed
+
+SMALL_PLAN = 16  # with at most this many training worlds, every generation plays them all
+WIN_BONUS = 0.2  # in progress fitness
+
+
+class GenerationSettings(PracticeSettings):
+    population: int = Field(48, ge=2, le=4096)
+    """Candidates in a generation."""
+    episodes: int = Field(4, ge=1, le=1024)
+    """Episodes that score a candidate. A plan of up to 16 worlds is played whole, as often as fits in this
+    number and at least once."""
+    patience: Count = 12
+    """A training episode is cut short after this many actions without new progress."""
+    lives: Count = 1
+    """Skyline: a training episode is cut short at this many deaths."""
+    fitness: Literal["progress", "return"] = "progress"
+    """`progress`: the most progress made from the episode's own start, with a bonus for a win that is larger
+    for a quick one. `return`: the sum of rewards."""
+
+
+class Batch(NamedTuple):
+    """The episodes that each candidate plays."""
+
+    worlds: list[int]
+    seeds: list[int]
+
+
+class Transitions(NamedTuple):
+    """One step of each slot that played. The arrays are not reused, so they may be kept."""
+
+    slots: Ints
+    members: Ints
+    packed: Bytes
+    actions: Ints
+    rewards: Doubles
+    next_packed: Bytes  # at an ending, the episode's last observation
+    terminated: Bools  # the game ended, so nothing follows
+    ended: Bools  # terminated, out of time or cut short; the last two still bootstrap
+
+
+Act = Callable[[Ints, Ints, Bytes], Array]  # (slots, their members, their packed observations) -> actions
+
+
+@kernel
+def _stalled(
+    slots: Ints, progress: Doubles, died: Bools, best: Doubles, waited: Ints, patience: int
+) -> Bools:
+    stalled = np.empty(len(slots), np.bool_)
+    for k, slot in enumerate(slots):
+        waited[slot] = 0 if progress[k] > best[slot] or died[k] else waited[slot] + 1
+        best[slot] = max(best[slot], progress[k])
+        stalled[k] = waited[slot] >= patience
+    return stalled
+
+
+class Generations:
+    """A population's envs and view. It keeps nothing between generations, so it resumes exactly.
+
+    Make it before `run.resume()`. `members` is the most candidates that will play at once, by default the
+    population.
+    """
+
+    def __init__(self, settings: GenerationSettings, run: Run, members: int | None = None) -> None:
+        self._settings, self._run = settings, run
+        self._members = members or settings.population
+        # The number of slots depends on the number of worlds, which only an env tells.
+        self._world_count = worlds = len(run.make_envs(1, obs_mode="cells").worlds)
+        self._whole_plan = worlds <= SMALL_PLAN
+        self.episodes = (
+            worlds * max(settings.episodes // worlds, 1) if self._whole_plan else settings.episodes
+        )
+        if (slots := self._members * self.episodes) > MAX_SLOTS:
+            raise F3Error(
+                f"A generation would play {slots:,} episodes, and the limit is {MAX_SLOTS:,}. "
+                "Lower population or episodes."
+            )
+        self.envs, self.view, self._curriculum = set_up(settings, run, slots)
+        if self._whole_plan:
+            run.declare(curriculum="none")
+        self.streams = np.zeros(slots, np.int64)  # for `act` to sample with; alike for all members at a start
+
+    def draw(self, episodes: int | None = None) -> Batch:
+        """A new batch: the full one that scores a generation, or this many of `self.episodes` for practice."""
+        run, keys = self._run, range(self.episodes if episodes is None else min(episodes, self.episodes))
+        whole = self._whole_plan and len(keys) == self.episodes
+        return Batch(
+            [key % self._world_count if whole else self._curriculum(key) for key in keys],
+            [derive_seed(run.seed, "episode", run.steps_used, key) for key in keys],
+        )
+
+    def play(
+        self,
+        act: Act,
+        learn: Callable[[Transitions], object] | None = None,
+        *,
+        members: int | None = None,
+        batch: Batch | None = None,
+    ) -> Doubles | None:
+        """Each member's mean fitness on a batch, by default a new one.
+
+        None means that the budget ran out first, to the last step: such a generation must not reproduce.
+        Member m plays episode e of the batch in slot `m * len(batch.worlds) + e`.
+        """
+        if not self._run.steps_left:
+            return None
+        s, envs, members = self._settings, self.envs, members or self._members
+        worlds, seeds = batch or self.draw()
+        packed = self.view.pack(envs.start_batch(worlds, seeds, members))
+        count = len(packed)
+        self.streams[:count] = np.tile([derive_seed(seed, "actions") for seed in seeds], members)
+        slots, waited, deaths = np.arange(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
+        best, bonus, returns = np.zeros((3, count))
+        step = 0
+        while len(slots) and self._run.steps_left:
+            step += 1
+            owners = slots // len(worlds)
+            actions = act(slots, owners, packed)
+            obs, rewards, terminated, truncated, info = envs.step_batch(slots, actions)
+            next_packed, n = self.view.pack(obs, packed[: len(rewards)]), len(rewards)
+            played, now = slots[:n], info.get("deaths", 0)
+            cut = _stalled(played, info["progress"], now > deaths[played], best, waited, s.patience)
+            deaths[played] = now
+            returns[played] += rewards
+            over = terminated | truncated
+            cut = (cut | (now >= s.lives)) & ~over
+            ended = over | cut
+            if learn:
+                before = played, owners[:n], packed[:n], actions[:n]
+                learn(Transitions(*before, rewards, next_packed, terminated, ended))
+            if n < len(slots):
+                return None
+            packed = next_packed
+            if ended.any():
+                envs.cut_short(slots[cut])
+                bonus[slots[info["completed"]]] = WIN_BONUS + 1 / step
+                slots, packed = slots[~ended], packed[~ended]
+        if len(slots):
+            return None
+        fitness: Doubles = (returns if s.fitness == "return" else best + bonus).reshape(members, -1).mean(1)
+        return fitness

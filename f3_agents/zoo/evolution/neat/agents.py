@@ -1,0 +1,87 @@
+"""NEAT (Stanley and Miikkulainen, 2002), and the two forms in which a genome learns before it is scored."""
+
+import functools
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.network import choose
+from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.evolution.generations import Generations
+from f3_agents.zoo.evolution.neat.lifetime import learn
+from f3_agents.zoo.evolution.neat.networks import NeatPolicy, Networks, scores
+from f3_agents.zoo.evolution.neat.population import Population
+from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
+from f3_envs.arrays import Array, Bytes, Ints
+
+NOTICE_EVERY = 8  # calls; a sample is enough to tell which inputs vary
+
+
+class NeatAgent:
+    Settings: type[NeatSettings] = NeatSettings
+
+    def __init__(self, settings: NeatSettings) -> None:
+        self.settings = settings
+
+    def train(self, run: Run) -> None:
+        self._generations = generations = Generations(self.settings, run)
+        self._view = view = generations.view
+        self.population = population = Population(self.settings, view)
+        if saved := run.resume():
+            population.restore(saved["population"])
+            self._champion = Networks.from_arrays(saved["champion"], view)
+        else:
+            population.notice(view.tokens(view.pack(generations.envs.start_batch(*generations.draw(), 1))))
+            population.begin(Networks.from_arrays(run.initial, view) if run.initial else None)
+            self._champion = population.networks().member(0)
+        while run.steps_left:
+            self.networks, self._calls = population.networks(), 0
+            self._live()
+            if (fitness := generations.play(self._act)) is None:
+                break
+            self._champion = self.networks.member(int(np.argmax(fitness)))
+            population.reproduce(fitness)
+            run.safe_point()
+
+    def _live(self) -> None:
+        """What happens to the networks between birth and scoring."""
+
+    def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Array:
+        tokens = self._view.tokens(packed)
+        if self._calls % NOTICE_EVERY == 0:
+            self.population.notice(tokens)
+        self._calls += 1
+        each = scores(self.networks, members, self._view, tokens)
+        return choose(each, float(self.settings.temperature), self._generations.streams, slots)[0]
+
+    def freeze(self) -> Policy:
+        return NeatPolicy(self._view, self._champion, self.settings.temperature)
+
+    def load(self, arrays: Arrays) -> Policy:
+        view = load_view(self.settings, arrays)
+        return NeatPolicy(view, Networks.from_arrays(arrays, view), self.settings.temperature)
+
+    def checkpoint(self) -> Tree:
+        return {"population": self.population.to_tree(), "champion": self._champion.arrays()}
+
+
+class BaldwinAgent(NeatAgent):
+    """A network learns, and is then scored with its weights fixed. Its genome gains only the fitness."""
+
+    Settings = LifetimeSettings
+    settings: LifetimeSettings
+
+    def _live(self) -> None:
+        s, generations = self.settings, self._generations
+        step = functools.partial(learn, self.networks, self._view, rate=s.learning_rate, gamma=s.gamma)
+        generations.play(self._act, step, batch=generations.draw(s.lessons))
+
+
+class LamarckAgent(BaldwinAgent):
+    """The same, and the learned weights are written to the genome."""
+
+    def _live(self) -> None:
+        super()._live()
+        for member, genome in enumerate(self.population.genomes):
+            genome.inherit(self.population.config, self.networks.member(member))

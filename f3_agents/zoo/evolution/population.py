@@ -1,0 +1,86 @@
+"""Many networks of one shape, each a row of one matrix, all played in one compiled call."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import Arrays
+from f3_agents.zoo.common.network import action_scores, output_count
+from f3_agents.zoo.common.views import View
+from f3_envs.arrays import Array, Bytes, Floats, Ints
+from f3_envs.runtime.jit import hot, kernel
+
+
+@hot
+def _add_row(total: Floats, row: Floats, scale: float) -> None:
+    for unit in range(len(row)):
+        total[unit] += scale * row[unit]
+
+
+@hot
+def _first_layer(genome: Floats, inputs: int, width: int, index: Array, value: Floats, total: Floats) -> None:
+    total[:] = 0
+    _add_row(total, genome[inputs * width : (inputs + 1) * width], np.float32(1))  # type: ignore[arg-type]
+    for entry in range(len(index)):
+        _add_row(total, genome[index[entry] * width : (index[entry] + 1) * width], value[entry])
+
+
+@hot
+def _later_layer(genome: Floats, inputs: int, width: int, before: Floats, total: Floats) -> None:
+    total[:] = 0
+    _add_row(total, genome[inputs * width : (inputs + 1) * width], np.float32(1))  # type: ignore[arg-type]
+    for unit in range(inputs):
+        if before[unit] > 0:
+            _add_row(total, genome[unit * width : (unit + 1) * width], before[unit])
+
+
+@kernel
+def _forward(
+    genomes: Floats, sizes: Ints, members: Ints, starts: Ints, index: Array, value: Floats
+) -> Floats:
+    outputs = np.empty((len(members), sizes[-1]), np.float32)
+    units = np.empty((len(sizes) - 1, sizes[1:].max()), np.float32)
+    for row in range(len(members)):
+        genome, first, last, offset = genomes[members[row]], starts[row], starts[row + 1], 0
+        _first_layer(genome, sizes[0], sizes[1], index[first:last], value[first:last], units[0])
+        for layer in range(1, len(units)):
+            offset += (sizes[layer - 1] + 1) * sizes[layer]
+            _later_layer(genome[offset:], sizes[layer], sizes[layer + 1], units[layer - 1], units[layer])
+        for output in range(sizes[-1]):
+            outputs[row, output] = units[-1, output]
+    return outputs
+
+
+class Population:
+    """A genome holds each layer in turn: a row of weights for each input, and then a row of biases."""
+
+    def __init__(self, view: View, hidden: Sequence[int], count: int) -> None:
+        self._view = view
+        self._sizes = np.array([view.size, *hidden, output_count(view)])
+        self._shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(self._sizes.tolist())]
+        self._ends = list(itertools.accumulate(rows * columns for rows, columns in self._shapes))
+        self.genomes = np.zeros((count, self._ends[-1]), np.float32)
+
+    def layers(self, genome: Floats) -> list[Floats]:
+        """Views of a genome. A column holds all that feeds one unit."""
+        parts = np.split(genome, self._ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def weights(self, genome: Floats) -> Arrays:
+        """A copy, as `NetworkPolicy` takes it."""
+        weights = {}
+        for k, layer in enumerate(self.layers(genome)):
+            weights[f"w{k}"], weights[f"b{k}"] = layer[:-1].copy(), layer[-1].copy()
+        return weights
+
+    def genome(self, weights: Arrays) -> Floats:
+        names = (f"{kind}{k}" for k in range(len(self._shapes)) for kind in "wb")
+        return np.concatenate([weights[name].ravel() for name in names], dtype=np.float32)
+
+    def scores(self, members: Ints, packed: Bytes) -> Floats:
+        """Each action's score in each observation, by the member that is named beside it."""
+        tokens = self._view.tokens(packed)
+        entries = tokens.starts, tokens.inputs, tokens.value
+        outputs = _forward(self.genomes, self._sizes, members[tokens.owner], *entries)
+        return action_scores(self._view, tokens, outputs)

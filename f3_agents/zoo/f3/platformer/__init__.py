@@ -1,0 +1,6 @@
+"""F3 on Skyline Run: it learns how a body moves among tiles, and plans in what it learned."""
+
+from f3_agents.zoo.f3.platformer.agent import RunnerAgent
+from f3_agents.zoo.f3.platformer.policy import RunnerPolicy
+
+__all__ = ["RunnerAgent", "RunnerPolicy"]

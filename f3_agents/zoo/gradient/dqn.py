@@ -1,0 +1,56 @@
+"""Deep Q-learning (Mnih et al., 2015), with Stable-Baselines3's update.
+
+Steps are collected here, since SB3's own loop flips one exploration coin for all envs.
+"""
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.curriculum import Count, set_up
+from f3_agents.zoo.common.network import NetworkPolicy
+from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
+from f3_envs.seeds import derive_seed
+
+
+class DQNSettings(QSettings):
+    num_envs: Count = 192
+    """Episodes played side by side."""
+
+
+class DQNAgent:
+    Settings = DQNSettings
+
+    def __init__(self, settings: DQNSettings) -> None:
+        self.settings = settings
+
+    def train(self, run: Run) -> None:
+        envs, self._view, _ = set_up(self.settings, run, self.settings.num_envs)
+        self.learner = learner = QLearner(self.settings, run, self._view, envs.num_envs, double=False)
+        if saved := run.resume():
+            learner.restore(saved)
+            self._packed = saved["packed"]
+        else:
+            self._packed = self._view.pack(envs.reset(seed=derive_seed(run.seed, "envs"))[0])
+        everyone = np.arange(envs.num_envs)
+        while run.steps_left:
+            packed = self._packed
+            actions = learner.act(everyone, packed)
+            obs, rewards, terminated, truncated, info = envs.step(actions)
+            slots = info["stepped"].nonzero()[0]
+            learner.replay.add(slots, packed[slots], actions[slots], rewards[slots], terminated[slots])
+            if len(cut := truncated.nonzero()[0]):
+                learner.replay.cut_off(cut, self._view.pack(np.stack(info["final_obs"][cut]), packed[cut]))
+            self._packed = self._view.pack(obs, packed * ~(terminated | truncated)[:, None])
+            learner.learn()
+            run.safe_point()
+
+    def freeze(self) -> Policy:
+        return NetworkPolicy(self._view, self.learner.weights(), self.settings.temperature)
+
+    def load(self, arrays: Arrays) -> Policy:
+        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+
+    def checkpoint(self) -> Tree:
+        return self.learner.to_tree() | {"packed": self._packed}

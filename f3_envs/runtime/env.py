@@ -1,0 +1,143 @@
+"""The Gymnasium env that all six games share."""
+
+import operator
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from f3_envs.arrays import Array
+from f3_envs.errors import F3Error, unknown
+from f3_envs.registry import load_game
+from f3_envs.runtime import snapshots
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.slots import Slots, choose_worlds
+from f3_envs.runtime.snapshots import EnvState
+from f3_envs.runtime.window import HumanView
+from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.plans import PlanSource
+from f3_envs.worlds.sets import World, WorldSet
+
+
+class F3Env(gymnasium.Env[Array, int]):
+    """One episode is one world. Make it with `gymnasium.make`; docs/envs.md lists the options."""
+
+    metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
+
+    def __init__(
+        self,
+        game: str,
+        *,
+        worlds: WorldNames | WorldSet | None = None,
+        plan: PlanSource | None = None,
+        split: str | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        self.worlds = choose_worlds(load_game(game), worlds, plan, split)
+        self._slots = Slots(self.worlds, 1, **options)
+        self._arguments = game, self.worlds.names, self.worlds.file_texts, render_mode, options
+        self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
+        self.render_mode = render_mode
+        self._view = HumanView(game, self.metadata["render_fps"]) if render_mode == "human" else None
+        self.observation_space = self._slots.engine.observation_space
+        self.action_space = self._slots.engine.action_space
+        self._action, self._reward = np.zeros(1, np.int64), np.zeros(1)
+        self._status: int | None = None
+
+    @property
+    def world(self) -> World:
+        """The world of the current episode."""
+        return self._slots.world(0)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        slots, options = self._slots, options or {}
+        for key in options.keys() - {"world"}:
+            raise unknown("reset option", key, ["world"])
+        chosen = [slots.lookup(options["world"])] if "world" in options else None
+        if seed is not None:
+            slots.seed(0, seed)
+        super().reset(seed=None if seed is None else int(seed))
+        slots.start(slots.all, chosen)
+        return self._look()
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        slots = self._slots
+        if self._status != RUNNING:
+            cause = "The env has no episode yet" if self._status is None else "The episode has ended"
+            raise F3Error(f"{cause}. Call reset() before step().")
+        try:
+            number = operator.index(action)
+        except TypeError:
+            raise slots.bad_action(action) from None
+        if not 0 <= number < slots.action_count:
+            raise slots.bad_action(number)
+        self._action[0] = number
+        slots.engine.step(
+            slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
+        )
+        obs, info = self._look()
+        if self._status != RUNNING and slots.game.family == "grid":
+            info["reference_actions"] = slots.engine.reference(self.world.level)
+        return obs, self._reward.item(), self._status in (WON, LOST), self._status == OUT_OF_TIME, info
+
+    def _look(self) -> tuple[Array, dict[str, Any]]:
+        slots, field = self._slots, self._slots.states.item
+        self._status = field(STATUS)
+        info = {
+            "world": slots.world_name[0],
+            "world_index": slots.world_index.item(),
+            "completed": self._status == WON,
+            "progress": field(PROGRESS) / field(PROGRESS_FULL),
+        }
+        for key, index in slots.engine.info_fields.items():
+            info[key] = field(index)
+        if self._view:
+            self.render()
+        return slots.observe()[0], info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._slots.world(0)
+        frame = self._slots.engine.render(self._slots.levels[0], self._slots.states[0])
+        return self._view.show(frame) if self._view else frame
+
+    def close(self) -> None:
+        self._slots.close()
+        if self._view:
+            self._view.close()
+
+    def solution(self) -> list[int]:
+        """Actions that win the current world from its spawn, with sticky actions and other chance off."""
+        return [int(action) for action in self._slots.engine.solve(self.world.level)]
+
+    def get_state(self) -> EnvState:
+        return snapshots.take(self._slots, 0)
+
+    def set_state(self, state: EnvState) -> Array:
+        """Return to a state from `get_state`, and give its observation."""
+        snapshots.check(self._slots, state)
+        snapshots.restore(self._slots, 0, state)
+        return self._look()[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles carry the episode, and find their kernels and worlds again by name."""
+        game, names, texts, render_mode, options = self._arguments
+        plain = {
+            key: vars(self)[key] for key in ("spec", "_np_random", "_np_random_seed") if key in vars(self)
+        }
+        episode = None if self._status is None else self.get_state()
+        return {"arguments": (game, names, texts(), render_mode, options), "plain": plain, "episode": episode}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        game, names, texts, render_mode, options = saved["arguments"]
+        worlds = WorldSet(load_game(game), names, texts)
+        F3Env.__init__(self, game, worlds=worlds, render_mode=render_mode, **options)
+        vars(self).update(saved["plain"])
+        if saved["episode"] is not None:
+            self.set_state(saved["episode"])

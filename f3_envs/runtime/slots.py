@@ -1,0 +1,229 @@
+"""A batch of episodes in arrays. The single env, the vector env and the contract all play through it."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from f3_envs.arrays import Array, Bools, Doubles, Ints
+from f3_envs.checks import MAX_SLOTS, probability, whole_number
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.jit import hot, kernel
+from f3_envs.runtime.streams import as_odds, below, draw, mix
+from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.plans import PlanSource, load_plan
+from f3_envs.worlds.sets import World, WorldSet
+
+NOT_LISTED = -1  # the `world_index` of a world that was asked for by name and is not among the env's
+
+
+@kernel
+def _draw_episodes(streams: Ints, slots: Ints, world_count: int) -> tuple[Ints, Ints]:
+    seeds, indices = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+    for k, slot in enumerate(slots):
+        seeds[k] = draw(streams, slot)
+        indices[k] = below(streams, slot, world_count)
+    return seeds, indices
+
+
+@hot
+def _scores(states: Ints, completed: Bools, progress: Doubles) -> None:
+    for slot in range(len(states)):
+        completed[slot] = states[slot, STATUS] == WON
+        progress[slot] = states[slot, PROGRESS] / states[slot, PROGRESS_FULL]
+
+
+@hot
+def _sort_endings(states: Ints, terminated: Bools, truncated: Bools, order: Ints) -> int:
+    running = 0
+    for slot in range(len(states)):
+        status = states[slot, STATUS]
+        terminated[slot], truncated[slot] = status in (WON, LOST), status == OUT_OF_TIME
+        order[running] = slot
+        running += status == RUNNING
+    ended = running
+    for slot in range(len(states) if running < len(states) else 0):
+        if terminated[slot] or truncated[slot]:
+            order[ended] = slot
+            ended += 1
+    return running
+
+
+@hot
+def _first_bad_action(actions: Ints, slots: Ints, count: int) -> int:
+    for slot in slots:
+        if not 0 <= actions[slot] < count:
+            return int(slot)
+    return -1
+
+
+def choose_worlds(
+    game: Game, worlds: WorldNames | WorldSet | None, plan: PlanSource | None, split: str | None
+) -> WorldSet:
+    """The worlds that an env's `worlds`, `plan` and `split` options stand for."""
+    if worlds is None:
+        chosen = load_plan(game, plan or "procedural").worlds(game, split or "train")
+    elif plan is not None or split is not None:
+        raise F3Error("Give either `worlds`, or `plan` and `split`, not both.")
+    else:
+        chosen = worlds if isinstance(worlds, WorldSet) else WorldSet(game, worlds)
+    if chosen.game is not game:
+        raise F3Error(f"These are {chosen.game.name} worlds, and the env is {game.name}.")
+    if len(chosen) == 0:
+        cause = "`worlds` is empty" if worlds is not None else f"The plan has no {split} worlds"
+        raise F3Error(f"{cause}. Name at least one world, such as 'easy/{split or 'train'}/0..9'.")
+    return chosen
+
+
+class Slots:
+    """`count` episodes of one game, each with its own level, state and stream of next episodes."""
+
+    def __init__(
+        self,
+        worlds: WorldSet,
+        count: int,
+        *,
+        sticky: float = 0.0,
+        time_limit: int | None = None,
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        self.game, self.worlds = worlds.game, worlds
+        self.count = whole_number("num_envs", count, 1, MAX_SLOTS)
+        self.sticky = as_odds(probability("sticky", sticky))
+        limit = self.game.time_limit if time_limit is None else time_limit
+        self.time_limit = whole_number("time_limit", limit, 1)
+        self.threads = whole_number("threads", threads, 1, 256)
+        self.options = options
+        self.engine = self.game.engine(**options)
+        self.action_count = int(self.engine.action_space.n)
+        self.all = np.arange(count, dtype=np.int64)
+        self.levels = np.zeros((count, self.game.level_size), np.uint8)
+        self.states = np.zeros((count, self.engine.state_size), np.int64)
+        self.streams = np.array([secrets.randbits(63) for _ in range(count)], np.int64)
+        self.world_index = np.full(count, NOT_LISTED, np.int64)
+        self.world_name = np.full(count, "", object)
+        self.playing: list[World | None] = [None] * count
+        self.sampler: Callable[[int], int | str] | None = None
+        self._obs_shape = (count, *self.engine.observation_space.shape)
+        self._obs_dtype = self.engine.observation_space.dtype
+        self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+
+    def seed(self, slot: int, seed: int) -> None:
+        self.streams[slot] = mix(whole_number("seed", seed, 0, 2**128) % 2**63)
+
+    def lookup(self, world: int | str) -> tuple[int, World]:
+        """A world by its index among this env's, or by any world's name."""
+        if not isinstance(world, str):
+            index = whole_number("A world's index", world, 0, len(self.worlds) - 1)
+            return index, self.worlds[index]
+        if (found := self.worlds.find(world)) is not None:
+            return found, self.worlds[found]
+        named = WorldSet(self.game, world)
+        if len(named) != 1:
+            raise F3Error(f"An episode is one world, and {world!r} names {len(named):,}. Name one of them.")
+        found = self.worlds.find(named[0].name)
+        return (NOT_LISTED, named[0]) if found is None else (found, self.worlds[found])
+
+    def start(self, slots: Ints, chosen: Sequence[tuple[int, World]] | None = None) -> None:
+        """Start each slot's next episode: on the chosen worlds, the sampler's, or random ones."""
+        if chosen is None and self.sampler is not None:
+            chosen = [self.lookup(self.sampler(slot)) for slot in slots.tolist()]
+        seeds, indices = _draw_episodes(self.streams, slots, len(self.worlds))
+        if chosen is None:
+            chosen = [(index, self.worlds[index]) for index in indices.tolist()]
+        for slot, (index, world) in zip(slots.tolist(), chosen, strict=True):
+            self.place(slot, index, world)
+        self.engine.reset(self.levels, self.states, slots, seeds)
+
+    def place(self, slot: int, index: int, world: World) -> None:
+        """Put a world in a slot, leaving the slot's state as it is."""
+        data = world.level.data
+        self.levels[slot, : len(data)] = data
+        if len(data) < self.game.level_size:
+            self.levels[slot, len(data) :] = 0
+        self.playing[slot], self.world_name[slot], self.world_index[slot] = world, world.name, index
+
+    def world(self, slot: int) -> World:
+        world = self.playing[slot]
+        if world is None:
+            raise F3Error("The env has no episode yet. Call reset() first.")
+        return world
+
+    def checked_actions(self, actions: Any, slots: Ints) -> Ints:
+        """`actions` as an int64 array with one entry a slot, valid for those in `slots`."""
+        array = np.asarray(actions)
+        if array.dtype.kind == "f" and np.isnan(array).any():
+            raise F3Error("The actions contain NaN. The policy's numbers may have diverged.")
+        if array.shape != (self.count,) or array.dtype.kind not in "iu":
+            raise F3Error(
+                f"Expected {self.count} integer actions, one for each env, "
+                f"not an array of {array.dtype} with shape {array.shape}."
+            )
+        array = np.ascontiguousarray(array, np.int64)
+        if (slot := _first_bad_action(array, slots, self.action_count)) >= 0:
+            raise self.bad_action(int(array[slot]))
+        return array
+
+    def bad_action(self, action: object) -> F3Error:
+        return F3Error(
+            f"Action {action!r} is out of range: {self.game.name} takes the integers 0 to {self.action_count - 1}."
+        )
+
+    def _spread(self, slots: Ints, work: Callable[[Ints], None]) -> None:
+        if self._pool is None or len(slots) < 2 * self.threads:
+            work(slots)
+        else:
+            list(self._pool.map(work, np.array_split(slots, self.threads)))
+
+    def step(self, slots: Ints, actions: Ints) -> Doubles:
+        """Advance running slots by checked actions. Other slots get a reward of 0."""
+        rewards, step = np.zeros(self.count), self.engine.step
+        self._spread(
+            slots,
+            lambda some: step(self.levels, self.states, some, actions, rewards, self.sticky, self.time_limit),
+        )
+        return rewards
+
+    def observe(self, slots: Ints | None = None, out: Array | None = None) -> Array:
+        """A new batch of observations, or `out`, with the rows of `slots` (by default all) filled in."""
+        obs = np.empty(self._obs_shape, self._obs_dtype) if out is None else out
+        observe = self.engine.observe
+        self._spread(
+            self.all if slots is None else slots, lambda some: observe(self.levels, self.states, some, obs)
+        )
+        return obs
+
+    def running(self) -> Bools:
+        running: Bools = self.states[:, STATUS] == RUNNING
+        return running
+
+    def endings(self) -> tuple[Bools, Bools, Ints, Ints]:
+        """Which episodes terminated and which were truncated; then the slots still running, and the others."""
+        terminated, truncated = np.empty(self.count, bool), np.empty(self.count, bool)
+        order = np.empty(self.count, np.int64)
+        running = _sort_endings(self.states, terminated, truncated, order)
+        return terminated, truncated, order[:running], order[running:]
+
+    def report(self) -> dict[str, Array]:
+        """The arrays that every `info` has."""
+        completed, progress = np.empty(self.count, bool), np.empty(self.count)
+        _scores(self.states, completed, progress)
+        info: dict[str, Array] = {
+            "world": self.world_name.copy(),
+            "world_index": self.world_index.copy(),
+            "completed": completed,
+            "progress": progress,
+        }
+        for key, field in self.engine.info_fields.items():
+            info[key] = self.states[:, field].copy()
+        return info
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+            self._pool = None

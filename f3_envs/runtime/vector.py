@@ -1,0 +1,189 @@
+"""The native vector env that all six games share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from f3_envs.arrays import Array, Bools, Doubles, Ints
+from f3_envs.checks import whole_number
+from f3_envs.errors import F3Error, unknown
+from f3_envs.registry import load_game
+from f3_envs.runtime import snapshots
+from f3_envs.runtime.slots import Slots, choose_worlds
+from f3_envs.runtime.snapshots import EnvState
+from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.plans import PlanSource
+from f3_envs.worlds.sets import WorldSet
+
+Info: TypeAlias = dict[str, Any]
+Step: TypeAlias = tuple[Array, Doubles, Bools, Bools, Info]
+
+_SEQUENCES = (list, tuple, range, np.ndarray)
+_MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_STEP}
+
+
+def _masked(info: Info, mask: Bools) -> Info:
+    """Add Gymnasium's `_key` arrays, which say which envs have each key."""
+    for key in list(info):
+        info["_" + key] = mask.copy()
+    return info
+
+
+class SlotVectorEnv(VectorEnv[Array, Array, Array]):
+    """The Gymnasium vector interface over `Slots`, with nothing that gives a solution away."""
+
+    def __init__(self, slots: Slots, autoreset_mode: AutoresetMode) -> None:
+        self._slots = slots
+        self._everyone = np.ones(slots.count, bool)
+        self._started = False
+        self.num_envs = slots.count
+        self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
+        self.single_observation_space = slots.engine.observation_space
+        self.single_action_space = slots.engine.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def set_world_sampler(self, sampler: Callable[[int], int | str] | None) -> None:
+        """Let `sampler(slot)` pick each next world, by name or by index in `worlds`. None picks at random."""
+        if sampler is not None and not callable(sampler):
+            raise F3Error(f"A world sampler is a function of the slot number, not {sampler!r}.")
+        self._slots.sampler = sampler
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, Info]:
+        """Start new episodes. Env i gets `seed + i`. Options: `world` (one, or one an env) and `reset_mask`."""
+        options = options or {}
+        for key in options.keys() - {"world", "reset_mask"}:
+            raise unknown("reset option", key, ["world", "reset_mask"])
+        mask = self._mask("reset_mask", options.get("reset_mask", self._everyone))
+        if not mask.all():
+            self._require_reset()
+        which, chosen = np.flatnonzero(mask), None
+        if "world" in options:
+            worlds = self._one_each("world", options["world"])
+            chosen = [self._slots.lookup(worlds[slot]) for slot in which.tolist()]
+        seeds = self._one_each("seed", seed)
+        if seed is not None and not isinstance(seed, _SEQUENCES):
+            first = whole_number("seed", seed, 0, 2**128)
+            super().reset(seed=first)
+            seeds = [first + slot for slot in range(self.num_envs)]
+        for slot in which.tolist():
+            if seeds[slot] is not None:
+                self._slots.seed(slot, seeds[slot])
+        self._slots.start(which, chosen)
+        self._started = True
+        return self._slots.observe(), _masked(self._slots.report(), self._everyone)
+
+    def _one_each(self, name: str, value: Any) -> Sequence[Any]:
+        values = list(value) if isinstance(value, _SEQUENCES) else [value] * self.num_envs
+        if len(values) != self.num_envs:
+            raise F3Error(f"Give one {name}, or one for each of the {self.num_envs} envs, not {len(values)}.")
+        return values
+
+    def _mask(self, name: str, value: Any) -> Bools:
+        mask = np.asarray(value)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise F3Error(f"{name} must be an array of {self.num_envs} booleans, one for each env.")
+        return mask
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise F3Error("The env has no episodes yet. Call reset() first.")
+
+    def _advance(self, which: Ints, actions: Any, restart: Ints | None = None) -> Step:
+        """Step the slots in `which`, and start anew those in `restart`."""
+        slots = self._slots
+        rewards = slots.step(which, slots.checked_actions(actions, which))
+        if restart is not None and len(restart):
+            slots.start(restart)
+        terminated, truncated, _, done = slots.endings()
+        obs, info = slots.observe(), slots.report()
+        if len(done) == 0:
+            return obs, rewards, terminated, truncated, _masked(info, self._everyone)
+        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
+            return obs, rewards, terminated, truncated, _masked(info, self._everyone) | self._endings(done)
+        ended, final_obs = terminated | truncated, np.empty(self.num_envs, object)
+        for slot in done.tolist():
+            final_obs[slot] = obs[slot].copy()
+        final = {"final_obs": final_obs, "final_info": _masked(info, ended) | self._endings(done)}
+        slots.start(done)
+        info = _masked(slots.report(), self._everyone) | _masked(final, ended)
+        return slots.observe(done, out=obs), rewards, terminated, truncated, info
+
+    def _endings(self, done: Ints) -> Info:
+        """What only the last `info` of an episode has."""
+        return {}
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._slots.close()
+
+
+class F3VectorEnv(SlotVectorEnv):
+    """Many episodes stepped in compiled code. Make it with `gymnasium.make_vec`."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium's own attribute
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        *,
+        worlds: WorldNames | WorldSet | None = None,
+        plan: PlanSource | None = None,
+        split: str | None = None,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        modes = self.metadata["render_modes"]
+        if render_mode not in (None, *modes):
+            raise unknown("render_mode", render_mode, modes)
+        spelling = str(getattr(autoreset_mode, "value", autoreset_mode))
+        mode = _MODES.get(spelling.lower().replace("_", "").replace("-", ""))
+        if mode is None:
+            raise unknown("autoreset_mode", spelling, ["next_step", "same_step"])
+        if max_episode_steps is not None:
+            options.setdefault("time_limit", max_episode_steps)
+        self.worlds = choose_worlds(load_game(game), worlds, plan, split)
+        super().__init__(Slots(self.worlds, num_envs, **options), mode)
+        self.metadata["render_modes"] = modes
+        self.render_mode = render_mode
+
+    def step(self, actions: Array) -> Step:
+        self._require_reset()
+        _, _, running, ended = self._slots.endings()
+        return self._advance(running, actions, restart=ended)
+
+    def _endings(self, done: Ints) -> Info:
+        slots = self._slots
+        if slots.game.family != "grid":
+            return {}
+        references = np.zeros(self.num_envs, np.int64)
+        for slot in done.tolist():
+            references[slot] = slots.engine.reference(slots.world(slot).level) or 0
+        return {"reference_actions": references, "_reference_actions": references > 0}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        self._require_reset()
+        return tuple(map(self._slots.engine.render, self._slots.levels, self._slots.states))
+
+    def get_state(self) -> tuple[EnvState, ...]:
+        """One state an env. Each also fits the single env."""
+        return tuple(snapshots.take(self._slots, slot) for slot in range(self.num_envs))
+
+    def set_state(self, states: Sequence[EnvState]) -> Array:
+        """Return to states from `get_state`, and give their observations."""
+        states = self._one_each("state", states)
+        for state in states:
+            snapshots.check(self._slots, state)
+        for slot, state in enumerate(states):
+            snapshots.restore(self._slots, slot, state)
+        self._started = True
+        return self._slots.observe()

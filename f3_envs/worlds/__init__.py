@@ -1,0 +1,1 @@
+"""Worlds: their names, plans, generation, level files and disk cache."""

@@ -1,0 +1,58 @@
+"""Generated worlds: draw until the digest falls in the split asked for, then prove the world solvable."""
+
+import functools
+import inspect
+import sys
+from pathlib import Path
+
+from f3_envs.cache import cache_folder, source_key
+from f3_envs.errors import F3Error
+from f3_envs.game import Game, Level
+from f3_envs.registry import GAMES
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.store import WorldStore
+
+KEPT_IN_MEMORY = 20_000  # worlds
+
+
+def split_of(digest: str) -> str:
+    """The split that a digest belongs to: 80% train, 10% validation, 10% test."""
+    return {8: "validation", 9: "test"}.get(int(digest[:8], 16) % 10, "train")
+
+
+@functools.cache
+def _authored_digests(game: Game) -> frozenset[str]:
+    return frozenset(game.authored(name).digest for name in game.authored_names)
+
+
+@functools.cache
+def _store(game: Game) -> WorldStore:
+    modules = [sys.modules.get(target.partition(":")[0]) for target in GAMES.values()]
+    homes = [Path(inspect.getfile(m)) for m in modules if m and any(v is game for v in vars(m).values())]
+    if not homes:
+        return WorldStore(None)
+    return WorldStore(cache_folder("worlds", game.name, source_key(Path(__file__), *homes)))
+
+
+def build(game: Game, tier: str, split: str, number: int) -> Level:
+    """Generate one world, without any cache."""
+    for attempt in range(game.draw_limit):
+        level = game.draw(tier, derive_seed(game.name, tier, split, number, attempt))
+        if level is None or split_of(level.digest) != split or level.digest in _authored_digests(game):
+            continue
+        if proved := game.prove(level):
+            return proved
+    raise F3Error(
+        f"{game.name} found no world for {tier}/{split}/{number} in {game.draw_limit:,} draws. "
+        "Use another number, and please report this one."
+    )
+
+
+@functools.lru_cache(maxsize=KEPT_IN_MEMORY)
+def generated_level(game: Game, tier: str, split: str, number: int) -> Level:
+    name = f"{tier}/{split}/{number}"
+    level = _store(game).get(name, tier)
+    if level is None:
+        level = build(game, tier, split, number)
+        _store(game).put(name, level)
+    return level

@@ -1,0 +1,166 @@
+"""Plans: which worlds are for training, for validation and for the test."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Game
+from f3_envs.textfiles import read_toml
+from f3_envs.worlds.generation import split_of
+from f3_envs.worlds.levelfiles import split_file_name
+from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_list, parse_span
+from f3_envs.worlds.sets import World, WorldSet
+
+PRESETS = ("single", "generalization", "procedural")
+MAX_COMPARED = 50_000  # generated worlds that are built to rule out an overlap
+
+
+@dataclass(frozen=True, init=False)
+class WorldPlan:
+    """Training, validation and test worlds, none of which may be in two of them."""
+
+    train: tuple[str, ...]
+    validation: tuple[str, ...]
+    test: tuple[str, ...]
+    name: str
+    levels: Mapping[str, str]  # the text of levels from files, by world name
+
+    def __init__(
+        self,
+        train: WorldNames,
+        validation: WorldNames = (),
+        test: WorldNames = (),
+        name: str = "custom",
+        levels: Mapping[str, str] | None = None,
+    ) -> None:
+        splits = dict(zip(SPLITS, map(name_list, (train, validation, test)), strict=True))
+        vars(self).update(splits, name=name, levels=dict(levels or {}))
+        if not self.train:
+            raise F3Error("A plan needs at least one world under `train`.")
+        for first, second in itertools.combinations(SPLITS, 2):
+            if shared := _shared_name(splits[first], splits[second]):
+                raise _overlap(first, second, f"both have {shared}")
+
+    def worlds(self, game: Game, split: str) -> WorldSet:
+        if split not in SPLITS:
+            raise unknown("split", split, SPLITS)
+        return WorldSet(game, getattr(self, split), self.levels)
+
+    def named_worlds(self, game: Game, names: WorldNames) -> WorldSet:
+        """Worlds that a user names. A level's saved text stands in for its file only where that is gone."""
+        gone = {
+            name: text for name, text in self.levels.items() if not Path(split_file_name(name)[0]).exists()
+        }
+        return WorldSet(game, names, gone)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, which `WorldPlan(**data)` reads back."""
+        splits = {split: list(getattr(self, split)) for split in SPLITS}
+        return {"name": self.name, **splits, "levels": dict(self.levels)}
+
+
+PlanSource: TypeAlias = str | os.PathLike[str] | WorldPlan
+
+
+def _overlap(first: str, second: str, detail: str) -> F3Error:
+    return F3Error(f"The plan's {first} and {second} worlds overlap: {detail}. Keep it in only one of them.")
+
+
+def _shared_name(first: tuple[str, ...], second: tuple[str, ...]) -> str | None:
+    spans = [[span for name in names if (span := parse_span(name))] for names in (first, second)]
+    shared = [str(span) for a, b in itertools.product(*spans) if (span := a.shared_with(b))]
+    return min([*shared, *set(first) & set(second)], default=None)
+
+
+def _could_be_in(worlds: WorldSet, split: str) -> list[Span | World]:
+    return [
+        part
+        for part in worlds.parts
+        if (part.split if isinstance(part, Span) else split_of(part.digest)) == split
+    ]
+
+
+def _digests(game: Game, parts: list[Span | World], with_spans: bool) -> dict[str, str]:
+    spans = WorldSet(game, [str(part) for part in parts if isinstance(part, Span) and with_spans])
+    if len(spans) > MAX_COMPARED:
+        raise F3Error(
+            f"Ruling out an overlap would mean building {len(spans):,} worlds ({', '.join(spans.names)}); "
+            f"the limit is {MAX_COMPARED:,}. Use a shorter range."
+        )
+    return {w.digest: w.name for w in itertools.chain((p for p in parts if isinstance(p, World)), spans)}
+
+
+def _refuse_shared_content(game: Game, sets: dict[str, WorldSet]) -> None:
+    """Ranges are built only where the other side could hold a twin, which an authored world never is."""
+    for (first, second), split in itertools.product(itertools.combinations(SPLITS, 2), SPLITS):
+        sides = _could_be_in(sets[first], split), _could_be_in(sets[second], split)
+        risky = [any(isinstance(p, Span) or p.name.startswith(FILE_PREFIX) for p in side) for side in sides]
+        ours, theirs = _digests(game, sides[0], risky[1]), _digests(game, sides[1], risky[0])
+        if digest := min(ours.keys() & theirs.keys(), default=None):
+            raise _overlap(first, second, f"{ours[digest]} and {theirs[digest]} are the same world")
+
+
+def _preset(game: Game, name: str) -> WorldPlan:
+    test = [f"{tier}/test/0..99" for tier in game.tiers]
+    authored = game.authored_names
+    if name == "single":
+        return WorldPlan(authored[0], (), test, name)
+    if name == "generalization":
+        held_out = ["easy/validation/0..1", "medium/validation/0..1"]
+        if game.family == "skyline":
+            train = [*authored[:4], "easy/train/0..2", "medium/train/0..2"]
+            return WorldPlan(train, [authored[4], *held_out], test, name)
+        train = [*authored[:2], "easy/train/0..3", "medium/train/0..2", "hard/train/0"]
+        return WorldPlan(train, [*held_out, "hard/validation/0"], test, name)
+    # A grid episode is about a tenth as long as a Skyline one, so a budget visits far more worlds.
+    counts = (1000, 1000, 1000) if game.family == "skyline" else (5000, 3000, 1000)
+    tiers = game.tiers[: len(counts)]
+    train = [f"{tier}/train/0..{count - 1}" for tier, count in zip(tiers, counts, strict=True)]
+    return WorldPlan(train, [f"{tier}/validation/0..11" for tier in tiers], test, name)
+
+
+def plan_from_table(game: Game, table: Mapping[str, Any], name: str, folder: Path) -> WorldPlan:
+    """The plan in a TOML table, whose paths are taken from `folder`."""
+
+    def located(world: str) -> str:
+        if not world or world in game.authored_names or parse_span(world):
+            return world
+        location = folder / Path(world.removeprefix(FILE_PREFIX)).expanduser()
+        is_file = world.startswith(FILE_PREFIX) or Path(split_file_name(str(location))[0]).exists()
+        return f"{FILE_PREFIX}{location}" if is_file else world
+
+    for key in table.keys() - set(SPLITS):
+        raise unknown("key", key, SPLITS)
+    train, validation, test = ([located(world) for world in name_list(table.get(key, ()))] for key in SPLITS)
+    return WorldPlan(train, validation, test, name)
+
+
+def _read_plan(game: Game, path: Path) -> WorldPlan:
+    table = read_toml(path)
+    try:
+        return plan_from_table(game, table, path.stem, path.parent)
+    except F3Error as error:
+        raise F3Error(f"{path}: {error}") from None
+
+
+def load_plan(game: Game, source: PlanSource) -> WorldPlan:
+    """A preset, a TOML file or a plan, checked against `game` and holding the text of its level files."""
+    if isinstance(source, WorldPlan):
+        plan = source
+    elif not isinstance(source, str | os.PathLike):
+        raise F3Error(f"A plan is a preset's name, a TOML file or a WorldPlan, not {source!r}.")
+    elif source in PRESETS:
+        plan = _preset(game, str(source))
+    elif Path(source).exists():
+        plan = _read_plan(game, Path(source))
+    else:
+        raise F3Error(f"{unknown('plan', os.fspath(source), PRESETS)} Or name a TOML file that exists.")
+    sets = {split: plan.worlds(game, split) for split in SPLITS}
+    _refuse_shared_content(game, sets)
+    texts = {name: text for worlds in sets.values() for name, text in worlds.file_texts().items()}
+    train, validation, test = (worlds.names for worlds in sets.values())
+    return replace(plan, train=train, validation=validation, test=test, levels=texts)

@@ -1,0 +1,132 @@
+"""Worlds, and lazy lists of them."""
+
+import bisect
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import TIERS, Game, Level
+from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level
+from f3_envs.worlds.levelfiles import load_levels, saved_level, split_file_name
+from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, name_list, parse_span
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """A named level. A generated one is built when its content is first needed."""
+
+    name: str
+    tier: str
+    _load: Callable[[], Level] = field(repr=False)
+
+    @classmethod
+    def holding(cls, name: str, level: Level) -> "World":
+        return cls(name, level.tier, lambda: level)
+
+    @functools.cached_property
+    def level(self) -> Level:
+        return self._load()
+
+    @property
+    def digest(self) -> str:
+        return self.level.digest
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return World.holding, (self.name, self.level)
+
+
+def _checked_span(game: Game, span: Span) -> Span:
+    if span.tier not in game.tiers:
+        raise F3Error(f"World {str(span)!r}: {unknown(f'{game.name} tier', span.tier, game.tiers)}")
+    if span.tier not in TIERS and span.split != "test":
+        raise F3Error(f"The {span.tier} tier has only test worlds. Write {span.tier}/test/{span.first}.")
+    return span
+
+
+def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | World]:
+    if name in game.authored_names:
+        return [World.holding(name, game.authored(name))]
+    if name in saved:
+        return [World.holding(name, saved_level(game, name, saved[name]))]
+    if span := parse_span(name):
+        return [_checked_span(game, span)]
+    location = os.path.expanduser(split_file_name(name)[0])  # noqa: PTH111 - Path raises on odd names
+    if name.startswith(FILE_PREFIX) or os.path.exists(location):  # noqa: PTH110
+        return list(itertools.starmap(World.holding, load_levels(game, name).items()))
+    raise F3Error(
+        f"{unknown(f'{game.name} world', name, game.authored_names)} "
+        "Or name generated worlds, as in 'easy/train/0..9', or a level file that exists."
+    )
+
+
+class WorldSet:
+    """The worlds that a list of names stands for, in order. `saved` holds the text of levels from files."""
+
+    def __init__(self, game: Game, names: WorldNames, saved: Mapping[str, str] | None = None) -> None:
+        self.game = game
+        self.parts = [part for name in name_list(names) for part in _resolve(game, name, saved or {})]
+        self._starts = [0, *itertools.accumulate(len(p) if isinstance(p, Span) else 1 for p in self.parts)]
+        starts = list(zip(self.parts, self._starts, strict=False))
+        self._named = {part.name: start for part, start in reversed(starts) if isinstance(part, World)}
+        self._spans = [(part, start) for part, start in starts if isinstance(part, Span)]
+        self._built: dict[int, World] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Names that stand for exactly these worlds, with ranges kept whole."""
+        return tuple(str(part) if isinstance(part, Span) else part.name for part in self.parts)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[World]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"WorldSet({self.game.name}, {list(self.names)})"
+
+    def __getitem__(self, index: int) -> World:
+        if world := self._built.get(index):
+            return world
+        position = range(len(self))[index]
+        which = bisect.bisect_right(self._starts, position) - 1
+        part = self.parts[which]
+        if isinstance(part, World):
+            world = part
+        else:
+            number = part.first + position - self._starts[which]
+            load = functools.partial(generated_level, self.game, part.tier, part.split, number)
+            world = World(part.name(number), part.tier, load)
+        if len(self._built) >= KEPT_IN_MEMORY:
+            self._built.clear()
+        self._built[index] = world
+        return world
+
+    def find(self, name: str) -> int | None:
+        """The index of the world with this name, if it is here."""
+        for spelling in (name, FILE_PREFIX + name):
+            if spelling in self._named:
+                return self._named[spelling]
+        wanted = parse_span(name)
+        for span, start in self._spans:
+            if wanted and len(wanted) == 1 and span.shared_with(wanted):
+                return start + wanted.first - span.first
+        return None
+
+    def by_tier(self) -> dict[str, list[range]]:
+        """The indices of each tier's worlds, without building any."""
+        tiers: dict[str, list[range]] = {}
+        for part, (start, stop) in zip(self.parts, itertools.pairwise(self._starts), strict=True):
+            tiers.setdefault(part.tier, []).append(range(start, stop))
+        return tiers
+
+    def file_texts(self) -> dict[str, str]:
+        """The text of every level that came from a file."""
+        return {
+            part.name: self.game.format(part.level)
+            for part in self.parts
+            if isinstance(part, World) and part.name.startswith(FILE_PREFIX)
+        }
