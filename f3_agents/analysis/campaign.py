@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.agents.simulator import Informant
+from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.zoo.f3.controller import Controller, Decision, grid_kinds, to_grid_action
 from f3_envs.arrays import Array, Ints
 from f3_envs.checks import whole_number
@@ -100,7 +100,7 @@ def _play_level(
     level, world = place
     slots.start(slots.all, [place])
     if controller.settings.access == "informed":
-        controller.inform(Informant(slots))
+        controller.inform(Simulator(slots))
     controller.begin_level(np.array(slots.observe()[0]), grid_kinds(slots.action_count))
     actions = deaths = 0
     completed = game_over = False

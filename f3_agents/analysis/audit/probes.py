@@ -39,8 +39,8 @@ class _InFront(Policy):
         if hasattr(policy, "act_on"):
             self.act_on = lambda slots, obs: policy.act_on(slots, self._alter(slots, obs))
 
-    def inform(self, informant: Any) -> None:
-        self._policy.inform(informant)
+    def inform(self, simulator: Any) -> None:
+        self._policy.inform(simulator)
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._policy.reset(slots, seeds)

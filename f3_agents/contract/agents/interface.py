@@ -20,7 +20,7 @@ class Policy(Protocol):
     """Plays many episodes at once, one a slot. Subclassing is optional.
 
     A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
-    still playing; and `inform(informant)`, which is called if its agent's access is `informed`.
+    still playing; and `inform(simulator)`, which is called if its agent's access is `informed`.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

@@ -11,7 +11,7 @@ from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import World
 
 
-class Imagined(NamedTuple):
+class SimulatedState(NamedTuple):
     """A state inside the simulator."""
 
     obs: Array
@@ -28,7 +28,7 @@ def colour_meanings(slots: Slots) -> dict[int, str]:
     return dict(meanings())
 
 
-class Informant:
+class Simulator:
     """The simulator has no sticky actions, slips or time limit, so it foretells no chance event."""
 
     def __init__(self, real: Slots) -> None:
@@ -39,12 +39,12 @@ class Informant:
         self.colour_meanings = colour_meanings(real)
         self.steps = 0
 
-    def now(self, slot: int) -> Imagined:
+    def now(self, slot: int) -> SimulatedState:
         """The present state of a slot's real episode."""
         self._enter(self._real.world(slot), self._real.states[slot])
         return self._look()
 
-    def step(self, state: Imagined, action: int) -> Imagined:
+    def step(self, state: SimulatedState, action: int) -> SimulatedState:
         if state.over:
             raise F3Error("This simulated episode is over, and cannot be stepped.")
         scratch = self._scratch
@@ -58,8 +58,8 @@ class Informant:
             self._scratch.place(0, 0, world)
         self._scratch.states[0] = numbers
 
-    def _look(self) -> Imagined:
+    def _look(self) -> SimulatedState:
         numbers = np.array(self._scratch.states[0])
         status, obs = int(numbers[STATUS]), self._scratch.observe()[0]
         key = numbers[HEADER:].tobytes()
-        return Imagined(obs, status == WON, status != RUNNING, key, self._scratch.world(0), numbers)
+        return SimulatedState(obs, status == WON, status != RUNNING, key, self._scratch.world(0), numbers)

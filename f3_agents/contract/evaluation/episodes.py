@@ -10,7 +10,7 @@ import numpy as np
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import AgentError, Policy, blame
-from f3_agents.contract.agents.simulator import Informant
+from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.stats.intervals import world_means
 from f3_envs.arrays import Array, Ints
@@ -90,14 +90,14 @@ def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> I
         raise AgentError(f"The policy returned bad actions. {error}") from None
 
 
-def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool) -> Informant | None:
+def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool) -> Simulator | None:
     """Begin a policy's episodes in all slots, which the caller has started with the same seeds."""
-    informant = Informant(slots) if informed else None
+    simulator = Simulator(slots) if informed else None
     with blame("The policy"):
-        if informant:
-            policy.inform(informant)  # type: ignore[attr-defined]
+        if simulator:
+            policy.inform(simulator)  # type: ignore[attr-defined]
         policy.reset(slots.all.copy(), np.array([derive_seed(seed, "policy") for seed in seeds], np.int64))
-    return informant
+    return simulator
 
 
 def _play_batch(
@@ -111,7 +111,7 @@ def _play_batch(
     for slot, (_, seed) in enumerate(jobs):
         slots.seed(slot, seed)
     slots.start(slots.all, [slots.lookup(index) for index, _ in jobs])
-    informant = start_policy(policy, slots, [seed for _, seed in jobs], informed)
+    simulator = start_policy(policy, slots, [seed for _, seed in jobs], informed)
     returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
     history = []
     while len(playing):
@@ -122,7 +122,7 @@ def _play_batch(
         slots.observe(playing, out=obs)
     info = slots.report()
     chosen = np.array(history).T
-    share, extra = divmod(informant.steps if informant else 0, len(jobs))
+    share, extra = divmod(simulator.steps if simulator else 0, len(jobs))
     return [
         Episode(
             world=world.name,

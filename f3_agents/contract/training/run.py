@@ -6,7 +6,7 @@ from typing import Any
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
-from f3_agents.contract.agents.simulator import Informant, colour_meanings
+from f3_agents.contract.agents.simulator import Simulator, colour_meanings
 from f3_agents.contract.evaluation.evaluate import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs.errors import F3Error, unknown
@@ -28,7 +28,7 @@ class Ledger:
     on_safe_point: Callable[[], None]
     on_resume: Callable[[], Tree | None]
     envs: list[MeteredEnv] = field(default_factory=list)
-    informants: list[Informant] = field(default_factory=list)
+    simulators: list[Simulator] = field(default_factory=list)
     interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of INTERFACE_OPTIONS
     training_options: dict[str, Any] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Ledger:
             "chose_worlds": meter.chose_worlds,
             "exposure": meter.exposure.to_tree(),
             "envs": [env._to_tree() for env in self.envs],
-            "simulated_steps": [informant.steps for informant in self.informants],
+            "simulated_steps": [simulator.steps for simulator in self.simulators],
             "generators": randomness.capture(),
         }
 
@@ -72,8 +72,8 @@ class Ledger:
         meter.exposure = meter.exposure.from_tree(tree["exposure"])
         for env, saved in zip(self.envs, tree["envs"], strict=True):
             env._restore(saved)
-        for informant, steps in zip(self.informants, tree["simulated_steps"], strict=False):
-            informant.steps = steps
+        for simulator, steps in zip(self.simulators, tree["simulated_steps"], strict=False):
+            simulator.steps = steps
         meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
         randomness.restore(tree["generators"])
 
@@ -153,12 +153,14 @@ class Run:
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings
 
-    def informant(self, envs: MeteredEnv) -> Informant:
+    def simulator(self, envs: MeteredEnv) -> Simulator:
         """Colour meanings and a metered simulator, for an agent whose `access` attribute is "informed"."""
         if self._ledger.access != "informed":
             raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
-        self._ledger.informants.append(Informant(envs._slots))
-        return self._ledger.informants[-1]
+        self._ledger.simulators.append(Simulator(envs._slots))
+        return self._ledger.simulators[-1]
+
+    informant = simulator  # its name in version 0.1
 
 
 def conditions_in_words(given: dict[str, Any]) -> str:

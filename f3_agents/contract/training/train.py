@@ -132,7 +132,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         **identity,
         "steps_used": steps,
         "evaluation_steps": selector.evaluation_steps,
-        "simulated_steps": selector.simulated_steps + sum(informant.steps for informant in ledger.informants),
+        "simulated_steps": selector.simulated_steps + sum(simulator.steps for simulator in ledger.simulators),
         "selected_at": selected.steps,
         "selected_boundary": selected.index,
         "validation": selected.validation,

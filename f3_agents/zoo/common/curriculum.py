@@ -18,7 +18,7 @@ Weight = Annotated[float, Field(ge=0)]
 TierWeights = tuple[Weight, Weight, Weight]
 
 
-class PracticeSettings(ViewSettings):
+class TrainingSettings(ViewSettings):
     sticky: Share = 0.0
     """The chance, in training only, that the last action repeats."""
     checkpoint_starts: Share = 0.0
@@ -66,7 +66,7 @@ class Curriculum:
         return indices[position]
 
 
-def set_up(settings: PracticeSettings, run: Run, num_envs: int) -> tuple[MeteredEnv, View, Curriculum]:
+def set_up(settings: TrainingSettings, run: Run, num_envs: int) -> tuple[MeteredEnv, View, Curriculum]:
     """A learner's envs, its view of them, and the curriculum that picks their worlds."""
     options: dict[str, Any] = {"sticky": settings.sticky, "time_limit": settings.time_limit}
     if run.family == "skyline":

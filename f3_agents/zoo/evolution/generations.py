@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, PracticeSettings, set_up
+from f3_agents.zoo.common.curriculum import Count, TrainingSettings, set_up
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.checks import MAX_SLOTS
 from f3_envs.errors import F3Error
@@ -18,7 +18,7 @@ SMALL_PLAN = 16  # with at most this many training worlds, every generation play
 WIN_BONUS = 0.2  # in progress fitness
 
 
-class GenerationSettings(PracticeSettings):
+class GenerationSettings(TrainingSettings):
     population: int = Field(48, ge=2, le=4096)
     """Candidates in a generation."""
     episodes: int = Field(4, ge=1, le=1024)
@@ -95,7 +95,7 @@ class Generations:
         self.streams = np.zeros(slots, np.int64)  # for `act` to sample with; alike for all members at a start
 
     def draw(self, episodes: int | None = None) -> Batch:
-        """A new batch: the full one that scores a generation, or this many of `self.episodes` for practice."""
+        """A new batch: the full one that scores a generation, or this many of `self.episodes` for lessons."""
         run, keys = self._run, range(self.episodes if episodes is None else min(episodes, self.episodes))
         whole = self._whole_plan and len(keys) == self.episodes
         return Batch(

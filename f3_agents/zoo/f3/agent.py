@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.agents.simulator import Informant
+from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.f3 import wording
@@ -20,7 +20,7 @@ from f3_envs.seeds import derive_seed
 
 SETTLED_AFTER = 60  # episodes in a row that change no belief
 MAX_EPISODES = 600  # for games whose chance events never let the beliefs settle
-RUNNER = "f3_agents.zoo.f3.platformer:RunnerAgent"
+RUNNER = "f3_agents.zoo.f3.platformer:PlatformerAgent"
 
 
 class F3Policy(Policy):
@@ -29,10 +29,10 @@ class F3Policy(Policy):
         self._memory, self._kinds = Memory.from_array(arrays["memory"]), grid_kinds(int(arrays["actions"][0]))
         self._controllers: dict[int, Controller] = {}
         self._begun: set[int] = set()
-        self._informant: Informant | None = None
+        self._simulator: Simulator | None = None
 
-    def inform(self, informant: Informant) -> None:
-        self._informant = informant
+    def inform(self, simulator: Simulator) -> None:
+        self._simulator = simulator
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
@@ -40,8 +40,8 @@ class F3Policy(Policy):
             controller = self._controllers[slot] = Controller(self._settings, memory, seed)
             controller.detailed = False
             self._begun.discard(slot)
-            if self._informant:
-                controller.inform(self._informant, slot)
+            if self._simulator:
+                controller.inform(self._simulator, slot)
 
     def act(self, obs: Array) -> Array:
         return self.act_on(np.arange(len(obs)), obs)
@@ -92,7 +92,7 @@ class F3Agent:
             self._runner.train(run)
             return
         envs = run.make_envs(1, obs_mode="frame")
-        informant = run.informant(envs) if self.access == "informed" else None
+        simulator = run.simulator(envs) if self.access == "informed" else None
         run.declare(curriculum="the tiers in turn")
         self._action_count = envs.action_count
         if run.initial:
@@ -106,17 +106,17 @@ class F3Agent:
             ranges = tiers[self._episodes % len(tiers)]
             world = chance.choice(chance.choices(ranges, [len(indices) for indices in ranges])[0])
             before = wording.beliefs(self._memory)
-            self._practise(envs, informant, world, chance.getrandbits(48))
+            self._play_episode(envs, simulator, world, chance.getrandbits(48))
             self._unchanged = self._unchanged + 1 if wording.beliefs(self._memory) == before else 0
             self._episodes += 1
             run.safe_point()
 
-    def _practise(self, envs: MeteredEnv, informant: Informant | None, world: int, seed: int) -> None:
+    def _play_episode(self, envs: MeteredEnv, simulator: Simulator | None, world: int, seed: int) -> None:
         controller = Controller(self.settings, self._memory, seed, curious=self._episodes % 2 == 1)
         controller.detailed = ended = False
         obs, _ = envs.reset_slots([0], [world], [seed])
-        if informant:
-            controller.inform(informant)
+        if simulator:
+            controller.inform(simulator)
         controller.begin_level(obs[0], grid_kinds(envs.action_count))
         while not ended:
             obs, _, terminated, truncated, info = envs.step(np.array([to_grid_action(controller.act())]))

@@ -99,20 +99,20 @@ class Chooser:
     def _dodge(self, action: int) -> int | None:
         """A safer arrow, if this one leads into the path of something that roams."""
         learner = self._learner
-        if not (0 <= action < ARROWS and learner.roamers.kinds()):
+        if not (0 <= action < ARROWS and learner.moving_objects.kinds()):
             return None
-        clear = learner.roamers.without(learner.scene.now)
+        clear = learner.moving_objects.without(learner.scene.now)
 
         def risk(arrow: int) -> tuple[int, bool, bool]:
             outcome = predict(learner.model, clear, arrow)
-            danger = learner.roamers.danger(outcome.after.at)
+            danger = learner.moving_objects.danger(outcome.after.at)
             return (
                 danger + (self._is_fatal(arrow) or outcome.trust == FATAL) * 2,
                 bool(outcome.trust),
                 outcome.has_effect,
             )
 
-        if learner.roamers.danger(predict(learner.model, clear, action).after.at) < 2:
+        if learner.moving_objects.danger(predict(learner.model, clear, action).after.at) < 2:
             return None
         return min((key for key in self._keys if 0 <= key < ARROWS), key=risk)
 
@@ -194,7 +194,7 @@ class Chooser:
 
     def _prospects(self, restart: bool) -> Prospects:
         learner = self._learner
-        start = learner.roamers.without(
+        start = learner.moving_objects.without(
             learner.scene.situation(learner.scene.first_view) if restart else learner.settled()
         )
         keys = [key for key in self._keys if key != UNDO]

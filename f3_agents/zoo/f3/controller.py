@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from f3_agents.contract.agents.simulator import Imagined, Informant
+from f3_agents.contract.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3 import informed, wording
 from f3_agents.zoo.f3.actions import CLICK, NAMES, RESET, Action, grid_kinds, to_grid_action
 from f3_agents.zoo.f3.choice import Chooser
@@ -54,12 +54,12 @@ class Controller:
         self.detailed = True  # whether `last` lists blocked actions and changed rules, which takes time
         self._chance, self._curious = random.Random(seed), curious
         self._level: Level | None = None
-        self._informant: tuple[Informant, int] | None = None
+        self._simulator: tuple[Simulator, int] | None = None
         self._beliefs: list[str] = []
 
-    def inform(self, informant: Informant, slot: int = 0) -> None:
+    def inform(self, simulator: Simulator, slot: int = 0) -> None:
         """Give informed access to the episode in this slot. Call it before `begin_level`."""
-        self._informant = informant, slot
+        self._simulator = simulator, slot
 
     def begin_level(self, frame: Array, kinds: Iterable[int]) -> None:
         """Start a level that accepts these kinds of action. A reset is always accepted."""
@@ -69,13 +69,13 @@ class Controller:
         if self._level and not self.settings.transfer:
             self.memory.become(Memory())
         self._beliefs = wording.beliefs(self.memory) if self.detailed else []
-        if self._informant:
-            informed.seed_memory(self.memory, self._informant[0].colour_meanings)
+        if self._simulator:
+            informed.seed_memory(self.memory, self._simulator[0].colour_meanings)
         self._level = Level(_checked(frame), self.memory, self.settings.novelty)
         keys = [KEYS[kind] for kind in self._kinds if kind != CLICK]
         self._chooser = Chooser(self.settings, keys, CLICK in self._kinds, self._chance, self._curious)
         self._chooser.attend(self._level.learner, self._level.novelty)
-        self._script: deque[tuple[Decision, Imagined]] = deque()
+        self._script: deque[tuple[Decision, SimulatedState]] = deque()
         self._over, self._may_rehearse = False, self.settings.choice != "greedy"
 
     def _playing(self) -> Level:
@@ -106,18 +106,18 @@ class Controller:
 
     def _rehearse(self) -> int:
         """With a simulator, find a winning line there first. Returns the steps that this took."""
-        if not self._informant or self._script or not self._may_rehearse:
+        if not self._simulator or self._script or not self._may_rehearse:
             return 0
-        (informant, slot), level = self._informant, self._playing()
+        (simulator, slot), level = self._simulator, self._playing()
         double = Controller(
             self.settings.model_copy(update={"transfer": True}), self.memory, self._chance.getrandbits(32)
         )
-        double.detailed, before = False, informant.steps
-        self._script = deque(informed.rehearse(double, self._kinds, informant, informant.now(slot)))
+        double.detailed, before = False, simulator.steps
+        self._script = deque(informed.rehearse(double, self._kinds, simulator, simulator.now(slot)))
         self._may_rehearse = bool(self._script)
         level.adopt(self.memory)
         self._chooser.attend(level.learner, level.novelty)
-        return informant.steps - before
+        return simulator.steps - before
 
     def observe(self, frame: Array | None, *, completed: bool = False, game_over: bool = False) -> None:
         """Learn from the last action. On completion `frame` is the winning frame, or None if none was shown."""
@@ -130,9 +130,9 @@ class Controller:
             self._chooser.check()
         else:
             self._chooser.attend(level.learner, level.novelty)
-        if self._script and self._informant:
-            informant, slot = self._informant
-            if self._script.popleft()[1].key != informant.now(slot).key:
+        if self._script and self._simulator:
+            simulator, slot = self._simulator
+            if self._script.popleft()[1].key != simulator.now(slot).key:
                 self._script.clear()
         if self.detailed:
             old, self._beliefs = self._beliefs, wording.beliefs(self.memory)

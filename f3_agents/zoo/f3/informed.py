@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from f3_agents.contract.agents.simulator import Imagined, Informant
+from f3_agents.contract.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.actions import RESET, to_grid_action
 from f3_agents.zoo.f3.decision import Decision
 from f3_agents.zoo.f3.memory import Memory
@@ -30,20 +30,20 @@ def seed_memory(memory: Memory, meanings: Mapping[int, str]) -> None:
 
 
 def rehearse(
-    double: "Controller", kinds: list[int], informant: Informant, start: Imagined
-) -> list[tuple[Decision, Imagined]]:
+    double: "Controller", kinds: list[int], simulator: Simulator, start: SimulatedState
+) -> list[tuple[Decision, SimulatedState]]:
     """Let a double play from `start` until it stops improving. Returns its shortest win, or nothing."""
-    best: list[tuple[Decision, Imagined]] = []
+    best: list[tuple[Decision, SimulatedState]] = []
     for _ in range(MAX_REHEARSALS):
         double.begin_level(start.obs, kinds)
         state, surprised = start, False
-        line: list[tuple[Decision, Imagined]] = []
+        line: list[tuple[Decision, SimulatedState]] = []
         for _ in range(REHEARSAL_STEPS):
             action = double.act()
             if action.kind == RESET:
                 state, line = start, []
             else:
-                state = informant.step(state, to_grid_action(action))
+                state = simulator.step(state, to_grid_action(action))
                 line.append((double.last, state))
             double.observe(state.obs, completed=state.completed, game_over=state.over and not state.completed)
             surprised |= double.last.surprised or double.last.reason != "goal"

@@ -10,7 +10,7 @@ from f3_agents.zoo.f3.failures import Attempt, Failures
 from f3_agents.zoo.f3.graph import LOST, StateGraph
 from f3_agents.zoo.f3.kinds import NONE, kinds_in
 from f3_agents.zoo.f3.model import Prediction, build, predict
-from f3_agents.zoo.f3.moving_objects import Roamers
+from f3_agents.zoo.f3.moving_objects import MovingObjects
 from f3_agents.zoo.f3.rules import KILL, PUSH, Goal, Topic
 from f3_agents.zoo.f3.scene import Scene, Situation
 from f3_agents.zoo.f3.tracker import Signature, Verb
@@ -31,7 +31,7 @@ class Learner:
 
     def __init__(self, scene: Scene, state: int) -> None:
         self.scene, self.memory = scene, scene.memory
-        self.graph, self.failures, self.roamers = StateGraph(), Failures(scene), Roamers(scene)
+        self.graph, self.failures, self.moving_objects = StateGraph(), Failures(scene), MovingObjects(scene)
         self.state = self.first_state = state
         self.views = {self.state: scene.now}  # a situation for each state of the graph
         self.seen = {state_of(scene.view)}  # by their cells alone
@@ -116,7 +116,7 @@ class Learner:
         ground, at = self.scene.now
         fixed = self.model.enter[ground] != PUSH
         fixed[at] = False
-        for kind in self.roamers.kinds():
+        for kind in self.moving_objects.kinds():
             fixed &= ground != kind
         beneath = self.scene.beneath
         beneath[fixed] = ground[fixed]
@@ -132,7 +132,7 @@ class Learner:
         verb = self.signature(scene.now, action)[0]
         self._count(verb, expected.met)
         self._deaths[expected.met, action] += 1
-        if self.roamers.danger(expected.met):
+        if self.moving_objects.danger(expected.met):
             return
         if action < ARROWS and (expected.trust == UNTESTED or self.model.enter[kind] == KILL):
             self.memory.note(Topic.ENTER, KILL, kind)
@@ -191,7 +191,7 @@ class Learner:
         changed = [cell for cell in (view != scene.view).nonzero()[0].tolist() if cell not in self.explained]
         entered = before.ground.item(at) if moved else NONE
         provoked = action >= ARROWS or due != NONE or (moved and scene.is_object(entered))
-        changed = self.roamers.watch(view, changed, provoked or at == NOWHERE)
+        changed = self.moving_objects.watch(view, changed, provoked or at == NOWHERE)
         self._read_effects(action, view, changed, own, due, entered)
         if action < FIRST_CLICK:
             worked = moved or (self.had_effect and (action == USE or at == NOWHERE) and due == NONE)

@@ -11,14 +11,14 @@ from f3_envs.arrays import Bytes
 RESTLESS_WITHIN = 3  # steps between two unprovoked moves
 
 
-class Roamers:
+class MovingObjects:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._memory = scene, scene.memory
         self._moved_at: dict[int, int] = {}
         self._before = scene.view
 
     def watch(self, view: Bytes, changed: list[int], provoked: bool) -> list[int]:
-        """Note which kinds moved with no cause. Returns the changed cells that no roamer accounts for."""
+        """Note which kinds moved with no cause. Returns the changed cells that no moving object accounts for."""
         scene, now = self._scene, self._memory.tracker.clock
         self._before = scene.view
         for kind in sorted(set(scene.view[changed].tolist()) & set(view[changed].tolist())):

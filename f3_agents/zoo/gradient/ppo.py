@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, PracticeSettings, Share, Weight, set_up
+from f3_agents.zoo.common.curriculum import Count, Share, TrainingSettings, Weight, set_up
 from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
 from f3_agents.zoo.common.torch_network import TorchNetwork, optimiser_state, restore_optimiser
 from f3_agents.zoo.common.views import load_view
@@ -25,7 +25,7 @@ from f3_envs.arrays import Bytes
 from f3_envs.seeds import derive_seed
 
 
-class PPOSettings(PracticeSettings):
+class PPOSettings(TrainingSettings):
     hidden: Layers = (128, 64)
     """Units in each hidden layer. The actor and the critic share them."""
     num_envs: Count = 128

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from f3_agents.contract.agents.interface import Arrays, Tree
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, PracticeSettings, Share, Weight
+from f3_agents.zoo.common.curriculum import Count, Share, TrainingSettings, Weight
 from f3_agents.zoo.common.network import NOT_OFFERED, Layers, initial_weights
 from f3_agents.zoo.common.replay import Replay
 from f3_agents.zoo.common.torch_network import TorchNetwork, optimiser_state, restore_optimiser
@@ -27,7 +27,7 @@ from f3_envs.seeds import derive_seed
 EXPLORING_SHARE = 0.1  # of the budget, over which the chance of a random action falls from 1
 
 
-class QSettings(PracticeSettings):
+class QSettings(TrainingSettings):
     hidden: Layers = (64, 64)
     """Units in each hidden layer."""
     replay_size: int = Field(150_000, ge=1, le=5_000_000)

@@ -9,7 +9,7 @@ from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.f3.platformer import learning
 from f3_agents.zoo.f3.platformer.memory import ACTIONS, blank_memory, read_memory
-from f3_agents.zoo.f3.platformer.policy import RunnerPolicy
+from f3_agents.zoo.f3.platformer.policy import PlatformerPolicy
 from f3_agents.zoo.f3.platformer.rules import draw_rules, faded, gist
 from f3_agents.zoo.f3.platformer.scene import kind_seen
 from f3_agents.zoo.f3.settings import F3Settings
@@ -24,11 +24,14 @@ ROUND = 128  # decisions in each slot
 FEWEST_ROUNDS = 12  # rounds shrink so that a small budget still holds this many
 SETTLED = 8  # rounds without a change in the rules, after which training stops
 MOST_ROUNDS = 48  # in case a borderline rule never settles
-WHIMS = (0.02, 0.4)  # the chance, from the first slot to the last, that a burst of one random action begins
+EPSILONS = (
+    0.02,
+    0.4,
+)  # the chance, from the first slot to the last, that a burst of one random action begins
 BURST = 6  # its greatest length
 
 
-class RunnerAgent:
+class PlatformerAgent:
     Settings = F3Settings
 
     def __init__(self, settings: F3Settings | None = None) -> None:
@@ -43,7 +46,7 @@ class RunnerAgent:
 
     def train(self, run: Run) -> None:
         if run.family != "skyline":
-            raise F3Error(f"RunnerAgent plays Skyline Run, not {run.env_id}. Use the f3 agent.")
+            raise F3Error(f"PlatformerAgent plays Skyline Run, not {run.env_id}. Use the f3 agent.")
         if run.initial is not None:
             self._memory = read_memory(run.initial)
         envs = run.make_envs(SLOTS, checkpoint_starts=0.7, start_shift=16)
@@ -55,7 +58,7 @@ class RunnerAgent:
             )
         length = min(max(run.budget // (SLOTS * FEWEST_ROUNDS), 1), ROUND)
         while run.steps_left and not self._finished:
-            player = RunnerPolicy(self._memory, self.settings, training=True)
+            player = PlatformerPolicy(self._memory, self.settings, training=True)
             self._play_round(run, envs, player, length)
             self._memory.deadly[...] *= faded(SLOTS * length)
             unchanged = length == ROUND and gist(draw_rules(self._memory)) == gist(player.rules)
@@ -67,21 +70,21 @@ class RunnerAgent:
     def _finished(self) -> bool:
         return self._quiet_rounds >= SETTLED or self._rounds >= MOST_ROUNDS
 
-    def _play_round(self, run: Run, envs: MeteredEnv, player: RunnerPolicy, length: int) -> None:
+    def _play_round(self, run: Run, envs: MeteredEnv, player: PlatformerPolicy, length: int) -> None:
         """Each round starts new episodes from its own seed, so a checkpoint need hold only the memory."""
         rng, slots = np.random.default_rng(derive_seed(run.seed, "round", self._rounds)), np.arange(SLOTS)
         obs, info = envs.reset(seed=int(rng.integers(2**62)))
         player.reset(slots, rng.integers(2**62, size=SLOTS))
         player.perceive(slots, obs)
-        actions, bursts, whims = (
+        actions, bursts, epsilons = (
             np.zeros(SLOTS, np.int64),
             np.zeros(SLOTS, np.int64),
-            np.geomspace(*WHIMS, SLOTS),
+            np.geomspace(*EPSILONS, SLOTS),
         )
         for _ in range(length):
             if not run.steps_left:
                 return
-            fresh = (bursts <= 0) & (rng.random(SLOTS) < whims)
+            fresh = (bursts <= 0) & (rng.random(SLOTS) < epsilons)
             actions[fresh] = rng.integers(ACTIONS, size=fresh.sum())
             bursts[fresh] = rng.integers(1, BURST + 1, size=fresh.sum())
             planned = np.flatnonzero(bursts <= 0)
@@ -106,11 +109,11 @@ class RunnerAgent:
                 self._memory.wins[kind_seen(info["final_obs"][slot], PLAYER_ROW, PLAYER_COLUMN)] += 1
         return outcomes
 
-    def freeze(self) -> RunnerPolicy:
+    def freeze(self) -> PlatformerPolicy:
         return self.load(self._memory.arrays())
 
-    def load(self, arrays: Mapping[str, Array]) -> RunnerPolicy:
-        return RunnerPolicy(read_memory(arrays), self.settings)
+    def load(self, arrays: Mapping[str, Array]) -> PlatformerPolicy:
+        return PlatformerPolicy(read_memory(arrays), self.settings)
 
     def checkpoint(self) -> Tree:
         return {**self._memory.arrays(), "rounds": self._rounds, "quiet": self._quiet_rounds}

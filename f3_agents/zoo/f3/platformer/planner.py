@@ -55,7 +55,7 @@ EXPANSIONS = 250
 WIDER = 12  # times as many, now and then, when stuck
 PATIENCE = 24  # decisions without new ground, after which the runner is stuck and dead signatures reopen
 HOPELESS = 8 * PATIENCE  # after this many, searches are narrow and seldom widened
-WHIM = 6  # and one decision in so many is random, since the rules that bar the way may be wrong
+RANDOM_EVERY = 6  # and one decision in so many is random, since the rules that bar the way may be wrong
 LONGEST = 80  # decisions in a plan
 LEAD = 5  # a plan is renewed when so few of its decisions remain
 COAST = 3  # decisions for which its end must stay safe
@@ -288,7 +288,7 @@ def blocked_actions(rules: Rules, style: Style, scene: Scene, lively: bool) -> i
 @hot
 def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: Ints) -> int:
     """Follow the plan while it holds and has some way to go; otherwise search again."""
-    if scene.pose[CLOCK] - scene.pose[GAINED_AT] > HOPELESS and below(intent, STREAM, WHIM) == 0:
+    if scene.pose[CLOCK] - scene.pose[GAINED_AT] > HOPELESS and below(intent, STREAM, RANDOM_EVERY) == 0:
         intent[LENGTH] = 0
         return below(intent, STREAM, ACTIONS)
     count, lively = find_things(rules, scene, work.things)

@@ -25,7 +25,7 @@ def style_of(settings: F3Settings, training: bool) -> planner.Style:
     )
 
 
-class RunnerPolicy:
+class PlatformerPolicy:
     """Within an episode it keeps a map, with visits and places of death. The rules never change."""
 
     def __init__(self, memory: Memory, settings: F3Settings, training: bool = False) -> None:

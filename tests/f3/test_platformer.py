@@ -3,7 +3,7 @@ import pytest
 
 from f3_agents import check_agent, evaluate, load_policy, train
 from f3_agents.zoo.f3.agent import F3Agent
-from f3_agents.zoo.f3.platformer import RunnerAgent, planner, rules, scene
+from f3_agents.zoo.f3.platformer import PlatformerAgent, planner, rules, scene
 from f3_agents.zoo.f3.platformer import agent as training
 from f3_agents.zoo.f3.platformer import memory as m
 from f3_agents.zoo.f3.settings import F3Settings
@@ -100,7 +100,7 @@ def test_a_death_scars_the_map_until_the_episode_ends(policy, tmp_path):
 )
 def test_walking_into_a_wall_is_blocked_and_reopened(policy, tmp_path, blocking, at_first, later):
     (tmp_path / "wall.txt").write_text("    #\n  @ #  G\n########\n")
-    player = RunnerAgent(F3Settings(blocking=blocking)).load(policy.arrays())
+    player = PlatformerAgent(F3Settings(blocking=blocking)).load(policy.arrays())
     slots, blocked = start(player, f"file:{tmp_path / 'wall.txt'}"), []
     for _ in range(planner.PATIENCE + 12):
         player.perceive(slots.all, slots.observe())
@@ -113,7 +113,7 @@ def test_walking_into_a_wall_is_blocked_and_reopened(policy, tmp_path, blocking,
 def test_without_looking_ahead_it_does_worse(policy):
     scores = {}
     for choice in ("full", "greedy"):
-        player = RunnerAgent(F3Settings(choice=choice)).load(policy.arrays())
+        player = PlatformerAgent(F3Settings(choice=choice)).load(policy.arrays())
         scores[choice] = evaluate(
             player, "SkylineRun", worlds="medium/validation/0..9", episodes=1
         ).completion
@@ -139,11 +139,11 @@ class Disguised:
 
 
 def test_it_needs_neither_the_tiles_meanings_nor_the_reward():
-    class Deceived(RunnerAgent):
+    class Deceived(PlatformerAgent):
         def _play_round(self, run, envs, player, length):
             super()._play_round(run, Disguised(envs), player, length)
 
-    agents = RunnerAgent(), Deceived()
+    agents = PlatformerAgent(), Deceived()
     for agent in agents:
         train(agent, "SkylineRun", plan=PLAN, budget=20_000, boundaries=1)
     plain, negated = (agent.freeze().memory for agent in agents)
@@ -175,10 +175,10 @@ def test_bad_input_is_refused(policy):
     arrays = policy.arrays()
     assert all(name.startswith("runner.") for name in arrays)
     with pytest.raises(F3Error, match=r"runner\.stops is missing"):
-        RunnerAgent().load({name: array for name, array in arrays.items() if name != "runner.stops"})
+        PlatformerAgent().load({name: array for name, array in arrays.items() if name != "runner.stops"})
     arrays["runner.motion"][0, 0, 0, 0, m.NEXT_STANCE] = 9999
     with pytest.raises(F3Error, match="impossible numbers"):
-        RunnerAgent().load(arrays)
+        PlatformerAgent().load(arrays)
 
 
 @pytest.fixture(scope="module")
