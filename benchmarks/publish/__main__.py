@@ -14,7 +14,8 @@ def main() -> None:
     runs = parser.parse_args().runs
     try:
         if runs:
-            print(f"Kept {keep.keep_results(runs)} runs. Shipped: {', '.join(keep.ship_policies(runs))}")
+            print(f"Kept {keep.keep_results(runs)} runs.")
+            print(f"Shipped: {', '.join(keep.ship_policies(runs, pages.entries(keep.RESULTS)))}")
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())
         write_atomically(keep.ROOT / "docs/images/study.png", study.figure(pages.entries(keep.STUDY)))

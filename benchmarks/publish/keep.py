@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from f3_agents.bench.matrix import is_finished, list_jobs
-from f3_agents.bench.records import Record, load_entries
+from f3_agents.bench.records import Entry, Record
 from f3_agents.bench.scores import SCORES_FILE
 from f3_agents.contract.storage import shipped
 from f3_agents.contract.storage.folder import RESULT_FILE
@@ -38,21 +38,22 @@ def _merit(run: Record) -> tuple[float, ...]:
     return scores["completed"], scores["progress"], scores["rhae"] or 0.0
 
 
-def chosen_runs() -> dict[str, Record]:
+def chosen_runs(entries: list[Entry]) -> dict[str, Record]:
     """By shipped name: for each game, F3's best `procedural` run and the best of any learner."""
     groups: dict[tuple[str, bool], list[Record]] = {}
-    for entry in load_entries([RESULTS])[0]:
+    for entry in entries:
         if entry.plan == "procedural" and not entry.is_baseline:
             groups.setdefault((entry.env, entry.label == "f3"), []).extend(entry.runs)
     best = [max(runs, key=_merit) for runs in groups.values()]
     return {f"{short_name(run.result['env'])}-{run.label}": run for run in best}
 
 
-def ship_policies(runs: Path) -> list[str]:
+def ship_policies(runs: Path, entries: list[Entry]) -> list[str]:
     """It removes none, since programs may name a policy that an earlier release shipped."""
     shipped.FOLDER.mkdir(exist_ok=True)
     files = {
-        name: runs / run.folder.relative_to(RESULTS) / POLICY_FILE for name, run in chosen_runs().items()
+        name: runs / run.folder.relative_to(RESULTS) / POLICY_FILE
+        for name, run in chosen_runs(entries).items()
     }
     copied = [name for name, file in files.items() if file.exists()]
     for name in copied:

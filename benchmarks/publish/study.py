@@ -1,7 +1,5 @@
 """The study's table and figure."""
 
-import io
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -10,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from benchmarks.publish.tables import share
 from f3_agents.bench.records import Entry
 from f3_agents.bench.report.document import Table
+from f3_agents.bench.report.figures import as_png
 from f3_agents.contract.evaluation.episodes import summarise
 
 METHODS = ("ppo", "erl", "ga")
@@ -58,6 +57,4 @@ def figure(entries: list[Entry]) -> bytes:
         Line2D([], [], color="#444444", linestyle="", marker="o", markersize=4, label="one seed, unseen")
     ]
     picture.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-    content = io.BytesIO()
-    picture.savefig(content, format="png", dpi=120, metadata={"Software": None})
-    return content.getvalue()
+    return as_png(picture, dpi=120)

@@ -8,7 +8,7 @@ from f3_agents.bench.records import Entry, tiers_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained
 from f3_agents.bench.report.document import Table, percent
-from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, ranked, unseen_completion
+from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, deathless, ranked, unseen_completion
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.training.selection import PASSES
 from f3_envs.registry import short_name
@@ -61,7 +61,7 @@ def skyline(entries: list[Entry]) -> Table:
             entry.label + _mark(entry, entries),
             *(share(entry.episodes("unseen", tier=tier)) for tier in tiers),
             share(entry.episodes("unseen", "sticky")),
-            percent(fmean(e.completed and not e.deaths for e in entry.episodes("unseen"))),
+            percent(deathless(entry.episodes("unseen")).share),
             ", ".join(share(run.episodes("unseen")) for run in entry.runs),
         ]
         for entry in listed
@@ -165,9 +165,9 @@ def provenance(entries: list[Entry]) -> Table:
     return Table("", ["Runs", str(len(runs))], rows)
 
 
-def shipped(_: list[Entry]) -> Table:
+def shipped(entries: list[Entry]) -> Table:
     rows = [
         [name, str(run.seed), share(run.episodes("validation")), share(run.episodes("unseen"))]
-        for name, run in sorted(chosen_runs().items())
+        for name, run in sorted(chosen_runs(entries).items())
     ]
     return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)

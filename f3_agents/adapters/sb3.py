@@ -116,8 +116,9 @@ class _SB3Policy(Policy):
     def _sample(self) -> torch.Tensor:
         """From each slot's own generator, where SB3 would use torch's global one."""
         logits = cast(Any, self._network.action_dist).distribution.logits
-        generators = [self._generators.setdefault(k, np.random.default_rng(k)) for k in range(len(logits))]
-        noise = np.array([generator.gumbel(size=logits.shape[1]) for generator in generators])
+        for slot in range(len(logits)) - self._generators.keys():  # played without a reset
+            self._generators[slot] = np.random.default_rng(slot)
+        noise = np.array([self._generators[k].gumbel(size=logits.shape[1]) for k in range(len(logits))])
         return torch.as_tensor((logits.cpu().numpy() + noise).argmax(1))
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

@@ -76,7 +76,6 @@ def report(
     for notice in notices:
         print(f"Note: {notice}", file=sys.stderr)
     for table in (table for section in sections if section.key == "gaps" for table in section.tables):
-        print_table(
-            f"{table.title}: share of episodes completed", table.header[:-1], (row[:-1] for row in table.rows)
-        )
+        shown = table.without("Conditions")
+        print_table(f"{shown.title}: share of episodes completed", shown.header, shown.rows)
     print(f"The report, with each agent's conditions, is {out / PAGE}")

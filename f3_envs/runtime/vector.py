@@ -39,6 +39,9 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         self._slots = slots
         self._everyone = np.ones(slots.count, bool)
         self._started = False
+        self._after_step: tuple[Ints, Ints] | None = (
+            None  # the slots that the last step left running, and ended
+        )
         self.num_envs = slots.count
         self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
         self.single_observation_space = slots.engine.observation_space
@@ -75,7 +78,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             if seeds[slot] is not None:
                 self._slots.seed(slot, seeds[slot])
         self._slots.start(which, chosen)
-        self._started = True
+        self._started, self._after_step = True, None
         return self._slots.observe(), _masked(self._slots.report(), self._everyone)
 
     def _one_each(self, name: str, value: Any) -> Sequence[Any]:
@@ -97,10 +100,12 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
     def _advance(self, which: Ints, actions: Any, restart: Ints | None = None) -> Step:
         """Step the slots in `which`, and start anew those in `restart`."""
         slots = self._slots
-        rewards = slots.step(which, slots.checked_actions(actions, which))
+        actions, self._after_step = slots.checked_actions(actions, which), None
+        rewards = slots.step(which, actions)
         if restart is not None and len(restart):
             slots.start(restart)
-        terminated, truncated, _, done = slots.endings()
+        terminated, truncated, running, done = slots.endings()
+        self._after_step = running, done
         obs, info = slots.observe(), slots.report()
         if len(done) == 0:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone)
@@ -111,6 +116,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             final_obs[slot] = obs[slot].copy()
         final = {"final_obs": final_obs, "final_info": _masked(info, ended) | self._endings(done)}
         slots.start(done)
+        self._after_step = slots.all, done[:0]
         info = _masked(slots.report(), self._everyone) | _masked(final, ended)
         return slots.observe(done, out=obs), rewards, terminated, truncated, info
 
@@ -156,7 +162,7 @@ class F3VectorEnv(SlotVectorEnv):
 
     def step(self, actions: Array) -> Step:
         self._require_reset()
-        _, _, running, ended = self._slots.endings()
+        running, ended = self._after_step or self._slots.endings()[2:]
         return self._advance(running, actions, restart=ended)
 
     def _endings(self, done: Ints) -> Info:
@@ -185,5 +191,5 @@ class F3VectorEnv(SlotVectorEnv):
             snapshots.check(self._slots, state)
         for slot, state in enumerate(states):
             snapshots.restore(self._slots, slot, state)
-        self._started = True
+        self._started, self._after_step = True, None
         return self._slots.observe()

@@ -23,7 +23,7 @@ def test_the_docs_tables_are_those_of_the_committed_results():
 
 
 def test_the_shipped_policies_are_the_ones_chosen_on_validation():
-    chosen = keep.chosen_runs()
+    chosen = keep.chosen_runs(pages.entries(keep.RESULTS))
     assert len(chosen) == 12
     for name, run in chosen.items():
         assert load_policy(name).weights_sha256 == run.result["weights_sha256"]

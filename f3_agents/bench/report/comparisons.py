@@ -53,7 +53,8 @@ class Contest:
 
 def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
     metric = "rhae" if family == "grid" else "completion"
-    tasks = [(env, tier) for env, listed in by_env(entries).items() for tier in tiers_of(listed, "unseen")]
+    envs = by_env(entries)
+    tasks = [(env, tier) for env, listed in envs.items() for tier in tiers_of(listed, "unseen")]
     scores, left_out = {}, []
     for label in dict.fromkeys(entry.label for entry in entries):
         own = {entry.env: entry for entry in entries if entry.label == label}
@@ -69,7 +70,7 @@ def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
             len({(v["agent"], v["budget"], v["agent_source_sha256"], v["scoring"]["test"]) for v in variants})
             == 1
         )
-        alike &= all(entry.course == by_env(entries)[env][0].course for env, entry in own.items())
+        alike &= all(entry.course == envs[env][0].course for env, entry in own.items())
         if all(known) and alike:
             scores[label] = known
         else:
@@ -77,7 +78,7 @@ def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
     order = sorted(
         scores, key=lambda label: -interquartile_mean([list(t.values()) for t in scores[label]]).value
     )
-    games = ", ".join(short_name(env) for env in by_env(entries))
+    games = ", ".join(short_name(env) for env in envs)
     return Contest(
         f"{games}, {plan}",
         metric,

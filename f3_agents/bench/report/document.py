@@ -1,6 +1,6 @@
 """A report's content, apart from any format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from f3_agents.stats.intervals import Estimate
 
@@ -11,6 +11,11 @@ class Table:
     header: list[str]
     rows: list[list[str]]  # a line break in a cell starts a quieter second line
     folded: bool = False
+
+    def without(self, column: str) -> "Table":
+        at = self.header.index(column)
+        header, *rows = (row[:at] + row[at + 1 :] for row in (self.header, *self.rows))
+        return replace(self, header=header, rows=rows)
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.
 _REPLAY_STEPS = {"skyline": 360, "grid": 60}
 
 
-def _picture(figure: Figure, file: str, caption: str) -> Picture:
+def as_png(figure: Figure, dpi: int = 150) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=150, metadata={"Software": None})
-    return Picture(file, caption, content.getvalue())
+    figure.savefig(content, format="png", dpi=dpi, metadata={"Software": None})
+    return content.getvalue()
 
 
 @matplotlib.rc_context(_STYLE)
@@ -54,7 +54,7 @@ def gap_figures(entries: Sequence[Entry]) -> list[Picture]:
         caption = (
             f"{short_name(env)}: means over the tiers that each plan trains on. A long line is memorisation."
         )
-        found.append(_picture(figure, f"gap-{env.removeprefix('F3/')}.png", caption))
+        found.append(Picture(f"gap-{env.removeprefix('F3/')}.png", caption, as_png(figure)))
     return found
 
 
@@ -93,7 +93,7 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
             figure.legend(lines, [entry.label for entry in shown], loc="outside right center", frameon=False)
             caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds, "
             caption += "and a dot marks an early stop."
-            found.append(_picture(figure, f"curve-{env.removeprefix('F3/')}-{number}.png", caption))
+            found.append(Picture(f"curve-{env.removeprefix('F3/')}-{number}.png", caption, as_png(figure)))
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from f3_agents.bench.records import Entry, tiers_of
-from f3_agents.bench.report.document import Section, Table, percent
+from f3_agents.bench.report.document import Section, Shaded, Table, percent
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.training.run import conditions_in_words
 from f3_agents.contract.training.selection import PASSES
@@ -53,6 +53,11 @@ def completed(episodes: Sequence[Episode]) -> str:
     return percent(totals["completion"], f"\n{totals['completed']}/{totals['played']}")
 
 
+def deathless(episodes: Sequence[Episode]) -> Shaded:
+    count = sum(episode.completed and not episode.deaths for episode in episodes)
+    return percent(count / len(episodes), f"\n{count}/{len(episodes)}")
+
+
 def conditions(entry: Entry) -> str:
     departures = dict.fromkeys(text for run in entry.runs for text in run.result["conditions"]["departures"])
     if not entry.runs[0].tested:
@@ -65,12 +70,7 @@ def _board(title: str, entries: list[Entry]) -> Table:
     has_deaths = entries[0].episodes("unseen")[0].deaths is not None
     for entry in entries:
         clean = entry.episodes("unseen")
-        deathless = sum(episode.completed and not episode.deaths for episode in clean)
-        last = (
-            percent(deathless / len(clean), f"\n{deathless}/{len(clean)}")
-            if has_deaths
-            else percent(summarise(clean)["rhae"])
-        )
+        last = deathless(clean) if has_deaths else percent(summarise(clean)["rhae"])
         warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
         seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
         cells = [completed(entry.episodes("unseen", kind, tier)) for kind in PASSES for tier in tiers]

@@ -99,6 +99,12 @@ def new_workspace() -> Workspace:
 
 
 @hot
+def _since_gain(pose: Ints) -> int:
+    """How long the runner has gone without new progress."""
+    return int(pose[CLOCK] - pose[GAINED_AT])
+
+
+@hot
 def _push(heap: Ints, scores: Doubles, size: int, node: int) -> None:
     while size and scores[heap[(size - 1) // 2], ORDER] > scores[node, ORDER]:
         heap[size], size = heap[(size - 1) // 2], (size - 1) // 2
@@ -142,7 +148,7 @@ def _stopping(rules: Rules, cells: Bytes, things: Ints, body: Body, time: int) -
 @hot
 def _progress(pose: Ints, x: int) -> float:
     """New ground is worth more the longer the runner is stuck, since to wait for ever is to lose as well."""
-    longing = min(max((pose[CLOCK] - pose[GAINED_AT]) / PATIENCE, 1.0), HOPELESS / PATIENCE)
+    longing = min(max((_since_gain(pose)) / PATIENCE, 1.0), HOPELESS / PATIENCE)
     return float((OLD_GROUND * (x - pose[X]) + (longing - OLD_GROUND) * max(x - pose[FURTHEST], 0)) / TILE)
 
 
@@ -189,9 +195,9 @@ def _search(
     """Put the best plan in `intent`. Keys change every other decision, except after the first."""
     cells, pose = scene
     _, nodes, scores, heap, table, crowd = work
-    stuck = pose[CLOCK] - pose[GAINED_AT] > PATIENCE
+    stuck = _since_gain(pose) > PATIENCE
     budget = EXPANSIONS if style.looks_ahead else 1
-    hopeless = pose[CLOCK] - pose[GAINED_AT] > HOPELESS
+    hopeless = _since_gain(pose) > HOPELESS
     if hopeless:
         budget = min(budget, EXPANSIONS // 10)
     if (
@@ -278,7 +284,7 @@ def _rehearse(rules: Rules, scene: Scene, things: Ints, intent: Ints) -> tuple[i
 def blocked_actions(rules: Rules, style: Style, scene: Scene, lively: bool) -> int:
     """A bit for each action that a dead signature rules out."""
     context, bits = situation(rules, scene, lively), 0
-    reopened = style.reopens and scene.pose[CLOCK] - scene.pose[GAINED_AT] > PATIENCE
+    reopened = style.reopens and _since_gain(scene.pose) > PATIENCE
     if style.blocking and context >= 0 and not reopened:
         for action in range(ACTIONS):
             bits |= (rules.dead[context, action] > BLOCKED) << action
@@ -288,7 +294,7 @@ def blocked_actions(rules: Rules, style: Style, scene: Scene, lively: bool) -> i
 @hot
 def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: Ints) -> int:
     """Follow the plan while it holds and has some way to go; otherwise search again."""
-    if scene.pose[CLOCK] - scene.pose[GAINED_AT] > HOPELESS and below(intent, STREAM, RANDOM_EVERY) == 0:
+    if _since_gain(scene.pose) > HOPELESS and below(intent, STREAM, RANDOM_EVERY) == 0:
         intent[LENGTH] = 0
         return below(intent, STREAM, ACTIONS)
     count, lively = find_things(rules, scene, work.things)
