@@ -1,7 +1,6 @@
 """A grid game's kernels, bound to one env's options."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from gymnasium import spaces
@@ -12,6 +11,7 @@ from f3_envs.errors import unknown
 from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.grid import paint, play
 from f3_envs.grid.layout import CENTRED, screen_cell
+from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.solver import MAX_ACTIONS, list_actions
 from f3_envs.grid.tiles import CLICKABLE, COLOUR, WALL
@@ -19,9 +19,6 @@ from f3_envs.grid.twists import Twists, flag, read_twists
 from f3_envs.runtime.episode import RUNNING
 from f3_envs.runtime.streams import as_odds
 from f3_envs.seeds import derive_seed
-
-if TYPE_CHECKING:
-    from f3_envs.grid.game import GridGame
 
 OPTIONS = ("obs_mode", "full_action_space", "twists", "start_shift")
 SHAPES = {"rgb": (FRAME_SIDE, FRAME_SIDE, 3), "frame": (FRAME_SIDE, FRAME_SIDE), "cells": (SIDE, SIDE)}
@@ -35,7 +32,7 @@ _FIRST_SLOT = np.zeros(1, np.int64)
 class GridEngine(Engine):
     state_size = play.STATE_SIZE
 
-    def __init__(self, game: "GridGame", options: Mapping[str, object]) -> None:
+    def __init__(self, game: GridRules, options: Mapping[str, object]) -> None:
         for name in options:
             if name not in OPTIONS:
                 raise unknown(f"{game.name} option", name, OPTIONS)
@@ -150,7 +147,7 @@ class GridEngine(Engine):
             return None
 
 
-def _recolouring(game: "GridGame", twists: Twists) -> Bytes:
+def _recolouring(game: GridRules, twists: Twists) -> Bytes:
     """The colour that each plain colour is drawn in."""
     colours = list(range(len(PALETTE)))
     if twists.palette is not None:

@@ -3,33 +3,26 @@
 import dataclasses
 import functools
 import hashlib
-import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from f3_envs.arrays import Bools, Bytes, Ints
+from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import CUSTOM_TIER, Game, Level, Unsolved
-from f3_envs.grid import play, sketch, solver
+from f3_envs.grid import sketch, solver
 from f3_envs.grid.board import LEVEL_SIZE, START_CELL, picture_of, settle, start_position, walk
 from f3_envs.grid.engine import GridEngine
+from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import SIDE
 from f3_envs.grid.text import Entry, Malformed, crop, entries, read_picture, write_picture
-from f3_envs.grid.tiles import CLICKABLE, CODES, WALL, Tile, layering
+from f3_envs.grid.tiles import CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
 
-_FIRST_NODE_LIMIT = 2048  # most searches are tiny, and clearing a large table would be most of their cost
-_NODE_LIMIT_GROWTH = 32
 
-# For each level and pair of delay and repeat, its shortest solution or why there is none.
-_SOLVED: weakref.WeakKeyDictionary[Level, dict[tuple[int, int], tuple[int, ...] | str]]
-_SOLVED = weakref.WeakKeyDictionary()
-
-
-class GridGame(Game):
+class GridGame(GridRules, Game):
     family = "grid"
     authored_names = ("classic-1", "classic-2", "classic-3")
     level_size = LEVEL_SIZE
@@ -37,24 +30,17 @@ class GridGame(Game):
     render_fps = 8
     draw_limit = 5000
 
-    tiles: ClassVar[Sequence[Tile]]
-    cleared: ClassVar[Sequence[int]] = ()  # tiles that turn to floor when marked
     ornaments: ClassVar[Sequence[int]] = ()  # tiles that a file may put outside the walls, to be dropped
-    swapped: ClassVar[Sequence[tuple[int, int]]]  # the tiles whose looks the `swap` twist exchanges
     interchangeable: ClassVar[Sequence[Mapping[int, int]]] = ()  # recolourings that give the same puzzle
-    refused_twists: ClassVar[Sequence[str]] = ()
     classics: ClassVar[str]  # a level file
     recipes: ClassVar[Mapping[str, Any]]  # by tier; `actions` is the span of its shortest solutions
     draft_node_limit: ClassVar[int] = 0  # where searching is cheap, `draw` already rejects by search
 
     def __init__(self, **rules: Callable[..., Any]) -> None:
         """`rules` are the game's kernels: `sketch`, and any of `move`, `click` and `furnish`."""
-        self.layers = layering(self.tiles, self.cleared)
+        super().__init__(**rules)
         self._sketch = rules["sketch"]
         self._furnish = rules.get("furnish", sketch.furnish)
-        self.advance = specialise(play.advance, self.name, allocates=False, **rules)
-        self.step = specialise(play.step, self.name, allocates=False, advance=self.advance, **rules)
-        self._explore = specialise(solver.explore, self.name, allocates=False, advance=self.advance, **rules)
         self._draft = specialise(sketch.draft, self.name, allocates=True, explore=self._explore, **rules)
         self._codes = {symbol: tile.code for tile in self.tiles for symbol in tile.symbols}
         self._symbols = {tile.code: tile.symbols[0] for tile in self.tiles if tile.symbols}
@@ -98,48 +84,6 @@ class GridGame(Game):
             for view in (turned, turned[::-1], turned[:, ::-1], turned[::-1, ::-1])
         )
         return hashlib.blake2b(self.name.encode() + canonical, digest_size=16).hexdigest()
-
-    # Solving
-
-    def shortest(
-        self,
-        level: Bytes,
-        position: Ints,
-        delay: int = 0,
-        repeat: int = 1,
-        node_limit: int = solver.NODE_LIMIT,
-    ) -> tuple[int, ...]:
-        """The fewest actions that win from a position without a restart. Raises `Unsolved`."""
-        limit = min(_FIRST_NODE_LIMIT, node_limit)
-        while True:
-            nodes, links, table, actions = solver.workspace(limit)
-            nodes[0] = position
-            node = self._explore(level, delay, repeat, nodes, links, table, actions)
-            if node == solver.NO_SOLUTION:
-                raise Unsolved("This level cannot be won: the solver tried every position.")
-            if node != solver.GAVE_UP:
-                return solver.path_to(links, node)
-            if limit == node_limit:
-                raise Unsolved(
-                    f"The solver reached its limit of {limit:,} positions. "
-                    "The level can be played, but has no reference count."
-                )
-            limit = min(limit * _NODE_LIMIT_GROWTH, node_limit)
-
-    def solution(self, level: Level, delay: int = 0, repeat: int = 1) -> tuple[int, ...]:
-        """`shortest` from the level's start, searched for at most once."""
-        if level.solution is not None and (delay, repeat) == (0, 1):
-            return level.solution
-        known = _SOLVED.setdefault(level, {})
-        if (delay, repeat) not in known:
-            try:
-                known[delay, repeat] = self.shortest(level.data, start_position(level.data), delay, repeat)
-            except Unsolved as error:
-                known[delay, repeat] = str(error)
-        result = known[delay, repeat]
-        if isinstance(result, str):
-            raise Unsolved(result)
-        return result
 
     # Worlds
 

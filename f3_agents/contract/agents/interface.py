@@ -4,13 +4,10 @@ import contextlib
 import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
-
-if TYPE_CHECKING:
-    from f3_agents.contract.training.run import Run
 
 Arrays: TypeAlias = dict[str, Array]
 Tree: TypeAlias = dict[str, Any]  # JSON values and arrays, nested in dicts with string keys and in lists
@@ -38,7 +35,8 @@ class Policy(Protocol):
 class Agent(Protocol):
     """A way to train. `load(arrays)` lets its policy files be opened, and `checkpoint()` lets it resume."""
 
-    def train(self, run: "Run") -> None: ...
+    def train(self, run: Any) -> None:
+        """Learn from `run`, an `f3_agents.Run`."""
 
     def freeze(self) -> Policy:
         """A policy that later training cannot change."""

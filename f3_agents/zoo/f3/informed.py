@@ -1,19 +1,29 @@
 """Informed access: colour meanings seed the memory, and experiments are made in the simulator."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from f3_agents.contract.agents.simulator import SimulatedState, Simulator
-from f3_agents.zoo.f3.actions import RESET, to_grid_action
+from f3_agents.zoo.f3.actions import RESET, Action, to_grid_action
 from f3_agents.zoo.f3.decision import Decision
 from f3_agents.zoo.f3.memory import Memory
 from f3_agents.zoo.f3.rules import BLOCK, Goal, GoalRecord, Topic
-
-if TYPE_CHECKING:
-    from f3_agents.zoo.f3.controller import Controller
+from f3_envs.arrays import Array
 
 REHEARSAL_STEPS = 200
 MAX_REHEARSALS = 4
+
+
+class Player(Protocol):
+    """What a rehearsal needs of a controller."""
+
+    last: Decision
+
+    def begin_level(self, frame: Array, kinds: list[int], /) -> None: ...
+
+    def act(self) -> Action: ...
+
+    def observe(self, frame: Array, /, *, completed: bool, game_over: bool) -> object: ...
 
 
 def seed_memory(memory: Memory, meanings: Mapping[int, str]) -> None:
@@ -30,7 +40,7 @@ def seed_memory(memory: Memory, meanings: Mapping[int, str]) -> None:
 
 
 def rehearse(
-    double: "Controller", kinds: list[int], simulator: Simulator, start: SimulatedState
+    double: Player, kinds: list[int], simulator: Simulator, start: SimulatedState
 ) -> list[tuple[Decision, SimulatedState]]:
     """Let a double play from `start` until it stops improving. Returns its shortest win, or nothing."""
     best: list[tuple[Decision, SimulatedState]] = []
