@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from ((?:f3_envs|skyline|f3_agents)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _STALE_SECONDS = 30 * 24 * 3600
@@ -40,8 +42,7 @@ def source_key(*sources: Path) -> str:
 def cache_folder(kind: str, name: str, key: str) -> Path | None:
     """A writable folder for this version of `name`, or None where there is none to be had."""
     try:
-        root = os.environ.get("F3_CACHE_DIR")
-        home = Path(root or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "f3-suite")
+        home = Path(os.environ.get("F3_CACHE_DIR") or user_cache_path("f3-suite", appauthor=False))
         folder = home / kind / name / key
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -5,9 +5,20 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
+
 from f3_envs.errors import F3Error
 
 MAX_FILE_BYTES = 4 * 2**20
+
+
+def _decoded(raw: bytes) -> str:
+    """The first encoding that fits. Rows of symbols look like noise to the library, so it judges no text."""
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    matches = from_bytes(
+        raw, 1, 1, threshold=float("inf"), cp_isolation=encodings, preemptive_behaviour=False
+    )
+    return str(matches.best())
 
 
 def read_text(path: Path) -> str:
@@ -19,14 +30,8 @@ def read_text(path: Path) -> str:
         raise F3Error(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > MAX_FILE_BYTES:
         raise F3Error(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB. Split it into smaller files.")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    else:
-        raw = raw.removeprefix(codecs.BOM_UTF8)
-        try:
-            text = raw.decode("utf-8")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", errors="replace")
+    # A DOS copy appends one Ctrl-Z byte, even to UTF-16.
+    text = _decoded(raw.removesuffix(b"\x1a" * (len(raw) % 2)).removeprefix(codecs.BOM_UTF8))
     if "\0" in text:
         raise F3Error(f"{path} is not a text file. Save it as UTF-8 text.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")

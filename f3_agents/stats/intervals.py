@@ -1,11 +1,10 @@
-"""Uncertainty over worlds. A world's episodes are not independent, so worlds are what is resampled."""
+"""Bootstrap intervals."""
 
-import collections
-from collections.abc import Iterable
-from statistics import fmean
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.stats
 
 from f3_envs.arrays import Array
 
@@ -19,28 +18,31 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
-    @classmethod
-    def from_resamples(cls, value: float, resampled: Array) -> "Estimate":
-        low, high = np.percentile(resampled, [2.5, 97.5])
-        return cls(float(value), float(low), float(high))
+
+def bootstrap(statistic: Callable[[list[Array]], Array], strata: Sequence[Sequence[float]]) -> Estimate:
+    """The percentile interval of a statistic of the last axis, with each stratum resampled apart."""
+
+    def of_strata(*drawn: Array, axis: int = -1) -> Array:
+        return statistic([values[..., : len(own)] for values, own in zip(drawn, strata, strict=True)])
+
+    padded = [np.resize(np.array(own, float), max(len(own), 2)) for own in strata]  # scipy refuses one value
+    found = scipy.stats.bootstrap(padded, of_strata, n_resamples=RESAMPLES, method="percentile", rng=0)
+    return Estimate(float(of_strata(*padded)), *map(float, found.confidence_interval))
 
 
-def world_means(pairs: Iterable[tuple[str, float | None]]) -> dict[str, float]:
-    """The mean of each world's values, leaving out None."""
-    by_world = collections.defaultdict(list)
-    for world, value in pairs:
-        if value is not None:
-            by_world[world].append(value)
-    return {world: fmean(values) for world, values in by_world.items()}
-
-
-def resampled_means(values: Iterable[float], seed: int = 0) -> Array:
-    array = np.fromiter(values, float)
-    means: Array = np.random.default_rng(seed).choice(array, (RESAMPLES, len(array))).mean(1)
+def _mean_of_means(strata: Sequence[Array]) -> Array:
+    means: Array = np.mean([values.mean(-1) for values in strata], axis=0)
     return means
 
 
-def mean_estimate(values: Iterable[float]) -> Estimate:
-    """The percentile bootstrap of a mean."""
-    listed = list(values)
-    return Estimate.from_resamples(fmean(listed), resampled_means(listed))
+def mean_estimate(*strata: Iterable[float]) -> Estimate:
+    """Of the mean, in which strata weigh the same."""
+    return bootstrap(_mean_of_means, [list(values) for values in strata])
+
+
+def difference_estimate(ours: Sequence[Sequence[float]], theirs: Sequence[Sequence[float]]) -> Estimate:
+    """Of one mean of strata minus another, which is independent of it."""
+    split = len(ours)
+    return bootstrap(
+        lambda both: _mean_of_means(both[:split]) - _mean_of_means(both[split:]), [*ours, *theirs]
+    )

@@ -20,7 +20,7 @@ from f3_agents.contract.evaluation.episodes import BATCH
 from f3_agents.contract.evaluation.evaluate import PolicySource, Subject, make_subject, training_sample
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.training.selection import PASSES
-from f3_agents.stats.intervals import world_means
+from f3_agents.stats.means import world_means
 from f3_agents.zoo.baselines.pattern import PatternPolicy, key_patterns
 from f3_agents.zoo.baselines.random_play import RandomPolicy
 from f3_agents.zoo.common.views.cells import OBJECT, ColourKinds

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-import numpy as np
-
 from f3_agents.contract.evaluation.episodes import Episode
-from f3_agents.stats.intervals import Estimate, resampled_means, world_means
-from f3_envs.arrays import Array
-from f3_envs.seeds import derive_seed
+from f3_agents.stats.intervals import Estimate, difference_estimate, mean_estimate
+from f3_agents.stats.means import world_means
 
 FEW_WORLDS = 5  # in a tier; with fewer, episodes are resampled, and the interval is about just those worlds
 
@@ -30,12 +27,6 @@ def _units(episodes: Sequence[Episode], values: Sequence[float]) -> list[list[fl
     return units
 
 
-def _mean(episodes: Sequence[Episode], values: Sequence[float], stream: str) -> tuple[float, Array]:
-    units = _units(episodes, values)
-    resampled = [resampled_means(tier, derive_seed(stream, number)) for number, tier in enumerate(units)]
-    return fmean(map(fmean, units)), np.mean(resampled, axis=0)
-
-
 @dataclass(frozen=True)
 class Trial:
     """The episodes of one condition. Tiers weigh the same."""
@@ -48,7 +39,7 @@ class Trial:
 
     @property
     def score(self) -> Estimate:
-        return Estimate.from_resamples(*_mean(self.episodes, self._scores, "score"))
+        return mean_estimate(*_units(self.episodes, self._scores))
 
     @property
     def completion(self) -> float:
@@ -58,9 +49,5 @@ class Trial:
         """Paired where both played the same worlds."""
         if [e.digest for e in self.episodes] == [e.digest for e in other.episodes]:
             gains = [a - b for a, b in zip(self._scores, other._scores, strict=True)]
-            return Estimate.from_resamples(*_mean(self.episodes, gains, "paired"))
-        ours, theirs = (
-            _mean(self.episodes, self._scores, "ours"),
-            _mean(other.episodes, other._scores, "theirs"),
-        )
-        return Estimate.from_resamples(ours[0] - theirs[0], ours[1] - theirs[1])
+            return mean_estimate(*_units(self.episodes, gains))
+        return difference_estimate(_units(self.episodes, self._scores), _units(other.episodes, other._scores))

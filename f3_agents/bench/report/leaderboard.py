@@ -9,7 +9,8 @@ from f3_agents.bench.report.document import Section, Shaded, Table, percent
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.training.run import conditions_in_words
 from f3_agents.contract.training.selection import PASSES
-from f3_agents.stats.intervals import mean_estimate, world_means
+from f3_agents.stats.intervals import mean_estimate
+from f3_agents.stats.means import world_means
 from f3_envs.registry import short_name
 
 

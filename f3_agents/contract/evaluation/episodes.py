@@ -1,9 +1,8 @@
 """Playing a frozen policy, and the scores of its episodes."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import AgentError, Policy, blame
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.storage.exposure import Exposure
-from f3_agents.stats.intervals import world_means
+from f3_agents.stats.means import mean_over_worlds
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime.episode import STEPS
@@ -58,20 +57,15 @@ class Episode:
         return fields | {"rhae": self.rhae}
 
 
-def _mean_over_worlds(pairs: Iterable[tuple[str, float | None]]) -> float | None:
-    means = world_means(pairs)
-    return fmean(means.values()) if means else None
-
-
 def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
     """Counts, and means that are taken within each world first. A mean of nothing is None."""
     return {
         "worlds": len({e.world for e in episodes}),
         "played": len(episodes),
         "completed": sum(e.completed for e in episodes),
-        "completion": _mean_over_worlds((e.world, e.completed) for e in episodes),
-        "progress": _mean_over_worlds((e.world, e.progress) for e in episodes),
-        "rhae": _mean_over_worlds((e.world, e.rhae) for e in episodes),
+        "completion": mean_over_worlds((e.world, e.completed) for e in episodes),
+        "progress": mean_over_worlds((e.world, e.progress) for e in episodes),
+        "rhae": mean_over_worlds((e.world, e.rhae) for e in episodes),
     }
 
 
