@@ -1,18 +1,26 @@
 """F3 Suite's environments. Importing this package registers their Gymnasium ids."""
 
-import gymnasium
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from f3_envs.errors import F3Error
-from f3_envs.registry import GAMES
+from f3_envs.registry import GAMES, add_to_gymnasium, register
 from f3_envs.scores import rhae
 from f3_envs.worlds.plans import WorldPlan
 
-__all__ = ["F3Error", "WorldPlan", "rhae"]
+if TYPE_CHECKING:
+    from f3_envs.check import check_game
+    from f3_envs.outside.gym_game import GymGame
+
+__all__ = ["F3Error", "GymGame", "WorldPlan", "check_game", "register", "rhae"]
+
+_HOMES = {"GymGame": "outside.gym_game", "check_game": "check"}  # these load numba, so only when asked for
 
 for _env_id in GAMES:
-    gymnasium.register(
-        _env_id,
-        entry_point="f3_envs.runtime.env:F3Env",
-        vector_entry_point="f3_envs.runtime.vector:F3VectorEnv",
-        kwargs={"game": _env_id},
-    )
+    add_to_gymnasium(_env_id, _env_id)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-_ROOT = Path(__file__).parent.parent
+from f3_envs.sources import PROJECT, files_digest, is_ours, source_files
+
 _IMPORT = re.compile(rb"^from ((?:f3_envs|skyline|f3_agents)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _STALE_SECONDS = 30 * 24 * 3600
 
@@ -21,21 +22,31 @@ _STALE_SECONDS = 30 * 24 * 3600
 def _imports(source: Path) -> tuple[Path, ...]:
     found: list[Path] = []
     for module, names in _IMPORT.findall(source.read_bytes()):
-        base = _ROOT.joinpath(*module.decode().split("."))
+        base = PROJECT.joinpath(*module.decode().split("."))
         found += [base.with_suffix(".py"), *(base / f"{n}.py" for n in re.findall(r"\w+", names.decode()))]
     return tuple(path for path in found if path.is_file())
 
 
 @functools.cache
-def source_key(*sources: Path) -> str:
-    """A digest of these files and of every project module that they import, directly or not."""
+def _our_key(*sources: Path) -> str:
     seen, queue = set(sources), list(sources)
     while queue:
         fresh = set(_imports(queue.pop())) - seen
         seen |= fresh
         queue += fresh
-    parts = sorted(hashlib.sha256(path.read_bytes()).digest() for path in seen)
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+    return files_digest(sorted(seen))
+
+
+def source_key(*sources: Path) -> str:
+    """A digest of these files and of all that they import, directly or not, from the project or the user."""
+    ours, theirs = (
+        [file for file in sources if is_ours(file)],
+        [file for file in sources if not is_ours(file)],
+    )
+    if not theirs:
+        return _our_key(*ours)[:16]
+    key = _our_key(*ours, PROJECT / "f3_envs" / "toolkit.py") + files_digest(source_files(*theirs))
+    return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
 @functools.cache

@@ -1,7 +1,10 @@
 """The error for bad input, and help in wording it."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 
 class F3Error(ValueError):
@@ -15,3 +18,18 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> F3Error:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = f"Choose from: {', '.join(known)}." if known else "There are none."
     return F3Error(f"Unknown {kind} {name!r}.{hint} {listed}")
+
+
+@contextlib.contextmanager
+def blame(who: str, kind: type[F3Error] = F3Error, passing: type[Exception] = F3Error) -> Iterator[None]:
+    """Turn an error in a user's code into one of this `kind` that says whose it is, and where."""
+    try:
+        yield
+    except (F3Error, passing):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [f for f in frames[2:] if "site-packages" not in f.filename and "<" not in f.filename]
+        frame = (own or frames)[-1]
+        where = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
+        raise kind(f"{who} raised {type(error).__name__}: {error} ({where}).") from error

@@ -1,17 +1,39 @@
 """What a game gives to the shared env, vector env and world machinery."""
 
+import functools
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 from gymnasium import spaces
 
-from f3_envs.arrays import Array, Bytes, Doubles, Ints
+from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error
+from f3_envs.sources import files_digest, is_users, module_file, source_files
 
 TIERS = ("easy", "medium", "hard")
 CUSTOM_TIER = "custom"  # a level from a file that states no tier
+NO_TIERS = "all"  # the one tier of a game that has none; its worlds' names leave it out
+
+Metric: TypeAlias = Literal["completed", "completion", "progress", "rhae", "return"]
+METRIC_NAMES = {"completion": "completion", "progress": "progress", "rhae": "RHAE", "return": "return"}
+ViewKind: TypeAlias = Literal["grid", "tiles", "plain"]
+
+
+def heading(metric: Metric) -> str:
+    return METRIC_NAMES[metric][0].upper() + METRIC_NAMES[metric][1:]
+
+
+class Preset(NamedTuple):
+    """How many worlds a preset plan takes. Its test worlds are the first 100 of each tier."""
+
+    train: tuple[int, ...] = ()  # generated ones, for each tier in turn
+    validation: tuple[int, ...] = ()
+    authored: int = 0  # the first authored ones, for training
+    authored_validation: int = 0  # those after them
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,22 +97,116 @@ class Engine(ABC):
         """The proven fewest actions, or None. Called at every episode's end where the game has references."""
         return None
 
+    def colour_meanings(self) -> dict[int, str]:
+        """The role of each colour that can appear, in a game whose observations are colours."""
+        return {}
+
+    def render_sight(self, level: Bytes, state: Ints) -> Bytes:
+        """`render`, with an outline of the part that the agent observes."""
+        raise F3Error("--sight is for a game whose agent sees a part of the picture, such as Skyline Run.")
+
+    def mishap(self, level: Bytes, before: Ints, after: Ints) -> tuple[int, int] | None:
+        """The pixel in `overview` at which a step went wrong, as `Game.mishaps` says, if it did."""
+        return None
+
+    def within_space(self, slot: int, obs: Array) -> bool:
+        """Whether a slot's observation lies in the space that the game declares."""
+        return self.observation_space.contains(obs)
+
+    def histories(self, slots: Ints) -> list[list[int]] | None:
+        """For `replay`, in an engine whose episodes are more than their rows: each one's actions so far."""
+        return None
+
+    def replay(self, levels: Bytes, states: Ints, slots: Ints, histories: Sequence[Sequence[int]]) -> None:
+        """Bring these slots' episodes to where their rows, which were copied in, say that they are."""
+        return None
+
+    def close(self) -> None:
+        return None
+
 
 class Unsolved(F3Error):
     """The solver proved that a level cannot be won, or reached its limit. The message says which."""
 
 
 class Game(ABC):
-    """A game's worlds: authored, generated and read from text."""
+    """A game's worlds (authored, generated and read from text), and all that other code may know of it."""
 
     name: str  # as in the env id: "IceSlide"
-    family: Literal["grid", "skyline"]
     tiers: tuple[str, ...] = TIERS  # any beyond TIERS has only a test split
-    authored_names: tuple[str, ...]
+    authored_names: tuple[str, ...] = ()
     level_size: int
     time_limit: int  # actions in an episode, by default
-    render_fps: int
-    draw_limit: int  # candidates drawn for one generated world before giving up
+    render_fps: int = 8
+    draw_limit: int = 1000  # candidates drawn for one generated world before giving up
+
+    family: str = "other"  # what `run.family` tells an agent
+    view: ViewKind = "plain"  # what the zoo takes its observations for
+    compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
+    follows_seed = True
+    headline: Metric = "completion"
+    detail: Metric = "progress"  # the score that stands beside completion
+    selects_by: tuple[Metric, ...] = ("completed", "progress", "rhae")  # a later one breaks ties
+    presets: Mapping[str, Preset] = {
+        "single": Preset(authored=1),
+        "generalization": Preset((4, 3, 1), (2, 2, 1), authored=2),
+        "procedural": Preset((5000, 3000, 1000), (12, 12, 12)),
+    }
+    interface: Mapping[str, Any] = {}  # the options that a policy is made for, with their defaults
+    training_options: tuple[str, ...] = ()  # its own options that apply to training only
+    start_shift = 0  # how far the audit moves the start; 0 if it cannot be moved
+    mishaps = ""  # what `Engine.mishap` finds, in words; empty if nothing
+
+    _made_in: str  # the module that made this object
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        game = super().__new__(cls)
+        game._made_in = sys._getframe(1).f_globals.get("__name__", "")
+        return game
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def own_id(self) -> str:
+        """Its env id, unless it is one of the suite's games."""
+        return f"User/{self.name}-v0"
+
+    @property
+    def training_tiers(self) -> tuple[str, ...]:
+        """The tiers that have all three splits."""
+        return tuple(tier for tier in self.tiers if tier in (*TIERS, NO_TIERS))
+
+    @property
+    def usual_tier(self) -> str:
+        return self.training_tiers[len(self.training_tiers) // 2]
+
+    @property
+    def has_references(self) -> bool:
+        """Whether `Engine.reference` can know the fewest actions."""
+        return self.detail == "rhae"
+
+    def observation_groups(self) -> dict[str, Bools | None]:
+        """The parts of an observation that the audit hides in turn. The first is all of it, which is None."""
+        return {"everything": None}
+
+    def other_looks(self, options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """By name, changes to these options that alter how the game looks, and not how it is won."""
+        return {}
+
+    def modules(self) -> list[str]:
+        """The names of the modules that define it."""
+        return [self._made_in, *(kind.__module__ for kind in type(self).__mro__[:-2])]
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """The user's files that define it, and those that they import."""
+        homes = [file for file in map(module_file, self.modules()) if file and is_users(file)]
+        return source_files(*homes) if homes else []
+
+    @functools.cached_property
+    def source_sha256(self) -> str | None:
+        return files_digest(self.files) if self.files else None
 
     @abstractmethod
     def engine(self, **options: object) -> Engine:

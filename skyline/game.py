@@ -10,14 +10,15 @@ from typing import ClassVar, cast
 import numpy as np
 from gymnasium import spaces
 
-from f3_envs.arrays import Array, Bytes, Doubles, Ints
+from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, unknown
-from f3_envs.game import Engine, Game, Level, Unsolved
+from f3_envs.game import Engine, Game, Level, Preset, Unsolved
 from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
+from skyline.drawing import draw_frame, draw_overview, runner_position
 from skyline.generator import draw_world
-from skyline.layout import SIZE
+from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE
 from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND, enter
 from skyline.solver import GENERATED_ATTEMPTS, find_run
 from skyline.text import ALL_TIERS, format_level, parse_levels
@@ -25,6 +26,8 @@ from skyline.text import ALL_TIERS, format_level, parse_levels
 TIME_LIMIT = 800  # decisions
 GENERATED_RUN_LIMIT = 400  # leaves half of the time for mistakes
 MAX_SHIFT = f.MAX_WIDTH * f.TILE_PIXELS
+NEAR = 4  # tiles from the runner, each way, that the audit calls near
+SIGHT_SIZE = (512, 384)  # pixels that hold the whole observed window
 SKILLS = ("expert", "casual")
 OPTIONS = ("skill", "checkpoint_starts", "start_shift")
 
@@ -71,13 +74,18 @@ class SkylineEngine(Engine):
         observe_slots(levels, states, slots, out)
 
     def render(self, level: Bytes, state: Ints) -> Bytes:
-        from skyline.drawing import draw_frame  # training never needs pillow
-
         return draw_frame(level, [state])
 
-    def overview(self, level: Level) -> Bytes:
-        from skyline.drawing import draw_overview
+    def render_sight(self, level: Bytes, state: Ints) -> Bytes:
+        return draw_frame(level, [state], sight=True, size=SIGHT_SIZE)
 
+    def mishap(self, level: Bytes, before: Ints, after: Ints) -> tuple[int, int] | None:
+        if after[f.DEATHS] == before[f.DEATHS]:
+            return None
+        x, y = (round(pixel / f.TILE_PIXELS) * f.TILE_PIXELS for pixel in runner_position(before))
+        return x, y
+
+    def overview(self, level: Level) -> Bytes:
         state = np.zeros(f.STATE_SIZE, np.int64)
         enter(level.data, state, 0, 0)
         return draw_overview(level.data, [state])
@@ -105,7 +113,28 @@ class SkylineRun(Game):
     level_size = f.LEVEL_SIZE
     time_limit = TIME_LIMIT
     render_fps = TICKS_A_SECOND // TICKS_A_DECISION
-    draw_limit = 1000
+    view = "tiles"
+    presets: Mapping[str, Preset] = {
+        "single": Preset(authored=1),
+        "generalization": Preset((3, 3), (2, 2), authored=4, authored_validation=1),
+        # An episode is some ten times as long as a grid's, so a budget visits far fewer worlds.
+        "procedural": Preset((1000, 1000, 1000), (12, 12, 12)),
+    }
+    training_options = ("checkpoint_starts", "start_shift")
+    start_shift = 48  # pixels
+    mishaps = "deaths"
+
+    def observation_groups(self) -> dict[str, Bools | None]:
+        rows, columns = np.divmod(np.arange(SIZE), COLUMNS)
+        tiles = rows < ROWS
+        near = tiles & (abs(rows - PLAYER_ROW) <= NEAR) & (abs(columns - PLAYER_COLUMN) <= NEAR)
+        return {
+            "everything": None,
+            "tiles": tiles,
+            "near tiles": near,
+            "far tiles": tiles & ~near,
+            "scalars": ~tiles,
+        }
 
     def engine(self, **options: object) -> Engine:
         for option in options:

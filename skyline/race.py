@@ -7,8 +7,8 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array
-from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, RUNNING, STATUS, WON
 from f3_envs.runtime.slots import Slots, choose_worlds

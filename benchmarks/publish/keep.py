@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
+from f3_agents.bench.entries import Entry, Finished
 from f3_agents.bench.matrix import is_finished, list_jobs
-from f3_agents.bench.records import Entry, Record
 from f3_agents.bench.scores import SCORES_FILE
 from f3_agents.contract.storage import shipped
 from f3_agents.contract.storage.folder import RESULT_FILE
 from f3_agents.contract.storage.policyfile import POLICY_FILE
-from f3_envs.registry import short_name
+from f3_envs.registry import load_game, short_name
 
 ROOT = Path(__file__).parents[2]
 RESULTS, STUDY = ROOT / "benchmarks/results", ROOT / "benchmarks/results-study"
@@ -32,20 +32,18 @@ def keep_results(runs: Path) -> int:
     return count
 
 
-def _merit(run: Record) -> tuple[float, ...]:
-    """The contract's rule for selection, so no test world has a say."""
-    scores = run.result["validation"]
-    return scores["completed"], scores["progress"], scores["rhae"] or 0.0
-
-
-def chosen_runs(entries: list[Entry]) -> dict[str, Record]:
+def chosen_runs(entries: list[Entry]) -> dict[str, Finished]:
     """By shipped name: for each game, F3's best `procedural` run and the best of any learner."""
-    groups: dict[tuple[str, bool], list[Record]] = {}
+    groups: dict[tuple[str, bool], list[Finished]] = {}
     for entry in entries:
         if entry.plan == "procedural" and not entry.is_baseline:
             groups.setdefault((entry.env, entry.label == "f3"), []).extend(entry.runs)
-    best = [max(runs, key=_merit) for runs in groups.values()]
-    return {f"{short_name(run.result['env'])}-{run.label}": run for run in best}
+    # By the contract's rule for selection, so no test world has a say.
+    best = [
+        max(runs, key=lambda run: run.result.validation.merit(load_game(run.result.env).selects_by))
+        for runs in groups.values()
+    ]
+    return {f"{short_name(run.result.env)}-{run.label}": run for run in best}
 
 
 def ship_policies(runs: Path, entries: list[Entry]) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.publish import study, tables
 from benchmarks.publish.keep import RESULTS, ROOT, STUDY
-from f3_agents.bench.records import Entry, load_entries
+from f3_agents.bench.entries import Entry, load_entries
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.formats import markdown_table
 

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.publish.tables import share
-from f3_agents.bench.records import Entry
+from f3_agents.bench.entries import Entry
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.figures import as_png
 from f3_agents.contract.evaluation.episodes import summarise
@@ -39,9 +39,7 @@ def figure(entries: list[Entry]) -> bytes:
         for view, (_, colour) in VIEWS.items():
             series = _series(entries, method + view)
             for group, (_, style) in GROUPS.items() if series else ():
-                seeds = [
-                    [summarise(r.episodes(group))["completion"] for r in e.runs] for e in series.values()
-                ]
+                seeds = [[summarise(r.episodes(group)).completion for r in e.runs] for e in series.values()]
                 axes.plot(list(series), [np.mean(values) for values in seeds], style, color=colour)
                 for count, values in zip(series, seeds, strict=True) if group == "unseen" else ():
                     axes.plot([count] * len(values), values, "o", color=colour, markersize=4, alpha=0.6)

@@ -4,21 +4,22 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from benchmarks.publish.keep import chosen_runs
-from f3_agents.bench.records import Entry, tiers_of
+from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained
 from f3_agents.bench.report.document import Table, percent
 from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, deathless, ranked, unseen_completion
 from f3_agents.contract.evaluation.episodes import Episode, summarise
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES
+from f3_envs.game import Metric
 from f3_envs.registry import short_name
 from f3_envs.worlds.plans import PRESETS
 
 SKYLINE = "F3/SkylineRun-v0"
 
 
-def share(episodes: Sequence[Episode], metric: str = "completion") -> str:
-    return percent(summarise(episodes)[metric])
+def share(episodes: Sequence[Episode], metric: Metric = "completion") -> str:
+    return percent(summarise(episodes).of(metric))
 
 
 def _count(episodes: Iterable[Episode]) -> str:
@@ -115,7 +116,7 @@ def districts(entries: list[Entry]) -> Table:
     return Table("", ["Agent", *(world[-2:] for world in DISTRICTS), "All", "All, sticky"], rows)
 
 
-def grids(entries: list[Entry], metric: str) -> Table:
+def grids(entries: list[Entry], metric: Metric) -> Table:
     def cell(entry: Entry) -> str:
         tiers = (share(entry.episodes("unseen", tier=tier), metric) for tier in tiers_of([entry], "unseen"))
         return " / ".join(text.removesuffix("%") for text in tiers)
@@ -145,8 +146,8 @@ def costs(entries: list[Entry]) -> Table:
     rows = [
         [
             label,
-            *(f"{fmean(run.result['cpu_seconds'] for run in entry.runs):.0f}" for entry in own),
-            f"{max(run.result['peak_memory_mb'] for entry in own for run in entry.runs):,.0f}",
+            *(f"{fmean(run.result.cpu_seconds for run in entry.runs):.0f}" for entry in own),
+            f"{max(run.result.peak_memory_mb for entry in own for run in entry.runs):,.0f}",
         ]
         for label, own in agents.items()
         if not own[0].is_baseline
@@ -157,9 +158,9 @@ def costs(entries: list[Entry]) -> Table:
 def provenance(entries: list[Entry]) -> Table:
     runs = [run for entry in entries for run in entry.runs]
     facts = {
-        "Commit": (run.scores["commit"] for run in runs if run.scores),
-        "Hardware": (run.result["hardware"] for run in runs),
-        "Software": (f"{name} {version}" for run in runs for name, version in run.result["versions"].items()),
+        "Commit": (run.scores.commit for run in runs if run.scores),
+        "Hardware": (run.result.hardware for run in runs),
+        "Software": (f"{name} {version}" for run in runs for name, version in run.result.versions.items()),
     }
     rows = [[name, ", ".join(dict.fromkeys(values))] for name, values in facts.items()]
     return Table("", ["Runs", str(len(runs))], rows)

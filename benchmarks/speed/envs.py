@@ -32,7 +32,7 @@ def stepping(python: str) -> None:
     envpool, minigrid = _peer(python, "envpool"), _peer(python, "minigrid")
     row("Peer: EnvPool MiniGrid-DoorKey-8x8-v0, 256 envs", envpool, "", "")
     for env_id in GAMES:
-        grid = load_game(env_id).family == "grid"
+        grid = load_game(env_id).view == "grid"
         envs = gym.make_vec(env_id, peers.NUM_ENVS, **({"obs_mode": "frame"} if grid else {}))
         for world in envs.worlds:  # generation is timed apart, below
             _ = world.level

@@ -28,7 +28,7 @@ def _rate(evaluate: Callable[[], object]) -> float:
 
 
 def population(_: str) -> None:
-    settings = NeatSettings.for_game("skyline", "SkylineRun", {"view": "plain", "population": GENOMES})
+    settings = NeatSettings.for_game("tiles", "SkylineRun", {"view": "plain", "population": GENOMES})
     rng = np.random.default_rng(0)
     envs = gym.make_vec("f3_envs:F3/SkylineRun-v0", num_envs=GENOMES, worlds="medium/train/0..19")
     envs.reset(seed=0)

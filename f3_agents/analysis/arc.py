@@ -13,7 +13,7 @@ from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import blame
 from f3_agents.contract.agents.settings import constructor_settings
 from f3_agents.contract.agents.sources import import_class
-from f3_envs.checks import whole_number
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.outside.arc import RESET, ArcEnv, find_games
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.zoo.f3.controller import Controller, Decision, grid_kinds, to_grid_action
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Ints
-from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
 from f3_envs.runtime.episode import LOST, STATUS, WON
@@ -77,7 +77,7 @@ def play_campaign(
     """
     whole_number("The action limit", limit, 1)
     chosen = WorldSet(load_game(game), list(worlds))
-    if chosen.game.family != "grid":
+    if chosen.game.view != "grid":
         raise F3Error(f"Campaigns are for the grid games, and {game} is not one.")
     each = twists if isinstance(twists, Sequence) else [twists or {}] * len(chosen)
     if len(each) != len(chosen):

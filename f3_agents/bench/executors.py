@@ -6,18 +6,18 @@ import tempfile
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from f3_agents.bench.jobs import Job
+from f3_agents.bench.luggage import Luggage
 from f3_agents.bench.scores import SCORES_FILE
 from f3_agents.bench.worker import run_in_process
-from f3_agents.contract.agents.sources import source_files
 from f3_agents.contract.machine import versions
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, RunFolder
 from f3_agents.contract.storage.policyfile import POLICY_FILE
+from f3_agents.contract.training.preparation import as_recorded
 from f3_envs.errors import F3Error
 
 Outcomes: TypeAlias = Generator[tuple[Job, str | None], None, None]  # jobs as they end, and why any failed
@@ -60,23 +60,15 @@ def _write(folder: Path, files: Files) -> None:
         write_atomically(folder / name, content)
 
 
-def _agent_files(job: Job) -> Files:
-    """A user's agent file first, then those beside it that it imports."""
-    file = Path(job.agent.rpartition(":")[0])
-    files = source_files(file) if file.suffix == ".py" else []
-    return {path.relative_to(file.parent).as_posix(): path.read_bytes() for path in files}
-
-
-def _run_remotely(job: Job, agent: Files, earlier: Files, version: str | None) -> tuple[str | None, Files]:
+def _run_remotely(
+    job: Job, luggage: Luggage, earlier: Files, version: str | None
+) -> tuple[str | None, Files]:
     if (here := versions().get("f3-suite")) != version:
         return f"The worker has f3-suite {here}, and the bench has {version}. Install the same on both.", {}
     with tempfile.TemporaryDirectory() as scratch:
-        source, folder = Path(scratch, "agent"), Path(scratch, "run")
-        _write(source, agent)
+        folder, (job, imports) = Path(scratch, "run"), luggage.unpack(job, Path(scratch, "source"))
         _write(folder, earlier)
-        if agent:
-            job = replace(job, agent=f"{source / next(iter(agent))}:{job.agent.rpartition(':')[2]}")
-        return run_in_process(job, folder, lambda steps: None, threading.Event()), _read_run(folder)
+        return run_in_process(job, folder, lambda steps: None, threading.Event(), imports), _read_run(folder)
 
 
 def _connect(address: str) -> Any:
@@ -98,7 +90,7 @@ def run_on_dask(jobs: Sequence[Job], out: Path, address: str) -> Outcomes:
             client.submit(
                 _run_remotely,
                 job,
-                _agent_files(job),
+                Luggage.of(job),
                 _read_run(out / job.folder),
                 version,
                 pure=False,
@@ -110,7 +102,8 @@ def run_on_dask(jobs: Sequence[Job], out: Path, address: str) -> Outcomes:
             job = futures.pop(future)
             try:
                 error, files = future.result()
-                with RunFolder(out / job.folder, job.prepare().identity).locked() as folder:
+                identity = as_recorded(job.prepare(), out / job.folder).identity
+                with RunFolder(out / job.folder, identity).locked() as folder:
                     if files and not (folder.path / CHECKPOINT_FILE).exists():
                         folder.save_checkpoint(None)
                     _write(folder.path, files)

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3_agents.contract.training.train import Prepared, prepare
-from f3_envs.registry import short_name
+from f3_agents.bench.scores import Scoring
+from f3_agents.contract.storage.records import NamedPlan, Record
+from f3_agents.contract.training.preparation import Prepared, prepare
+from f3_envs.registry import GAMES, short_name
 from f3_envs.worlds.plans import WorldPlan
 
 
@@ -19,31 +20,39 @@ def _folder_name(text: str) -> str:
     return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
-@dataclass(frozen=True)
-class Job:
+def env_folder(env_id: str) -> str:
+    return env_id.removeprefix("F3/") if env_id in GAMES else _folder_name(env_id)
+
+
+class Job(Record):
     label: str  # the agent's name in reports
     agent: str
-    env: str
-    plan: dict[str, Any]
+    env: str  # as for `--env`
+    env_id: str
+    plan: NamedPlan
     seed: int
     budget: int
     settings: dict[str, Any]
     env_args: dict[str, Any]
-    scoring: dict[str, Any]  # `test`, `episodes` and `worlds`, as in the suite file
+    scoring: Scoring
 
     @property
     def folder(self) -> Path:
-        game = self.env.removeprefix("F3/")
-        return Path(game, _folder_name(self.plan["name"]), _folder_name(self.label), f"seed-{self.seed}")
+        return Path(
+            env_folder(self.env_id),
+            _folder_name(self.plan.name),
+            _folder_name(self.label),
+            f"seed-{self.seed}",
+        )
 
     def __str__(self) -> str:
-        return f"{self.label} on {short_name(self.env)}, {self.plan['name']}, seed {self.seed}"
+        return f"{self.label} on {short_name(self.env_id)}, {self.plan.name}, seed {self.seed}"
 
     def prepare(self) -> Prepared:
         return prepare(
             self.agent,
             self.env,
-            plan=WorldPlan(**self.plan),
+            plan=WorldPlan(**self.plan.to_dict()),
             seed=self.seed,
             budget=self.budget,
             settings=self.settings,

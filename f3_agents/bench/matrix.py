@@ -8,7 +8,8 @@ from f3_agents.bench.jobs import Job
 from f3_agents.bench.scores import load_scores
 from f3_agents.bench.suite import read_suite
 from f3_agents.contract.storage.folder import RunFolder, differences
-from f3_envs.checks import whole_number
+from f3_agents.contract.training.preparation import as_recorded
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 
 
@@ -25,7 +26,7 @@ def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | No
     jobs: dict[Path, Job] = {}
     for suite in suites:
         for job in read_suite(suite, budget):
-            if changed := differences(vars(jobs.setdefault(job.folder, job)), vars(job)):
+            if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
                 raise F3Error(
                     f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."
                 )
@@ -35,7 +36,7 @@ def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | No
 def is_finished(job: Job, out: Path) -> bool:
     """Refuses a folder that holds a run with other settings, and a job that cannot be run at all."""
     try:
-        identity = job.prepare().identity
+        identity = as_recorded(job.prepare(), out / job.folder).identity
     except F3Error as error:
         raise F3Error(f"{job}: {error}") from error.__cause__
     folder = RunFolder(out / job.folder, identity)
@@ -44,10 +45,10 @@ def is_finished(job: Job, out: Path) -> bool:
         folder.load_checkpoint()
         return False
     scores = load_scores(folder.path)
-    if scores is None or scores["weights_sha256"] != result["weights_sha256"]:
+    if scores is None or scores.weights_sha256 != result.weights_sha256:
         return False
-    changed = differences(scores["scoring"], job.scoring)
-    if changed and scores["scoring"]["test"]:  # scoring again would replace test figures
+    changed = differences(scores.scoring.to_dict(), job.scoring.to_dict())
+    if changed and scores.scoring.test:  # scoring again would replace test figures
         raise F3Error(
             f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
         )

@@ -1,89 +1,139 @@
 """Playing a run's selected policy for the report, and the file that keeps the episodes."""
 
+import collections
 import contextlib
 import gzip
 import json
 import subprocess
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from f3_agents.contract.evaluation.evaluate import Subject, make_subject, training_sample
+import pydantic
+
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.evaluate import training_sample
+from f3_agents.contract.evaluation.subject import Subject, make_subject
 from f3_agents.contract.storage.files import check_format, write_atomically
 from f3_agents.contract.storage.policyfile import TrainedPolicy
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES, Record
 from f3_envs.errors import F3Error
+from f3_envs.sources import PROJECT
 from f3_envs.worlds.sets import WorldSet
 
 SCORES_FILE, SCORES_FORMAT = "scores.json.gz", 1
 
 
+class Scoring(Record):
+    """How a suite scores its runs."""
+
+    test: bool  # whether test and authored worlds are played
+    episodes: int  # on each world, in each pass
+    worlds: list[str]  # the group `extra`
+    levels: dict[str, str]  # the text of those from files
+    sampled_from: list[str] | str | None = (
+        None  # tells a report that seeds with other training worlds belong together
+    )
+
+
+class Replay(Record):
+    """One recorded episode."""
+
+    world: str
+    tier: str
+    seed: int
+    completed: bool
+    actions: list[int]
+
+
+class Scores(Record):
+    format: int
+    label: str  # the agent's name in reports
+    scoring: Scoring
+    weights_sha256: str  # of the policy that played
+    commit: str | None  # the project's, if it ran from a checkout
+    episodes: Annotated[dict[tuple[str, str], list[Episode]], pydantic.SkipValidation]  # by group and pass
+    replays: list[Replay]
+    cpu_seconds: float
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for (group, name), played in self.episodes.items():
+            for episode in played:
+                row = {"group": group, "pass": name, **episode.to_dict()}
+                yield {
+                    key: round(value, 6) if isinstance(value, float) else value for key, value in row.items()
+                }
+
+
 def _commit() -> str | None:
-    """Of the project's own checkout, if it runs from one."""
-    root = Path(__file__).parents[2]
-    if (root / ".git").exists():
+    if (PROJECT / ".git").exists():
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            command = ["git", "-C", str(root), "describe", "--always", "--abbrev=12", "--dirty"]
+            command = ["git", "-C", str(PROJECT), "describe", "--always", "--abbrev=12", "--dirty"]
             return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     return None
 
 
-def _replays(subject: Subject, worlds: WorldSet, seed: int, stream: str) -> list[dict[str, Any]]:
+def _replays(subject: Subject, worlds: WorldSet, seed: int, stream: str) -> list[Replay]:
     """The first episode on each tier's first world: chosen by place, not by how it went."""
     firsts = [worlds[ranges[0][0]] for ranges in worlds.by_tier().values()]
     chosen = WorldSet(subject.game, [world.name for world in firsts], worlds.file_texts())
     episodes = subject.play(chosen, 1, seed, stream, record=True, sticky=0.0)
-    keys = ("world", "tier", "seed", "completed", "actions")
-    return [{key: getattr(episode, key) for key in keys} for episode in episodes]
+    return [Replay(**{key: getattr(episode, key) for key in Replay.model_fields}) for episode in episodes]
 
 
-def score(policy: TrainedPolicy, label: str, seed: int, scoring: Mapping[str, Any]) -> dict[str, Any]:
+def score(policy: TrainedPolicy, label: str, seed: int, scoring: Scoring) -> Scores:
     start, subject = time.process_time(), make_subject(policy)
     game, plan = subject.game, subject.plan()
     groups = {
         "train": training_sample(game, plan),
         "validation": plan.worlds(game, "validation"),
-        "extra": WorldSet(game, scoring["worlds"], scoring["levels"]),
+        "extra": WorldSet(game, scoring.worlds, scoring.levels),
     }
-    if scoring["test"]:
+    if scoring.test:
         groups |= {"test": plan.worlds(game, "test"), "authored": WorldSet(game, game.authored_names)}
-    rows = []
+    episodes = {}
     for group, worlds in groups.items():
         # A large training sample serves only for a mean, which more worlds sharpen and more episodes hardly do.
-        count = 1 if group == "train" and len(worlds) >= 100 else scoring["episodes"]
+        count = 1 if group == "train" and len(worlds) >= 100 else scoring.episodes
         for name, sticky in PASSES.items():
-            played = subject.play(worlds, count, seed, f"{group}/{name}", sticky=sticky)
-            rows += [{"group": group, "pass": name, **episode.to_dict()} for episode in played]
+            if played := subject.play(worlds, count, seed, f"{group}/{name}", sticky=sticky):
+                episodes[group, name] = played
     shown = next(group for group in ("test", "extra", "validation", "train") if len(groups.get(group, ())))
-    return {
-        "format": SCORES_FORMAT,
-        "label": label,
-        "scoring": dict(scoring),
-        "weights_sha256": policy.weights_sha256,
-        "commit": _commit(),
-        "episodes": [{k: round(v, 6) if isinstance(v, float) else v for k, v in row.items()} for row in rows],
-        "replays": _replays(subject, groups[shown], seed, f"{shown}/clean"),
-        "cpu_seconds": round(time.process_time() - start, 2),
-    }
+    return Scores(
+        format=SCORES_FORMAT,
+        label=label,
+        scoring=scoring,
+        weights_sha256=policy.weights_sha256,
+        commit=_commit(),
+        episodes=episodes,
+        replays=_replays(subject, groups[shown], seed, f"{shown}/clean"),
+        cpu_seconds=round(time.process_time() - start, 2),
+    )
 
 
-def save_scores(folder: Path, scores: Mapping[str, Any]) -> None:
-    text = json.dumps(scores, separators=(",", ":"), allow_nan=False)
+def save_scores(folder: Path, scores: Scores) -> None:
+    data = scores.replace(episodes={}).to_dict() | {"episodes": list(scores.rows())}
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     write_atomically(folder / SCORES_FILE, gzip.compress(text.encode(), mtime=0))
 
 
-def load_scores(folder: Path) -> dict[str, Any] | None:
+def load_scores(folder: Path) -> Scores | None:
     """None for a run that has not been scored."""
     path = folder / SCORES_FILE
     if not path.exists():
         return None
+    episodes = collections.defaultdict(list)
     try:
-        scores = dict(json.loads(gzip.decompress(path.read_bytes())))
-    except (OSError, EOFError, ValueError, TypeError, zlib.error) as error:
+        data = dict(json.loads(gzip.decompress(path.read_bytes())))
+        check_format(path, data.get("format"), SCORES_FORMAT)
+        for row in data["episodes"]:
+            episodes[row["group"], row["pass"]].append(Episode.from_dict(row))
+    except F3Error:
+        raise
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error) as error:
         raise F3Error(
             f"{path} is damaged or cut off ({error}). Delete it, and `f3 bench` scores the run again."
         ) from None
-    check_format(path, scores.get("format"), SCORES_FORMAT)
-    return scores
+    return Scores.read(data | {"episodes": dict(episodes)}, path)

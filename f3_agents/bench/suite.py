@@ -11,14 +11,17 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from f3_agents.bench.jobs import Job
+from f3_agents.bench.scores import Scoring
 from f3_agents.contract.agents.loading import agent_class, agent_name, make_agent
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.agents.settings import plain
-from f3_agents.contract.training.train import BUDGET
+from f3_agents.contract.storage.records import NamedPlan
+from f3_agents.contract.training.preparation import BUDGET
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
-from f3_envs.registry import find_env_id, load_game
+from f3_envs.registry import GAMES, env_id_of, load_game
 from f3_envs.seeds import derive_seed
+from f3_envs.sources import located
 from f3_envs.textfiles import read_toml
 from f3_envs.worlds.names import Span, compress
 from f3_envs.worlds.plans import PRESETS, WorldPlan, load_plan, plan_from_table
@@ -105,9 +108,7 @@ def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any]]
     found: dict[str, tuple[str, dict[str, Any]]] = {}
     used: set[str] = set()
     for entry in suite.agents:
-        location, _, name = entry.agent.rpartition(":")
-        is_file = location.endswith(".py")
-        target = f"{(folder / Path(location).expanduser()).resolve()}:{name}" if is_file else entry.agent
+        target = located(entry.agent, folder)
         with _under("agents"):
             own_name = agent_name(agent_class(target))
         label = entry.label or own_name
@@ -152,14 +153,17 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
     if count > MAX_RUNS:
         raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
     with _under("envs"):
-        envs = [find_env_id(name) for name in suite.envs]
+        sources = [located(name, folder) for name in suite.envs]
+        envs = [env_id_of(load_game(source)) for source in sources]
     for key, values in (("seeds", suite.seeds), ("envs", envs), ("plans", suite.plans)):
         if any(values.count(value) > 1 for value in values):  # type: ignore[arg-type]
             raise F3Error(f"{key}: one is listed twice. Remove it, or put there the one that was meant.")
     agents = _agents(suite, folder)
     idle = set(agents)
-    for seed, env, entry in itertools.product(suite.seeds, envs, suite.plans):
-        game = load_game(env)
+    for seed, (env_id, source), entry in itertools.product(
+        suite.seeds, zip(envs, sources, strict=True), suite.plans
+    ):
+        game = load_game(source)
         with _under("plans"):
             plan = _plan(entry, game, folder, seed)
         with _under("worlds"):
@@ -169,30 +173,28 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
         if not suite.test:
             _refuse_test_worlds("worlds", extra)
             _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
-        scoring: dict[str, Any] = {
-            "test": suite.test,
-            "episodes": suite.episodes,
-            "worlds": list(extra.names),
-            "levels": extra.file_texts(),
-        }
-        if entry.sample:  # tells a report that seeds with other training worlds belong together
-            scoring["sampled_from"] = entry.train or entry.name
+        scoring = Scoring(
+            test=suite.test, episodes=suite.episodes, worlds=list(extra.names), levels=extra.file_texts()
+        )
+        if entry.sample:
+            scoring = scoring.replace(sampled_from=entry.train or entry.name)
         for label, (target, settings) in agents.items():
-            if target in AGENTS and game.family not in AGENTS[target].families:
+            if target in AGENTS and not AGENTS[target].plays(game):
                 continue
             idle.discard(label)
             with _under(f"settings.{label}"):
                 make_agent(target, game, settings)
             yield Job(
-                label,
-                target,
-                env,
-                plan.to_dict(),
-                seed,
-                suite.budget,
-                settings,
-                plain(suite.env_args),
-                scoring,
+                label=label,
+                agent=target,
+                env=env_id if env_id in GAMES else source,
+                env_id=env_id,
+                plan=NamedPlan(**plan.to_dict()),
+                seed=seed,
+                budget=suite.budget,
+                settings=settings,
+                env_args=plain(suite.env_args),
+                scoring=scoring,
             )
     if idle:
         raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")

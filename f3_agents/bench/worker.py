@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from f3_agents.bench.jobs import Job
@@ -24,14 +24,21 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 def run_in_process(
-    job: Job, folder: Path, progress: Callable[[int], None], stop: threading.Event
+    job: Job,
+    folder: Path,
+    progress: Callable[[int], None],
+    stop: threading.Event,
+    imports: Sequence[Path] = (),
 ) -> str | None:
-    """Train and score a job in `folder`, and give the reason if it fails. Setting `stop` ends it."""
+    """Train and score a job in `folder`, and give the reason if it fails. Setting `stop` ends it.
+
+    The job's modules are also looked for in the folders `imports`.
+    """
     error = None
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(folder)],
+            [sys.executable, "-P", "-m", __name__, folder, *imports],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -40,7 +47,7 @@ def run_in_process(
         ) as process,
     ):
         assert process.stdin and process.stdout
-        print(json.dumps(vars(job)), file=process.stdin, flush=True)
+        print(json.dumps(job.to_dict()), file=process.stdin, flush=True)
         for line in process.stdout:
             kind, _, value = line.partition(" ")
             if stop.is_set():
@@ -60,6 +67,7 @@ def run_in_process(
 def _main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     job, folder = Job(**json.loads(sys.stdin.readline())), Path(sys.argv[1])
+    sys.path += sys.argv[2:]
     channel, steps = os.fdopen(os.dup(1), "w", buffering=1), [0]
     os.dup2(2, 1)  # what an agent prints stays out of the channel
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,19 +14,23 @@ from f3_agents.cli.options import (
     EnvOption,
     JsonOption,
     PolicyArgument,
+    PolicyEnvOption,
     SeedOption,
     SetOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable, shown
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
+from f3_envs.game import METRIC_NAMES, Metric, heading
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import PRESETS
 
 if TYPE_CHECKING:
-    from f3_agents.contract.training.selection import Boundary
+    from f3_agents.contract.storage.records import Candidate, Validation
+
+_PLAYS = {"grid": "grids", "tiles": "Skyline Run", "plain": "any other"}
 
 
 def _list_settings(agent: str, env: str) -> None:
@@ -55,8 +59,15 @@ def list_all(
     """List the envs, agents, plans and shipped policies, or one agent's settings."""
     if agent is not None:
         return _list_settings(agent, env)
-    print_table("Envs", ("Id", "Short name"), [(env_id, short_name(env_id)) for env_id in GAMES])
-    rows = [(name, ", ".join(entry.families), entry.summary) for name, entry in AGENTS.items()]
+    print_table(
+        "Envs (or your own, as gym:ID, gym:MODULE:ID or FILE.py:NAME)",
+        ("Id", "Short name"),
+        [(env_id, short_name(env_id)) for env_id in GAMES],
+    )
+    rows = [
+        (name, ", ".join(_PLAYS[view] for view in entry.views), entry.summary)
+        for name, entry in AGENTS.items()
+    ]
     print_table("Agents (or your own, as FILE.py:Class)", ("Name", "Plays", "What it is"), rows)
     print(f"Plans: {', '.join(PRESETS)}, or a TOML file")
     print(f"Shipped policies: {', '.join(shipped_policies())}")
@@ -81,7 +92,8 @@ def train(
     """Train an agent under the contract. The same command again resumes the run."""
     with resumable(), contextlib.ExitStack() as stack:
         from f3_agents.adapters.tensorboard import tensorboard_log
-        from f3_agents.contract.training.train import execute, prepare
+        from f3_agents.contract.training.preparation import prepare
+        from f3_agents.contract.training.train import execute
 
         prepared = prepare(
             agent,
@@ -95,30 +107,37 @@ def train(
             device=device,
             threads=threads,
         )
-        name, game = prepared.ready.name, short_name(prepared.identity["env"])
-        out = out or Path("runs") / f"{name}-{game}-{prepared.plan.name}-{seed}"
+        name, game, detail = prepared.ready.name, prepared.game.name, prepared.game.detail
+        out = out or Path("runs") / f"{name}-{game.replace('/', '-')}-{prepared.plan.name}-{seed}"
         log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
 
-        def report(boundary: "Boundary") -> None:
-            print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation)}", file=sys.stderr)
+        def report(boundary: "Candidate") -> None:
+            print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation, detail)}", file=sys.stderr)
             if log:
-                log(boundary)
+                log(boundary.row(detail))
 
-        result = execute(
-            prepared, out, report, stack.enter_context(progress_bar(f"{name} on {game}", budget))
-        ).result
-    print(f"Used {result['steps_used']:,} steps and {result['cpu_seconds']:,.0f} s of CPU time.")
-    print(f"Selected the candidate at {result['selected_at']:,} steps: {_scores(result['validation'])}")
+        bar = stack.enter_context(progress_bar(f"{name} on {game}", budget))
+        result = execute(prepared, out, report, bar).outcome
+    print(f"Used {result.steps_used:,} steps and {result.cpu_seconds:,.0f} s of CPU time.")
+    if not prepared.game.compiled and result.levels_trained != result.worlds_trained:
+        print(
+            f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
+        )
+    print(f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, detail)}")
     print(f"Saved in {out}")
 
 
-def _scores(validation: dict[str, Any]) -> str:
-    clean, sticky = validation["clean"], validation["sticky"]
-    rhae = "" if clean["rhae"] is None else f", RHAE {percent(clean['rhae'])}"
-    return (
-        f"{validation['label']} completed {percent(clean['completion'])} (sticky {percent(sticky['completion'])}), "
-        f"progress {percent(clean['progress'])}{rhae}"
+def _beside_completion(detail: Metric) -> list[Metric]:
+    return [detail] if detail == "return" else list(dict.fromkeys(("progress", detail)))
+
+
+def _scores(validation: "Validation", detail: Metric) -> str:
+    clean, sticky = validation.clean, validation.sticky
+    more = (
+        f", {METRIC_NAMES[metric]} {shown(metric, clean.of(metric))}" for metric in _beside_completion(detail)
     )
+    completed = f"completed {percent(clean.completion)} (sticky {percent(sticky.completion)})"
+    return f"{validation.label} {completed}{''.join(more)}"
 
 
 def evaluate(
@@ -131,18 +150,19 @@ def evaluate(
     sticky: Annotated[float | None, typer.Option(help="The chance that the last action repeats.")] = None,
     episodes: Annotated[int, typer.Option(help="Episodes on each world.")] = 3,
     seed: SeedOption = 0,
-    env: Annotated[str | None, typer.Option(help="Refuse a policy that was made for another game.")] = None,
+    env: PolicyEnvOption = None,
     env_args: EnvArgOption = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
     from f3_agents.contract.evaluation.evaluate import evaluate as run_evaluation
-    from f3_agents.contract.training.run import conditions_in_words
+    from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS
+    from f3_agents.contract.storage.records import Conditions
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
-    scores = run_evaluation(
+    found = run_evaluation(
         policy,
         env,
         worlds=[*worlds, *(more_worlds or [])] if worlds else None,
@@ -152,7 +172,8 @@ def evaluate(
         seed=seed,
         env_args=key_values("--env-arg", env_args),
         agent=agent,
-    ).to_dict()
+    )
+    scores, metrics = found.to_dict(), _beside_completion(found.detail)
     if as_json:
         return print_json(scores)
     used = scores["settings"]
@@ -163,18 +184,20 @@ def evaluate(
             name,
             g["worlds"],
             f"{g['completed']}/{g['played']}",
-            *(percent(g[k]) for k in ("completion", "progress", "rhae")),
+            percent(g["completion"]),
+            *(shown(metric, g[metric]) for metric in metrics),
         )
         for name, g in groups.items()
     ]
     where = f"the {used['split']} worlds of {used['plan']}" if used["split"] else "the chosen worlds"
     title = f"{used['agent']} on {used['env']}, {where}, sticky {used['sticky']:g}"
-    print_table(title, ("", "Worlds", "Completed", "Share", "Progress", "RHAE"), rows)
-    print(f"Conditions: {conditions_in_words(used['conditions']) if used['conditions'] else 'not recorded'}")
-    if used["env_args"].keys() - {"obs_mode", "full_action_space"}:
+    names = [heading(metric) for metric in metrics]
+    print_table(title, ("", "Worlds", "Completed", "Share", *names), rows)
+    print(f"Conditions: {Conditions(**used['conditions']) if used['conditions'] else 'not recorded'}")
+    if used["env_args"].keys() - set(INTERFACE_OPTIONS):
         print(f"Env arguments: {json.dumps(used['env_args'])}")
     if used["split"] == "test":
-        print("Tiers and the total count unseen worlds only.")
+        print(f"Tiers and the total count unseen worlds only. {found.notice}".strip())
 
 
 def rules(policy: PolicyArgument) -> None:

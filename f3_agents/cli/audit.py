@@ -10,10 +10,11 @@ from f3_agents.cli.options import (
     EnvArgOption,
     JsonOption,
     PolicyArgument,
+    PolicyEnvOption,
     SeedOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table
+from f3_agents.cli.output import percent, print_json, print_table, shown
 
 
 def audit(
@@ -24,6 +25,7 @@ def audit(
     episodes: Annotated[int, typer.Option(help="About this many in each condition, up to 512.")] = 90,
     seed: SeedOption = 0,
     picture: Annotated[Path, typer.Option(help="Where to draw its deaths.")] = Path("runs/audit-deaths.png"),
+    env: PolicyEnvOption = None,
     env_args: EnvArgOption = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
@@ -35,6 +37,7 @@ def audit(
     options = key_values("--env-arg", env_args)
     found = run_audit(
         policy,
+        env,
         train_worlds=worlds,
         episodes=episodes,
         seed=seed,
@@ -44,13 +47,17 @@ def audit(
     )
     if as_json:
         return print_json(found.to_dict())
+    header = ["Worlds and condition", "Completed", "Score (95%)"]
     rows = [
-        (name, percent(trial.completion), "{:.2f} ({:.2f} to {:.2f})".format(*trial.score))
+        [name, percent(trial.completion), "{:.2f} ({:.2f} to {:.2f})".format(*trial.score)]
         for name, trial in found.trials.items()
     ]
-    print_table(
-        f"{policy} on {found.settings['env']}", ("Worlds and condition", "Completed", "Score (95%)"), rows
-    )
+    if found.trials["training"].detail == "return":
+        header.append("Return")
+        rows = [
+            [*row, shown("return", t.mean_return)] for row, t in zip(rows, found.trials.values(), strict=True)
+        ]
+    print_table(f"{policy} on {found.settings['env']}", header, rows)
     evidence = [
         (MEANINGS[k], "{:+.2f} ({:+.2f} to {:+.2f})".format(*e)) for k, e in found.evidence._asdict().items()
     ]
@@ -59,4 +66,8 @@ def audit(
         print("This policy has no full record, so the unseen worlds are only presumed unseen.")
     if not found.settings["tiers_match"]:
         print("Levels without a tier were compared with medium worlds, so the gap may reflect difficulty.")
-    print(f"Its deaths are drawn in {picture}\nVerdict: {found.verdict}. {found.reason}")
+    for condition in found.settings["left_out"]:
+        print(f"Left out, since this game cannot do it: {condition}.")
+    if found.settings["picture"]:
+        print(f"Its deaths are drawn in {picture}")
+    print(f"Verdict: {found.verdict}. {found.reason}")

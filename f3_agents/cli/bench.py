@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from f3_agents.cli.output import print_table, progress_bar, resumable
-from f3_envs.checks import whole_number
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 
 

@@ -11,7 +11,13 @@ from f3_envs.errors import F3Error
 PolicyArgument = Annotated[
     str, typer.Argument(metavar="POLICY", help="A policy file, a run's folder, or a name from `f3 list`.")
 ]
-EnvOption = Annotated[str, typer.Option("--env", help="An env id, or a game's name. See `f3 list`.")]
+EnvOption = Annotated[
+    str,
+    typer.Option("--env", help="A name from `f3 list`, gym:ID, gym:MODULE:ID, FILE.py:NAME or module:NAME."),
+]
+PolicyEnvOption = Annotated[
+    str | None, typer.Option("--env", help="The policy's game. Needed if it is not one of the suite's.")
+]
 SeedOption = Annotated[int, typer.Option("--seed", help="Decides every random choice.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 AgentOption = Annotated[

@@ -24,6 +24,10 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def shown(metric: str, value: float | None) -> str:
+    return f"{value:,.2f}" if metric == "return" and value is not None else percent(value)
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:

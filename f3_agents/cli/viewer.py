@@ -10,13 +10,14 @@ from f3_agents.cli.options import (
     EnvArgOption,
     JsonOption,
     PolicyArgument,
+    PolicyEnvOption,
     SeedOption,
     key_values,
 )
 from f3_agents.cli.output import print_json, print_table
 from f3_envs.errors import F3Error
-from f3_envs.game import TIERS
 from f3_envs.registry import load_game
+from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import WorldSet
 
 StickyOption = Annotated[float, typer.Option(help="The chance that the last action repeats.")]
@@ -32,11 +33,14 @@ def play(
     env_args: EnvArgOption = None,
 ) -> None:
     """Play a game in a window."""
-    from f3_agents.contract.evaluation.evaluate import check_env_args
+    from f3_agents.contract.evaluation.options import check_env_args
     from f3_agents.viewer.play import play as open_window
 
     game = load_game(env)
-    names = worlds or [*game.authored_names, *(f"{tier}/train/0..9" for tier in TIERS)]
+    names = worlds or [
+        *game.authored_names,
+        *(str(Span(tier, "train", 0, 9)) for tier in game.training_tiers),
+    ]
     options = check_env_args(key_values("--env-arg", env_args))
     open_window(WorldSet(game, names), seed, options, lambda line: print(line, flush=True))
 
@@ -44,8 +48,8 @@ def play(
 def watch(
     policy: PolicyArgument,
     world: Annotated[
-        str, typer.Option("--world", "--worlds", help="Any one world.")
-    ] = "medium/validation/100",
+        str | None, typer.Option("--world", "--worlds", help="Any one world. By default, a validation world.")
+    ] = None,
     gif: Annotated[
         Path | None, typer.Option("--gif", "--out", help="Write a GIF instead of opening a window.")
     ] = None,
@@ -55,14 +59,16 @@ def watch(
     blank: Annotated[bool, typer.Option("--blank", help="f3 on a grid: start with no memory.")] = False,
     sticky: StickyOption = 0.0,
     seed: SeedOption = 0,
+    env: PolicyEnvOption = None,
     env_args: EnvArgOption = None,
     agent: AgentOption = None,
 ) -> None:
     """Watch a policy play one episode. For f3, its rules are shown as they change."""
-    from f3_agents.contract.evaluation.evaluate import make_subject
+    from f3_agents.contract.evaluation.subject import make_subject
     from f3_agents.viewer.watch import Episode, forgetful, present
 
-    subject = make_subject(policy, None, key_values("--env-arg", env_args), agent)
+    subject = make_subject(policy, env, key_values("--env-arg", env_args), agent)
+    world = world or str(Span(subject.game.usual_tier, "validation", 100, 100))
     worlds = subject.plan().named_worlds(subject.game, world)
     episode = Episode(forgetful(subject) if blank else subject, worlds, seed, sticky, sight)
     present(episode, subject.game.render_fps, f"F3 Suite: {policy}", gif)
@@ -89,7 +95,7 @@ def race(
     as_json: JsonOption = False,
 ) -> None:
     """Race policies in one world, print the standings and write a GIF."""
-    from f3_agents.contract.evaluation.evaluate import make_subject
+    from f3_agents.contract.evaluation.subject import make_subject
     from f3_agents.contract.storage.policyfile import read_recipe
     from f3_agents.viewer.race import Race, outcome
     from f3_agents.viewer.watch import present

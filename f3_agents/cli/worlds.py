@@ -58,7 +58,7 @@ def solve(
             else (row["world"], row["title"], len(row["actions"]), " ".join(map(str, row["actions"])))
             for row in found
         ]
-        count = "Fewest actions" if chosen.game.family == "grid" else "Actions"
+        count = "Fewest actions" if chosen.game.has_references else "Actions"
         print_table(chosen.game.name, ("World", "Title", count, "Solution"), rows)
     if any(row["actions"] is None for row in found):
         raise typer.Exit(1)

@@ -2,20 +2,21 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from f3_agents.contract.agents.interface import AgentError, Policy
 from f3_agents.contract.agents.loading import AgentSource, agent_class
-from f3_agents.contract.evaluation.evaluate import Subject, make_subject
+from f3_agents.contract.evaluation.subject import Subject, make_subject
 from f3_agents.contract.storage.files import arrays_digest
 from f3_agents.contract.storage.policyfile import exported_arrays, load_policy
-from f3_agents.contract.training.selection import Boundary
-from f3_agents.contract.training.train import execute, prepare
+from f3_agents.contract.storage.records import Candidate
+from f3_agents.contract.training.preparation import prepare
+from f3_agents.contract.training.train import execute
 from f3_envs.errors import F3Error
+from f3_envs.registry import GameSource, load_game
+from f3_envs.worlds.names import Span
 from f3_envs.worlds.plans import WorldPlan
-from f3_envs.worlds.sets import WorldSet
-
-_PLAN = WorldPlan("easy/train/0..7", "easy/validation/0..1", name="check")
 
 
 class _Interrupted(Exception):
@@ -23,8 +24,8 @@ class _Interrupted(Exception):
 
 
 def _outcomes(subject: Subject, policy: Policy) -> list[tuple[int, float]]:
-    player = Subject(policy, subject.env, subject.env_args, subject.exposure, subject.trained)
-    episodes = player.play(WorldSet(subject.game, _PLAN.validation), 2, 0, "check")
+    worlds = subject.plan().worlds(subject.game, "validation")
+    episodes = replace(subject, policy=policy).play(worlds, 2, 0, "check")
     return [(episode.steps, episode.total_reward) for episode in episodes]
 
 
@@ -35,7 +36,7 @@ def _require(holds: bool, name: str, fault: str) -> None:
 
 def check_agent(
     agent: AgentSource,
-    env: str = "F3/IceSlide-v0",
+    env: GameSource = "F3/IceSlide-v0",
     *,
     budget: int = 5_003,
     settings: Mapping[str, Any] | None = None,
@@ -47,12 +48,13 @@ def check_agent(
     """
     if not isinstance(agent, str | type):
         raise F3Error("check_agent() trains several times. Pass the agent's class, and its settings apart.")
-    cls = agent_class(agent)
-    arguments: dict[str, Any] = {"plan": _PLAN, "budget": budget, "settings": settings, "boundaries": 3}
+    cls, tier = agent_class(agent), load_game(env).training_tiers[0]
+    plan = WorldPlan(str(Span(tier, "train", 0, 7)), str(Span(tier, "validation", 0, 1)), name="check")
+    arguments: dict[str, Any] = {"plan": plan, "budget": budget, "settings": settings, "boundaries": 3}
     name, first = cls.__name__, prepare(cls, env, **arguments)
     frozen: list[tuple[Policy, str]] = []
 
-    def keep(boundary: Boundary) -> None:
+    def keep(boundary: Candidate) -> None:
         policy = first.ready.agent.freeze()
         frozen.append((policy, arrays_digest(exported_arrays(policy))))
 
@@ -61,7 +63,7 @@ def check_agent(
         loaded = load_policy(folder, cls)
     changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
     _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
-    subject, selected = make_subject(loaded), frozen[trained.result["selected_boundary"]][0]
+    subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
     expected = _outcomes(subject, selected)
     _require(
         _outcomes(subject, selected) == expected,
@@ -74,13 +76,13 @@ def check_agent(
         "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
     )
     _require(
-        execute(prepare(cls, env, **arguments)).result["curve"] == trained.result["curve"],
+        execute(prepare(cls, env, **arguments)).outcome.curve == trained.outcome.curve,
         name,
         "two runs with the same seed differ. Seed every generator from run.seed.",
     )
     if hasattr(cls, "checkpoint") and len(frozen) > 2:
 
-        def interrupt(boundary: Boundary) -> None:
+        def interrupt(boundary: Candidate) -> None:
             if boundary.index == 2:
                 raise _Interrupted
 
@@ -90,7 +92,7 @@ def check_agent(
             except _Interrupted:
                 resumed = execute(prepare(cls, env, **arguments), folder)
         _require(
-            resumed.result["curve"] == trained.result["curve"],
+            resumed.outcome.curve == trained.outcome.curve,
             name,
             "a resumed run differs from an unbroken one. Return all training state from checkpoint().",
         )

@@ -1,5 +1,6 @@
 """`f3 play`: any of the games, with keyboard and mouse."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from f3_agents.viewer.panel import NEWS, QUIET, Line, with_footer
 from f3_envs.arrays import Bytes
+from f3_envs.errors import F3Error
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, SIDE, UP
 from f3_envs.pictures import enlarged
 from f3_envs.runtime.episode import RUNNING, STATUS, STEPS, WON
@@ -19,11 +21,12 @@ _NO_LIMIT = 10**9  # a person may stop and think
 _MOVES = {"up": UP, "w": UP, "down": DOWN, "s": DOWN, "left": LEFT, "a": LEFT, "right": RIGHT, "d": RIGHT}
 _JUMP_KEYS = {"space", "up", "w"}
 _SHARED_KEYS = "R restart   N next world   P previous   Esc quit"
-_GRID_PIXELS, _SKYLINE_PIXELS = 512, 768
 
 
-class Game:
+class Session(ABC):
     """One person's play through a list of worlds."""
+
+    pixels: int  # on a frame's longer side
 
     def __init__(
         self, worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[[str], None]
@@ -31,7 +34,6 @@ class Game:
         self._slots = Slots(worlds, 1, **{"time_limit": _NO_LIMIT, **options})
         self._slots.seed(0, seed)
         self._say, self._index = say, 0
-        self.is_grid = worlds.game.family == "grid"
         self.begin(0)
 
     def begin(self, move: int) -> None:
@@ -54,18 +56,70 @@ class Game:
     def _outcome(self) -> str:
         return "Completed" if self._slots.states[0, STATUS] == WON else "Game over"
 
-    def _count(self) -> str:
-        steps = self._slots.states[0, STEPS]
-        if not self.is_grid:
-            return f"Time {steps * physics.TICKS_A_DECISION / physics.TICKS_A_SECOND:.1f} s"
-        return f"Actions {steps}, fewest possible {self._reference or 'unknown'}"
-
     def frame(self) -> Bytes:
         return self._slots.engine.render(self._slots.levels[0], self._slots.states[0])
 
-    def frames_of(self, action: int) -> Iterator[Bytes]:
-        """Take a Skyline decision, and draw each of its ticks so that motion is smooth."""
-        level, preview = self._slots.levels[0], self._slots.states[0].copy()
+    def footer(self) -> list[Line]:
+        world = self._slots.world(0)
+        status = Line(self._count()) if self.running else Line(f"{self._outcome()}!   {self._count()}", NEWS)
+        title = f"{world.name[-40:]}   {world.level.title}"[:72]
+        return [Line(title), status, Line(self._guide(), QUIET), Line(_SHARED_KEYS, QUIET)]
+
+    def press(self, key: str) -> None:
+        if key in ("r", "n", "p"):
+            self.begin({"r": 0, "n": 1, "p": -1}[key])
+
+    def click(self, x: int, y: int) -> None:
+        return None
+
+    @abstractmethod
+    def frames(self, keys: set[str]) -> Iterator[Bytes]:
+        """What to show next, while these keys are down."""
+
+    @abstractmethod
+    def _count(self) -> str: ...
+
+    @abstractmethod
+    def _guide(self) -> str: ...
+
+
+class GridSession(Session):
+    """A key or a click is one action."""
+
+    pixels = 512
+
+    def press(self, key: str) -> None:
+        if key == "r" and self.running:
+            self.act(RESTART)  # it costs an action, as it does an agent
+        elif key in _MOVES:
+            self.act(_MOVES[key])
+        else:
+            super().press(key)
+
+    def click(self, x: int, y: int) -> None:
+        column, row = x * SIDE // self.pixels, y * SIDE // self.pixels
+        if row < SIDE and column < SIDE:
+            self.act(FIRST_CLICK + SIDE * row + column)
+
+    def frames(self, keys: set[str]) -> Iterator[Bytes]:
+        yield self.frame()
+
+    def _count(self) -> str:
+        return f"Actions {self._slots.states[0, STEPS]}, fewest possible {self._reference or 'unknown'}"
+
+    def _guide(self) -> str:
+        clicks = "   Mouse clicks a cell" if self._slots.action_count > FIRST_CLICK else ""
+        return f"Arrows or WASD move{clicks}"
+
+
+class SkylineSession(Session):
+    """Time runs on, and the keys that are down make each decision."""
+
+    pixels = 768
+
+    def frames(self, keys: set[str]) -> Iterator[Bytes]:
+        """Take a decision, and draw each of its ticks so that motion is smooth."""
+        level, preview, action = self._slots.levels[0], self._slots.states[0].copy(), _skyline_action(keys)
         self.act(action)
         for _ in range(physics.TICKS_A_DECISION - 1):
             if preview[STATUS] == RUNNING and physics.tick(level, preview, action):
@@ -73,16 +127,16 @@ class Game:
             yield self._slots.engine.render(level, preview)
         yield self.frame()
 
-    def footer(self) -> list[Line]:
-        world = self._slots.world(0)
-        guide = "Left, Right or A, D run   Space, Up or W jump (hold to go higher)"
-        if self.is_grid:
-            guide = "Arrows or WASD move" + "   Mouse clicks a cell" * (
-                self._slots.action_count > FIRST_CLICK
-            )
-        status = Line(self._count()) if self.running else Line(f"{self._outcome()}!   {self._count()}", NEWS)
-        title = f"{world.name[-40:]}   {world.level.title}"[:72]
-        return [Line(title), status, Line(guide, QUIET), Line(_SHARED_KEYS, QUIET)]
+    def _count(self) -> str:
+        return (
+            f"Time {self._slots.states[0, STEPS] * physics.TICKS_A_DECISION / physics.TICKS_A_SECOND:.1f} s"
+        )
+
+    def _guide(self) -> str:
+        return "Left, Right or A, D run   Space, Up or W jump (hold to go higher)"
+
+
+_SESSIONS: dict[str, type[Session]] = {"grid": GridSession, "tiles": SkylineSession}
 
 
 def _skyline_action(keys: set[str]) -> int:
@@ -93,40 +147,33 @@ def _skyline_action(keys: set[str]) -> int:
     return direction + physics.JUMP * bool(keys & _JUMP_KEYS)
 
 
-def _press(game: Game, key: str) -> None:
-    if key == "r" and game.is_grid and game.running:
-        game.act(RESTART)  # it costs an action, as it does an agent
-    elif key in ("r", "n", "p"):
-        game.begin({"r": 0, "n": 1, "p": -1}[key])
-    elif game.is_grid and key in _MOVES:
-        game.act(_MOVES[key])
-
-
 def play(worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[[str], None]) -> None:
     """Run until the window is closed. `say` gets a line for each episode that ends."""
+    if worlds.game.view not in _SESSIONS:
+        raise F3Error(
+            f"`f3 play` knows no keys for {worlds.game.name}. `f3 watch` shows a policy playing it."
+        )
     window = Window(f"F3 Suite: {worlds.game.name}")
     try:
-        game, pygame, held = Game(worlds, seed, options, say), window.pygame, set[str]()
+        session, pygame, held = (
+            _SESSIONS[worlds.game.view](worlds, seed, options, say),
+            window.pygame,
+            set[str](),
+        )
         while (events := window.events()) is not None:
             tapped = set()  # a tap shorter than a decision still counts
             for event in events:
                 if event.type == pygame.KEYDOWN:
                     tapped.add(key := pygame.key.name(event.key))
                     held.add(key)
-                    _press(game, key)
+                    session.press(key)
                 elif event.type == pygame.KEYUP:
                     held.discard(pygame.key.name(event.key))
-                elif (
-                    event.type == pygame.MOUSEBUTTONDOWN
-                    and event.button == pygame.BUTTON_LEFT
-                    and game.is_grid
-                ):
-                    column, row = (coordinate * SIDE // _GRID_PIXELS for coordinate in event.pos)
-                    if row < SIDE and column < SIDE:
-                        game.act(FIRST_CLICK + SIDE * row + column)
-            frames = [game.frame()] if game.is_grid else game.frames_of(_skyline_action(held | tapped))
-            for frame in frames:
-                image = enlarged(frame, _GRID_PIXELS if game.is_grid else _SKYLINE_PIXELS)
-                window.show(with_footer(image, game.footer()), physics.TICKS_A_SECOND)
+                elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+                    session.click(*event.pos)
+            for frame in session.frames(held | tapped):
+                window.show(
+                    with_footer(enlarged(frame, session.pixels), session.footer()), physics.TICKS_A_SECOND
+                )
     finally:
         window.close()

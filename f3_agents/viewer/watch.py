@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image
 
-from f3_agents.contract.agents.loading import make_agent
+from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
 from f3_agents.contract.evaluation.episodes import policy_actions, start_policy
-from f3_agents.contract.evaluation.evaluate import Subject
+from f3_agents.contract.evaluation.subject import Subject
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.policyfile import rebuild
 from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
@@ -19,9 +19,7 @@ from f3_envs.runtime.episode import STEPS
 from f3_envs.runtime.slots import Slots
 from f3_envs.runtime.window import Window
 from f3_envs.worlds.sets import WorldSet
-from skyline.drawing import draw_frame
 
-_SIGHT_SIZE = (512, 384)
 _FRESH_FOR = 4  # frames for which a new rule is highlighted
 
 
@@ -30,7 +28,8 @@ def forgetful(subject: Subject) -> Subject:
     trained = subject.trained
     if trained is None or not hasattr(subject.policy, "controller"):
         raise F3Error("Only an f3 policy for a grid game can start from a blank memory. Leave out --blank.")
-    agent = make_agent("f3", subject.game, trained.recipe.settings | {"transfer": False}).agent
+    settings = recorded_settings(agent_class("f3"), trained.recipe.settings)
+    agent = make_agent("f3", None, settings | {"transfer": False}).agent
     return replace(subject, policy=rebuild(agent, trained.weights))
 
 
@@ -40,13 +39,12 @@ class Episode:
     def __init__(self, subject: Subject, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
         if len(worlds) != 1:
             raise F3Error(f"An episode is one world, and this names {len(worlds):,}. Name one of them.")
-        if sight and subject.game.family != "skyline":
-            raise F3Error("--sight is for Skyline Run: in a grid game the agent sees the whole frame.")
         self._subject, self._sight, self._seed = subject, sight, seed
         options: dict[str, Any] = subject.env_args | {"sticky": sticky}
         self._slots = Slots(worlds, 1, **options)
         self._slots.seed(0, seed)
         self._first_seen: dict[str, int] = {}
+        self._earned = 0.0
 
     @property
     def summary(self) -> str:
@@ -57,6 +55,8 @@ class Episode:
             parts += [f"progress {info['progress'][0]:.0%}", f"deaths {info['deaths'][0]}"]
         elif reference := slots.engine.reference(slots.world(0).level):
             parts.append(f"fewest possible {reference}")
+        elif slots.game.detail == "return":
+            parts.append(f"return {self._earned:,.2f}")
         return ", ".join(parts)
 
     def _rules(self) -> list[Line] | None:
@@ -74,12 +74,8 @@ class Episode:
 
     def _picture(self) -> Image.Image:
         slots, world = self._slots, self._slots.world(0)
-        level, state = slots.levels[0], slots.states[0]
-        frame = (
-            draw_frame(level, [state], sight=True, size=_SIGHT_SIZE)
-            if self._sight
-            else slots.engine.render(level, state)
-        )
+        draw = slots.engine.render_sight if self._sight else slots.engine.render
+        frame = draw(slots.levels[0], slots.states[0])
         agent = self._subject.trained.recipe.agent if self._subject.trained else "policy"
         title = f"{agent} on {world.name[-30:]} ({self._subject.exposure.of(world.digest)})"
         image = with_footer(enlarged(frame, 384), [Line(title), Line(self.summary, QUIET)])
@@ -93,7 +89,7 @@ class Episode:
         while slots.running()[0]:
             actions = policy_actions(policy, slots, slots.all, slots.observe())
             yield self._picture()  # after the policy has looked, so that its rules cover this frame
-            slots.step(slots.all, actions)
+            self._earned += slots.step(slots.all, actions)[0]
         yield self._picture()
 
 

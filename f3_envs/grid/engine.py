@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from gymnasium import spaces
 
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes, Doubles, Ints
-from f3_envs.checks import whole_number
 from f3_envs.errors import unknown
 from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.grid import paint, play
+from f3_envs.grid.board import AT, NOWHERE
 from f3_envs.grid.layout import CENTRED, screen_cell
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.solver import MAX_ACTIONS, list_actions
 from f3_envs.grid.tiles import CLICKABLE, COLOUR, WALL
 from f3_envs.grid.twists import Twists, flag, read_twists
-from f3_envs.runtime.episode import RUNNING
+from f3_envs.runtime.episode import RUNNING, STATUS, WON
 from f3_envs.runtime.streams import as_odds
 from f3_envs.seeds import derive_seed
 
@@ -40,7 +41,8 @@ class GridEngine(Engine):
         self.obs_mode = str(options.get("obs_mode", "rgb"))
         if self.obs_mode not in SHAPES:
             raise unknown("obs_mode", self.obs_mode, SHAPES)
-        self.twists = twists = read_twists(options.get("twists"), game.name, game.refused_twists)
+        refused = game.refused_twists if game.swapped else (*game.refused_twists, "swap")
+        self.twists = twists = read_twists(options.get("twists"), game.name, refused)
         self.start_shift = whole_number("start_shift", options.get("start_shift", 0), 0, MAX_START_SHIFT)
         clicks = flag("full_action_space", options.get("full_action_space", False))
         clicks |= any(tile.code & CLICKABLE for tile in game.tiles)
@@ -57,7 +59,6 @@ class GridEngine(Engine):
         self._spare = np.array(unused if len(unused) > 1 else [*unused, WALL & COLOUR], np.uint8)
 
     def colour_meanings(self) -> dict[int, str]:
-        """The role of each colour that can appear."""
         roles = {tile.code & COLOUR: tile.role for tile in reversed(self.game.tiles)}
         if self.twists.flicker or self.twists.counter:
             roles = dict.fromkeys(self._spare.tolist(), "decoration") | roles
@@ -126,6 +127,13 @@ class GridEngine(Engine):
         states = np.empty((1, self.state_size), np.int64)
         play.reset(np.array([level.data]), states, _FIRST_SLOT, _FIRST_SLOT)
         return self.render(level.data, states[0])
+
+    def mishap(self, level: Bytes, before: Ints, after: Ints) -> tuple[int, int] | None:
+        cell = int(before[play.POSITION + AT])
+        if after[STATUS] in (RUNNING, WON) or cell == NOWHERE:
+            return None
+        row, column = divmod(int(screen_cell(level, self._layout, cell)), SIDE)
+        return (2 * column + 1) * RENDER_CELL_PIXELS // 2, (2 * row + 1) * RENDER_CELL_PIXELS // 2
 
     def solve(self, level: Level) -> Sequence[int]:
         if self.start_shift:

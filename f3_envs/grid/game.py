@@ -11,7 +11,7 @@ import numpy as np
 
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error, unknown
-from f3_envs.game import CUSTOM_TIER, Game, Level, Unsolved
+from f3_envs.game import CUSTOM_TIER, TIERS, Game, Level, Unsolved
 from f3_envs.grid import sketch, solver
 from f3_envs.grid.board import LEVEL_SIZE, START_CELL, picture_of, settle, start_position, walk
 from f3_envs.grid.engine import GridEngine
@@ -24,15 +24,19 @@ from f3_envs.runtime.jit import specialise
 
 class GridGame(GridRules, Game):
     family = "grid"
-    authored_names = ("classic-1", "classic-2", "classic-3")
+    view = "grid"
+    headline = detail = "rhae"
+    interface: Mapping[str, Any] = {"obs_mode": "rgb", "full_action_space": False}
+    training_options = ("start_shift",)
+    start_shift = 3  # actions
+    mishaps = "where failed episodes ended"
     level_size = LEVEL_SIZE
     time_limit = 200
-    render_fps = 8
     draw_limit = 5000
 
     ornaments: ClassVar[Sequence[int]] = ()  # tiles that a file may put outside the walls, to be dropped
     interchangeable: ClassVar[Sequence[Mapping[int, int]]] = ()  # recolourings that give the same puzzle
-    classics: ClassVar[str]  # a level file
+    classics: ClassVar[str] = ""  # a level file
     recipes: ClassVar[Mapping[str, Any]]  # by tier; `actions` is the span of its shortest solutions
     draft_node_limit: ClassVar[int] = 0  # where searching is cheap, `draw` already rejects by search
 
@@ -44,6 +48,11 @@ class GridGame(GridRules, Game):
         self._draft = specialise(sketch.draft, self.name, allocates=True, explore=self._explore, **rules)
         self._codes = {symbol: tile.code for tile in self.tiles for symbol in tile.symbols}
         self._symbols = {tile.code: tile.symbols[0] for tile in self.tiles if tile.symbols}
+        self.tiers = tuple(self.recipes)
+        if not self.training_tiers:
+            raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
+        self._entries = entries(self.classics, self._codes)
+        self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._entries)))
 
     def __reduce__(self) -> str:
         """A game is copied and pickled by name, like a class."""
@@ -55,6 +64,14 @@ class GridGame(GridRules, Game):
 
     def engine(self, **options: object) -> GridEngine:
         return GridEngine(self, options)
+
+    def observation_groups(self) -> dict[str, Bools | None]:
+        return {"frame": None}
+
+    def other_looks(self, options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        twists = options.get("twists") or {}
+        names = [name for name in ("palette", "layout") if name not in self.refused_twists]
+        return {f"{name} twist": {"twists": twists | {name: (twists.get(name) or 0) + 1}} for name in names}
 
     # Identity
 
@@ -89,8 +106,7 @@ class GridGame(GridRules, Game):
 
     @functools.cached_property
     def _classics(self) -> dict[str, Level]:
-        found = entries(self.classics, self._codes)
-        return {name: self._read(e, name) for name, e in zip(self.authored_names, found, strict=True)}
+        return {name: self._read(e, name) for name, e in zip(self.authored_names, self._entries, strict=True)}
 
     def authored(self, name: str) -> Level:
         if name not in self._classics:

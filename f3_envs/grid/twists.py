@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from f3_envs.checks import probability, whole_number
+from f3_envs.arguments import probability, whole_number
 from f3_envs.errors import F3Error, unknown
 
 MAX_DELAY = 5

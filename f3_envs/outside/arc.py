@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes
-from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.grid.screen import FRAME_SIDE, PALETTE
 

@@ -1,4 +1,4 @@
-"""The Gymnasium env that all six games share."""
+"""The Gymnasium env that all games share."""
 
 import operator
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error, unknown
-from f3_envs.registry import load_game
+from f3_envs.registry import GameSource, load_game, portable
 from f3_envs.runtime import snapshots
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.slots import Slots, choose_worlds
@@ -26,7 +26,7 @@ class F3Env(gymnasium.Env[Array, int]):
 
     def __init__(
         self,
-        game: str,
+        game: GameSource,
         *,
         worlds: WorldNames | WorldSet | None = None,
         plan: PlanSource | None = None,
@@ -38,10 +38,18 @@ class F3Env(gymnasium.Env[Array, int]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.worlds = choose_worlds(load_game(game), worlds, plan, split)
         self._slots = Slots(self.worlds, 1, **options)
-        self._arguments = game, self.worlds.names, self.worlds.file_texts, render_mode, options
+        self._arguments = (
+            portable(self.worlds.game),
+            self.worlds.names,
+            self.worlds.file_texts,
+            render_mode,
+            options,
+        )
         self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
         self.render_mode = render_mode
-        self._view = HumanView(game, self.metadata["render_fps"]) if render_mode == "human" else None
+        self._view = (
+            HumanView(self.worlds.game.name, self.metadata["render_fps"]) if render_mode == "human" else None
+        )
         self.observation_space = self._slots.engine.observation_space
         self.action_space = self._slots.engine.action_space
         self._action, self._reward = np.zeros(1, np.int64), np.zeros(1)
@@ -81,7 +89,7 @@ class F3Env(gymnasium.Env[Array, int]):
             slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
         )
         obs, info = self._look()
-        if self._status != RUNNING and slots.game.family == "grid":
+        if self._status != RUNNING and slots.game.has_references:
             info["reference_actions"] = slots.engine.reference(self.world.level)
         return obs, self._reward.item(), self._status in (WON, LOST), self._status == OUT_OF_TIME, info
 

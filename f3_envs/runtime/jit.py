@@ -1,7 +1,7 @@
 """Compiling kernels with numba, behind a cache that never goes stale.
 
 numba only notices edits to a kernel's own file. Here the cache folder is named after the kernel's file and
-every project module that it imports (with `from package.module import ...`, at the top level).
+all that it imports: a user's own files, and project modules (by `from package.module import ...`, at the top level).
 """
 
 import types
@@ -17,9 +17,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
-    files = {Path(f.__code__.co_filename) for f in (function, *callees) if hasattr(f, "__code__")}
-    name = function.__qualname__ if callees else function.__module__
-    folder = cache_folder("kernels", name, source_key(*sorted(files)))
+    functions = [f for f in (function, *callees) if hasattr(f, "__code__")]
+    files = sorted({Path(f.__code__.co_filename) for f in functions})
+    # Cached code refers to its modules by name, and a user's file has several: `__main__` is one.
+    modules = ".".join(dict.fromkeys(f.__module__.rpartition(".")[2] for f in functions[1:]))
+    name = f"{function.__qualname__}.{modules}" if callees else function.__module__
+    folder = cache_folder("kernels", name, source_key(*files)) if all(map(Path.is_file, files)) else None
     before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
     try:
         jit = numba.njit(cache=folder is not None, nogil=True, error_model="numpy", **options)

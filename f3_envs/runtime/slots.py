@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from f3_envs.arguments import MAX_SLOTS, probability, whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
-from f3_envs.checks import MAX_SLOTS, probability, whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.streams import as_odds, below, draw, mix
-from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.names import WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import World, WorldSet
 
@@ -75,7 +75,7 @@ def choose_worlds(
         raise F3Error(f"These are {chosen.game.name} worlds, and the env is {game.name}.")
     if len(chosen) == 0:
         cause = "`worlds` is empty" if worlds is not None else f"The plan has no {split} worlds"
-        raise F3Error(f"{cause}. Name at least one world, such as 'easy/{split or 'train'}/0..9'.")
+        raise F3Error(f"{cause}. Name at least one world, such as {example_names(game, split or 'train')!r}.")
     return chosen
 
 
@@ -224,6 +224,7 @@ class Slots:
         return info
 
     def close(self) -> None:
+        self.engine.close()
         if self._pool is not None:
             self._pool.shutdown()
             self._pool = None

@@ -22,11 +22,8 @@ class EnvState:
     checksum: int  # kernels trust their state, so an edited one must never reach them
 
 
-_DRAWING_OPTIONS = ("obs_mode", "full_action_space")
-
-
 def _rule_options(slots: Slots) -> str:
-    chosen = {k: v for k, v in slots.options.items() if k not in _DRAWING_OPTIONS and v and v != "expert"}
+    chosen = {k: v for k, v in slots.options.items() if k not in slots.game.interface and v and v != "expert"}
     return repr({k: dict(sorted(v.items())) if isinstance(v, dict) else v for k, v in sorted(chosen.items())})
 
 
@@ -35,6 +32,10 @@ def _checksum(game: str, options: str, world: World, numbers: bytes) -> int:
 
 
 def take(slots: Slots, slot: int) -> EnvState:
+    if not slots.game.compiled:
+        raise F3Error(
+            f"{slots.game.name} does not run on our engine, so its episodes cannot be saved or copied."
+        )
     parts = slots.game.name, _rule_options(slots), slots.world(slot), slots.states[slot].tobytes()
     return EnvState(*parts, int(slots.streams[slot]), _checksum(*parts))
 

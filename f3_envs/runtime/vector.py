@@ -1,4 +1,4 @@
-"""The native vector env that all six games share."""
+"""The native vector env that all games share."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
-from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error, unknown
-from f3_envs.registry import load_game
+from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import snapshots
 from f3_envs.runtime.slots import Slots, choose_worlds
 from f3_envs.runtime.snapshots import EnvState
@@ -135,7 +135,7 @@ class F3VectorEnv(SlotVectorEnv):
 
     def __init__(
         self,
-        game: str,
+        game: GameSource,
         num_envs: int = 1,
         *,
         worlds: WorldNames | WorldSet | None = None,
@@ -167,7 +167,7 @@ class F3VectorEnv(SlotVectorEnv):
 
     def _endings(self, done: Ints) -> Info:
         slots = self._slots
-        if slots.game.family != "grid":
+        if not slots.game.has_references:
             return {}
         references = np.zeros(self.num_envs, np.int64)
         for slot in done.tolist():

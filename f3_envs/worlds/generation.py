@@ -1,18 +1,18 @@
 """Generated worlds: draw until the digest falls in the split asked for, then prove the world solvable."""
 
 import functools
-import inspect
-import sys
 from pathlib import Path
 
 from f3_envs.cache import cache_folder, source_key
 from f3_envs.errors import F3Error
 from f3_envs.game import Game, Level
-from f3_envs.registry import GAMES
 from f3_envs.seeds import derive_seed
+from f3_envs.sources import module_file
+from f3_envs.worlds.names import SPLITS
 from f3_envs.worlds.store import WorldStore
 
 KEPT_IN_MEMORY = 20_000  # worlds
+SEEDS_A_SPLIT = 100_000_000  # where a world is a reset seed
 
 
 def split_of(digest: str) -> str:
@@ -27,15 +27,24 @@ def _authored_digests(game: Game) -> frozenset[str]:
 
 @functools.cache
 def _store(game: Game) -> WorldStore:
-    modules = [sys.modules.get(target.partition(":")[0]) for target in GAMES.values()]
-    homes = [Path(inspect.getfile(m)) for m in modules if m and any(v is game for v in vars(m).values())]
-    if not homes:
+    home = module_file(type(game).__module__)
+    if home is None or not game.compiled:
         return WorldStore(None)
-    return WorldStore(cache_folder("worlds", game.name, source_key(Path(__file__), *homes)))
+    # A user's files may have been edited since they were imported, so their digest from then joins the key.
+    key = source_key(Path(__file__), home) + (game.source_sha256 or "")[:16]
+    return WorldStore(cache_folder("worlds", game.name, key))
+
+
+def reset_seed(split: str, number: int) -> int:
+    if number >= SEEDS_A_SPLIT:
+        raise F3Error(f"World {split}/{number}: the number of a seed must be below {SEEDS_A_SPLIT:,}.")
+    return SPLITS.index(split) * SEEDS_A_SPLIT + number
 
 
 def build(game: Game, tier: str, split: str, number: int) -> Level:
     """Generate one world, without any cache."""
+    if not game.compiled and (level := game.draw(tier, reset_seed(split, number))):
+        return level
     for attempt in range(game.draw_limit):
         level = game.draw(tier, derive_seed(game.name, tier, split, number, attempt))
         if level is None or split_of(level.digest) != split or level.digest in _authored_digests(game):
@@ -44,7 +53,7 @@ def build(game: Game, tier: str, split: str, number: int) -> Level:
             return proved
     raise F3Error(
         f"{game.name} found no world for {tier}/{split}/{number} in {game.draw_limit:,} draws. "
-        "Use another number, and please report this one."
+        "Use another number, or make the game's generator succeed more often."
     )
 
 

@@ -8,6 +8,7 @@ from os import PathLike, fspath
 from typing import TypeAlias
 
 from f3_envs.errors import F3Error, unknown
+from f3_envs.game import NO_TIERS, Game
 
 SPLITS = ("train", "validation", "test")
 FILE_PREFIX = "file:"
@@ -15,7 +16,9 @@ NUMBER_LIMIT = 2**31
 
 WorldNames: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 
-_GENERATED = re.compile(r"([a-z]+)/([a-z]+)/(\d{1,20})(?:\.\.(\d{1,20}))?", re.ASCII)
+_GENERATED = re.compile(
+    r"(?:([a-z]+)/([a-z]+)|(train|validation|test))/(\d{1,20})(?:\.\.(\d{1,20}))?", re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Span:
         return self.name(self.first) + (f"..{self.last}" if self.last > self.first else "")
 
     def name(self, number: int) -> str:
-        return f"{self.tier}/{self.split}/{number}"
+        return f"{self.tier}/{self.split}/{number}".removeprefix(f"{NO_TIERS}/")
 
     def shared_with(self, other: "Span") -> "Span | None":
         first, last = max(self.first, other.first), min(self.last, other.last)
@@ -47,7 +50,7 @@ def parse_span(name: str) -> Span | None:
     match = _GENERATED.fullmatch(name)
     if match is None:
         return None
-    span = Span(match[1], match[2], int(match[3]), int(match[4] or match[3]))
+    span = Span(match[1] or NO_TIERS, match[2] or match[3], int(match[4]), int(match[5] or match[4]))
     if span.split not in SPLITS:
         raise F3Error(f"World {name!r}: {unknown('split', span.split, SPLITS)}")
     if span.first > span.last:
@@ -55,6 +58,16 @@ def parse_span(name: str) -> Span | None:
     if span.last >= NUMBER_LIMIT:
         raise F3Error(f"World {name!r}: the number must be below {NUMBER_LIMIT}.")
     return span
+
+
+def span_in(game: Game, name: str) -> Span | None:
+    """In a game with tiers, a name without one is no world's, and may be a file's."""
+    span = parse_span(name)
+    return None if span and span.tier == NO_TIERS and NO_TIERS not in game.tiers else span
+
+
+def example_names(game: Game, split: str) -> str:
+    return str(Span(game.training_tiers[0], split, 0, 9))
 
 
 def name_list(names: WorldNames) -> tuple[str, ...]:

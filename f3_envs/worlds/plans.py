@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,10 +12,11 @@ from f3_envs.game import Game
 from f3_envs.textfiles import read_toml
 from f3_envs.worlds.generation import split_of
 from f3_envs.worlds.levelfiles import split_file_name
-from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_list, parse_span
+from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_list, parse_span, span_in
 from f3_envs.worlds.sets import World, WorldSet
 
 PRESETS = ("single", "generalization", "procedural")
+TEST_WORLDS = 100  # of each tier, in a preset
 MAX_COMPARED = 50_000  # generated worlds that are built to rule out an overlap
 
 
@@ -105,29 +106,21 @@ def _refuse_shared_content(game: Game, sets: dict[str, WorldSet]) -> None:
 
 
 def _preset(game: Game, name: str) -> WorldPlan:
-    test = [f"{tier}/test/0..99" for tier in game.tiers]
-    authored = game.authored_names
-    if name == "single":
-        return WorldPlan(authored[0], (), test, name)
-    if name == "generalization":
-        held_out = ["easy/validation/0..1", "medium/validation/0..1"]
-        if game.family == "skyline":
-            train = [*authored[:4], "easy/train/0..2", "medium/train/0..2"]
-            return WorldPlan(train, [authored[4], *held_out], test, name)
-        train = [*authored[:2], "easy/train/0..3", "medium/train/0..2", "hard/train/0"]
-        return WorldPlan(train, [*held_out, "hard/validation/0"], test, name)
-    # A grid episode is about a tenth as long as a Skyline one, so a budget visits far more worlds.
-    counts = (1000, 1000, 1000) if game.family == "skyline" else (5000, 3000, 1000)
-    tiers = game.tiers[: len(counts)]
-    train = [f"{tier}/train/0..{count - 1}" for tier, count in zip(tiers, counts, strict=True)]
-    return WorldPlan(train, [f"{tier}/validation/0..11" for tier in tiers], test, name)
+    def generated(split: str, counts: Iterable[int]) -> list[str]:
+        return [str(Span(tier, split, 0, n - 1)) for tier, n in zip(game.tiers, counts, strict=False)]
+
+    preset, authored = game.presets[name], game.authored_names
+    train = [*authored[: preset.authored], *generated("train", preset.train)] or generated("train", [1])
+    held_out = authored[preset.authored :][: preset.authored_validation]
+    test = generated("test", [TEST_WORLDS] * len(game.tiers))
+    return WorldPlan(train, [*held_out, *generated("validation", preset.validation)], test, name)
 
 
 def plan_from_table(game: Game, table: Mapping[str, Any], name: str, folder: Path) -> WorldPlan:
     """The plan in a TOML table, whose paths are taken from `folder`."""
 
     def located(world: str) -> str:
-        if not world or world in game.authored_names or parse_span(world):
+        if not world or world in game.authored_names or span_in(game, world):
             return world
         location = folder / Path(world.removeprefix(FILE_PREFIX)).expanduser()
         is_file = world.startswith(FILE_PREFIX) or Path(split_file_name(str(location))[0]).exists()
@@ -160,7 +153,8 @@ def load_plan(game: Game, source: PlanSource) -> WorldPlan:
     else:
         raise F3Error(f"{unknown('plan', os.fspath(source), PRESETS)} Or name a TOML file that exists.")
     sets = {split: plan.worlds(game, split) for split in SPLITS}
-    _refuse_shared_content(game, sets)
+    if game.compiled:  # elsewhere seeds may repeat a level, and exposure tells
+        _refuse_shared_content(game, sets)
     texts = {name: text for worlds in sets.values() for name, text in worlds.file_texts().items()}
     train, validation, test = (worlds.names for worlds in sets.values())
     return replace(plan, train=train, validation=validation, test=test, levels=texts)

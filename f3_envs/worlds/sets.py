@@ -5,13 +5,13 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from f3_envs.errors import F3Error, unknown
-from f3_envs.game import TIERS, Game, Level
+from f3_envs.game import NO_TIERS, Game, Level
 from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level
 from f3_envs.worlds.levelfiles import load_levels, saved_level, split_file_name
-from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, name_list, parse_span
+from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, example_names, name_list, parse_span, span_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,11 @@ class World:
 
 
 def _checked_span(game: Game, span: Span) -> Span:
+    if span.tier not in game.tiers and NO_TIERS in game.tiers:
+        raise F3Error(f"{game.name} has no tiers. Write {replace(span, tier=NO_TIERS)} for {span}.")
     if span.tier not in game.tiers:
         raise F3Error(f"World {str(span)!r}: {unknown(f'{game.name} tier', span.tier, game.tiers)}")
-    if span.tier not in TIERS and span.split != "test":
+    if span.tier not in game.training_tiers and span.split != "test":
         raise F3Error(f"The {span.tier} tier has only test worlds. Write {span.tier}/test/{span.first}.")
     return span
 
@@ -51,14 +53,14 @@ def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | Wor
         return [World.holding(name, game.authored(name))]
     if name in saved:
         return [World.holding(name, saved_level(game, name, saved[name]))]
-    if span := parse_span(name):
+    if span := span_in(game, name):
         return [_checked_span(game, span)]
     location = os.path.expanduser(split_file_name(name)[0])  # noqa: PTH111 - Path raises on odd names
     if name.startswith(FILE_PREFIX) or os.path.exists(location):  # noqa: PTH110
         return list(itertools.starmap(World.holding, load_levels(game, name).items()))
     raise F3Error(
         f"{unknown(f'{game.name} world', name, game.authored_names)} "
-        "Or name generated worlds, as in 'easy/train/0..9', or a level file that exists."
+        f"Or name generated worlds, as in {example_names(game, 'train')!r}, or a level file that exists."
     )
 
 

@@ -51,6 +51,8 @@ class WorldStore:
         return Level(np.frombuffer(zlib.decompress(data), np.uint8).copy(), digest, tier, actions)
 
     def put(self, name: str, level: Level) -> None:
+        if level.solution is None:
+            return
         data, solution = zlib.compress(level.data.tobytes(), 1), np.array(level.solution, "<u2").tobytes()
         crc = _checksum(name, level.digest, data, solution)
         self._execute("REPLACE INTO worlds VALUES (?, ?, ?, ?, ?)", name, level.digest, data, solution, crc)

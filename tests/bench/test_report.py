@@ -11,12 +11,12 @@ from PIL import Image
 
 from f3_agents import train
 from f3_agents.bench.report.build import write_report
-from f3_agents.bench.scores import load_scores, save_scores, score
+from f3_agents.bench.scores import Scoring, load_scores, save_scores, score
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
 ROOT = Path(__file__).parents[2]
-SCORING = {"test": True, "episodes": 3, "worlds": [], "levels": {}}
+SCORING = Scoring(test=True, episodes=3, worlds=[], levels={})
 ROOFS = WorldPlan("district-01", test="medium/test/0..4", name="roofs")
 
 

@@ -50,8 +50,24 @@ def outcomes(out):
     found = {}
     for path in out.rglob("result.json"):
         result, scores = json.loads(path.read_text()), load_scores(path.parent)
-        found[result["agent"], result["seed"]] = result["weights_sha256"], result["curve"], scores["episodes"]
+        found[result["agent"], result["seed"]] = (
+            result["weights_sha256"],
+            result["curve"],
+            list(scores.rows()),
+        )
     return found
+
+
+def local_cluster():
+    return LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
 
 
 def bench(suite, out, *options):
@@ -106,16 +122,7 @@ def test_dask_gives_the_same_results_without_shared_files(f3, tmp_path, referenc
         "run_in_process",
         lambda job, folder, *rest: sent.append((job.agent, str(folder))) or honest(job, folder, *rest),
     )
-    cluster = LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
-    with cluster:
+    with local_cluster() as cluster:
         done = f3(
             "bench", make_suite(tmp_path), "--out", tmp_path / "out", "--scheduler", cluster.scheduler_address
         )

@@ -5,8 +5,9 @@ import pytest
 from f3_agents import BudgetExhausted, evaluate, train
 from f3_agents.contract.agents.interface import AgentError
 from f3_agents.contract.evaluation import episodes
-from f3_agents.contract.training.selection import Boundary
+from f3_agents.contract.storage.records import Totals
 from f3_envs import F3Error
+from f3_envs.registry import load_game
 from tests.toy_agents import ICE, SMALL, TableAgent, TablePolicy, scripted
 
 
@@ -36,7 +37,7 @@ def test_candidates_come_before_learning_after_each_boundary_and_at_the_end():
 def test_completions_count_first_then_progress_then_rhae():
     scores = [(1, 0.9, 0.9), (2, 0.1, 0.9), (2, 0.2, 0.1), (2, 0.2, 0.2)]
     merits = [
-        Boundary(0, 0, "", {}, dict(zip(("completed", "progress", "rhae"), s, strict=True))).merit
+        Totals.model_construct(completed=s[0], progress=s[1], rhae=s[2]).merit(load_game(ICE).selects_by)
         for s in scores
     ]
     assert merits == sorted(set(merits))
@@ -87,7 +88,7 @@ def test_means_are_taken_within_a_world_first():
         return episodes.Episode(world, "", "easy", "unseen", 0, completed, 0.0, 4, 0.0, None, 2)
 
     totals = episodes.summarise([episode("a", True)] * 3 + [episode("b", False)])
-    assert (totals["completed"], totals["completion"], totals["rhae"]) == (3, 0.5, 0.125)
+    assert (totals.completed, totals.completion, totals.rhae) == (3, 0.5, 0.125)
 
 
 def test_memory_lasts_for_an_episode_and_no_longer(monkeypatch):

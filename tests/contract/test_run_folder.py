@@ -122,3 +122,10 @@ def test_a_change_to_a_file_that_the_agent_imports_is_refused(tmp_path):
     (tmp_path / "rates_of_mine.py").write_text("RATE = 0.6\n")
     with pytest.raises(F3Error, match="source has changed"):
         train(f"{tmp_path}/mine.py:Mine", ICE, **arguments)
+
+
+def test_a_setting_that_was_given_and_is_now_left_out_is_refused(tmp_path):
+    arguments = {"plan": SMALL, "budget": 99, "boundaries": 1, "out": tmp_path}
+    train("ga", ICE, settings={"mutation": 0.123}, **arguments)
+    with pytest.raises(F3Error, match=r"settings\.mutation was 0\.123"):
+        train("ga", ICE, **arguments)

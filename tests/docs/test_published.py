@@ -13,8 +13,8 @@ def test_every_cell_has_a_tested_result_at_the_full_budget(home):
     for entry in pages.entries(home):
         assert [run.seed for run in entry.runs] == [1, 2, 3]
         for run in entry.runs:
-            assert run.tested and run.result["budget"] == 2_000_000
-            assert entry.is_baseline or entry.label == "f3" or run.result["steps_used"] == 2_000_000
+            assert run.tested and run.result.budget == 2_000_000
+            assert entry.is_baseline or entry.label == "f3" or run.result.steps_used == 2_000_000
 
 
 def test_the_docs_tables_are_those_of_the_committed_results():
@@ -26,5 +26,5 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
     chosen = keep.chosen_runs(pages.entries(keep.RESULTS))
     assert len(chosen) == 12
     for name, run in chosen.items():
-        assert load_policy(name).weights_sha256 == run.result["weights_sha256"]
+        assert load_policy(name).weights_sha256 == run.result.weights_sha256
     assert sum(file.stat().st_size for file in shipped_policies().values()) < 10_000_000

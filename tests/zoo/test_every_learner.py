@@ -4,7 +4,6 @@ import pytest
 
 from f3_agents import evaluate, load_policy, train
 from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.training.train import execute, prepare
 from f3_envs import WorldPlan
 from f3_envs.registry import GAMES, load_game
 from f3_envs.runtime.slots import Slots
@@ -68,9 +67,9 @@ def test_exact_budget_exact_resume_and_a_policy_that_loads(agent, env_id, tmp_pa
 @pytest.mark.parametrize("env_id", GAMES)
 @pytest.mark.parametrize("agent", AGENTS)
 def test_every_agent_runs_on_every_game_that_it_lists(agent, env_id):
-    if load_game(env_id).family not in AGENTS[agent].families:
+    if not AGENTS[agent].plays(load_game(env_id)):
         pytest.skip("not its kind of game")
-    result = execute(prepare(agent, env_id, plan="single", budget=301, boundaries=1, env_args=SHORT)).result
+    result = train(agent, env_id, plan="single", budget=301, boundaries=1, env_args=SHORT).result
     assert result["steps_used"] == 301 or (agent not in LEARNERS and result["steps_used"] < 301)
 
 

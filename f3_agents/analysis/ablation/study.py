@@ -14,7 +14,7 @@ from f3_agents.analysis.ablation.playing import Campaign, Referees, play
 from f3_agents.analysis.ablation.sections import SECTIONS
 from f3_agents.analysis.campaign import ACTION_LIMIT
 from f3_agents.contract.machine import hardware
-from f3_envs.checks import whole_number
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.grid.game import GridGame
 from f3_envs.registry import GAMES, load_game
@@ -90,7 +90,7 @@ def ablate(
     for name in set(sections or ()) - SECTIONS.keys():
         raise unknown("section", name, SECTIONS)
     chosen = [name for name in SECTIONS if name in (sections or SECTIONS)]
-    names = games or [env_id for env_id in GAMES if load_game(env_id).family == "grid"]
+    names = games or [env_id for env_id in GAMES if load_game(env_id).view == "grid"]
     playing = {game.name: game for game in map(_grid_game, names)}
     conditions = dict.fromkeys(condition for name in chosen for condition in SECTIONS[name].conditions)
     tasks = [

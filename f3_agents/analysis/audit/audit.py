@@ -10,33 +10,31 @@ from typing import Any
 import numpy as np
 
 from f3_agents.analysis.audit.deaths import death_map
-from f3_agents.analysis.audit.probes import CHANGES, Blindfold, Collector, Replay, observation_groups
+from f3_agents.analysis.audit.probes import CHANGES, Blindfold, Collector, Replay
 from f3_agents.analysis.audit.scoring import Trial, episode_score
 from f3_agents.analysis.audit.verdict import Evidence, verdict
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
-from f3_agents.contract.agents.simulator import colour_meanings
 from f3_agents.contract.evaluation.episodes import BATCH
-from f3_agents.contract.evaluation.evaluate import PolicySource, Subject, make_subject, training_sample
+from f3_agents.contract.evaluation.evaluate import training_sample
+from f3_agents.contract.evaluation.subject import PolicySource, Subject, make_subject
 from f3_agents.contract.storage.files import write_atomically
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES
 from f3_agents.stats.means import world_means
-from f3_agents.zoo.baselines.pattern import PatternPolicy, key_patterns
-from f3_agents.zoo.baselines.random_play import RandomPolicy
-from f3_agents.zoo.common.views.cells import OBJECT, ColourKinds
-from f3_envs.checks import whole_number
+from f3_agents.zoo.baselines.blind import blind_players
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
-from f3_envs.game import TIERS
+from f3_envs.game import Game
 from f3_envs.pictures import png
+from f3_envs.registry import GameSource
 from f3_envs.runtime.slots import Slots
-from f3_envs.worlds.names import WorldNames
+from f3_envs.worlds.names import Span, WorldNames
 from f3_envs.worlds.plans import WorldPlan, load_plan
 from f3_envs.worlds.sets import WorldSet
 
 AUDIT_FORMAT = 1
 FIRST_UNSEEN = 100  # validation worlds from this number on are in no preset
-SHIFTS = {"grid": 3, "skyline": 48}  # actions, and pixels
-PATTERNS_TRIED = 12
+SEARCHED = 3000  # worlds of a tier, for unseen ones
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,7 @@ class Audit:
             name: {
                 "played": len(trial.episodes),
                 "completion": trial.completion,
+                "return": trial.mean_return,
                 "score": trial.score._asdict(),
             }
             for name, trial in self.trials.items()
@@ -85,18 +84,26 @@ def _training_worlds(subject: Subject, names: WorldNames | None, count: int) -> 
 
 
 def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
-    """Validation-split worlds of the same tiers, so that an audit never spends test worlds."""
-    tiers = dict.fromkeys(tier if tier in TIERS else "medium" for tier in train.by_tier())
-    each, known, names = max(count // len(tiers), 1), {world.digest for world in train}, []
+    """Distinct validation-split worlds of the same tiers, so that an audit never spends test worlds."""
+    game = subject.game
+    tiers = dict.fromkeys(
+        tier if tier in game.training_tiers else game.usual_tier for tier in train.by_tier()
+    )
+    each, known, names = max(count // len(tiers), 1), {world.digest for world in train}, list[str]()
     for tier in tiers:
-        pool = WorldSet(subject.game, f"{tier}/validation/{FIRST_UNSEEN}..{FIRST_UNSEEN + 100_000}")
-        fresh = (
-            w
-            for w in pool
-            if w.digest not in known and subject.exposure.of(w.digest) in ("unseen", "unknown")
+        enough = len(names) + each
+        for world in WorldSet(game, str(Span(tier, "validation", FIRST_UNSEEN, FIRST_UNSEEN + SEARCHED - 1))):
+            if world.digest not in known and subject.exposure.of(world.digest) in ("unseen", "unknown"):
+                known.add(world.digest)
+                names.append(world.name)
+            if len(names) == enough:
+                break
+    if not names:
+        raise F3Error(
+            f"No world of {game.name} is unseen: each of {SEARCHED:,} other seeds repeats a level that this policy "
+            "met. Train on fewer worlds, or use an env with more distinct levels."
         )
-        names += [world.name for world, _ in zip(fresh, range(each), strict=False)]
-    return WorldSet(subject.game, names)
+    return WorldSet(game, names)
 
 
 class _Bench:
@@ -106,32 +113,27 @@ class _Bench:
     def trial(self, policy: Policy, worlds: WorldSet, *, blind: bool = False, **options: Any) -> Trial:
         player = replace(self._subject, policy=policy, trained=None if blind else self._subject.trained)
         episodes = max(self._count // len(worlds), 1)
-        return Trial(
-            player.play(worlds, episodes, self._seed, "audit", record=True, **{"sticky": 0.0} | options)
-        )
+        played = player.play(worlds, episodes, self._seed, "audit", record=True, **{"sticky": 0.0} | options)
+        return Trial(played, player.game.detail)
 
     def blind_play(self, worlds: WorldSet) -> Trial:
-        """The best, on these worlds, of the `random` baseline's play and on Skyline a spread of key patterns."""
-        is_grid = self._subject.game.family == "grid"
-        options: dict[str, Any] = {"obs_mode": "cells"} if is_grid else {}
-        slots = Slots(worlds, 1, **self._subject.env_args | options)
-        objects = ColourKinds.from_meanings(colour_meanings(slots)).table == OBJECT
-        arrays = {"actions": np.array([slots.action_count]), "objects": objects}
-        players: list[Policy] = [
-            RandomPolicy(arrays | {"variant": np.array([k])}) for k in ((0, 3) if is_grid else (0,))
-        ]
-        patterns = [] if is_grid else key_patterns()
-        players += [
-            PatternPolicy(np.array(keys)) for keys in patterns[:: len(patterns) // PATTERNS_TRIED or 1]
-        ]
+        """The best on these worlds."""
+        game = self._subject.game
+        options: dict[str, Any] = {"obs_mode": "cells"} if "obs_mode" in game.interface else {}
+        players = blind_players(game.view, Slots(worlds, 1, **self._subject.env_args | options).engine)
         trials = [self.trial(player, worlds, blind=True, **options) for player in players]
-        return max(trials, key=lambda trial: fmean(map(episode_score, trial.episodes)))
+        return max(trials, key=lambda trial: fmean(trial.scores))
+
+
+def _disturbances(game: Game) -> dict[str, dict[str, Any]]:
+    moved = {"shifted start": {"start_shift": game.start_shift}} if game.start_shift else {}
+    return {"sticky": {"sticky": PASSES["sticky"]}, **moved}
 
 
 def _run_trials(
     subject: Subject, train: WorldSet, unseen: WorldSet, count: int, seed: int
 ) -> dict[str, Trial]:
-    bench, policy, family = _Bench(subject, count, seed), subject.policy, subject.game.family
+    bench, policy, game = _Bench(subject, count, seed), subject.policy, subject.game
     collector = Collector(policy, seed)
     trials = {
         "training": bench.trial(collector, train),
@@ -141,33 +143,26 @@ def _run_trials(
         "unseen, sticky": bench.trial(policy, unseen, sticky=PASSES["sticky"]),
     }
     replay = Replay([episode.actions or (0,) for episode in trials["training"].episodes])
-    disturbances: dict[str, dict[str, Any]] = {
-        "sticky": {"sticky": PASSES["sticky"]},
-        "shifted start": {"start_shift": SHIFTS[family]},
-    }
-    for name, options in disturbances.items():
+    for name, options in _disturbances(game).items():
         trials[f"training, {name}"] = bench.trial(policy, train, **options)
         trials[f"training, {name}, blind replay"] = bench.trial(replay, train, blind=True, **options)
     sample = np.array(collector.sample)
-    for group, entries in observation_groups(family).items():
+    for group, entries in game.observation_groups().items():
         for change in CHANGES:
             trials[f"training, {group} {change}"] = bench.trial(
                 Blindfold(policy, entries, change, sample, seed), train
             )
-    twists = subject.env_args.get("twists") or {}
-    for twist in ("palette", "layout") if family == "grid" else ():
-        other = twists | {twist: (twists.get(twist) or 0) + 1}
-        trials[f"training, {twist} twist"] = bench.trial(policy, train, twists=other)
+    for name, options in game.other_looks(subject.env_args).items():
+        trials[f"training, {name}"] = bench.trial(policy, train, **options)
     return trials
 
 
-def _evidence(trials: Mapping[str, Trial], family: str) -> Evidence:
+def _evidence(trials: Mapping[str, Trial], game: Game) -> Evidence:
     def disturbed(suffix: str) -> Trial:
-        return Trial(
-            [e for name in ("sticky", "shifted start") for e in trials[f"training, {name}{suffix}"].episodes]
-        )
+        played = [e for name in _disturbances(game) for e in trials[f"training, {name}{suffix}"].episodes]
+        return Trial(played, game.detail)
 
-    whole = next(iter(observation_groups(family)))
+    whole = next(iter(game.observation_groups()))
     return Evidence(
         learned=trials["training"].minus(trials["training, blind play"]),
         gap=trials["training"].minus(trials["unseen"]),
@@ -178,13 +173,15 @@ def _evidence(trials: Mapping[str, Trial], family: str) -> Evidence:
 
 
 def _worst(trial: Trial, worlds: WorldSet) -> WorldSet:
-    means = world_means((e.world, episode_score(e) - 0.01 * (e.deaths or 0)) for e in trial.episodes)
+    means = world_means(
+        (e.world, episode_score(e, trial.detail) - 0.01 * (e.deaths or 0)) for e in trial.episodes
+    )
     return WorldSet(worlds.game, min(means, key=means.__getitem__), worlds.file_texts())
 
 
 def audit(
     policy: PolicySource,
-    env: str | None = None,
+    env: GameSource | None = None,
     *,
     train_worlds: WorldNames | None = None,
     episodes: int = 90,
@@ -195,13 +192,15 @@ def audit(
 ) -> Audit:
     """Find out whether a policy learned the game or memorised its worlds, with about `episodes` a condition.
 
-    A policy from elsewhere needs `env` and `train_worlds`. `picture` names a PNG file for where it dies.
+    A policy from elsewhere needs `env` and `train_worlds`. `picture` names a PNG file for where it dies,
+    in a game that can tell.
     """
     count = whole_number("episodes", episodes, 1, BATCH)  # one batch, so that a slot stands for an episode
     subject = make_subject(policy, env, env_args, agent)
     train = _training_worlds(subject, train_worlds, count)
     unseen = _unseen_worlds(subject, train, count)
     trials = _run_trials(subject, train, unseen, count, seed)
+    picture = picture if subject.game.mishaps else None
     if picture is not None:
         shown = [
             (_worst(trials["training"], train), "training"),
@@ -214,10 +213,10 @@ def audit(
         "training_worlds": list(train.names),
         "unseen_worlds": list(unseen.names),
         "unseen_is_certain": subject.exposure.complete,
+        "left_out": [] if subject.game.start_shift else ["shifted start"],
         "tiers_match": train.by_tier().keys() == unseen.by_tier().keys(),
         "picture": None if picture is None else os.fspath(picture),
     }
-    evidence = _evidence(trials, subject.game.family)
-    return Audit(
-        *verdict(evidence, min(len(t.episodes) for t in trials.values())), evidence, trials, settings
-    )
+    evidence = _evidence(trials, subject.game)
+    fewest, blind = min(len(t.episodes) for t in trials.values()), trials["training, blind play"].score.value
+    return Audit(*verdict(evidence, fewest, blind), evidence, trials, settings)

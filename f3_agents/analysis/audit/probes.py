@@ -7,28 +7,9 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Bools, Ints
-from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE, TILES
 
-NEAR = 4  # tiles from the runner, each way
 CHANGES = ("zeroed", "frozen", "shuffled")
 _KEPT = 2000  # observations to shuffle in
-
-
-def observation_groups(family: str) -> dict[str, Bools | None]:
-    """Which entries of an observation belong to each group. None is all of them."""
-    if family == "grid":
-        return {"frame": None}
-    rows, columns = np.divmod(np.arange(SIZE), COLUMNS)
-    tiles = rows < ROWS
-    near = tiles & (abs(rows - PLAYER_ROW) <= NEAR) & (abs(columns - PLAYER_COLUMN) <= NEAR)
-    scalars = np.arange(SIZE) >= TILES
-    return {
-        "everything": None,
-        "tiles": tiles,
-        "near tiles": near,
-        "far tiles": tiles & ~near,
-        "scalars": scalars,
-    }
 
 
 class _InFront(Policy):

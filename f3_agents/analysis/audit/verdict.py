@@ -34,10 +34,12 @@ MEANINGS = {
 }
 
 
-def verdict(evidence: Evidence, episodes: int) -> tuple[str, str]:
+def verdict(evidence: Evidence, episodes: int, blind_score: float = 0.0) -> tuple[str, str]:
     """The verdict, and its reason."""
     if episodes < MIN_EPISODES:
         return UNCLEAR, f"A verdict needs at least {MIN_EPISODES} episodes a condition."
+    if blind_score > 1 - NOTHING:
+        return UNCLEAR, "Blind play already completes these worlds, so completing them shows nothing."
     if evidence.learned.high < NOTHING:
         return NOT_LEARNED, "Even on its training worlds it does little or no better than blind play."
     if evidence.learned.low <= 0:

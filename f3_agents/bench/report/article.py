@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from f3_agents.bench.records import Entry
+from f3_agents.bench.entries import Entry
 from f3_agents.bench.report.document import Section, Shaded, Table
 from f3_agents.bench.report.leaderboard import completed, conditions
 from f3_agents.contract.evaluation.episodes import Episode
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES
 
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
 GENERATED = [f"medium/test/{number}" for number in range(5)]

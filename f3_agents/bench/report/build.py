@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.records import Entry, Record, load_entries, tiers_of
+from f3_agents.bench.entries import Entry, Finished, load_entries, tiers_of
 from f3_agents.bench.report import article, comparisons, figures, formats, leaderboard
 from f3_agents.bench.report.document import Section, percent
-from f3_agents.contract.evaluation.episodes import summarise
+from f3_agents.contract.evaluation.episodes import repeats, summarise
 from f3_agents.contract.storage.files import write_atomically, write_json
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES
 
 REPORT_FORMAT = 1
 PAGE = "report.html"
@@ -58,7 +58,8 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
         Section(
             "replays",
             "Replays",
-            "The first episode on a tier's first world, however it went. Long episodes are cut short.",
+            "The first episode on a tier's first world, however it went. Long episodes are cut short. "
+            "A report never imports a user's game, so those have none: use `f3 watch`.",
             pictures=figures.replays(entries),
         ),
     ]
@@ -68,7 +69,10 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
 def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
     groups = {
         group: {
-            kind: {tier: summarise(entry.episodes(group, kind, tier)) for tier in tiers_of([entry], group)}
+            kind: {
+                tier: summarise(entry.episodes(group, kind, tier)).to_dict()
+                for tier in tiers_of([entry], group)
+            }
             for kind in PASSES
         }
         for group in ("unseen", "train", "validation", "authored")
@@ -79,7 +83,8 @@ def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
         "plan": entry.plan,
         "seeds": [run.seed for run in entry.runs],
         "tested": entry.runs[0].tested,
-        "conditions": entry.runs[0].result["conditions"],
+        "conditions": entry.runs[0].result.conditions.to_dict(),
+        "repeats": {run.seed: repeats(run.episodes("test")) for run in entry.runs},
         "beats_blind_play": leaderboard.beats_blind_play(entry, rivals),
         "meets_gain_rule": comparisons.gained(entry),
         **groups,
@@ -87,7 +92,7 @@ def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
     }
 
 
-def _runs(entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], Record]]:
+def _runs(entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], Finished]]:
     for entry in entries:
         for run in entry.runs:
             yield dict(zip(_RUN_COLUMNS, (entry.label, entry.env, entry.plan, run.seed), strict=True)), run
@@ -98,13 +103,13 @@ def write_report(folders: Sequence[Path], out: Path) -> tuple[list[Section], lis
     entries, notices = load_entries(folders)
     contests = comparisons.contests(entries)
     lead, sections = _lead(entries), _sections(entries, contests)
-    episodes = (names | row for names, run in _runs(entries) if run.scores for row in run.scores["episodes"])
-    curves = [names | row for names, run in _runs(entries) for row in run.result["curve"]]
+    episodes = (names | row for names, run in _runs(entries) if run.scores for row in run.scores.rows())
+    curves = [names | row for names, run in _runs(entries) for row in run.result.curve]
     files = {
         PAGE: formats.as_html(lead, notices, sections),
         "report.md": formats.as_markdown(lead, notices, sections),
         "episodes.csv": formats.as_csv(EPISODE_COLUMNS, episodes),
-        "curves.csv": formats.as_csv(list(curves[0]), curves),
+        "curves.csv": formats.as_csv(list(dict.fromkeys(key for row in curves for key in row)), curves),
     }
     for name, text in files.items():
         write_atomically(out / name, text.encode())

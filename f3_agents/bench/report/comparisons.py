@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
-from f3_agents.bench.records import Entry, tiers_of
+from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent, with_interval
 from f3_agents.bench.report.leaderboard import by_env, conditions, ranked_by_env
 from f3_agents.contract.evaluation.episodes import summarise
 from f3_agents.stats.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
-from f3_envs.registry import load_game, short_name
+from f3_envs.game import METRIC_NAMES, Metric
+from f3_envs.registry import GAMES, short_name
 
 MAX_COMPARED = 20  # agents in a table of every pair
 
@@ -20,7 +21,7 @@ class Contest:
     """The agents that played the same tasks with one plan. A task is one tier of one game."""
 
     title: str
-    metric: str
+    metric: Metric
     tasks: list[tuple[str, str]]
     scores: dict[str, list[dict[int, float]]]  # by agent: for each task, each seed's score
     left_out: list[str]
@@ -51,15 +52,15 @@ class Contest:
         return {"title": self.title, "metric": self.metric, "tasks": self.tasks, "agents": agents}
 
 
-def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
-    metric = "rhae" if family == "grid" else "completion"
+def _contest(plan: str, entries: list[Entry]) -> Contest:
+    metric = entries[0].game.headline
     envs = by_env(entries)
     tasks = [(env, tier) for env, listed in envs.items() for tier in tiers_of(listed, "unseen")]
     scores, left_out = {}, []
     for label in dict.fromkeys(entry.label for entry in entries):
         own = {entry.env: entry for entry in entries if entry.label == label}
         values = [
-            {run.seed: summarise(run.episodes("unseen", tier=tier))[metric] for run in own[env].runs}
+            {run.seed: summarise(run.episodes("unseen", tier=tier)).of(metric) for run in own[env].runs}
             if env in own
             else {}
             for env, tier in tasks
@@ -92,14 +93,15 @@ def _contest(family: str, plan: str, entries: list[Entry]) -> Contest:
 def contests(entries: Sequence[Entry]) -> list[Contest]:
     groups: dict[tuple[str, str], list[Entry]] = {}
     for entry in ranked_by_env(entries):
-        groups.setdefault((load_game(entry.env).family, entry.plan), []).append(entry)
-    return [_contest(family, plan, listed) for (family, plan), listed in groups.items()]
+        kin = entry.game.family if entry.env in GAMES else entry.env  # a user's game stands alone
+        groups.setdefault((kin, entry.plan), []).append(entry)
+    return [_contest(plan, listed) for (_, plan), listed in groups.items()]
 
 
 def aggregates(all_contests: Sequence[Contest]) -> Section:
     tables, notes = [], []
     for contest in all_contests:
-        labels, name = list(contest.scores), "RHAE" if contest.metric == "rhae" else "completion"
+        labels, name = list(contest.scores), METRIC_NAMES[contest.metric]
         rows = [
             [
                 label,
@@ -150,8 +152,8 @@ def aggregates(all_contests: Sequence[Contest]) -> Section:
 
 
 def _stages(entry: Entry) -> list[list[tuple[int, float]]]:
-    stages = ("initial_validation", "validation")
-    return [[(run.result[s]["completed"], run.result[s]["progress"]) for run in entry.runs] for s in stages]
+    stages = zip(*((run.result.initial_validation, run.result.validation) for run in entry.runs), strict=True)
+    return [[(totals.completed, totals.progress or 0.0) for totals in stage] for stage in stages]
 
 
 def gained(entry: Entry) -> bool:
@@ -161,13 +163,13 @@ def gained(entry: Entry) -> bool:
 def gain_tables(entries: Sequence[Entry]) -> list[Table]:
     def row(entry: Entry) -> list[str]:
         initial, selected = ([median(seed[k] for seed in stage) for k in (0, 1)] for stage in _stages(entry))
-        judged = entry.runs[0].result["validation"]
+        judged = entry.runs[0].result.validation
         return [
             entry.label,
-            f"{entry.plan}\n{judged['label']}",
-            f"{initial[0]:g} to {selected[0]:g} of {judged['played']}",
+            f"{entry.plan}\n{judged.label}",
+            f"{initial[0]:g} to {selected[0]:g} of {judged.played}",
             f"{percent(initial[1])} to {percent(selected[1])}",
-            f"{median(run.result['selected_at'] for run in entry.runs):,.0f}",
+            f"{median(run.result.selected_at for run in entry.runs):,.0f}",
             "met" if gained(entry) else "not met",
         ]
 
@@ -182,10 +184,12 @@ def gain_tables(entries: Sequence[Entry]) -> list[Table]:
 def costs_of(entry: Entry) -> dict[str, float | None]:
     keys = ("steps_used", "evaluation_steps", "simulated_steps", "cpu_seconds")
     scored = [run.scores for run in entry.runs if run.scores]
-    memory = [peak for run in entry.runs if (peak := run.result["peak_memory_mb"])]
-    return {key: fmean(run.result[key] for run in entry.runs) for key in keys} | {
-        "scoring_steps": fmean(sum(e["steps"] for e in s["episodes"]) for s in scored) if scored else None,
-        "scoring_cpu_seconds": fmean(s["cpu_seconds"] for s in scored) if scored else None,
+    memory = [peak for run in entry.runs if (peak := run.result.peak_memory_mb)]
+    return {key: fmean(getattr(run.result, key) for run in entry.runs) for key in keys} | {
+        "scoring_steps": fmean(sum(e.steps for played in s.episodes.values() for e in played) for s in scored)
+        if scored
+        else None,
+        "scoring_cpu_seconds": fmean(s.cpu_seconds for s in scored) if scored else None,
         "peak_memory_mb": max(memory, default=None),
     }
 
@@ -206,11 +210,11 @@ def costs(entries: Sequence[Entry]) -> Section:
         for env, listed in by_env(entries).items()
     ]
     runs = [run for entry in entries for run in entry.runs]
-    machines = dict.fromkeys(run.result["hardware"] for run in runs)
+    machines = dict.fromkeys(run.result.hardware for run in runs)
     software = dict.fromkeys(
-        f"{name} {version}" for run in runs for name, version in run.result["versions"].items()
+        f"{name} {version}" for run in runs for name, version in run.result.versions.items()
     )
-    commits = dict.fromkeys(run.scores["commit"] for run in runs if run.scores and run.scores["commit"])
+    commits = dict.fromkeys(run.scores.commit for run in runs if run.scores and run.scores.commit)
     text = "Means over seeds, and the highest memory. "
     text += f"Hardware: {'; '.join(machines)}. Software: {', '.join(software)}."
     return Section("costs", "Costs", text + (f" Commits: {', '.join(commits)}." if commits else ""), tables)

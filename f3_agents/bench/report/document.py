@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from f3_agents.stats.intervals import Estimate
+from f3_envs.game import Metric
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ def percent(share: float | None, more: str = "") -> Shaded:
         return Shaded("-", None)
     near_an_end = 0 < share < 0.01 or 0.99 < share < 1
     return Shaded((f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}") + more, share)
+
+
+def score_cell(metric: Metric, value: float | None) -> str:
+    return f"{value:,.2f}" if metric == "return" and value is not None else percent(value)
 
 
 def with_interval(estimate: Estimate) -> Shaded:

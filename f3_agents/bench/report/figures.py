@@ -1,6 +1,7 @@
 """A report's plots and replays."""
 
 import io
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -11,16 +12,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from f3_agents.bench.records import Entry
+from f3_agents.bench.entries import Entry
+from f3_agents.bench.jobs import env_folder
 from f3_agents.bench.report.document import Picture
 from f3_agents.bench.report.leaderboard import by_env, gaps, ranked
-from f3_agents.contract.evaluation.evaluate import judging_options
+from f3_agents.contract.evaluation.options import judging_options
 from f3_envs import pictures
-from f3_envs.registry import short_name
+from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.names import FILE_PREFIX
 
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
-_REPLAY_STEPS = {"skyline": 360, "grid": 60}
+_REPLAY_RATE = 10  # pictures a second, at most
 
 
 def as_png(figure: Figure, dpi: int = 150) -> bytes:
@@ -54,7 +56,7 @@ def gap_figures(entries: Sequence[Entry]) -> list[Picture]:
         caption = (
             f"{short_name(env)}: means over the tiers that each plan trains on. A long line is memorisation."
         )
-        found.append(Picture(f"gap-{env.removeprefix('F3/')}.png", caption, as_png(figure)))
+        found.append(Picture(f"gap-{env_folder(env)}.png", caption, as_png(figure)))
     return found
 
 
@@ -66,25 +68,23 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
             shown = [entry for entry in listed if entry.plan == plan]
             figure = Figure((5.6, 3.3), layout="constrained")
             axes, lines = figure.subplots(), []
-            last = max(run.result["curve"][-1]["steps"] for entry in shown for run in entry.runs)
+            last = max(run.result.steps_used for entry in shown for run in entry.runs)
             for entry in shown:
                 curves = [
-                    np.array([(r["steps"], r["clean_completion"]) for r in run.result["curve"]])
+                    np.array([(r["steps"], r["clean_completion"]) for r in run.result.curve])
                     for run in entry.runs
                 ]
                 steps = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
                 if entry.is_baseline:  # a level to beat, drawn across the whole plot
                     steps = np.array([0, last])
-                    curves = [
-                        np.array([(0, run.result["validation"]["clean"]["completion"])]) for run in entry.runs
-                    ]
+                    curves = [np.array([(0, run.result.validation.clean.completion)]) for run in entry.runs]
                 values = np.array([np.interp(steps, *curve.T) for curve in curves])
                 colour, style = f"C{labels.index(entry.label) % 10}", ":" if entry.is_baseline else "-"
                 lines += axes.plot(steps, values.mean(0), color=colour, linestyle=style)
                 if steps[-1] < 0.9 * last:
                     axes.plot(steps[-1], values.mean(0)[-1], "o", color=colour, markersize=5)
                 axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
-            kind = shown[0].runs[0].result["validation"]["label"]
+            kind = shown[0].runs[0].result.validation.label
             axes.set(ylim=(-0.03, 1.03), title=f"{short_name(env)}, {plan}", xlabel="training steps")
             axes.set_ylabel(f"completed ({kind})")
             axes.locator_params("x", nbins=5)
@@ -93,31 +93,33 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
             figure.legend(lines, [entry.label for entry in shown], loc="outside right center", frameon=False)
             caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds, "
             caption += "and a dot marks an early stop."
-            found.append(Picture(f"curve-{env.removeprefix('F3/')}-{number}.png", caption, as_png(figure)))
+            found.append(Picture(f"curve-{env_folder(env)}-{number}.png", caption, as_png(figure)))
     return found
 
 
 def _replay(entry: Entry, number: int) -> Picture | None:
     run = entry.runs[0]
-    saved = [r for r in (run.scores or {}).get("replays", []) if not r["world"].startswith(FILE_PREFIX)]
-    if not saved:
+    saved = [r for r in (run.scores.replays if run.scores else []) if not r.world.startswith(FILE_PREFIX)]
+    if not saved or entry.env not in GAMES:
         return None
-    replay = next((r for r in saved if r["tier"] == "medium"), saved[0])
-    options = judging_options(run.result["env_args"])
-    family = "grid" if run.episodes("unseen")[0].deaths is None else "skyline"
-    options |= {"full_action_space": True} if family == "grid" else {}
-    with gymnasium.make(entry.env, worlds=replay["world"], render_mode="rgb_array", **options) as env:
-        env.reset(seed=replay["seed"])
+    game = load_game(entry.env)
+    replay = next((r for r in saved if r.tier == game.usual_tier), saved[0])
+    options = judging_options(run.result.env_args)
+    options |= {"full_action_space": True} if "full_action_space" in game.interface else {}
+    with gymnasium.make(entry.env, worlds=replay.world, render_mode="rgb_array", **options) as env:
+        env.reset(seed=replay.seed)
         frames: list[np.ndarray] = [np.asarray(env.render())]
-        every, actions = (2 if family == "skyline" else 1), replay["actions"][: _REPLAY_STEPS[family]]
+        every, actions = math.ceil(game.render_fps / _REPLAY_RATE), replay.actions[: game.time_limit * 2 // 5]
         for step, action in enumerate(actions, 1):
             env.step(action)
             frames += [np.asarray(env.render())] if step % every == 0 or step == len(actions) else []
         speed = env.metadata["render_fps"] / every
-    outcome = f"completed in {len(replay['actions'])} actions" if replay["completed"] else "not completed"
-    caption = f"{entry.label}, {entry.plan}, seed {run.seed}, on {short_name(entry.env)} {replay['world']}: {outcome}."
+    outcome = f"completed in {len(replay.actions)} actions" if replay.completed else "not completed"
+    caption = (
+        f"{entry.label}, {entry.plan}, seed {run.seed}, on {short_name(entry.env)} {replay.world}: {outcome}."
+    )
     content = pictures.gif((pictures.enlarged(frame, 256) for frame in frames), speed)
-    return Picture(f"replay-{entry.env.removeprefix('F3/')}-{number}.gif", caption, content)
+    return Picture(f"replay-{env_folder(entry.env)}-{number}.gif", caption, content)
 
 
 def replays(entries: Sequence[Entry]) -> list[Picture]:

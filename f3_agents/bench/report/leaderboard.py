@@ -4,13 +4,13 @@ import functools
 from collections.abc import Sequence
 from statistics import fmean
 
-from f3_agents.bench.records import Entry, tiers_of
-from f3_agents.bench.report.document import Section, Shaded, Table, percent
+from f3_agents.bench.entries import Entry, tiers_of
+from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
 from f3_agents.contract.evaluation.episodes import Episode, summarise
-from f3_agents.contract.training.run import conditions_in_words
-from f3_agents.contract.training.selection import PASSES
+from f3_agents.contract.storage.records import PASSES
 from f3_agents.stats.intervals import mean_estimate
 from f3_agents.stats.means import world_means
+from f3_envs.game import heading
 from f3_envs.registry import short_name
 
 
@@ -51,7 +51,7 @@ def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
 
 def completed(episodes: Sequence[Episode]) -> str:
     totals = summarise(episodes)
-    return percent(totals["completion"], f"\n{totals['completed']}/{totals['played']}")
+    return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
 
 
 def deathless(episodes: Sequence[Episode]) -> Shaded:
@@ -60,18 +60,18 @@ def deathless(episodes: Sequence[Episode]) -> Shaded:
 
 
 def conditions(entry: Entry) -> str:
-    departures = dict.fromkeys(text for run in entry.runs for text in run.result["conditions"]["departures"])
+    departures = dict.fromkeys(text for run in entry.runs for text in run.result.conditions.departures)
     if not entry.runs[0].tested:
         departures["not scored on test worlds"] = None
-    return conditions_in_words(entry.runs[0].result["conditions"] | {"departures": list(departures)})
+    return str(entry.runs[0].result.conditions.replace(departures=list(departures)))
 
 
 def _board(title: str, entries: list[Entry]) -> Table:
     tiers, rows = tiers_of(entries, "unseen"), []
-    has_deaths = entries[0].episodes("unseen")[0].deaths is not None
+    has_deaths, detail = entries[0].episodes("unseen")[0].deaths is not None, entries[0].game.detail
     for entry in entries:
         clean = entry.episodes("unseen")
-        last = deathless(clean) if has_deaths else percent(summarise(clean)["rhae"])
+        last = deathless(clean) if has_deaths else score_cell(detail, summarise(clean).of(detail))
         warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
         seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
         cells = [completed(entry.episodes("unseen", kind, tier)) for kind in PASSES for tier in tiers]
@@ -79,7 +79,7 @@ def _board(title: str, entries: list[Entry]) -> Table:
             [entry.label + warning, entry.plan + seeds, completed(clean), *cells, last, conditions(entry)]
         )
     by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
-    last_name = "Deathless\nclean" if has_deaths else "RHAE\nclean"
+    last_name = "Deathless\nclean" if has_deaths else f"{heading(detail)}\nclean"
     return Table(title, ["Agent", "Plan", "All\nclean", *by_tier, last_name, "Conditions"], rows)
 
 
@@ -116,7 +116,7 @@ def gaps(entry: Entry) -> dict[str, tuple[float | None, float | None, float | No
     found = {}
     for tier in tiers_of([entry], "train"):
         train, validation, unseen = (
-            summarise(entry.episodes(group, tier=tier))["completion"]
+            summarise(entry.episodes(group, tier=tier)).completion
             for group in ("train", "validation", "unseen")
         )
         found[tier] = train, validation, unseen
@@ -127,9 +127,15 @@ def _points(train: float | None, unseen: float | None) -> str:
     return "-" if train is None or unseen is None else f"{round(100 * (train - unseen)):+d}"
 
 
+def _returns(entry: Entry, tier: str) -> str:
+    totals = (summarise(entry.episodes(group, tier=tier)) for group in ("train", "unseen"))
+    return ", ".join(score_cell("return", each.mean_return) for each in totals)
+
+
 def gap_tables(entries: Sequence[Entry]) -> list[Table]:
     tables = []
     for env, listed in by_env(entries).items():
+        with_return = listed[0].game.detail == "return"
         rows = [
             [
                 entry.label,
@@ -137,12 +143,14 @@ def gap_tables(entries: Sequence[Entry]) -> list[Table]:
                 tier,
                 *map(percent, shares),
                 _points(shares[0], shares[2]),
+                *([_returns(entry, tier)] if with_return else []),
                 "" if number else conditions(entry),
             ]
             for entry in listed
             for number, (tier, shares) in enumerate(gaps(entry).items())
         ]
-        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints", "Conditions"]
+        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints"]
+        header += ["Return\ntraining, unseen", "Conditions"] if with_return else ["Conditions"]
         tables += [Table(short_name(env), header, rows, folded=len(rows) > 20)] if rows else []
     return tables
 
@@ -153,8 +161,7 @@ def rhae_section(entries: Sequence[Entry]) -> Section:
         tiers = tiers_of(listed, "unseen")
         groups = [("unseen", kind, tier) for kind in PASSES for tier in tiers]
         scores = [
-            [summarise(entry.episodes(*group))["rhae"] for group in [*groups, ("authored",)]]
-            for entry in listed
+            [summarise(entry.episodes(*group)).rhae for group in [*groups, ("authored",)]] for entry in listed
         ]
         if any(score is not None for row in scores for score in row):
             header = [

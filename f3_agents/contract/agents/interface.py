@@ -1,13 +1,12 @@
 """What an agent and a policy provide, and the errors that they can meet."""
 
-import contextlib
-import traceback
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
+from f3_envs.errors import blame as blame_user
 
 Arrays: TypeAlias = dict[str, Array]
 Tree: TypeAlias = dict[str, Any]  # JSON values and arrays, nested in dicts with string keys and in lists
@@ -61,16 +60,6 @@ class Passing(BaseException):
         self.error = error
 
 
-@contextlib.contextmanager
-def blame(who: str) -> Iterator[None]:
+def blame(who: str) -> AbstractContextManager[None]:
     """Turn an error in an agent's or policy's code into one that says whose it is, and where."""
-    try:
-        yield
-    except (F3Error, BudgetExhausted):
-        raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames[2:] if "site-packages" not in f.filename and "<" not in f.filename]
-        frame = (own or frames)[-1]
-        where = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
-        raise AgentError(f"{who} raised {type(error).__name__}: {error} ({where}).") from error
+    return blame_user(who, AgentError, BudgetExhausted)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from f3_agents.contract.agents.interface import Agent, blame
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.agents.settings import Settings, can_be_saved, constructor_settings, plain
-from f3_agents.contract.agents.sources import import_class, source_digest
+from f3_agents.contract.agents.sources import import_class, source_digests
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 
@@ -21,7 +21,12 @@ class ReadyAgent:
     name: str  # the registry's, or the class's
     built_in: bool
     settings: dict[str, Any]
-    source_sha256: str | None  # of a user's agent
+    chosen: list[str]  # the settings that were not left to their defaults
+    digests: tuple[str, ...]  # of a user's agent's source: today's, then as earlier releases took it
+
+    @property
+    def source_sha256(self) -> str | None:
+        return self.digests[0] if self.digests else None
 
 
 def agent_class(source: AgentSource) -> type:
@@ -50,10 +55,18 @@ def agent_name(cls: type) -> str:
     return _listed_as(cls) or cls.__name__
 
 
-def make_agent(source: AgentSource, game: Game, changes: Mapping[str, Any]) -> ReadyAgent:
+def recorded_settings(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Saved settings, with the values that they imply for settings that did not exist yet."""
+    model = getattr(cls, "Settings", None)
+    former = model.former_values() if isinstance(model, type) and issubclass(model, Settings) else {}
+    return dict(plain(former) | saved)
+
+
+def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any]) -> ReadyAgent:
+    """Without a game, `changes` must be all the settings."""
     cls = agent_class(source)
     listed = _listed_as(cls)
-    if listed and game.family not in AGENTS[listed].families:
+    if listed and game and not AGENTS[listed].plays(game):
         raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
     model = getattr(cls, "Settings", None)
     with blame(f"Making {cls.__name__}"):
@@ -62,13 +75,16 @@ def make_agent(source: AgentSource, game: Game, changes: Mapping[str, Any]) -> R
                 raise F3Error("Settings cannot change an agent that is already made. Pass its class instead.")
             agent, settings = source, _settings_of(source)
         elif isinstance(model, type) and issubclass(model, Settings):
-            chosen = model.for_game(game.family, game.name, changes)
+            chosen = model.for_game(*((game.view, game.name) if game else ("", "")), changes)
             agent, settings = cls(chosen), chosen.model_dump()
         else:
             settings = constructor_settings(cls, changes)
             agent = cls(**settings)
-    digest = None if listed else source_digest(cls)
-    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), digest)
+    given, digests = (
+        sorted(changes if agent is not source else settings),
+        () if listed else source_digests(cls),
+    )
+    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), given, digests)
 
 
 def _settings_of(agent: Agent) -> dict[str, Any]:

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
+from f3_envs.game import Game, ViewKind
+
 
 class Entry(NamedTuple):
     target: str
     summary: str
-    families: tuple[str, ...] = ("grid", "skyline")
+    views: tuple[ViewKind, ...] = ("grid", "tiles", "plain")  # the kinds of observation that it can read
     baseline: bool = False
+
+    def plays(self, game: Game) -> bool:
+        return game.view in self.views
 
 
 AGENTS = {
@@ -31,7 +36,9 @@ AGENTS = {
         "NEAT whose networks learn, and pass on what they learned",
     ),
     "f3": Entry(
-        "f3_agents.zoo.f3.agent:F3Agent", "Learns a game's rules from what it sees, and plans with them"
+        "f3_agents.zoo.f3.agent:F3Agent",
+        "Learns a game's rules from what it sees, and plans with them",
+        ("grid", "tiles"),
     ),
     "random": Entry(
         "f3_agents.zoo.baselines.random_play:RandomAgent", "The strongest kind of random play", baseline=True
@@ -39,7 +46,7 @@ AGENTS = {
     "pattern": Entry(
         "f3_agents.zoo.baselines.pattern:PatternAgent",
         "The best fixed repeating key pattern",
-        ("skyline",),
+        ("tiles",),
         True,
     ),
 }

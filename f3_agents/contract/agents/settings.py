@@ -3,12 +3,20 @@
 import inspect
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import pydantic
 
 from f3_envs.errors import F3Error, unknown
+
+
+@dataclass(frozen=True)
+class Formerly:
+    """Marks a setting that an earlier release lacked, with the value that gives that release's behaviour."""
+
+    value: Any
 
 
 class Settings(pydantic.BaseModel):
@@ -18,15 +26,27 @@ class Settings(pydantic.BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # other defaults, by family or by game name
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # other defaults, by a game's `view` or its name
 
     @classmethod
-    def for_game(cls, family: str, game: str, changes: Mapping[str, Any]) -> Self:
+    def former_values(cls) -> dict[str, Any]:
+        fields = [
+            item for kind in reversed(cls.__mro__) for item in getattr(kind, "model_fields", {}).items()
+        ]
+        return {
+            name: mark.value
+            for name, field in fields
+            for mark in field.metadata
+            if isinstance(mark, Formerly)
+        }
+
+    @classmethod
+    def for_game(cls, view: str, game: str, changes: Mapping[str, Any]) -> Self:
         for key in changes:
             if key not in cls.model_fields:
                 raise unknown("setting", key, cls.model_fields)
         try:
-            return cls(**{**cls.tuned.get(family, {}), **cls.tuned.get(game, {}), **changes})
+            return cls(**{**cls.tuned.get(view, {}), **cls.tuned.get(game, {}), **changes})
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ").rstrip(".")

@@ -22,21 +22,17 @@ class SimulatedState(NamedTuple):
     numbers: Ints
 
 
-def colour_meanings(slots: Slots) -> dict[int, str]:
-    """The role of each colour of a grid game. Skyline has none."""
-    meanings = getattr(slots.engine, "colour_meanings", dict)
-    return dict(meanings())
-
-
 class Simulator:
     """The simulator has no sticky actions, slips or time limit, so it foretells no chance event."""
 
     def __init__(self, real: Slots) -> None:
+        if not real.game.compiled:
+            raise F3Error(f"{real.game.name} does not run on our engine, so it has no simulator.")
         options = dict(real.options)
         if options.get("twists"):
             options["twists"] = {name: value for name, value in options["twists"].items() if name != "slip"}
         self._real, self._scratch = real, Slots(real.worlds, 1, time_limit=2**62, **options)
-        self.colour_meanings = colour_meanings(real)
+        self.colour_meanings = real.engine.colour_meanings()
         self.steps = 0
 
     def now(self, slot: int) -> SimulatedState:

@@ -1,10 +1,7 @@
 """Importing a user's agent class, and noticing when its source changes."""
 
 import ast
-import contextlib
 import hashlib
-import importlib
-import inspect
 import sys
 import types
 from collections.abc import Iterator
@@ -12,10 +9,11 @@ from pathlib import Path
 
 from f3_agents.contract.agents.interface import blame
 from f3_envs.errors import F3Error, unknown
+from f3_envs.sources import files_digest, import_location, module_file, source_files
 
 
-def source_files(file: Path) -> list[Path]:
-    """A Python file, and the files beside it that it imports, directly or not."""
+def _files_beside(file: Path) -> list[Path]:
+    """What version 0.1 took for a file's sources. Its runs and policies hold the digest of these."""
     found = [file]
     for path in found:
         for node in ast.walk(ast.parse(path.read_bytes())):
@@ -53,40 +51,21 @@ def _definition(item: object, home: str, seen: set[int]) -> Iterator[str]:
         yield from _definition(part, home, seen)
 
 
-def source_digest(cls: type) -> str:
-    file = getattr(inspect.getmodule(cls), "__file__", None)
-    if file is None or not file.endswith(".py") or not Path(file).is_file():  # typed into a notebook
-        return hashlib.sha256("\0".join(_definition(cls, cls.__module__, set())).encode()).hexdigest()
-    texts = [path.read_bytes().replace(b"\r\n", b"\n") for path in source_files(Path(file))]
-    return hashlib.sha256(b"\0".join(texts)).hexdigest()
-
-
-def _run_file(file: Path) -> types.ModuleType:
-    """Run from the source every time: a `.pyc` can miss an edit made within the same second."""
-    if not file.is_file():
-        raise F3Error(
-            f"There is no agent file {file}. Give the path of a .py file, as in my_agent.py:MyAgent."
-        )
-    file = file.resolve()
-    module = types.ModuleType(f"f3_user_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    return module
+def source_digests(cls: type) -> tuple[str, str]:
+    """The digest of a class's source, and the one that version 0.1 would have recorded for it."""
+    file = module_file(cls.__module__)
+    if file is None:
+        digest = hashlib.sha256("\0".join(_definition(cls, cls.__module__, set())).encode()).hexdigest()
+        return digest, digest
+    now, then = source_files(file), _files_beside(file)
+    return files_digest(then if set(now) == set(then) else now), files_digest(then)
 
 
 def import_class(target: str) -> type:
     """The class named by `FILE.py:Class` or `module:Class`. This runs the file."""
     location, _, name = target.rpartition(":")
-    with blame(f"Importing {location}"), contextlib.redirect_stdout(sys.stderr):
-        if location.endswith(".py"):
-            module = _run_file(Path(location).expanduser())
-        else:
-            if str(Path.cwd()) not in sys.path:
-                sys.path.append(str(Path.cwd()))
-            module = importlib.import_module(location)
+    with blame(f"Importing {location}"):
+        module = import_location(location)
     found = getattr(module, name, None)
     if not isinstance(found, type):
         classes = [k for k, v in vars(module).items() if isinstance(v, type) and hasattr(v, "freeze")]

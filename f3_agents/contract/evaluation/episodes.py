@@ -11,6 +11,7 @@ from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import AgentError, Policy, blame
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.records import Totals
 from f3_agents.stats.means import mean_over_worlds
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
@@ -35,7 +36,7 @@ class Episode:
     progress: float
     steps: int
     total_reward: float
-    deaths: int | None  # Skyline only
+    deaths: int | None  # in a game that counts them
     reference_actions: int | None  # grids only, where the solver proved one
     simulated_steps: int = 0  # an informed policy's, shared evenly among the episodes played together
     actions: tuple[int, ...] | None = None  # those that the policy chose, if they were recorded
@@ -57,16 +58,36 @@ class Episode:
         return fields | {"rhae": self.rhae}
 
 
-def summarise(episodes: Sequence[Episode]) -> dict[str, Any]:
-    """Counts, and means that are taken within each world first. A mean of nothing is None."""
-    return {
-        "worlds": len({e.world for e in episodes}),
-        "played": len(episodes),
-        "completed": sum(e.completed for e in episodes),
-        "completion": mean_over_worlds((e.world, e.completed) for e in episodes),
-        "progress": mean_over_worlds((e.world, e.progress) for e in episodes),
-        "rhae": mean_over_worlds((e.world, e.rhae) for e in episodes),
-    }
+def summarise(episodes: Sequence[Episode]) -> Totals:
+    return Totals(
+        worlds=len({e.world for e in episodes}),
+        played=len(episodes),
+        completed=sum(e.completed for e in episodes),
+        completion=mean_over_worlds((e.world, e.completed) for e in episodes),
+        progress=mean_over_worlds((e.world, e.progress) for e in episodes),
+        rhae=mean_over_worlds((e.world, e.rhae) for e in episodes),
+        mean_return=mean_over_worlds((e.world, e.total_reward) for e in episodes),
+    )
+
+
+def repeats(episodes: Sequence[Episode]) -> dict[str, int]:
+    """How many of these episodes' worlds are a level that the policy met in training, and in validation."""
+    return {mark: len({e.world for e in episodes if e.exposure == mark}) for mark in ("train", "validation")}
+
+
+def repeats_in_words(test: Sequence[Episode]) -> str:
+    """Why some test worlds are not `unseen`. Empty if all are."""
+    counts, total = repeats(test), len({episode.world for episode in test})
+    if any(episode.exposure == "unknown" for episode in test):
+        return "Not all that this policy has met is known, so no test world counts as unseen."
+    if not any(counts.values()):
+        return ""
+    more = f", and {counts['validation']} more one that it was selected on" if counts["validation"] else ""
+    left = total - sum(counts.values())
+    outcome = (
+        f"Only the other {left} count as unseen." if left else "So none is unseen: there are too few levels."
+    )
+    return f"{counts['train']} of {total} test worlds repeat a level that it trained on{more}. {outcome}"
 
 
 def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Ints:

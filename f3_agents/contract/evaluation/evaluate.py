@@ -1,141 +1,25 @@
 """Judging a policy on any worlds."""
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any
 
-import numpy as np
-
-from f3_agents.contract import randomness
-from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
-from f3_agents.contract.evaluation.episodes import Episode, play, summarise
-from f3_agents.contract.storage.exposure import EXPOSURES, Exposure
-from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
-from f3_envs.arrays import Array, Ints
-from f3_envs.checks import probability, whole_number
+from f3_agents.contract.evaluation.episodes import Episode, repeats, repeats_in_words, summarise
+from f3_agents.contract.evaluation.subject import PolicySource, make_subject
+from f3_agents.contract.storage.exposure import EXPOSURES
+from f3_agents.contract.storage.records import Totals
+from f3_envs.arguments import probability
 from f3_envs.errors import F3Error
-from f3_envs.game import Game
-from f3_envs.registry import find_env_id, load_game
+from f3_envs.game import Game, Metric
+from f3_envs.registry import GameSource
 from f3_envs.seeds import derive_seed
-from f3_envs.worlds.names import WorldNames
-from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
+from f3_envs.worlds.names import WorldNames, example_names
+from f3_envs.worlds.plans import PlanSource, WorldPlan
 from f3_envs.worlds.sets import WorldSet
 
-PolicySource: TypeAlias = str | os.PathLike[str] | Policy | Callable[[Array], Any]
-
 EVALUATION_FORMAT = 1
-INTERFACE_OPTIONS = ("obs_mode", "full_action_space")  # a policy works with only the values it was made for
-TRAINING_ONLY = ("sticky", "checkpoint_starts", "start_shift", "threads")  # judging is clean, from the spawn
 SAMPLE_PER_TIER = 100  # training worlds that stand for a larger set
-
-
-class _FunctionPolicy(Policy):
-    def __init__(self, function: Callable[[Array], Any]) -> None:
-        self._function = function
-
-    def act(self, obs: Array) -> Array:
-        return np.array([self._function(row) for row in obs])
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        return self.act(obs)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A policy from any source, with the env that it is to play."""
-
-    policy: Policy
-    env: str
-    env_args: dict[str, Any]
-    exposure: Exposure
-    trained: TrainedPolicy | None  # None for a policy from elsewhere
-
-    @property
-    def game(self) -> Game:
-        return load_game(self.env)
-
-    @property
-    def informed(self) -> bool:
-        return self.trained is not None and self.trained.recipe.access == "informed"
-
-    @property
-    def conditions(self) -> dict[str, Any] | None:
-        """What it was given in training, where that is recorded."""
-        return self.trained.record["conditions"] if self.trained and self.trained.record else None
-
-    def plan(self, source: PlanSource | None = None) -> WorldPlan:
-        """The plan asked for, or else the policy's own, or else `procedural`."""
-        own = self.trained.plan if self.trained and source is None else None
-        return own or load_plan(self.game, source or "procedural")
-
-    def play(
-        self, worlds: WorldSet, episodes: int, seed: int, stream: str, *, record: bool = False, **options: Any
-    ) -> list[Episode]:
-        with randomness.limited_threads(1):
-            return play(
-                self.policy,
-                worlds,
-                episodes=whole_number("episodes", episodes, 1),
-                seed=whole_number("seed", seed, 0),
-                stream=stream,
-                options=self.env_args | options,
-                exposure=self.exposure,
-                informed=self.informed,
-                record=record,
-            )
-
-
-def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
-    for key in ("worlds", "plan", "split", "count", "render_mode"):
-        if key in (env_args or {}):
-            raise F3Error(
-                f"{key!r} cannot be an env argument here. Choose worlds with the plan or with --worlds."
-            )
-    return dict(env_args or {})
-
-
-def merged_env_args(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A change to one twist leaves the others as they were."""
-    both = [options.get("twists") for options in (base, changes)]
-    twists = {"twists": both[0] | both[1]} if isinstance(both[0], dict) and isinstance(both[1], dict) else {}
-    return {**base, **changes, **twists}
-
-
-def judging_options(env_args: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in env_args.items() if key not in TRAINING_ONLY}
-
-
-def make_subject(
-    source: PolicySource,
-    env: str | None = None,
-    env_args: Mapping[str, Any] | None = None,
-    agent: AgentSource | None = None,
-) -> Subject:
-    changes = check_env_args(env_args)
-    policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else unwrapped(source)
-    if isinstance(policy, TrainedPolicy):
-        recipe = policy.recipe
-        if env is not None and find_env_id(env) != recipe.env:
-            raise F3Error(f"This policy was made for {recipe.env}, and cannot play {find_env_id(env)}.")
-        made_for = {"obs_mode": "rgb", "full_action_space": False} | recipe.env_args
-        for key in INTERFACE_OPTIONS:
-            if changes.get(key, made_for[key]) != made_for[key]:
-                raise F3Error(f"This policy was made for {key}={made_for[key]!r}. Leave {key} as it is.")
-        return Subject(
-            policy.policy, recipe.env, merged_env_args(recipe.env_args, changes), policy.exposure, policy
-        )
-    if env is None:
-        raise F3Error("A policy from elsewhere does not say which game it plays. Pass env='F3/...'.")
-    if not hasattr(policy, "act"):
-        if not callable(policy):
-            raise F3Error(
-                f"A {type(policy).__name__} is no policy. Pass a policy file, an object with reset() and act(), "
-                "a function of one observation, or from_sb3(model)."
-            )
-        policy = _FunctionPolicy(policy)
-    return Subject(cast(Policy, policy), find_env_id(env), changes, Exposure(), None)
 
 
 def training_sample(game: Game, plan: WorldPlan, per_tier: int = SAMPLE_PER_TIER) -> WorldSet:
@@ -161,47 +45,58 @@ class Evaluation:
 
     settings: dict[str, Any]
     episodes: list[Episode]
+    detail: Metric = "progress"  # the game's score beside completion
 
-    def _totals(self, tier: str | None = None) -> dict[str, Any]:
+    def _totals(self, tier: str | None = None) -> Totals:
         counted = ("unseen",) if self.settings["split"] == "test" else EXPOSURES
         return summarise([e for e in self.episodes if e.exposure in counted and tier in (None, e.tier)])
 
     @property
     def completion(self) -> float | None:
-        return cast(float | None, self._totals()["completion"])
+        return self._totals().completion
 
     @property
     def progress(self) -> float | None:
-        return cast(float | None, self._totals()["progress"])
+        return self._totals().progress
 
     @property
     def rhae(self) -> float | None:
-        return cast(float | None, self._totals()["rhae"])
+        return self._totals().rhae
+
+    @property
+    def mean_return(self) -> float | None:
+        return self._totals().mean_return
+
+    @property
+    def notice(self) -> str:
+        """Why the totals leave some test worlds out, if they do."""
+        return repeats_in_words(self.episodes) if self.settings["split"] == "test" else ""
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
         groups = {mark: [e for e in self.episodes if e.exposure == mark] for mark in EXPOSURES}
         return {
             "format": EVALUATION_FORMAT,
-            **self._totals(),
+            **self._totals().to_dict(),
             "settings": self.settings,
-            "by_tier": {tier: self._totals(tier) for tier in dict.fromkeys(e.tier for e in self.episodes)},
-            "by_exposure": {mark: summarise(group) for mark, group in groups.items() if group},
+            "by_tier": {
+                tier: self._totals(tier).to_dict() for tier in dict.fromkeys(e.tier for e in self.episodes)
+            },
+            "by_exposure": {mark: summarise(group).to_dict() for mark, group in groups.items() if group},
+            "repeats": repeats(self.episodes),
+            "notice": self.notice,
             "episodes": [episode.to_dict() for episode in self.episodes],
         }
 
     def __repr__(self) -> str:
-        totals, apart = self._totals(), ""
-        if left_out := len(self.episodes) - totals["played"]:
-            apart = (
-                f"; {left_out} episodes on worlds not known to be unseen are under to_dict()['by_exposure']"
-            )
-        return f"Evaluation({', '.join(f'{key}={value}' for key, value in totals.items())}{apart})"
+        totals = ", ".join(f"{key}={value}" for key, value in self._totals().to_dict().items())
+        apart = f"; {self.notice} The rest are under to_dict()['by_exposure']" if self.notice else ""
+        return f"Evaluation({totals}{apart})"
 
 
 def evaluate(
     policy: PolicySource,
-    env: str | None = None,
+    env: GameSource | None = None,
     *,
     worlds: WorldNames | None = None,
     split: str | None = None,
@@ -215,7 +110,8 @@ def evaluate(
     """Play a policy `episodes` times on each world: by default, its plan's validation worlds.
 
     `policy` is a policy file or run folder, a policy, or a function from one observation to an action.
-    One that the contract did not train needs `env`, and every world is `unknown` to it.
+    One that the contract did not train needs `env`, and every world is `unknown` to it. The file of one
+    that was trained on a user's game needs `env` too.
     """
     subject = make_subject(policy, env, env_args, agent)
     game, chosen_plan = subject.game, subject.plan(plan)
@@ -228,13 +124,13 @@ def evaluate(
         chosen = training_sample(game, chosen_plan) if split == "train" else chosen_plan.worlds(game, split)
     if len(chosen) == 0:
         cause = f"The plan {chosen_plan.name!r} has no {split} worlds" if split else "No worlds were named"
-        raise F3Error(f"{cause}. Name some with --worlds, such as easy/validation/0..9.")
+        raise F3Error(f"{cause}. Name some with --worlds, such as {example_names(game, 'validation')}.")
     sticky = probability("sticky", subject.env_args.get("sticky", 0.0) if sticky is None else sticky)
     settings = {
         "env": subject.env,
         "agent": subject.trained.recipe.agent if subject.trained else None,
         "weights_sha256": subject.trained.weights_sha256 if subject.trained else None,
-        "conditions": subject.conditions,
+        "conditions": subject.conditions and subject.conditions.to_dict(),
         "plan": chosen_plan.name if split else None,
         "split": split,
         "worlds": list(chosen.names),
@@ -243,4 +139,6 @@ def evaluate(
         "seed": seed,
         "env_args": subject.env_args,
     }
-    return Evaluation(settings, subject.play(chosen, episodes, seed, "evaluation", sticky=sticky))
+    return Evaluation(
+        settings, subject.play(chosen, episodes, seed, "evaluation", sticky=sticky), game.detail
+    )

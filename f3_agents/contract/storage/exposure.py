@@ -8,7 +8,7 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Tree
 from f3_envs.arrays import Bytes
-from f3_envs.worlds.names import compress
+from f3_envs.worlds.names import compress, parse_span
 from f3_envs.worlds.sets import World
 
 EXPOSURES = ("train", "validation", "unseen", "unknown")
@@ -28,6 +28,10 @@ class Met:
     def add(self, world: World) -> None:
         self.digests.add(world.level.digest)
         self.names.add(world.name)
+
+    @property
+    def name_count(self) -> int:
+        return sum(len(parse_span(name) or [name]) for name in compress(self.names))
 
     def to_tree(self) -> Tree:
         return {"digests": _as_rows(self.digests), "names": compress(self.names)}

@@ -13,7 +13,7 @@ import filelock
 from f3_agents.contract.agents.interface import Tree
 from f3_agents.contract.storage.files import load_tree, read_json, save_tree, write_atomically, write_json
 from f3_agents.contract.storage.policyfile import POLICY_FILE, TrainedPolicy
-from f3_agents.contract.training.selection import PASSES, Boundary
+from f3_agents.contract.storage.records import CurveRow, Identity, PlanWorlds, Result
 from f3_envs.errors import F3Error
 from f3_envs.worlds.names import SPLITS
 
@@ -28,34 +28,42 @@ def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any], prefix: str
         old, new = saved.get(key), wanted.get(key)
         if isinstance(old, Mapping) and isinstance(new, Mapping):
             found += differences(old, new, f"{prefix}{key}.")
-        elif old != new and key == "agent_source_sha256":
-            found.append("the agent's source has changed")
+        elif old != new and key.endswith("_source_sha256"):
+            found.append(f"the {key.partition('_')[0]}'s source has changed")
         elif old != new:
             found.append(f"{prefix}{key} was {old!r:.80} and is now {new!r:.80}")
     return found
 
 
-def worlds_by_content(worlds: Mapping[str, Any]) -> dict[str, list[str]]:
+def worlds_by_content(worlds: PlanWorlds) -> dict[str, list[str]]:
     """A saved plan's splits, with each level from a file named by its text, so that moving the file is no change."""
-    names = {name: f"level {zlib.crc32(text.encode()):08x}" for name, text in worlds["levels"].items()}
-    return {split: [names.get(name, name) for name in worlds[split]] for split in SPLITS}
+    names = {name: f"level {zlib.crc32(text.encode()):08x}" for name, text in worlds.levels.items()}
+    return {split: [names.get(name, name) for name in getattr(worlds, split)] for split in SPLITS}
 
 
-def curve_row(boundary: Boundary) -> dict[str, Any]:
-    scores = {
-        f"{name}_{key}": boundary.validation[name][key]
-        for name in PASSES
-        for key in ("completion", "progress", "rhae")
-    }
-    training = {f"train_{key}": value for key, value in boundary.training.items()}
-    head = {"boundary": boundary.index, "steps": boundary.steps}
-    return head | training | scores | {"weights_sha256": boundary.weights_sha256}
+def _comparable(run: Identity) -> dict[str, Any]:
+    keys = [key for key in Identity.model_fields if key != "chosen_settings"]
+    return {key: getattr(run, key) for key in keys} | {"worlds": worlds_by_content(run.worlds)}
+
+
+def read_result(folder: Path) -> Result:
+    return Result.read(read_json(folder / RESULT_FILE, RESULT_FORMAT), folder / RESULT_FILE)
+
+
+def _read_checkpoint(folder: Path) -> tuple[Identity, Tree | None]:
+    _, tree = load_tree(folder / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_FORMAT)
+    return Identity.read(tree["identity"], folder / CHECKPOINT_FILE), tree["state"]
+
+
+def recorded_identity(folder: Path) -> Identity | None:
+    """Of the run that a folder holds, finished or not."""
+    if (folder / RESULT_FILE).exists():
+        return read_result(folder)
+    return _read_checkpoint(folder)[0] if (folder / CHECKPOINT_FILE).exists() else None
 
 
 class RunFolder:
-    """`identity` is all that decides a run's outcome. A folder only ever holds one."""
-
-    def __init__(self, path: Path, identity: dict[str, Any]) -> None:
+    def __init__(self, path: Path, identity: Identity) -> None:
         self.path, self._identity = path, identity
 
     @contextlib.contextmanager
@@ -76,20 +84,17 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _require_same(self, saved: Mapping[str, Any]) -> None:
-        old, new = ({key: run.get(key) for key in self._identity} for run in (saved, self._identity))
-        for run in (old, new):
-            run["worlds"] = run["worlds"] and worlds_by_content(run["worlds"])
-        if changed := differences(old, new):
+    def _require_same(self, saved: Identity) -> None:
+        if changed := differences(_comparable(saved), _comparable(self._identity)):
             raise F3Error(
                 f"{self.path} holds another run: {'; '.join(changed)}. "
                 "Use another folder, or delete this one to start again."
             )
 
-    def finished(self) -> dict[str, Any] | None:
+    def finished(self) -> Result | None:
         if not (self.path / RESULT_FILE).exists():
             return None
-        result = read_json(self.path / RESULT_FILE, RESULT_FORMAT)
+        result = read_result(self.path)
         self._require_same(result)
         return result
 
@@ -98,24 +103,23 @@ class RunFolder:
             if (self.path / POLICY_FILE).exists():
                 raise F3Error(f"{self.path} already holds a {POLICY_FILE}. Use another folder.")
             return None
-        _, tree = load_tree(self.path / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_FORMAT)
-        self._require_same(tree["identity"])
-        state: Tree | None = tree["state"]
+        identity, state = _read_checkpoint(self.path)
+        self._require_same(identity)
         return state
 
     def save_checkpoint(self, state: Tree | None) -> None:
-        tree = {"identity": self._identity, "state": state}
+        tree = {"identity": self._identity.to_dict(), "state": state}
         save_tree(self.path / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_FORMAT, tree)
 
-    def save_curve(self, boundaries: Sequence[Boundary]) -> None:
-        rows, text = [curve_row(boundary) for boundary in boundaries], io.StringIO()
+    def save_curve(self, rows: Sequence[CurveRow]) -> None:
+        text = io.StringIO()
         writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         write_atomically(self.path / CURVE_FILE, text.getvalue().encode())
 
-    def finish(self, policy: TrainedPolicy, result: dict[str, Any]) -> None:
+    def finish(self, policy: TrainedPolicy, result: Result) -> None:
         """The result marks the run as finished; only then can the checkpoint drop its bulk."""
         policy.save(self.path / POLICY_FILE)
-        write_json(self.path / RESULT_FILE, result)
+        write_json(self.path / RESULT_FILE, result.to_dict())
         self.save_checkpoint(None)

@@ -9,31 +9,26 @@ from typing import Any
 import numpy as np
 
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree, blame
-from f3_agents.contract.agents.loading import AgentSource, agent_class, agent_name, make_agent
+from f3_agents.contract.agents.loading import (
+    AgentSource,
+    agent_class,
+    agent_name,
+    make_agent,
+    recorded_settings,
+)
 from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.agents.sources import source_digest
+from f3_agents.contract.agents.sources import source_digests
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest, load_tree, save_tree
+from f3_agents.contract.storage.records import History, Recipe
 from f3_agents.contract.storage.shipped import policy_path
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
-from f3_envs.registry import load_game
+from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
 
 POLICY_FILE = "policy.safetensors"
 BARE, WITH_RECORD = 1, 2  # the formats
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What it takes to play a policy's arrays. Both formats hold it."""
-
-    agent: str
-    built_in: bool
-    settings: dict[str, Any]
-    env: str
-    env_args: dict[str, Any]  # the run's, with the `obs_mode` and action space that the agent chose
-    access: str = "observations"
 
 
 @dataclass(frozen=True)
@@ -43,10 +38,9 @@ class TrainedPolicy:
     policy: Policy = field(repr=False)
     weights: Arrays = field(repr=False)
     recipe: Recipe
-    record: dict[str, Any] | None = field(
-        default=None, repr=False
-    )  # plan, steps, selection; None in format 1
+    history: History | None = field(default=None, repr=False)  # None in format 1
     exposure: Exposure = field(default_factory=Exposure, repr=False)
+    game: Game | None = field(default=None, repr=False)  # known only to the process that trained it
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self.policy.reset(np.asarray(slots, np.int64), np.asarray(seeds, np.int64))
@@ -63,12 +57,17 @@ class TrainedPolicy:
 
     @property
     def plan(self) -> WorldPlan | None:
-        return WorldPlan(**self.record["plan"]) if self.record else None
+        return WorldPlan(**self.history.plan.to_dict()) if self.history else None
+
+    @property
+    def record(self) -> dict[str, Any] | None:
+        """`history`, as the file holds it."""
+        return self.history.to_dict() if self.history else None
 
     def save(self, path: str | os.PathLike[str], *, bare: bool = False) -> None:
         """Write format 2, or with `bare` format 1, which leaves out the record of training."""
-        tree = {**vars(self.recipe), "weights": self.weights}
-        if bare or self.record is None:
+        tree = {**self.recipe.to_dict(), "weights": self.weights}
+        if bare or self.history is None:
             save_tree(Path(path), "policy", BARE, tree)
         else:
             record = {"record": self.record, "exposure": self.exposure.to_tree()}
@@ -111,7 +110,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[Path, Recipe, Tree]:
     found = policy_path(path)
     file = found / POLICY_FILE if found.is_dir() else found
     _, tree = load_tree(file, "policy", WITH_RECORD)
-    return file, Recipe(**{key: tree[key] for key in Recipe.__dataclass_fields__}), tree
+    return file, Recipe.read({key: tree.get(key) for key in Recipe.model_fields}, file), tree
 
 
 def read_recipe(path: str | os.PathLike[str]) -> Recipe:
@@ -121,7 +120,8 @@ def read_recipe(path: str | os.PathLike[str]) -> Recipe:
 def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
     """Open a policy file, a run's folder or a shipped policy's name. A user's policy needs its `agent`."""
     file, recipe, tree = _read(path)
-    weights, record, exposure = tree["weights"], tree.get("record"), tree.get("exposure")
+    weights, exposure = tree["weights"], tree.get("exposure")
+    history = History.read(tree["record"], file) if "record" in tree else None
     if agent is None and not recipe.built_in:
         raise F3Error(
             f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "
@@ -133,10 +133,14 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     wanted = agent_name(cls)
     if wanted != recipe.agent:
         raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {wanted}.")
-    maker = agent if isinstance(agent, cls) else make_agent(cls, load_game(recipe.env), recipe.settings).agent
-    if record and not recipe.built_in and record.get("agent_source_sha256") not in (None, source_digest(cls)):
+    maker = (
+        agent
+        if isinstance(agent, cls)
+        else make_agent(cls, None, recorded_settings(cls, recipe.settings)).agent
+    )
+    if history and not recipe.built_in and history.agent_source_sha256 not in (None, *source_digests(cls)):
         logging.getLogger(__name__).warning(
             "The source of %s has changed since %s was trained.", wanted, file
         )
     known = Exposure.from_tree(exposure) if exposure else Exposure()
-    return TrainedPolicy(rebuild(maker, weights), weights, recipe, record, known)
+    return TrainedPolicy(rebuild(maker, weights), weights, recipe, history, known)

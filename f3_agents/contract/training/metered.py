@@ -9,8 +9,9 @@ from gymnasium.vector import AutoresetMode
 
 from f3_agents.contract.agents.interface import BudgetExhausted, HoldOutError, Tree
 from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.records import TrainingTotals
+from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
-from f3_envs.checks import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot
@@ -31,11 +32,10 @@ class Meter:
     chose_worlds: bool = False
     ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
 
-    def take_summary(self) -> dict[str, Any]:
-        """Means over the episodes that ended since this was last called."""
+    def take_summary(self) -> TrainingTotals:
         (count, *sums), self.ended = self.ended, [0.0] * 4
-        means = (total / count if count else None for total in sums)
-        return {"episodes": int(count), **dict(zip(("return", "completion", "progress"), means, strict=True))}
+        earned, won, progress = (total / count if count else None for total in sums)
+        return TrainingTotals(episodes=int(count), mean_return=earned, completion=won, progress=progress)
 
 
 class WorldLabel(NamedTuple):
@@ -171,6 +171,7 @@ class MeteredEnv(SlotVectorEnv):
             rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
         slots.world_name[:end] = np.tile(slots.world_name[:count], copies)
         slots.playing[:end] = slots.playing[:count] * copies
+        slots.engine.replay(slots.levels, slots.states, slots.all[count:end], [()] * (end - count))
         self._started = self._in_batch = True
         return slots.observe(slots.all[:end])[:end]
 
@@ -229,7 +230,8 @@ class MeteredEnv(SlotVectorEnv):
     def _to_tree(self) -> Tree:
         slots = self._training
         arrays = {name: getattr(slots, name) for name in ("world_index", "states", "streams", "returns")}
-        return {"started": self._started, **arrays}
+        histories = slots.engine.histories(slots.all) if self._started else None
+        return {"started": self._started, "histories": histories, **arrays}
 
     def _restore(self, tree: Tree) -> None:
         slots = self._training
@@ -239,4 +241,6 @@ class MeteredEnv(SlotVectorEnv):
         for slot, index in enumerate(tree["world_index"].tolist() if self._started else []):
             slots.place(slot, index, slots.worlds[index])
         slots.states[:], slots.streams[:], slots.returns[:] = tree["states"], tree["streams"], tree["returns"]
+        if tree.get("histories"):
+            slots.engine.replay(slots.levels, slots.states, slots.all, tree["histories"])
         self._in_batch = not slots.running().all()

@@ -6,15 +6,15 @@ from typing import Any
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
-from f3_agents.contract.agents.simulator import Simulator, colour_meanings
-from f3_agents.contract.evaluation.evaluate import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
+from f3_agents.contract.agents.simulator import Simulator
+from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
+from f3_agents.contract.storage.records import Conditions
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs.errors import F3Error, unknown
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import WorldSet
 
 TRAINING_OPTIONS = (*TRAINING_ONLY, "time_limit")
-_DEFAULTS = {"obs_mode": "rgb", "full_action_space": False}
 
 
 @dataclass
@@ -39,19 +39,19 @@ class Ledger:
         """The env that the agent's policies are judged in."""
         return judging_options(self.env_args) | self.interface
 
-    def conditions(self) -> dict[str, Any]:
-        """What the agent was given, for every table that shows its scores."""
+    def conditions(self, departures: list[str]) -> Conditions:
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
         own_choice = "the agent's own" if self.meter.chose_worlds else "none"
         used = self.env_args | self.training_options
         starts = {key: used[key] for key in ("checkpoint_starts", "start_shift") if used.get(key)}
-        return {
-            "access": self.access,
-            "view": view + (" (relies on colour meanings)" if self.view_uses_colours else ""),
-            "curriculum": self.declared.get("curriculum", own_choice),
-            "starts": ", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
-            "training_sticky": used.get("sticky", 0.0),
-        }
+        return Conditions(
+            access=self.access,
+            view=view + (" (relies on colour meanings)" if self.view_uses_colours else ""),
+            curriculum=self.declared.get("curriculum", own_choice),
+            starts=", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
+            training_sticky=used.get("sticky", 0.0),
+            departures=departures,
+        )
 
     def to_tree(self) -> Tree:
         meter = self.meter
@@ -82,9 +82,11 @@ class Run:
     """One training run, as its agent sees it."""
 
     def __init__(self, ledger: Ledger, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
-        self._ledger = ledger
+        self._ledger, game = ledger, ledger.worlds.game
         self.env_id = env_id
-        self.family = ledger.worlds.game.family  # "grid" or "skyline"
+        self.family = game.family  # "grid", "skyline" or "other"
+        self.view = game.view  # what the zoo takes its observations for
+        self.training_options = ("sticky", "time_limit", "threads", *game.training_options)  # for `make_envs`
         self.seed = seed
         self.budget = ledger.meter.budget
         self.device = device  # for torch
@@ -101,8 +103,8 @@ class Run:
     def make_envs(self, num_envs: int, **options: Any) -> MeteredEnv:
         """A metered vector env over the training worlds.
 
-        `obs_mode` and `full_action_space` also apply when the agent's policies are judged (Skyline ignores
-        them). `sticky`, `checkpoint_starts`, `start_shift`, `time_limit` and `threads` are for training only.
+        `obs_mode` and `full_action_space` also apply when the agent's policies are judged (a game without
+        them ignores them). Those in `training_options` are for training only.
         """
         ledger = self._ledger
         for key in options:
@@ -114,13 +116,14 @@ class Run:
                 )
             if key not in INTERFACE_OPTIONS + TRAINING_OPTIONS:
                 raise unknown("make_envs() option", key, INTERFACE_OPTIONS + TRAINING_OPTIONS)
-        chosen = {key: options[key] for key in INTERFACE_OPTIONS if key in options and self.family == "grid"}
+        defaults = dict(ledger.worlds.game.interface)
+        chosen = {key: options[key] for key in defaults if key in options}
         for key, value in chosen.items():
             if ledger.env_args.get(key, value) != value:
                 raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
         if (
             ledger.envs
-            and _DEFAULTS | ledger.env_args | ledger.interface != _DEFAULTS | ledger.env_args | chosen
+            and defaults | ledger.env_args | ledger.interface != defaults | ledger.env_args | chosen
         ):
             raise F3Error("All of an agent's envs must have the same obs_mode and full_action_space.")
         training = {key: options[key] for key in TRAINING_OPTIONS if key in options}
@@ -149,7 +152,7 @@ class Run:
 
     def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:
         """Each colour's role in a grid game, for building a view. Results will say that it was used."""
-        meanings = colour_meanings(envs._slots)
+        meanings = envs._slots.engine.colour_meanings()
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings
 
@@ -161,11 +164,3 @@ class Run:
         return self._ledger.simulators[-1]
 
     informant = simulator  # its name in version 0.1
-
-
-def conditions_in_words(given: dict[str, Any]) -> str:
-    parts = [f"{given['access']} access", f"view {given['view']}"]
-    parts += [f"curriculum {given['curriculum']}"] * (given["curriculum"] != "none")
-    parts += [f"starts {given['starts']}"] * (given["starts"] != "spawn")
-    parts += [f"trained with sticky {given['training_sticky']}"] * bool(given["training_sticky"])
-    return "; ".join(parts + given["departures"])

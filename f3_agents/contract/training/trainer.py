@@ -11,17 +11,15 @@ import numpy as np
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import BudgetExhausted, Passing, Tree, blame
-from f3_agents.contract.agents.loading import ReadyAgent
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.folder import RunFolder
-from f3_agents.contract.storage.policyfile import TrainedPolicy
+from f3_agents.contract.storage.records import Candidate
 from f3_agents.contract.training.metered import Meter
+from f3_agents.contract.training.preparation import Prepared
 from f3_agents.contract.training.run import Ledger, Run
-from f3_agents.contract.training.selection import Boundary, Selector
+from f3_agents.contract.training.selection import Selector
 from f3_envs.errors import unknown
-from f3_envs.registry import load_game
 from f3_envs.seeds import derive_seed
-from f3_envs.worlds.plans import WorldPlan
 
 ACCESS = ("observations", "informed")
 
@@ -43,31 +41,35 @@ def _not_the_agents_fault() -> Iterator[None]:
 class Trainer:
     def __init__(
         self,
-        ready: ReadyAgent,
-        identity: dict[str, Any],
-        plan: WorldPlan,
-        parent: TrainedPolicy | None,
+        prepared: Prepared,
         folder: RunFolder | None,
-        callback: Callable[[Boundary], object],
+        callback: Callable[[Candidate], object],
         progress: Callable[[int], None],
     ) -> None:
+        ready, identity, game, plan, parent = (
+            prepared.ready,
+            prepared.identity,
+            prepared.game,
+            prepared.plan,
+            prepared.parent,
+        )
         self._agent, self._name, self._folder = ready.agent, ready.name, folder
         self._callback, self._progress = callback, progress
-        self._seed, self._boundary_count = identity["seed"], identity["boundaries"]
+        self._seed, self._boundary_count = identity.seed, identity.boundaries
         access = getattr(ready.agent, "access", ACCESS[0])
         if access not in ACCESS:
             raise unknown("access", access, ACCESS)
-        game = load_game(identity["env"])
         exposure = copy.deepcopy(parent.exposure) if parent else Exposure(complete=True)
         exposure.complete &= id(ready.agent) not in _HAVE_TRAINED  # or it may remember another run's worlds
+        exposure.complete &= game.follows_seed
         with contextlib.suppress(TypeError):
             _HAVE_TRAINED[id(ready.agent)] = ready.agent
-        self.meter = Meter(identity["budget"], exposure, self._before_step)
-        worlds, env_args = plan.worlds(game, "train"), identity["env_args"]
+        self.meter = Meter(identity.budget, exposure, self._before_step)
+        worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, self._seed)
         initial = copy.deepcopy(parent.weights) if parent else None
-        self._run = Run(self.ledger, identity["env"], self._seed, identity["device"], initial)
+        self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()
         self.stopped_early = False
@@ -120,8 +122,8 @@ class Trainer:
                 policy, self.meter.steps, training, ledger.play_options, self.meter.exposure, informed
             )
             if self._folder:
-                self._folder.save_curve(self.selector.boundaries)
-            answer = self._callback(copy.deepcopy(boundary))
+                self._folder.save_curve(self.selector.curve)
+            answer = self._callback(boundary)
             if isinstance(answer, bool | np.bool_) and answer:
                 raise _Stopped
 

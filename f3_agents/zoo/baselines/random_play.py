@@ -12,6 +12,7 @@ from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.seeds import derive_seed
 
 RANDOM_VARIANTS = ("objects", "no restart", "uniform", "objects and restart")
+UNIFORM = RANDOM_VARIANTS.index("uniform")
 
 
 class RandomPolicy(StreamPolicy):
@@ -22,7 +23,7 @@ class RandomPolicy(StreamPolicy):
     def scores(self, variants: Ints, obs: Array) -> Array:
         """Zero for the actions that each variant picks from."""
         scores = np.zeros((len(obs), int(self._arrays["actions"][0])), np.float32)
-        if obs.ndim == 3:
+        if obs.ndim == 3 and (variants != UNIFORM).any():
             names = np.array(RANDOM_VARIANTS)[variants]
             scores[np.isin(names, ("objects", "no restart")), RESTART] = NOT_OFFERED
             if scores.shape[1] > FIRST_CLICK:
@@ -47,8 +48,12 @@ class RandomAgent:
     def train(self, run: Run) -> None:
         envs = run.make_envs(SLOTS, obs_mode="cells")
         run.declare(view="blind", curriculum="none")
-        self._arrays = {"actions": np.array([envs.action_count]), "variant": np.array([0])}
-        if run.family != "grid":
+        on_grid = run.view == "grid"
+        self._arrays = {
+            "actions": np.array([envs.action_count]),
+            "variant": np.array([0 if on_grid else UNIFORM]),
+        }
+        if not on_grid:
             return
         if envs.action_count > FIRST_CLICK:
             self._arrays["objects"] = ColourKinds.from_meanings(run.colour_meanings(envs)).table == OBJECT

@@ -69,7 +69,7 @@ class Curriculum:
 def set_up(settings: TrainingSettings, run: Run, num_envs: int) -> tuple[MeteredEnv, View, Curriculum]:
     """A learner's envs, its view of them, and the curriculum that picks their worlds."""
     options: dict[str, Any] = {"sticky": settings.sticky, "time_limit": settings.time_limit}
-    if run.family == "skyline":
+    if "checkpoint_starts" in run.training_options:
         options["checkpoint_starts"] = settings.checkpoint_starts
     envs = run.make_envs(
         num_envs, obs_mode="cells", **{key: value for key, value in options.items() if value}

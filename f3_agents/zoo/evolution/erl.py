@@ -14,7 +14,7 @@ from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.network import NetworkPolicy, choose, initial_weights
 from f3_agents.zoo.common.views import load_view
-from f3_agents.zoo.evolution.generations import Generations, GenerationSettings, Transitions
+from f3_agents.zoo.evolution.generations import BY_RETURN, Generations, GenerationSettings, Transitions
 from f3_agents.zoo.evolution.population import Population
 from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
 from f3_envs.arrays import Bytes, Doubles, Floats, Ints
@@ -43,6 +43,7 @@ class ERLSettings(QSettings, GenerationSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         **QSettings.tuned,
         "grid": {**QSettings.tuned["grid"], "episodes": 32, "batch_size": 192},
+        "plain": {**QSettings.tuned["plain"], **BY_RETURN},
     }
 
     @model_validator(mode="after")

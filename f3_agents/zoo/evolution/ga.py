@@ -12,7 +12,7 @@ from f3_agents.zoo.common.curriculum import Count, TierWeights, Weight
 from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.common.views.base import Reach
-from f3_agents.zoo.evolution.generations import Generations, GenerationSettings
+from f3_agents.zoo.evolution.generations import BY_RETURN, Generations, GenerationSettings
 from f3_agents.zoo.evolution.population import Population
 from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.seeds import derive_seed
@@ -37,6 +37,7 @@ class GASettings(GenerationSettings):
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {"view": "shared", "radius": 2, "click_radius": 1, "temperature": 0.3},
+        "plain": {**BY_RETURN, "temperature": 0.3},
     }
 
     @model_validator(mode="after")

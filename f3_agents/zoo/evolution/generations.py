@@ -8,14 +8,16 @@ from pydantic import Field
 
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, TrainingSettings, set_up
+from f3_envs.arguments import MAX_SLOTS
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
-from f3_envs.checks import MAX_SLOTS
 from f3_envs.errors import F3Error
 from f3_envs.runtime.jit import kernel
 from f3_envs.seeds import derive_seed
 
 SMALL_PLAN = 16  # with at most this many training worlds, every generation plays them all
 WIN_BONUS = 0.2  # in progress fitness
+# A game from elsewhere reports no progress, so only its return can guide a population.
+BY_RETURN = {"view": "plain", "fitness": "return", "patience": 10**9, "curriculum": None}
 
 
 class GenerationSettings(TrainingSettings):

@@ -87,7 +87,7 @@ class F3Agent:
         self._runner: Any = None
 
     def train(self, run: Run) -> None:
-        if run.family == "skyline":
+        if run.view == "tiles":
             self._runner = pkgutil.resolve_name(RUNNER)(self.settings)
             self._runner.train(run)
             return

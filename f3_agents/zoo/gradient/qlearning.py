@@ -69,6 +69,7 @@ class QSettings(TrainingSettings):
             "reward_scale": 1.0,
             "temperature": 0.03,
         },
+        "plain": {"view": "plain", "sticky": 0.0, "train_every": 32, "batch_size": 128, "reward_scale": 1.0},
         "IceSlide": {"time_limit": 20, "gamma": 0.8, "n_steps": 2, "epsilon": 0.2, "temperature": 0.04},
         "Sokoban": {"radius": 3, "time_limit": 30, "train_every": 160, "gamma": 0.85, "temperature": 0.015},
         "Teleporter": {"radius": 3, "time_limit": 100},

@@ -19,7 +19,8 @@ class ViewSettings(Settings):
     """`plain`: the whole observation. `crop`: the part near the player. `shared` (grids): one network
     scores each move from a crop turned to face it, and each click from the cells around it."""
     one_hot: bool | None = None
-    """One input for each kind of tile in each place. By default, on unless the view is plain."""
+    """One input for each kind of tile in each place. On a game from elsewhere, for each whole number up
+    to 15. By default, on unless the view is plain."""
     window: tuple[Reach, Reach, Reach, Reach] = (4, 5, 3, 7)
     """Skyline's crop: tiles above, below, behind and ahead of the runner."""
     radius: Reach = 6

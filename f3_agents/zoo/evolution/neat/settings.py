@@ -7,7 +7,7 @@ from pydantic import Field
 
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, Weight
 from f3_agents.zoo.common.views.base import Reach
-from f3_agents.zoo.evolution.generations import GenerationSettings
+from f3_agents.zoo.evolution.generations import BY_RETURN, GenerationSettings
 
 
 class NeatSettings(GenerationSettings):
@@ -42,6 +42,7 @@ class NeatSettings(GenerationSettings):
             "patience": 16,
             "time_limit": 30,
         },
+        "plain": BY_RETURN,
     }
 
 

@@ -45,8 +45,6 @@ class PlatformerAgent:
         self._rounds = self._quiet_rounds = 0
 
     def train(self, run: Run) -> None:
-        if run.family != "skyline":
-            raise F3Error(f"PlatformerAgent plays Skyline Run, not {run.env_id}. Use the f3 agent.")
         if run.initial is not None:
             self._memory = read_memory(run.initial)
         envs = run.make_envs(SLOTS, checkpoint_starts=0.7, start_shift=16)

@@ -8,81 +8,66 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.scores import SCORES_FILE, load_scores
+from f3_agents.bench.scores import SCORES_FILE, Scores, load_scores
 from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.evaluation.episodes import Episode
-from f3_agents.contract.evaluation.evaluate import INTERFACE_OPTIONS, judging_options
-from f3_agents.contract.storage.files import read_json
+from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words
+from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, judging_options
 from f3_agents.contract.storage.folder import (
     CHECKPOINT_FILE,
     CURVE_FILE,
     RESULT_FILE,
-    RESULT_FORMAT,
     differences,
+    read_result,
     worlds_by_content,
 )
+from f3_agents.contract.storage.records import GameFacts, Result
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS
-from f3_envs.registry import GAMES
+from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.names import parse_span
 from f3_envs.worlds.plans import PRESETS
 
-_MUST_MATCH = ("agent", "budget", "boundaries", "settings", "env_args", "started_from", "agent_source_sha256")
-_NEEDED = (
-    *_MUST_MATCH,
-    "env",
-    "plan",
-    "worlds",
-    "seed",
-    "curve",
-    "conditions",
-    "validation",
-    "weights_sha256",
-)
+_MUST_MATCH = ("agent", "budget", "boundaries", "settings", "env_args", "started_from")
+_SOURCES = ("agent_source_sha256", "env_source_sha256")
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Finished:
     """One finished run."""
 
     folder: Path
-    result: dict[str, Any]
-    scores: dict[str, Any] | None  # None unless `f3 bench` scored it
+    result: Result
+    scores: Scores | None  # None unless `f3 bench` scored it
 
     @property
     def seed(self) -> int:
-        return int(self.result["seed"])
+        return self.result.seed
 
     @property
     def label(self) -> str:
-        return str(self.scores["label"] if self.scores else self.result["agent"])
+        return self.scores.label if self.scores else self.result.agent
 
     @property
     def variant(self) -> dict[str, Any]:
         """What the seeds of one entry share. A sampled plan's training worlds agree only in number."""
-        worlds: dict[str, Any] = worlds_by_content(self.result["worlds"])
-        scoring = self.scores["scoring"] if self.scores else None
-        if scoring and "sampled_from" in scoring:
+        worlds: dict[str, Any] = worlds_by_content(self.result.worlds)
+        scoring = self.scores.scoring if self.scores else None
+        if scoring and scoring.sampled_from:
             worlds["train"] = sum(len(parse_span(name) or [name]) for name in worlds["train"])
-        return {key: self.result[key] for key in _MUST_MATCH} | {"worlds": worlds, "scoring": scoring}
-
-    @functools.cached_property
-    def _groups(self) -> dict[tuple[str, str], list[Episode]]:
-        groups = collections.defaultdict(list)
-        for row in self.scores["episodes"] if self.scores else []:
-            groups[row["group"], row["pass"]].append(Episode.from_dict(row))
-        return groups
+        fields = {key: getattr(self.result, key) for key in _MUST_MATCH + _SOURCES}
+        return fields | {"worlds": worlds, "scoring": scoring and scoring.to_dict()}
 
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         """The group `unseen` is the unseen test worlds, or without a test the suite's unseen extra worlds."""
         if group == "unseen":
             played = self.episodes("test", kind, tier) if self.tested else self.episodes("extra", kind, tier)
             return [episode for episode in played if episode.exposure == "unseen"]
-        return [episode for episode in self._groups.get((group, kind), []) if tier in (None, episode.tier)]
+        played = self.scores.episodes.get((group, kind), []) if self.scores else []
+        return [episode for episode in played if tier in (None, episode.tier)]
 
     @property
     def tested(self) -> bool:
-        return ("test", "clean") in self._groups
+        return self.scores is not None and ("test", "clean") in self.scores.episodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +77,17 @@ class Entry:
     label: str
     env: str
     plan: str
-    runs: list[Record]
+    runs: list[Finished]
+
+    @property
+    def game(self) -> GameFacts:
+        return self.runs[0].result.game or GameFacts.of(load_game(self.env))
 
     @property
     def is_baseline(self) -> bool:
         result = self.runs[0].result
-        known = AGENTS.get(result["agent"])
-        return bool(known and known.baseline and result["agent_source_sha256"] is None)
+        known = AGENTS.get(result.agent)
+        return bool(known and known.baseline and result.agent_source_sha256 is None)
 
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
@@ -109,9 +98,11 @@ class Entry:
         run = self.runs[0]
         played = run.episodes("test" if run.tested else "extra")
         options = {
-            k: v for k, v in judging_options(run.result["env_args"]).items() if k not in INTERFACE_OPTIONS
+            k: v for k, v in judging_options(run.result.env_args).items() if k not in INTERFACE_OPTIONS
         }
-        return frozenset(episode.digest for episode in played), json.dumps(options, sort_keys=True)
+        return frozenset(episode.digest for episode in played), json.dumps(
+            [options, run.result.env_source_sha256], sort_keys=True
+        )
 
 
 def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
@@ -119,23 +110,21 @@ def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
     return [tier for tier in TIERS if tier in found] + sorted(found - set(TIERS))
 
 
-def _read(folder: Path) -> Record:
-    result = read_json(folder / RESULT_FILE, RESULT_FORMAT)
-    if missing := [key for key in _NEEDED if key not in result]:
-        raise F3Error(f"{folder / RESULT_FILE} is no run's result: it lacks {missing[0]!r}.")
-    if result["env"] not in GAMES:
-        raise F3Error(f"{folder} is a run on {result['env']}, which this version lacks. Upgrade f3-suite.")
+def _read(folder: Path) -> Finished:
+    result = read_result(folder)
+    if result.game is None and result.env not in GAMES:
+        raise F3Error(f"{folder} is a run on {result.env}, which this version lacks. Upgrade f3-suite.")
     scores = load_scores(folder)
-    if scores and scores["weights_sha256"] != result["weights_sha256"]:
+    if scores and scores.weights_sha256 != result.weights_sha256:
         raise F3Error(f"{folder} holds another policy's scores. Run `f3 bench` on it again.")
-    return Record(folder, result, scores)
+    return Finished(folder, result, scores)
 
 
-def _one_for_each_seed(runs: list[Record], notices: list[str]) -> list[Record]:
-    kept: dict[int, Record] = {}
+def _one_for_each_seed(runs: list[Finished], notices: list[str]) -> list[Finished]:
+    kept: dict[int, Finished] = {}
     for run in runs:
         first = kept.setdefault(run.seed, run)
-        if first.result["weights_sha256"] != run.result["weights_sha256"]:
+        if first.result.weights_sha256 != run.result.weights_sha256:
             notices.append(
                 f"{run.folder} is left out: it repeats {first.folder}, but ended with other weights."
             )
@@ -145,7 +134,7 @@ def _one_for_each_seed(runs: list[Record], notices: list[str]) -> list[Record]:
 def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
     """Every finished run under these folders, and notices about what was kept apart or left out."""
     notices: list[str] = []
-    grouped: dict[tuple[str, str, str], dict[str, list[Record]]] = collections.defaultdict(dict)
+    grouped: dict[tuple[str, str, str], dict[str, list[Finished]]] = collections.defaultdict(dict)
     for folder in folders:
         if not folder.is_dir():
             raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
@@ -160,7 +149,7 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
                     raise
                 notices.append(f"Skipped: {error}")
                 continue
-            variants = grouped[run.result["env"], run.result["plan"], run.label]
+            variants = grouped[run.result.env, run.result.plan, run.label]
             variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
     if not grouped:
         raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. Run `f3 bench` first.")
@@ -183,5 +172,11 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             notices.append(
                 f"Not all agents on {env} were scored on the same worlds and options: they are ranked apart."
             )
+    for entry in entries:
+        if why := repeats_in_words(entry.runs[0].episodes("test")):
+            notices.append(
+                f"{entry.label} on {short_name(entry.env)}, {entry.plan}, seed {entry.runs[0].seed}: {why}"
+            )
+    envs = [*GAMES, *sorted(env for env, _, _ in grouped)]
     plans = [*PRESETS, *(plan for _, plan, _ in grouped)]
-    return sorted(entries, key=lambda e: (list(GAMES).index(e.env), plans.index(e.plan))), notices
+    return sorted(entries, key=lambda e: (envs.index(e.env), plans.index(e.plan))), notices

@@ -1,0 +1,128 @@
+"""A policy from any source, with the game that it is to play."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+from f3_agents.contract import randomness
+from f3_agents.contract.agents.interface import Policy
+from f3_agents.contract.agents.loading import AgentSource
+from f3_agents.contract.evaluation.episodes import Episode, play
+from f3_agents.contract.evaluation.options import check_env_args, merged_env_args
+from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
+from f3_agents.contract.storage.records import Conditions
+from f3_envs.arguments import whole_number
+from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, env_id_of, load_game
+from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
+from f3_envs.worlds.sets import WorldSet
+
+PolicySource: TypeAlias = str | os.PathLike[str] | Policy | Callable[[Array], Any]
+
+
+class _FunctionPolicy(Policy):
+    def __init__(self, function: Callable[[Array], Any]) -> None:
+        self._function = function
+
+    def act(self, obs: Array) -> Array:
+        return np.array([self._function(row) for row in obs])
+
+    def act_on(self, slots: Ints, obs: Array) -> Array:
+        return self.act(obs)
+
+
+@dataclass(frozen=True)
+class Subject:
+    policy: Policy
+    game: Game
+    env_args: dict[str, Any]
+    exposure: Exposure
+    trained: TrainedPolicy | None  # None for a policy from elsewhere
+
+    @property
+    def env(self) -> str:
+        return env_id_of(self.game)
+
+    @property
+    def informed(self) -> bool:
+        return self.trained is not None and self.trained.recipe.access == "informed"
+
+    @property
+    def conditions(self) -> Conditions | None:
+        """What it was given in training, where that is recorded."""
+        return self.trained.history.conditions if self.trained and self.trained.history else None
+
+    def plan(self, source: PlanSource | None = None) -> WorldPlan:
+        """The plan asked for, or else the policy's own, or else `procedural`."""
+        own = self.trained.plan if self.trained and source is None else None
+        return own or load_plan(self.game, source or "procedural")
+
+    def play(
+        self, worlds: WorldSet, episodes: int, seed: int, stream: str, *, record: bool = False, **options: Any
+    ) -> list[Episode]:
+        with randomness.limited_threads(1):
+            return play(
+                self.policy,
+                worlds,
+                episodes=whole_number("episodes", episodes, 1),
+                seed=whole_number("seed", seed, 0),
+                stream=stream,
+                options=self.env_args | options,
+                exposure=self.exposure,
+                informed=self.informed,
+                record=record,
+            )
+
+
+def _game_of(policy: TrainedPolicy, env: GameSource | None) -> Game:
+    made_for = policy.recipe.env
+    if env is None and policy.game is None and made_for not in GAMES:
+        name = f"{made_for}, or {GYM_PREFIX}MODULE:ID" if made_for.startswith(GYM_PREFIX) else "FILE.py:NAME"
+        raise F3Error(
+            f"This policy was made for {made_for}, and a policy file never imports code. "
+            f"Name the game with --env {name} (in Python, env=...)."
+        )
+    game = load_game(env or policy.game or made_for)
+    if env_id_of(game) != made_for:
+        raise F3Error(f"This policy was made for {made_for}, and cannot play {env_id_of(game)}.")
+    if policy.history and policy.history.env_source_sha256 not in (None, game.source_sha256):
+        logging.getLogger(__name__).warning(
+            "The source of %s has changed since this policy was trained.", game.name
+        )
+    return game
+
+
+def make_subject(
+    source: PolicySource,
+    env: GameSource | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    agent: AgentSource | None = None,
+) -> Subject:
+    changes = check_env_args(env_args)
+    policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else unwrapped(source)
+    if isinstance(policy, TrainedPolicy):
+        recipe, game = policy.recipe, _game_of(policy, env)
+        made_for = {**game.interface, **recipe.env_args}
+        for key in game.interface:
+            if changes.get(key, made_for[key]) != made_for[key]:
+                raise F3Error(f"This policy was made for {key}={made_for[key]!r}. Leave {key} as it is.")
+        return Subject(
+            policy.policy, game, merged_env_args(recipe.env_args, changes), policy.exposure, policy
+        )
+    if env is None:
+        raise F3Error("A policy from elsewhere does not say which game it plays. Pass env='F3/...'.")
+    if not hasattr(policy, "act"):
+        if not callable(policy):
+            raise F3Error(
+                f"A {type(policy).__name__} is no policy. Pass a policy file, an object with reset() and act(), "
+                "a function of one observation, or from_sb3(model)."
+            )
+        policy = _FunctionPolicy(policy)
+    return Subject(cast(Policy, policy), load_game(env), changes, Exposure(), None)

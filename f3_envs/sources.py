@@ -1,0 +1,121 @@
+"""A user's Python files: importing them by name, and finding all that they are made of."""
+
+import ast
+import contextlib
+import hashlib
+import importlib.util
+import sys
+import sysconfig
+import types
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from f3_envs.errors import F3Error
+
+PROJECT = Path(__file__).parent.parent
+PACKAGES = ("f3_envs", "skyline", "f3_agents")
+
+_RAN: dict[Path, str] = {}  # the digest of each file's sources when it was last run
+
+
+def is_ours(file: Path) -> bool:
+    return any(file.is_relative_to(PROJECT / package) for package in PACKAGES)
+
+
+def is_users(file: Path) -> bool:
+    """Neither ours, nor an installed library's, nor Python's."""
+    installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return not (installed or is_ours(file) or file.is_relative_to(sysconfig.get_path("stdlib")))
+
+
+def module_file(module: str) -> Path | None:
+    """The source of an imported module. None for one that was typed into a notebook."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return Path(file).resolve() if file and file.endswith(".py") and Path(file).is_file() else None
+
+
+def users_folders(module: str) -> list[Path]:
+    """The folders from which this name would be imported, without importing it. A library has none."""
+    with contextlib.suppress(ImportError, ValueError):
+        if spec := importlib.util.find_spec(module.partition(".")[0]):
+            places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+            return [path.parent for place in places if is_users(path := Path(place).resolve())]
+    return []
+
+
+def files_along(folder: Path, module: str) -> list[Path]:
+    """The files that importing a dotted name from a folder runs."""
+    found = []
+    for part in filter(None, module.split(".")):
+        folder /= part
+        found += [folder.with_name(f"{part}.py"), folder / "__init__.py"]
+    return [file for file in found if file.is_file()]
+
+
+def _imported(file: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names, level = [alias.name for alias in node.names], getattr(node, "level", 0)
+            if module := getattr(node, "module", None):
+                names = [module, *(f"{module}.{name}" for name in names)]
+            for name in names:
+                for folder in file.parents[level - 1 : level] if level else (root, *users_folders(name)):
+                    yield from files_along(folder, name)
+
+
+def source_files(*files: Path) -> list[Path]:
+    """These files, their packages' `__init__.py`, and all of the user's own that they import, directly or not."""
+    found, root = list(dict.fromkeys(files)), files[0].parent
+    for file in found:
+        packages = [
+            folder / "__init__.py" for folder in file.parents[:2] if (file.parent / "__init__.py").is_file()
+        ]
+        more = [*_imported(file, root), *filter(Path.is_file, packages)]
+        found += [other for other in dict.fromkeys(more) if other not in found and not is_ours(other)]
+    return found
+
+
+def files_digest(files: Iterable[Path]) -> str:
+    """The same wherever the files are, and whatever their line ends."""
+    return hashlib.sha256(b"\0".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files)).hexdigest()
+
+
+def _run_file(file: Path) -> types.ModuleType:
+    """Run from the source every time: a `.pyc` can miss an edit made within the same second."""
+    if not file.is_file():
+        raise F3Error(
+            f"There is no file {file}. Give the path of a .py file, and after a colon a name in it."
+        )
+    file = file.resolve()
+    sources = source_files(file)
+    if _RAN.setdefault(file, digest := files_digest(sources)) != digest:  # then its helpers are stale too
+        _RAN[file] = digest
+        for name in [
+            name for name in list(sys.modules) if name != "__main__" and module_file(name) in sources
+        ]:
+            del sys.modules[name]
+    module = types.ModuleType(f"f3_user_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
+
+
+def import_location(location: str) -> types.ModuleType:
+    """Run `FILE.py`, or import a module, which may be in the current folder. What it prints goes to stderr."""
+    with contextlib.redirect_stdout(sys.stderr):
+        if location.endswith(".py"):
+            return _run_file(Path(location).expanduser())
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
+        return importlib.import_module(location)
+
+
+def located(target: str, folder: Path) -> str:
+    """`FILE.py:NAME` with its path taken from `folder`. Any other name stays as it is."""
+    location, _, name = target.rpartition(":")
+    return (
+        f"{(folder / Path(location).expanduser()).resolve()}:{name}" if location.endswith(".py") else target
+    )
