@@ -1,23 +1,28 @@
 """Playing a folder of ARC-AGI-3 games: one play a game, each from a blank memory."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from f3_agents.analysis.time_limit import JobStopped, TimeLimit
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import blame
 from f3_agents.contract.agents.settings import constructor_settings
 from f3_agents.contract.agents.sources import import_class
 from f3_envs.arguments import whole_number
+from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error, unknown
 from f3_envs.outside.arc import RESET, ArcEnv, find_games
 
 ARC_FORMAT = 1
+Row = dict[str, Any]  # a game's entry in the JSON
 
 
 class RandomPlayer:
@@ -62,44 +67,92 @@ class F3Player:
 _PLAYERS: dict[str, type] = {"f3": F3Player, "random": RandomPlayer}
 
 
-def _player_maker(agent: str, changes: Mapping[str, Any]) -> Callable[[], Any]:
+def _make_player(agent: str, changes: Mapping[str, Any]) -> Any:
     if agent not in _PLAYERS and ":" not in agent:
         raise F3Error(f"{unknown('ARC agent', agent, _PLAYERS)} Or name your own as FILE.py:Class.")
     cls = _PLAYERS.get(agent) or import_class(agent)
     if not callable(getattr(cls, "play", None)):
         raise F3Error(f"{cls.__name__} needs a play(env, seed) method to play ARC games. See docs/arc.md.")
     settings = constructor_settings(cls, changes)
-
-    def make() -> Any:
-        with blame(f"Making {cls.__name__}"):
-            return cls(**settings)
-
-    make()  # bad settings are refused once, not once a game
-    return make
+    with blame(f"Making {cls.__name__}"):
+        return cls(**settings)
 
 
-def _play_one(env: ArcEnv, player: Any, seed: int) -> dict[str, Any]:
-    error = None
+class _ReportingEnv(ArcEnv):
+    """Reports after every action, so that a play which is stopped keeps what it had reached."""
+
+    report: Callable[[Row], None]
+    _score: float | None = None
+
+    def row(self, error: str | None = None) -> Row:
+        return {
+            "game": self.game,
+            "levels_completed": self.levels_completed,
+            "levels_total": self.levels_total,
+            "actions": self.actions,
+            "level_actions": self.level_actions,
+            "score": self._score,
+            "recording": str(self.recording) if self.recording else None,
+            "error": error,
+        }
+
+    def reset(self, **options: Any) -> tuple[Bytes, dict[str, Any]]:
+        result = super().reset(**options)
+        self._score = self.score()
+        self.report(self.row())
+        return result
+
+    def step(self, action: Array) -> tuple[Bytes, float, bool, bool, dict[str, Any]]:
+        result = super().step(action)
+        if result[-1]["level_up"]:
+            self._score = self.score()
+        self.report(self.row())
+        return result
+
+
+@dataclass(frozen=True)
+class _Play:
+    """One play of one game, in a form that can be sent to another process."""
+
+    folder: Path
+    game: str
+    agent: str
+    settings: Mapping[str, Any]
+    max_actions: int
+    seed: int
+    recordings: Path | None
+
+    def env(self) -> _ReportingEnv:
+        return _ReportingEnv(self.folder, self.game, max_actions=self.max_actions, recordings=self.recordings)
+
+    def __call__(self, report: Callable[[Row], None]) -> None:
+        env, error = self.env(), None
+        env.report = report
+        try:
+            player = _make_player(self.agent, self.settings)
+            # A game may print, and may use the global random generators.
+            with (
+                contextlib.redirect_stdout(sys.stderr),
+                randomness.isolated(self.seed),
+                blame("The game or its player"),
+            ):
+                player.play(env, self.seed)
+        except (F3Error, SystemExit) as failure:
+            error = str(failure) if isinstance(failure, F3Error) else f"{env.game} tried to exit"
+        report(env.row(error))
+
+
+def _result(play: _Play, limit: TimeLimit | None) -> Row:
+    row = play.env().row()
+    if limit is None:
+        play(row.update)
+        return row
     try:
-        # A game may print, and may use the global random generators.
-        with (
-            contextlib.redirect_stdout(sys.stderr),
-            randomness.isolated(seed),
-            blame("The game or its player"),
-        ):
-            player.play(env, seed)
-    except (F3Error, SystemExit) as failure:
-        error = str(failure) if isinstance(failure, F3Error) else f"{env.game} tried to exit"
-    return {
-        "game": env.game,
-        "levels_completed": env.levels_completed,
-        "levels_total": env.levels_total,
-        "actions": env.actions,
-        "level_actions": env.level_actions,
-        "score": env.score(),
-        "recording": str(env.recording) if env.recording else None,
-        "error": error,
-    }
+        for progress in limit.run(play):
+            row.update(progress)
+    except JobStopped as reason:
+        row["error"] = f"{play.game} or its player {reason}"
+    return row
 
 
 def play_folder(
@@ -109,11 +162,14 @@ def play_folder(
     agent: str = "f3",
     settings: Mapping[str, Any] | None = None,
     max_actions: int = 1000,
+    max_seconds: float | None = None,
     seed: int = 0,
     recordings: Path | None = None,
     log: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
-    """What `f3 arc --json` prints. A game that crashes has an `error`, and the others go on."""
+    """What `f3 arc --json` prints. A game that crashes or overruns has an `error`, and the others go on."""
+    if max_seconds is not None and not 0 < max_seconds < math.inf:
+        raise F3Error(f"max_seconds must be a number above 0, not {max_seconds}.")
     found, unreadable = find_games(folder)
     for message in unreadable:
         log(f"Skipped: {message}")
@@ -123,16 +179,23 @@ def play_folder(
         )
     whole_number("seed", seed, 0, 2**32 - 1)
     names = dict.fromkeys(games or found)
-    envs = [ArcEnv(folder, game, max_actions=max_actions, recordings=recordings) for game in names]
-    make_player, played = _player_maker(agent, settings or {}), []
+    plays = [
+        _Play(folder, game, agent, dict(settings or {}), max_actions, seed, recordings) for game in names
+    ]
+    # Bad names and settings are refused once, before any game is played.
+    for play in plays:
+        play.env()
+    _make_player(agent, settings or {})
     if recordings:
         try:
             recordings.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise F3Error(f"Cannot save recordings in {recordings}: {error.strerror}.") from None
-    for env in envs:
-        played.append(_play_one(env, make_player(), seed))
-        log(played[-1]["error"] or f"{env.game}: {env.levels_completed} of {env.levels_total} levels")
+    played, limit = [], TimeLimit(max_seconds) if max_seconds else None
+    with contextlib.closing(limit) if limit else contextlib.nullcontext():
+        for play in plays:
+            played.append(row := _result(play, limit))
+            log(row["error"] or f"{play.game}: {row['levels_completed']} of {row['levels_total']} levels")
     scores = [game["score"] for game in played if game["score"] is not None]
     return {
         "format": ARC_FORMAT,

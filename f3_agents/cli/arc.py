@@ -17,12 +17,16 @@ def arc(
     games: Annotated[str | None, typer.Option(metavar="ID,ID", help="Only these games.")] = None,
     agent: Annotated[str, typer.Option(help="f3, random, or your own as FILE.py:Class.")] = "f3",
     max_actions: Annotated[int, typer.Option(help="Actions a game, resets included.")] = 1000,
+    max_seconds: Annotated[
+        float | None,
+        typer.Option(help="Seconds a game. One that takes longer is stopped, and listed as failed."),
+    ] = None,
     seed: SeedOption = 0,
     settings: SetOption = None,
     out: Annotated[Path, typer.Option(help="The folder for recordings.")] = Path("runs/arc"),
     as_json: JsonOption = False,
 ) -> None:
-    """Play local ARC-AGI-3 games, offline, once each. Exits with 1 if any crashed."""
+    """Play local ARC-AGI-3 games, offline, once each. Exits with 1 if any crashed or was stopped."""
     from f3_agents.analysis.arc import play_folder
 
     result = play_folder(
@@ -31,6 +35,7 @@ def arc(
         agent=agent,
         settings=key_values("--set", settings),
         max_actions=max_actions,
+        max_seconds=max_seconds,
         seed=seed,
         recordings=out,
         log=lambda line: print(line, file=sys.stderr),

@@ -115,7 +115,25 @@ def test_a_users_agent_plays(f3, tmp_path):
     assert "1 of 2 levels, with 3 actions" in done.stdout
 
 
+def test_a_play_that_hangs_or_dies_fails_and_the_others_go_on(f3, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, time\nclass Mine:\n    def play(self, env, seed):\n        env.reset(seed=seed)\n"
+        "        if env.game == 'boom':\n            os._exit(3)\n"
+        "        for _ in range(3):\n            env.step((4, 0, 0))\n"
+        "        while env.game == 'hall':\n            try:\n                time.sleep(1)\n"
+        "            except BaseException:\n                pass\n"
+    )
+    options = ["--agent", f"{tmp_path}/mine.py:Mine", "--max-seconds", 4, "--json", "--out", tmp_path]
+    done = f3("arc", GAMES, "--games", "hall,boom,dots", *options)
+    hall, boom, dots = json.loads(done.stdout)["games"]
+    assert (hall["error"], hall["level_actions"]) == ("hall or its player was stopped after 4 seconds", [3])
+    assert hall["score"] > 0
+    assert boom["error"] == "boom or its player ended its process"
+    assert (dots["error"], dots["actions"], done.returncode) == (None, 3, 1)
+
+
 def test_bad_input_is_refused(f3, tmp_path):
+    assert "above 0" in f3("arc", GAMES, "--max-seconds", 0).stderr
     assert "Did you mean 'hall'" in f3("arc", GAMES, "--games", "hal").stderr
     assert "holds no ARC game" in f3("arc", tmp_path).stderr
     assert "not a folder" in f3("arc", tmp_path / "missing").stderr
