@@ -9,11 +9,10 @@ SUITE ?= skyline grid
 SUITE_FILES = $(foreach name,$(SUITE),$(if $(filter %.toml,$(name)),$(name),benchmarks/$(name).toml))
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
-.PHONY: demo bench publish test test-arc lint speed setup
+.PHONY: demo bench publish test test-lowest test-arc lint speed setup
 
-demo: $(READY)
-	$(BIN)/f3 bench benchmarks/demo.toml benchmarks/demo-grid.toml --out runs/demo
-	$(BIN)/f3 report runs/demo
+demo test test-lowest setup:
+	$(PYTHON) tasks.py $@
 
 bench: $(READY)
 	$(BIN)/f3 bench $(SUITE_FILES) --out $(OUT) $(if $(BUDGET),--budget $(BUDGET))
@@ -21,9 +20,6 @@ bench: $(READY)
 
 publish: $(READY)
 	$(BIN)/python -m benchmarks.publish $(wildcard $(OUT))
-
-test: $(READY)
-	$(BIN)/pytest -n 2
 
 test-arc: $(ARC)/.ready
 	$(ARC)/bin/pytest tests/arc
@@ -37,14 +33,8 @@ lint: $(READY)
 speed: $(READY) $(PEERS)/.ready
 	$(BIN)/python -m benchmarks.speed --peers $(PEERS)/bin/python $(ONLY)
 
-setup: $(READY)
-
 $(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "F3 Suite needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -r requirements.txt
-	$(BIN)/pip install --no-deps -e .
-	touch $@
+	$(PYTHON) tasks.py setup
 
 # The peers are no dependency of the project, so they get an environment of their own.
 $(PEERS)/.ready:

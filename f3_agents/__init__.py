@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from f3_agents.adapters.sb3 import from_sb3, to_sb3
+    from f3_agents.adapters.sb3_env import to_sb3
+    from f3_agents.adapters.sb3_policy import from_sb3
     from f3_agents.analysis.audit.audit import audit
     from f3_agents.contract.agents.interface import BudgetExhausted, Policy
     from f3_agents.contract.check import check_agent
@@ -33,9 +34,9 @@ _HOMES = {
     "audit": "analysis.audit.audit",
     "check_agent": "contract.check",
     "evaluate": "contract.evaluation.evaluate",
-    "from_sb3": "adapters.sb3",
+    "from_sb3": "adapters.sb3_policy",
     "load_policy": "contract.storage.policyfile",
-    "to_sb3": "adapters.sb3",
+    "to_sb3": "adapters.sb3_env",
     "train": "contract.training.train",
 }
 

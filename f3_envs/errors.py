@@ -11,6 +11,18 @@ class F3Error(ValueError):
     """Bad input. The message names the cause and the fix."""
 
 
+class Damaged(F3Error):
+    """A file that the suite saved is cut off or altered."""
+
+
+class UnknownOption(F3Error, TypeError):
+    """Also what Python raises for an unexpected keyword, in its words, since libraries retry on just that."""
+
+    @classmethod
+    def of(cls, game: str, name: str, choices: Iterable[str]) -> "UnknownOption":
+        return cls(f"{unknown(f'{game} option', name, choices)} (unexpected keyword argument {name!r})")
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> F3Error:
     """The error for a name that is not among `choices`, with the nearest one suggested."""
     known = list(choices)
@@ -27,7 +39,7 @@ def blame(who: str, kind: type[F3Error] = F3Error, passing: type[Exception] = F3
         yield
     except (F3Error, passing):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [f for f in frames[2:] if "site-packages" not in f.filename and "<" not in f.filename]
         frame = (own or frames)[-1]

@@ -1,6 +1,7 @@
 """What a game gives to the shared env, vector env and world machinery."""
 
 import functools
+import pkgutil
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -97,13 +98,17 @@ class Engine(ABC):
         """The proven fewest actions, or None. Called at every episode's end where the game has references."""
         return None
 
+    def reference_from(self, level: Level, state: Ints) -> int | None:
+        """`reference` for the episode that begins in this state, which may not be the level's own start."""
+        return self.reference(level)
+
     def colour_meanings(self) -> dict[int, str]:
         """The role of each colour that can appear, in a game whose observations are colours."""
         return {}
 
     def render_sight(self, level: Bytes, state: Ints) -> Bytes:
         """`render`, with an outline of the part that the agent observes."""
-        raise F3Error("--sight is for a game whose agent sees a part of the picture, such as Skyline Run.")
+        raise F3Error("--sight is for Skyline Run, where the agent sees only a part of the picture.")
 
     def mishap(self, level: Bytes, before: Ints, after: Ints) -> tuple[int, int] | None:
         """The pixel in `overview` at which a step went wrong, as `Game.mishaps` says, if it did."""
@@ -129,6 +134,10 @@ class Unsolved(F3Error):
     """The solver proved that a level cannot be won, or reached its limit. The message says which."""
 
 
+class TooLarge(F3Error):
+    """A level in a file is over the game's limit of size. The file's other levels play without it."""
+
+
 class Game(ABC):
     """A game's worlds (authored, generated and read from text), and all that other code may know of it."""
 
@@ -144,6 +153,7 @@ class Game(ABC):
     view: ViewKind = "plain"  # what the zoo takes its observations for
     compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
     follows_seed = True
+    twins_are_copies = False  # whether twins play alike, so that a plan with one in two splits is refused
     headline: Metric = "completion"
     detail: Metric = "progress"  # the score that stands beside completion
     selects_by: tuple[Metric, ...] = ("completed", "progress", "rhae")  # a later one breaks ties
@@ -163,6 +173,13 @@ class Game(ABC):
         game = super().__new__(cls)
         game._made_in = sys._getframe(1).f_globals.get("__name__", "")
         return game
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A game is pickled by name, like a class."""
+        for name, value in vars(sys.modules[self._made_in]).items():
+            if value is self:
+                return pkgutil.resolve_name, (f"{self._made_in}:{name}",)
+        raise F3Error(f"{self.name} cannot be pickled. Make it at the top level of a module.")
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -193,6 +210,10 @@ class Game(ABC):
     def other_looks(self, options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """By name, changes to these options that alter how the game looks, and not how it is won."""
         return {}
+
+    def twin_key(self, level: Level) -> str:
+        """32 hex digits, equal for levels so alike that knowing one gives away the other."""
+        return level.digest
 
     def modules(self) -> list[str]:
         """The names of the modules that define it."""

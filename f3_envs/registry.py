@@ -71,7 +71,7 @@ def register(game: Game) -> str:
         if _listed(game.name):
             raise F3Error(f"One of the suite's games is called {game.name}. Give yours another name.")
         game.source_sha256  # noqa: B018 - read now, while the files are as they were imported
-        add_to_gymnasium(env_id, game)
+        add_to_gymnasium(env_id, portable(game))
     return env_id
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
-from f3_envs.errors import F3Error, unknown
+from f3_envs.errors import F3Error, UnknownOption, unknown
 from f3_envs.game import Engine, Game, Level, Preset, Unsolved
 from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
@@ -123,6 +123,12 @@ class SkylineRun(Game):
     training_options = ("checkpoint_starts", "start_shift")
     start_shift = 48  # pixels
     mishaps = "deaths"
+    twins_are_copies = True
+
+    def twin_key(self, level: Level) -> str:
+        from skyline.twins import twin_key  # scipy is slow to load, and playing never needs it
+
+        return twin_key(level.data)
 
     def observation_groups(self) -> dict[str, Bools | None]:
         rows, columns = np.divmod(np.arange(SIZE), COLUMNS)
@@ -139,7 +145,7 @@ class SkylineRun(Game):
     def engine(self, **options: object) -> Engine:
         for option in options:
             if option not in OPTIONS:
-                raise unknown("Skyline Run option", option, OPTIONS)
+                raise UnknownOption.of("Skyline Run", option, OPTIONS)
         return SkylineEngine(**options)
 
     def authored(self, name: str) -> Level:

@@ -90,6 +90,8 @@ class RaceEnv(ParallelEnv[str, Array, int]):  # type: ignore[misc]
             raise F3Error(f"There is no action for {', '.join(missing)}. Give one for each of `env.agents`.")
         which = slots.running().nonzero()[0]
         keys = slots.checked_actions([actions[a] if a in racing else 0 for a in self.possible_agents], which)
+        if Slots.onlooker:
+            Slots.onlooker(slots, which)
         rewards = step_crowd(
             slots.levels[0],
             slots.states,

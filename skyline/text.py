@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from f3_envs.errors import F3Error
-from f3_envs.game import CUSTOM_TIER, TIERS, Level
+from f3_envs.game import CUSTOM_TIER, TIERS, Level, TooLarge
 from skyline.board import SYMBOLS, BoardFault, board_of, build_level
 from skyline.fields import MAX_WIDTH
 
@@ -41,8 +41,8 @@ def _blocks(text: str) -> Iterator[tuple[Lines, Lines]]:
 
 
 def _read(settings: Lines, rows: Lines, source: str) -> Level:
-    def refusal(number: int, cause: str) -> F3Error:
-        return F3Error(f"{source}:{number}: {cause}.")
+    def refusal(number: int, cause: str, kind: type[F3Error] = F3Error) -> F3Error:
+        return kind(f"{source}:{number}: {cause}.")
 
     values: dict[str, str] = {}
     for number, line in settings:
@@ -52,7 +52,10 @@ def _read(settings: Lines, rows: Lines, source: str) -> Level:
             raise refusal(number, f"unknown setting {key[:20]!r}; use title or tier, or ';' for a comment")
         if key in values:
             raise refusal(number, f"this level already has a {key}; remove one")
-        if key == "tier" and (value := value.lower()) not in (*ALL_TIERS, CUSTOM_TIER):
+        if key == "tier" and (value := value.partition(COMMENT)[0].strip().lower()) not in (
+            *ALL_TIERS,
+            CUSTOM_TIER,
+        ):
             raise refusal(number, f"unknown tier {value[:20]!r}; choose from {', '.join(ALL_TIERS)}")
         if len(value) > MAX_TITLE:
             raise refusal(number, f"a title is at most {MAX_TITLE} characters long")
@@ -64,13 +67,15 @@ def _read(settings: Lines, rows: Lines, source: str) -> Level:
             where = f"{stranger.group()!r} in column {stranger.start() + 1}"
             raise refusal(number, f"unknown tile {where}; use a space or one of {SYMBOLS}")
         if len(line) > MAX_WIDTH:
-            raise refusal(number, f"a row is at most {MAX_WIDTH} tiles long, and this has {len(line)}")
+            raise refusal(
+                number, f"a row is at most {MAX_WIDTH} tiles long, and this has {len(line)}", TooLarge
+            )
     width = max(len(line) for _, line in rows)
     board = [line.replace(" ", ".").ljust(width, ".") for _, line in rows]
     try:
         return build_level(board, values.get("tier", CUSTOM_TIER), values.get("title", ""))
     except BoardFault as fault:
-        raise refusal(rows[fault.row][0], str(fault)) from None
+        raise refusal(rows[fault.row][0], str(fault), fault.kind) from None
 
 
 def parse_levels(text: str, source: str) -> list[Level | F3Error]:

@@ -6,7 +6,7 @@ from statistics import fmean
 from benchmarks.publish.keep import chosen_runs
 from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
-from f3_agents.bench.report.comparisons import gained
+from f3_agents.bench.report.comparisons import gained_clearly
 from f3_agents.bench.report.document import Table, percent
 from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, deathless, ranked, unseen_completion
 from f3_agents.contract.evaluation.episodes import Episode, summarise
@@ -81,7 +81,7 @@ def plans(entries: list[Entry]) -> Table:
     rows = []
     for label in (entry.label for entry in _skyline(entries)):
         own = [found[label, plan] for plan in PRESETS]
-        gain = "-" if own[0].is_baseline else f"{sum(map(gained, own))} of {len(own)}"
+        gain = "-" if own[0].is_baseline else f"{sum(map(gained_clearly, own))} of {len(own)}"
         rows.append([label, *map(cell, own), gain])
     return Table("", ["Agent", *PRESETS, "Gain rule met"], rows)
 

@@ -8,24 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.scores import SCORES_FILE, Scores, load_scores
+from f3_agents.bench.scores import Scores, load_scores
 from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words
+from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words, with_twins
 from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, judging_options
+from f3_agents.contract.evaluation.samples import known_worlds, recorded_worlds
 from f3_agents.contract.storage.folder import (
     CHECKPOINT_FILE,
-    CURVE_FILE,
     RESULT_FILE,
     differences,
     read_result,
     worlds_by_content,
 )
 from f3_agents.contract.storage.records import GameFacts, Result
+from f3_agents.stats.means import world_means
 from f3_envs.errors import F3Error
-from f3_envs.game import TIERS
+from f3_envs.game import TIERS, Metric
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.names import parse_span
-from f3_envs.worlds.plans import PRESETS
+from f3_envs.worlds.plans import PRESETS, WorldPlan
+from f3_envs.worlds.twins import twins_among
 
 _MUST_MATCH = ("agent", "budget", "boundaries", "settings", "env_args", "started_from")
 _SOURCES = ("agent_source_sha256", "env_source_sha256")
@@ -63,6 +65,8 @@ class Finished:
             played = self.episodes("test", kind, tier) if self.tested else self.episodes("extra", kind, tier)
             return [episode for episode in played if episode.exposure == "unseen"]
         played = self.scores.episodes.get((group, kind), []) if self.scores else []
+        if group == "train":  # version 0.1 sampled the plan's worlds, played or not
+            played = [episode for episode in played if episode.exposure == "train"]
         return [episode for episode in played if tier in (None, episode.tier)]
 
     @property
@@ -92,6 +96,11 @@ class Entry:
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
 
+    def by_world(self, group: str, metric: Metric) -> list[dict[str, float]]:
+        """For each run that has any, its mean score on each world in the clean pass."""
+        means = (world_means((e.digest, e.score(metric)) for e in run.episodes(group)) for run in self.runs)
+        return list(filter(None, means))
+
     @functools.cached_property
     def course(self) -> tuple[frozenset[str], str]:
         """The held-out worlds and the env that it was scored in. Only equal courses can be compared."""
@@ -110,6 +119,22 @@ def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
     return [tier for tier in TIERS if tier in found] + sorted(found - set(TIERS))
 
 
+@functools.lru_cache(maxsize=256)
+def _twins(env: str, plan: str, names: tuple[str, ...]) -> set[str]:
+    game, known = load_game(env), WorldPlan(**json.loads(plan))
+    return twins_among(list(recorded_worlds(game, names, known.levels)), known_worlds(game, known))
+
+
+def _with_twins(result: Result, scores: Scores) -> Scores:
+    """Scores from version 0.1, as they would be marked today."""
+    plan, marked = json.dumps(result.worlds.to_dict()), dict(scores.episodes)
+    for (group, name), played in scores.episodes.items():
+        if group in ("test", "extra"):
+            names = tuple(dict.fromkeys(episode.world for episode in played))
+            marked[group, name] = with_twins(played, _twins(result.env, plan, names))
+    return scores.replace(episodes=marked, twins_marked=True)
+
+
 def _read(folder: Path) -> Finished:
     result = read_result(folder)
     if result.game is None and result.env not in GAMES:
@@ -117,7 +142,9 @@ def _read(folder: Path) -> Finished:
     scores = load_scores(folder)
     if scores and scores.weights_sha256 != result.weights_sha256:
         raise F3Error(f"{folder} holds another policy's scores. Run `f3 bench` on it again.")
-    return Finished(folder, result, scores)
+    return Finished(
+        folder, result, scores if not scores or scores.twins_marked else _with_twins(result, scores)
+    )
 
 
 def _one_for_each_seed(runs: list[Finished], notices: list[str]) -> list[Finished]:
@@ -129,6 +156,25 @@ def _one_for_each_seed(runs: list[Finished], notices: list[str]) -> list[Finishe
                 f"{run.folder} is left out: it repeats {first.folder}, but ended with other weights."
             )
     return [kept[seed] for seed in sorted(kept)]
+
+
+def _beyond_the_limit(entry: Entry) -> str:
+    limit = entry.runs[0].result.env_args.get("time_limit") or entry.game.time_limit
+    count = len({e.world for e in entry.runs[0].episodes("unseen") if (e.reference_actions or 0) > limit})
+    return (
+        f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
+        if count
+        else ""
+    )
+
+
+def _left_out_of_totals(entries: Sequence[Entry]) -> list[str]:
+    """One notice for all the agents that it is true of, going by their first seeds."""
+    agents = collections.defaultdict(list)
+    for entry in entries:
+        for why in filter(None, (repeats_in_words(entry.runs[0].episodes("test")), _beyond_the_limit(entry))):
+            agents[f"On {short_name(entry.env)} with {entry.plan}", why].append(entry.label)
+    return [f"{where}, for {', '.join(labels)}: {why}" for (where, why), labels in agents.items()]
 
 
 def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
@@ -145,14 +191,13 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             try:
                 run = _read(path)
             except F3Error as error:
-                if any((path / name).exists() for name in (CURVE_FILE, CHECKPOINT_FILE, SCORES_FILE)):
-                    raise
                 notices.append(f"Skipped: {error}")
                 continue
             variants = grouped[run.result.env, run.result.plan, run.label]
             variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
     if not grouped:
-        raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. Run `f3 bench` first.")
+        advice = " ".join(notices[:3]) or "Run `f3 bench` first."
+        raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. {advice}")
     entries = []
     for (env, plan, label), variants in grouped.items():
         first = next(iter(variants.values()))[0]
@@ -172,11 +217,7 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             notices.append(
                 f"Not all agents on {env} were scored on the same worlds and options: they are ranked apart."
             )
-    for entry in entries:
-        if why := repeats_in_words(entry.runs[0].episodes("test")):
-            notices.append(
-                f"{entry.label} on {short_name(entry.env)}, {entry.plan}, seed {entry.runs[0].seed}: {why}"
-            )
+    notices += _left_out_of_totals(entries)
     envs = [*GAMES, *sorted(env for env, _, _ in grouped)]
     plans = [*PRESETS, *(plan for _, plan, _ in grouped)]
     return sorted(entries, key=lambda e: (envs.index(e.env), plans.index(e.plan))), notices

@@ -32,13 +32,19 @@ def core_count() -> int:
 
 
 def run_locally(
-    jobs: Sequence[Job], out: Path, workers: int, progress: Callable[[Job, int], None]
+    jobs: Sequence[Job],
+    out: Path,
+    workers: int,
+    progress: Callable[[Job, int], None],
+    max_seconds: float | None,
 ) -> Outcomes:
     stop = threading.Event()
 
     def run(job: Job) -> tuple[Job, str | None]:
         try:
-            return job, run_in_process(job, out / job.folder, lambda steps: progress(job, steps), stop)
+            return job, run_in_process(
+                job, out / job.folder, lambda steps: progress(job, steps), stop, max_seconds
+            )
         except OSError as error:
             return job, f"Its worker could not be started or reached: {error}."
 
@@ -61,14 +67,16 @@ def _write(folder: Path, files: Files) -> None:
 
 
 def _run_remotely(
-    job: Job, luggage: Luggage, earlier: Files, version: str | None
+    job: Job, luggage: Luggage, earlier: Files, version: str | None, max_seconds: float | None
 ) -> tuple[str | None, Files]:
     if (here := versions().get("f3-suite")) != version:
         return f"The worker has f3-suite {here}, and the bench has {version}. Install the same on both.", {}
     with tempfile.TemporaryDirectory() as scratch:
         folder, (job, imports) = Path(scratch, "run"), luggage.unpack(job, Path(scratch, "source"))
         _write(folder, earlier)
-        return run_in_process(job, folder, lambda steps: None, threading.Event(), imports), _read_run(folder)
+        return run_in_process(
+            job, folder, lambda steps: None, threading.Event(), max_seconds, imports
+        ), _read_run(folder)
 
 
 def _connect(address: str) -> Any:
@@ -82,7 +90,7 @@ def _connect(address: str) -> Any:
         raise F3Error(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
 
 
-def run_on_dask(jobs: Sequence[Job], out: Path, address: str) -> Outcomes:
+def run_on_dask(jobs: Sequence[Job], out: Path, address: str, max_seconds: float | None) -> Outcomes:
     """Files travel with each task and its answer. Dask itself starts a lost worker's task again elsewhere."""
     version = versions().get("f3-suite")
     with _connect(address) as client:
@@ -93,6 +101,7 @@ def run_on_dask(jobs: Sequence[Job], out: Path, address: str) -> Outcomes:
                 Luggage.of(job),
                 _read_run(out / job.folder),
                 version,
+                max_seconds,
                 pure=False,
                 priority=-rank,
             ): job

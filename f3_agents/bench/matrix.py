@@ -34,12 +34,15 @@ def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | No
 
 
 def is_finished(job: Job, out: Path) -> bool:
-    """Refuses a folder that holds a run with other settings, and a job that cannot be run at all."""
+    """Refuses a folder that holds a run with other settings, and a job that cannot be run at all.
+
+    Raises `Damaged` for a folder with a file that is not whole.
+    """
     try:
-        identity = as_recorded(job.prepare(), out / job.folder).identity
+        prepared = job.prepare()
     except F3Error as error:
         raise F3Error(f"{job}: {error}") from error.__cause__
-    folder = RunFolder(out / job.folder, identity)
+    folder = RunFolder(out / job.folder, as_recorded(prepared, out / job.folder).identity)
     result = folder.finished()
     if result is None:
         folder.load_checkpoint()

@@ -14,12 +14,11 @@ from typing import Annotated, Any
 import pydantic
 
 from f3_agents.contract.evaluation.episodes import Episode
-from f3_agents.contract.evaluation.evaluate import training_sample
 from f3_agents.contract.evaluation.subject import Subject, make_subject
 from f3_agents.contract.storage.files import check_format, write_atomically
 from f3_agents.contract.storage.policyfile import TrainedPolicy
 from f3_agents.contract.storage.records import PASSES, Record
-from f3_envs.errors import F3Error
+from f3_envs.errors import Damaged, F3Error
 from f3_envs.sources import PROJECT
 from f3_envs.worlds.sets import WorldSet
 
@@ -57,6 +56,7 @@ class Scores(Record):
     episodes: Annotated[dict[tuple[str, str], list[Episode]], pydantic.SkipValidation]  # by group and pass
     replays: list[Replay]
     cpu_seconds: float
+    twins_marked: bool = False  # version 0.1 called them unseen
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for (group, name), played in self.episodes.items():
@@ -87,7 +87,7 @@ def score(policy: TrainedPolicy, label: str, seed: int, scoring: Scoring) -> Sco
     start, subject = time.process_time(), make_subject(policy)
     game, plan = subject.game, subject.plan()
     groups = {
-        "train": training_sample(game, plan),
+        "train": subject.trained_sample(),
         "validation": plan.worlds(game, "validation"),
         "extra": WorldSet(game, scoring.worlds, scoring.levels),
     }
@@ -110,6 +110,7 @@ def score(policy: TrainedPolicy, label: str, seed: int, scoring: Scoring) -> Sco
         episodes=episodes,
         replays=_replays(subject, groups[shown], seed, f"{shown}/clean"),
         cpu_seconds=round(time.process_time() - start, 2),
+        twins_marked=True,
     )
 
 
@@ -133,7 +134,7 @@ def load_scores(folder: Path) -> Scores | None:
     except F3Error:
         raise
     except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error) as error:
-        raise F3Error(
+        raise Damaged(
             f"{path} is damaged or cut off ({error}). Delete it, and `f3 bench` scores the run again."
         ) from None
     return Scores.read(data | {"episodes": dict(episodes)}, path)

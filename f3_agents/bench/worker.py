@@ -1,6 +1,7 @@
 """Each run gets a process of its own, so that a crash takes no other with it and its memory is its own.
 
-The parent sends a job as one line of JSON, and reads back lines of `steps N` and at most one `error MESSAGE`.
+The parent sends a job as one line of JSON, and reads back lines of `steps N` and then `done` or
+`error MESSAGE`.
 """
 
 import json
@@ -28,13 +29,14 @@ def run_in_process(
     folder: Path,
     progress: Callable[[int], None],
     stop: threading.Event,
+    max_seconds: float | None,
     imports: Sequence[Path] = (),
 ) -> str | None:
     """Train and score a job in `folder`, and give the reason if it fails. Setting `stop` ends it.
 
     The job's modules are also looked for in the folders `imports`.
     """
-    error = None
+    error, done, late = None, False, threading.Event()
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
@@ -47,6 +49,14 @@ def run_in_process(
         ) as process,
     ):
         assert process.stdin and process.stdout
+
+        def give_up() -> None:
+            late.set()
+            process.kill()
+
+        timer = threading.Timer(max_seconds or threading.TIMEOUT_MAX, give_up)
+        timer.daemon = True
+        timer.start()
         print(json.dumps(job.to_dict()), file=process.stdin, flush=True)
         for line in process.stdout:
             kind, _, value = line.partition(" ")
@@ -56,8 +66,13 @@ def run_in_process(
                 progress(int(value))
             elif kind == "error":
                 error = json.loads(value)
-        if process.wait() == 0 or error:
+            done |= kind == "done"
+        timer.cancel()
+        process.wait()
+        if done or error:
             return error
+        if late.is_set():
+            return f"It was stopped after {max_seconds:g} seconds. The same command resumes it."
         log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     how = f"signal {-process.returncode}" if process.returncode < 0 else f"exit code {process.returncode}"
@@ -85,6 +100,7 @@ def _main() -> None:
         trained = execute(prepared, folder, progress=lambda count: steps.__setitem__(0, count))
         with RunFolder(folder, prepared.identity).locked():
             save_scores(folder, score(trained.policy, job.label, job.seed, job.scoring))
+        channel.write("done \n")
     except F3Error as error:
         channel.write(f"error {json.dumps(str(error))}\n")
     os._exit(0)  # an agent's stray threads must not keep the process alive

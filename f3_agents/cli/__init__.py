@@ -3,10 +3,12 @@
 import io
 import os
 import sys
+import warnings
 
 import typer
 
 from f3_agents.cli import ablate, agents, arc, audit, bench, viewer, worlds
+from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
 app = typer.Typer(
@@ -34,7 +36,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a level's title may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        with exit_on_interrupt(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+            app()
     except F3Error as error:
         if os.environ.get("F3_TRACEBACK"):
             raise

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from f3_agents.cli.interrupts import resumable
 from f3_agents.cli.options import (
     AgentOption,
     EnvArgOption,
@@ -19,7 +20,7 @@ from f3_agents.cli.options import (
     SetOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, progress_bar, resumable, shown
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar, shown
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error

@@ -52,7 +52,7 @@ def audit(
         [name, percent(trial.completion), "{:.2f} ({:.2f} to {:.2f})".format(*trial.score)]
         for name, trial in found.trials.items()
     ]
-    if found.trials["training"].detail == "return":
+    if found.settings["beside_completion"] == "return":
         header.append("Return")
         rows = [
             [*row, shown("return", t.mean_return)] for row, t in zip(rows, found.trials.values(), strict=True)

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli.output import print_table, progress_bar, resumable
+from f3_agents.cli.interrupts import resumable
+from f3_agents.cli.output import print_table, progress_bar
 from f3_envs.arguments import whole_number
-from f3_envs.errors import F3Error
+from f3_envs.errors import Damaged, F3Error
 
 
 def bench(
@@ -24,6 +25,10 @@ def bench(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Only every N-th run, from the I-th.")
     ] = None,
+    max_seconds: Annotated[
+        float | None,
+        typer.Option(min=0.001, help="Stop a run that takes longer than this, and list it as failed."),
+    ] = None,
 ) -> None:
     """Train and score every run of some suites. Finished runs are skipped. Exits with 1 if any failed."""
     if workers is not None and scheduler is not None:
@@ -34,11 +39,15 @@ def bench(
 
         workers = whole_number("--workers", executors.core_count() if workers is None else workers, 1, 1024)
         jobs = matrix.list_jobs(suites, budget, shard)
-        todo = [job for job in jobs if not matrix.is_finished(job, out)]
-        print(
-            f"{len(jobs)} runs: {len(jobs) - len(todo)} finished before, {len(todo)} to do.", file=sys.stderr
-        )
-        failures, steps, lock = [], dict[Path, int](), threading.Lock()
+        todo, failures = [], []
+        for job in jobs:
+            try:
+                todo += [] if matrix.is_finished(job, out) else [job]
+            except Damaged as damage:
+                failures.append(f"Failed: {job}. {damage} To train it anew, delete {out / job.folder}.")
+        before = len(jobs) - len(todo) - len(failures)
+        print(f"{len(jobs)} runs: {before} finished before, {len(todo)} to do.", file=sys.stderr)
+        steps, lock = dict[Path, int](), threading.Lock()
         with progress_bar("Training steps", sum(job.budget for job in todo)) as show:
 
             def advance(job: Job, count: int) -> None:
@@ -47,9 +56,9 @@ def bench(
                     show(sum(steps.values()))
 
             if scheduler is None:
-                outcomes = executors.run_locally(todo, out, workers, advance)
+                outcomes = executors.run_locally(todo, out, workers, advance, max_seconds)
             else:
-                outcomes = executors.run_on_dask(todo, out, scheduler)
+                outcomes = executors.run_on_dask(todo, out, scheduler, max_seconds)
             with contextlib.closing(outcomes):
                 for number, (job, error) in enumerate(outcomes, 1):
                     advance(job, job.budget)

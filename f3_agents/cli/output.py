@@ -2,13 +2,11 @@
 
 import contextlib
 import json
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import typer
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
@@ -67,16 +65,3 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
                 due = time.monotonic() + 0.25
 
         yield update
-
-
-@contextlib.contextmanager
-def resumable() -> Iterator[None]:
-    """On Ctrl-C, say how to go on."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        print(
-            f"\nStopped. To resume, run the same command again:\n  {shlex.join(['f3', *sys.argv[1:]])}",
-            file=sys.stderr,
-        )
-        raise typer.Exit(130) from None

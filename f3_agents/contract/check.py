@@ -61,6 +61,11 @@ def check_agent(
     with tempfile.TemporaryDirectory() as folder:
         trained = execute(first, folder, keep)
         loaded = load_policy(folder, cls)
+    _require(
+        not trained.outcome.unmetered_steps,
+        name,
+        f"it took {trained.outcome.unmetered_steps:,} steps outside the meter. Make its envs with run.make_envs().",
+    )
     changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
     _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
     subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
@@ -75,8 +80,14 @@ def check_agent(
         name,
         "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
     )
+    again = execute(prepare(cls, env, **arguments))
     _require(
-        execute(prepare(cls, env, **arguments)).outcome.curve == trained.outcome.curve,
+        again.policy.exposure.complete == trained.policy.exposure.complete,
+        name,
+        "it keeps state on its class from one run to the next. Keep it on self.",
+    )
+    _require(
+        again.outcome.curve == trained.outcome.curve,
         name,
         "two runs with the same seed differ. Seed every generator from run.seed.",
     )

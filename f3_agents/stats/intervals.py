@@ -1,4 +1,4 @@
-"""Bootstrap intervals."""
+"""Bootstrap intervals over worlds, for one policy."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -19,15 +19,22 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bootstrap(statistic: Callable[[list[Array]], Array], strata: Sequence[Sequence[float]]) -> Estimate:
-    """The percentile interval of a statistic of the last axis, with each stratum resampled apart."""
+def resampled(statistic: Callable[[list[Array]], Array], strata: Sequence[Sequence[float]]) -> Array:
+    """A statistic of the last axis, on the strata and then on each resample. Each stratum is resampled apart."""
 
     def of_strata(*drawn: Array, axis: int = -1) -> Array:
         return statistic([values[..., : len(own)] for values, own in zip(drawn, strata, strict=True)])
 
-    padded = [np.resize(np.array(own, float), max(len(own), 2)) for own in strata]  # scipy refuses one value
+    padded = [np.resize(own, max(len(own), 2)) for own in strata]  # scipy refuses one value
     found = scipy.stats.bootstrap(padded, of_strata, n_resamples=RESAMPLES, method="percentile", rng=0)
-    return Estimate(float(of_strata(*padded)), *map(float, found.confidence_interval))
+    return np.append(of_strata(*padded), found.bootstrap_distribution)
+
+
+def _percentile_interval(values: Array, count: int) -> Estimate:
+    """Expanded for a small `count` of independent values, whose percentiles are too near (Hesterberg, 2015)."""
+    freedom = max(count - 1, 1)
+    tail = scipy.stats.norm.cdf(scipy.stats.t.ppf(0.025, freedom) * (count / freedom) ** 0.5)
+    return Estimate(float(values[0]), *map(float, np.quantile(values[1:], [tail, 1 - tail])))
 
 
 def _mean_of_means(strata: Sequence[Array]) -> Array:
@@ -37,12 +44,26 @@ def _mean_of_means(strata: Sequence[Array]) -> Array:
 
 def mean_estimate(*strata: Iterable[float]) -> Estimate:
     """Of the mean, in which strata weigh the same."""
-    return bootstrap(_mean_of_means, [list(values) for values in strata])
+    listed = [list(map(float, values)) for values in strata]
+    return _percentile_interval(resampled(_mean_of_means, listed), sum(map(len, listed)))
 
 
-def difference_estimate(ours: Sequence[Sequence[float]], theirs: Sequence[Sequence[float]]) -> Estimate:
-    """Of one mean of strata minus another, which is independent of it."""
-    split = len(ours)
-    return bootstrap(
-        lambda both: _mean_of_means(both[:split]) - _mean_of_means(both[split:]), [*ours, *theirs]
-    )
+def gap_estimate(few: Sequence[Sequence[float]], many: Sequence[Sequence[float]]) -> Estimate:
+    """One mean of strata minus another, where a stratum of the first may be only a world or two.
+
+    Resampling those says nothing of how easy they happen to be. So the low end is also no higher than the gap less
+    what as many of the other side's worlds would gain over their own mean by luck, one time in twenty.
+    """
+    split = len(few)
+
+    def difference(both: list[Array]) -> Array:
+        return _mean_of_means(both[:split]) - _mean_of_means(both[split:])
+
+    def luck(both: list[Array]) -> Array:
+        stand_ins = [values[..., : len(own)] for values, own in zip(both, few, strict=False)]
+        return _mean_of_means(stand_ins) - _mean_of_means(both[split:])
+
+    gap = _percentile_interval(resampled(difference, [*few, *many]), sum(map(len, many)))
+    alike = many if len(many) == split else [[value for values in many for value in values]] * split
+    lucky = float(np.quantile(resampled(luck, [*alike, *many])[1:], 0.95))
+    return gap._replace(low=min(gap.low, gap.value - lucky))

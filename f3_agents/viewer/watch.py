@@ -42,6 +42,9 @@ class Episode:
         self._subject, self._sight, self._seed = subject, sight, seed
         options: dict[str, Any] = subject.env_args | {"sticky": sticky}
         self._slots = Slots(worlds, 1, **options)
+        if sight:  # refused before any window opens
+            self._slots.start(self._slots.all)
+            self._slots.engine.render_sight(self._slots.levels[0], self._slots.states[0])
         self._slots.seed(0, seed)
         self._first_seen: dict[str, int] = {}
         self._earned = 0.0

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes, Doubles, Ints
-from f3_envs.errors import unknown
+from f3_envs.errors import UnknownOption, unknown
 from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.grid import paint, play
 from f3_envs.grid.board import AT, NOWHERE
@@ -36,7 +36,7 @@ class GridEngine(Engine):
     def __init__(self, game: GridRules, options: Mapping[str, object]) -> None:
         for name in options:
             if name not in OPTIONS:
-                raise unknown(f"{game.name} option", name, OPTIONS)
+                raise UnknownOption.of(game.name, name, OPTIONS)
         self.game = game
         self.obs_mode = str(options.get("obs_mode", "rgb"))
         if self.obs_mode not in SHAPES:
@@ -145,6 +145,16 @@ class GridEngine(Engine):
             a if a < FIRST_CLICK else FIRST_CLICK + screen_cell(level.data, self._layout, a - FIRST_CLICK)
             for a in actions
         ]
+
+    def reference_from(self, level: Level, state: Ints) -> int | None:
+        if not self.start_shift:
+            return self.reference(level)
+        try:
+            return len(
+                self.game.shortest(level.data, state[play.POSITION :], self.twists.delay, self.twists.repeat)
+            )
+        except Unsolved:
+            return None
 
     def reference(self, level: Level) -> int | None:
         if self.start_shift:

@@ -13,12 +13,12 @@ from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import CUSTOM_TIER, TIERS, Game, Level, Unsolved
 from f3_envs.grid import sketch, solver
-from f3_envs.grid.board import LEVEL_SIZE, START_CELL, picture_of, settle, start_position, walk
+from f3_envs.grid.board import LEVEL_SIZE, NOWHERE, START_CELL, picture_of, settle, start_position, walk
 from f3_envs.grid.engine import GridEngine
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import SIDE
 from f3_envs.grid.text import Entry, Malformed, crop, entries, read_picture, write_picture
-from f3_envs.grid.tiles import CLICKABLE, CODES, WALL
+from f3_envs.grid.tiles import BENEATH, CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
 
 
@@ -54,10 +54,6 @@ class GridGame(GridRules, Game):
         self._entries = entries(self.classics, self._codes)
         self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._entries)))
 
-    def __reduce__(self) -> str:
-        """A game is copied and pickled by name, like a class."""
-        return "GAME"
-
     @abstractmethod
     def check(self, level: Bytes) -> None:
         """Raise `Malformed` if a level from a file breaks the game's requirements."""
@@ -92,8 +88,17 @@ class GridGame(GridRules, Game):
             tables += [exchange[table] for table in tables]
         return tables
 
-    def _digest(self, level: Bytes) -> str:
-        board = crop(self.essence(level).reshape(SIDE, SIDE), WALL)
+    def twin_key(self, level: Level) -> str:
+        """The digest of the board without its player, so that a twin differs only in where the player starts."""
+        picture, start = picture_of(level.data), int(level.data[START_CELL])
+        if start == NOWHERE:
+            return level.digest
+        board = np.where(walk(level.data, start) >= 0, picture, self.essence(level.data))
+        board[start] = self.layers[BENEATH, picture[start]]
+        return self._digest(board)
+
+    def _digest(self, picture: Bytes) -> str:
+        board = crop(picture.reshape(SIDE, SIDE), WALL)
         canonical = min(
             bytes(view.shape) + view.tobytes()
             for relabelled in (table[board] for table in self._relabelings)
@@ -123,7 +128,7 @@ class GridGame(GridRules, Game):
             self._furnish(level)
         else:
             return None
-        return Level(level, self._digest(level), tier)
+        return Level(level, self._digest(self.essence(level)), tier)
 
     def prove(self, level: Level) -> Level | None:
         try:
@@ -145,7 +150,8 @@ class GridGame(GridRules, Game):
         return results
 
     def _read(self, entry: Entry, source: str) -> Level:
-        line, tier = entry.stated("tier") or (0, CUSTOM_TIER)
+        line, stated = entry.stated("tier") or (0, CUSTOM_TIER)
+        tier = stated.partition(";")[0].strip()
         if tier.lower() not in (*self.tiers, CUSTOM_TIER):
             raise F3Error(f"{source}, line {line}: {unknown('tier', tier, (*self.tiers, CUSTOM_TIER))}")
         level = np.zeros(LEVEL_SIZE, np.uint8)
@@ -154,9 +160,9 @@ class GridGame(GridRules, Game):
             settle(level, self.layers)
             self.check(level)
         except Malformed as fault:
-            raise F3Error(f"{source}, line {entry.rows[fault.row][0]}: {fault}.") from None
+            raise fault.kind(f"{source}, line {entry.rows[fault.row][0]}: {fault}.") from None
         self._furnish(level)
-        return Level(level, self._digest(level), tier.lower(), title=entry.title())
+        return Level(level, self._digest(self.essence(level)), tier.lower(), title=entry.title())
 
     def format(self, level: Level) -> str:
         title = f"Title: {level.title}\n" if level.title else ""

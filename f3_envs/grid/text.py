@@ -1,5 +1,6 @@
 """Level files: boards drawn in symbols among titles and comments, as in Sokoban's XSB and .sok files."""
 
+import itertools
 import re
 import textwrap
 from collections.abc import Collection, Iterator, Mapping
@@ -8,8 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from f3_envs.arrays import Bytes
+from f3_envs.errors import F3Error
+from f3_envs.game import TooLarge
 from f3_envs.grid.screen import SIDE
-from f3_envs.grid.tiles import FLOOR, SOLID, VOID
+from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
 
 _BLANK = " \t-_"
 _KEY = re.compile(r"[\s;]*(title|tier)\s*:(.*)", re.IGNORECASE)
@@ -17,22 +20,24 @@ _OTHER_KEY = re.compile(r"[\w -]+:")
 _COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
 _RUN = re.compile(r"(\d{1,2})(\D)")  # two digits are enough, and keep a small file small
 
+Lines = list[tuple[int, str]]  # each with its number in the file
+
 
 class Malformed(Exception):
     """Why a board is refused, and in which of its rows."""
 
-    def __init__(self, cause: str, row: int = 0) -> None:
+    def __init__(self, cause: str, row: int = 0, kind: type[F3Error] = F3Error) -> None:
         super().__init__(cause)
-        self.row = row
+        self.row, self.kind = row, kind
 
 
 @dataclass
 class Entry:
     """One board of a file, and the lines of text around it. Each line comes with its number."""
 
-    before: list[tuple[int, str]]
-    rows: list[tuple[int, str]] = field(default_factory=list)
-    after: list[tuple[int, str]] = field(default_factory=list)
+    before: Lines
+    rows: Lines = field(default_factory=list)
+    after: Lines = field(default_factory=list)
 
     def stated(self, key: str) -> tuple[int, str] | None:
         """The line and value of `Key: value`. In .sok files it follows its board, and wins over a header."""
@@ -64,19 +69,29 @@ def _as_rows(line: str, symbols: Mapping[str, int]) -> list[str]:
         return [row] if any(symbols[symbol] & SOLID for symbol in core) else []
     # A row with a typing error must be refused, and not passed over as a comment.
     is_words = re.search(r"[^\W_]{3}", core) and 3 * strangers > len(core)
-    return [row] if core[0] == core[-1] == "#" and not is_words else []
+    walled = core.count("#") >= 2 and all(symbols.get(end, 0) & SOLID for end in (core[0], core[-1]))
+    return [row] if walled and not is_words else []
 
 
-def _blocks(text: str, symbols: Mapping[str, int]) -> Iterator[tuple[bool, list[tuple[int, str]]]]:
+def _is_mistyped_row(line: str, symbols: Mapping[str, int]) -> bool:
+    """Whether a line between two rows is itself one: it has a wall, a piece, and at most one stranger."""
+    tiles = [symbols.get(symbol) for symbol in line.strip(_BLANK)]
+    return "#" in line and tiles.count(None) <= 1 and any(tile not in (None, FLOOR, WALL) for tile in tiles)
+
+
+def _blocks(text: str, symbols: Mapping[str, int]) -> Iterator[tuple[bool, Lines]]:
     """Runs of lines, each marked True if it is a board."""
     lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
     last_end = max((n for n, line in enumerate(lines, 1) if _COMMENT_END.match(line)), default=0)
-    board: list[tuple[int, str]] = []
+    board: Lines = []
     in_comment = False
     for number, line in enumerate([*lines, ""], 1):
         if in_comment or (line.strip().lower() == "comment:" and number < last_end):
             in_comment, line = not _COMMENT_END.match(line), ";"
-        if rows := _as_rows(line, symbols):
+        rows, following = _as_rows(line, symbols), "".join(lines[number : number + 1])
+        if not rows and board and _is_mistyped_row(line, symbols) and _as_rows(following, symbols):
+            rows = [line]
+        if rows:
             board += [(number, row) for row in rows]
             continue
         if board:
@@ -86,24 +101,40 @@ def _blocks(text: str, symbols: Mapping[str, int]) -> Iterator[tuple[bool, list[
         yield False, [(number, line)]
 
 
+def _touching(lines: Lines) -> Lines:
+    """Those before the first blank one."""
+    return list(itertools.takewhile(lambda numbered: numbered[1].strip(), lines))
+
+
+def _keys(lines: Lines) -> set[str]:
+    return {match[1].lower() for _, line in lines if (match := _KEY.match(line))}
+
+
 def entries(text: str, symbols: Mapping[str, int]) -> list[Entry]:
-    """Every board of a file. Text belongs to the board that it touches, or else to the next one."""
+    """Every board of a file. Text belongs to the board that it touches, or else to the next one.
+
+    A key that touches two boards goes with the one below if the file puts that key above its boards: the first
+    board has it there, and the last does not have it below.
+    """
     found: list[Entry] = []
-    gap: list[tuple[int, str]] = []
+    gap: Lines = []
     for is_board, lines in _blocks(text, symbols):
-        if not is_board:
+        if is_board:
+            found.append(Entry(gap, lines))
+            gap = []
+        else:
             gap += lines
-            continue
-        if found:
-            blanks = [k for k, (_, line) in enumerate(gap) if not line.strip()]
-            keys_lead = any(_KEY.match(line) for _, line in found[0].before)
-            keys_trail = not keys_lead and any(_KEY.match(line) for _, line in gap)
-            cut = blanks[0] if blanks else len(gap) * keys_trail
-            found[-1].after, gap = gap[:cut], gap[cut:]
-        found.append(Entry(gap, lines))
-        gap = []
-    if found:
-        found[-1].after = gap[: next(k for k, (_, line) in enumerate(gap) if not line.strip())]
+    if not found:
+        return []
+    found[-1].after = _touching(gap)
+    leading = _keys(_touching(found[0].before[::-1])) - _keys(found[-1].after)
+    for above, below in itertools.pairwise(found):
+        cut = len(_touching(below.before))
+        if cut == len(below.before):  # it touches both
+            cut = next((k for k, line in enumerate(below.before) if _keys([line]) & leading), cut)
+            if not _keys(below.before[:cut]) or (leading and not _keys(found[-1].after)):
+                cut = 0
+        above.after, below.before = below.before[:cut], below.before[cut:]
     return found
 
 
@@ -130,7 +161,9 @@ def read_picture(rows: list[str], symbols: Mapping[str, int], ornaments: Collect
     rows = [row[margin:].rstrip(floor) for row in rows]
     height, width = len(rows), max(map(len, rows))
     if max(height, width) > SIDE:
-        raise Malformed(f"the board is {width} wide and {height} high. The limit is {SIDE}x{SIDE}")
+        raise Malformed(
+            f"the board is {width} wide and {height} high. The limit is {SIDE}x{SIDE}", 0, TooLarge
+        )
 
     grid = [[symbols[symbol] for symbol in f" {row:<{width}} "] for row in ["", *rows, ""]]
     outside = _flood(grid, (0, 0))

@@ -1,14 +1,15 @@
 """The Gymnasium env that all games share."""
 
+import copy
 import operator
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error, unknown
-from f3_envs.registry import GameSource, load_game, portable
+from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import snapshots
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.slots import Slots, choose_worlds
@@ -17,6 +18,14 @@ from f3_envs.runtime.window import HumanView
 from f3_envs.worlds.names import WorldNames
 from f3_envs.worlds.plans import PlanSource
 from f3_envs.worlds.sets import World, WorldSet
+
+
+class _WithoutReference(dict[str, Any]):
+    """A last `info` whose `reference_actions` reads as None, and is no key: Gymnasium cannot batch None with ints."""
+
+    def __missing__(self, key: str) -> None:
+        if key != "reference_actions":
+            raise KeyError(key)
 
 
 class F3Env(gymnasium.Env[Array, int]):
@@ -38,13 +47,6 @@ class F3Env(gymnasium.Env[Array, int]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.worlds = choose_worlds(load_game(game), worlds, plan, split)
         self._slots = Slots(self.worlds, 1, **options)
-        self._arguments = (
-            portable(self.worlds.game),
-            self.worlds.names,
-            self.worlds.file_texts,
-            render_mode,
-            options,
-        )
         self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
         self.render_mode = render_mode
         self._view = (
@@ -85,12 +87,15 @@ class F3Env(gymnasium.Env[Array, int]):
         if not 0 <= number < slots.action_count:
             raise slots.bad_action(number)
         self._action[0] = number
+        if Slots.onlooker:
+            Slots.onlooker(slots, slots.all)
         slots.engine.step(
             slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
         )
         obs, info = self._look()
         if self._status != RUNNING and slots.game.has_references:
-            info["reference_actions"] = slots.engine.reference(self.world.level)
+            reference = slots.reference(0)
+            info = info | {"reference_actions": reference} if reference else _WithoutReference(info)
         return obs, self._reward.item(), self._status in (WON, LOST), self._status == OUT_OF_TIME, info
 
     def _look(self) -> tuple[Array, dict[str, Any]]:
@@ -122,7 +127,9 @@ class F3Env(gymnasium.Env[Array, int]):
 
     def solution(self) -> list[int]:
         """Actions that win the current world from its spawn, with sticky actions and other chance off."""
-        return [int(action) for action in self._slots.engine.solve(self.world.level)]
+        actions = [int(action) for action in self._slots.engine.solve(self.world.level)]
+        self._slots.checked_length(0, len(actions))
+        return actions
 
     def get_state(self) -> EnvState:
         return snapshots.take(self._slots, 0)
@@ -133,19 +140,5 @@ class F3Env(gymnasium.Env[Array, int]):
         snapshots.restore(self._slots, 0, state)
         return self._look()[0]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Copies and pickles carry the episode, and find their kernels and worlds again by name."""
-        game, names, texts, render_mode, options = self._arguments
-        plain = {
-            key: vars(self)[key] for key in ("spec", "_np_random", "_np_random_seed") if key in vars(self)
-        }
-        episode = None if self._status is None else self.get_state()
-        return {"arguments": (game, names, texts(), render_mode, options), "plain": plain, "episode": episode}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        game, names, texts, render_mode, options = saved["arguments"]
-        worlds = WorldSet(load_game(game), names, texts)
-        F3Env.__init__(self, game, worlds=worlds, render_mode=render_mode, **options)
-        vars(self).update(saved["plain"])
-        if saved["episode"] is not None:
-            self.set_state(saved["episode"])
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from f3_envs.cache import cache_folder, source_key
+from f3_envs.runtime.codecache import CodeCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,12 +24,10 @@ def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
     modules = ".".join(dict.fromkeys(f.__module__.rpartition(".")[2] for f in functions[1:]))
     name = f"{function.__qualname__}.{modules}" if callees else function.__module__
     folder = cache_folder("kernels", name, source_key(*files)) if all(map(Path.is_file, files)) else None
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-    try:
-        jit = numba.njit(cache=folder is not None, nogil=True, error_model="numpy", **options)
-        return cast(F, jit(function))
-    finally:
-        numba.config.CACHE_DIR = before
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if folder is not None and compiled is not function:  # they are one under NUMBA_DISABLE_JIT
+        compiled._cache = CodeCache(folder, f"{function.__name__}-{function.__code__.co_firstlineno}")
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:

@@ -1,9 +1,11 @@
 """A batch of episodes in arrays. The single env, the vector env and the contract all play through it."""
 
+import os
 import secrets
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -82,6 +84,8 @@ def choose_worlds(
 class Slots:
     """`count` episodes of one game, each with its own level, state and stream of next episodes."""
 
+    onlooker: ClassVar[Callable[["Slots", Ints], None] | None] = None  # told of each step in this process
+
     def __init__(
         self,
         worlds: WorldSet,
@@ -111,7 +115,20 @@ class Slots:
         self.sampler: Callable[[int], int | str] | None = None
         self._obs_shape = (count, *self.engine.observation_space.shape)
         self._obs_dtype = self.engine.observation_space.dtype
-        self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of the threads
+        self._warned = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles carry the episodes, and find their kernels and worlds again by name."""
+        begun = np.flatnonzero(self.world_name != "")
+        plain = {key: value for key, value in vars(self).items() if key not in ("game", "engine", "_pools")}
+        return plain | {"begun": begun, "histories": self.engine.histories(begun)}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        begun, histories = saved.pop("begun"), saved.pop("histories")
+        vars(self).update(saved, game=saved["worlds"].game, _pools={})
+        self.engine = self.game.engine(**self.options)
+        self.engine.replay(self.levels, self.states, begun, histories or ())
 
     def seed(self, slot: int, seed: int) -> None:
         self.streams[slot] = mix(whole_number("seed", seed, 0, 2**128) % 2**63)
@@ -129,15 +146,16 @@ class Slots:
         found = self.worlds.find(named[0].name)
         return (NOT_LISTED, named[0]) if found is None else (found, self.worlds[found])
 
-    def start(self, slots: Ints, chosen: Sequence[tuple[int, World]] | None = None) -> None:
-        """Start each slot's next episode: on the chosen worlds, the sampler's, or random ones."""
-        if chosen is None and self.sampler is not None:
-            chosen = [self.lookup(self.sampler(slot)) for slot in slots.tolist()]
+    def start(self, slots: Ints, chosen: Sequence[tuple[int, World] | None] | None = None) -> None:
+        """Start each slot's next episode: on its chosen world, or else the sampler's, or else a random one."""
+        chosen = [None] * len(slots) if chosen is None else chosen
+        if sampler := self.sampler:
+            chosen = [
+                own or self.lookup(sampler(slot)) for slot, own in zip(slots.tolist(), chosen, strict=True)
+            ]
         seeds, indices = _draw_episodes(self.streams, slots, len(self.worlds))
-        if chosen is None:
-            chosen = [(index, self.worlds[index]) for index in indices.tolist()]
-        for slot, (index, world) in zip(slots.tolist(), chosen, strict=True):
-            self.place(slot, index, world)
+        for slot, own, index in zip(slots.tolist(), chosen, indices.tolist(), strict=True):
+            self.place(slot, *own or (index, self.worlds[index]))
         self.engine.reset(self.levels, self.states, slots, seeds)
 
     def place(self, slot: int, index: int, world: World) -> None:
@@ -175,13 +193,16 @@ class Slots:
         )
 
     def _spread(self, slots: Ints, work: Callable[[Ints], None]) -> None:
-        if self._pool is None or len(slots) < 2 * self.threads:
-            work(slots)
-        else:
-            list(self._pool.map(work, np.array_split(slots, self.threads)))
+        if self.threads == 1 or len(slots) < 2 * self.threads:
+            return work(slots)
+        if os.getpid() not in self._pools:
+            self._pools = {os.getpid(): ThreadPoolExecutor(self.threads)}
+        list(self._pools[os.getpid()].map(work, np.array_split(slots, self.threads)))
 
     def step(self, slots: Ints, actions: Ints) -> Doubles:
         """Advance running slots by checked actions. Other slots get a reward of 0."""
+        if Slots.onlooker:
+            Slots.onlooker(self, slots)
         rewards, step = np.zeros(self.count), self.engine.step
         self._spread(
             slots,
@@ -197,6 +218,21 @@ class Slots:
             self.all if slots is None else slots, lambda some: observe(self.levels, self.states, some, obs)
         )
         return obs
+
+    def reference(self, slot: int) -> int | None:
+        """The fewest actions that win a slot's world, where that is proved."""
+        return self.checked_length(slot, self.engine.reference(self.world(slot).level))
+
+    def checked_length(self, slot: int, actions: int | None) -> int | None:
+        """Warn, once, if a win takes more actions than an episode has, and the limit was not lowered on purpose."""
+        if actions and actions > self.time_limit >= self.game.time_limit and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{self.world(slot).name} takes {actions:,} actions to win, and an episode ends after "
+                f"{self.time_limit:,}, so it always scores 0. Raise the env option time_limit.",
+                stacklevel=2,
+            )
+        return actions
 
     def running(self) -> Bools:
         running: Bools = self.states[:, STATUS] == RUNNING
@@ -225,6 +261,5 @@ class Slots:
 
     def close(self) -> None:
         self.engine.close()
-        if self._pool is not None:
-            self._pool.shutdown()
-            self._pool = None
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.shutdown()

@@ -1,7 +1,8 @@
 """The native vector env that all games share."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -22,7 +23,15 @@ Info: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[Array, Doubles, Bools, Bools, Info]
 
 _SEQUENCES = (list, tuple, range, np.ndarray)
-_MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_STEP}
+_MODES = {mode.value.lower(): mode for mode in AutoresetMode}
+
+
+def read_mode(given: AutoresetMode | str) -> AutoresetMode:
+    spelling = str(getattr(given, "value", given))
+    mode = _MODES.get(spelling.lower().replace("_", "").replace("-", ""))
+    if mode is None:
+        raise unknown("autoreset_mode", spelling, ["next_step", "same_step", "disabled"])
+    return mode
 
 
 def _masked(info: Info, mask: Bools) -> Info:
@@ -49,6 +58,14 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        mode: AutoresetMode = self.metadata["autoreset_mode"]
+        return mode
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
     def set_world_sampler(self, sampler: Callable[[int], int | str] | None) -> None:
         """Let `sampler(slot)` pick each next world, by name or by index in `worlds`. None picks at random."""
         if sampler is not None and not callable(sampler):
@@ -68,7 +85,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         which, chosen = np.flatnonzero(mask), None
         if "world" in options:
             worlds = self._one_each("world", options["world"])
-            chosen = [self._slots.lookup(worlds[slot]) for slot in which.tolist()]
+            chosen = [None if worlds[k] is None else self._slots.lookup(worlds[k]) for k in which.tolist()]
         seeds = self._one_each("seed", seed)
         if seed is not None and not isinstance(seed, _SEQUENCES):
             first = whole_number("seed", seed, 0, 2**128)
@@ -109,7 +126,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         obs, info = slots.observe(), slots.report()
         if len(done) == 0:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone)
-        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
             return obs, rewards, terminated, truncated, _masked(info, self._everyone) | self._endings(done)
         ended, final_obs = terminated | truncated, np.empty(self.num_envs, object)
         for slot in done.tolist():
@@ -149,20 +166,20 @@ class F3VectorEnv(SlotVectorEnv):
         modes = self.metadata["render_modes"]
         if render_mode not in (None, *modes):
             raise unknown("render_mode", render_mode, modes)
-        spelling = str(getattr(autoreset_mode, "value", autoreset_mode))
-        mode = _MODES.get(spelling.lower().replace("_", "").replace("-", ""))
-        if mode is None:
-            raise unknown("autoreset_mode", spelling, ["next_step", "same_step"])
         if max_episode_steps is not None:
             options.setdefault("time_limit", max_episode_steps)
         self.worlds = choose_worlds(load_game(game), worlds, plan, split)
-        super().__init__(Slots(self.worlds, num_envs, **options), mode)
+        super().__init__(Slots(self.worlds, num_envs, **options), read_mode(autoreset_mode))
         self.metadata["render_modes"] = modes
         self.render_mode = render_mode
 
     def step(self, actions: Array) -> Step:
         self._require_reset()
         running, ended = self._after_step or self._slots.endings()[2:]
+        if len(ended) and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise F3Error(
+                f"The episode of env {ended[0]} has ended. Restart it with reset(options={{'reset_mask': ...}})."
+            )
         return self._advance(running, actions, restart=ended)
 
     def _endings(self, done: Ints) -> Info:
@@ -171,7 +188,7 @@ class F3VectorEnv(SlotVectorEnv):
             return {}
         references = np.zeros(self.num_envs, np.int64)
         for slot in done.tolist():
-            references[slot] = slots.engine.reference(slots.world(slot).level) or 0
+            references[slot] = slots.reference(slot) or 0
         return {"reference_actions": references, "_reference_actions": references > 0}
 
     def render(self) -> Any:

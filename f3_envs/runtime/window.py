@@ -70,6 +70,9 @@ class HumanView:
         self._window: Window | None = None
         self._opened = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return HumanView, (self._title, self._per_second)
+
     def show(self, frame: Bytes) -> None:
         if not self._opened:
             self._opened = True

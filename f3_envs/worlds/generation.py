@@ -26,7 +26,7 @@ def _authored_digests(game: Game) -> frozenset[str]:
 
 
 @functools.cache
-def _store(game: Game) -> WorldStore:
+def store_of(game: Game) -> WorldStore:
     home = module_file(type(game).__module__)
     if home is None or not game.compiled:
         return WorldStore(None)
@@ -60,8 +60,8 @@ def build(game: Game, tier: str, split: str, number: int) -> Level:
 @functools.lru_cache(maxsize=KEPT_IN_MEMORY)
 def generated_level(game: Game, tier: str, split: str, number: int) -> Level:
     name = f"{tier}/{split}/{number}"
-    level = _store(game).get(name, tier)
+    level = store_of(game).get(name, tier)
     if level is None:
         level = build(game, tier, split, number)
-        _store(game).put(name, level)
+        store_of(game).put(name, level)
     return level

@@ -1,27 +1,58 @@
 """Users' levels, from a text file or a folder of them."""
 
 import functools
+import logging
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
 from f3_envs.errors import F3Error
-from f3_envs.game import Game, Level
+from f3_envs.game import Game, Level, TooLarge
 from f3_envs.textfiles import read_text
 from f3_envs.worlds.names import FILE_PREFIX
 
-SUFFIXES = (".txt", ".xsb", ".sok")  # of the files that are read from a folder
+SUFFIXES = (".txt", ".xsb", ".sok", ".slc")  # of the files that are read from a folder
 MAX_LEVELS = 100_000  # in one file or folder
 
+_NUMBERS = re.compile(r"(.*)#(\d{1,9})(?:\.\.(\d{1,9}))?", re.ASCII | re.DOTALL)
 
-def split_file_name(name: str) -> tuple[str, int | None]:
-    """`file:PATH#K` as PATH and K."""
+
+def split_file_name(name: str) -> tuple[str, range | None]:
+    """`file:PATH#K` or `file:PATH#A..B` as PATH and the numbers."""
     path = name.removeprefix(FILE_PREFIX)
-    head, mark, tail = path.rpartition("#")
-    return (head, int(tail)) if mark and tail.isascii() and tail.isdigit() else (path, None)
+    match = _NUMBERS.fullmatch(path)
+    return (match[1], range(int(match[2]), int(match[3] or match[2]) + 1)) if match else (path, None)
+
+
+def _parse_slc(game: Game, text: str, source: str) -> Iterator[Level | F3Error]:
+    """The XML of Sokoban collections: a `Level` element has an `Id`, and an `L` element for each row."""
+    try:
+        root = ElementTree.fromstring(text.strip())
+    except ElementTree.ParseError as error:
+        raise F3Error(f"{source} is not valid XML, as a .slc file must be: {error}.") from None
+    for element in root.iterfind(".//{*}Level"):
+        title, rows = (
+            " ".join(element.get("Id", "").split()),
+            (row.text or "" for row in element.iterfind("{*}L")),
+        )
+        where = f"{source}, level {title!r}"
+        found = game.parse("\n".join([*rows, f"Title: {title}"]), where)
+        yield found[0] if len(found) == 1 else F3Error(f"{where}: its rows are not one board.")
 
 
 @functools.lru_cache(maxsize=8)
 def _parse(game: Game, text: str, source: str) -> list[Level | F3Error]:
-    return game.parse(text, source)
+    return list(_parse_slc(game, text, source)) if _is_slc(source) else game.parse(text, source)
+
+
+def _is_slc(file: str | Path) -> bool:
+    return str(file).lower().endswith(".slc")
+
+
+@functools.cache
+def _say_once(notice: str) -> None:
+    logging.getLogger(__name__).warning("%s", notice)
 
 
 def _read(game: Game, location: str) -> list[Level | F3Error]:
@@ -29,6 +60,7 @@ def _read(game: Game, location: str) -> list[Level | F3Error]:
     files = [path]
     if path.is_dir():
         files = sorted(f for f in path.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] != ".")
+        files.sort(key=_is_slc)  # version 0.1 read none, and the others keep their numbers
     levels: list[Level | F3Error] = []
     for file in files:
         levels += _parse(game, read_text(file), str(file))
@@ -44,15 +76,24 @@ def load_levels(game: Game, name: str) -> dict[str, Level]:
     """The levels that a `file:` name stands for, each under its own `file:PATH#K`."""
     location, wanted = split_file_name(name)
     levels = _read(game, location)
-    if wanted is not None and wanted >= len(levels):
-        raise F3Error(f"{location} has no level #{wanted}. Its levels are #0 to #{len(levels) - 1}.")
-    found = {}
-    for index in range(len(levels)) if wanted is None else [wanted]:
+    numbers = range(len(levels)) if wanted is None else wanted
+    if not numbers:
+        raise F3Error(f"The range in {name!r} runs backwards. Write the smaller number first.")
+    if numbers[-1] >= len(levels):
+        raise F3Error(f"{location} has no level #{numbers[-1]}. Its levels are #0 to #{len(levels) - 1}.")
+    large = [index for index in numbers if isinstance(levels[index], TooLarge)]
+    skipped, found = set(large) if len(large) < len(numbers) else set(), {}
+    for index in (index for index in numbers if index not in skipped):
         level = levels[index]
         if isinstance(level, F3Error):
-            others = f" This is level #{index}; name any other as {location}#K." if len(levels) > 1 else ""
+            others = (
+                f" This is level #{index}; name others as {location}#K or #A..B." if len(levels) > 1 else ""
+            )
             raise F3Error(f"{level}{others}")
         found[f"{FILE_PREFIX}{location}#{index}"] = level
+    if large:
+        listed = ", ".join(f"#{index}" for index in large)
+        _say_once(f"Left out as too large, of {location}: {listed}. The first: {levels[large[0]]}")
     return found
 
 

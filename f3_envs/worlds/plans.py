@@ -14,10 +14,10 @@ from f3_envs.worlds.generation import split_of
 from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_list, parse_span, span_in
 from f3_envs.worlds.sets import World, WorldSet
+from f3_envs.worlds.twins import MAX_COMPARED, keyed_names
 
 PRESETS = ("single", "generalization", "procedural")
 TEST_WORLDS = 100  # of each tier, in a preset
-MAX_COMPARED = 50_000  # generated worlds that are built to rule out an overlap
 
 
 @dataclass(frozen=True, init=False)
@@ -105,6 +105,17 @@ def _refuse_shared_content(game: Game, sets: dict[str, WorldSet]) -> None:
             raise _overlap(first, second, f"{ours[digest]} and {theirs[digest]} are the same world")
 
 
+def _refuse_copies(game: Game, sets: dict[str, WorldSet]) -> None:
+    """A level from a file may be a moved or padded copy of any world in another split."""
+    for first, second in itertools.permutations(SPLITS, 2):
+        from_files = [p for p in sets[first].parts if isinstance(p, World) and p.name.startswith(FILE_PREFIX)]
+        others = [p for p in sets[second].parts if isinstance(p, World) or len(sets[second]) <= MAX_COMPARED]
+        theirs = dict(keyed_names(game, others)) if from_files else {}
+        for key, name in keyed_names(game, from_files):
+            if key in theirs:
+                raise _overlap(first, second, f"{name} is a copy of {theirs[key]}")
+
+
 def _preset(game: Game, name: str) -> WorldPlan:
     def generated(split: str, counts: Iterable[int]) -> list[str]:
         return [str(Span(tier, split, 0, n - 1)) for tier, n in zip(game.tiers, counts, strict=False)]
@@ -155,6 +166,8 @@ def load_plan(game: Game, source: PlanSource) -> WorldPlan:
     sets = {split: plan.worlds(game, split) for split in SPLITS}
     if game.compiled:  # elsewhere seeds may repeat a level, and exposure tells
         _refuse_shared_content(game, sets)
+    if game.twins_are_copies:
+        _refuse_copies(game, sets)
     texts = {name: text for worlds in sets.values() for name, text in worlds.file_texts().items()}
     train, validation, test = (worlds.names for worlds in sets.values())
     return replace(plan, train=train, validation=validation, test=test, levels=texts)

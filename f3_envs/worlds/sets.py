@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import NO_TIERS, Game, Level
+from f3_envs.registry import GameSource, load_game, portable
 from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level
 from f3_envs.worlds.levelfiles import load_levels, saved_level, split_file_name
 from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, example_names, name_list, parse_span, span_in
@@ -87,6 +88,9 @@ class WorldSet:
     def __iter__(self) -> Iterator[World]:
         return map(self.__getitem__, range(len(self)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickled, (portable(self.game), self.names, self.file_texts())
+
     def __repr__(self) -> str:
         return f"WorldSet({self.game.name}, {list(self.names)})"
 
@@ -132,3 +136,7 @@ class WorldSet:
             for part in self.parts
             if isinstance(part, World) and part.name.startswith(FILE_PREFIX)
         }
+
+
+def _unpickled(game: GameSource, names: WorldNames, saved: Mapping[str, str]) -> WorldSet:
+    return WorldSet(load_game(game), names, saved)

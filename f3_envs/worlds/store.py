@@ -12,47 +12,56 @@ import numpy as np
 
 from f3_envs.game import Level
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS worlds (name TEXT PRIMARY KEY, digest, data, solution, crc)"
-
-
-def _checksum(name: str, digest: str, data: bytes, solution: bytes) -> int:
-    return zlib.crc32(name.encode() + digest.encode() + data + solution)
+# Not WAL, which needs shared memory and so fails on a network file system. Each row has a checksum, so nothing syncs.
+_SET_UP = """PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF;
+CREATE TABLE IF NOT EXISTS entries (name TEXT PRIMARY KEY, content, crc)"""
+_DIGEST = 32  # bytes at the head of a stored level; then four give the length of its solution
 
 
 class WorldStore:
     """One SQLite file, which parallel runs may share."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._connections: dict[int, sqlite3.Connection] = {}  # by process: none may cross a fork
-        self._lock = threading.Lock()
+        self._file = folder and folder / "worlds.sqlite"
+        self._connections = threading.local()
 
     def _execute(self, query: str, *values: object) -> Any:
-        if self._folder is None:
+        if self._file is None:
             return None
-        with self._lock, contextlib.suppress(sqlite3.Error):
-            if os.getpid() not in self._connections:
-                db = sqlite3.connect(
-                    self._folder / "worlds.sqlite", timeout=0.5, isolation_level=None, check_same_thread=False
-                )
-                db.executescript(f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_SCHEMA}")
-                self._connections[os.getpid()] = db
-            return self._connections[os.getpid()].execute(query, values).fetchone()
+        own, process = vars(self._connections), str(os.getpid())  # none may cross a fork
+        try:
+            if process not in own:
+                db = sqlite3.connect(self._file, timeout=0.5, isolation_level=None)
+                db.executescript(_SET_UP)
+                own[process] = db
+            return own[process].execute(query, values).fetchone()
+        except sqlite3.Error as error:
+            if type(error) is sqlite3.DatabaseError:  # damaged, where a subclass is busy or unwritable
+                own.pop(process, None)
+                with contextlib.suppress(OSError):
+                    self._file.unlink()
         return None
 
+    def read(self, name: str) -> bytes | None:
+        content, crc = self._execute("SELECT content, crc FROM entries WHERE name = ?", name) or (None, None)
+        if isinstance(content, bytes) and crc == zlib.crc32(name.encode() + content):
+            return zlib.decompress(content)
+        return None
+
+    def write(self, name: str, raw: bytes) -> None:
+        content = zlib.compress(raw, 1)
+        self._execute(
+            "REPLACE INTO entries VALUES (?, ?, ?)", name, content, zlib.crc32(name.encode() + content)
+        )
+
     def get(self, name: str, tier: str) -> Level | None:
-        row = self._execute("SELECT digest, data, solution, crc FROM worlds WHERE name = ?", name)
-        if row is None or [type(cell) for cell in row] != [str, bytes, bytes, int]:
+        if (raw := self.read(name)) is None:
             return None
-        digest, data, solution, crc = row
-        if crc != _checksum(name, digest, data, solution):
-            return None
-        actions = tuple(np.frombuffer(solution, "<u2").tolist())
-        return Level(np.frombuffer(zlib.decompress(data), np.uint8).copy(), digest, tier, actions)
+        actions = np.frombuffer(raw, "<u4", int.from_bytes(raw[_DIGEST : _DIGEST + 4], "little"), _DIGEST + 4)
+        data = np.frombuffer(raw, np.uint8, offset=_DIGEST + 4 + actions.nbytes).copy()
+        return Level(data, raw[:_DIGEST].decode(), tier, tuple(actions.tolist()))
 
     def put(self, name: str, level: Level) -> None:
-        if level.solution is None:
-            return
-        data, solution = zlib.compress(level.data.tobytes(), 1), np.array(level.solution, "<u2").tobytes()
-        crc = _checksum(name, level.digest, data, solution)
-        self._execute("REPLACE INTO worlds VALUES (?, ?, ?, ?, ?)", name, level.digest, data, solution, crc)
+        if level.solution is not None:
+            counted = np.array([len(level.solution), *level.solution], "<u4")
+            self.write(name, level.digest.encode() + counted.tobytes() + level.data.tobytes())

@@ -127,3 +127,25 @@ def test_a_grid_mark_lies_on_the_cell_where_the_player_stopped(tmp_path):
     board = np.asarray(Image.open(tmp_path / "deaths.png"))[26:538, :512]
     marked = np.argwhere((board == (214, 30, 46)).all(2)) // 32
     assert np.unique(marked, axis=0).tolist() == np.argwhere(winning_run("IceSlide")[0][0] == BLUE).tolist()
+
+
+def test_a_world_that_is_merely_easy_is_no_finding():
+    def told(number):
+        found = audit(
+            "Sokoban-ppo",
+            train_worlds=f"medium/validation/{number}",
+            episodes=40,
+            env_args={"time_limit": 60},
+        )
+        return found.verdict
+
+    assert not {rules.OVERFITTED, rules.REPLAYS, rules.NOT_LEARNED} & set(map(told, range(200, 206)))
+
+
+def test_a_shifted_start_keeps_the_score_that_the_other_conditions_have():
+    def dawdler(obs):
+        return slide_search(obs.tobytes()) if np.random.rand() < 0.7 else 4
+
+    trials = judged(dawdler, "IceSlide", "easy/train/0..19").trials
+    assert all(episode.reference_actions for episode in trials["training, shifted start"].episodes)
+    assert trials["training, shifted start"].score.value < trials["training, shifted start"].completion - 0.1

@@ -63,7 +63,7 @@ def test_the_page_is_self_contained_and_names_stay_text(report):
     assert not {"b", "script"} & set(tags)
     assert {"<b>x</b>", "=1+1", "no better than blind play", "district-10", "train"} <= set(texts)
     assert links and all(link.startswith(("data:", "#")) for link in links)
-    assert any("too narrow" in text for text in texts)
+    assert any("too few seeds" in text for text in texts)
     assert "<b>" not in (report / "report.md").read_text()
     for name in ("episodes.csv", "curves.csv"):
         assert {"<b>x</b>", "'=1+1"} < {row["agent"] for row in rows(report / name)}

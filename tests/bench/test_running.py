@@ -28,6 +28,14 @@ class Table(TableAgent):
 class Broken(TableAgent):
     def train(self, run):
         raise RuntimeError("no luck")
+
+class Quitter(TableAgent):
+    def train(self, run):
+        raise SystemExit(0) if run.seed == 1 else os._exit(0)
+
+class Hung(TableAgent):
+    def train(self, run):
+        time.sleep(600)
 """
 SUITE = """
 agents = [{agents}]
@@ -75,11 +83,16 @@ def bench(suite, out, *options):
 
 
 @pytest.fixture(scope="module")
-def reference(tmp_path_factory):
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("one-worker")
     subprocess.run(bench(make_suite(folder), folder / "out", "--workers", "1"), check=True)
-    assert len(outcomes(folder / "out")) == 2
-    return outcomes(folder / "out")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def reference(finished):
+    assert len(outcomes(finished / "out")) == 2
+    return outcomes(finished / "out")
 
 
 def test_failed_runs_are_listed_and_the_others_go_on(f3, tmp_path, reference):
@@ -137,3 +150,23 @@ def test_a_tuning_suite_plays_no_test_world(f3, tmp_path):
     ((_, _, episodes),) = outcomes(tmp_path / "out").values()
     assert {episode["group"] for episode in episodes} == {"train", "validation", "extra"}
     assert not any("test" in episode["world"] or "classic" in episode["world"] for episode in episodes)
+
+
+def test_an_agent_that_exits_or_hangs_is_not_finished(f3, tmp_path):
+    quit_ = f3("bench", make_suite(tmp_path, '"mine.py:Quitter"'), "--out", tmp_path / "out")
+    assert (quit_.returncode, "0 of 2 runs" in quit_.stdout) == (1, True)
+    assert "raised SystemExit" in quit_.stdout and "died (exit code 0)" in quit_.stdout
+    hung = f3("bench", make_suite(tmp_path, '"mine.py:Hung"'), "--out", tmp_path / "out", "--max-seconds", 1)
+    assert (hung.returncode, hung.stdout.count("stopped after 1 seconds")) == (1, 2)
+
+
+@pytest.mark.parametrize("name", ["policy.safetensors", "result.json", "scores.json.gz"])
+def test_a_damaged_run_is_listed_and_the_others_go_on(f3, tmp_path, finished, name):
+    out = shutil.copytree(finished / "out", tmp_path / "out")
+    (file,) = out.rglob(f"seed-1/{name}")
+    file.write_bytes(file.read_bytes()[:-40])
+    done = f3("bench", finished / "suite.toml", "--out", out)
+    assert (done.returncode, "1 of 2 runs" in done.stdout, name in done.stdout) == (1, True, True)
+    if name != "policy.safetensors":  # which a report never reads
+        report = f3("report", out)
+        assert (report.returncode, f"Skipped: {file}" in report.stderr) == (0, True)

@@ -70,7 +70,7 @@ def test_train_then_eval(f3, tmp_path):
         ("train ppo --env IceSlide --device quantum", "Use --device cpu"),
         ("train ppo --env IceSlide --env-arg split=test", "cannot be an env argument"),
         ("train pattern --env IceSlide", "does not play IceSlide"),
-        ("train missing.py:Agent --env IceSlide", "no agent file"),
+        ("train missing.py:Agent --env IceSlide", "no file missing.py"),
         ("eval missing.safetensors", "no policy file"),
         ("worlds show classic-9 --env IceSlide", "Unknown IceSlide world"),
     ],

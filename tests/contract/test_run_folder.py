@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,45 @@ def test_a_setting_that_was_given_and_is_now_left_out_is_refused(tmp_path):
     train("ga", ICE, settings={"mutation": 0.123}, **arguments)
     with pytest.raises(F3Error, match=r"settings\.mutation was 0\.123"):
         train("ga", ICE, **arguments)
+
+
+@pytest.mark.parametrize("edited", ["__init__.py", "parts/__init__.py", "parts/rates.py", "parts/deep.py"])
+def test_a_change_anywhere_in_an_agents_package_is_refused(tmp_path, monkeypatch, edited):
+    name = f"package_{zlib.crc32(edited.encode())}"
+    files = {
+        "__init__.py": "",
+        "agent.py": "from .parts import rates\nfrom tests.toy_agents import *\nclass Mine(TableAgent): pass\n",
+        "parts/__init__.py": "",
+        "parts/rates.py": "from .deep import RATE",
+        "parts/deep.py": "RATE = 0.5",
+    }
+    (tmp_path / name / "parts").mkdir(parents=True)
+    for file, text in files.items():
+        (tmp_path / name / file).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    arguments = {"plan": SMALL, "budget": 9, "boundaries": 1, "out": tmp_path / "run"}
+    train(f"{name}.agent:Mine", ICE, **arguments)
+    (tmp_path / name / edited).write_text(files[edited] + "\n# edited")
+    with pytest.raises(F3Error, match="source has changed"):
+        train(f"{name}.agent:Mine", ICE, **arguments)
+
+
+def test_a_curve_that_a_spreadsheet_holds_open_does_not_end_the_run(tmp_path, monkeypatch, caplog):
+    def replace(draft, target, honest=Path.replace):
+        if target.suffix == ".csv":
+            raise PermissionError(errno.EACCES, "The file is being used by another process")
+        return honest(draft, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert len(train(TableAgent, ICE, plan=SMALL, budget=99, boundaries=2, out=tmp_path).result["curve"]) == 3
+    assert "close the program that has it open" in caplog.text
+
+
+def test_a_file_system_without_locks_never_blocks_a_resume(tmp_path, monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    (tmp_path / ".lock").write_text("1\nanother-machine\n")
+    assert train(TableAgent, ICE, plan=SMALL, budget=99, out=tmp_path).result["steps_used"] == 99
+    assert "cannot be locked" in caplog.text

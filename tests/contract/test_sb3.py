@@ -1,11 +1,15 @@
+import functools
+
 import gymnasium as gym
 import numpy as np
+import pytest
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 from f3_agents import evaluate, from_sb3, to_sb3
+from f3_envs import F3Error
 
 OPTIONS = {"worlds": "easy/train/0..5", "time_limit": 6}
 
@@ -63,3 +67,70 @@ def test_a_sampling_sb3_policy_does_not_depend_on_batching():
     together = evaluate(policy, worlds="easy/train/0..1", **options).episodes
     assert evaluate(policy, worlds="easy/train/1", **options).episodes == together[3:]
     assert len({episode.total_reward for episode in together[3:]}) > 1
+
+
+WRAPPERS = {
+    "stack": lambda envs: VecFrameStack(envs, 2),
+    "transpose": VecTransposeImage,
+    "normalise": VecNormalize,
+}
+ORDERS = [
+    ("stack",),
+    ("stack", "transpose", "normalise"),
+    ("transpose", "stack", "normalise"),
+    ("transpose", "normalise", "stack"),
+    ("normalise", "stack"),
+]
+
+
+@pytest.mark.parametrize("order", ORDERS, ids="-".join)
+def test_a_policy_sees_what_the_model_saw_through_its_wrappers(order):
+    def make():
+        return to_sb3(gym.make_vec("F3/Sokoban-v0", 2, worlds="easy/train/0..9", time_limit=3))
+
+    envs, plain = functools.reduce(lambda inner, name: WRAPPERS[name](inner), order, make()), make()
+    model = PPO("MlpPolicy", envs, n_steps=4, batch_size=8, policy_kwargs={"net_arch": [4]}).learn(8)
+    if normalising := model.get_vec_normalize_env():
+        normalising.training = False
+    policy, seen = from_sb3(model), []
+    predict = policy._network.predict
+    policy._network.predict = lambda obs, *rest: seen.append(obs) or predict(obs, *rest)
+    model.env.seed(0), plain.seed(0)
+    expected, obs, done = model.env.reset(), plain.reset(), np.ones(2, bool)
+    for _ in range(7):
+        policy.reset(np.flatnonzero(done), np.flatnonzero(done))
+        actions = policy.act(obs)
+        assert np.array_equal(seen[-1], expected)
+        expected, (obs, _, done, _) = model.env.step(actions)[0], plain.step(actions)
+
+
+def test_a_wrapper_that_cannot_be_carried_is_refused_at_once():
+    class Blur(VecFrameStack): ...
+
+    envs = Blur(to_sb3(gym.make_vec("F3/SkylineRun-v0", 1, worlds="district-01")), 1)
+    with pytest.raises(F3Error, match="through a Blur"):
+        from_sb3(PPO("MlpPolicy", envs))
+
+
+def test_a_call_for_some_envs_leaves_the_others_alone():
+    envs = to_sb3(gym.make_vec("F3/SkylineRun-v0", 3, worlds="district-01", render_mode="rgb_array"))
+    envs.set_options([{}, {"world": "district-02"}, {}])
+    first = envs.reset()
+    assert [info["world"][-2:] for info in envs.reset_infos] == ["01", "02", "01"]
+    for _ in range(10):
+        before = envs.step(np.full(3, 2))[3]
+    ((obs, info),) = envs.env_method("reset", indices=2)
+    assert (np.array_equal(obs, first[2]), info["progress"]) == (True, 0)
+    after = envs.step(np.full(3, 2))[3]
+    assert [new["progress"] >= old["progress"] for new, old in zip(after, before, strict=True)] == [
+        True,
+        True,
+        False,
+    ]
+    envs.set_attr("note", "old")
+    envs.set_attr("note", "new", [1])
+    assert envs.get_attr("note") == ["old", "new", "old"]
+    assert envs.get_attr("action_space", 0) == [envs.action_space]
+    assert [frame.shape for frame in envs.env_method("render", indices=[0])] == [(288, 384, 3)]
+    with pytest.raises(F3Error, match="Leave out indices"):
+        envs.env_method("set_world_sampler", None, indices=[0])

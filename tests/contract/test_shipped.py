@@ -12,7 +12,7 @@ def test_a_shipped_policy_plays_by_name(name):
     assert name == f"{short_name(recipe.env)}-{recipe.agent}"
     scores = evaluate(name, worlds="easy/validation/100..109", episodes=1)
     assert scores.completion >= 0.7
-    assert {episode.exposure for episode in scores.episodes} == {"unseen"}
+    assert {episode.exposure for episode in scores.episodes} - {"twin"} == {"unseen"}
 
 
 def test_names_ignore_case_and_a_misspelt_one_gets_the_nearest():

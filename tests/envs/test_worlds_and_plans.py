@@ -112,11 +112,14 @@ def test_the_world_cache_returns_whole_worlds_or_nothing(tmp_path):
     back = WorldStore(tmp_path).get("w", "easy")
     assert (back.digest, back.solution) == (level.digest, level.solution)
     assert np.array_equal(back.data, level.data)
-    store._execute("UPDATE worlds SET solution = x'0100'")
+    store._execute("UPDATE entries SET content = x'0100'")
     assert store.get("w", "easy") is None
     (tmp_path / "bad").mkdir()
     (tmp_path / "bad" / "worlds.sqlite").write_text("not a database" * 100)
-    assert WorldStore(tmp_path / "bad").get("w", "easy") is None
+    damaged = WorldStore(tmp_path / "bad")
+    assert damaged.get("w", "easy") is None
+    damaged.put("w", level)
+    assert damaged.get("w", "easy").digest == level.digest
 
 
 def test_kernels_compile_without_a_writable_cache(tmp_path):

@@ -106,7 +106,7 @@ def test_other_levels_stay_usable_beside_one_too_large(tmp_path):
     path = tmp_path / "set.sok"
     path.write_bytes(f"; é\n{tall}\n\n; à\n{RAGGED}\n".replace("\n", "\r\n").encode("latin-1"))
     with pytest.raises(F3Error, match=r"set\.sok, line 2: .*16x16"):
-        gym.make("f3_envs:F3/Sokoban-v0", worlds=str(path))
+        gym.make("f3_envs:F3/Sokoban-v0", worlds=f"{path}#0")
     env = gym.make("F3/Sokoban-v0", worlds=f"{path}#1")
     env.reset()
     assert env.unwrapped.solution() == [3, 3]

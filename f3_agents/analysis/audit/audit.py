@@ -1,7 +1,7 @@
 """Running the audit's conditions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
@@ -15,25 +15,29 @@ from f3_agents.analysis.audit.scoring import Trial, episode_score
 from f3_agents.analysis.audit.verdict import Evidence, verdict
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
-from f3_agents.contract.evaluation.episodes import BATCH
-from f3_agents.contract.evaluation.evaluate import training_sample
+from f3_agents.contract.evaluation.episodes import BATCH, Episode
+from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.evaluation.subject import PolicySource, Subject, make_subject
+from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.records import PASSES
 from f3_agents.stats.means import world_means
 from f3_agents.zoo.baselines.blind import blind_players
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
-from f3_envs.game import Game
+from f3_envs.game import Game, Metric
 from f3_envs.pictures import png
 from f3_envs.registry import GameSource
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.names import Span, WorldNames
 from f3_envs.worlds.plans import WorldPlan, load_plan
 from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.twins import key_of
 
 AUDIT_FORMAT = 1
 FIRST_UNSEEN = 100  # validation worlds from this number on are in no preset
+STEADY = 4  # episodes on each unseen world, at most, so that one lucky episode does not make it look easy
+SUSPECTS, RETRIALS = 12, 8  # worlds that may be the worst, and episodes on each
 SEARCHED = 3000  # worlds of a tier, for unseen ones
 
 
@@ -67,20 +71,15 @@ class Audit:
 
 
 def _training_worlds(subject: Subject, names: WorldNames | None, count: int) -> WorldSet:
-    """Up to `count` of the plan's training worlds, evenly by tier, and those that it really played if any."""
+    """Up to `count` of the worlds that it really played, or of those named, evenly by tier."""
     if names is None and (subject.trained is None or subject.trained.plan is None):
         raise F3Error(
             "This policy has no record of its training worlds. Name them with --worlds (train_worlds=)."
         )
-    plan = subject.plan() if names is None else load_plan(subject.game, WorldPlan(names))
-    pool = training_sample(subject.game, plan, BATCH)
-    met = [
-        world for world in pool if subject.exposure.of(world.digest) == "train" or names is not None
-    ] or list(pool)
-    tiers = dict.fromkeys(world.tier for world in met)
-    each = max(count // len(tiers), 1)
-    chosen = [name for tier in tiers for name in [w.name for w in met if w.tier == tier][:each]]
-    return WorldSet(subject.game, chosen, plan.levels)
+    if names is None:
+        return subject.trained_sample(max(count // len(subject.trained_sample(1)), 1))
+    named = load_plan(subject.game, WorldPlan(names)).worlds(subject.game, "train")
+    return fixed_sample(named, max(count // len(named.by_tier()), 1))
 
 
 def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
@@ -89,13 +88,21 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
     tiers = dict.fromkeys(
         tier if tier in game.training_tiers else game.usual_tier for tier in train.by_tier()
     )
-    each, known, names = max(count // len(tiers), 1), {world.digest for world in train}, list[str]()
+    each, known = max(count // len(tiers), 1), {key_of(game, world.level) for world in train}
+    names: list[str] = []
     for tier in tiers:
         enough = len(names) + each
-        for world in WorldSet(game, str(Span(tier, "validation", FIRST_UNSEEN, FIRST_UNSEEN + SEARCHED - 1))):
-            if world.digest not in known and subject.exposure.of(world.digest) in ("unseen", "unknown"):
-                known.add(world.digest)
-                names.append(world.name)
+        for first in range(FIRST_UNSEEN, FIRST_UNSEEN + SEARCHED, each):
+            pool = WorldSet(game, str(Span(tier, "validation", first, first + each - 1)))
+            twins = subject.twins(pool)
+            for world in pool:
+                key, fresh = (
+                    key_of(game, world.level),
+                    subject.exposure.of(world.digest) in ("unseen", "unknown"),
+                )
+                if fresh and key not in known and world.name not in twins and len(names) < enough:
+                    known.add(key)
+                    names.append(world.name)
             if len(names) == enough:
                 break
     if not names:
@@ -106,22 +113,31 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
     return WorldSet(game, names)
 
 
+def _detail(game: Game, episodes: Iterable[Episode]) -> Metric:
+    """The game's score beside completion if it is a share that each episode has, and else completion again."""
+    known = game.detail != "return" and all(episode.score(game.detail) is not None for episode in episodes)
+    return game.detail if known else "completion"
+
+
 class _Bench:
     def __init__(self, subject: Subject, count: int, seed: int) -> None:
         self._subject, self._count, self._seed = subject, count, seed
 
-    def trial(self, policy: Policy, worlds: WorldSet, *, blind: bool = False, **options: Any) -> Trial:
-        player = replace(self._subject, policy=policy, trained=None if blind else self._subject.trained)
-        episodes = max(self._count // len(worlds), 1)
+    def trial(
+        self, policy: Policy, worlds: WorldSet, *, blind: bool = False, at_least: int = 1, **options: Any
+    ) -> Trial:
+        player = Subject(policy, self._subject.game, self._subject.env_args, Exposure(), None)
+        player = player if blind else replace(player, trained=self._subject.trained)
+        episodes = max(self._count // len(worlds), at_least)
         played = player.play(worlds, episodes, self._seed, "audit", record=True, **{"sticky": 0.0} | options)
-        return Trial(played, player.game.detail)
+        return Trial(played, _detail(player.game, played))
 
-    def blind_play(self, worlds: WorldSet) -> Trial:
+    def blind_play(self, worlds: WorldSet, at_least: int = 1) -> Trial:
         """The best on these worlds."""
         game = self._subject.game
         options: dict[str, Any] = {"obs_mode": "cells"} if "obs_mode" in game.interface else {}
         players = blind_players(game.view, Slots(worlds, 1, **self._subject.env_args | options).engine)
-        trials = [self.trial(player, worlds, blind=True, **options) for player in players]
+        trials = [self.trial(player, worlds, blind=True, at_least=at_least, **options) for player in players]
         return max(trials, key=lambda trial: fmean(trial.scores))
 
 
@@ -134,12 +150,12 @@ def _run_trials(
     subject: Subject, train: WorldSet, unseen: WorldSet, count: int, seed: int
 ) -> dict[str, Trial]:
     bench, policy, game = _Bench(subject, count, seed), subject.policy, subject.game
-    collector = Collector(policy, seed)
+    collector, steady = Collector(policy, seed), min(max(count // len(train) // STEADY, 1), STEADY)
     trials = {
         "training": bench.trial(collector, train),
         "training, blind play": bench.blind_play(train),
-        "unseen": bench.trial(collector, unseen),
-        "unseen, blind play": bench.blind_play(unseen),
+        "unseen": bench.trial(collector, unseen, at_least=steady),
+        "unseen, blind play": bench.blind_play(unseen, steady),
         "unseen, sticky": bench.trial(policy, unseen, sticky=PASSES["sticky"]),
     }
     replay = Replay([episode.actions or (0,) for episode in trials["training"].episodes])
@@ -154,29 +170,37 @@ def _run_trials(
             )
     for name, options in game.other_looks(subject.env_args).items():
         trials[f"training, {name}"] = bench.trial(policy, train, **options)
-    return trials
+    detail = _detail(game, [episode for trial in trials.values() for episode in trial.episodes])
+    return {name: replace(trial, detail=detail) for name, trial in trials.items()}
 
 
 def _evidence(trials: Mapping[str, Trial], game: Game) -> Evidence:
     def disturbed(suffix: str) -> Trial:
         played = [e for name in _disturbances(game) for e in trials[f"training, {name}{suffix}"].episodes]
-        return Trial(played, game.detail)
+        return Trial(played, trials["training"].detail)
 
     whole = next(iter(game.observation_groups()))
     return Evidence(
         learned=trials["training"].minus(trials["training, blind play"]),
-        gap=trials["training"].minus(trials["unseen"]),
+        gap=trials["training"].gap_to(trials["unseen"]),
         transfer=trials["unseen"].minus(trials["unseen, blind play"]),
         sight=trials["training"].minus(trials[f"training, {whole} frozen"]),
         recovery=disturbed("").minus(disturbed(", blind replay")),
     )
 
 
-def _worst(trial: Trial, worlds: WorldSet) -> WorldSet:
-    means = world_means(
-        (e.world, episode_score(e, trial.detail) - 0.01 * (e.deaths or 0)) for e in trial.episodes
-    )
-    return WorldSet(worlds.game, min(means, key=means.__getitem__), worlds.file_texts())
+def _worst(subject: Subject, trial: Trial, worlds: WorldSet, seed: int) -> WorldSet:
+    """One episode says little, so the worlds that did worst are played again before one is chosen."""
+
+    def worst_first(episodes: list[Episode]) -> list[str]:
+        means = world_means(
+            (e.world, episode_score(e, trial.detail) - 0.01 * (e.deaths or 0)) for e in episodes
+        )
+        return sorted(means, key=means.__getitem__)
+
+    suspects = WorldSet(worlds.game, worst_first(trial.episodes)[:SUSPECTS], worlds.file_texts())
+    again = subject.play(suspects, RETRIALS, seed, "worst", sticky=0.0)
+    return WorldSet(worlds.game, worst_first(again)[0], worlds.file_texts())
 
 
 def audit(
@@ -203,8 +227,8 @@ def audit(
     picture = picture if subject.game.mishaps else None
     if picture is not None:
         shown = [
-            (_worst(trials["training"], train), "training"),
-            (_worst(trials["unseen"], unseen), "unseen"),
+            (_worst(subject, trials["training"], train, seed), "training"),
+            (_worst(subject, trials["unseen"], unseen, seed), "unseen"),
         ]
         write_atomically(Path(picture), png(death_map(subject, shown, seed)))
     settings = {
@@ -213,6 +237,7 @@ def audit(
         "training_worlds": list(train.names),
         "unseen_worlds": list(unseen.names),
         "unseen_is_certain": subject.exposure.complete,
+        "beside_completion": subject.game.detail,
         "left_out": [] if subject.game.start_shift else ["shifted start"],
         "tiers_match": train.by_tier().keys() == unseen.by_tier().keys(),
         "picture": None if picture is None else os.fspath(picture),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from f3_agents.contract.evaluation.episodes import Episode
-from f3_agents.stats.intervals import Estimate, difference_estimate, mean_estimate
+from f3_agents.stats.intervals import Estimate, gap_estimate, mean_estimate
 from f3_agents.stats.means import world_means
 from f3_envs.game import Metric
 
@@ -13,18 +13,17 @@ FEW_WORLDS = 5  # in a tier; with fewer, episodes are resampled, and the interva
 
 
 def episode_score(episode: Episode, beside: Metric) -> float:
-    """Half for completing. The other half is the game's score `beside` that, where it is a known share."""
-    detail = {"progress": episode.progress, "rhae": episode.rhae}.get(beside)
-    return (episode.completed + (episode.completed if detail is None else detail)) / 2
+    """Half for completing. The other half is the share `beside` that."""
+    return (episode.completed + (episode.score(beside) or 0.0)) / 2
 
 
-def _units(episodes: Sequence[Episode], values: Sequence[float]) -> list[list[float]]:
-    """For each tier, the values that count as independent."""
+def _units(episodes: Sequence[Episode], values: Sequence[float], few: int = FEW_WORLDS) -> list[list[float]]:
+    """For each tier, the values that count as independent: its worlds' means, unless it has fewer than `few`."""
     units = []
     for tier in dict.fromkeys(episode.tier for episode in episodes):
         pairs = [(e.world, value) for e, value in zip(episodes, values, strict=True) if e.tier == tier]
         means = world_means(pairs)
-        units.append(list(means.values()) if len(means) >= FEW_WORLDS else [value for _, value in pairs])
+        units.append(list(means.values()) if len(means) >= few else [value for _, value in pairs])
     return units
 
 
@@ -33,7 +32,7 @@ class Trial:
     """The episodes of one condition. Tiers weigh the same."""
 
     episodes: list[Episode]
-    detail: Metric  # the game's score beside completion
+    detail: Metric  # the other half of an episode's score
 
     @property
     def scores(self) -> list[float]:
@@ -52,8 +51,11 @@ class Trial:
         return fmean(map(fmean, _units(self.episodes, [episode.total_reward for episode in self.episodes])))
 
     def minus(self, other: "Trial") -> Estimate:
-        """Paired where both played the same worlds."""
-        if [e.digest for e in self.episodes] == [e.digest for e in other.episodes]:
-            gains = [a - b for a, b in zip(self.scores, other.scores, strict=True)]
-            return mean_estimate(*_units(self.episodes, gains))
-        return difference_estimate(_units(self.episodes, self.scores), _units(other.episodes, other.scores))
+        """Paired, episode by episode, with a trial on the same worlds."""
+        return mean_estimate(
+            *_units(self.episodes, [a - b for a, b in zip(self.scores, other.scores, strict=True)])
+        )
+
+    def gap_to(self, unseen: "Trial") -> Estimate:
+        """It allows for our worlds being easy ones, which no number of episodes on them could show."""
+        return gap_estimate(_units(self.episodes, self.scores, 1), _units(unseen.episodes, unseen.scores, 1))

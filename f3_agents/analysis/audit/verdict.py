@@ -40,10 +40,18 @@ def verdict(evidence: Evidence, episodes: int, blind_score: float = 0.0) -> tupl
         return UNCLEAR, f"A verdict needs at least {MIN_EPISODES} episodes a condition."
     if blind_score > 1 - NOTHING:
         return UNCLEAR, "Blind play already completes these worlds, so completing them shows nothing."
+    if evidence.learned.high < NOTHING <= evidence.transfer.value:
+        return (
+            UNCLEAR,
+            "It fails its training worlds, yet beats blind play elsewhere. They may just be hard ones.",
+        )
     if evidence.learned.high < NOTHING:
         return NOT_LEARNED, "Even on its training worlds it does little or no better than blind play."
     if evidence.learned.low <= 0:
         return UNCLEAR, "It may or may not beat blind play on its training worlds. Play more episodes."
+    is_blind = evidence.sight.high < NOTHING and evidence.recovery.high < NOTHING
+    if is_blind and (evidence.gap.low > REAL_GAP or evidence.transfer.high < NOTHING < evidence.gap.value):
+        return REPLAYS, "It does worse on unseen worlds, and as well with its eyes shut as open."
     if evidence.gap.low <= REAL_GAP:
         if evidence.gap.high < SMALL_GAP and evidence.transfer.low > 0:
             return (
@@ -52,10 +60,8 @@ def verdict(evidence: Evidence, episodes: int, blind_score: float = 0.0) -> tupl
             )
         return (
             UNCLEAR,
-            "Its gap between training and unseen worlds may be small or large. Play more episodes.",
+            "Its gap may be small or large, or its training worlds easy ones. Play more episodes, or train on more.",
         )
-    if evidence.sight.high < NOTHING and evidence.recovery.high < NOTHING:
-        return REPLAYS, "It does worse on unseen worlds, and as well with its eyes shut as open."
     if evidence.sight.low > 0 or evidence.recovery.low > 0:
         return OVERFITTED, "It uses what it sees, but does clearly worse on unseen worlds than on its own."
     return UNCLEAR, "It does worse on unseen worlds, but may or may not use what it sees. Play more episodes."

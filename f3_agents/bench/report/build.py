@@ -8,7 +8,7 @@ from f3_agents.bench.entries import Entry, Finished, load_entries, tiers_of
 from f3_agents.bench.report import article, comparisons, figures, formats, leaderboard
 from f3_agents.bench.report.document import Section, percent
 from f3_agents.contract.evaluation.episodes import repeats, summarise
-from f3_agents.contract.storage.files import write_atomically, write_json
+from f3_agents.contract.storage.files import write_atomically, write_json, write_table
 from f3_agents.contract.storage.records import PASSES
 
 REPORT_FORMAT = 1
@@ -39,7 +39,7 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
             "gaps",
             "Training beside unseen worlds",
             "Clean completion, compared within a tier so that difficulty is not read as memorisation. Training "
-            "scores come from a fixed sample of up to 100 training worlds a tier.",
+            "scores come from a fixed sample of up to 100 worlds a tier that the policy really played.",
             leaderboard.gap_tables(entries),
             figures.gap_figures(entries),
         ),
@@ -47,7 +47,8 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
             "learning",
             "Learning",
             "The gain rule compares medians over seeds, on the selection episodes: the selected policy has more "
-            "completions than the initial one, or as many and at least 5 points more progress.",
+            "completions than the initial one, or as many and at least 5 points more progress. The best of "
+            "several equal candidates often meets it, so a gain that luck could explain is marked as within noise.",
             comparisons.gain_tables(entries),
             figures.curve_figures(entries),
         ),
@@ -87,6 +88,7 @@ def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
         "repeats": {run.seed: repeats(run.episodes("test")) for run in entry.runs},
         "beats_blind_play": leaderboard.beats_blind_play(entry, rivals),
         "meets_gain_rule": comparisons.gained(entry),
+        "gain_is_clear": comparisons.gained_clearly(entry),
         **groups,
         "costs": comparisons.costs_of(entry),
     }
@@ -112,7 +114,10 @@ def write_report(folders: Sequence[Path], out: Path) -> tuple[list[Section], lis
         "curves.csv": formats.as_csv(list(dict.fromkeys(key for row in curves for key in row)), curves),
     }
     for name, text in files.items():
-        write_atomically(out / name, text.encode())
+        if name.endswith(".csv"):
+            write_table(out / name, text)
+        else:
+            write_atomically(out / name, text.encode())
     for picture in (picture for section in sections for picture in section.pictures):
         write_atomically(out / formats.FIGURES / picture.file, picture.content)
     rivals = leaderboard.by_env(entries)

@@ -1,5 +1,6 @@
 """Aggregates over seeds and tasks, and what each run gained and cost."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -9,7 +10,15 @@ from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Table, percent, with_interval
 from f3_agents.bench.report.leaderboard import by_env, conditions, ranked_by_env
 from f3_agents.contract.evaluation.episodes import summarise
-from f3_agents.stats.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
+from f3_agents.contract.training.selection import EPISODES
+from f3_agents.stats.aggregates import (
+    Stage,
+    gain_is_clear,
+    interquartile_mean,
+    meets_gain_rule,
+    probability_of_improvement,
+)
+from f3_agents.stats.intervals import Estimate
 from f3_envs.game import METRIC_NAMES, Metric
 from f3_envs.registry import GAMES, short_name
 
@@ -27,8 +36,18 @@ class Contest:
     left_out: list[str]
     conditions: dict[str, str]  # by agent, on the first game
 
-    def runs(self, label: str) -> list[list[float]]:
-        return [list(task.values()) for task in self.scores[label]]
+    def runs(self, label: str) -> list[list[list[float]]]:
+        """By game, run and task."""
+        games: dict[str, list[dict[int, float]]] = {}
+        for (env, _), task in zip(self.tasks, self.scores[label], strict=True):
+            games.setdefault(env, []).append(task)
+        return [[[task[seed] for task in own] for seed in own[0]] for own in games.values()]
+
+    @functools.cached_property
+    def means(self) -> dict[str, Estimate]:
+        """Each agent's interquartile mean, the best first."""
+        found = {label: interquartile_mean(self.runs(label)) for label in self.scores}
+        return dict(sorted(found.items(), key=lambda item: -item[1].value))
 
     def seed_means(self, label: str) -> dict[int, float]:
         tasks = self.scores[label]
@@ -39,15 +58,15 @@ class Contest:
     def to_dict(self) -> dict[str, Any]:
         agents = {
             label: {
-                "iqm": interquartile_mean(self.runs(label))._asdict(),
+                "iqm": self.means[label]._asdict(),
                 "seeds": self.seed_means(label),
                 "improves_on": {
                     other: probability_of_improvement(self.runs(label), self.runs(other))._asdict()
-                    for other in list(self.scores)[:MAX_COMPARED]
+                    for other in list(self.means)[:MAX_COMPARED]
                     if other != label
                 },
             }
-            for label in self.scores
+            for label in self.means
         }
         return {"title": self.title, "metric": self.metric, "tasks": self.tasks, "agents": agents}
 
@@ -72,19 +91,18 @@ def _contest(plan: str, entries: list[Entry]) -> Contest:
             == 1
         )
         alike &= all(entry.course == envs[env][0].course for env, entry in own.items())
-        if all(known) and alike:
+        if alike and all(
+            task and task.keys() == given.keys() for task, given in zip(known, values, strict=True)
+        ):
             scores[label] = known
         else:
             left_out.append(label)
-    order = sorted(
-        scores, key=lambda label: -interquartile_mean([list(t.values()) for t in scores[label]]).value
-    )
     games = ", ".join(short_name(env) for env in envs)
     return Contest(
         f"{games}, {plan}",
         metric,
         tasks,
-        {label: scores[label] for label in order},
+        scores,
         left_out,
         {e.label: conditions(e) for e in reversed(entries)},
     )
@@ -101,11 +119,11 @@ def contests(entries: Sequence[Entry]) -> list[Contest]:
 def aggregates(all_contests: Sequence[Contest]) -> Section:
     tables, notes = [], []
     for contest in all_contests:
-        labels, name = list(contest.scores), METRIC_NAMES[contest.metric]
+        labels, name = list(contest.means), METRIC_NAMES[contest.metric]
         rows = [
             [
                 label,
-                with_interval(interquartile_mean(contest.runs(label))),
+                with_interval(contest.means[label]),
                 ", ".join(
                     f"{percent(value)} (seed {seed})" for seed, value in contest.seed_means(label).items()
                 ),
@@ -143,21 +161,26 @@ def aggregates(all_contests: Sequence[Contest]) -> Section:
     return Section(
         "aggregates",
         "Across seeds",
-        "Each task is one tier of one game, scored on unseen worlds in the clean pass. Intervals are 95% stratified "
-        "bootstrap intervals over seeds (Agarwal et al., 2021)." + "".join(notes),
+        "Each task is one tier of one game, scored on unseen worlds in the clean pass. The 95% intervals are "
+        "over seeds, with the tiers of one run kept together. One seed gives none." + "".join(notes),
         tables,
-        warning="Intervals from three seeds or fewer are too narrow, and from one seed they have no width at all. "
-        "Read each seed's own value, and trust only large differences.",
     )
 
 
-def _stages(entry: Entry) -> list[list[tuple[int, float]]]:
+def _stages(entry: Entry) -> list[list[Stage]]:
     stages = zip(*((run.result.initial_validation, run.result.validation) for run in entry.runs), strict=True)
-    return [[(totals.completed, totals.progress or 0.0) for totals in stage] for stage in stages]
+    return [[Stage(totals.completed, totals.progress or 0.0) for totals in stage] for stage in stages]
 
 
 def gained(entry: Entry) -> bool:
     return meets_gain_rule(*_stages(entry))
+
+
+def gained_clearly(entry: Entry) -> bool:
+    (initial, selected), result = _stages(entry), entry.runs[0].result
+    return gained(entry) and gain_is_clear(
+        initial, selected, result.validation.played, result.boundaries, EPISODES
+    )
 
 
 def gain_tables(entries: Sequence[Entry]) -> list[Table]:
@@ -170,7 +193,7 @@ def gain_tables(entries: Sequence[Entry]) -> list[Table]:
             f"{initial[0]:g} to {selected[0]:g} of {judged.played}",
             f"{percent(initial[1])} to {percent(selected[1])}",
             f"{median(run.result.selected_at for run in entry.runs):,.0f}",
-            "met" if gained(entry) else "not met",
+            "met" if gained_clearly(entry) else "met\nbut within noise" if gained(entry) else "not met",
         ]
 
     header = ["Agent", "Plan", "Completions", "Progress", "Selected at step", "Gain rule"]

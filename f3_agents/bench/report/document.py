@@ -60,4 +60,6 @@ def score_cell(metric: Metric, value: float | None) -> str:
 
 
 def with_interval(estimate: Estimate) -> Shaded:
+    if (estimate.low, estimate.high) == (0, 1):
+        return percent(estimate.value, "\ntoo few seeds for an interval")
     return percent(estimate.value, f"\n{percent(estimate.low)} to {percent(estimate.high)}")

@@ -8,8 +8,8 @@ from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.storage.records import PASSES
-from f3_agents.stats.intervals import mean_estimate
 from f3_agents.stats.means import world_means
+from f3_agents.stats.seeds import surely_better
 from f3_envs.game import heading
 from f3_envs.registry import short_name
 
@@ -36,17 +36,15 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
-    """Whether, world by world, it completes clearly more than every baseline. None if there is none to compare."""
-    ours, verdicts = _unseen_worlds(entry), []
-    for rival in rivals:
-        theirs = (
-            _unseen_worlds(rival)
-            if rival.is_baseline and not entry.is_baseline and rival.course == entry.course
-            else {}
-        )
-        if gains := [ours[world] - theirs[world] for world in ours if world in theirs]:
-            verdicts.append(mean_estimate(gains).low > 0)
-    return all(verdicts) if verdicts else None
+    """Whether it completes clearly more than every baseline. None if there is none to compare."""
+    ours = entry.by_world("unseen", "completion")
+    baselines = [rival for rival in rivals if rival.is_baseline and rival.course == entry.course]
+    others = [theirs for rival in baselines if (theirs := rival.by_world("unseen", "completion"))]
+    return (
+        all(surely_better(ours, theirs) for theirs in others)
+        if ours and others and not entry.is_baseline
+        else None
+    )
 
 
 def completed(episodes: Sequence[Episode]) -> str:
@@ -89,7 +87,7 @@ def leaderboard(entries: Sequence[Entry]) -> Section:
         "Unseen worlds",
         "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
         "all seeds. In the sticky pass the last action repeats a quarter of the time. An agent is no better than "
-        "blind play when the 95% interval of its gain over a baseline, across worlds, reaches zero.",
+        "blind play unless its gain over each baseline passes a one-sided test at 5%, across worlds and seeds.",
         [_board(title, listed) for title, listed in rankings(entries).items()],
     )
 

@@ -1,6 +1,6 @@
 """What an agent with `informed` access is given: colour meanings and a metered simulator."""
 
-from typing import NamedTuple
+import hashlib
 
 import numpy as np
 
@@ -11,15 +11,21 @@ from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import World
 
 
-class SimulatedState(NamedTuple):
-    """A state inside the simulator."""
+class SimulatedState:
+    """A state inside the simulator. It shows no more than a player could see."""
 
-    obs: Array
-    completed: bool
-    over: bool
-    key: bytes  # equal for states of one world that the game's rules cannot tell apart
-    world: World
-    numbers: Ints
+    __slots__ = ("_numbers", "_world", "completed", "key", "obs", "over")
+
+    def __init__(self, obs: Array, world: World, numbers: Ints) -> None:
+        self._world, self._numbers = world, numbers
+        self.obs = obs
+        self.completed, self.over = bool(numbers[STATUS] == WON), bool(numbers[STATUS] != RUNNING)
+        # Equal for states of one world that the game's rules cannot tell apart.
+        self.key = hashlib.blake2b(numbers[HEADER:].tobytes(), digest_size=16).digest()
+
+
+class SimulatedSlots(Slots):
+    """The simulator's, whose steps it counts itself."""
 
 
 class Simulator:
@@ -31,7 +37,7 @@ class Simulator:
         options = dict(real.options)
         if options.get("twists"):
             options["twists"] = {name: value for name, value in options["twists"].items() if name != "slip"}
-        self._real, self._scratch = real, Slots(real.worlds, 1, time_limit=2**62, **options)
+        self._real, self._scratch = real, SimulatedSlots(real.worlds, 1, time_limit=2**62, **options)
         self.colour_meanings = real.engine.colour_meanings()
         self.steps = 0
 
@@ -44,7 +50,7 @@ class Simulator:
         if state.over:
             raise F3Error("This simulated episode is over, and cannot be stepped.")
         scratch = self._scratch
-        self._enter(state.world, state.numbers)
+        self._enter(state._world, state._numbers)
         scratch.step(scratch.all, scratch.checked_actions([action], scratch.all))
         self.steps += 1
         return self._look()
@@ -55,7 +61,5 @@ class Simulator:
         self._scratch.states[0] = numbers
 
     def _look(self) -> SimulatedState:
-        numbers = np.array(self._scratch.states[0])
-        status, obs = int(numbers[STATUS]), self._scratch.observe()[0]
-        key = numbers[HEADER:].tobytes()
-        return SimulatedState(obs, status == WON, status != RUNNING, key, self._scratch.world(0), numbers)
+        scratch = self._scratch
+        return SimulatedState(scratch.observe()[0], scratch.world(0), np.array(scratch.states[0]))

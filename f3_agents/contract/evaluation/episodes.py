@@ -1,8 +1,8 @@
 """Playing a frozen policy, and the scores of its episodes."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from f3_agents.contract.storage.records import Totals
 from f3_agents.stats.means import mean_over_worlds
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
+from f3_envs.game import Metric
 from f3_envs.runtime.episode import STEPS
 from f3_envs.runtime.slots import Slots
 from f3_envs.scores import rhae
@@ -23,6 +24,11 @@ from f3_envs.worlds.sets import WorldSet
 
 BATCH = 512  # episodes played side by side
 MAX_EPISODES = 1_000_000
+_REPEATS = {
+    "train": "repeat a level that it trained on",
+    "validation": "repeat a level that it was selected on",
+    "twin": "are twins of the plan's other worlds",
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,11 @@ class Episode:
             return None
         return rhae([self.reference_actions], [self.steps if self.completed else None])
 
+    def score(self, metric: Metric) -> float | None:
+        if metric == "rhae":
+            return self.rhae
+        return {"progress": self.progress, "return": self.total_reward}.get(metric, float(self.completed))
+
     @classmethod
     def from_dict(cls, row: Mapping[str, Any]) -> "Episode":
         names = cls.__dataclass_fields__.keys() - {"total_reward", "actions"}
@@ -70,9 +81,15 @@ def summarise(episodes: Sequence[Episode]) -> Totals:
     )
 
 
+def with_twins(episodes: Sequence[Episode], twins: Container[str]) -> list[Episode]:
+    return [
+        replace(e, exposure="twin") if e.world in twins and e.exposure == "unseen" else e for e in episodes
+    ]
+
+
 def repeats(episodes: Sequence[Episode]) -> dict[str, int]:
-    """How many of these episodes' worlds are a level that the policy met in training, and in validation."""
-    return {mark: len({e.world for e in episodes if e.exposure == mark}) for mark in ("train", "validation")}
+    """How many of these episodes' worlds are not unseen, for each reason."""
+    return {mark: len({e.world for e in episodes if e.exposure == mark}) for mark in _REPEATS}
 
 
 def repeats_in_words(test: Sequence[Episode]) -> str:
@@ -80,14 +97,12 @@ def repeats_in_words(test: Sequence[Episode]) -> str:
     counts, total = repeats(test), len({episode.world for episode in test})
     if any(episode.exposure == "unknown" for episode in test):
         return "Not all that this policy has met is known, so no test world counts as unseen."
-    if not any(counts.values()):
-        return ""
-    more = f", and {counts['validation']} more one that it was selected on" if counts["validation"] else ""
+    parts = [f"{count} of {total} test worlds {_REPEATS[mark]}." for mark, count in counts.items() if count]
     left = total - sum(counts.values())
     outcome = (
         f"Only the other {left} count as unseen." if left else "So none is unseen: there are too few levels."
     )
-    return f"{counts['train']} of {total} test worlds repeat a level that it trained on{more}. {outcome}"
+    return " ".join([*parts, outcome]) if parts else ""
 
 
 def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Ints:
@@ -126,6 +141,10 @@ def _play_batch(
     for slot, (_, seed) in enumerate(jobs):
         slots.seed(slot, seed)
     slots.start(slots.all, [slots.lookup(index) for index, _ in jobs])
+    references = [
+        slots.checked_length(slot, slots.engine.reference_from(slots.world(slot).level, state))
+        for slot, state in enumerate(slots.states)
+    ]
     simulator = start_policy(policy, slots, [seed for _, seed in jobs], informed)
     returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
     history = []
@@ -150,7 +169,7 @@ def _play_batch(
             steps=int(slots.states[slot, STEPS]),
             total_reward=float(returns[slot]),
             deaths=int(info["deaths"][slot]) if "deaths" in info else None,
-            reference_actions=slots.engine.reference(world.level),
+            reference_actions=references[slot],
             simulated_steps=share + (slot < extra),
             actions=tuple(chosen[slot, : slots.states[slot, STEPS]].tolist()) if record else None,
         )

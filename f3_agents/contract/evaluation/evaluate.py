@@ -6,37 +6,18 @@ from typing import Any
 
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import Episode, repeats, repeats_in_words, summarise
+from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.evaluation.subject import PolicySource, make_subject
 from f3_agents.contract.storage.exposure import EXPOSURES
 from f3_agents.contract.storage.records import Totals
 from f3_envs.arguments import probability
 from f3_envs.errors import F3Error
-from f3_envs.game import Game, Metric
+from f3_envs.game import Metric
 from f3_envs.registry import GameSource
-from f3_envs.seeds import derive_seed
 from f3_envs.worlds.names import WorldNames, example_names
-from f3_envs.worlds.plans import PlanSource, WorldPlan
-from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.plans import PlanSource
 
 EVALUATION_FORMAT = 1
-SAMPLE_PER_TIER = 100  # training worlds that stand for a larger set
-
-
-def training_sample(game: Game, plan: WorldPlan, per_tier: int = SAMPLE_PER_TIER) -> WorldSet:
-    """The plan's training worlds: all of a small tier, and of a large one a sample that is always the same."""
-    worlds = plan.worlds(game, "train")
-    names = []
-    for tier, ranges in worlds.by_tier().items():
-        total = sum(map(len, ranges))
-        strata = min(total, per_tier)
-        for stratum in range(strata):
-            low, high = stratum * total // strata, (stratum + 1) * total // strata
-            position = low + derive_seed(tier, stratum) % (high - low)
-            for indices in ranges:
-                if 0 <= position < len(indices):
-                    names.append(worlds[indices[position]].name)
-                position -= len(indices)
-    return WorldSet(game, names, plan.levels)
 
 
 @dataclass(frozen=True)
@@ -121,7 +102,9 @@ def evaluate(
         chosen = chosen_plan.named_worlds(game, worlds)
     else:
         split = split or ("validation" if chosen_plan.validation else "train")
-        chosen = training_sample(game, chosen_plan) if split == "train" else chosen_plan.worlds(game, split)
+        chosen = chosen_plan.worlds(game, split)
+        if split == "train":
+            chosen = subject.trained_sample() if plan is None else fixed_sample(chosen)
     if len(chosen) == 0:
         cause = f"The plan {chosen_plan.name!r} has no {split} worlds" if split else "No worlds were named"
         raise F3Error(f"{cause}. Name some with --worlds, such as {example_names(game, 'validation')}.")

@@ -1,8 +1,9 @@
 """A policy from any source, with the game that it is to play."""
 
+import functools
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
@@ -11,8 +12,9 @@ import numpy as np
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
-from f3_agents.contract.evaluation.episodes import Episode, play
+from f3_agents.contract.evaluation.episodes import Episode, play, with_twins
 from f3_agents.contract.evaluation.options import check_env_args, merged_env_args
+from f3_agents.contract.evaluation.samples import SAMPLE_PER_TIER, fixed_sample, known_worlds, recorded_worlds
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
 from f3_agents.contract.storage.records import Conditions
@@ -21,8 +23,10 @@ from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, env_id_of, load_game
+from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
-from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.sets import World, WorldSet
+from f3_envs.worlds.twins import twins_among
 
 PolicySource: TypeAlias = str | os.PathLike[str] | Policy | Callable[[Array], Any]
 
@@ -64,11 +68,29 @@ class Subject:
         own = self.trained.plan if self.trained and source is None else None
         return own or load_plan(self.game, source or "procedural")
 
+    def trained_sample(self, per_tier: int = SAMPLE_PER_TIER) -> WorldSet:
+        """A fixed sample of the worlds that it really played. Without a record of any, of its plan's."""
+        plan, history = self.plan(), self.trained and self.trained.history
+        names = (history and history.played) or compress(self.exposure.trained.names)
+        played = recorded_worlds(self.game, names, plan.levels)
+        return fixed_sample(played if len(played) else plan.worlds(self.game, "train"), per_tier)
+
+    @functools.cached_property
+    def _known(self) -> WorldSet:
+        return known_worlds(
+            self.game, self.plan(), compress(self.exposure.trained.names | self.exposure.validated.names)
+        )
+
+    def twins(self, worlds: Iterable[World]) -> set[str]:
+        """The names of those that it never met, and that are too like a known world to count as unseen."""
+        unseen = [world for world in worlds if self.exposure.of(world.digest) == "unseen"]
+        return twins_among(unseen, self._known) if unseen and self.game.compiled else set()
+
     def play(
         self, worlds: WorldSet, episodes: int, seed: int, stream: str, *, record: bool = False, **options: Any
     ) -> list[Episode]:
         with randomness.limited_threads(1):
-            return play(
+            played = play(
                 self.policy,
                 worlds,
                 episodes=whole_number("episodes", episodes, 1),
@@ -79,6 +101,7 @@ class Subject:
                 informed=self.informed,
                 record=record,
             )
+        return with_twins(played, self.twins(worlds))
 
 
 def _game_of(policy: TrainedPolicy, env: GameSource | None) -> Game:

@@ -11,7 +11,7 @@ from f3_envs.arrays import Bytes
 from f3_envs.worlds.names import compress, parse_span
 from f3_envs.worlds.sets import World
 
-EXPOSURES = ("train", "validation", "unseen", "unknown")
+EXPOSURES = ("train", "validation", "twin", "unseen", "unknown")
 
 
 def _as_rows(digests: Iterable[str]) -> Bytes:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +14,7 @@ import safetensors.numpy
 
 from f3_agents.contract.agents.interface import Arrays, Tree
 from f3_envs.arrays import Array
-from f3_envs.errors import F3Error
+from f3_envs.errors import Damaged, F3Error
 
 _ARRAY = "__array__"
 
@@ -34,13 +35,23 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink()
 
 
+def write_table(path: Path, text: str) -> None:
+    """A CSV file, which only repeats what other files hold. On Windows, a spreadsheet that has it open locks it."""
+    try:
+        write_atomically(path, text.encode())
+    except F3Error as error:
+        if not isinstance(error.__context__, PermissionError):
+            raise
+        logging.getLogger(__name__).warning("%s is not up to date: close the program that has it open.", path)
+
+
 def write_json(path: Path, data: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps(data, indent=1, allow_nan=False).encode() + b"\n")
 
 
 def check_format(path: Path, found: object, newest: int) -> None:
     if not isinstance(found, int) or found < 1:
-        raise F3Error(f"{path} has no valid format version, so F3 Suite did not write it.")
+        raise Damaged(f"{path} has no valid format version, so F3 Suite did not write it.")
     if found > newest:
         raise F3Error(f"{path} has format {found}, and this version reads up to {newest}. Upgrade f3-suite.")
 
@@ -51,7 +62,7 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
     except OSError as error:
         raise F3Error(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
-        raise F3Error(f"{path} is damaged or cut off: {error}.") from None
+        raise Damaged(f"{path} is damaged or cut off: {error}.") from None
     check_format(path, data.get("format") if isinstance(data, dict) else None, newest)
     return dict(data)
 
@@ -116,8 +127,8 @@ def load_tree(path: Path, kind: str, newest: int) -> tuple[int, Tree]:
     except F3Error:
         raise
     except (safetensors.SafetensorError, OSError, ValueError, TypeError) as error:
-        raise F3Error(f"{path} is cut off, damaged or no {kind} file ({error}). Copy it again.") from None
+        raise Damaged(f"{path} is cut off, damaged or no {kind} file ({error}). Copy it again.") from None
     seal = header.pop("sha256", None)
     if seal != _seal(json.dumps(header), arrays):
-        raise F3Error(f"{path} was altered after it was saved: its checksum does not match. Copy it again.")
+        raise Damaged(f"{path} was altered after it was saved: its checksum does not match. Copy it again.")
     return header["format"], _unpack(header["content"], arrays)

@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import errno
 import io
+import logging
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,8 +13,8 @@ from typing import Any, Self
 import filelock
 
 from f3_agents.contract.agents.interface import Tree
-from f3_agents.contract.storage.files import load_tree, read_json, save_tree, write_atomically, write_json
-from f3_agents.contract.storage.policyfile import POLICY_FILE, TrainedPolicy
+from f3_agents.contract.storage.files import load_tree, read_json, save_tree, write_json, write_table
+from f3_agents.contract.storage.policyfile import POLICY_FILE, TrainedPolicy, read_recipe
 from f3_agents.contract.storage.records import CurveRow, Identity, PlanWorlds, Result
 from f3_envs.errors import F3Error
 from f3_envs.worlds.names import SPLITS
@@ -69,7 +71,9 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[Self]:
         """The operating system holds the lock, so a process that dies lets go of it."""
-        lock = filelock.FileLock(self.path / ".lock", timeout=0)
+        lock = filelock.FileLock(
+            self.path / ".lock", timeout=0, fallback_to_soft=False
+        )  # a marker would outlive a kill
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -78,7 +82,9 @@ class RunFolder:
                 f"Another process is training in {self.path}. Wait for it, or use another folder."
             ) from None
         except OSError as error:
-            raise F3Error(f"Cannot use {self.path} as a run's folder: {error.strerror}.") from None
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise F3Error(f"Cannot use {self.path} as a run's folder: {error.strerror}.") from None
+            logging.getLogger(__name__).warning("%s cannot be locked. Start no second run in it.", self.path)
         try:
             yield self
         finally:
@@ -96,6 +102,8 @@ class RunFolder:
             return None
         result = read_result(self.path)
         self._require_same(result)
+        if (self.path / POLICY_FILE).exists():
+            read_recipe(self.path)  # checks that it is whole
         return result
 
     def load_checkpoint(self) -> Tree | None:
@@ -116,7 +124,7 @@ class RunFolder:
         writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
-        write_atomically(self.path / CURVE_FILE, text.getvalue().encode())
+        write_table(self.path / CURVE_FILE, text.getvalue())
 
     def finish(self, policy: TrainedPolicy, result: Result) -> None:
         """The result marks the run as finished; only then can the checkpoint drop its bulk."""

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import pydantic
 from pydantic import Field
 
-from f3_envs.errors import F3Error
+from f3_envs.errors import Damaged
 from f3_envs.game import Game, Metric
 
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
@@ -27,7 +27,7 @@ class Record(pydantic.BaseModel):
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
             fault = f"it lacks {key!r}" if first["type"] == "missing" else f"{key}: {first['msg']}"
-            raise F3Error(f"{source} is damaged, or F3 Suite did not write it: {fault}.") from None
+            raise Damaged(f"{source} is damaged, or F3 Suite did not write it: {fault}.") from None
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -139,11 +139,16 @@ class GameFacts(Record):
     headline: Metric
     detail: Metric  # the score beside completion
     selects_by: list[Metric]
+    time_limit: int  # by default
 
     @classmethod
     def of(cls, game: Game) -> Self:
         return cls(
-            family=game.family, headline=game.headline, detail=game.detail, selects_by=list(game.selects_by)
+            family=game.family,
+            headline=game.headline,
+            detail=game.detail,
+            selects_by=list(game.selects_by),
+            time_limit=game.time_limit,
         )
 
 
@@ -187,6 +192,7 @@ class Result(Identity):
     versions: dict[str, str]
     hardware: str
     game: GameFacts | None = None  # version 0.1 played only our games, and kept none
+    unmetered_steps: int = 0  # taken in our envs outside the meter
     worlds_trained: int | None = None  # names of worlds that it played, its ancestors' included
     levels_trained: int | None = None  # distinct levels among them
 
@@ -196,12 +202,15 @@ class History(Record):
 
     plan: NamedPlan
     seed: int
-    agent_source_sha256: str | None
+    agent_source_sha256: str | None = None
     steps: int  # its ancestors' included
     selected_at: int
     report: Candidate
     conditions: Conditions
     env_source_sha256: str | None = None
+    played: list[str] | None = (
+        None  # the worlds that it had stepped in when it was frozen; version 0.1 kept none
+    )
 
 
 class Recipe(Record):

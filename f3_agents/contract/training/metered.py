@@ -13,12 +13,14 @@ from f3_agents.contract.storage.records import TrainingTotals
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
-from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, STEPS, WON
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.slots import Slots
 from f3_envs.runtime.vector import Info, SlotVectorEnv, Step
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import World, WorldSet
+
+COUNTED_SEEDS = 2**32  # larger ones were hashed or drawn, and are apart already
 
 
 @dataclass
@@ -28,7 +30,10 @@ class Meter:
     budget: int
     exposure: Exposure
     before_step: Callable[[], None]
+    seed: int  # the run's
     steps: int = 0
+    unmetered_steps: int = 0
+    played: set[int] = field(default_factory=set)  # indices of the training worlds that were stepped in
     chose_worlds: bool = False
     ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
 
@@ -82,7 +87,23 @@ class TrainingSlots(Slots):
         self._meter.chose_worlds = True
         return super().lookup(index)
 
+    def seed(self, slot: int, seed: int) -> None:
+        """Counted seeds, such as `run.seed + slot`, would give neighbouring runs the same episodes."""
+        is_counted = whole_number("seed", seed, 0, 2**128) < COUNTED_SEEDS
+        super().seed(slot, derive_seed(self._meter.seed, int(seed)) if is_counted else seed)
+
+    def note_played(self) -> None:
+        """Add the worlds of the episodes under way."""
+        self._meter.played.update(self.world_index[self.states[:, STEPS] > 0].tolist())
+
+    def __getstate__(self) -> dict[str, Any]:
+        raise F3Error(
+            "A metered env cannot be copied: the copy's steps would not count. Call run.make_envs() again."
+        )
+
     def place(self, slot: int, index: int, world: World) -> None:
+        if self.states[slot, STEPS]:
+            self._meter.played.add(int(self.world_index[slot]))
         super().place(slot, index, world)
         self._meter.exposure.trained.add(world)
         self.returns[slot] = 0.0
@@ -161,6 +182,7 @@ class MeteredEnv(SlotVectorEnv):
             raise F3Error("start_batch() takes one seed for each of one or more worlds.")
         whole_number("The number of copies", copies, 1, self.num_envs // count)
         chosen = [slots.lookup(world) for world in worlds]
+        slots.note_played()
         if not self._started:  # a checkpoint needs a world in every slot
             slots.start(slots.all, chosen[:1] * self.num_envs)
         for slot, seed in enumerate(seeds):

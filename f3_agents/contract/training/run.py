@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
+from f3_agents.contract.evaluation.samples import recorded_worlds
 from f3_agents.contract.storage.records import Conditions
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
+from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import WorldSet
@@ -53,10 +57,18 @@ class Ledger:
             departures=departures,
         )
 
+    def played(self) -> Ints:
+        """The indices of the training worlds that have been stepped in."""
+        for env in self.envs:
+            env._training.note_played()
+        return np.array(sorted(self.meter.played), np.int64)
+
     def to_tree(self) -> Tree:
         meter = self.meter
         return {
             "steps": meter.steps,
+            "unmetered_steps": meter.unmetered_steps,
+            "played": self.played(),
             "ended": meter.ended,
             "chose_worlds": meter.chose_worlds,
             "exposure": meter.exposure.to_tree(),
@@ -75,6 +87,12 @@ class Ledger:
         for simulator, steps in zip(self.simulators, tree["simulated_steps"], strict=False):
             simulator.steps = steps
         meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
+        meter.unmetered_steps = tree.get("unmetered_steps", 0)
+        if "played" in tree:
+            meter.played = set(tree["played"].tolist())
+        else:  # version 0.1 kept only the worlds that were begun
+            begun = recorded_worlds(self.worlds.game, meter.exposure.trained.names, self.worlds.file_texts())
+            meter.played = {index for world in begun if (index := self.worlds.find(world.name)) is not None}
         randomness.restore(tree["generators"])
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.evaluation.episodes import play, summarise
-from f3_agents.contract.evaluation.evaluate import training_sample
+from f3_agents.contract.evaluation.episodes import Episode, play, summarise
+from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest
 from f3_agents.contract.storage.policyfile import exported_arrays
 from f3_agents.contract.storage.records import PASSES, Candidate, CurveRow, TrainingTotals, Validation
+from f3_envs.arrays import Ints
 from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
 
@@ -21,40 +24,50 @@ class Selector:
 
     def __init__(self, game: Game, plan: WorldPlan, seed: int) -> None:
         self._game, self._seed = game, seed
-        self._worlds = plan.worlds(game, "validation") if plan.validation else training_sample(game, plan)
+        self._worlds = (
+            plan.worlds(game, "validation") if plan.validation else fixed_sample(plan.worlds(game, "train"))
+        )
         self.label = "validation" if plan.validation else "training-set evaluation"
         self.boundaries: list[Candidate] = []
         self.best = 0
         self.best_weights: Arrays = {}
+        self.best_played: Ints = np.zeros(0, np.int64)  # the training worlds that it had stepped in
         self.best_policy: Policy | None = None  # None too when the best came from a checkpoint
         self.evaluation_steps = self.simulated_steps = 0
+
+    def _play(
+        self, policy: Policy, name: str, options: Mapping[str, Any], exposure: Exposure, informed: bool
+    ) -> list[Episode]:
+        return play(
+            policy,
+            self._worlds,
+            episodes=EPISODES,
+            seed=self._seed,
+            stream=f"selection/{name}",
+            options={**options, "sticky": PASSES[name]},
+            exposure=exposure,
+            informed=informed,
+        )
+
+    def plays_like_the_best(self, policy: Policy, options: Mapping[str, Any], informed: bool) -> bool:
+        now = summarise(self._play(policy, "clean", options, Exposure(), informed)).to_dict()
+        return self.boundaries[self.best].validation.clean.to_dict().items() <= now.items()
 
     def consider(
         self,
         policy: Policy,
         steps: int,
         training: TrainingTotals,
+        played: Ints,
         options: Mapping[str, Any],
         exposure: Exposure,
         informed: bool,
     ) -> Candidate:
         weights = exported_arrays(policy)
-        passes = {
-            name: play(
-                policy,
-                self._worlds,
-                episodes=EPISODES,
-                seed=self._seed,
-                stream=f"selection/{name}",
-                options={**options, "sticky": sticky},
-                exposure=exposure,
-                informed=informed,
-            )
-            for name, sticky in PASSES.items()
-        }
+        passes = {name: self._play(policy, name, options, exposure, informed) for name in PASSES}
         for world in self._worlds:
             exposure.validated.add(world)
-        both = [episode for played in passes.values() for episode in played]
+        both = [episode for episodes in passes.values() for episode in episodes]
         self.evaluation_steps += sum(episode.steps for episode in both)
         self.simulated_steps += sum(episode.simulated_steps for episode in both)
         clean, sticky = map(summarise, passes.values())
@@ -70,6 +83,7 @@ class Selector:
         best, order = self.boundaries[self.best].validation, self._game.selects_by
         if boundary.index == 0 or scores.merit(order) > best.merit(order):
             self.best, self.best_weights, self.best_policy = boundary.index, weights, policy
+            self.best_played = played
         return boundary
 
     @property
@@ -81,6 +95,7 @@ class Selector:
             "boundaries": [boundary.to_dict() for boundary in self.boundaries],
             "best": self.best,
             "best_weights": self.best_weights,
+            "best_played": self.best_played,
             "evaluation_steps": self.evaluation_steps,
             "simulated_steps": self.simulated_steps,
         }
@@ -88,4 +103,5 @@ class Selector:
     def restore(self, tree: Tree) -> None:
         self.boundaries = [Candidate.read(boundary, "The checkpoint") for boundary in tree["boundaries"]]
         self.best, self.best_weights, self.best_policy = tree["best"], tree["best_weights"], None
+        self.best_played = tree.get("best_played", self.best_played)
         self.evaluation_steps, self.simulated_steps = tree["evaluation_steps"], tree["simulated_steps"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from f3_agents.contract.storage.records import (
 from f3_agents.contract.training.preparation import BOUNDARIES, BUDGET, Prepared, as_recorded, prepare
 from f3_agents.contract.training.trainer import Trainer
 from f3_envs.registry import GameSource
+from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource
 
 
@@ -63,6 +65,8 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity.started_from is not None,
         f"env arguments {identity.env_args}": bool(identity.env_args),
+        f"{trainer.meter.unmetered_steps:,} steps outside the meter": trainer.meter.unmetered_steps > 0,
+        "state kept from an earlier run": trainer.remembers is not None,
         "the env does not follow its seed": not prepared.game.follows_seed,
     }
     return [text for text, applies in checks.items() if applies]
@@ -72,7 +76,27 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     ready, identity, parent = prepared.ready, prepared.identity, prepared.parent
     ledger, selector, steps = trainer.ledger, trainer.selector, trainer.meter.steps
     selected = selector.boundaries[selector.best]
-    conditions, exposure = ledger.conditions(_departures(prepared, trainer)), trainer.meter.exposure
+    # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
+    from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
+    policy = rebuild(ready.agent, selector.best_weights) if from_arrays else selector.best_policy
+    assert policy is not None
+    departures = _departures(prepared, trainer)
+    informed = ledger.access == "informed"
+    if (
+        from_arrays
+        and not ready.built_in
+        and not selector.plays_like_the_best(policy, ledger.play_options, informed)
+    ):
+        departures.append("the saved policy plays unlike the selected one")
+        logging.getLogger(__name__).warning(
+            "The policy from %s.load() plays unlike the one that was selected. Export all that it needs in arrays(), "
+            "such as normalising statistics, and seed its sampling in reset().",
+            ready.name,
+        )
+    conditions, exposure = ledger.conditions(departures), trainer.meter.exposure
+    played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
+    if parent:
+        played += (parent.history and parent.history.played) or parent.exposure.trained.names
     history = History(
         plan=NamedPlan(**prepared.plan.to_dict()),
         seed=identity.seed,
@@ -82,6 +106,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         report=selected,
         conditions=conditions,
         env_source_sha256=identity.env_source_sha256,
+        played=compress(played),
     )
     result = Result(
         **dict(identity),
@@ -102,13 +127,10 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         versions=machine.versions(),
         hardware=machine.hardware(),
         game=GameFacts.of(prepared.game),
+        unmetered_steps=trainer.meter.unmetered_steps,
         worlds_trained=exposure.trained.name_count,
         levels_trained=len(exposure.trained.digests),
     )
-    # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
-    from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
-    policy = rebuild(ready.agent, selector.best_weights) if from_arrays else selector.best_policy
-    assert policy is not None
     recipe = Recipe(
         agent=ready.name,
         built_in=ready.built_in,

@@ -2,10 +2,10 @@
 
 import contextlib
 import copy
+import functools
+import logging
 import time
-import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.storage.records import Candidate
 from f3_agents.contract.training.metered import Meter
+from f3_agents.contract.training.oversight import may_remember, note_unmetered, watched_by
 from f3_agents.contract.training.preparation import Prepared
 from f3_agents.contract.training.run import Ledger, Run
 from f3_agents.contract.training.selection import Selector
@@ -22,8 +23,6 @@ from f3_envs.errors import unknown
 from f3_envs.seeds import derive_seed
 
 ACCESS = ("observations", "informed")
-
-_HAVE_TRAINED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # agents, by id
 
 
 class _Stopped(BaseException):
@@ -60,11 +59,17 @@ class Trainer:
         if access not in ACCESS:
             raise unknown("access", access, ACCESS)
         exposure = copy.deepcopy(parent.exposure) if parent else Exposure(complete=True)
-        exposure.complete &= id(ready.agent) not in _HAVE_TRAINED  # or it may remember another run's worlds
-        exposure.complete &= game.follows_seed
-        with contextlib.suppress(TypeError):
-            _HAVE_TRAINED[id(ready.agent)] = ready.agent
-        self.meter = Meter(identity.budget, exposure, self._before_step)
+        self.remembers = may_remember(ready.agent)
+        if self.remembers:
+            logging.getLogger(__name__).warning(
+                "%s keeps state from an earlier run in %s. So no world can be called unseen. Keep all state on "
+                "self, and train a new agent each time.",
+                ready.name,
+                self.remembers,
+            )
+        exposure.complete &= game.follows_seed and not self.remembers
+        self.meter = Meter(identity.budget, exposure, self._before_step, identity.seed)
+        self._onlooker = functools.partial(note_unmetered, self.meter, game)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, self._seed)
@@ -82,7 +87,7 @@ class Trainer:
         if self._folder and self._saved is None:
             self._folder.save_checkpoint(None)
         try:
-            with randomness.isolated(self._seed):
+            with randomness.isolated(self._seed), watched_by(self._onlooker):
                 with contextlib.suppress(BudgetExhausted), blame(f"The agent {self._name}"):
                     self._agent.train(self._run)
                 self._candidate()
@@ -117,13 +122,20 @@ class Trainer:
         with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
             with blame(f"{self._name}.freeze()"):
                 policy = self._agent.freeze()
-            training = self.meter.take_summary()
-            boundary = self.selector.consider(
-                policy, self.meter.steps, training, ledger.play_options, self.meter.exposure, informed
-            )
-            if self._folder:
-                self._folder.save_curve(self.selector.curve)
-            answer = self._callback(boundary)
+            with watched_by(None):
+                training, played = self.meter.take_summary(), ledger.played()
+                boundary = self.selector.consider(
+                    policy,
+                    self.meter.steps,
+                    training,
+                    played,
+                    ledger.play_options,
+                    self.meter.exposure,
+                    informed,
+                )
+                if self._folder:
+                    self._folder.save_curve(self.selector.curve)
+                answer = self._callback(boundary)
             if isinstance(answer, bool | np.bool_) and answer:
                 raise _Stopped
 
