@@ -17,6 +17,8 @@ from f3_envs.sources import files_digest, is_users, module_file, source_files
 
 TIERS = ("easy", "medium", "hard")
 CUSTOM_TIER = "custom"  # a level from a file that states no tier
+NOVEL_TIER = "novel"  # test worlds unlike any in the three tiers
+EACH_EPISODE = "random"  # the value of an option that is drawn anew for each episode
 NO_TIERS = "all"  # the one tier of a game that has none; its worlds' names leave it out
 
 Metric: TypeAlias = Literal["completed", "completion", "progress", "rhae", "return"]
@@ -35,6 +37,17 @@ class Preset(NamedTuple):
     validation: tuple[int, ...] = ()
     authored: int = 0  # the first authored ones, for training
     authored_validation: int = 0  # those after them
+
+
+class Shift(NamedTuple):
+    """A change at test time only: other env options, other worlds, or both."""
+
+    env_args: Mapping[str, Any] = {}
+    worlds: tuple[str, ...] = ()  # by default, a sample of the unseen ones
+
+
+STICKY = Shift({"sticky": 0.25})
+NOVEL = Shift(worlds=(f"{NOVEL_TIER}/test/0..99",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +119,10 @@ class Engine(ABC):
         """The role of each colour that can appear, in a game whose observations are colours."""
         return {}
 
+    def action_masks(self, levels: Bytes, states: Ints) -> Bools | None:
+        """For each slot, the actions that are worth offering, going by what is visible. None if all always are."""
+        return None
+
     def render_sight(self, level: Bytes, state: Ints) -> Bytes:
         """`render`, with an outline of the part that the agent observes."""
         raise F3Error("--sight is for Skyline Run, where the agent sees only a part of the picture.")
@@ -143,6 +160,7 @@ class Game(ABC):
 
     name: str  # as in the env id: "IceSlide"
     tiers: tuple[str, ...] = TIERS  # any beyond TIERS has only a test split
+    shift_tiers: tuple[str, ...] = ()  # more of those, which no preset tests on
     authored_names: tuple[str, ...] = ()
     level_size: int
     time_limit: int  # actions in an episode, by default
@@ -162,6 +180,8 @@ class Game(ABC):
         "generalization": Preset((4, 3, 1), (2, 2, 1), authored=2),
         "procedural": Preset((5000, 3000, 1000), (12, 12, 12)),
     }
+    shifts: Mapping[str, Shift] = {"sticky": STICKY}  # the standard ones
+    risky_options: tuple[str, ...] = ()  # those under which a proved world may not be winnable
     interface: Mapping[str, Any] = {}  # the options that a policy is made for, with their defaults
     training_options: tuple[str, ...] = ()  # its own options that apply to training only
     start_shift = 0  # how far the audit moves the start; 0 if it cannot be moved

@@ -1,7 +1,7 @@
 """The public names for writing a compiled game. docs/your-env.md explains them, and importing this loads numba."""
 
 from f3_envs.arrays import Bools, Bytes, Doubles, Ints
-from f3_envs.game import Engine, Game, Level, Preset, Unsolved
+from f3_envs.game import Engine, Game, Level, Preset, Shift, Unsolved
 from f3_envs.grid.board import (
     AT,
     DEAD_END,
@@ -33,7 +33,7 @@ from f3_envs.grid.screen import (
     SKY,
     YELLOW,
 )
-from f3_envs.grid.sketch import Span, find, lay_room, pick, scatter, set_in_wall, within
+from f3_envs.grid.sketch import Span, cut_corners, find, lay_room, pick, scatter, set_in_wall, within
 from f3_envs.grid.text import Malformed, require_one
 from f3_envs.grid.tiles import (
     BACKDROP,
@@ -70,8 +70,8 @@ __all__ = [
     "PLAIN_FLOOR", "PLAYER", "PLAYER_AND_GOAL", "PROGRESS", "PROGRESS_FULL", "RED", "RUNNING", "SIDE",
     "SILVER", "SKY", "SOLID", "START_CELL", "START_TALLY", "STATUS", "STRIDES", "TALLY", "WALL", "WON",
     "YELLOW", "Bools", "Bytes", "Doubles", "Engine", "Game", "GridGame", "Ints", "Level", "Malformed",
-    "Preset", "Span", "Tile", "Unsolved", "begin_episode", "begin_step", "end_step", "find", "flip_mark",
-    "hot", "is_marked", "kernel", "lay_room", "operate", "pick", "picture_of", "require_one", "scatter",
-    "set_in_wall", "walk", "within",
+    "Preset", "Shift", "Span", "Tile", "Unsolved", "begin_episode", "begin_step", "cut_corners", "end_step",
+    "find", "flip_mark", "hot", "is_marked", "kernel", "lay_room", "operate", "pick", "picture_of",
+    "require_one", "scatter", "set_in_wall", "walk", "within",
 ]
 # fmt: on

@@ -3,7 +3,7 @@
 from f3_envs.arrays import Bytes, Doubles, Floats, Ints
 from f3_envs.runtime.episode import GAME_STREAM, PROGRESS, STATUS, WON, begin_episode, begin_step, end_step
 from f3_envs.runtime.jit import hot
-from f3_envs.runtime.streams import as_odds, below, chance
+from f3_envs.runtime.streams import as_odds, below, chance, mix
 from skyline import fields as f
 from skyline.physics import ACTIONS, HALF_WIDTH, decide, enter, start_position
 from skyline.sight import see
@@ -43,11 +43,20 @@ def safe_shift(level: Bytes, start: int, direction: int, pixels: int) -> int:
 
 @hot
 def reset_slots(
-    levels: Bytes, states: Ints, slots: Ints, seeds: Ints, checkpoint_odds: int, start_shift: int
+    levels: Bytes,
+    states: Ints,
+    slots: Ints,
+    seeds: Ints,
+    checkpoint_odds: int,
+    start_shift: int,
+    physics: Ints,
 ) -> None:
     for k in range(len(slots)):
         level, state = levels[slots[k]], states[slots[k]]
         begin_episode(state, seeds[k])
+        for factor in range(len(physics)):
+            least, most = physics[factor, 0], physics[factor, 1]
+            state[f.GRAVITY + factor] = least + mix(state[GAME_STREAM] + factor) % (most - least + 1)
         start = shift = 0
         checkpoints = byte(level, f.START_COUNT) - 1
         if checkpoints > 0 and chance(state, GAME_STREAM, checkpoint_odds):

@@ -12,13 +12,14 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, UnknownOption, unknown
-from f3_envs.game import Engine, Game, Level, Preset, Unsolved
+from f3_envs.game import NOVEL, STICKY, Engine, Game, Level, Preset, Shift, Unsolved
 from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
 from skyline.drawing import draw_frame, draw_overview, runner_position
 from skyline.generator import draw_world
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE
+from skyline.options import read_physics
 from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND, enter
 from skyline.solver import GENERATED_ATTEMPTS, find_run
 from skyline.text import ALL_TIERS, format_level, parse_levels
@@ -29,7 +30,7 @@ MAX_SHIFT = f.MAX_WIDTH * f.TILE_PIXELS
 NEAR = 4  # tiles from the runner, each way, that the audit calls near
 SIGHT_SIZE = (512, 384)  # pixels that hold the whole observed window
 SKILLS = ("expert", "casual")
-OPTIONS = ("skill", "checkpoint_starts", "start_shift")
+OPTIONS = ("skill", "checkpoint_starts", "start_shift", "physics")
 
 
 def _number(name: str, value: object, kind: type, most: int, meaning: str) -> float:
@@ -43,7 +44,11 @@ class SkylineEngine(Engine):
     info_fields: ClassVar[Mapping[str, int]] = {"deaths": f.DEATHS}
 
     def __init__(
-        self, skill: object = "expert", checkpoint_starts: object = 0, start_shift: object = 0
+        self,
+        skill: object = "expert",
+        checkpoint_starts: object = 0,
+        start_shift: object = 0,
+        physics: object = None,
     ) -> None:
         if not isinstance(skill, str) or skill not in SKILLS:
             raise unknown("skill", skill, SKILLS)
@@ -52,11 +57,12 @@ class SkylineEngine(Engine):
         self._checkpoint_odds = as_odds(chance)
         pixels = _number("start_shift", start_shift, numbers.Integral, MAX_SHIFT, "a whole number of pixels")
         self._start_shift = int(pixels)
+        self._physics = read_physics(physics)
         self.observation_space = spaces.Box(-1.0, 1.0, (SIZE,), np.float32)
         self.action_space = spaces.Discrete(ACTIONS)
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
-        reset_slots(levels, states, slots, seeds, self._checkpoint_odds, self._start_shift)
+        reset_slots(levels, states, slots, seeds, self._checkpoint_odds, self._start_shift, self._physics)
 
     def step(
         self,
@@ -91,8 +97,13 @@ class SkylineEngine(Engine):
         return draw_overview(level.data, [state])
 
     def solve(self, level: Level) -> Sequence[int]:
-        if self._casual:
-            return find_run(level.data, TIME_LIMIT, delay=CASUAL_DELAY)
+        least, most = self._physics.T.tolist()
+        if least != most:
+            raise Unsolved(
+                "With physics for each episode, no one run wins them all. Give each factor a number."
+            )
+        if self._casual or any(least):
+            return find_run(level.data, TIME_LIMIT, delay=CASUAL_DELAY if self._casual else 0, physics=least)
         return level.solution or find_run(level.data, TIME_LIMIT)
 
 
@@ -120,7 +131,13 @@ class SkylineRun(Game):
         # An episode is some ten times as long as a grid's, so a budget visits far fewer worlds.
         "procedural": Preset((1000, 1000, 1000), (12, 12, 12)),
     }
-    training_options = ("checkpoint_starts", "start_shift")
+    training_options = ("checkpoint_starts", "start_shift", "physics")
+    shifts: Mapping[str, Shift] = {
+        "novel": NOVEL,
+        "sticky": STICKY,
+        "physics": Shift({"physics": {"gravity": 0.8, "speed": 1.2, "grip": 0.4}}),
+    }
+    risky_options = ("physics",)
     start_shift = 48  # pixels
     mishaps = "deaths"
     twins_are_copies = True

@@ -95,12 +95,24 @@ def wall_across(level: Bytes, x: int, y: int) -> bool:
 
 
 @inlined
+def scaled(state: Ints, field: int, rate: int) -> int:
+    """A rate under the `physics` option. It is too small a number to round, so fractions add up over the ticks."""
+    if state[field] == 0:
+        return rate
+    hundredths = rate * (100 + state[field])
+    return int(hundredths * (state[f.TICK] + 1) // 100 - hundredths * state[f.TICK] // 100)
+
+
+@inlined
 def steer(state: Ints, direction: int) -> None:
     if direction == IDLE:
         wanted, change = 0, GROUND_FRICTION if state[f.ON_GROUND] else AIR_FRICTION
     else:
-        wanted = RUN_SPEED if direction == GO_RIGHT else -RUN_SPEED
+        pace = RUN_SPEED * (100 + state[f.PACE]) // 100 if state[f.PACE] else RUN_SPEED
+        wanted = pace if direction == GO_RIGHT else -pace
         change = GROUND_ACCELERATION if state[f.ON_GROUND] else AIR_ACCELERATION
+    if state[f.ON_GROUND]:
+        change = scaled(state, f.GRIP, change)
     state[f.SPEED_X] += min(max(wanted - state[f.SPEED_X], -change), change)
 
 
@@ -116,11 +128,11 @@ def jump_and_fall(state: Ints, pressed: bool) -> None:
     state[f.GRACE] = max(state[f.GRACE] - 1, 0)
     if state[f.SPEED_Y] >= 0:
         state[f.LAUNCHED] = 0
-        state[f.SPEED_Y] = min(state[f.SPEED_Y] + FALLING_GRAVITY, FALL_SPEED)
+        state[f.SPEED_Y] = min(state[f.SPEED_Y] + scaled(state, f.GRAVITY, FALLING_GRAVITY), FALL_SPEED)
     elif state[f.JUMP_HELD] or state[f.LAUNCHED] or state[f.SPEED_Y] < -CUT_SPEED:
-        state[f.SPEED_Y] += RISING_GRAVITY
+        state[f.SPEED_Y] += scaled(state, f.GRAVITY, RISING_GRAVITY)
     else:
-        state[f.SPEED_Y] = min(state[f.SPEED_Y] + RELEASED_GRAVITY, 0)
+        state[f.SPEED_Y] = min(state[f.SPEED_Y] + scaled(state, f.GRAVITY, RELEASED_GRAVITY), 0)
 
 
 @inlined

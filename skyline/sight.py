@@ -94,7 +94,7 @@ def see(level: Bytes, state: Ints, out: Floats) -> None:
     for row in range(ROWS):
         copy_row(level, row_start(level, top + row) + left, out, row * COLUMNS)
     see_things(level, state, left, top, out)
-    out[SPEED_X] = state[f.SPEED_X] * (1 / RUN_SPEED)
+    out[SPEED_X] = min(max(state[f.SPEED_X], -RUN_SPEED), RUN_SPEED) * (1 / RUN_SPEED)
     out[SPEED_Y] = state[f.SPEED_Y] * (1 / SPRING_SPEED)
     out[ON_GROUND] = state[f.ON_GROUND]
     out[OFFSET_X] = state[f.X] % f.TILE * (2 / f.TILE) - 1

@@ -4,6 +4,8 @@ It is best-first on the distance to the goal, the time spent, and how crowded a 
 that look alike are merged, so it is quick but not complete: failing proves nothing.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
@@ -169,9 +171,12 @@ def search(
     return NO_NODE
 
 
-def _attempt(level: Bytes, distances: Ints, stride: int, limit: int, max_steps: int, delay: int) -> list[int]:
+def _attempt(
+    level: Bytes, distances: Ints, stride: int, limit: int, max_steps: int, delay: int, physics: Sequence[int]
+) -> list[int]:
     nodes, links = np.empty((limit, f.STATE_SIZE), np.int64), np.empty((limit, 3), np.int64)
     nodes[0] = 0
+    nodes[0, f.GRAVITY : f.GRAVITY + len(physics)] = physics
     enter(level, nodes[0], 0, 0)
     nodes[0, STEPS], nodes[0, f.TICK] = delay, delay * TICKS_A_DECISION
     heads = np.full(PRIORITIES, NO_NODE, np.int64)
@@ -186,14 +191,18 @@ def _attempt(level: Bytes, distances: Ints, stride: int, limit: int, max_steps: 
 
 
 def find_run(
-    level: Bytes, max_steps: int, attempts: tuple[tuple[int, int], ...] = ALL_ATTEMPTS, delay: int = 0
+    level: Bytes,
+    max_steps: int,
+    attempts: tuple[tuple[int, int], ...] = ALL_ATTEMPTS,
+    delay: int = 0,
+    physics: Sequence[int] = (),
 ) -> tuple[int, ...]:
     """Actions that win without a death, for a player whose keys act `delay` decisions late."""
     shape = (int(level[f.HEIGHT]) + SKY, int(level[f.WIDTH]))
     distances = np.full(shape, FAR, np.int64)
     map_distances(level, distances, np.zeros(shape, np.int64), np.empty(distances.size, np.int64))
     for stride, limit in attempts:
-        if actions := _attempt(level, distances, stride, limit, max_steps, delay):
+        if actions := _attempt(level, distances, stride, limit, max_steps, delay, physics):
             return (*actions, *[IDLE] * delay)
     raise Unsolved(
         f"The solver found no deathless run of at most {max_steps} decisions within its limit of "

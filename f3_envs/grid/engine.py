@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from f3_envs.arguments import whole_number
-from f3_envs.arrays import Array, Bytes, Doubles, Ints
+from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import UnknownOption, unknown
 from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.grid import paint, play
@@ -15,8 +15,8 @@ from f3_envs.grid.layout import CENTRED, screen_cell
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.solver import MAX_ACTIONS, list_actions
-from f3_envs.grid.tiles import CLICKABLE, COLOUR, WALL
-from f3_envs.grid.twists import Twists, flag, read_twists
+from f3_envs.grid.tiles import CLICKABLE, COLOUR, FLOOR, VOID, WALL
+from f3_envs.grid.twists import DRAWN, Twists, flag, read_twists
 from f3_envs.runtime.episode import RUNNING, STATUS, WON
 from f3_envs.runtime.streams import as_odds
 from f3_envs.seeds import derive_seed
@@ -59,6 +59,8 @@ class GridEngine(Engine):
         self._spare = np.array(unused if len(unused) > 1 else [*unused, WALL & COLOUR], np.uint8)
 
     def colour_meanings(self) -> dict[int, str]:
+        if self.twists.palette == DRAWN:
+            return {}
         roles = {tile.code & COLOUR: tile.role for tile in reversed(self.game.tiles)}
         if self.twists.flicker or self.twists.counter:
             roles = dict.fromkeys(self._spare.tolist(), "decoration") | roles
@@ -114,8 +116,26 @@ class GridEngine(Engine):
     def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
         paint.paint(levels, states, slots, self.game.layers, cells)
         if not self._looks_plain:
-            look = (self._layout, self.twists.flicker, self.twists.counter, self._spare, self._colours)
+            look = (
+                self._layout,
+                self.twists.palette == DRAWN,
+                self.twists.flicker,
+                self.twists.counter,
+                self._spare,
+                self._colours,
+            )
             paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)
+
+    def action_masks(self, levels: Bytes, states: Ints) -> Bools | None:
+        """The moves, the restart, and a click on any cell but wall, floor and background. So decoys are offered."""
+        if self.action_space.n == FIRST_CLICK:
+            return None
+        slots, cells = np.arange(len(levels)), np.empty((len(levels), CELLS), np.uint8)
+        paint.paint(levels, states, slots, self.game.layers, cells)
+        plain = (False, False, False, self._spare, np.arange(len(PALETTE), dtype=np.uint8))
+        paint.twist(levels, states, slots, self._layout, *plain, np.empty(CELLS, np.uint8), cells)
+        objects = ~np.isin(cells, [tile & COLOUR for tile in (VOID, WALL, FLOOR)])
+        return np.pad(objects, ((0, 0), (FIRST_CLICK, 0)), constant_values=True)
 
     def render(self, level: Bytes, state: Ints) -> Bytes:
         cells = np.empty((1, CELLS), np.uint8)
@@ -124,23 +144,25 @@ class GridEngine(Engine):
         return picture.repeat(RENDER_CELL_PIXELS, axis=1).repeat(RENDER_CELL_PIXELS, axis=0)
 
     def overview(self, level: Level) -> Bytes:
-        states = np.empty((1, self.state_size), np.int64)
-        play.reset(np.array([level.data]), states, _FIRST_SLOT, _FIRST_SLOT)
-        return self.render(level.data, states[0])
+        return self.render(level.data, _first_state(level.data))
 
     def mishap(self, level: Bytes, before: Ints, after: Ints) -> tuple[int, int] | None:
         cell = int(before[play.POSITION + AT])
         if after[STATUS] in (RUNNING, WON) or cell == NOWHERE:
             return None
-        row, column = divmod(int(screen_cell(level, self._layout, cell)), SIDE)
+        row, column = divmod(
+            int(screen_cell(level, play.episode_layout(_first_state(level), self._layout), cell)), SIDE
+        )
         return (2 * column + 1) * RENDER_CELL_PIXELS // 2, (2 * row + 1) * RENDER_CELL_PIXELS // 2
 
     def solve(self, level: Level) -> Sequence[int]:
         if self.start_shift:
             raise Unsolved("With start_shift each episode starts elsewhere. Set it to 0 to get a solution.")
         actions = self.game.solution(level, self.twists.delay, self.twists.repeat)
-        if self._layout == CENTRED:
+        if self._layout == CENTRED or max(actions) < FIRST_CLICK:
             return actions
+        if self._layout == DRAWN:
+            raise Unsolved("With a layout for each episode, clicks land elsewhere each time. Give it a seed.")
         return [
             a if a < FIRST_CLICK else FIRST_CLICK + screen_cell(level.data, self._layout, a - FIRST_CLICK)
             for a in actions
@@ -165,11 +187,18 @@ class GridEngine(Engine):
             return None
 
 
+def _first_state(level: Bytes) -> Ints:
+    """Of the episode that an overview shows."""
+    states = np.empty((1, play.STATE_SIZE), np.int64)
+    play.reset(np.array([level]), states, _FIRST_SLOT, _FIRST_SLOT)
+    return states.ravel()
+
+
 def _recolouring(game: GridRules, twists: Twists) -> Bytes:
     """The colour that each plain colour is drawn in."""
     colours = list(range(len(PALETTE)))
-    if twists.palette is not None:
-        seed = twists.palette
+    if twists.palette not in (None, DRAWN):
+        seed = twists.palette or 0
         colours.sort(key=lambda colour: derive_seed("palette", seed, colour))
     if twists.swap:
         for mechanism, decoy in game.swapped:

@@ -11,7 +11,18 @@ import numpy as np
 
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error, unknown
-from f3_envs.game import CUSTOM_TIER, TIERS, Game, Level, Unsolved
+from f3_envs.game import (
+    CUSTOM_TIER,
+    EACH_EPISODE,
+    NOVEL,
+    NOVEL_TIER,
+    STICKY,
+    TIERS,
+    Game,
+    Level,
+    Shift,
+    Unsolved,
+)
 from f3_envs.grid import sketch, solver
 from f3_envs.grid.board import LEVEL_SIZE, NOWHERE, START_CELL, picture_of, settle, start_position, walk
 from f3_envs.grid.engine import GridEngine
@@ -27,7 +38,7 @@ class GridGame(GridRules, Game):
     view = "grid"
     headline = detail = "rhae"
     interface: Mapping[str, Any] = {"obs_mode": "rgb", "full_action_space": False}
-    training_options = ("start_shift",)
+    training_options = ("start_shift", "twists")
     start_shift = 3  # actions
     mishaps = "where failed episodes ended"
     level_size = LEVEL_SIZE
@@ -48,7 +59,22 @@ class GridGame(GridRules, Game):
         self._draft = specialise(sketch.draft, self.name, allocates=True, explore=self._explore, **rules)
         self._codes = {symbol: tile.code for tile in self.tiles for symbol in tile.symbols}
         self._symbols = {tile.code: tile.symbols[0] for tile in self.tiles if tile.symbols}
-        self.tiers = tuple(self.recipes)
+        self.tiers = tuple(tier for tier in self.recipes if tier in TIERS)
+        self.shift_tiers = tuple(tier for tier in self.recipes if tier not in TIERS)
+        looks: dict[str, dict[str, Any]] = {
+            "distractors": {"flicker": True, "counter": True},
+            "palette": {"palette": EACH_EPISODE},
+        }
+        novel = {"novel": NOVEL} if NOVEL_TIER in self.recipes else {}
+        self.shifts = (
+            novel
+            | {"sticky": STICKY}
+            | {
+                name: Shift({"twists": twists})
+                for name, twists in looks.items()
+                if not twists.keys() & self.refused_twists
+            }
+        )
         if not self.training_tiers:
             raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
         self._entries = entries(self.classics, self._codes)
@@ -67,7 +93,8 @@ class GridGame(GridRules, Game):
     def other_looks(self, options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         twists = options.get("twists") or {}
         names = [name for name in ("palette", "layout") if name not in self.refused_twists]
-        return {f"{name} twist": {"twists": twists | {name: (twists.get(name) or 0) + 1}} for name in names}
+        seeds = {name: twists[name] + 1 if isinstance(twists.get(name), int) else 1 for name in names}
+        return {f"{name} twist": {"twists": twists | {name: seed}} for name, seed in seeds.items()}
 
     # Identity
 
@@ -152,8 +179,8 @@ class GridGame(GridRules, Game):
     def _read(self, entry: Entry, source: str) -> Level:
         line, stated = entry.stated("tier") or (0, CUSTOM_TIER)
         tier = stated.partition(";")[0].strip()
-        if tier.lower() not in (*self.tiers, CUSTOM_TIER):
-            raise F3Error(f"{source}, line {line}: {unknown('tier', tier, (*self.tiers, CUSTOM_TIER))}")
+        if tier.lower() not in (tiers := (*self.recipes, CUSTOM_TIER)):
+            raise F3Error(f"{source}, line {line}: {unknown('tier', tier, tiers)}")
         level = np.zeros(LEVEL_SIZE, np.uint8)
         try:
             picture_of(level)[:] = read_picture([row for _, row in entry.rows], self._codes, self.ornaments)

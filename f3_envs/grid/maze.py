@@ -5,7 +5,7 @@ import numpy as np
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import NOWHERE, STRIDES, walk
 from f3_envs.grid.screen import CELLS
-from f3_envs.grid.sketch import Span, find, lay_room, open_sides, pick
+from f3_envs.grid.sketch import Span, cut_corners, find, lay_room, open_sides, pick
 from f3_envs.grid.tiles import FLOOR, GOAL, PLAYER, SOLID, TWIN, VOID, WALL
 from f3_envs.runtime.jit import hot, kernel
 
@@ -51,7 +51,7 @@ def _widen(picture: Bytes, rng: Ints, rooms: Ints, percent: int) -> None:
 
 @kernel
 def lay_maze(
-    picture: Bytes, rng: Ints, sides: Span, route: Span, openness: int, joints: Ints, rooms: Ints
+    picture: Bytes, rng: Ints, sides: Span, notch: int, route: Span, openness: int, joints: Ints, rooms: Ints
 ) -> bool:
     """Draw a maze with the player in room 0 and the goal in the last, and number each cell's room.
 
@@ -59,6 +59,7 @@ def lay_maze(
     of the way to the goal before `openness` percent of the rock within rooms is dug out.
     """
     lay_room(picture, rng, sides, _ROCK)
+    cut_corners(picture, rng, notch)
     path = np.empty(CELLS, np.int64)
     _dig(picture, rng, path)
     start = find(picture, rng, FLOOR)

@@ -6,7 +6,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from f3_envs.arrays import Array, Bytes, Ints
 from f3_envs.grid.board import AT, MARKS, NOWHERE, is_marked
 from f3_envs.grid.layout import CENTRED, box, placement
-from f3_envs.grid.play import FLICKER_SEED, POSITION
+from f3_envs.grid.play import LOOK_SEED, POSITION, episode_layout
 from f3_envs.grid.screen import CELL_PIXELS, CELLS, PALETTE, SIDE
 from f3_envs.grid.tiles import COLOUR, VOID, WALL, WHEN_MARKED, WHEN_OCCUPIED
 from f3_envs.runtime.episode import STEPS
@@ -78,7 +78,8 @@ def twist(
     levels: Bytes,
     states: Ints,
     slots: Ints,
-    layout: int,
+    layouts: int,
+    shuffled: bool,
     flicker: bool,
     counter: bool,
     spare: Bytes,
@@ -89,12 +90,12 @@ def twist(
     """Apply the visible twists to painted cells. `spare` holds the colours that decorations may take."""
     for k in range(len(slots)):
         level, state, cells = levels[slots[k]], states[slots[k]], out[slots[k]]
-        steps = state[STEPS]
+        steps, layout = state[STEPS], episode_layout(state, layouts)
         if layout != CENTRED:
             _rearrange(level, layout, cells, scratch)
         if flicker:
             # Odd and even steps draw from different colours, so that every action changes it.
-            pick = 2 * (mix(state[FLICKER_SEED] ^ steps) % (len(spare) // 2)) + steps % 2
+            pick = 2 * (mix(state[LOOK_SEED] ^ steps) % (len(spare) // 2)) + steps % 2
             top, left, height, width = _flicker_area(level, layout)
             _decorate(cells, top, left, height, width, spare[pick])
         if counter:
@@ -102,8 +103,12 @@ def twist(
             lap = steps % (2 * SIDE)
             left = max(0, lap - SIDE)
             _decorate(cells, SIDE - 1, left, 1, min(lap, SIDE) - left, spare[0])
+        for colour in range(len(colours)):  # Fisher and Yates's shuffle, inside out
+            other = mix(state[LOOK_SEED] + colour) % (colour + 1) if shuffled else colour
+            scratch[colour] = scratch[other]
+            scratch[other] = colours[colour]
         for cell in range(CELLS):
-            cells[cell] = colours[cells[cell]]
+            cells[cell] = scratch[cells[cell]]
 
 
 @hot

@@ -16,6 +16,7 @@ from f3_envs.grid.board import (
 from f3_envs.grid.layout import CENTRED, OFF_BOARD, board_cell
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.grid.tiles import CLICKABLE
+from f3_envs.grid.twists import DRAWN
 from f3_envs.runtime.episode import (
     GAME_STREAM,
     HEADER,
@@ -32,7 +33,7 @@ from f3_envs.runtime.episode import (
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.streams import chance, mix
 
-FLICKER_SEED = HEADER
+LOOK_SEED = HEADER  # for all that is drawn differently in each episode
 POSITION = HEADER + 1
 STATE_SIZE = POSITION + POSITION_SIZE
 
@@ -91,12 +92,17 @@ def update_progress(level: Bytes, state: Ints) -> None:
 
 
 @hot
+def episode_layout(state: Ints, layout: int) -> int:
+    return int(state[LOOK_SEED]) if layout == DRAWN else layout
+
+
+@hot
 def reset(levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
     for k in range(len(slots)):
         level, state = levels[slots[k]], states[slots[k]]
         begin_episode(state, seeds[k])
         restart(level, state[POSITION:])
-        state[FLICKER_SEED] = mix(state[GAME_STREAM])
+        state[LOOK_SEED] = mix(state[GAME_STREAM])
         state[PROGRESS_FULL] = work_left(level, state[POSITION:])
 
 
@@ -124,7 +130,7 @@ def step(
             if slipped:
                 action = IDLE
             elif action >= FIRST_CLICK and layout != CENTRED:
-                cell = board_cell(level, layout, action - FIRST_CLICK)
+                cell = board_cell(level, episode_layout(state, layout), action - FIRST_CLICK)
                 action = IDLE if cell == OFF_BOARD else FIRST_CLICK + cell
             outcome = advance(level, state[POSITION:], action, delay, repeat)
             state[STATUS] = RUNNING if outcome == DEAD_END else outcome

@@ -43,6 +43,29 @@ def lay_room(picture: Bytes, rng: Ints, sides: Span, inside: int) -> None:
 
 
 @hot
+def cut_corners(picture: Bytes, rng: Ints, most: int) -> None:
+    """Take a rectangle, of 2 to `most` cells each way, out of one or more corners of a room from `lay_room`."""
+    if not most:
+        return
+    first, last = CELLS, 0
+    for cell in range(CELLS):
+        if picture[cell] != VOID:
+            first, last = min(first, cell), cell
+    corners = 1 + pick(rng, 15)  # a bit for each
+    for corner in range(4):
+        if not corners >> corner & 1:
+            continue
+        row, down = (last // SIDE, -1) if corner & 1 else (first // SIDE, 1)
+        column, across = (last % SIDE, -1) if corner & 2 else (first % SIDE, 1)
+        height, width = 2 + pick(rng, most - 1), 2 + pick(rng, most - 1)
+        for y in range(height + 1):
+            for x in range(width + 1):
+                picture[(row + down * y) * SIDE + column + across * x] = (
+                    VOID if y < height and x < width else WALL
+                )
+
+
+@hot
 def find(picture: Bytes, rng: Ints, tile: int) -> int:
     """A random cell that holds `tile`, or NOWHERE."""
     for _ in range(_TRIES):

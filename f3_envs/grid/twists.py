@@ -7,9 +7,11 @@ import numpy as np
 
 from f3_envs.arguments import probability, whole_number
 from f3_envs.errors import F3Error, unknown
+from f3_envs.game import EACH_EPISODE
 
 MAX_DELAY = 5
 MAX_REPEAT = 5
+DRAWN = -2  # in place of a seed: each episode has its own
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def read_twists(given: object, game: str, refused: Collection[str]) -> Twists:
             raise F3Error(f"{game} cannot take the twist {name!r}. It takes: {taken}.")
 
     def seed(name: str) -> int | None:
+        if given.get(name) == EACH_EPISODE:
+            return DRAWN
         return whole_number(f"The twist {name!r}", given[name], 0) if name in given else None
 
     return Twists(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
-from f3_envs.arrays import Array
+from f3_envs.arrays import Array, Bools
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import snapshots
@@ -124,6 +124,11 @@ class F3Env(gymnasium.Env[Array, int]):
         self._slots.close()
         if self._view:
             self._view.close()
+
+    def action_masks(self) -> Bools:
+        """The actions that are worth offering now, as sb3-contrib's MaskablePPO asks for them."""
+        self._slots.world(0)
+        return self._slots.action_masks().ravel()
 
     def solution(self) -> list[int]:
         """Actions that win the current world from its spawn, with sticky actions and other chance off."""

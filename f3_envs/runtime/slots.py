@@ -234,6 +234,10 @@ class Slots:
             )
         return actions
 
+    def action_masks(self) -> Bools:
+        masks = self.engine.action_masks(self.levels, self.states)
+        return np.ones((self.count, self.action_count), bool) if masks is None else masks
+
     def running(self) -> Bools:
         running: Bools = self.states[:, STATUS] == RUNNING
         return running

@@ -98,6 +98,11 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         self._started, self._after_step = True, None
         return self._slots.observe(), _masked(self._slots.report(), self._everyone)
 
+    def action_masks(self) -> Bools:
+        """For each env, the actions that are worth offering now."""
+        self._require_reset()
+        return self._slots.action_masks()
+
     def _one_each(self, name: str, value: Any) -> Sequence[Any]:
         values = list(value) if isinstance(value, _SEQUENCES) else [value] * self.num_envs
         if len(values) != self.num_envs:
@@ -117,6 +122,10 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
     def _advance(self, which: Ints, actions: Any, restart: Ints | None = None) -> Step:
         """Step the slots in `which`, and start anew those in `restart`."""
         slots = self._slots
+        if restart is not None and len(restart) and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise F3Error(
+                f"The episode of env {restart[0]} has ended. Restart it with the reset option reset_mask."
+            )
         actions, self._after_step = slots.checked_actions(actions, which), None
         rewards = slots.step(which, actions)
         if restart is not None and len(restart):
@@ -176,10 +185,6 @@ class F3VectorEnv(SlotVectorEnv):
     def step(self, actions: Array) -> Step:
         self._require_reset()
         running, ended = self._after_step or self._slots.endings()[2:]
-        if len(ended) and self.autoreset_mode is AutoresetMode.DISABLED:
-            raise F3Error(
-                f"The episode of env {ended[0]} has ended. Restart it with reset(options={{'reset_mask': ...}})."
-            )
         return self._advance(running, actions, restart=ended)
 
     def _endings(self, done: Ints) -> Info:

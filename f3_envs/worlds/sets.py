@@ -42,8 +42,8 @@ class World:
 def _checked_span(game: Game, span: Span) -> Span:
     if span.tier not in game.tiers and NO_TIERS in game.tiers:
         raise F3Error(f"{game.name} has no tiers. Write {replace(span, tier=NO_TIERS)} for {span}.")
-    if span.tier not in game.tiers:
-        raise F3Error(f"World {str(span)!r}: {unknown(f'{game.name} tier', span.tier, game.tiers)}")
+    if span.tier not in (tiers := game.tiers + game.shift_tiers):
+        raise F3Error(f"World {str(span)!r}: {unknown(f'{game.name} tier', span.tier, tiers)}")
     if span.tier not in game.training_tiers and span.split != "test":
         raise F3Error(f"The {span.tier} tier has only test worlds. Write {span.tier}/test/{span.first}.")
     return span

@@ -149,6 +149,7 @@ class ColorToggle(GridGame):
         "easy": Recipe(actions=(2, 3), sides=(6, 7), nodes=(9, 12)),
         "medium": Recipe(actions=(4, 5), sides=(7, 7), nodes=(14, 18)),
         "hard": Recipe(actions=(7, 10), sides=(8, 8), nodes=(23, 29)),
+        "novel": Recipe(actions=(4, 7), sides=(10, 12), nodes=(32, 40)),
     }
 
     def check(self, level: Bytes) -> None:

@@ -8,7 +8,7 @@ from f3_envs.arrays import Bools, Bytes, Ints
 from f3_envs.grid.board import AT, NOWHERE, START_CELL, STRIDES, operate, picture_of
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import CELLS, RED, SKY, YELLOW
-from f3_envs.grid.sketch import Span, lay_room, scatter, set_in_wall, within
+from f3_envs.grid.sketch import Span, cut_corners, lay_room, scatter, set_in_wall, within
 from f3_envs.grid.text import require_one
 from f3_envs.grid.tiles import (
     BACKDROP,
@@ -116,11 +116,13 @@ class Recipe(NamedTuple):
     rocks: Span
     pads: Span
     holes: Span
+    notch: int = 0  # the most that `cut_corners` takes
 
 
 @hot
 def sketch_rink(picture: Bytes, rng: Ints, recipe: Recipe) -> bool:
     lay_room(picture, rng, recipe.sides, FLOOR)
+    cut_corners(picture, rng, recipe.notch)
     for tile, span in (
         (WALL, recipe.rocks),
         (PAD, recipe.pads),
@@ -144,6 +146,7 @@ class IceSlide(GridGame):
         "easy": Recipe(actions=(3, 4), sides=(7, 8), rocks=(2, 4), pads=(1, 2), holes=(0, 2)),
         "medium": Recipe(actions=(6, 8), sides=(9, 10), rocks=(5, 8), pads=(3, 5), holes=(5, 7)),
         "hard": Recipe(actions=(10, 16), sides=(11, 12), rocks=(9, 13), pads=(5, 8), holes=(9, 12)),
+        "novel": Recipe((6, 12), sides=(13, 14), rocks=(14, 18), pads=(9, 11), holes=(13, 15), notch=4),
     }
 
     def check(self, level: Bytes) -> None:

@@ -22,7 +22,7 @@ from f3_envs.grid.board import (
 )
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import CELLS, GREEN, ORANGE, PINK, SKY
-from f3_envs.grid.sketch import Span, find, lay_room, pick, scatter, set_in_wall, within
+from f3_envs.grid.sketch import Span, cut_corners, find, lay_room, pick, scatter, set_in_wall, within
 from f3_envs.grid.text import Malformed, require_one, rows_holding
 from f3_envs.grid.tiles import BACKDROP, DECOY, FLOOR, PLAYER, SOLID, TWIN, WALL, Tile
 from f3_envs.runtime.episode import RUNNING, WON
@@ -117,6 +117,7 @@ class Recipe(NamedTuple):
     rocks: Span
     boxes: int
     pulls: int  # tries at pulling a box away from where it stands
+    notch: int = 0  # the most that `cut_corners` takes
 
 
 _CRATE = WALL | TWIN  # a box while the level is being played backwards
@@ -144,6 +145,7 @@ def pull_boxes(picture: Bytes, rng: Ints, boxes: Ints, player: int, pulls: int) 
 def sketch_store(picture: Bytes, rng: Ints, recipe: Recipe) -> bool:
     targets, boxes = np.empty(recipe.boxes, np.int64), np.empty(recipe.boxes, np.int64)
     lay_room(picture, rng, recipe.sides, FLOOR)
+    cut_corners(picture, rng, recipe.notch)
     if not scatter(picture, rng, WALL, within(rng, recipe.rocks)):
         return False
     for k in range(recipe.boxes):
@@ -176,6 +178,7 @@ class Sokoban(GridGame):
         "easy": Recipe(actions=(4, 10), sides=(6, 7), rocks=(1, 4), boxes=1, pulls=6),
         "medium": Recipe(actions=(14, 24), sides=(7, 8), rocks=(3, 7), boxes=2, pulls=24),
         "hard": Recipe(actions=(25, 60), sides=(8, 9), rocks=(11, 15), boxes=3, pulls=80),
+        "novel": Recipe((14, 45), sides=(10, 10), rocks=(14, 18), boxes=4, pulls=50, notch=3),
     }
 
     def check(self, level: Bytes) -> None:

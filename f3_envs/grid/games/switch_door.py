@@ -115,13 +115,14 @@ class Recipe(NamedTuple):
     openness: int
     barriers: Span  # 1 or 2: doors; 3: a door and two gates; more: two doors, and gates
     decoys: Span
+    notch: int = 0  # the most that `cut_corners` takes
 
 
 @kernel
 def sketch_maze(picture: Bytes, rng: Ints, recipe: Recipe) -> bool:
     count = within(rng, recipe.barriers)
     joints, rooms = np.empty(count, np.int64), np.empty(CELLS, np.int64)
-    if not lay_maze(picture, rng, recipe.sides, recipe.route, recipe.openness, joints, rooms):
+    if not lay_maze(picture, rng, recipe.sides, recipe.notch, recipe.route, recipe.openness, joints, rooms):
         return False
     gates = 2 if count == 3 else max(0, count - 2)
     doors = count - gates
@@ -155,6 +156,9 @@ class SwitchDoor(GridGame):
             (15, 24), sides=(8, 10), route=(13, 22), openness=30, barriers=(2, 3), decoys=(2, 3)
         ),
         "hard": Recipe((28, 44), sides=(11, 12), route=(25, 40), openness=20, barriers=(4, 5), decoys=(3, 4)),
+        "novel": Recipe(
+            (20, 44), (13, 14), route=(18, 36), openness=45, barriers=(6, 6), decoys=(5, 7), notch=4
+        ),
     }
 
     def check(self, level: Bytes) -> None:

@@ -141,6 +141,7 @@ class Recipe(NamedTuple):
     openness: int
     portals: Span  # pairs
     keys: Span
+    notch: int = 0  # the most that `cut_corners` takes
 
 
 @kernel
@@ -148,7 +149,7 @@ def sketch_rooms(picture: Bytes, rng: Ints, recipe: Recipe) -> bool:
     """Each room leads to the next by a portal pair, or by a lock whose key lies in some earlier room."""
     portals, keys = within(rng, recipe.portals), within(rng, recipe.keys)
     joints, rooms = np.empty(portals + keys, np.int64), np.empty(CELLS, np.int64)
-    placed = lay_maze(picture, rng, recipe.sides, recipe.route, recipe.openness, joints, rooms)
+    placed = lay_maze(picture, rng, recipe.sides, recipe.notch, recipe.route, recipe.openness, joints, rooms)
     for room in range(len(joints)):
         if not placed:
             return False
@@ -177,6 +178,9 @@ class Teleporter(GridGame):
         "easy": Recipe((5, 10), sides=(7, 8), route=(6, 14), openness=80, portals=(1, 1), keys=(0, 1)),
         "medium": Recipe((20, 30), sides=(9, 10), route=(15, 30), openness=50, portals=(1, 2), keys=(1, 1)),
         "hard": Recipe((36, 70), sides=(11, 12), route=(28, 50), openness=40, portals=(2, 2), keys=(2, 2)),
+        "novel": Recipe(
+            (20, 50), (13, 14), route=(15, 36), openness=90, portals=(1, 2), keys=(1, 2), notch=4
+        ),
     }
 
     def check(self, level: Bytes) -> None:
