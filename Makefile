@@ -6,7 +6,6 @@ PEERS := .venv-peers
 PYTHON312 ?= python3.12
 
 SUITE ?= skyline grid
-SUITE_FILES = $(foreach name,$(SUITE),$(if $(filter %.toml,$(name)),$(name),benchmarks/$(name).toml))
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
 .PHONY: demo bench publish test test-lowest test-arc lint speed setup
@@ -15,7 +14,7 @@ demo test test-lowest setup:
 	$(PYTHON) tasks.py $@
 
 bench: $(READY)
-	$(BIN)/f3 bench $(SUITE_FILES) --out $(OUT) $(if $(BUDGET),--budget $(BUDGET))
+	$(BIN)/f3 bench $(foreach name,$(SUITE),$(firstword $(wildcard benchmarks/$(name).toml) $(name))) --out $(OUT) $(if $(BUDGET),--budget $(BUDGET))
 	$(BIN)/f3 report $(OUT)
 
 publish: $(READY)

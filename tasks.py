@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent
 TASKS = {
     "setup": [],
     "demo": [
-        "f3_agents.cli bench benchmarks/demo.toml benchmarks/demo-grid.toml --out runs/demo",
+        "f3_agents.cli bench demo --out runs/demo",
         "f3_agents.cli report runs/demo",
     ],
     "test": ["pytest -n 2"],

@@ -50,9 +50,9 @@ class LevelReplayAgent:
         self.model.learn(run.budget, on_step)  # SB3 rounds up; BudgetExhausted stops it at the budget
 
     def freeze(self) -> Policy:
-        return from_sb3(self.model)
+        return from_sb3(self.model, deterministic=False)  # a greedy policy can get stuck for good
 
     def load(self, arrays: dict[str, Array]) -> Policy:
         model = PPO("MlpPolicy", "f3_envs:F3/SkylineRun-v0", device="cpu")
         model.policy.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-        return from_sb3(model)
+        return from_sb3(model, deterministic=False)

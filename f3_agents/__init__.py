@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from f3_agents.adapters.sb3_env import to_sb3
     from f3_agents.adapters.sb3_policy import from_sb3
+    from f3_agents.adapters.torch_policy import TorchPolicy
     from f3_agents.analysis.audit.audit import audit
+    from f3_agents.bench.compare_runs import compare
+    from f3_agents.bench.score_runs import score
     from f3_agents.contract.agents.interface import BudgetExhausted, Policy
     from f3_agents.contract.check import check_agent
     from f3_agents.contract.evaluation.evaluate import evaluate
@@ -18,11 +21,14 @@ __all__ = [
     "BudgetExhausted",
     "Policy",
     "Run",
+    "TorchPolicy",
     "audit",
     "check_agent",
+    "compare",
     "evaluate",
     "from_sb3",
     "load_policy",
+    "score",
     "to_sb3",
     "train",
 ]
@@ -31,11 +37,14 @@ _HOMES = {
     "BudgetExhausted": "contract.agents.interface",
     "Policy": "contract.agents.interface",
     "Run": "contract.training.run",
+    "TorchPolicy": "adapters.torch_policy",
     "audit": "analysis.audit.audit",
     "check_agent": "contract.check",
+    "compare": "bench.compare_runs",
     "evaluate": "contract.evaluation.evaluate",
     "from_sb3": "adapters.sb3_policy",
     "load_policy": "contract.storage.policyfile",
+    "score": "bench.score_runs",
     "to_sb3": "adapters.sb3_env",
     "train": "contract.training.train",
 }

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks.publish import keep, pages, study
+from f3_agents.bench.profiles import profiles_of, save_published
 from f3_agents.contract.storage.files import write_atomically
 from f3_envs.errors import F3Error
 
@@ -16,6 +17,7 @@ def main() -> None:
         if runs:
             print(f"Kept {keep.keep_results(runs)} runs.")
             print(f"Shipped: {', '.join(keep.ship_policies(runs, pages.entries(keep.RESULTS)))}")
+        save_published(profiles_of(pages.entries(keep.RESULTS)))
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())
         write_atomically(keep.ROOT / "docs/images/study.png", study.figure(pages.entries(keep.STUDY)))

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from benchmarks.publish.tables import share
 from f3_agents.bench.entries import Entry
 from f3_agents.bench.report.document import Table
-from f3_agents.bench.report.figures import as_png
+from f3_agents.bench.report.plots import saved
 from f3_agents.contract.evaluation.episodes import summarise
 
 METHODS = ("ppo", "erl", "ga")
@@ -55,4 +55,4 @@ def figure(entries: list[Entry]) -> bytes:
         Line2D([], [], color="#444444", linestyle="", marker="o", markersize=4, label="one seed, unseen")
     ]
     picture.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-    return as_png(picture, dpi=120)
+    return saved(picture, dpi=120)

@@ -8,7 +8,8 @@ from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained_clearly
 from f3_agents.bench.report.document import Table, percent
-from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, deathless, ranked, unseen_completion
+from f3_agents.bench.report.leaderboard import beats_blind_play, by_env, deathless, ranked, unseen_score
+from f3_agents.contract.agents.tracks import TRACKS
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.storage.records import PASSES
 from f3_envs.game import Metric
@@ -37,7 +38,7 @@ def _procedural(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Ent
     for entry in entries:
         if entry.plan == "procedural":
             agents.setdefault(entry.label, []).append(entry)
-    order = sorted(agents, key=lambda label: -fmean(unseen_completion(e) or 0 for e in agents[label]))
+    order = sorted(agents, key=lambda label: -fmean(unseen_score(e) or 0 for e in agents[label]))
     return list(by_env(entries)), {label: agents[label] for label in order}
 
 
@@ -49,9 +50,12 @@ def leaderboard(entries: list[Entry]) -> Table:
     envs, agents = _procedural(entries)
     rows = []
     for label, own in agents.items():
-        cells = {e.env: share(e.episodes("unseen")) + _mark(e, entries) for e in own}
-        rows.append([label, *(cells.get(env, "-") for env in envs)])
-    return Table("", ["Agent", *map(short_name, envs)], rows)
+        cells = {e.env: percent(unseen_score(e)) + _mark(e, entries) for e in own}
+        rows.append(
+            ["every" if own[0].is_baseline else own[0].track, label, *(cells.get(env, "-") for env in envs)]
+        )
+    rows.sort(key=lambda row: [*TRACKS, "every"].index(row[0]))
+    return Table("", ["Track", "Agent", *map(short_name, envs)], rows)
 
 
 def skyline(entries: list[Entry]) -> Table:
@@ -79,7 +83,7 @@ def plans(entries: list[Entry]) -> Table:
         return f"{share(entry.episodes('train'))} to {share(unseen)}"
 
     rows = []
-    for label in (entry.label for entry in _skyline(entries)):
+    for label in (entry.label for entry in _skyline(entries) if entry.episodes("train")):
         own = [found[label, plan] for plan in PRESETS]
         gain = "-" if own[0].is_baseline else f"{sum(map(gained_clearly, own))} of {len(own)}"
         rows.append([label, *map(cell, own), gain])

@@ -13,7 +13,7 @@ from f3_envs.errors import F3Error, unknown
 from f3_envs.runtime.vector import Info, SlotVectorEnv
 
 Indices = int | Sequence[int] | Any | None
-_FOR_EACH_ENV = ("render", "get_state", "observe")
+_FOR_EACH_ENV = ("render", "get_state", "observe", "action_masks")
 
 
 def _one_info_each(info: Info, count: int) -> list[dict[str, Any]]:

@@ -1,7 +1,8 @@
 """A Stable-Baselines3 model as a policy, with the observation wrappers that it was trained through."""
 
 import copy
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
+from f3_agents.adapters.sampling import SlotSampler
 from f3_agents.contract.agents.interface import Arrays, Policy
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
@@ -75,6 +77,10 @@ def _frozen_copy(network: BasePolicy) -> BasePolicy:
     return copy.deepcopy(network, {id(part): None for part in left_out if isinstance(part, kinds)})
 
 
+def uses_masks(network: BasePolicy) -> bool:
+    return "action_masks" in inspect.signature(network.predict).parameters
+
+
 class SB3Policy(Policy):
     def __init__(
         self, model: BaseAlgorithm, normalise: vec_env.VecNormalize | None, deterministic: bool
@@ -86,23 +92,22 @@ class SB3Policy(Policy):
             self._wrappers = [*inner, _Normalise(normalise), *self._wrappers]
         self._memory: Any = None
         self._starting: set[int] = set()
-        self._generators: dict[int, np.random.Generator] = {}
+        self._sampler = SlotSampler()
+        self._masks: Callable[[], Bools] | None = None
         if hasattr(self._network, "action_dist"):
             setattr(self._network.action_dist, "sample", self._sample)  # noqa: B010
 
     def _sample(self) -> torch.Tensor:
         """From each slot's own generator, where SB3 would use torch's global one."""
         logits = cast(Any, self._network.action_dist).distribution.logits
-        for slot in range(len(logits)) - self._generators.keys():  # played without a reset
-            self._generators[slot] = np.random.default_rng(slot)
-        noise = np.array([self._generators[k].gumbel(size=logits.shape[1]) for k in range(len(logits))])
-        return torch.as_tensor((logits.cpu().numpy() + noise).argmax(1))
+        return torch.as_tensor(self._sampler.sample(range(len(logits)), logits.cpu().numpy()))
+
+    def take_masks(self, masks: Callable[[], Bools]) -> None:
+        self._masks = masks if uses_masks(self._network) else None
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._starting |= set(np.asarray(slots).tolist())
-        self._generators.update(
-            zip(np.asarray(slots).tolist(), map(np.random.default_rng, seeds), strict=True)
-        )
+        self._sampler.reset(slots, seeds)
 
     def act(self, obs: Array) -> Array:
         starts = np.isin(np.arange(len(obs)), list(self._starting))
@@ -111,7 +116,8 @@ class SB3Policy(Policy):
             self._memory = None
         for wrapper in self._wrappers:
             obs = wrapper(obs, starts)
-        actions, self._memory = self._network.predict(obs, self._memory, starts, self._deterministic)
+        masks = {"action_masks": self._masks()} if self._masks else {}
+        actions, self._memory = self._network.predict(obs, self._memory, starts, self._deterministic, **masks)
         return actions
 
     def arrays(self) -> Arrays:
@@ -129,7 +135,8 @@ def from_sb3(
     """A frozen copy of an SB3 model as a policy, recurrent ones included.
 
     It sees observations through the model's `VecFrameStack`, `VecTransposeImage` and `VecNormalize`, for which
-    `normalise` stands in if it is given.
+    `normalise` stands in if it is given. By default it takes the likeliest action, which in these games can score far
+    less than sampling: for PPO and its kin, pass `deterministic=False`.
     """
     if not isinstance(model, BaseAlgorithm):
         raise F3Error(f"from_sb3() takes a Stable-Baselines3 model, not a {type(model).__name__}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.bench.scores import Scores, load_scores
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.registry import AGENTS, Track
 from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words, with_twins
 from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, judging_options
 from f3_agents.contract.evaluation.samples import known_worlds, recorded_worlds
@@ -20,7 +20,7 @@ from f3_agents.contract.storage.folder import (
     read_result,
     worlds_by_content,
 )
-from f3_agents.contract.storage.records import GameFacts, Result
+from f3_agents.contract.storage.records import Conditions, GameFacts, Result
 from f3_agents.stats.means import world_means
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS, Metric
@@ -57,7 +57,7 @@ class Finished:
         if scoring and scoring.sampled_from:
             worlds["train"] = sum(len(parse_span(name) or [name]) for name in worlds["train"])
         fields = {key: getattr(self.result, key) for key in _MUST_MATCH + _SOURCES}
-        return fields | {"worlds": worlds, "scoring": scoring and scoring.to_dict()}
+        return fields | {"worlds": worlds, "scoring": scoring and scoring.without_shifts()}
 
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         """The group `unseen` is the unseen test worlds, or without a test the suite's unseen extra worlds."""
@@ -89,9 +89,17 @@ class Entry:
 
     @property
     def is_baseline(self) -> bool:
+        known = AGENTS.get(self.runs[0].result.built_in or "")
+        return bool(known and known.baseline)
+
+    @property
+    def conditions(self) -> Conditions:
         result = self.runs[0].result
-        known = AGENTS.get(result.agent)
-        return bool(known and known.baseline and result.agent_source_sha256 is None)
+        return result.conditions.with_track(result.built_in)
+
+    @property
+    def track(self) -> Track:
+        return self.conditions.track or "raw"
 
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
@@ -135,7 +143,7 @@ def _with_twins(result: Result, scores: Scores) -> Scores:
     return scores.replace(episodes=marked, twins_marked=True)
 
 
-def _read(folder: Path) -> Finished:
+def read_run(folder: Path) -> Finished:
     result = read_result(folder)
     if result.game is None and result.env not in GAMES:
         raise F3Error(f"{folder} is a run on {result.env}, which this version lacks. Upgrade f3-suite.")
@@ -189,7 +197,7 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             notices.append(f"{len(unfinished)} unfinished or failed runs under {folder} are left out.")
         for path in finished:
             try:
-                run = _read(path)
+                run = read_run(path)
             except F3Error as error:
                 notices.append(f"Skipped: {error}")
                 continue
@@ -209,7 +217,7 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
             entries.append(Entry(name, env, plan, _one_for_each_seed(runs, notices)))
     if unscored := sum(run.scores is None for entry in entries for run in entry.runs):
         notices.append(
-            f"{unscored} runs were not scored by `f3 bench`, so they have no figures on unseen worlds."
+            f"{unscored} runs are not scored, so they have no figures on unseen worlds. Run `f3 score` on them."
         )
     scored = [entry for entry in entries if entry.course[0]]
     for env in dict.fromkeys(entry.env for entry in scored):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from f3_agents.bench.jobs import Job
 from f3_agents.bench.scores import load_scores
-from f3_agents.bench.suite import read_suite
+from f3_agents.bench.suite import read_suite, suite_files
 from f3_agents.contract.storage.folder import RunFolder, differences
 from f3_agents.contract.training.preparation import as_recorded
 from f3_envs.arguments import whole_number
@@ -24,7 +24,7 @@ def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | No
     if budget is not None:
         whole_number("budget", budget, 1)
     jobs: dict[Path, Job] = {}
-    for suite in suites:
+    for suite in (file for given in suites for file in suite_files(given)):
         for job in read_suite(suite, budget):
             if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
                 raise F3Error(
@@ -50,9 +50,11 @@ def is_finished(job: Job, out: Path) -> bool:
     scores = load_scores(folder.path)
     if scores is None or scores.weights_sha256 != result.weights_sha256:
         return False
-    changed = differences(scores.scoring.to_dict(), job.scoring.to_dict())
+    changed = differences(scores.scoring.without_shifts(), job.scoring.without_shifts())
     if changed and scores.scoring.test:  # scoring again would replace test figures
         raise F3Error(
             f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
         )
-    return not changed
+    return not changed and all(
+        scores.scoring.shifts.get(name) == shift for name, shift in job.scoring.shifts.items()
+    )

@@ -15,19 +15,26 @@ from f3_agents.bench.scores import Scoring
 from f3_agents.contract.agents.loading import agent_class, agent_name, make_agent
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.agents.settings import plain
+from f3_agents.contract.evaluation.shifts import ShiftSpec, own_shift
 from f3_agents.contract.storage.records import NamedPlan
 from f3_agents.contract.training.preparation import BUDGET
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of, load_game
 from f3_envs.seeds import derive_seed
-from f3_envs.sources import located
+from f3_envs.sources import PROJECT, located
 from f3_envs.textfiles import read_toml
 from f3_envs.worlds.names import Span, compress
 from f3_envs.worlds.plans import PRESETS, WorldPlan, load_plan, plan_from_table
 from f3_envs.worlds.sets import WorldSet
 
 MAX_RUNS = 10_000
+STANDARD_SUITES = {
+    "demo": ("demo", "demo-grid"),
+    "skyline": ("skyline",),
+    "grid": ("grid",),
+    "study": ("study",),
+}
 
 T = TypeVar("T")
 OneOrMore = Annotated[
@@ -62,6 +69,12 @@ class _PlanEntry(_Table):
     )  # train on this many, chosen anew for each seed
 
 
+class _ShiftEntry(_Table):
+    env_args: dict[str, Any] = {}
+    worlds: OneOrMore[str] | None = None
+    envs: OneOrMore[str] | None = None  # by default, all the suite's
+
+
 def _or_just(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
@@ -77,6 +90,7 @@ class _Suite(_Table):
     worlds: OneOrMore[str] | None = None
     settings: dict[str, dict[str, Any]] = {}
     env_args: dict[str, Any] = {}
+    shifts: dict[Annotated[str, Field(min_length=1, max_length=40)], _ShiftEntry] = {}
 
 
 @contextlib.contextmanager
@@ -142,6 +156,21 @@ def _plan(entry: _PlanEntry, game: Game, folder: Path, seed: int) -> WorldPlan:
     return replace(plan, train=tuple(names), name=plan.name if splits else f"{plan.name}-{entry.sample}")
 
 
+def _worlds(game: Game, names: list[str] | None, folder: Path) -> WorldSet:
+    return WorldSet(game, plan_from_table(game, {"train": names}, "", folder).train if names else [])
+
+
+def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, ShiftSpec]:
+    found = {}
+    for name, entry in suite.shifts.items():
+        with _under(f"shifts.{name}"):
+            if entry.envs is None or any(load_game(located(env, folder)) is game for env in entry.envs):
+                found[name] = own_shift(
+                    game, name, plain(entry.env_args), _worlds(game, entry.worlds, folder)
+                )
+    return found
+
+
 def _refuse_test_worlds(key: str, worlds: WorldSet) -> None:
     for part in worlds.parts:
         if isinstance(part, Span) and part.split == "test":
@@ -167,15 +196,15 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
         with _under("plans"):
             plan = _plan(entry, game, folder, seed)
         with _under("worlds"):
-            extra = WorldSet(
-                game, plan_from_table(game, {"train": suite.worlds}, "", folder).train if suite.worlds else []
-            )
+            extra = _worlds(game, suite.worlds, folder)
         if not suite.test:
             _refuse_test_worlds("worlds", extra)
             _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
         scoring = Scoring(
             test=suite.test, episodes=suite.episodes, worlds=list(extra.names), levels=extra.file_texts()
         )
+        if shifts := _shifts(suite, game, folder):
+            scoring = scoring.replace(shifts=shifts)
         if entry.sample:
             scoring = scoring.replace(sampled_from=entry.train or entry.name)
         for label, (target, settings) in agents.items():
@@ -198,6 +227,17 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
             )
     if idle:
         raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")
+
+
+def suite_files(given: Path) -> list[Path]:
+    """A file wins over a standard suite's name. Those suites are in `benchmarks/`, and a wheel holds a copy."""
+    if given.is_file() or str(given) not in STANDARD_SUITES:
+        return [given]
+    copy = Path(__file__).with_name("suites")
+    return [
+        (copy if copy.is_dir() else PROJECT / "benchmarks") / f"{name}.toml"
+        for name in STANDARD_SUITES[str(given)]
+    ]
 
 
 def read_suite(path: Path, budget: int | None = None) -> list[Job]:

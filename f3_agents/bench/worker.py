@@ -16,7 +16,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from f3_agents.bench.jobs import Job
-from f3_agents.bench.scores import save_scores, score
+from f3_agents.bench.scores import load_scores, save_scores
+from f3_agents.bench.scoring import score, with_shifts
+from f3_agents.contract.evaluation.subject import make_subject
 from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.training.train import execute
 from f3_envs.errors import F3Error
@@ -99,7 +101,15 @@ def _main() -> None:
         prepared = job.prepare()
         trained = execute(prepared, folder, progress=lambda count: steps.__setitem__(0, count))
         with RunFolder(folder, prepared.identity).locked():
-            save_scores(folder, score(trained.policy, job.label, job.seed, job.scoring))
+            subject, scores = make_subject(trained.policy), load_scores(folder)
+            if (
+                scores
+                and scores.weights_sha256 == trained.outcome.weights_sha256
+                and scores.scoring.without_shifts() == job.scoring.without_shifts()
+            ):
+                save_scores(folder, with_shifts(scores, subject, job.seed, job.scoring))
+            else:
+                save_scores(folder, score(subject, job.label, job.seed, job.scoring))
         channel.write("done \n")
     except F3Error as error:
         channel.write(f"error {json.dumps(str(error))}\n")

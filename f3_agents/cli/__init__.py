@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from f3_agents.cli import ablate, agents, arc, audit, bench, viewer, worlds
+from f3_agents.cli import ablate, agents, arc, audit, bench, compare, viewer, worlds
 from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command("list")(agents.list_all)
 app.command("train")(agents.train)
 app.command("eval")(agents.evaluate)
+app.command("score")(compare.score)
+app.command("compare")(compare.compare)
 app.command("rules")(agents.rules)
 app.command("audit")(audit.audit)
 app.command("play")(viewer.play)

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +23,7 @@ from f3_agents.cli.options import (
     key_values,
 )
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, shown
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.game import METRIC_NAMES, Metric, heading
@@ -75,7 +77,10 @@ def list_all(
 
 
 def train(
-    agent: Annotated[str, typer.Argument(help="A name from `f3 list`, FILE.py:Class or module:Class.")],
+    agent: Annotated[
+        str,
+        typer.Argument(help="A name from `f3 list`, FILE.py:Class, module:Class or stable_baselines3:PPO."),
+    ],
     env: EnvOption,
     plan: Annotated[str, typer.Option(help="A preset, or a TOML file.")] = "procedural",
     seed: SeedOption = 0,
@@ -109,7 +114,7 @@ def train(
             threads=threads,
         )
         name, game, detail = prepared.ready.name, prepared.game.name, prepared.game.detail
-        out = out or Path("runs") / f"{name}-{game.replace('/', '-')}-{prepared.plan.name}-{seed}"
+        out = out or Path("runs") / re.sub("[/:]", "-", f"{name}-{game}-{prepared.plan.name}-{seed}")
         log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
 
         def report(boundary: "Candidate") -> None:
@@ -125,7 +130,11 @@ def train(
             f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
         )
     print(f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, detail)}")
-    print(f"Saved in {out}")
+    own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
+    own += [] if result.env in GAMES else ["--env", env]
+    print(
+        f"Saved in {out}. For its scores on unseen and shifted worlds: {shlex.join(['f3', 'score', str(out), *own])}"
+    )
 
 
 def _beside_completion(detail: Metric) -> list[Metric]:

@@ -15,7 +15,9 @@ from f3_envs.errors import Damaged, F3Error
 
 
 def bench(
-    suites: Annotated[list[Path], typer.Argument(help="Suite files.")],
+    suites: Annotated[
+        list[Path], typer.Argument(help="Suite files, or any of demo, skyline, grid and study.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for all runs.")] = Path("runs/bench"),
     budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
     workers: Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")] = None,
@@ -76,15 +78,25 @@ def report(
     out: Annotated[
         Path | None, typer.Option(help="Where to write. By default, report/ in the first folder.")
     ] = None,
+    agents: Annotated[str, typer.Option(metavar="A,B", help="Only these, with their baselines.")] = "",
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Compare with this agent, and not the track's baseline."),
+    ] = None,
 ) -> None:
     """Merge runs into one HTML page, with Markdown, JSON, figures and CSV beside it."""
     from f3_agents.bench.report.build import PAGE, write_report
 
     out = out or folders[0] / "report"
-    sections, notices = write_report(folders, out)
-    for notice in notices:
+    found = write_report(folders, out, [name.strip() for name in agents.split(",") if name.strip()], baseline)
+    for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
-    for table in (table for section in sections if section.key == "gaps" for table in section.tables):
-        shown = table.without("Conditions")
-        print_table(f"{shown.title}: share of episodes completed", shown.header, shown.rows)
-    print(f"The report, with each agent's conditions, is {out / PAGE}")
+    for table in (
+        table for section in found.sections if section.key == "profile" for table in section.tables
+    ):
+        print_table(
+            table.title, table.header, ([cell.partition("\n")[0] for cell in row] for row in table.rows)
+        )
+    print(
+        *found.verdicts, f"The report, with intervals and each agent's conditions, is {out / PAGE}", sep="\n"
+    )

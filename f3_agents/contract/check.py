@@ -10,9 +10,10 @@ from f3_agents.contract.agents.loading import AgentSource, agent_class
 from f3_agents.contract.evaluation.subject import Subject, make_subject
 from f3_agents.contract.storage.files import arrays_digest
 from f3_agents.contract.storage.policyfile import exported_arrays, load_policy
-from f3_agents.contract.storage.records import Candidate
+from f3_agents.contract.storage.records import LOG_COLUMN, Candidate, CurveRow
+from f3_agents.contract.storage.wrappers import Wrapping
 from f3_agents.contract.training.preparation import prepare
-from f3_agents.contract.training.train import execute
+from f3_agents.contract.training.train import Trained, execute
 from f3_envs.errors import F3Error
 from f3_envs.registry import GameSource, load_game
 from f3_envs.worlds.names import Span
@@ -27,6 +28,12 @@ def _outcomes(subject: Subject, policy: Policy) -> list[tuple[int, float]]:
     worlds = subject.plan().worlds(subject.game, "validation")
     episodes = replace(subject, policy=policy).play(worlds, 2, 0, "check")
     return [(episode.steps, episode.total_reward) for episode in episodes]
+
+
+def _curve(trained: Trained) -> list[CurveRow]:
+    """Without what the agent logged, which may be a time."""
+    rows = trained.outcome.curve
+    return [{key: value for key, value in row.items() if not key.startswith(LOG_COLUMN)} for row in rows]
 
 
 def _require(holds: bool, name: str, fault: str) -> None:
@@ -69,6 +76,10 @@ def check_agent(
     changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
     _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
     subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
+    if loaded.recipe.spaces:
+        selected = Wrapping(loaded.recipe.wrappers, loaded.recipe.spaces.box(), loaded.weights).around(
+            selected
+        )
     expected = _outcomes(subject, selected)
     _require(
         _outcomes(subject, selected) == expected,
@@ -87,7 +98,7 @@ def check_agent(
         "it keeps state on its class from one run to the next. Keep it on self.",
     )
     _require(
-        again.outcome.curve == trained.outcome.curve,
+        _curve(again) == _curve(trained),
         name,
         "two runs with the same seed differ. Seed every generator from run.seed.",
     )
@@ -103,7 +114,7 @@ def check_agent(
             except _Interrupted:
                 resumed = execute(prepare(cls, env, **arguments), folder)
         _require(
-            resumed.outcome.curve == trained.outcome.curve,
+            _curve(resumed) == _curve(trained),
             name,
             "a resumed run differs from an unbroken one. Return all training state from checkpoint().",
         )

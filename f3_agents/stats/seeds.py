@@ -10,6 +10,7 @@ import scipy.stats
 from f3_agents.stats.intervals import Estimate
 
 Runs: TypeAlias = Sequence[Mapping[str, float]]  # for each run, its score on each world
+MOST_SEEDS = 100  # that are ever suggested
 
 
 class Spread(NamedTuple):
@@ -41,35 +42,65 @@ def student(
     return Estimate(value, float(max(value - half, low)), float(min(value + half, high)))
 
 
-def spreads(ours: Runs, theirs: Runs = ()) -> tuple[float, Spread, Spread]:
-    """Our mean less theirs, and its spread over seeds and over worlds. Worlds that both played are paired."""
-    pull: dict[str, float] = collections.defaultdict(float)  # how far each world moves the value
-    value, over_seeds = 0.0, []
-    for sign, runs in ((1, ours), (-1, theirs)):
-        means = [fmean(run.values()) for run in runs]
-        value += sign * fmean(means or [0])
-        over_seeds.append(Spread.of_mean(means))
-        for run, mean in zip(runs, means, strict=True):
-            for world, score in run.items():
-                pull[world] += sign * (score - mean) / len(run) / len(runs)
-    freedom = max(len(pull) - 1, 1)
-    return (
-        value,
-        Spread.joined(over_seeds),
-        Spread(sum(x * x for x in pull.values()) * len(pull) / freedom, freedom),
-    )
+class Difference(NamedTuple):
+    """Of mean scores from 0 to 1, with its spread over seeds and over worlds."""
+
+    value: float
+    seeds: Spread  # nothing from a side that has one run
+    worlds: Spread
+
+    @classmethod
+    def of(cls, ours: Sequence[Runs], theirs: Sequence[Runs] = ()) -> "Difference":
+        """Each side's runs on several tests of one game, which weigh the same. Shared worlds are paired."""
+        pull: dict[str, float] = collections.defaultdict(float)  # how far each world moves the value
+        value, over_seeds = 0.0, []
+        for sign, tests in ((1, ours), (-1, theirs)):
+            runs = list(zip(*tests, strict=True))
+            means = [fmean(fmean(test.values()) for test in run) for run in runs]
+            value += sign * fmean(means or [0])
+            over_seeds.append(Spread.of_mean(means))
+            for test in (test for run in runs for test in run):
+                mean, weight = fmean(test.values()), sign / len(test) / len(tests) / len(runs)
+                for world, score in test.items():
+                    pull[world] += weight * (score - mean)
+        freedom = max(len(pull) - 1, 1)
+        over_worlds = Spread(sum(x * x for x in pull.values()) * len(pull) / freedom, freedom)
+        return cls(value, Spread.joined(over_seeds), over_worlds)
+
+    @classmethod
+    def mean(cls, games: Sequence["Difference"]) -> "Difference":
+        """Over games, which have runs and worlds of their own."""
+
+        def shared(parts: Iterable[Spread]) -> Spread:
+            return Spread.joined(Spread(part.variance / len(games) ** 2, part.freedom) for part in parts)
+
+        return cls(
+            fmean(g.value for g in games), shared(g.seeds for g in games), shared(g.worlds for g in games)
+        )
+
+    def estimate(self, level: float = 0.95) -> Estimate:
+        return student(self.value, [self.seeds, self.worlds], -1, 1, level)
+
+    def seeds_to_tell(self, seeds: int) -> int | None:
+        """The seeds a side, up from these, with which this value would be clear. None if over `MOST_SEEDS`."""
+        for count in range(seeds + 1, MOST_SEEDS + 1):
+            more = Spread(
+                self.seeds.variance * seeds / count, self.seeds.freedom * (count - 1) / max(seeds - 1, 1)
+            )
+            _, low, high = self._replace(seeds=more).estimate()
+            if low > 0 or high < 0:
+                return count
+        return None
 
 
 def mean_over_runs(runs: Runs) -> Estimate:
     """Of a score from 0 to 1. With one run it covers only the worlds."""
-    value, *parts = spreads(runs)
-    return student(value, parts, 0, 1)
+    mean = Difference.of([runs])
+    return student(mean.value, [mean.seeds, mean.worlds], 0, 1)
 
 
 def paired_difference(ours: Runs, theirs: Runs, level: float = 0.95) -> Estimate:
-    """Of scores from 0 to 1. It covers the worlds, and the seeds of each side that has several."""
-    value, *parts = spreads(ours, theirs)
-    return student(value, parts, -1, 1, level)
+    return Difference.of([ours], [theirs]).estimate(level)
 
 
 def surely_better(ours: Runs, theirs: Runs) -> bool:

@@ -30,7 +30,7 @@ def forgetful(subject: Subject) -> Subject:
         raise F3Error("Only an f3 policy for a grid game can start from a blank memory. Leave out --blank.")
     settings = recorded_settings(agent_class("f3"), trained.recipe.settings)
     agent = make_agent("f3", None, settings | {"transfer": False}).agent
-    return replace(subject, policy=rebuild(agent, trained.weights))
+    return replace(subject, policy=rebuild(agent, trained.weights, trained.recipe))
 
 
 class Episode:

@@ -11,7 +11,10 @@ from PIL import Image
 
 from f3_agents import train
 from f3_agents.bench.report.build import write_report
-from f3_agents.bench.scores import Scoring, load_scores, save_scores, score
+from f3_agents.bench.report.plots import styles_for
+from f3_agents.bench.scores import Scoring, load_scores, save_scores
+from f3_agents.bench.scoring import score
+from f3_agents.contract.evaluation.subject import make_subject
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
@@ -22,7 +25,7 @@ ROOFS = WorldPlan("district-01", test="medium/test/0..4", name="roofs")
 
 def add_run(folder, agent, label, env=ICE, plan=SMALL, seed=1, **arguments):
     trained = train(agent, env, plan=plan, seed=seed, out=folder, boundaries=2, **{"budget": 400} | arguments)
-    save_scores(folder, score(trained.policy, label, seed, SCORING))
+    save_scores(folder, score(make_subject(trained.policy), label, seed, SCORING))
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +44,10 @@ def report(runs, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     write_report([runs], out)
     return out
+
+
+def section(sections, key):
+    return next(each for each in sections if each.key == key)
 
 
 def rows(path):
@@ -135,11 +142,44 @@ def test_other_training_worlds_are_not_pooled_and_other_test_worlds_not_ranked_t
     )
     add_run(tmp_path / "in" / "few", "random", "lucky", plan=replace(SMALL, test="easy/test/9"))
     (tmp_path / "in" / "result.json").write_text('{"of": "something else"}')
-    sections, notices = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
-    assert [sorted(row[0] for row in table.rows) for table in sections[0].tables] == [
+    _, sections, notices = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
+    assert [sorted(row[0] for row in table.rows) for table in section(sections, "leaderboard").tables] == [
         ["random", "random #2"],
         ["lucky"],
     ]
     assert [any(text in n for n in notices) for text in ("Skipped", "worlds.train was", "ranked apart")] == [
         True
     ] * 3
+
+
+def test_it_opens_with_the_users_agents_beside_their_baseline(runs, tmp_path):
+    verdicts, (first, *others), _ = write_report([runs], tmp_path, baseline="random")
+    assert (first.key, first.folded, {each.folded for each in others}) == ("profile", False, {True})
+    assert "<b>x</b>" in verdicts[0] and "than random" in verdicts[0]
+    assert (tmp_path / "figures" / first.pictures[0].file).with_suffix(".svg").read_text().count(
+        "&lt;b&gt;x"
+    ) == 1
+
+    verdicts, sections, _ = write_report([runs], tmp_path, agents=["=1+1"], baseline="ppo")
+    assert len(verdicts) == 1 and "=1+1 is in the track raw and ppo in features" in verdicts[0]
+    assert {row[0] for table in sections[0].tables for row in table.rows} == {"=1+1", "ppo"}
+    assert "<b>x</b>" not in {row[0] for each in sections for table in each.tables for row in table.rows}
+    with pytest.raises(F3Error, match="Unknown agent 'nobody'"):
+        write_report([runs], tmp_path, agents=["nobody"])
+
+
+def test_an_agent_that_played_one_game_is_compared_on_that_game(tmp_path):
+    for label, env in [("both", ICE), ("both", "Sokoban"), ("one", ICE)]:
+        add_run(tmp_path / label / env, TableAgent, label, env, env_args={"time_limit": 9})
+    write_report([tmp_path], tmp_path)
+    contests = json.loads((tmp_path / "report.json").read_text())["aggregates"]
+    assert {contest["title"]: set(contest["agents"]) for contest in contests} == {
+        "IceSlide, Sokoban, small, raw": {"both"},
+        "IceSlide, small, raw": {"both", "one"},
+    }
+
+
+def test_no_two_agents_look_alike():
+    styles = list(styles_for(map(str, range(48))).values())
+    assert len({style.color for style in styles[:12]}) == 12
+    assert len({style[:2] for style in styles}) == len({style[::2] for style in styles}) == 48

@@ -1,3 +1,4 @@
+import difflib
 import re
 from pathlib import Path
 
@@ -30,3 +31,12 @@ def test_python_snippets_run(name, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_port_in_the_docs_is_the_difference_between_the_examples():
+    before, after = (
+        (ROOT / f"examples/torch_{name}.py").read_text().splitlines()[1:] for name in ("script", "agent")
+    )
+    lines = difflib.unified_diff(before, after, n=0, lineterm="")
+    diff = "\n".join(line for line in lines if line[:2] not in ("--", "++", "@@") and line[1:].strip())
+    assert f"```diff\n{diff}\n```" in (ROOT / "docs/your-agent.md").read_text("utf-8")

@@ -3,6 +3,7 @@ import pytest
 from benchmarks.publish import keep, pages
 from f3_agents import load_policy
 from f3_agents.bench.matrix import list_jobs
+from f3_agents.bench.profiles import profiles_of, published_profiles
 from f3_agents.contract.storage.shipped import shipped_policies
 
 
@@ -28,3 +29,7 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
     for name, run in chosen.items():
         assert load_policy(name).weights_sha256 == run.result.weights_sha256
     assert sum(file.stat().st_size for file in shipped_policies().values()) < 10_000_000
+
+
+def test_the_packages_profiles_are_those_of_the_committed_results():
+    assert published_profiles() == profiles_of(pages.entries(keep.RESULTS)), "run `make publish`"

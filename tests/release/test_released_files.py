@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from f3_agents import evaluate, load_policy, train
+from f3_agents import evaluate, load_policy, score, train
+from f3_agents.bench.scores import load_scores
 from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
 from f3_agents.contract.storage.policyfile import read_recipe
 from f3_agents.zoo.gradient.ppo import PPOSettings
@@ -77,3 +78,12 @@ def test_each_setting_added_since_says_what_it_was_formerly(archive, name):
         recorded_settings(cls, recipe.settings).keys()
         == make_agent(cls, None, recipe.settings).settings.keys()
     )
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.stem)
+def test_a_scored_run_passes_the_check_and_gains_shifts_without_losing_an_episode(archive):
+    folder = Path("bench/Sokoban-v0/small/ga/seed-1")
+    before = load_scores(folder).episodes
+    assert score(folder, check=True)[0]["differences"] == []
+    assert {"unseen", "novel", "palette"} <= score(folder)[0]["profile"].keys()
+    assert {part: load_scores(folder).episodes[part] for part in before} == before

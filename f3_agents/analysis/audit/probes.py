@@ -1,10 +1,10 @@
 """Policies that stand in for, or stand in front of, the one being audited."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from f3_agents.contract.agents.front import InFront
 from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Bools, Ints
 
@@ -12,28 +12,7 @@ CHANGES = ("zeroed", "frozen", "shuffled")
 _KEPT = 2000  # observations to shuffle in
 
 
-class _InFront(Policy):
-    """Passes observations on to a policy, through `_alter`."""
-
-    def __init__(self, policy: Any) -> None:
-        self._policy = policy
-        if hasattr(policy, "act_on"):
-            self.act_on = lambda slots, obs: policy.act_on(slots, self._alter(slots, obs))
-
-    def inform(self, simulator: Any) -> None:
-        self._policy.inform(simulator)
-
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        self._policy.reset(slots, seeds)
-
-    def act(self, obs: Array) -> Array:
-        return np.asarray(self._policy.act(self._alter(np.arange(len(obs)), obs)))
-
-    def _alter(self, slots: Ints, obs: Array) -> Array:
-        raise NotImplementedError
-
-
-class Collector(_InFront):
+class Collector(InFront):
     """Keeps a uniform sample of the observations that pass."""
 
     def __init__(self, policy: Policy, seed: int) -> None:
@@ -41,7 +20,7 @@ class Collector(_InFront):
         self.sample: list[Array] = []
         self._rng, self._count = np.random.default_rng(seed), 0
 
-    def _alter(self, slots: Ints, obs: Array) -> Array:
+    def alter(self, slots: Ints, obs: Array) -> Array:
         for row in obs:
             self._count += 1
             if len(self.sample) < _KEPT:
@@ -51,7 +30,7 @@ class Collector(_InFront):
         return obs
 
 
-class Blindfold(_InFront):
+class Blindfold(InFront):
     """Replaces a group with zeros, with its value at the episode's start, or with other moments' values."""
 
     def __init__(self, policy: Policy, group: Bools | None, change: str, sample: Array, seed: int) -> None:
@@ -64,7 +43,7 @@ class Blindfold(_InFront):
         super().reset(slots, seeds)
         self._first = None  # an audit starts all slots together
 
-    def _alter(self, slots: Ints, obs: Array) -> Array:
+    def alter(self, slots: Ints, obs: Array) -> Array:
         if self._first is None:
             self._first = obs.copy()
         if self._change == "zeroed":

@@ -1,15 +1,20 @@
 """Putting a report together and writing its files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from f3_agents.bench.entries import Entry, Finished, load_entries, tiers_of
+from f3_agents.bench.profiles import Profile, profiles_of
 from f3_agents.bench.report import article, comparisons, figures, formats, leaderboard
-from f3_agents.bench.report.document import Section, percent
+from f3_agents.bench.report.answer import Answer, profile_tables
+from f3_agents.bench.report.document import Section
+from f3_agents.bench.report.plots import Style, styles_for
+from f3_agents.contract.agents.tracks import BASELINE_OF
 from f3_agents.contract.evaluation.episodes import repeats, summarise
 from f3_agents.contract.storage.files import write_atomically, write_json, write_table
 from f3_agents.contract.storage.records import PASSES
+from f3_envs.errors import unknown
 
 REPORT_FORMAT = 1
 PAGE = "report.html"
@@ -21,19 +26,11 @@ EPISODE_COLUMNS = (
 )
 
 
-def _lead(entries: Sequence[Entry]) -> str:
-    leaders = []
-    for title, (best, *_) in leaderboard.rankings(entries).items():
-        leaders.append(
-            f"{title}, {best.label} with {best.plan} ({percent(leaderboard.unseen_completion(best))})"
-        )
-    count = sum(len(entry.runs) for entry in entries)
-    answer = f" Most unseen worlds completed: {'; '.join(leaders)}." if leaders else ""
-    return f"{count} finished run{'s' * (count > 1)}.{answer}"
-
-
-def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest]) -> list[Section]:
-    sections = [
+def _sections(
+    entries: Sequence[Entry], contests: Sequence[comparisons.Contest], styles: Mapping[str, Style]
+) -> list[Section]:
+    return [
+        comparisons.aggregates(contests),
         leaderboard.leaderboard(entries),
         Section(
             "gaps",
@@ -50,10 +47,9 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
             "completions than the initial one, or as many and at least 5 points more progress. The best of "
             "several equal candidates often meets it, so a gain that luck could explain is marked as within noise.",
             comparisons.gain_tables(entries),
-            figures.curve_figures(entries),
+            figures.curve_figures(entries, styles),
         ),
         article.article_table(entries),
-        comparisons.aggregates(contests),
         leaderboard.rhae_section(entries),
         comparisons.costs(entries),
         Section(
@@ -64,7 +60,6 @@ def _sections(entries: Sequence[Entry], contests: Sequence[comparisons.Contest])
             pictures=figures.replays(entries),
         ),
     ]
-    return [section for section in sections if section.tables or section.pictures]
 
 
 def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
@@ -84,8 +79,9 @@ def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
         "plan": entry.plan,
         "seeds": [run.seed for run in entry.runs],
         "tested": entry.runs[0].tested,
-        "conditions": entry.runs[0].result.conditions.to_dict(),
+        "conditions": entry.conditions.to_dict(),
         "repeats": {run.seed: repeats(run.episodes("test")) for run in entry.runs},
+        "profile": Profile.of(entry).means,
         "beats_blind_play": leaderboard.beats_blind_play(entry, rivals),
         "meets_gain_rule": comparisons.gained(entry),
         "gain_is_clear": comparisons.gained_clearly(entry),
@@ -100,11 +96,43 @@ def _runs(entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], Finished]]
             yield dict(zip(_RUN_COLUMNS, (entry.label, entry.env, entry.plan, run.seed), strict=True)), run
 
 
-def write_report(folders: Sequence[Path], out: Path) -> tuple[list[Section], list[str]]:
-    """Merge the runs under `folders` into files in `out`, and give the report's sections and notices."""
+class Report(NamedTuple):
+    verdicts: list[str]
+    sections: list[Section]
+    notices: list[str]
+
+
+def _narrowed(entries: list[Entry], agents: Sequence[str], baseline: str | None) -> list[Entry]:
+    """The agents that are named, with those that they are measured against."""
+    labels = list(dict.fromkeys(entry.label for entry in entries))
+    for name in set(agents) - set(labels):
+        raise unknown("agent", name, labels)
+    rivals = (
+        {baseline} if baseline else {BASELINE_OF[entry.track] for entry in entries if entry.label in agents}
+    )
+    return [
+        entry for entry in entries if not agents or entry.label in {*agents, *rivals} or entry.is_baseline
+    ]
+
+
+def write_report(
+    folders: Sequence[Path], out: Path, agents: Sequence[str] = (), baseline: str | None = None
+) -> Report:
+    """Merge the runs under `folders` into files in `out`."""
     entries, notices = load_entries(folders)
-    contests = comparisons.contests(entries)
-    lead, sections = _lead(entries), _sections(entries, contests)
+    entries = _narrowed(entries, agents, baseline)
+    profiles, contests = profiles_of(entries), comparisons.contests(entries)
+    answer = Answer.of(profiles, agents, baseline)
+    lead, styles = (
+        answer.verdicts,
+        styles_for([p.label for p in answer.shown] + [entry.label for entry in entries]),
+    )
+    sections = [answer.section(styles), *_sections(entries, contests, styles)]
+    if len(answer.shown) < len(profiles):
+        sections.insert(
+            1, Section("profiles", "Every agent's profile", "As above.", profile_tables(profiles))
+        )
+    sections = [section for section in sections if section.tables or section.pictures]
     episodes = (names | row for names, run in _runs(entries) if run.scores for row in run.scores.rows())
     curves = [names | row for names, run in _runs(entries) for row in run.result.curve]
     files = {
@@ -120,12 +148,15 @@ def write_report(folders: Sequence[Path], out: Path) -> tuple[list[Section], lis
             write_atomically(out / name, text.encode())
     for picture in (picture for section in sections for picture in section.pictures):
         write_atomically(out / formats.FIGURES / picture.file, picture.content)
+        if picture.svg:
+            write_atomically((out / formats.FIGURES / picture.file).with_suffix(".svg"), picture.svg)
     rivals = leaderboard.by_env(entries)
     data = {
         "format": REPORT_FORMAT,
         "notices": notices,
+        "comparisons": [comparison.to_dict() for comparison in answer.comparisons],
         "entries": [_entry_data(entry, rivals[entry.env]) for entry in entries],
         "aggregates": [contest.to_dict() for contest in contests],
     }
     write_json(out / "report.json", data)
-    return sections, notices
+    return Report(lead, sections, notices)

@@ -71,7 +71,7 @@ class Contest:
         return {"title": self.title, "metric": self.metric, "tasks": self.tasks, "agents": agents}
 
 
-def _contest(plan: str, entries: list[Entry]) -> Contest:
+def _contest(title: str, entries: list[Entry]) -> Contest:
     metric = entries[0].game.headline
     envs = by_env(entries)
     tasks = [(env, tier) for env, listed in envs.items() for tier in tiers_of(listed, "unseen")]
@@ -99,7 +99,7 @@ def _contest(plan: str, entries: list[Entry]) -> Contest:
             left_out.append(label)
     games = ", ".join(short_name(env) for env in envs)
     return Contest(
-        f"{games}, {plan}",
+        f"{games}, {title}",
         metric,
         tasks,
         scores,
@@ -109,11 +109,26 @@ def _contest(plan: str, entries: list[Entry]) -> Contest:
 
 
 def contests(entries: Sequence[Entry]) -> list[Contest]:
+    """One for each kind of game, plan and track. An agent that lacks some of its games gets one on each that it has."""
     groups: dict[tuple[str, str], list[Entry]] = {}
     for entry in ranked_by_env(entries):
         kin = entry.game.family if entry.env in GAMES else entry.env  # a user's game stands alone
         groups.setdefault((kin, entry.plan), []).append(entry)
-    return [_contest(plan, listed) for (_, plan), listed in groups.items()]
+    found = []
+    for (_, plan), listed in groups.items():
+        for track in dict.fromkeys(entry.track for entry in listed if not entry.is_baseline) or ["baselines"]:
+            rivals = [entry for entry in listed if entry.is_baseline or entry.track == track]
+            rivals = [
+                e for e in rivals if any(o.env == e.env and not o.is_baseline for o in rivals)
+            ] or rivals
+            found.append(whole := _contest(f"{plan}, {track}", rivals))
+            games = by_env(rivals).values() if len(by_env(rivals)) > 1 else ()
+            found += [
+                _contest(f"{plan}, {track}", own)
+                for own in games
+                if {e.label for e in own} & {*whole.left_out}
+            ]
+    return found
 
 
 def aggregates(all_contests: Sequence[Contest]) -> Section:
@@ -156,7 +171,8 @@ def aggregates(all_contests: Sequence[Contest]) -> Section:
             tables.append(Table(title, ["Agent", *labels], pairs, folded=True))
         if contest.left_out:
             notes.append(
-                f" Left out of {contest.title}, for missing or unlike runs: {', '.join(contest.left_out)}."
+                f" Compared game by game, for missing or unlike runs in {contest.title}: "
+                f"{', '.join(contest.left_out)}."
             )
     return Section(
         "aggregates",

@@ -1,6 +1,6 @@
 """A report's content, apart from any format."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from f3_agents.stats.intervals import Estimate
 from f3_envs.game import Metric
@@ -13,17 +13,13 @@ class Table:
     rows: list[list[str]]  # a line break in a cell starts a quieter second line
     folded: bool = False
 
-    def without(self, column: str) -> "Table":
-        at = self.header.index(column)
-        header, *rows = (row[:at] + row[at + 1 :] for row in (self.header, *self.rows))
-        return replace(self, header=header, rows=rows)
-
 
 @dataclass(frozen=True)
 class Picture:
     file: str
     caption: str
     content: bytes = field(repr=False)
+    svg: bytes | None = field(default=None, repr=False)  # the same, for a paper
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Section:
     text: str
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    warning: str = ""
+    folded: bool = True
 
 
 class Shaded(str):
@@ -59,7 +55,7 @@ def score_cell(metric: Metric, value: float | None) -> str:
     return f"{value:,.2f}" if metric == "return" and value is not None else percent(value)
 
 
-def with_interval(estimate: Estimate) -> Shaded:
+def with_interval(estimate: Estimate, mark: str = "") -> Shaded:
     if (estimate.low, estimate.high) == (0, 1):
-        return percent(estimate.value, "\ntoo few seeds for an interval")
-    return percent(estimate.value, f"\n{percent(estimate.low)} to {percent(estimate.high)}")
+        return percent(estimate.value, f"{mark}\ntoo few seeds for an interval")
+    return percent(estimate.value, f"{mark}\n{percent(estimate.low)} to {percent(estimate.high)}")

@@ -1,10 +1,8 @@
 """A report's plots and replays."""
 
-import io
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
 
 import gymnasium
 import matplotlib
@@ -16,22 +14,16 @@ from f3_agents.bench.entries import Entry
 from f3_agents.bench.jobs import env_folder
 from f3_agents.bench.report.document import Picture
 from f3_agents.bench.report.leaderboard import by_env, gaps, ranked
+from f3_agents.bench.report.plots import LOOK, Style, picture
 from f3_agents.contract.evaluation.options import judging_options
 from f3_envs import pictures
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.names import FILE_PREFIX
 
-_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _REPLAY_RATE = 10  # pictures a second, at most
 
 
-def as_png(figure: Figure, dpi: int = 150) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=dpi, metadata={"Software": None})
-    return content.getvalue()
-
-
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context(LOOK)
 def gap_figures(entries: Sequence[Entry]) -> list[Picture]:
     found = []
     for env, listed in by_env(entries).items():
@@ -56,13 +48,13 @@ def gap_figures(entries: Sequence[Entry]) -> list[Picture]:
         caption = (
             f"{short_name(env)}: means over the tiers that each plan trains on. A long line is memorisation."
         )
-        found.append(Picture(f"gap-{env_folder(env)}.png", caption, as_png(figure)))
+        found.append(picture(figure, f"gap-{env_folder(env)}", caption))
     return found
 
 
-@matplotlib.rc_context(_STYLE)
-def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
-    labels, found = list(dict.fromkeys(entry.label for entry in entries)), []
+@matplotlib.rc_context(LOOK)
+def curve_figures(entries: Sequence[Entry], styles: Mapping[str, Style]) -> list[Picture]:
+    found = []
     for env, listed in by_env(entries).items():
         for number, plan in enumerate(dict.fromkeys(entry.plan for entry in listed), 1):
             shown = [entry for entry in listed if entry.plan == plan]
@@ -79,10 +71,16 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
                     steps = np.array([0, last])
                     curves = [np.array([(0, run.result.validation.clean.completion)]) for run in entry.runs]
                 values = np.array([np.interp(steps, *curve.T) for curve in curves])
-                colour, style = f"C{labels.index(entry.label) % 10}", ":" if entry.is_baseline else "-"
-                lines += axes.plot(steps, values.mean(0), color=colour, linestyle=style)
-                if steps[-1] < 0.9 * last:
-                    axes.plot(steps[-1], values.mean(0)[-1], "o", color=colour, markersize=5)
+                colour, marker, dashes = styles[entry.label]
+                lines += axes.plot(
+                    steps,
+                    values.mean(0),
+                    color=colour,
+                    linestyle=":" if entry.is_baseline else dashes,
+                    marker=marker,
+                    markersize=4,
+                    markevery=[-1],
+                )
                 axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
             kind = shown[0].runs[0].result.validation.label
             axes.set(ylim=(-0.03, 1.03), title=f"{short_name(env)}, {plan}", xlabel="training steps")
@@ -92,8 +90,8 @@ def curve_figures(entries: Sequence[Entry]) -> list[Picture]:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             figure.legend(lines, [entry.label for entry in shown], loc="outside right center", frameon=False)
             caption = f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds, "
-            caption += "and a dot marks an early stop."
-            found.append(Picture(f"curve-{env_folder(env)}-{number}.png", caption, as_png(figure)))
+            caption += "and a mark shows where training ended."
+            found.append(picture(figure, f"curve-{env_folder(env)}-{number}", caption))
     return found
 
 

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
+from f3_agents.contract.agents.tracks import TRACKS
 from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.storage.records import PASSES
 from f3_agents.stats.means import world_means
@@ -22,24 +23,25 @@ def by_env(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 @functools.lru_cache(maxsize=4096)
 def _unseen_worlds(entry: Entry) -> dict[str, float]:
-    return world_means((episode.digest, episode.completed) for episode in entry.episodes("unseen"))
+    return world_means(
+        (episode.digest, episode.score(entry.game.headline)) for episode in entry.episodes("unseen")
+    )
 
 
-def unseen_completion(entry: Entry) -> float | None:
+def unseen_score(entry: Entry) -> float | None:
+    """Its headline score on all the unseen test worlds."""
     return fmean(_unseen_worlds(entry).values()) if _unseen_worlds(entry) else None
 
 
 def ranked(entries: Sequence[Entry]) -> list[Entry]:
-    return sorted(
-        (e for e in entries if _unseen_worlds(e)), key=lambda entry: -(unseen_completion(entry) or 0)
-    )
+    return sorted((e for e in entries if _unseen_worlds(e)), key=lambda entry: -(unseen_score(entry) or 0))
 
 
 def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
-    """Whether it completes clearly more than every baseline. None if there is none to compare."""
-    ours = entry.by_world("unseen", "completion")
+    """Whether its headline score is clearly above every baseline's. None if there is none to compare."""
+    ours = entry.by_world("unseen", entry.game.headline)
     baselines = [rival for rival in rivals if rival.is_baseline and rival.course == entry.course]
-    others = [theirs for rival in baselines if (theirs := rival.by_world("unseen", "completion"))]
+    others = [theirs for rival in baselines if (theirs := rival.by_world("unseen", entry.game.headline))]
     return (
         all(surely_better(ours, theirs) for theirs in others)
         if ours and others and not entry.is_baseline
@@ -61,24 +63,35 @@ def conditions(entry: Entry) -> str:
     departures = dict.fromkeys(text for run in entry.runs for text in run.result.conditions.departures)
     if not entry.runs[0].tested:
         departures["not scored on test worlds"] = None
-    return str(entry.runs[0].result.conditions.replace(departures=list(departures)))
+    return str(entry.conditions.replace(departures=list(departures)))
 
 
 def _board(title: str, entries: list[Entry]) -> Table:
     tiers, rows = tiers_of(entries, "unseen"), []
     has_deaths, detail = entries[0].episodes("unseen")[0].deaths is not None, entries[0].game.detail
-    for entry in entries:
+    for entry in sorted(entries, key=lambda entry: (entry.is_baseline, TRACKS.index(entry.track))):
         clean = entry.episodes("unseen")
         last = deathless(clean) if has_deaths else score_cell(detail, summarise(clean).of(detail))
         warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
         seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
         cells = [completed(entry.episodes("unseen", kind, tier)) for kind in PASSES for tier in tiers]
+        track = "every" if entry.is_baseline else entry.track
         rows.append(
-            [entry.label + warning, entry.plan + seeds, completed(clean), *cells, last, conditions(entry)]
+            [
+                entry.label + warning,
+                track,
+                entry.plan + seeds,
+                last,
+                completed(clean),
+                *cells,
+                conditions(entry),
+            ]
         )
     by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
     last_name = "Deathless\nclean" if has_deaths else f"{heading(detail)}\nclean"
-    return Table(title, ["Agent", "Plan", "All\nclean", *by_tier, last_name, "Conditions"], rows)
+    return Table(
+        title, ["Agent", "Track", "Plan", last_name, "Completed\nclean", *by_tier, "Conditions"], rows
+    )
 
 
 def leaderboard(entries: Sequence[Entry]) -> Section:
@@ -86,8 +99,9 @@ def leaderboard(entries: Sequence[Entry]) -> Section:
         "leaderboard",
         "Unseen worlds",
         "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
-        "all seeds. In the sticky pass the last action repeats a quarter of the time. An agent is no better than "
-        "blind play unless its gain over each baseline passes a one-sided test at 5%, across worlds and seeds.",
+        "all seeds. Agents are ranked by headline score, within their track. In the sticky pass the last action "
+        "repeats a quarter of the time. An agent is no better than blind play unless its gain in that score over "
+        "each baseline passes a one-sided test at 5%, across worlds and seeds.",
         [_board(title, listed) for title, listed in rankings(entries).items()],
     )
 

@@ -16,7 +16,8 @@ class Policy(Protocol):
     """Plays many episodes at once, one a slot. Subclassing is optional.
 
     A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
-    still playing; and `inform(simulator)`, which is called if its agent's access is `informed`.
+    still playing; `inform(simulator)`, which is called if its agent's access is `informed`; and
+    `take_masks(masks)`, which is handed a function that gives every slot's action mask.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

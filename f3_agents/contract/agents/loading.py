@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from f3_agents.contract.agents.interface import Agent, blame
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.registry import AGENTS, SB3_ADAPTER
 from f3_agents.contract.agents.settings import Settings, can_be_saved, constructor_settings, plain
 from f3_agents.contract.agents.sources import import_class, source_digests
 from f3_envs.errors import F3Error, unknown
@@ -38,6 +38,14 @@ def agent_class(source: AgentSource) -> type:
         cls = import_class(source)
     else:
         raise F3Error(f"{unknown('agent', source, AGENTS)} Or name your own as FILE.py:Class.")
+    if any(
+        kind.__name__ == "BaseAlgorithm" and "stable_baselines3" in kind.__module__ for kind in cls.__mro__
+    ):
+        if not isinstance(source, str | type):
+            raise F3Error(
+                f"Pass the class {cls.__name__} and its settings, not a model that is already made."
+            )
+        cls = pkgutil.resolve_name(SB3_ADAPTER)(cls)
     for method in ("train", "freeze"):
         if not callable(getattr(cls, method, None)):
             raise F3Error(

@@ -1,8 +1,10 @@
 """The agents that ship with the suite, by name. A new agent is one line here."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from f3_envs.game import Game, ViewKind
+
+Track: TypeAlias = Literal["raw", "features", "planner", "informed"]  # each is given more than the one before
 
 
 class Entry(NamedTuple):
@@ -10,6 +12,7 @@ class Entry(NamedTuple):
     summary: str
     views: tuple[ViewKind, ...] = ("grid", "tiles", "plain")  # the kinds of observation that it can read
     baseline: bool = False
+    track: Track = "features"
 
     def plays(self, game: Game) -> bool:
         return game.view in self.views
@@ -39,9 +42,16 @@ AGENTS = {
         "f3_agents.zoo.f3.agent:F3Agent",
         "Learns a game's rules from what it sees, and plans with them",
         ("grid", "tiles"),
+        track="planner",
     ),
     "random": Entry(
         "f3_agents.zoo.baselines.random_play:RandomAgent", "The strongest kind of random play", baseline=True
+    ),
+    "explorer": Entry(
+        "f3_agents.zoo.baselines.explorer:ExplorerAgent",
+        "Tries every action in every frame that it meets",
+        ("grid",),
+        True,
     ),
     "pattern": Entry(
         "f3_agents.zoo.baselines.pattern:PatternAgent",
@@ -50,3 +60,10 @@ AGENTS = {
         True,
     ),
 }
+
+# Any Stable-Baselines3 algorithm is an agent. A policy of one of these loads without `--agent`.
+STOCK_ALGORITHMS = (
+    *(f"stable_baselines3:{name}" for name in ("A2C", "DQN", "PPO")),
+    *(f"sb3_contrib:{name}" for name in ("MaskablePPO", "QRDQN", "RecurrentPPO", "TRPO")),
+)
+SB3_ADAPTER = "f3_agents.adapters.sb3_agent:agent_for"

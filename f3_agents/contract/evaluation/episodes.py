@@ -126,6 +126,8 @@ def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: b
     with blame("The policy"):
         if simulator:
             policy.inform(simulator)  # type: ignore[attr-defined]
+        if hasattr(policy, "take_masks"):
+            policy.take_masks(lambda: slots.action_masks())
         policy.reset(slots.all.copy(), np.array([derive_seed(seed, "policy") for seed in seeds], np.int64))
     return simulator
 

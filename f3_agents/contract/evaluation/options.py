@@ -7,6 +7,7 @@ from f3_envs.errors import F3Error
 
 INTERFACE_OPTIONS = ("obs_mode", "full_action_space")  # a policy works with only the values it was made for
 TRAINING_ONLY = ("sticky", "checkpoint_starts", "start_shift", "threads")  # judging is clean, from the spawn
+VARIABLE = ("twists", "physics")  # an agent may vary these in training, and is judged without
 
 
 def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -27,3 +28,17 @@ def merged_env_args(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict
 
 def judging_options(env_args: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in env_args.items() if key not in TRAINING_ONLY}
+
+
+def variations(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """The twists and physics among these options, under names such as `twists.palette`."""
+    found: dict[str, Any] = {}
+    for key in VARIABLE:
+        value = env_args.get(key)
+        parts = (
+            {f"{key}.{name}": part for name, part in value.items()}
+            if isinstance(value, Mapping)
+            else {key: value}
+        )
+        found |= {name: part for name, part in parts.items() if part is not None and part is not False}
+    return found

@@ -61,7 +61,10 @@ class Subject:
     @property
     def conditions(self) -> Conditions | None:
         """What it was given in training, where that is recorded."""
-        return self.trained.history.conditions if self.trained and self.trained.history else None
+        if self.trained is None or self.trained.history is None:
+            return None
+        recipe = self.trained.recipe
+        return self.trained.history.conditions.with_track(recipe.agent if recipe.built_in else None)
 
     def plan(self, source: PlanSource | None = None) -> WorldPlan:
         """The plan asked for, or else the policy's own, or else `procedural`."""

@@ -121,7 +121,9 @@ class RunFolder:
 
     def save_curve(self, rows: Sequence[CurveRow]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+        writer = csv.DictWriter(
+            text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
+        )
         writer.writeheader()
         writer.writerows(rows)
         write_table(self.path / CURVE_FILE, text.getvalue())

@@ -1,5 +1,7 @@
 """A policy with all that is known about it, and its file."""
 
+import copy
+import inspect
 import logging
 import os
 from dataclasses import dataclass, field
@@ -7,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree, blame
 from f3_agents.contract.agents.loading import (
@@ -16,12 +19,13 @@ from f3_agents.contract.agents.loading import (
     make_agent,
     recorded_settings,
 )
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.agents.sources import source_digests
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest, load_tree, save_tree
 from f3_agents.contract.storage.records import History, Recipe
 from f3_agents.contract.storage.shipped import policy_path
+from f3_agents.contract.storage.wrappers import Wrapping, without_statistics
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
@@ -97,20 +101,27 @@ def exported_arrays(policy: Policy) -> Arrays:
     return arrays
 
 
-def rebuild(agent: object, arrays: Arrays) -> Policy:
-    name = type(agent).__name__
+def rebuild(agent: object, arrays: Arrays, recipe: Recipe) -> Policy:
+    """`load` is also given the spaces that the agent trained on, if it has parameters of those names."""
+    name, offered = type(agent).__name__, dict[str, Any]()
     if not hasattr(agent, "load"):
         raise AgentError(f"{name} needs a load(arrays) method that turns saved arrays back into its policy.")
+    wrapping = recipe.spaces and Wrapping(recipe.wrappers, recipe.spaces.box(), arrays)
+    if recipe.spaces and wrapping:
+        offered = {"observation_space": wrapping.space, "action_space": Discrete(recipe.spaces.actions)}
+    wanted = {key: offered[key] for key in inspect.signature(agent.load).parameters if key in offered}
     with blame(f"{name}.load()"):
-        policy: Policy = agent.load({key: array.copy() for key, array in arrays.items()})
-    return policy
+        policy: Policy = agent.load(
+            without_statistics(arrays) if recipe.wrappers else copy.deepcopy(arrays), **wanted
+        )
+    return wrapping.around(policy) if wrapping else policy
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[Path, Recipe, Tree]:
     found = policy_path(path)
     file = found / POLICY_FILE if found.is_dir() else found
     _, tree = load_tree(file, "policy", WITH_RECORD)
-    return file, Recipe.read({key: tree.get(key) for key in Recipe.model_fields}, file), tree
+    return file, Recipe.read({key: tree[key] for key in Recipe.model_fields if key in tree}, file), tree
 
 
 def read_recipe(path: str | os.PathLike[str]) -> Recipe:
@@ -122,6 +133,8 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     file, recipe, tree = _read(path)
     weights, exposure = tree["weights"], tree.get("exposure")
     history = History.read(tree["record"], file) if "record" in tree else None
+    if agent is None and recipe.agent in STOCK_ALGORITHMS:
+        agent = recipe.agent
     if agent is None and not recipe.built_in:
         raise F3Error(
             f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "
@@ -143,4 +156,4 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
             "The source of %s has changed since %s was trained.", wanted, file
         )
     known = Exposure.from_tree(exposure) if exposure else Exposure()
-    return TrainedPolicy(rebuild(maker, weights), weights, recipe, history, known)
+    return TrainedPolicy(rebuild(maker, weights, recipe), weights, recipe, history, known)

@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 import pydantic
+from gymnasium.spaces import Box
 from pydantic import Field
 
+from f3_agents.contract.agents.registry import Track
+from f3_agents.contract.agents.tracks import track_of
 from f3_envs.errors import Damaged
 from f3_envs.game import Game, Metric
 
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
+
+LOG_COLUMN = "log_"  # and the name that was logged
 
 CurveRow: TypeAlias = dict[str, int | float | str | None]
 
@@ -83,6 +89,9 @@ class Candidate(Record):
     weights_sha256: str
     training: TrainingTotals
     validation: Validation
+    logs: dict[
+        str, float | None
+    ] = {}  # the mean of each value that the agent logged since the last candidate
 
     def row(self, detail: Metric) -> CurveRow:
         """Its row of the learning curve, in a game with this score beside completion."""
@@ -95,6 +104,7 @@ class Candidate(Record):
             **training,
             **scores,
             "weights_sha256": self.weights_sha256,
+            **{f"{LOG_COLUMN}{name}": value for name, value in self.logs.items()},
         }
 
 
@@ -107,15 +117,26 @@ class Conditions(Record):
     starts: str  # "spawn", or the options that moved the start
     training_sticky: float
     departures: list[str]  # from the standard budget, selection or env
+    track: Track | None = None  # version 0.1 kept none: see `with_track`
+    trained_under: dict[str, Any] = {}  # the twists and physics of its training envs
+
+    def with_track(self, built_in: str | None) -> Self:
+        """Those of version 0.1, which played only our games, get theirs from what they say."""
+        return self if self.track else self.replace(track=track_of(built_in, self.access, self.view))
 
     def __str__(self) -> str:
-        parts = [f"{self.access} access", f"view {self.view}"]
+        parts = [f"track {self.track}"] if self.track else []
+        parts += [f"{self.access} access", f"view {self.view}"]
         if self.curriculum != "none":
             parts.append(f"curriculum {self.curriculum}")
         if self.starts != "spawn":
             parts.append(f"starts {self.starts}")
         if self.training_sticky:
             parts.append(f"trained with sticky {self.training_sticky}")
+        if self.trained_under:
+            parts.append(
+                f"trained with {', '.join(f'{key}={value}' for key, value in self.trained_under.items())}"
+            )
         return "; ".join(parts + self.departures)
 
 
@@ -196,6 +217,11 @@ class Result(Identity):
     worlds_trained: int | None = None  # names of worlds that it played, its ancestors' included
     levels_trained: int | None = None  # distinct levels among them
 
+    @property
+    def built_in(self) -> str | None:
+        """The agent's name, if it is one of the zoo's."""
+        return self.agent if self.agent_source_sha256 is None else None
+
 
 class History(Record):
     """How a policy was trained."""
@@ -213,6 +239,37 @@ class History(Record):
     )
 
 
+class Wrapper(Record):
+    """One of Gymnasium's observation wrappers."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+class Spaces(Record):
+    """Of one env, before any wrapper."""
+
+    shape: list[int]
+    dtype: str
+    low: list[str]  # one bound or all, as text, since JSON has no infinity
+    high: list[str]
+    actions: int
+
+    @classmethod
+    def of(cls, box: Box, actions: int) -> Self:
+        low, high = (
+            list(map(str, b.flat[:1] if (b == b.flat[0]).all() else b.flat))
+            for b in (box.low * 1, box.high * 1)
+        )
+        return cls(shape=list(box.shape), dtype=str(box.dtype), low=low, high=high, actions=actions)
+
+    def box(self) -> Box:
+        low, high = (
+            np.resize(np.array(b, float), self.shape).astype(self.dtype) for b in (self.low, self.high)
+        )
+        return Box(low, high, dtype=np.dtype(self.dtype).type)
+
+
 class Recipe(Record):
     """What it takes to play a policy's arrays."""
 
@@ -222,3 +279,5 @@ class Recipe(Record):
     env: str
     env_args: dict[str, Any]  # the run's, with the `obs_mode` and action space that the agent chose
     access: str = "observations"
+    spaces: Spaces | None = None  # version 0.1 kept none
+    wrappers: list[Wrapper] = []  # from the innermost

@@ -35,6 +35,7 @@ class Meter:
     unmetered_steps: int = 0
     played: set[int] = field(default_factory=set)  # indices of the training worlds that were stepped in
     chose_worlds: bool = False
+    used_masks: bool = False
     ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
 
     def take_summary(self) -> TrainingTotals:
@@ -133,10 +134,10 @@ def _all_running(states: Ints, which: Ints) -> bool:
 
 
 class MeteredEnv(SlotVectorEnv):
-    """A Gymnasium vector env with same-step autoreset. Get one from `run.make_envs`."""
+    """A Gymnasium vector env. Get one from `run.make_envs`."""
 
-    def __init__(self, slots: TrainingSlots, meter: Meter, seed: int) -> None:
-        super().__init__(slots, AutoresetMode.SAME_STEP)
+    def __init__(self, slots: TrainingSlots, meter: Meter, seed: int, autoreset_mode: AutoresetMode) -> None:
+        super().__init__(slots, autoreset_mode)
         self._training, self._meter = slots, meter
         self.worlds = WorldLabels(slots.worlds)
         self.action_count = slots.action_count
@@ -147,13 +148,18 @@ class MeteredEnv(SlotVectorEnv):
     def step(self, actions: Array, active: Bools | None = None) -> Step:
         """Step the `active` slots (by default all); the others sit idle and cost nothing.
 
-        When fewer steps are left, only the first of them advance. `info["stepped"]` says which did.
+        When fewer steps are left, only the first of them advance. `info["stepped"]` says which did. In
+        next-step autoreset, the step that only restarts an episode costs nothing.
         """
         left = self._steps_left()
         if self._in_batch:
             raise F3Error("After start_batch(), call step_batch(). To use step() again, first call reset().")
-        which = (self._slots.all if active is None else self._mask("active", active).nonzero()[0])[:left]
-        obs, rewards, terminated, truncated, info = self._advance(which, actions)
+        chosen, restart = self._everyone if active is None else self._mask("active", active), None
+        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            running = self._slots.running()
+            chosen, restart = chosen & running, np.flatnonzero(chosen & ~running)
+        which = chosen.nonzero()[0][:left]
+        obs, rewards, terminated, truncated, info = self._advance(which, actions, restart)
         info["stepped"], info["_stepped"] = np.zeros(self.num_envs, bool), self._everyone.copy()
         info["stepped"][which] = True
         return obs, rewards, terminated, truncated, info
@@ -169,8 +175,17 @@ class MeteredEnv(SlotVectorEnv):
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, Info]:
         result = super().reset(seed=seed, options=options)
-        self._in_batch = not self._slots.running().all()
+        self._in_batch = self._has_idle_slots()
         return result
+
+    def _has_idle_slots(self) -> bool:
+        """Episodes that a batch ended, and that same-step autoreset will never restart."""
+        return self.autoreset_mode is AutoresetMode.SAME_STEP and not self._slots.running().all()
+
+    def action_masks(self) -> Bools:
+        masks = super().action_masks()
+        self._meter.used_masks |= not masks.all()
+        return masks
 
     def start_batch(self, worlds: Sequence[int | str], seeds: Sequence[int], copies: int) -> Array:
         """Start the same episodes `copies` times over: slot k plays episode `k % len(worlds)`.
@@ -257,12 +272,14 @@ class MeteredEnv(SlotVectorEnv):
 
     def _restore(self, tree: Tree) -> None:
         slots = self._training
-        if tree["states"].shape != slots.states.shape:
+        states = tree["states"]
+        if len(states) != len(slots.states) or states.shape[1] > slots.states.shape[1]:
             raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
         self._started = tree["started"]
         for slot, index in enumerate(tree["world_index"].tolist() if self._started else []):
             slots.place(slot, index, slots.worlds[index])
-        slots.states[:], slots.streams[:], slots.returns[:] = tree["states"], tree["streams"], tree["returns"]
+        slots.states[:, : states.shape[1]] = states  # a field that a later release added stays 0
+        slots.streams[:], slots.returns[:] = tree["streams"], tree["returns"]
         if tree.get("histories"):
             slots.engine.replay(slots.levels, slots.states, slots.all, tree["histories"])
-        self._in_batch = not slots.running().all()
+        self._in_batch = self._has_idle_slots()

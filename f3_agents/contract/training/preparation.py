@@ -58,7 +58,7 @@ def prepare(
 ) -> Prepared:
     game = load_game(env)
     env_id = env_id_of(game)
-    source = agent_class(agent) if isinstance(agent, str) else agent
+    source = agent_class(agent) if isinstance(agent, str | type) else agent
     parent = (
         load_policy(start_from, source)
         if isinstance(start_from, str | os.PathLike)

@@ -1,24 +1,38 @@
 """What an agent is handed while it trains."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
+from f3_agents.contract.agents.registry import Track
 from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, TRAINING_ONLY, judging_options
+from f3_agents.contract.agents.tracks import TRACKS, track_of
+from f3_agents.contract.evaluation.options import (
+    INTERFACE_OPTIONS,
+    TRAINING_ONLY,
+    VARIABLE,
+    judging_options,
+    merged_env_args,
+    variations,
+)
 from f3_agents.contract.evaluation.samples import recorded_worlds
-from f3_agents.contract.storage.records import Conditions
+from f3_agents.contract.storage import wrappers
+from f3_agents.contract.storage.records import Conditions, Spaces
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
+from f3_envs.runtime.vector import read_mode
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import WorldSet
 
-TRAINING_OPTIONS = (*TRAINING_ONLY, "time_limit")
+MAX_LOGGED = 200  # names
+TRAINING_OPTIONS = (*TRAINING_ONLY, *VARIABLE, "time_limit")
 
 
 @dataclass
@@ -36,26 +50,48 @@ class Ledger:
     interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of INTERFACE_OPTIONS
     training_options: dict[str, Any] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
+    declared_track: Track = "raw"
     view_uses_colours: bool = False
+    wrapped_in: list[Any] = field(default_factory=list)  # the wrappers that change what the agent sees
+    logged: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # each name's sum and count since the last candidate
 
     @property
     def play_options(self) -> dict[str, Any]:
         """The env that the agent's policies are judged in."""
         return judging_options(self.env_args) | self.interface
 
-    def conditions(self, departures: list[str]) -> Conditions:
+    def conditions(self, built_in: str | None, departures: list[str]) -> Conditions:
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
         own_choice = "the agent's own" if self.meter.chose_worlds else "none"
-        used = self.env_args | self.training_options
+        view += " (relies on colour meanings)" if self.view_uses_colours else ""
+        view += ", with action masks" if self.meter.used_masks else ""
+        track = track_of(built_in, self.access, view, self.worlds.game.view != "plain")
+        used = merged_env_args(self.env_args, self.training_options)
         starts = {key: used[key] for key in ("checkpoint_starts", "start_shift") if used.get(key)}
         return Conditions(
             access=self.access,
-            view=view + (" (relies on colour meanings)" if self.view_uses_colours else ""),
+            view=view,
             curriculum=self.declared.get("curriculum", own_choice),
             starts=", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
             training_sticky=used.get("sticky", 0.0),
             departures=departures,
+            track=max(track, self.declared_track, key=TRACKS.index),
+            trained_under=variations(used),
         )
+
+    @property
+    def spaces(self) -> Spaces | None:
+        return (
+            Spaces.of(self.envs[0]._slots.engine.observation_space, self.envs[0].action_count)
+            if self.envs
+            else None
+        )
+
+    def take_logs(self) -> dict[str, float | None]:
+        means, self.logged = {name: total / count for name, (total, count) in self.logged.items()}, {}
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
     def played(self) -> Ints:
         """The indices of the training worlds that have been stepped in."""
@@ -69,6 +105,7 @@ class Ledger:
             "steps": meter.steps,
             "unmetered_steps": meter.unmetered_steps,
             "played": self.played(),
+            "wrappers": wrappers.statistics(self.wrapped_in),
             "ended": meter.ended,
             "chose_worlds": meter.chose_worlds,
             "exposure": meter.exposure.to_tree(),
@@ -93,6 +130,7 @@ class Ledger:
         else:  # version 0.1 kept only the worlds that were begun
             begun = recorded_worlds(self.worlds.game, meter.exposure.trained.names, self.worlds.file_texts())
             meter.played = {index for world in begun if (index := self.worlds.find(world.name)) is not None}
+        wrappers.restore_statistics(self.wrapped_in, tree.get("wrappers", {}))
         randomness.restore(tree["generators"])
 
 
@@ -118,7 +156,9 @@ class Run:
     def steps_left(self) -> int:
         return self._ledger.meter.budget - self._ledger.meter.steps
 
-    def make_envs(self, num_envs: int, **options: Any) -> MeteredEnv:
+    def make_envs(
+        self, num_envs: int, *, autoreset_mode: AutoresetMode | str = "same_step", **options: Any
+    ) -> MeteredEnv:
         """A metered vector env over the training worlds.
 
         `obs_mode` and `full_action_space` also apply when the agent's policies are judged (a game without
@@ -145,15 +185,35 @@ class Run:
         ):
             raise F3Error("All of an agent's envs must have the same obs_mode and full_action_space.")
         training = {key: options[key] for key in TRAINING_OPTIONS if key in options}
-        slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **ledger.env_args | chosen | training)
+        slots = TrainingSlots(
+            ledger.meter, ledger.worlds, num_envs, **merged_env_args(ledger.env_args | chosen, training)
+        )
         ledger.interface |= chosen
-        ledger.training_options |= training
-        ledger.envs.append(MeteredEnv(slots, ledger.meter, derive_seed(self.seed, "envs", len(ledger.envs))))
+        ledger.training_options = merged_env_args(ledger.training_options, training)
+        ledger.envs.append(
+            MeteredEnv(
+                slots,
+                ledger.meter,
+                derive_seed(self.seed, "envs", len(ledger.envs)),
+                read_mode(autoreset_mode),
+            )
+        )
         return ledger.envs[-1]
 
     def safe_point(self) -> None:
         """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap."""
         self._ledger.on_safe_point()
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Record a number, such as a loss. Its mean between boundaries goes into the curve and to TensorBoard."""
+        logged = self._ledger.logged
+        if name not in logged and len(logged) >= MAX_LOGGED:
+            raise F3Error(f"run.log() takes up to {MAX_LOGGED} names. Put no step number in {name!r}.")
+        try:
+            total, count = logged.get(name, (0.0, 0))
+            logged[name] = [total + float(value.item() if hasattr(value, "item") else value), count + 1]
+        except (TypeError, ValueError, RuntimeError):
+            raise F3Error(f"run.log({name!r}, ...) takes one number, not {value!r:.60}.") from None
 
     def resume(self) -> Tree | None:
         """What the agent's `checkpoint()` last returned, or None in a new run.
@@ -163,14 +223,27 @@ class Run:
         """
         return self._ledger.on_resume()
 
-    def declare(self, *, view: str | None = None, curriculum: str | None = None) -> None:
-        """Describe the agent's view or curriculum, for the tables that show its conditions."""
+    def declare(
+        self, *, view: str | None = None, curriculum: str | None = None, track: Track | None = None
+    ) -> None:
+        """Describe the agent's view or curriculum, for the tables that show its conditions.
+
+        A view of its own puts an agent in the track `features`. `track` can only move it to one that is given more.
+        """
+        if track is not None:
+            if track not in TRACKS:
+                raise unknown("track", track, TRACKS)
+            self._ledger.declared_track = track
         given = {"view": view, "curriculum": curriculum}
         self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
 
     def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:
         """Each colour's role in a grid game, for building a view. Results will say that it was used."""
         meanings = envs._slots.engine.colour_meanings()
+        if self.view == "grid" and not meanings:
+            raise F3Error(
+                "With a palette for each episode, colours have no meanings. Use an agent or view that needs none."
+            )
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings
 

@@ -58,6 +58,7 @@ class Selector:
         policy: Policy,
         steps: int,
         training: TrainingTotals,
+        logs: dict[str, float | None],
         played: Ints,
         options: Mapping[str, Any],
         exposure: Exposure,
@@ -78,6 +79,7 @@ class Selector:
             weights_sha256=arrays_digest(weights),
             training=training,
             validation=scores,
+            logs=logs,
         )
         self.boundaries.append(boundary)
         best, order = self.boundaries[self.best].validation, self._game.selects_by

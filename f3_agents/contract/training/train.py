@@ -39,6 +39,7 @@ class Boundary:
     weights_sha256: str
     training: dict[str, Any]  # the training episodes that ended since the last candidate
     validation: dict[str, Any]  # totals over both passes, and `clean` and `sticky` apart
+    logs: dict[str, float | None]  # the mean of each value that the agent logged since the last candidate
     merit: tuple[float, ...]  # the greatest is selected
 
 
@@ -76,9 +77,19 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     ready, identity, parent = prepared.ready, prepared.identity, prepared.parent
     ledger, selector, steps = trainer.ledger, trainer.selector, trainer.meter.steps
     selected = selector.boundaries[selector.best]
+    recipe = Recipe(
+        agent=ready.name,
+        built_in=ready.built_in,
+        settings=ready.settings,
+        env=identity.env,
+        env_args=ledger.play_options,
+        access=ledger.access,
+        spaces=ledger.spaces,
+        wrappers=trainer.wrappers,
+    )
     # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
     from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
-    policy = rebuild(ready.agent, selector.best_weights) if from_arrays else selector.best_policy
+    policy = rebuild(ready.agent, selector.best_weights, recipe) if from_arrays else selector.best_policy
     assert policy is not None
     departures = _departures(prepared, trainer)
     informed = ledger.access == "informed"
@@ -93,7 +104,10 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
             "such as normalising statistics, and seed its sampling in reset().",
             ready.name,
         )
-    conditions, exposure = ledger.conditions(departures), trainer.meter.exposure
+    conditions, exposure = (
+        ledger.conditions(ready.name if ready.built_in else None, departures),
+        trainer.meter.exposure,
+    )
     played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
     if parent:
         played += (parent.history and parent.history.played) or parent.exposure.trained.names
@@ -130,14 +144,6 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         unmetered_steps=trainer.meter.unmetered_steps,
         worlds_trained=exposure.trained.name_count,
         levels_trained=len(exposure.trained.digests),
-    )
-    recipe = Recipe(
-        agent=ready.name,
-        built_in=ready.built_in,
-        settings=ready.settings,
-        env=identity.env,
-        env_args=ledger.play_options,
-        access=ledger.access,
     )
     return Trained(
         TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game), result

@@ -11,9 +11,10 @@ import numpy as np
 
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import BudgetExhausted, Passing, Tree, blame
+from f3_agents.contract.storage import wrappers
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.folder import RunFolder
-from f3_agents.contract.storage.records import Candidate
+from f3_agents.contract.storage.records import Candidate, Wrapper
 from f3_agents.contract.training.metered import Meter
 from f3_agents.contract.training.oversight import may_remember, note_unmetered, watched_by
 from f3_agents.contract.training.preparation import Prepared
@@ -73,7 +74,8 @@ class Trainer:
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, self._seed)
-        initial = copy.deepcopy(parent.weights) if parent else None
+        self._inherited, self._may_wrap = parent.weights if parent else {}, not ready.built_in
+        initial = wrappers.without_statistics(parent.weights) if parent else None
         self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()
@@ -103,6 +105,8 @@ class Trainer:
     def _before_step(self) -> None:
         if not self.selector.boundaries:
             self._candidate()
+        if self._may_wrap:
+            self._find_wrappers()
         with _not_the_agents_fault():
             self._progress(self.meter.steps)
 
@@ -117,17 +121,32 @@ class Trainer:
             self._candidate()
             self._checkpoint()
 
+    def _find_wrappers(self) -> None:
+        """Once the agent has envs. A policy to continue from brings its statistics."""
+        if self._may_wrap and self.ledger.envs:
+            self._may_wrap, self.ledger.wrapped_in = False, wrappers.find_wrappers(self.ledger.envs)
+            wrappers.restore_statistics(self.ledger.wrapped_in, self._inherited)
+
+    @property
+    def wrappers(self) -> list[Wrapper]:
+        return list(map(wrappers.described, self.ledger.wrapped_in))
+
     def _candidate(self) -> None:
         ledger, informed = self.ledger, self.ledger.access == "informed"
         with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
             with blame(f"{self._name}.freeze()"):
                 policy = self._agent.freeze()
+            self._find_wrappers()
+            if ledger.spaces and ledger.wrapped_in:
+                kept = wrappers.statistics(ledger.wrapped_in)
+                policy = wrappers.Wrapping(self.wrappers, ledger.spaces.box(), kept).around(policy)
             with watched_by(None):
                 training, played = self.meter.take_summary(), ledger.played()
                 boundary = self.selector.consider(
                     policy,
                     self.meter.steps,
                     training,
+                    ledger.take_logs(),
                     played,
                     ledger.play_options,
                     self.meter.exposure,
@@ -155,6 +174,7 @@ class Trainer:
         saved, self._saved = self._saved, None
         if saved is None:
             return None
+        self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
         self._cpu_origin -= saved["cpu_seconds"]

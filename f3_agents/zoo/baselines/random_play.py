@@ -1,5 +1,7 @@
 """The strongest kind of random play."""
 
+import contextlib
+
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays, Policy
@@ -8,6 +10,7 @@ from f3_agents.zoo.baselines.variants import SLOTS, compare_variants
 from f3_agents.zoo.common.network import NOT_OFFERED, StreamPolicy, choose
 from f3_agents.zoo.common.views.cells import COLOURS, OBJECT, ColourKinds
 from f3_envs.arrays import Array, Ints
+from f3_envs.errors import F3Error
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.seeds import derive_seed
 
@@ -56,7 +59,10 @@ class RandomAgent:
         if not on_grid:
             return
         if envs.action_count > FIRST_CLICK:
-            self._arrays["objects"] = ColourKinds.from_meanings(run.colour_meanings(envs)).table == OBJECT
+            meanings = {}
+            with contextlib.suppress(F3Error):  # under a palette for each episode, any cell may be an object
+                meanings = run.colour_meanings(envs)
+            self._arrays["objects"] = ColourKinds.from_meanings(meanings).table == OBJECT
         policy, slots = RandomPolicy(self._arrays), np.arange(SLOTS)
         policy.reset(slots, np.array([derive_seed(run.seed, slot) for slot in range(SLOTS)]))
         variants = np.arange(len(RANDOM_VARIANTS))

@@ -1,0 +1,91 @@
+"""`f3 score` and `f3 compare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from f3_agents.cli.options import AgentOption, JsonOption, PolicyEnvOption
+from f3_agents.cli.output import percent, print_json, print_table
+from f3_envs.game import heading
+from f3_envs.registry import short_name
+
+_NAMED = 20  # episodes that differ; --json has all
+
+
+def _print_profile(run: dict[str, Any]) -> None:
+    def remark(test: str) -> str:
+        left_out = (
+            f"{run['left_out'][test]} more are left out, for want of a proof"
+            if test in run["left_out"]
+            else ""
+        )
+        return "; ".join(
+            filter(None, ["trained on this shift" if test in run["trained_on"] else "", left_out])
+        )
+
+    rows = [
+        (test, percent(score), run["worlds"][test], remark(test)) for test, score in run["profile"].items()
+    ]
+    title = f"{run['run']}: {run['agent']} on {short_name(run['env'])}, {run['plan']}, seed {run['seed']}"
+    print_table(f"{title}, track {run['track']}", ("Test", heading(run["metric"]), "Worlds", ""), rows)
+    if run["notice"]:
+        print(run["notice"])
+    if "differences" in run:
+        count = len(run["differences"])
+        print(
+            *run["differences"][:_NAMED],
+            f"Episodes that differ from the record: {count or 'none'}.",
+            sep="\n",
+        )
+
+
+def score(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of finished runs.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Play the recorded episodes again. Exits with 1 if any differs.")
+    ] = False,
+    shifts: Annotated[
+        list[str] | None,
+        typer.Option("--shift", metavar="WORLDS", help="Also score on a level file. May repeat."),
+    ] = None,
+    agent: AgentOption = None,
+    env: PolicyEnvOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
+    from f3_agents.bench.score_runs import score as score_runs
+
+    found = score_runs(runs, check=check, shifts=shifts or (), agent=agent, env=env)
+    if as_json:
+        print_json(found)
+    else:
+        for run in found:
+            _print_profile(run)
+    if any(run.get("differences") for run in found):
+        raise typer.Exit(1)
+
+
+def compare(
+    a: Annotated[
+        str, typer.Argument(help="A folder of scored runs, FOLDER:AGENT, or a published agent's name.")
+    ],
+    b: Annotated[str, typer.Argument(help="Another.")],
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the table and the figure, for a paper.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say whether A generalises better than B, with a 95% interval for each game and test."""
+    from f3_agents.bench.compare_runs import compare as compare_runs
+    from f3_agents.bench.report.answer import comparison_table
+
+    found = compare_runs(a, b, out=out)
+    for warning in found.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    if as_json:
+        return print_json(found.to_dict())
+    table = comparison_table(found)
+    print_table(found.verdict, table.header, table.rows)
+    print(table.title + (f"\nSaved comparison.md, .csv, .tex, .svg and .pdf in {out}" if out else ""))

@@ -1,0 +1,29 @@
+"""A policy that stands in front of another, and changes what it sees."""
+
+from typing import Any
+
+import numpy as np
+
+from f3_agents.contract.agents.interface import Policy
+from f3_envs.arrays import Array, Ints
+
+
+class InFront(Policy):
+    """Passes observations on to a policy, through `alter`. It has the optional methods that the policy has."""
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        vars(self).update(
+            {name: getattr(policy, name) for name in ("inform", "take_masks") if hasattr(policy, name)}
+        )
+        if hasattr(policy, "act_on"):
+            self.act_on = lambda slots, obs: policy.act_on(slots, self.alter(slots, obs))
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self.policy.reset(slots, seeds)
+
+    def act(self, obs: Array) -> Array:
+        return np.asarray(self.policy.act(self.alter(np.arange(len(obs)), obs)))
+
+    def alter(self, slots: Ints, obs: Array) -> Array:
+        raise NotImplementedError

@@ -1,0 +1,214 @@
+import csv
+import gzip
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from f3_agents import compare, score, train
+from f3_agents.bench.comparison import Comparison
+from f3_agents.bench.matrix import list_jobs
+from f3_agents.bench.profiles import PUBLISHED, published_profiles
+from f3_agents.bench.report.document import Table
+from f3_agents.bench.report.formats import as_latex
+from f3_agents.bench.scores import load_scores
+from f3_envs import F3Error, WorldPlan
+from tests.toy_agents import ICE, SMALL, TableAgent
+
+TOY = f"{Path(__file__).parents[1]}/toy_agents.py:TableAgent"
+LABEL = "a_b & 50%"
+LEVEL = "#######\n#@...*#\n#######\n"
+SUITE = f"""
+agents = [{{ agent = "{TOY}", label = "{LABEL}" }}, "random"]
+envs = "IceSlide"
+plans = [{{ name = "small", train = "easy/train/0..19", validation = "easy/validation/0..3", test = "easy/test/0..3" }}]
+seeds = [1, 2]
+budget = 500
+env_args = {{ time_limit = 12 }}
+"""
+OWN_SHIFTS = """
+[shifts.mine]
+worlds = "mine.txt"
+
+[shifts.slippery]
+env_args = { twists = { slip = 0.5 } }
+"""
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench")
+    (folder / "mine.txt").write_text(LEVEL)
+    (folder / "suite.toml").write_text(SUITE + OWN_SHIFTS)
+    subprocess.run(
+        [sys.executable, "-m", "f3_agents.cli", "bench", "suite.toml", "--out", "out"], cwd=folder, check=True
+    )
+    return folder / "out"
+
+
+def test_a_profile_has_trained_and_unseen_worlds_and_every_shift(f3, bench):
+    (run, *_) = json.loads(f3("score", bench, "--json").stdout)
+    assert 0 < run["worlds"].pop("trained") <= 20
+    assert run["worlds"] == {
+        **{"unseen": 4, "novel": 100, "sticky": 4},
+        **{"distractors": 4, "palette": 4, "mine": 1, "slippery": 4},
+    }
+    assert (run["track"], run["metric"], run["trained_on"]) == ("raw", "rhae", [])
+    assert all(0 <= value <= 1 for value in run["profile"].values())
+
+
+def test_score_gives_a_trained_run_what_the_bench_would(f3, bench, tmp_path):
+    (benched,) = (path.parent for path in bench.rglob("a-b*/seed-1/result.json"))
+    train(TOY, ICE, plan=SMALL, seed=1, budget=500, env_args={"time_limit": 12}, out=tmp_path / "run")
+    assert "--agent FILE.py:TableAgent" in f3("score", tmp_path / "run").stderr
+    (tmp_path / "mine.txt").write_text(LEVEL)
+    assert "palette" in f3("score", tmp_path / "run", "--agent", TOY, "--shift", tmp_path / "mine.txt").stdout
+    ours, theirs = (load_scores(folder).episodes for folder in (tmp_path / "run", benched))
+    outcomes = [
+        {part: [(e.seed, e.steps) for e in played] for part, played in each.items()}
+        for each in (ours, theirs)
+    ]
+    assert outcomes[0] == {
+        part: played for part, played in outcomes[1].items() if part[0] != "shift:slippery"
+    }
+
+
+@pytest.mark.parametrize("group", ["test", "shift:palette"])
+def test_the_check_passes_on_a_fresh_run_and_names_an_altered_episode(f3, bench, tmp_path, group):
+    out = shutil.copytree(bench, tmp_path / "out")
+    assert f3("score", out, "--check", "--agent", TOY).stdout.count("differ from the record: none") == 4
+    file = next(out.rglob("random/seed-2/scores.json.gz"))
+    data = json.loads(gzip.decompress(file.read_bytes()))
+    episode = next(row for row in data["episodes"] if row["group"] == group)
+    episode["completed"] = not episode["completed"]
+    file.write_bytes(gzip.compress(json.dumps(data).encode()))
+    done = f3("score", file.parent, "--check")
+    assert (done.returncode, f"{episode['world']}, seed {episode['seed']}: completed was" in done.stdout) == (
+        1,
+        True,
+    )
+    data["episodes"].remove(episode)
+    file.write_bytes(gzip.compress(json.dumps(data).encode()))
+    assert "episodes are recorded" in score(file.parent, check=True)[0]["differences"][0]
+
+
+def test_without_a_test_no_shift_plays_a_test_world(f3, tmp_path):
+    suite = SUITE.replace("[1, 2]", "1") + 'test = false\nworlds = "easy/validation/100..101"'
+    (tmp_path / "suite.toml").write_text(suite)
+    assert f3("bench", tmp_path / "suite.toml", "--out", tmp_path, "--shard", "1/2").returncode == 0
+    (run,) = score(tmp_path)
+    assert list(run["profile"]) == ["trained", "unseen", "sticky", "distractors", "palette"]
+    assert not any("/test/" in row["world"] for row in load_scores(Path(run["run"])).rows())
+
+
+def test_the_physics_shift_plays_only_proved_worlds_and_a_shift_that_was_trained_on_is_marked(tmp_path):
+    class Varied:
+        def train(self, run):
+            run.make_envs(2, physics="random").reset(seed=0)
+
+        def freeze(self):
+            return self
+
+        def load(self, arrays):
+            return self
+
+        def reset(self, slots, seeds): ...
+
+        def act(self, obs):
+            return np.full(len(obs), 2)
+
+        def arrays(self):
+            return {}
+
+    (tmp_path / "levels.txt").write_text(
+        ".@....G\n#######\n\n.@..#..G\n####.###\n".replace(".@..#..G", "....#...\n" * 9 + ".@..#..G")
+    )
+    plan = WorldPlan("district-01", (), tmp_path / "levels.txt")
+    result = train(
+        Varied, "SkylineRun", plan=plan, budget=9, env_args={"time_limit": 20}, out=tmp_path / "run"
+    ).result
+    assert result["conditions"]["trained_under"] == {"physics": "random"}
+    (run,) = score(tmp_path / "run", agent=Varied)
+    assert (run["worlds"]["physics"], run["left_out"], run["trained_on"]) == (1, {"physics": 1}, ["physics"])
+
+
+@pytest.mark.parametrize(
+    ("shift", "message"),
+    [
+        ("[shifts.palette]\nworlds = 'classic-1'", "already has a test called 'palette'"),
+        ("[shifts.x]", "needs env_args, worlds or both"),
+        ("[shifts.x]\nenv_args = { obs_mode = 'cells' }", "no shift can change it"),
+        ("[shifts.x]\nenv_args = { physics = 'random' }", "shifts.x: Unknown IceSlide option 'physics'"),
+    ],
+)
+def test_a_bad_shift_is_refused_before_any_run(tmp_path, shift, message):
+    (tmp_path / "suite.toml").write_text(SUITE + shift)
+    with pytest.raises(F3Error, match=message):
+        list_jobs([tmp_path / "suite.toml"])
+
+
+def test_compare_writes_a_table_and_a_figure_in_which_names_stay_text(f3, bench, tmp_path):
+    found = json.loads(
+        f3("compare", f"{bench}:{LABEL}", f"{bench}:random", "--json", "--out", tmp_path).stdout
+    )
+    assert len(found["rows"]) == 8 and LABEL in found["verdict"] and found["warnings"] == []
+    for row in found["rows"]:
+        assert (
+            row["low"] <= row["difference"] == pytest.approx(row["a"] - row["b"])
+            and row["difference"] <= row["high"]
+        )
+    assert r"Game & Test & a\_b \& 50\% & random" in (tmp_path / "comparison.tex").read_text()
+    assert r"a\_b \& 50%" in (tmp_path / "comparison.md").read_text()
+    assert "a_b &amp; 50%" in (tmp_path / "comparison.svg").read_text()
+    assert (tmp_path / "comparison.pdf").read_bytes().startswith(b"%PDF")
+    with (tmp_path / "comparison.csv").open(newline="") as file:
+        assert {row["agent_a"] for row in csv.DictReader(file)} == {LABEL}
+    latex = as_latex(Table("", ["[x]", "\\input{a}", "~^<*--"], []), "$#")
+    assert (
+        r"{[}x{]} & \textbackslash{}input\{a\} & \textasciitilde{}\textasciicircum{}\textless{}{*}{-}- \\"
+        in latex
+    )
+
+
+def test_compare_warns_across_tracks_budgets_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
+    warnings = " ".join(compare(f"{bench}:{LABEL}", "ppo").warnings)
+    assert all(
+        text in warnings
+        for text in ("track raw", "budget of 500", "the plan small", "not scored on the same")
+    )
+    assert "Name one" in f3("compare", bench, "ppo").stderr
+    assert "Did you mean 'ppo'" in f3("compare", "pop", "ppo").stderr
+    train(TableAgent, ICE, plan=SMALL, budget=9, out=tmp_path)
+    assert "is not scored. Run `f3 score" in f3("compare", tmp_path, "ppo").stderr
+
+
+def test_the_verdict_says_when_seeds_cannot_tell_and_how_many_might():
+    base, rng = next(p for p in published_profiles() if p.label == "ppo"), np.random.default_rng(0)
+
+    def agent(label, means):
+        runs = [{str(world): mean + rng.normal(0, 0.01) for world in range(50)} for mean in means]
+        return [base.replace(label=label, seeds=list(range(len(means))), tests={"unseen": runs})]
+
+    weak = agent("weak", [0.35, 0.4, 0.45])
+    assert Comparison.of(agent("strong", [0.75, 0.8, 0.85]), weak).verdict.startswith(
+        "strong generalises better than weak: +40"
+    )
+    assert "generalises worse" in Comparison.of(weak, agent("strong", [0.75, 0.8, 0.85])).verdict
+    assert Comparison.of(agent("lone", [0.9]), weak).verdict.startswith("One seed cannot tell")
+    near = Comparison.of(agent("near", [0.43, 0.48, 0.53]), weak)
+    assert (near.better, near.verdict[:19], near.verdict[-23:]) == (
+        None,
+        "3 seeds cannot tell",
+        "and about 5 each might.",
+    )
+
+
+def test_the_standard_suites_and_published_scores_come_with_the_package(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert {job.env for job in list_jobs([Path("demo")])} == {"F3/SkylineRun-v0", ICE}
+    assert PUBLISHED.stat().st_size < 2_000_000
+    assert compare("f3", "ga").better == "a"
