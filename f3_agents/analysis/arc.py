@@ -16,6 +16,7 @@ from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import blame
 from f3_agents.contract.agents.settings import constructor_settings
 from f3_agents.contract.agents.sources import import_class
+from f3_agents.zoo.f3.grid.decision import Glimpse
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error, unknown
@@ -39,7 +40,10 @@ class RandomPlayer:
 
 
 class F3Player:
+    watch: Callable[[Glimpse], None] | None = None  # is shown each step before it is taken
+
     def __init__(self, **changes: Any) -> None:
+        from f3_agents.zoo.f3.grid.objects.player import check_parts
         from f3_agents.zoo.f3.settings import F3Settings
 
         self._settings = F3Settings.for_game("grid", "ARC", changes)
@@ -47,17 +51,31 @@ class F3Player:
             raise F3Error(
                 "ARC games have no colour meanings or simulator to give. Leave out access=informed."
             )
+        check_parts(self._settings.without)
 
     def play(self, env: ArcEnv, seed: int) -> None:
         from f3_agents.zoo.f3.controller import Controller
 
         controller, (frame, info), done = Controller(self._settings, seed=seed), env.reset(seed=seed), False
+        controller.detailed = False
         controller.begin_level(frame, info["available_actions"])
         while not done:
-            frame, _, won, spent, info = env.step(np.array(controller.act()))
+            action = controller.act()
+            if self.watch:
+                self.watch(
+                    Glimpse(
+                        env.levels_completed,
+                        env.actions,
+                        frame,
+                        action,
+                        controller.last.reason,
+                        controller.belief(),
+                    )
+                )
+            frame, _, won, spent, info = env.step(np.array(action))
             done = won or spent
             if not info["level_up"]:
-                controller.observe(frame, completed=False, game_over=info["game_over"])
+                controller.observe(frame, game_over=info["game_over"], animation=info["frames"][:-1])
             elif not done:
                 winning = info["frames"][-2] if len(info["frames"]) > 1 else None
                 controller.observe(winning, completed=True, game_over=False)
@@ -121,15 +139,19 @@ class _Play:
     max_actions: int
     seed: int
     recordings: Path | None
+    watched: bool
 
     def env(self) -> _ReportingEnv:
         return _ReportingEnv(self.folder, self.game, max_actions=self.max_actions, recordings=self.recordings)
 
-    def __call__(self, report: Callable[[Row], None]) -> None:
+    def __call__(self, report: Callable[[Row | Glimpse], None]) -> None:
         env, error = self.env(), None
         env.report = report
+        report(env.row())  # a time limit starts here, before any code of the game or the player has run
         try:
             player = _make_player(self.agent, self.settings)
+            if self.watched:
+                player.watch = report
             # A game may print, and may use the global random generators.
             with (
                 contextlib.redirect_stdout(sys.stderr),
@@ -142,14 +164,21 @@ class _Play:
         report(env.row(error))
 
 
-def _result(play: _Play, limit: TimeLimit | None) -> Row:
+def _result(play: _Play, limit: TimeLimit | None, watch: Callable[[Glimpse], None] | None) -> Row:
     row = play.env().row()
+
+    def receive(message: Row | Glimpse) -> None:
+        if not isinstance(message, Glimpse):
+            row.update(message)
+        elif watch:
+            watch(message)
+
     if limit is None:
-        play(row.update)
+        play(receive)
         return row
     try:
-        for progress in limit.run(play):
-            row.update(progress)
+        for message in limit.run(play):
+            receive(message)
     except JobStopped as reason:
         row["error"] = f"{play.game} or its player {reason}"
     return row
@@ -165,6 +194,7 @@ def play_folder(
     max_seconds: float | None = None,
     seed: int = 0,
     recordings: Path | None = None,
+    watch: Callable[[Glimpse], None] | None = None,
     log: Callable[[str], None] = lambda line: None,
 ) -> dict[str, Any]:
     """What `f3 arc --json` prints. A game that crashes or overruns has an `error`, and the others go on."""
@@ -180,8 +210,13 @@ def play_folder(
     whole_number("seed", seed, 0, 2**32 - 1)
     names = dict.fromkeys(games or found)
     plays = [
-        _Play(folder, game, agent, dict(settings or {}), max_actions, seed, recordings) for game in names
+        _Play(folder, game, agent, dict(settings or {}), max_actions, seed, recordings, bool(watch))
+        for game in names
     ]
+    if watch and (agent != "f3" or len(plays) != 1):
+        raise F3Error(
+            "A GIF shows what F3 believes in one game. Name one with --games, and leave out --agent."
+        )
     # Bad names and settings are refused once, before any game is played.
     for play in plays:
         play.env()
@@ -194,7 +229,7 @@ def play_folder(
     played, limit = [], TimeLimit(max_seconds) if max_seconds else None
     with contextlib.closing(limit) if limit else contextlib.nullcontext():
         for play in plays:
-            played.append(row := _result(play, limit))
+            played.append(row := _result(play, limit, watch))
             log(row["error"] or f"{play.game}: {row['levels_completed']} of {row['levels_total']} levels")
     scores = [game["score"] for game in played if game["score"] is not None]
     return {

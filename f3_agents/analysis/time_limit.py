@@ -31,7 +31,6 @@ def _serve(pipe: multiprocessing.connection.Connection) -> None:
     os.dup2(2, 1)  # the parent's stdout is for results
     while True:
         job = pipe.recv()
-        pipe.send(None)
         job(pipe.send)
         pipe.send(None)
 
@@ -44,7 +43,7 @@ class TimeLimit:
         self._process: Any = None
 
     def run(self, job: Job[T]) -> Iterator[T]:
-        """What the job sends. Its time starts once the process has received it."""
+        """What the job sends. Its time starts at its first message, so that it can import what it needs."""
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, far_end = context.Pipe()
@@ -53,7 +52,7 @@ class TimeLimit:
             far_end.close()
         try:
             self._pipe.send(job)
-            self._pipe.recv()
+            yield self._pipe.recv()
             deadline = time.monotonic() + self._seconds
             while (left := deadline - time.monotonic()) > 0:
                 if self._pipe.poll(min(left, _LONGEST_WAIT)):

@@ -24,11 +24,16 @@ def arc(
     seed: SeedOption = 0,
     settings: SetOption = None,
     out: Annotated[Path, typer.Option(help="The folder for recordings.")] = Path("runs/arc"),
+    gif: Annotated[
+        Path | None, typer.Option(help="Draw F3's play of one game, with what it believes, in this file.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play local ARC-AGI-3 games, offline, once each. Exits with 1 if any crashed or was stopped."""
     from f3_agents.analysis.arc import play_folder
+    from f3_agents.zoo.f3.grid.decision import Glimpse
 
+    glimpses: list[Glimpse] = []
     result = play_folder(
         games_dir,
         [name.strip() for name in games.split(",") if name.strip()] if games else None,
@@ -38,8 +43,13 @@ def arc(
         max_seconds=max_seconds,
         seed=seed,
         recordings=out,
+        watch=glimpses.append if gif else None,
         log=lambda line: print(line, file=sys.stderr),
     )
+    if gif and glimpses:
+        from f3_agents.viewer.beliefs import save_gif
+
+        save_gif(gif, result["games"][0]["game"], glimpses)
     if as_json:
         print_json(result)
     else:

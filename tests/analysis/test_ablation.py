@@ -9,8 +9,8 @@ from f3_agents.analysis.ablation.playing import Step, Watcher
 from f3_agents.analysis.ablation.referee import Referee
 from f3_agents.analysis.ablation.sections import SECTIONS
 from f3_agents.analysis.campaign import play_campaign
-from f3_agents.zoo.f3.actions import CLICK, DOWN, LEFT, RESET, RIGHT, UP, Action
-from f3_agents.zoo.f3.decision import Decision
+from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, LEFT, RESET, RIGHT, UP, Action
+from f3_agents.zoo.f3.grid.decision import Decision
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.grid.layout import screen_cell
 from f3_envs.grid.screen import CELL_PIXELS, SIDE

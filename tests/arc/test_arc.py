@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from PIL import Image
 
 from f3_envs import F3Error
 from f3_envs.outside.arc import ArcEnv
@@ -132,7 +133,15 @@ def test_a_play_that_hangs_or_dies_fails_and_the_others_go_on(f3, tmp_path):
     assert (dots["error"], dots["actions"], done.returncode) == (None, 3, 1)
 
 
+def test_a_gif_has_a_picture_for_each_action(f3, tmp_path):
+    done = f3("arc", GAMES, "--games", "hall", "--gif", tmp_path / "hall.gif", "--json", "--out", tmp_path)
+    with Image.open(tmp_path / "hall.gif") as gif:
+        assert gif.n_frames == json.loads(done.stdout)["games"][0]["actions"]
+
+
 def test_bad_input_is_refused(f3, tmp_path):
+    assert "Name one with --games" in f3("arc", GAMES, "--gif", tmp_path / "all.gif").stderr
+    assert "Did you mean 'slots'" in f3("arc", GAMES, "--set", "without=slot").stderr
     assert "above 0" in f3("arc", GAMES, "--max-seconds", 0).stderr
     assert "Did you mean 'hall'" in f3("arc", GAMES, "--games", "hal").stderr
     assert "holds no ARC game" in f3("arc", tmp_path).stderr

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from f3_agents.zoo.f3.actions import CLICK, DOWN, INTERACT, MOVES, RESET, RIGHT
 from f3_agents.zoo.f3.controller import Action, Controller, Decision
-from f3_agents.zoo.f3.lattice import Lattice, fit
-from f3_agents.zoo.f3.memory import Memory
-from f3_agents.zoo.f3.rules import Topic
+from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, MOVES, RESET, RIGHT
+from f3_agents.zoo.f3.grid.cells.lattice import Lattice, fit
+from f3_agents.zoo.f3.grid.cells.memory import Memory
+from f3_agents.zoo.f3.grid.cells.rules import Topic
+from f3_agents.zoo.f3.grid.cells.tracker import FIRST_AGE, DeadSignatureTracker, Verb
 from f3_agents.zoo.f3.settings import F3Settings
-from f3_agents.zoo.f3.tracker import FIRST_AGE, DeadSignatureTracker, Verb
 from f3_envs.errors import F3Error
 
 COLOURS = {".": 4, "#": 10, "@": 12, "*": 6, "$": 1, "1": 8, "s": 15, "D": 9, "x": 13, "v": 11, "G": 7}
@@ -157,6 +157,64 @@ class Canopied(Toy):
         return frame
 
 
+def watched(kinds, *boards):
+    """A controller that has seen these moves take the game through these boards."""
+    controller = fresh()
+    controller.begin_level(Toy(boards[0]).frame(), MOVES)
+    for kind, board in zip(kinds, boards[1:], strict=True):
+        controller.last = Decision(Action(kind), "random")
+        controller.observe(Toy(board).frame())
+    return controller
+
+
+def believes(controller, sentence):
+    return any(rule.startswith(sentence) for rule in controller.rules())
+
+
+def test_it_learns_that_a_pushed_thing_rolls_on():
+    start = ["########## #@.$....## #.#.#.#.## ##########", "########## #.@$....## #.#.#.#.## ##########"]
+    rolled = "########## #..@...$## #.#.#.#.## ##########"
+    nudged = "########## #..@$...## #.#.#.#.## ##########"
+    assert believes(watched([RIGHT] * 2, *start, rolled), "Silver keeps going when pushed")
+    assert not believes(watched([RIGHT] * 2, *start, nudged), "Silver keeps going when pushed")
+
+
+def test_it_learns_that_a_push_onto_a_plate_opens_doors():
+    controller = watched(
+        [RIGHT] * 2,
+        "######## #@.$v..# #.#..#.# #D...D.# ########",
+        "######## #.@$v..# #.#..#.# #D...D.# ########",
+        "######## #..@$..# #.#..#.# #......# ########",
+    )
+    assert believes(controller, "Pushing something onto yellow turns all blue into charcoal")
+
+
+def test_it_learns_that_the_last_action_is_sometimes_repeated():
+    boards = [
+        "####### #@....# #.....# #...#.# #######",
+        "####### #.@...# #.....# #...#.# #######",
+        "####### #.....# #.@...# #...#.# #######",
+        "####### #.....# #..@..# #...#.# #######",
+    ]
+    obeyed, stuck = "####### #.....# #.....# #..@#.# #######", "####### #.....# #...@.# #...#.# #######"
+    moves, sentence = [RIGHT, DOWN, RIGHT, DOWN], "The last action is sometimes repeated"
+    assert believes(watched(moves, *boards, stuck), sentence)
+    assert not believes(watched(moves, *boards, obeyed), sentence)
+
+
+def test_a_thing_that_is_pushed_under_a_cover_is_still_there():
+    controller = watched(
+        [RIGHT] * 4,
+        "########## #@.$.v...# #.#.#.#.## ##########",
+        "########## #.@$.v...# #.#.#.#.## ##########",
+        "########## #..@$v...# #.#.#.#.## ##########",
+        "########## #...@v...# #.#.#.#.## ##########",
+        "########## #....@$..# #.#.#.#.## ##########",
+    )
+    assert believes(controller, "Silver can be pushed onto yellow (")
+    assert believes(controller, "Silver can be pushed (evidence 3")
+
+
 def test_it_dodges_what_moves_by_itself():
     controller, hall = fresh(), "####### #@....# #.....# #.....# #.....# #..*..# #######"
     play(controller, Patrolled(hall))
@@ -247,6 +305,11 @@ def test_frames_that_follow_no_rule_get_accepted_actions(kinds, block):
             action = controller.act()
             assert action.kind in (RESET, *kinds) and 0 <= action.x < 64 and 0 <= action.y < 64
             controller.observe(frame(), completed=step == 24, game_over=step == 11)
+
+
+def test_a_click_beside_the_lattice_counts_as_on_its_nearest_cell():
+    lattice = Lattice(5, 2, 3)
+    assert (lattice.cell(0, 0), lattice.cell(63, 63)) == (lattice.cell(3, 2), lattice.cell(62, 61))
 
 
 def test_bad_input_is_named():

@@ -49,7 +49,7 @@ def test_it_finds_the_rule_behind_a_twist(game, twists, rule):
 
 
 def test_a_signature_that_is_never_reopened_keeps_a_repeated_mechanism_shut():
-    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen")
+    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen", objects=False)
     assert not levels[0].completed
 
 

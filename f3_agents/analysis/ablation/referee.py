@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from f3_agents.zoo.f3.decision import Decision
+from f3_agents.zoo.f3.grid.decision import Decision
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.game import Unsolved
 from f3_envs.grid.board import AT, DEAD_END, NOWHERE, start_position

@@ -10,7 +10,7 @@ from f3_agents.analysis.ablation.conditions import LOOKS, PLAIN, SUITES, TWISTS,
 from f3_agents.analysis.ablation.measures import Row
 from f3_agents.analysis.ablation.playing import Campaign
 from f3_agents.analysis.campaign import campaign_rhae
-from f3_agents.zoo.f3.decision import ATP_PER_ACTION
+from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION
 from f3_envs.arrays import Doubles
 
 Played = Mapping[Condition, Sequence[Campaign]]  # in the same order under each condition of a suite
@@ -70,7 +70,8 @@ def _each(
     """A condition that no chosen game takes has no row."""
     for condition in conditions:
         if campaigns := played.get(condition):
-            label = {"suite": condition.suite, "twist": condition.twist, **condition.settings.model_dump()}
+            switches = condition.settings.model_dump(exclude={"objects", "without"})
+            label = {"suite": condition.suite, "twist": condition.twist, **switches}
             yield label, condition, campaigns
 
 

@@ -1,8 +1,10 @@
 """The controller's switches. Each changes one part, and leaves the others as they are."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from f3_agents.contract.agents.settings import Settings
+import pydantic
+
+from f3_agents.contract.agents.settings import Formerly, Settings
 
 
 class F3Settings(Settings):
@@ -20,3 +22,14 @@ class F3Settings(Settings):
 
     choice: Literal["full", "pragmatic", "greedy"] = "full"
     """The score's terms: all of them; all but the epistemic one; or one step's gain, with random ties."""
+
+    objects: Annotated[bool, Formerly(False)] = True
+    """Whether the object model takes turns with the cell model, on levels where that one gets nowhere."""
+
+    without: Annotated[tuple[str, ...], Formerly(())] = ()
+    """Mechanics and goals that the object model leaves out, by name."""
+
+    @pydantic.field_validator("without", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return [name.strip() for name in value.split(",")] if isinstance(value, str) else value

@@ -66,7 +66,8 @@ STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, PLA
 INTENT_SIZE = PLAN + LONGEST
 _MILLI = 1000
 
-PARENT, ACTION, TIME = range(STANCE + 1, STANCE + 4)  # a node is a body and these
+# A node is a body and these. KEY is the number of its coarse state.
+PARENT, ACTION, TIME, KEY, NODE_SIZE = range(STANCE + 1, STANCE + 6)
 SPENT, ORDER = range(2)
 _NODES = EXPANSIONS * WIDER * ACTIONS + 4 * ACTIONS
 _TABLE = 1 << 15
@@ -93,7 +94,7 @@ class Workspace(NamedTuple):
 
 
 def new_workspace() -> Workspace:
-    shapes = ((MAX_THINGS, 4), (_NODES, TIME + 2), (_NODES,), (_TABLE,), (_CROWD, _CROWD))
+    shapes = ((MAX_THINGS, 4), (_NODES, NODE_SIZE), (_NODES,), (_TABLE,), (_CROWD, _CROWD))
     things, nodes, heap, table, crowd = (np.zeros(shape, np.int64) for shape in shapes)
     return Workspace(things, nodes, np.zeros((_NODES, 2)), heap, table, crowd)
 
@@ -211,7 +212,7 @@ def _search(
             crowd[row, column] = 0
     for field in range(STANCE + 1):
         nodes[0, field] = pose[field]
-    nodes[0, TIME], nodes[0, TIME + 1], scores[0, SPENT], heap[0] = 0, -1, 0.0, 0
+    nodes[0, TIME], nodes[0, KEY], scores[0, SPENT], heap[0] = 0, -1, 0.0, 0
     count, waiting, best, least = 1, 1, 0, np.inf
     first = below(intent, STREAM, ACTIONS)  # ties fall at random
     while waiting and budget:
@@ -238,11 +239,11 @@ def _search(
             key = _coarse(body, time >> 2 if lively else 0)
             slot = (key * 0x2545F4914F6CDD1D >> 40) & (_TABLE - 1)
             twin = table[slot]
-            if twin < count and nodes[twin, TIME + 1] == key and scores[twin, SPENT] < spent + SLIGHT:
+            if twin < count and nodes[twin, KEY] == key and scores[twin, SPENT] < spent + SLIGHT:
                 continue
             nodes[count, X], nodes[count, Y], nodes[count, SPEED_X], nodes[count, SPEED_Y] = body[:STANCE]
             nodes[count, STANCE], nodes[count, PARENT], nodes[count, ACTION] = body[STANCE], parent, action
-            nodes[count, TIME], nodes[count, TIME + 1], table[slot] = time, key, count
+            nodes[count, TIME], nodes[count, KEY], table[slot] = time, key, count
             gain = _progress(pose, body[X]) + VICTORY * won
             energy = spent - gain - _novelty(style, cells, body)
             # A plan that ends in the air is a last resort: nothing says that it lands.

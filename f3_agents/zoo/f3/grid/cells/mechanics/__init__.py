@@ -1,0 +1,1 @@
+"""The cell model's mechanics. Each reads its rules off a step, writes them into the tables, and words them."""

@@ -1,0 +1,1 @@
+"""Choosing actions in the cell model."""

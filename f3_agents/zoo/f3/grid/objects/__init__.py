@@ -1,0 +1,1 @@
+"""The object model: shapes that are followed between frames, with no lattice and no single avatar."""

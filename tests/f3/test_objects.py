@@ -1,0 +1,341 @@
+"""The object model, on small authored games whose pieces are several cells large."""
+
+import random
+
+import numpy as np
+import pytest
+
+from f3_agents.zoo.f3.controller import Action, Controller
+from f3_agents.zoo.f3.grid import turns
+from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, LEFT, MOVES, RESET, RIGHT, UP
+from f3_agents.zoo.f3.grid.objects.goals import GOALS
+from f3_agents.zoo.f3.grid.objects.level import Level, Overlays
+from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
+from f3_agents.zoo.f3.grid.objects.perception import pixels as px
+from f3_agents.zoo.f3.grid.objects.player import ObjectPlayer
+from f3_agents.zoo.f3.settings import F3Settings
+from f3_envs.errors import F3Error
+
+COLOURS = dict(zip(".#abcdos*", (5, 3, 9, 8, 14, 12, 11, 15, 0), strict=True))
+HEADINGS = {UP: (-1, 0), DOWN: (1, 0), LEFT: (0, -1), RIGHT: (0, 1)}
+SIZE, CORNER = 3, 8  # pixels: of a cell, and from the frame's edge to the board
+
+
+def board(text):
+    return np.array([list(row) for row in text.split()])
+
+
+def draw(cells):
+    frame = np.full((64, 64), COLOURS["."], np.uint8)
+    picture = np.kron(np.vectorize(COLOURS.get)(cells), np.ones((SIZE, SIZE), int))
+    frame[CORNER : CORNER + picture.shape[0], CORNER : CORNER + picture.shape[1]] = picture
+    return frame
+
+
+def click(row, column):
+    return Action(CLICK, CORNER + SIZE * column + 1, CORNER + SIZE * row + 1)
+
+
+def watch(*story, without=()):
+    """A level that has seen boards and actions in turn. A board of None is a game over."""
+    story = [Action(each) if isinstance(each, int) else each for each in story]
+    kinds = sorted({action.kind for action in story[1::2]} - {RESET})
+    level = Level(
+        draw(board(story[0])), kinds, [name for name in MECHANICS if name not in without], Overlays()
+    )
+    for action, text in zip(story[1::2], story[2::2], strict=True):
+        level.take(action, [draw(board(text or story[0]))], lost=text is None)
+    return level
+
+
+def forecast(level, action):
+    """From the mechanics alone, even if the move has been made here before."""
+    move = level.move_of(Action(action) if isinstance(action, int) else action)
+    return level.model.predict(level.state, level.scene.selection(level.state.things), move)
+
+
+def painted(things):
+    frame = np.full((64, 64), COLOURS["."], np.uint8)
+    for thing in filter(None, things):
+        frame[px.to_mask(thing.pixels)] = thing.colour
+    return frame
+
+
+# For each mechanic: boards and actions in turn. It must foresee the last board, which no other can.
+STORIES = {
+    "sliding": (  # twins that mirror each other
+        "aa......bb a........b", RIGHT,
+        ".aa....bb. .a......b.", RIGHT,
+        "..aa..bb.. ..a....b..",
+    ),
+    "blocking": (
+        "#.aa... #...... ....... ...###.", LEFT,
+        "#aa.... #...... ....... ...###.", LEFT,
+        "#aa.... #...... ....... ...###.", RIGHT,
+        "#.aa... #...... ....... ...###.", DOWN,
+        "#...... #.aa... ....... ...###.", DOWN,
+        "#...... #...... ..aa... ...###.", DOWN,
+        "#...... #...... ..aa... ...###.",
+    ),
+    "pushing": (
+        "aa..bb... .....b...", RIGHT,
+        ".aa.bb... .....b...", RIGHT,
+        "..aabb... .....b...", RIGHT,
+        "...aabb.. ......b..", RIGHT,
+        "....aabb. .......b.",
+    ),
+    "turning": (  # with the mark at its end
+        "a.. a.. aab", INTERACT,
+        "aaa a.. b..", INTERACT,
+        "baa ..a ..a",
+    ),
+    "selecting": (
+        "**..aa..aa", RIGHT,
+        ".**.aa..aa", click(0, 4),
+        ".aa.**..aa", click(0, 8),
+        ".aa.aa..**", click(0, 4),
+        ".aa.**..aa",
+    ),
+    "painting": (
+        "aa.aa.aa", click(0, 0),
+        "bb.aa.aa", click(0, 6),
+        "bb.aa.bb",
+    ),
+    "stretching": (
+        "s.a.... ..bbbb.", click(0, 0),
+        "s.aa... ..bbb..", click(0, 0),
+        "s.aaa.. ..bb...",
+    ),
+    "touching": (  # each visit to the switch recolours a far panel
+        "a.s... ...... ....bb", RIGHT,
+        ".as... ...... ....bb", RIGHT,
+        "..a... ...... ....cc", RIGHT,
+        "..sa.. ...... ....cc", LEFT,
+        "..a... ...... ....bb", DOWN,
+        "..s... ..a... ....bb", UP,
+        "..a... ...... ....cc",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", MECHANICS)
+def test_a_mechanic_foresees_what_the_others_cannot(name):
+    *seen, action, last = STORIES[name]
+    expected = draw(board(last))
+
+    def foreseen(level):
+        things = sorted(filter(None, forecast(level, action).after), key=lambda t: t.colour == COLOURS["a"])
+        return np.array_equal(painted(things), expected)
+
+    full, lacking = watch(*seen), watch(*seen, without=[name])
+    assert (foreseen(full), foreseen(lacking)) == (True, False)
+    assert set(full.model.describe()) - set(lacking.model.describe())
+
+
+def test_a_move_fails_once_what_it_shortens_is_used_up():
+    level = watch("s.a... ..bb..", click(0, 0), "s.aa.. ..b...", click(0, 0), "s.aaa. ......")
+    assert forecast(level, click(0, 0)).after == level.state.things
+
+
+def test_a_death_is_blamed_on_a_colour_unless_the_actions_ran_out():
+    start, left, right = "b.a..b", "ba...b", "b..a.b"
+    level = watch(start, RIGHT, right, LEFT, start, RIGHT, right, LEFT, None, RESET, start)
+    assert (level.record.budget.limit, forecast(level, LEFT).fatal) == (4, False)
+    for action, text in ((LEFT, left), (LEFT, None), (RESET, start), (RIGHT, right), (RIGHT, "b...ab")):
+        level.take(Action(action), [draw(board(text or start))], lost=text is None)
+    assert forecast(level, RIGHT).fatal
+
+
+def test_a_mechanic_that_keeps_being_wrong_is_dropped():
+    places = [0, 1, 3, 6, 10, 15, 2, 8, 16, 4, 11, 0, 9]
+    boards = ["." * place + "a" + "." * (16 - place) for place in places]
+    story = [each for text in boards for each in (RIGHT, text)][1:]
+    assert any("moves blue" in rule for rule in watch(*story[:7]).model.describe())
+    assert not any("moves blue" in rule for rule in watch(*story).model.describe())
+
+
+def test_a_thing_is_followed_while_it_is_partly_hidden():
+    level = watch(
+        "aaa.#.. ....#..", RIGHT, ".aaa#.. ....#..", RIGHT, "..aa#.. ....#..", RIGHT, "...a#a. ....#.."
+    )
+    assert np.array_equal(painted(level.state.things), draw(board("...a#a. ....#..")))
+    assert [thing.look.width for thing in level.state.things] == [3 * SIZE, SIZE]
+
+
+def test_a_bar_and_the_mark_of_a_click_are_no_part_of_the_state():
+    def frame(ticks, action=None):
+        frame = draw(board("aa..bb"))
+        frame[63, ticks:] = 6
+        if action:
+            frame[action.y, action.x - 2 : action.x + 3] = frame[action.y - 2 : action.y + 3, action.x] = 7
+        return frame
+
+    level = Level(frame(0), [CLICK], list(MECHANICS), Overlays())
+    for ticks, action in enumerate([click(4, 1), click(7, 5), click(0, 0)], 1):
+        level.take(action, [frame(ticks, action)], lost=False)
+    assert list(level.record.edges) == [level.scene.first]
+
+
+def test_a_new_animation_counts_as_an_effect():
+    still, flash = draw(board("aa..b")), draw(board("cc..b"))
+    level = Level(still, [CLICK], list(MECHANICS), Overlays())
+    level.take(click(0, 0), [flash, still], lost=False)
+    level.take(click(0, 4), [still], lost=False)
+    lively, dead = (level.record.promise(level.state.things, (), level.move_of(click(0, n))) for n in (0, 4))
+    assert lively > 0.5 > dead
+
+
+class Game:
+    """The arrows move all of `a`, and of `b` in mirror image, unless `#` is in the way. A click cycles a tile."""
+
+    kinds = MOVES
+
+    def __init__(self, text, wins):
+        self.text, self.wins = text, wins
+        self.restart()
+
+    def restart(self):
+        self.ground, self.trail = board(self.text), []
+        self.pieces = {mark: np.argwhere(self.ground == mark) for mark in "ab" if self.kinds == MOVES}
+        self.ground[np.isin(self.ground, list(self.pieces))] = "."
+
+    def under(self, mark):
+        return set(self.ground[tuple(self.pieces[mark].T)])
+
+    def frame(self):
+        cells = self.ground.copy()
+        for mark, places in self.pieces.items():
+            cells[tuple(places.T)] = mark
+        return draw(cells)
+
+    def step(self, action):
+        if action.kind == RESET:
+            self.restart()
+        for mark, places in self.pieces.items() if action.kind in MOVES else ():
+            moved = places + np.multiply(HEADINGS[action.kind], (1, 1 if mark == "a" else -1))
+            if ((moved >= 0) & (moved < self.ground.shape)).all() and "#" not in self.ground[tuple(moved.T)]:
+                self.pieces[mark] = moved
+        self.trail += sorted(self.under("a") - {".", *self.trail[-1:]}) if self.pieces else []
+        return self.wins(self)
+
+
+class Twins(Game):
+    def frame(self):
+        frame = super().frame()
+        frame[frame == COLOURS["b"]] = COLOURS["a"]
+        return frame
+
+
+class Tiles(Game):
+    kinds = (CLICK,)
+
+    def step(self, action):
+        row, column = (action.y - CORNER) // SIZE, (action.x - CORNER) // SIZE
+        if action.kind == CLICK and 0 <= row < len(self.ground) and 0 <= column < 7:
+            self.ground[row, column] = {"a": "b", "b": "a"}.get(mark := self.ground[row, column], mark)
+        return super().step(action)
+
+
+def field(*marks, side=15):
+    cells = np.full((side, side), ".")
+    for row, column, text in marks:
+        part = board(text)
+        cells[row : row + len(part), column : column + part.shape[1]] = part
+    return " ".join("".join(row) for row in cells)
+
+
+def slot(row, column):
+    text = field((1, 1, "aa a."), (row, column, "oooo o..o o.oo ooo."), (6, 0, "#########"))
+    return Game(
+        text, lambda game: game.pieces["a"][0].tolist() == [row + 1, column + 1] and game.under("a") == {"."}
+    )
+
+
+GAMES = {
+    "slots": lambda: slot(9, 2),
+    "meeting": lambda: Twins(
+        field((1, 1, "aa aa"), (9, 11, "bb bb"), (5, 0, "####"), (13, 9, "######")),
+        lambda game: np.array_equal(game.pieces["a"], game.pieces["b"]),
+    ),
+    "cover": lambda: Game(
+        field((1, 1, "aaaa aaaa aaaa"), (8, 7, "oooo o... o..."), (6, 0, "######")),
+        lambda game: (game.ground[tuple(game.pieces["a"].T)] == "o").sum() == 6,
+    ),
+    "reference": lambda: Tiles(
+        "a.a.a.a...b.a.b.a ................. a.a.a.a...a.b.b.a ................. a.a.a.a...b.a.a.b",
+        lambda game: np.array_equal(game.ground[:, :7], game.ground[:, 10:]),
+    ),
+    "order": lambda: Game(
+        field(
+            (6, 6, "a"),
+            (1, 1, "cc"),
+            (2, 11, "d d"),
+            (10, 3, "oo oo"),
+            (10, 11, "sss"),
+            (13, 0, "#" * 15),
+            (14, 4, "s.c.o.d"),
+        ),
+        lambda game: game.trail[-4:] == list("scod"),
+    ),
+}
+
+
+def actions_to_win(player, game, limit):
+    player.begin_level(game.frame(), game.kinds)
+    for count in range(1, limit + 1):
+        decision = player.act()
+        won = game.step(decision.action)
+        player.observe(decision, [game.frame()], won, False)
+        if won:
+            return count
+    return None
+
+
+@pytest.mark.parametrize("name", GOALS)
+def test_a_goal_wins_a_game_that_exploring_does_not(name):
+    others = [other for other in GOALS if other != name]
+    assert actions_to_win(ObjectPlayer(others, random.Random(0)), GAMES[name](), 90)
+    assert not actions_to_win(ObjectPlayer(list(GOALS), random.Random(0)), GAMES[name](), 90)
+
+
+def test_the_goal_that_won_a_level_is_tried_first_in_the_next():
+    def first_goal(player):
+        game = Tiles("a.a.a.a...b.a.b.a", lambda game: False)
+        player.begin_level(game.frame(), game.kinds)
+        while (decision := player.act()).reason != "goal":
+            game.step(decision.action)
+            player.observe(decision, [game.frame()], False, False)
+        return player.belief().goal
+
+    taught = ObjectPlayer((), random.Random(0))
+    assert actions_to_win(taught, Tiles("a.a.a.a", lambda game: "a" not in game.ground), 90)
+    assert first_goal(taught) == "no blue is left bare"
+    assert first_goal(ObjectPlayer((), random.Random(0))).startswith("the tiles match")
+
+
+def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_level_there(monkeypatch):
+    monkeypatch.setattr(turns, "CELLS_PATIENCE", 3)  # its searches of a board that it misreads are slow
+
+    def play(controller, game, limit=300):
+        controller.begin_level(game.frame(), game.kinds)
+        models = []
+        for _ in range(limit):
+            models.append(controller.belief().model)
+            won = game.step(controller.act())
+            controller.observe(game.frame(), completed=won)
+            if won:
+                return [*models, "won"]
+        return models
+
+    controller = Controller(F3Settings())
+    first = play(controller, slot(9, 2))
+    assert (first[0], *first[-2:]) == ("cells", "objects", "won")
+    assert set(play(controller, slot(10, 10))) == {"objects", "won"}
+    assert controller.belief().goal.startswith("pieces lie in their")
+    assert "The right key moves blue" in " ".join(controller.rules())
+    assert set(play(Controller(F3Settings(objects=False)), slot(9, 2), len(first))) == {"cells"}
+
+
+def test_an_unknown_part_is_named():
+    with pytest.raises(F3Error, match="Did you mean 'pushing'"):
+        Controller(F3Settings(without="slots, pushin"))
