@@ -4,12 +4,13 @@ import torch
 
 from f3_agents import check_agent, train
 from f3_agents.zoo.common.network import NOT_OFFERED, forward
-from f3_agents.zoo.common.replay import Replay
+from f3_agents.zoo.common.replay import OPEN, Replay
 from f3_agents.zoo.evolution.erl import ERLAgent, ERLSettings
 from f3_agents.zoo.gradient.dqn import DQNAgent, DQNSettings
 from f3_agents.zoo.gradient.qlearning import epsilon_greedy
 from f3_envs.runtime.streams import as_odds
-from tests.zoo_spies import CLICKS, ICE, played, stored, watch_steps
+from f3_envs.worlds.plans import WorldPlan
+from tests.zoo_spies import CLICKS, ICE, SKYLINE, played, stored, watch_steps
 
 
 def test_every_step_is_stored_once_with_what_followed_it(monkeypatch):
@@ -30,7 +31,7 @@ def test_every_step_is_stored_once_with_what_followed_it(monkeypatch):
     ("cls", "settings", "double"), [(DQNAgent, DQNSettings, False), (ERLAgent, ERLSettings, True)]
 )
 def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, double):
-    agent = cls(settings(time_limit=4, epsilon=1, train_every=100, n_steps=2, reward_scale=0.5))
+    agent = cls(settings(time_limit=4, epsilon=1, train_every=100, n_steps=2, gamma=0.97, reward_scale=0.5))
     batches, differed, sample, loss = [], [], Replay.sample, torch.nn.functional.smooth_l1_loss
 
     def values(network, packed):
@@ -52,6 +53,19 @@ def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, 
     train(agent, ICE, plan="single", budget=1500, boundaries=1)
     assert any(differed)
     assert np.unique([batch.discounts for batch in batches if batch]) == pytest.approx([0, 0.97**2, 0.97])
+
+
+@pytest.mark.parametrize("death_ends", [True, False])
+@pytest.mark.parametrize(("cls", "settings"), [(DQNAgent, DQNSettings), (ERLAgent, ERLSettings)])
+def test_nothing_after_a_death_counts_if_it_ends_the_episode(tmp_path, cls, settings, death_ends):
+    (tmp_path / "level.txt").write_text("@^^^^^^^^^^^^ G\n###############\n")
+    agent = cls(settings(death_ends=death_ends, time_limit=12, epsilon=1, train_every=10**6))
+    train(agent, SKYLINE, plan=WorldPlan(f"file:{tmp_path / 'level.txt'}"), budget=5000, boundaries=1)
+    replay = agent.learner.replay
+    steps = replay.transitions(np.flatnonzero(replay.to_tree()["links"] != OPEN), 1, 1.0)
+    died = steps.returns < -1
+    assert died.sum() > 50
+    assert ((steps.discounts == 0) == (died & death_ends)).all()
 
 
 def test_each_env_flips_its_own_coin_and_explores_only_what_is_offered():

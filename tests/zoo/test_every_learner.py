@@ -42,6 +42,7 @@ def training_steps(monkeypatch):
 @pytest.mark.parametrize("agent", LEARNERS)
 def test_exact_budget_exact_resume_and_a_policy_that_loads(agent, env_id, tmp_path, training_steps):
     arguments = {"plan": PLAN, "budget": BUDGET, "boundaries": 4, "env_args": SHORT, "seed": 3}
+    arguments["settings"] = {"episodes": 3} if agent.startswith("neat") else {}  # for several generations
     whole = train(agent, env_id, **arguments)
     assert sum(training_steps) == whole.result["steps_used"] == BUDGET
     assert whole.result["final_sha256"] != whole.result["curve"][0]["weights_sha256"]

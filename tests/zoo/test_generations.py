@@ -59,6 +59,28 @@ def test_equal_candidates_score_equally_despite_chance():
     assert (fitness == fitness[0]).all()
 
 
+def test_a_race_halves_the_field_and_ranks_those_who_stopped_below_the_rest():
+    running, fields = np.array([2, 8, 0, 6, 4]), {}
+
+    def body(generations, run):
+        def act(slots, members, packed):
+            clock[slots] += 1
+            if clock[0] == 1:
+                fields[run.steps_used] = set(members.tolist())
+            actions = np.where(clock[slots] <= running[members], RUN_RIGHT, STAND)
+            clock[:] %= 10
+            return actions
+
+        clock = np.zeros(5 * 4, np.int64)
+        return generations.race(act, 3), run.steps_used
+
+    fitness, used = within_run(body, population=5, time_limit=10, fitness="return")
+    assert list(fields.values()) == [{0, 1, 2, 3, 4}, {1, 3, 4}, {1, 3}]
+    assert used == (5 + 3 + 2) * 4 * 10
+    assert np.argsort(fitness).tolist() == np.argsort(running).tolist()
+    assert within_run(lambda g, run: g.race(always(STAND), 2), budget=61, patience=5) is None
+
+
 def test_a_large_plan_is_redrawn_and_a_small_one_played_whole():
     def body(generations, run):
         first = generations.draw()

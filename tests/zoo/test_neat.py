@@ -11,7 +11,7 @@ from f3_agents.zoo.common.views.tiles import TileView
 from f3_agents.zoo.evolution.generations import Generations, Transitions
 from f3_agents.zoo.evolution.neat.agents import BaldwinAgent, LamarckAgent
 from f3_agents.zoo.evolution.neat.genome import Genome
-from f3_agents.zoo.evolution.neat.lifetime import credit, learn
+from f3_agents.zoo.evolution.neat.lifetime import QLearning, credit
 from f3_agents.zoo.evolution.neat.networks import Networks, forward, gradients, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
@@ -20,8 +20,8 @@ from f3_envs.worlds.plans import WorldPlan
 
 SKYLINE = "F3/SkylineRun-v0"
 PLAN = WorldPlan("easy/train/0..1", "easy/validation/0")
-SMALL = {"population": 8, "episodes": 2}
-TANGLED = NeatSettings(view="plain", population=12, node_rate=0.9, new_links=12, mutation_rate=0.5)
+SMALL = {"population": 8, "episodes": 2, "heats": 1}
+TANGLED = NeatSettings(view="plain", population=12, node_rate=0.9, new_links=12, mutation_power=0.3)
 PLAIN = TileView(TANGLED, 6)
 SHARED = SharedView(
     NeatSettings(view="shared", radius=1, click_radius=1),
@@ -58,6 +58,28 @@ def test_a_new_genome_wires_every_scalar_and_samples_tiles():
     assert len(sampled) > 100
 
 
+def test_a_fully_connected_genome_loses_only_the_inputs_that_were_never_seen():
+    population = evolved(SHARED, 0, NeatSettings(population=4, full_links=2 * SHARED.size))
+    tokens = SHARED.tokens(SHARED.pack(observations(SHARED, 8)))
+    assert {len(genome.connections) for genome in population.genomes} == {2 * SHARED.size}
+    before = forward(population.networks(), np.arange(8) % 4, tokens)
+    population.prune_unseen()
+    assert {len(genome.connections) for genome in population.genomes} == {2 * len(set(tokens.inputs))}
+    assert (forward(population.networks(), np.arange(8) % 4, tokens) == before).all()
+
+
+def test_weight_decay_shrinks_a_childs_weights_less_as_mutation_cools():
+    population = evolved(PLAIN, 0, NeatSettings(population=8, species=1, mutation_rate=0, weight_decay=0.4))
+    for genome in population.genomes:
+        for gene in genome.connections.values():
+            gene.weight = 1.0
+    population.reproduce(np.arange(8.0), cooling=0.5)
+    usual = {
+        np.median([gene.weight for gene in genome.connections.values()]) for genome in population.genomes
+    }
+    assert usual == {1.0, 0.9}  # elites, and children
+
+
 def test_the_compiled_population_equals_activate():
     population, obs = evolved(PLAIN), observations(PLAIN, 36)
     nets, members = population.networks(), np.arange(36) % 12
@@ -79,7 +101,9 @@ def test_gradients_match_finite_differences(view, actions):
         [tokens.action[tokens.owner == k][-1] if a is None else a for k, a in enumerate(actions)]
     )
     amounts = np.linspace(-1, 2, 6)
-    found = gradients(nets, members, tokens, credit(view, tokens, actions, amounts))
+    found = gradients(
+        nets, members, tokens, credit(view, tokens, np.eye(view.action_count)[actions] * amounts[:, None])
+    )
     for values, gradient in zip((nets.weight, nets.bias), found, strict=True):
         expected = np.zeros(len(values))
         for k, value in enumerate(values.copy()):
@@ -96,8 +120,9 @@ def test_truncation_bootstraps_and_termination_does_not(terminated, target):
     bias, none = np.array([0.1, 0.8, 0, 0, 0, 0]), np.zeros(0, np.int64)
     nets = Networks(443, 6, np.array([0, 6]), np.zeros(7, np.int64), none, np.zeros(0), bias)
     packed, zero = PLAIN.pack(observations(PLAIN, 1)), np.array([0])
-    ending = np.array([terminated]), np.array([True])
-    learn(nets, PLAIN, Transitions(zero, zero, packed, zero, np.array([0.25]), packed, *ending), 1.0, 0.5)
+    ending = np.array([terminated]), np.array([True]), np.array([False])
+    rule = QLearning(LifetimeSettings(learning="q", learning_rate=1, gamma=0.5), nets, PLAIN, 1)
+    rule.add(Transitions(zero, zero, packed, zero, np.array([0.25]), packed, *ending, packed, packed))
     assert bias.tolist() == pytest.approx([target, 0.8, 0, 0, 0, 0])
 
 
@@ -173,6 +198,7 @@ def test_training_continues_from_a_policy():
         ("neat-lamarck", "F3/SwitchDoor-v0", "shared"),
         ("neat-baldwin", "F3/IceSlide-v0", "plain"),
         ("neat", "F3/Sokoban-v0", "crop"),
+        ("neat-lamarck", "F3/ColorToggle-v0", "compact"),
     ],
 )
 def test_the_contract_holds_under_every_view(name, env, view):

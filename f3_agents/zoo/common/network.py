@@ -16,18 +16,20 @@ from f3_agents.zoo.common.views import Tokens, View
 from f3_envs.arrays import Array, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import RESTART
-from f3_envs.runtime.jit import kernel
+from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.streams import draw
 
-Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
+Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
 NOT_OFFERED = -1e9  # the score of an action that a shared view has no row for
-SCORE, RESTART_SCORE, VALUE = range(3)  # a shared view's outputs; the last two are averaged over rows
+SCORE, RESTART_SCORE = range(
+    2
+)  # a shared view's outputs; one that has a row for the restart lacks the second
 
 
 def output_count(view: View) -> int:
     """The last output is always the state's value."""
-    return 3 if view.shared else view.action_count + 1
+    return view.outputs + 1
 
 
 def initial_weights(view: View, hidden: Sequence[int], seed: int, start: Arrays | None = None) -> Arrays:
@@ -89,23 +91,32 @@ def sparse_gradient(starts: Ints, index: Array, value: Floats, upstream: Floats,
 
 
 @kernel
-def _gather_rows(outputs: Floats, owner: Ints, action: Ints, count: int, actions: int) -> Floats:
+def _gather_rows(
+    outputs: Floats, owner: Ints, action: Ints, count: int, actions: int, pooled: bool
+) -> Floats:
     scores = np.full((count, actions), NOT_OFFERED, np.float32)
     rows = np.zeros(count, np.float32)
     scores[:, RESTART] = 0
     for row in range(len(outputs)):
         scores[owner[row], action[row]] = outputs[row, SCORE]
-        scores[owner[row], RESTART] += outputs[row, RESTART_SCORE]
-        rows[owner[row]] += 1
+        if pooled:
+            scores[owner[row], RESTART] += outputs[row, RESTART_SCORE]
+            rows[owner[row]] += 1
     for sample in range(count):
         scores[sample, RESTART] /= max(rows[sample], 1)
     return scores
 
 
+def pools_restart(view: View) -> bool:
+    """Whether the restart's score is the mean of an output over the other actions' rows."""
+    return view.shared and view.outputs > RESTART_SCORE
+
+
 def action_scores(view: View, tokens: Tokens, outputs: Floats) -> Floats:
     """One score for each observation and action, from a network's outputs for each row."""
     if view.shared:
-        return _gather_rows(outputs, tokens.owner, tokens.action, tokens.observations, view.action_count)
+        shape = tokens.observations, view.action_count
+        return _gather_rows(outputs, tokens.owner, tokens.action, *shape, pools_restart(view))
     return np.ascontiguousarray(outputs[:, : view.action_count])
 
 
@@ -116,6 +127,23 @@ def forward(weights: Arrays, tokens: Tokens) -> Floats:
     return x
 
 
+@hot
+def list_offered(scores: Floats, offered: Ints) -> int:
+    """Write the actions that a row offers, which are few in a game of clicks, and count them.
+
+    A row that offers none is taken to offer all.
+    """
+    count = 0
+    for action in range(len(scores)):
+        if scores[action] > NOT_OFFERED / 2:
+            offered[count] = action
+            count += 1
+    if count == 0:
+        for action in range(len(scores)):
+            offered[action] = action
+    return count or len(scores)
+
+
 @kernel
 def choose(scores: Floats, temperature: float, streams: Ints, slots: Ints) -> tuple[Ints, Floats]:
     """Sample from each row's softmax, with its slot's stream; give the actions and their log-probabilities.
@@ -123,21 +151,28 @@ def choose(scores: Floats, temperature: float, streams: Ints, slots: Ints) -> tu
     A temperature of 0 takes the best action.
     """
     actions, log_probability = np.empty(len(scores), np.int64), np.zeros(len(scores), np.float32)
-    odds = np.empty(scores.shape[1])
+    offered, odds = np.empty(scores.shape[1], np.int64), np.empty(scores.shape[1])
     for row in range(len(scores)):
-        actions[row] = best = np.argmax(scores[row])
+        count = list_offered(scores[row], offered)
+        best = 0
+        for k in range(count):
+            if scores[row, offered[k]] > scores[row, offered[best]]:
+                best = k
+        chosen = best
         if temperature > 0:
-            for action in range(len(odds)):
-                gap = (scores[row, action] - scores[row, best]) / temperature
-                odds[action] = np.exp(gap) if gap > -40 else 0.0
-            total = odds.sum()
+            total = 0.0
+            for k in range(count):
+                gap = (scores[row, offered[k]] - scores[row, offered[best]]) / temperature
+                odds[k] = np.exp(gap) if gap > -40 else 0.0
+                total += odds[k]
             left = total * (draw(streams, slots[row]) / 2.0**63)
-            for action in range(len(odds)):
-                left -= odds[action]
+            for k in range(count):
+                left -= odds[k]
                 if left < 0:
-                    actions[row] = action
+                    chosen = k
                     break
-            log_probability[row] = np.log(odds[actions[row]] / total)
+            log_probability[row] = np.log(odds[chosen] / total)
+        actions[row] = offered[chosen]
     return actions, log_probability
 
 
@@ -167,9 +202,11 @@ class StreamPolicy(Policy):
 class ViewPolicy(StreamPolicy):
     """A policy that looks through a view, and keeps for each slot what the view remembers."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, temperature: float) -> None:
         super().__init__()
+        self._temperature = float(temperature)
         self.view, self._before = view, np.zeros((0, view.width), np.uint8)
+        self._actions = np.zeros(0, np.int64)
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         super().reset(slots, seeds)
@@ -179,24 +216,27 @@ class ViewPolicy(StreamPolicy):
         super()._make_room(slots)
         if missing := len(self.streams) - len(self._before):
             self._before = np.pad(self._before, ((0, missing), (0, 0)))
+            self._actions = np.pad(self._actions, (0, missing))
 
-    def see(self, slots: Ints, obs: Array) -> Tokens:
-        self._before[slots] = packed = self.view.pack(obs, self._before[slots])
-        return self.view.tokens(packed)
+    def scores(self, tokens: Tokens) -> Floats:
+        raise NotImplementedError
+
+    def act_on(self, slots: Ints, obs: Array) -> Array:
+        self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._actions[slots])
+        actions, _ = choose(self.scores(self.view.tokens(packed)), self._temperature, self.streams, slots)
+        self._actions[slots] = actions
+        return actions
 
 
 class NetworkPolicy(ViewPolicy):
     def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
-        super().__init__(view)
-        self._temperature = float(temperature)
+        super().__init__(view, temperature)
         self._weights = {name: np.array(array, np.float32) for name, array in layers_of(arrays).items()}
         if len(self._weights["w0"]) != view.size:
             raise F3Error("These weights were made for another view.")
 
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        tokens = self.see(slots, obs)
-        scores = action_scores(self.view, tokens, forward(self._weights, tokens))
-        return choose(scores, self._temperature, self.streams, slots)[0]
+    def scores(self, tokens: Tokens) -> Floats:
+        return action_scores(self.view, tokens, forward(self._weights, tokens))
 
     def arrays(self) -> Arrays:
         return self._weights | self.view.arrays()

@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from f3_agents.contract.agents.interface import Arrays, Tree
-from f3_agents.zoo.common.network import NOT_OFFERED, RESTART_SCORE, SCORE, sparse_gradient, sparse_product
+from f3_agents.zoo.common.network import (
+    NOT_OFFERED,
+    RESTART_SCORE,
+    SCORE,
+    pools_restart,
+    sparse_gradient,
+    sparse_product,
+)
 from f3_agents.zoo.common.views import Tokens, View
 from f3_envs.arrays import Bytes
 from f3_envs.grid.screen import RESTART
@@ -64,7 +71,8 @@ class TorchNetwork(nn.Module):
         means = x.new_zeros(count, x.shape[1]).index_add(0, owner, x) / divisor[:, None]
         scores = x.new_full((count, self.view.action_count), NOT_OFFERED)
         scores[owner, action] = x[:, SCORE]
-        scores[:, RESTART] = means[:, RESTART_SCORE]
+        if pools_restart(self.view):
+            scores[:, RESTART] = means[:, RESTART_SCORE]
         return scores, means[:, -1]
 
     def weights(self) -> Arrays:

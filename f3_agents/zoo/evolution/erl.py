@@ -27,7 +27,7 @@ MUTATED_SHARE = 0.1  # of a child's weights
 class ERLSettings(QSettings, GenerationSettings):
     population: int = Field(10, ge=2, le=256)
     """Candidates in a generation."""
-    explorers: int = Field(4, ge=1, le=256)
+    explorers: int = Field(10, ge=1, le=256)
     """Copies of the learner that play beside the population, each with its own random actions."""
     elites: Count = 2
     """The fittest candidates, which pass on unchanged and are scored again."""
@@ -38,12 +38,18 @@ class ERLSettings(QSettings, GenerationSettings):
     copy_every: Count = 1
     """Generations between copies of the learner into the population."""
     episodes: int = Field(8, ge=1, le=1024)
-    patience: Count = 30
+    patience: Count = 100
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         **QSettings.tuned,
-        "grid": {**QSettings.tuned["grid"], "episodes": 32, "batch_size": 192},
-        "plain": {**QSettings.tuned["plain"], **BY_RETURN},
+        "grid": {
+            **QSettings.tuned["grid"],
+            "explorers": 4,
+            "patience": 30,
+            "episodes": 32,
+            "batch_size": 192,
+        },
+        "plain": {**QSettings.tuned["plain"], **BY_RETURN, "explorers": 4},
     }
 
     @model_validator(mode="after")
@@ -98,8 +104,9 @@ class ERLAgent:
         return np.concatenate([played, self.learner.explore(slots[split:], scores[split:])])
 
     def _remember(self, step: Transitions) -> None:
-        self.learner.replay.add(step.slots, step.packed, step.actions, step.rewards, step.terminated)
-        if (cut := step.ended & ~step.terminated).any():
+        terminated = step.terminated | (step.died & self.settings.death_ends)
+        self.learner.replay.add(step.slots, step.packed, step.actions, step.rewards, terminated)
+        if (cut := step.ended & ~terminated).any():
             self.learner.replay.cut_off(step.slots[cut], step.next_packed[cut])
 
     def _reproduce(self, fitness: Doubles, rng: np.random.Generator) -> None:

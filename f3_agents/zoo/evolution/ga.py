@@ -1,43 +1,43 @@
 """The genetic algorithm of Such et al. (2017): truncation selection, Gaussian mutation and elitism."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, TierWeights, Weight
+from f3_agents.zoo.common.curriculum import Count, Share
 from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.common.views.base import Reach
-from f3_agents.zoo.evolution.generations import BY_RETURN, Generations, GenerationSettings
+from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, Generations, SearchSettings
 from f3_agents.zoo.evolution.population import Population
 from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.seeds import derive_seed
 
 
-class GASettings(GenerationSettings):
-    hidden: Layers = (16,)
-    """Units in each hidden layer."""
-    parents: Count = 4
+class GASettings(SearchSettings):
+    hidden: Layers = ()
+    """Units in each hidden layer. With none, the scores are linear."""
+    parents: Count = 6
     """The fittest candidates, from which all children are made."""
     elites: Count = 2
     """The fittest candidates, which pass on unchanged and are scored again."""
+    crossover: Annotated[Share, Formerly(0.0)] = 1.0
+    """The share of children that take each weight from either of two parents."""
     mutation: float = Field(0.2, gt=0)
     """The standard deviation of the noise that is added to every weight of a child."""
-    initial_spread: float = Field(0.3, gt=0)
+    initial_spread: float = Field(0.1, gt=0)
     """The standard deviation of the first generation's weights."""
-    temperature: Weight = 0.0
-    """Of sampling, in training and in the saved policy. 0 always takes the best action."""
-    window: tuple[Reach, Reach, Reach, Reach] = (1, 2, 0, 3)
-    curriculum: tuple[TierWeights, TierWeights] | None = ((1, 0, 0), (1, 2, 0))
-    population: int = Field(32, ge=2, le=4096)
+    episodes: int = Field(6, ge=1, le=1024)
+    window: tuple[Reach, Reach, Reach, Reach] = (2, 2, 0, 3)
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "grid": {"view": "shared", "radius": 2, "click_radius": 1, "temperature": 0.3},
-        "plain": {**BY_RETURN, "temperature": 0.3},
+        "grid": {**ON_GRIDS, "episodes": 8, "parents": 8, "mutation": 0.5, "initial_spread": 0.5},
+        "plain": {**ELSEWHERE, "hidden": (16,), "episodes": 4},
     }
 
     @model_validator(mode="after")
@@ -64,24 +64,31 @@ class GAAgent:
             genomes[:] = saved["genomes"]
         elif run.initial:
             genomes[:] = self.population.genome(initial_weights(self._view, s.hidden, run.seed, run.initial))
-            self._reproduce(np.zeros(s.population), rng)
+            self._reproduce(np.zeros(s.population), rng, 1.0)
         else:
             genomes[:] = s.initial_spread * rng.standard_normal(genomes.shape, np.float32)
-        while (fitness := self._generations.play(self._act)) is not None:
-            self._reproduce(fitness, np.random.default_rng(derive_seed(run.seed, "children", run.steps_used)))
+        while (fitness := self._generations.race(self._act, s.heats)) is not None:
+            rng = np.random.default_rng(derive_seed(run.seed, "children", run.steps_used))
+            self._reproduce(fitness, rng, s.cooling(run))
             run.safe_point()
 
     def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Ints:
         scores = self.population.scores(members, packed)
         return choose(scores, self.settings.temperature, self._generations.streams, slots)[0]
 
-    def _reproduce(self, fitness: Doubles, rng: np.random.Generator) -> None:
+    def _reproduce(self, fitness: Doubles, rng: np.random.Generator, cooling: float) -> None:
         """The elites come first, best first. A tie goes to the earlier candidate, so to an elite."""
         s, genomes = self.settings, self.population.genomes
         ranked = np.argsort(-fitness, kind="stable")
         parents = rng.choice(ranked[: s.parents], s.population - s.elites)
-        genomes[:] = genomes[np.concatenate([ranked[: s.elites], parents])]
-        genomes[s.elites :] += s.mutation * rng.standard_normal(genomes[s.elites :].shape, np.float32)
+        children = genomes[parents]
+        if s.crossover:
+            mates = genomes[rng.choice(ranked[: s.parents], len(children))]
+            crossed = rng.random((len(children), 1)) < s.crossover
+            children = np.where(crossed & (rng.random(children.shape) < 0.5), mates, children)
+        children *= 1 - s.weight_decay * cooling**2
+        children += s.mutation * cooling * rng.standard_normal(children.shape, np.float32)
+        genomes[:] = np.concatenate([genomes[ranked[: s.elites]], children])
 
     def freeze(self) -> Policy:
         """The best candidate of the last whole generation."""

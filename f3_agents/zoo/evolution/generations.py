@@ -1,13 +1,14 @@
 """Playing one generation of a population: every candidate meets the same worlds with the same luck."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, TrainingSettings, set_up
+from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight, set_up
 from f3_envs.arguments import MAX_SLOTS
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error
@@ -18,6 +19,16 @@ SMALL_PLAN = 16  # with at most this many training worlds, every generation play
 WIN_BONUS = 0.2  # in progress fitness
 # A game from elsewhere reports no progress, so only its return can guide a population.
 BY_RETURN = {"view": "plain", "fitness": "return", "patience": 10**9, "curriculum": None}
+# What the GA and the NEATs change on grids, and on games from elsewhere.
+_OFF_SKYLINE = {"fitness": "return", "patience": 10**9, "sticky": 0.0, "heats": 2, "weight_decay": 0.015}
+ON_GRIDS = {
+    **_OFF_SKYLINE,
+    "view": "compact",
+    "temperature": 1.0,
+    "time_limit": 60,
+    "curriculum": ((2, 1, 0), (1, 3, 0)),
+}
+ELSEWHERE = {**BY_RETURN, **_OFF_SKYLINE, "time_limit": None}
 
 
 class GenerationSettings(TrainingSettings):
@@ -33,6 +44,28 @@ class GenerationSettings(TrainingSettings):
     fitness: Literal["progress", "return"] = "progress"
     """`progress`: the most progress made from the episode's own start, with a bonus for a win that is larger
     for a quick one. `return`: the sum of rewards."""
+
+
+class SearchSettings(GenerationSettings):
+    """Of the learners that search by mutation and selection."""
+
+    heats: Annotated[int, Field(ge=1, le=8), Formerly(1)] = 3
+    """Batches of `episodes` in a generation. After each, the worse half of the candidates stops playing."""
+    final_mutation: Annotated[Share, Formerly(1.0)] = 0.4
+    """The share of the mutations' size that is left at the budget's end. It falls evenly."""
+    weight_decay: Annotated[Share, Formerly(0.0)] = 0.005
+    """The share of each weight that a child loses, at the first size of mutation. It falls with that size's
+    square, so weights that selection ignores keep one spread."""
+    temperature: Weight = 0.3
+    """Actions are sampled from the softmax of the scores over this, in training and after. 0 takes the best."""
+    population: int = Field(32, ge=2, le=4096)
+    checkpoint_starts: Share = 0.8
+    time_limit: Count | None = 50
+    curriculum: tuple[TierWeights, TierWeights] | None = ((1, 1, 0), (1, 3, 0))
+
+    def cooling(self, run: Run) -> float:
+        """The share of the mutations' size that is left now."""
+        return 1 - (1 - self.final_mutation) * run.steps_used / run.budget
 
 
 class Batch(NamedTuple):
@@ -53,6 +86,9 @@ class Transitions(NamedTuple):
     next_packed: Bytes  # at an ending, the episode's last observation
     terminated: Bools  # the game ended, so nothing follows
     ended: Bools  # terminated, out of time or cut short; the last two still bootstrap
+    died: Bools
+    obs: Array  # as the env gave them, without the view's memory
+    next_obs: Array
 
 
 Act = Callable[[Ints, Ints, Bytes], Array]  # (slots, their members, their packed observations) -> actions
@@ -122,7 +158,8 @@ class Generations:
             return None
         s, envs, members = self._settings, self.envs, members or self._members
         worlds, seeds = batch or self.draw()
-        packed = self.view.pack(envs.start_batch(worlds, seeds, members))
+        obs = envs.start_batch(worlds, seeds, members)
+        packed = self.view.pack(obs)
         count = len(packed)
         self.streams[:count] = np.tile([derive_seed(seed, "actions") for seed in seeds], members)
         slots, waited, deaths = np.arange(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -132,10 +169,12 @@ class Generations:
             step += 1
             owners = slots // len(worlds)
             actions = act(slots, owners, packed)
-            obs, rewards, terminated, truncated, info = envs.step_batch(slots, actions)
-            next_packed, n = self.view.pack(obs, packed[: len(rewards)]), len(rewards)
+            next_obs, rewards, terminated, truncated, info = envs.step_batch(slots, actions)
+            n = len(rewards)
+            next_packed = self.view.pack(next_obs, packed[:n], actions[:n])
             played, now = slots[:n], info.get("deaths", 0)
-            cut = _stalled(played, info["progress"], now > deaths[played], best, waited, s.patience)
+            died = now > deaths[played]
+            cut = _stalled(played, info["progress"], died, best, waited, s.patience)
             deaths[played] = now
             returns[played] += rewards
             over = terminated | truncated
@@ -143,15 +182,34 @@ class Generations:
             ended = over | cut
             if learn:
                 before = played, owners[:n], packed[:n], actions[:n]
-                learn(Transitions(*before, rewards, next_packed, terminated, ended))
+                learn(Transitions(*before, rewards, next_packed, terminated, ended, died, obs[:n], next_obs))
             if n < len(slots):
                 return None
-            packed = next_packed
+            packed, obs = next_packed, next_obs
             if ended.any():
                 envs.cut_short(slots[cut])
                 bonus[slots[info["completed"]]] = WIN_BONUS + 1 / step
-                slots, packed = slots[~ended], packed[~ended]
+                slots, packed, obs = slots[~ended], packed[~ended], obs[~ended]
         if len(slots):
             return None
         fitness: Doubles = (returns if s.fitness == "return" else best + bonus).reshape(members, -1).mean(1)
         return fitness
+
+    def race(self, act: Act, heats: int) -> Doubles | None:
+        """Fitness from several batches, each played by the better half of those who played the last.
+
+        A candidate that stops is taken to do as badly afterwards as the worst one that plays on.
+        """
+        totals, racing = np.zeros(self._members), np.arange(self._members)
+
+        def act_as_racers(slots: Ints, members: Ints, packed: Bytes) -> Array:
+            return act(slots, racing[members], packed)
+
+        for _ in range(heats):
+            if (fitness := self.play(act_as_racers, members=len(racing))) is None:
+                return None
+            earned = np.full(self._members, fitness.min())
+            earned[racing] = fitness
+            totals += earned
+            racing = racing[np.argsort(-totals[racing], kind="stable")[: (len(racing) + 1) // 2]]
+        return totals / heats

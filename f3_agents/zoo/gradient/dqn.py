@@ -39,10 +39,16 @@ class DQNAgent:
             actions = learner.act(everyone, packed)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             slots = info["stepped"].nonzero()[0]
+            if self.settings.death_ends and "deaths" in info:
+                if (respawned := info["deaths"] > 0).any():
+                    obs = envs.reset(options={"reset_mask": respawned})[0]
+                died = respawned | (truncated & (info.get("final_info", info)["deaths"] > 0))
+                terminated, truncated = terminated | died, truncated & ~died
             learner.replay.add(slots, packed[slots], actions[slots], rewards[slots], terminated[slots])
             if len(cut := truncated.nonzero()[0]):
-                learner.replay.cut_off(cut, self._view.pack(np.stack(info["final_obs"][cut]), packed[cut]))
-            self._packed = self._view.pack(obs, packed * ~(terminated | truncated)[:, None])
+                last = self._view.pack(np.stack(info["final_obs"][cut]), packed[cut], actions[cut])
+                learner.replay.cut_off(cut, last)
+            self._packed = self._view.pack(obs, packed * ~(terminated | truncated)[:, None], actions)
             learner.learn()
             run.safe_point()
 

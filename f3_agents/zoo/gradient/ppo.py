@@ -180,11 +180,13 @@ class PPOAgent:
             obs, rewards, terminated, truncated, info = envs.step(actions)
             rewards = rewards * s.reward_scale
             if truncated.any():  # a time limit is no ending, so the value of what was cut off still counts
-                last = self._view.pack(np.stack(info["final_obs"][truncated]), packed[truncated])
+                last = self._view.pack(
+                    np.stack(info["final_obs"][truncated]), packed[truncated], actions[truncated]
+                )
                 rewards[truncated] += s.gamma * self._predict(last)[1].cpu().numpy()
             buffer.add(packed, actions, rewards, ended, values, torch.from_numpy(log_probability))
             ended = terminated | truncated
-            self._packed = packed = self._view.pack(obs, packed * ~ended[:, None])
+            self._packed = packed = self._view.pack(obs, packed * ~ended[:, None], actions)
         buffer.compute_returns_and_advantage(self._predict(packed)[1], ended)
 
     def freeze(self) -> Policy:

@@ -1,7 +1,7 @@
 """The Q-learner of `dqn` and `erl`: Stable-Baselines3's DQN update, over the compact replay."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,9 +13,10 @@ from stable_baselines3.common.utils import polyak_update
 from torch import Tensor, nn
 
 from f3_agents.contract.agents.interface import Arrays, Tree
+from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, Share, TrainingSettings, Weight
-from f3_agents.zoo.common.network import NOT_OFFERED, Layers, initial_weights
+from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight
+from f3_agents.zoo.common.network import Layers, initial_weights, list_offered
 from f3_agents.zoo.common.replay import Replay
 from f3_agents.zoo.common.torch_network import TorchNetwork, optimiser_state, restore_optimiser
 from f3_agents.zoo.common.views import View
@@ -42,17 +43,22 @@ class QSettings(TrainingSettings):
     """Adam's rate at the start. It falls evenly to `final_rate` times this."""
     final_rate: Share = 0.05
     """The share of the learning rate that is left at the budget's end."""
-    gamma: Share = 0.97
+    gamma: Share = 0.96
     """The discount."""
-    n_steps: int = Field(4, ge=1, le=100)
+    n_steps: int = Field(6, ge=1, le=100)
     """Rewards summed before a value is bootstrapped."""
-    epsilon: Share = 0.02
+    epsilon: Share = 0.05
     """The chance of a random action, to which it falls from 1 over the budget's first tenth."""
     reward_scale: float = Field(0.2, gt=0)
     """Rewards are multiplied by this."""
-    temperature: Weight = 0.005
+    death_ends: Annotated[bool, Formerly(False)] = True
+    """Skyline: a death ends a training episode, and nothing after it counts."""
+    temperature: Weight = 0.01
     """Of the saved policy's sampling, in units of scaled reward. 0 always takes the best action."""
-    sticky: Share = 0.1
+    sticky: Share = 0.2
+    checkpoint_starts: Share = 0.8
+    time_limit: Count | None = 100
+    curriculum: tuple[TierWeights, TierWeights] | None = ((1, 1, 2), (0, 1, 6))
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
@@ -69,7 +75,19 @@ class QSettings(TrainingSettings):
             "reward_scale": 1.0,
             "temperature": 0.03,
         },
-        "plain": {"view": "plain", "sticky": 0.0, "train_every": 32, "batch_size": 128, "reward_scale": 1.0},
+        "plain": {
+            "view": "plain",
+            "sticky": 0.0,
+            "train_every": 32,
+            "batch_size": 128,
+            "reward_scale": 1.0,
+            "time_limit": None,
+            "curriculum": None,
+            "gamma": 0.97,
+            "n_steps": 4,
+            "epsilon": 0.02,
+            "temperature": 0.005,
+        },
         "IceSlide": {"time_limit": 20, "gamma": 0.8, "n_steps": 2, "epsilon": 0.2, "temperature": 0.04},
         "Sokoban": {"radius": 3, "time_limit": 30, "train_every": 160, "gamma": 0.85, "temperature": 0.015},
         "Teleporter": {"radius": 3, "time_limit": 100},
@@ -95,12 +113,8 @@ def epsilon_greedy(scores: Floats, odds: int, streams: Ints, slots: Ints) -> Int
     for row in range(len(scores)):
         actions[row] = np.argmax(scores[row])
         if chance(streams, slots[row], odds):
-            count = 0
-            for action in range(len(offered)):
-                offered[count] = action
-                count += scores[row, action] > NOT_OFFERED / 2
-            if count:
-                actions[row] = offered[below(streams, slots[row], count)]
+            count = list_offered(scores[row], offered)
+            actions[row] = offered[below(streams, slots[row], count)]
     return actions
 
 

@@ -6,26 +6,31 @@ from f3_agents.contract.agents.interface import Arrays
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
-from f3_agents.zoo.common.views.cells import CellView, ColourKinds, SharedView
+from f3_agents.zoo.common.views.cells import CellView, ColourKinds, GridView, SharedView
+from f3_agents.zoo.common.views.compact import CompactView
 from f3_agents.zoo.common.views.plain import PlainView
 from f3_agents.zoo.common.views.tiles import TileView
 from f3_envs.errors import F3Error
 
 __all__ = ["Tokens", "View", "ViewSettings", "load_view", "make_view"]
 
+_GRID_ONLY: dict[str, type[GridView]] = {"shared": SharedView, "compact": CompactView}
+
 
 def load_view(settings: ViewSettings, arrays: Arrays) -> View:
     """The view whose `arrays()` are among these."""
     actions = int(arrays["view.actions"][0])
     if "view.colours" in arrays:
-        kind = SharedView if settings.view == "shared" else CellView
+        kind = _GRID_ONLY.get(settings.view, CellView)
         return kind(settings, actions, ColourKinds(arrays["view.colours"]))
     if "view.sample" in arrays:
         if settings.view != "plain":
             raise F3Error(f"The {settings.view} view is built for our games. On this one, set view=plain.")
         return PlainView(settings, actions, arrays["view.sample"])
-    if settings.view == "shared":
-        raise F3Error("The shared view is for grid games. On Skyline Run, set view=crop or view=plain.")
+    if settings.view in _GRID_ONLY:
+        raise F3Error(
+            f"The {settings.view} view is for grid games. On Skyline Run, set view=crop or view=plain."
+        )
     return TileView(settings, actions)
 
 

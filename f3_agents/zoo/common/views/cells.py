@@ -12,14 +12,14 @@ from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, LEFT, RIGHT, SIDE, UP
 from f3_envs.runtime.jit import hot, kernel
 
 COLOURS = 16
-OBJECT, PLAYER, SCENERY, BACKGROUND = range(4)
+OBJECT, PLAYER, SCENERY, BACKGROUND, FLOOR = range(5)
 MAX_CLICKS = 48  # objects that the shared view scores in one frame
 MOST_VISITS = 4  # a packed cell is its colour, plus COLOURS for each visit up to this many
-_SCENERY_ROLES = ("wall", "floor", "decoration")
+_KIND_OF_ROLE = {"wall": SCENERY, "decoration": SCENERY, "floor": FLOOR, "background": BACKGROUND}
 
 
 class ColourKinds(NamedTuple):
-    """All that a view knows of colours: which are the player, scenery, background, or some object."""
+    """All that a view knows of colours: which are the player, floor, scenery, background, or some object."""
 
     table: Ints
 
@@ -27,12 +27,7 @@ class ColourKinds(NamedTuple):
     def from_meanings(cls, meanings: Mapping[int, str]) -> Self:
         table = np.full(COLOURS, OBJECT)
         for colour, role in meanings.items():
-            if role.startswith("player"):
-                table[colour] = PLAYER
-            elif role in _SCENERY_ROLES:
-                table[colour] = SCENERY
-            elif role == "background":
-                table[colour] = BACKGROUND
+            table[colour] = PLAYER if role.startswith("player") else _KIND_OF_ROLE.get(role, OBJECT)
         return cls(table)
 
 
@@ -44,7 +39,7 @@ def _places(radius: int) -> Ints:
 
 
 @hot
-def _find_player(cells: Bytes, kinds: Ints) -> int:
+def find_player(cells: Bytes, kinds: Ints) -> int:
     for cell in range(CELLS):
         if kinds[cells[cell] % COLOURS] == PLAYER:
             return cell
@@ -65,17 +60,24 @@ def _crop(cells: Bytes, centre: int, places: Ints, kinds: Ints, first: int, inde
 
 
 @hot
-def _lay_trails(packed: Bytes, before: Bytes, kinds: Ints) -> None:
+def same_board(cells: Bytes, earlier: Bytes, kinds: Ints) -> bool:
+    """Whether nothing but the player changed."""
+    for cell in range(CELLS):
+        now, was = cells[cell] % COLOURS, earlier[cell] % COLOURS
+        if now != was and kinds[was] != PLAYER and kinds[now] != PLAYER:
+            return False
+    return True
+
+
+@hot
+def lay_trails(packed: Bytes, before: Bytes, kinds: Ints) -> None:
     """Carry each episode's visits over, unless more than the player changed, and count this one."""
     for sample in range(len(packed)):
-        cells, earlier, same = packed[sample], before[sample], True
-        for cell in range(CELLS):
-            was = earlier[cell] % COLOURS
-            if cells[cell] != was and kinds[was] != PLAYER and kinds[cells[cell]] != PLAYER:
-                same = False
-        for cell in range(CELLS if same else 0):
-            cells[cell] += earlier[cell] // COLOURS * COLOURS
-        player = _find_player(cells, kinds)
+        cells, earlier = packed[sample], before[sample]
+        if same_board(cells, earlier, kinds):
+            for cell in range(CELLS):
+                cells[cell] += earlier[cell] // COLOURS * COLOURS
+        player = find_player(cells, kinds)
         if player >= 0 and cells[player] // COLOURS < MOST_VISITS:
             cells[player] += COLOURS
 
@@ -119,7 +121,7 @@ def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, centred: bool) -> tup
     starts = np.zeros(len(packed) + 1, np.int64)
     index = np.empty(len(packed) * CELLS + 1, np.int32)
     for row in range(len(packed)):
-        player = _find_player(packed[row], kinds) if centred else -1
+        player = find_player(packed[row], kinds) if centred else -1
         centre = player if player >= 0 else SIDE // 2 * (SIDE + 1)
         starts[row + 1] = _crop(packed[row], centre, places, kinds, 0, index, starts[row])
     return starts, index[: starts[-1]]
@@ -145,7 +147,7 @@ def _shared_tokens(
     for sample in range(len(packed)):
         cells = packed[sample]
         seen, on_rim = _object_colours(cells, kinds)
-        player = _find_player(cells, kinds)
+        player = find_player(cells, kinds)
         for move in range(4 if player >= 0 else 0):
             used = _crop(cells, player, move_places[move], kinds, 0, index, used)
             used = _colours_seen(seen, move_seen, index, used)
@@ -166,15 +168,15 @@ def _shared_tokens(
     return starts[: row + 1], index[:used], owner[:row], action[:row]
 
 
-class _GridView(View):
+class GridView(View):
     width = CELLS
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count)
         self._kinds = kinds.table
 
-    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
-        packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) % COLOURS
+    def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
+        packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) & np.uint8(COLOURS - 1)
         return packed
 
     def arrays(self) -> Arrays:
@@ -187,7 +189,7 @@ class _GridView(View):
         return index // COLOURS, (index % COLOURS + 1).astype(np.float32) / COLOURS
 
 
-class CellView(_GridView):
+class CellView(GridView):
     """All cells, or a crop around the player (around the screen's middle, in a game without one)."""
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
@@ -202,10 +204,11 @@ class CellView(_GridView):
         return Tokens(starts, *self._valued(index), rows, rows[:0], len(packed))
 
 
-class SharedView(_GridView):
+class SharedView(GridView):
     """A row for each move and each object that can be clicked. Each also lists the colours on the screen."""
 
     shared = True
+    outputs = 2  # the second, averaged over an observation's rows, scores the restart
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count, kinds)
@@ -218,10 +221,10 @@ class SharedView(_GridView):
             self.size += self._moves[UP].size * MOST_VISITS
             self.description += ", with a trail of visits"
 
-    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+    def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         packed = super().pack(obs)
         if self._first_visit:
-            _lay_trails(
+            lay_trails(
                 packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self._kinds
             )
         return packed

@@ -44,7 +44,7 @@ class PlainView(View):
         self._codes = CODES if self.one_hot else 1
         self.size, self.width = sample.size * self._codes, self._sample.nbytes
 
-    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+    def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         return (
             np.array(obs, self._sample.dtype, order="C").reshape(len(obs), self._sample.size).view(np.uint8)
         )

@@ -61,7 +61,7 @@ class TileView(View):
         self.size = len(self.places) * self.kinds + SCALAR_COUNT
         self.width = len(self.places) + SCALAR_BYTES
 
-    def pack(self, obs: Array, before: Bytes | None = None) -> Bytes:
+    def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         obs = np.ascontiguousarray(obs, np.float32)
         scalars = obs[:, TILES:].view(np.uint8).reshape(len(obs), SCALAR_BYTES)  # also checks the shape
         packed = _pack(obs, self.places)

@@ -1,7 +1,5 @@
 """NEAT (Stanley and Miikkulainen, 2002), and the two forms in which a genome learns before it is scored."""
 
-import functools
-
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
@@ -9,13 +7,14 @@ from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.network import choose
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import Generations
-from f3_agents.zoo.evolution.neat.lifetime import learn
+from f3_agents.zoo.evolution.neat.lifetime import RULES
 from f3_agents.zoo.evolution.neat.networks import NeatPolicy, Networks, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
 from f3_envs.arrays import Array, Bytes, Ints
 
 NOTICE_EVERY = 8  # calls; a sample is enough to tell which inputs vary
+PRUNE_AFTER = 8  # generations, by which the inputs that a game uses have been seen
 
 
 class NeatAgent:
@@ -38,10 +37,12 @@ class NeatAgent:
         while run.steps_left:
             self.networks, self._calls = population.networks(), 0
             self._live()
-            if (fitness := generations.play(self._act)) is None:
+            if (fitness := generations.race(self._act, self.settings.heats)) is None:
                 break
             self._champion = self.networks.member(int(np.argmax(fitness)))
-            population.reproduce(fitness)
+            population.reproduce(fitness, self.settings.cooling(run))
+            if population.fully_connected and population.generation == PRUNE_AFTER and not run.initial:
+                population.prune_unseen()
             run.safe_point()
 
     def _live(self) -> None:
@@ -74,8 +75,10 @@ class BaldwinAgent(NeatAgent):
 
     def _live(self) -> None:
         s, generations = self.settings, self._generations
-        step = functools.partial(learn, self.networks, self._view, rate=s.learning_rate, gamma=s.gamma)
-        generations.play(self._act, step, batch=generations.draw(s.lessons))
+        batch = generations.draw(s.lessons)
+        rule = RULES[s.learning](s, self.networks, self._view, len(batch.worlds))
+        generations.play(self._act, rule.add, batch=batch)
+        rule.finish()
 
 
 class LamarckAgent(BaldwinAgent):

@@ -15,7 +15,9 @@ from f3_agents.contract.agents.interface import Tree
 from f3_agents.zoo.evolution.neat.networks import Networks
 
 HIDDEN_SOURCES = 0.1  # the share of new connections that start at a hidden node, where there is one
-SCALAR_WEIGHT = 0.3  # scalars start weaker than tiles, which they would otherwise drown
+WIRED_WEIGHT = (
+    0.3  # the many connections that every genome has start weaker than sampled ones, or would drown them
+)
 STAYS_DISABLED = 0.75  # the chance, for a gene that one parent has disabled
 _NO_CYCLE_CHECK = SimpleNamespace(feed_forward=False)
 
@@ -42,13 +44,14 @@ class Connection(DefaultConnectionGene):  # type: ignore[misc]
         return Connection(self.key, self.innovation, weight, enabled)
 
     def mutate(self, config: Any) -> None:
+        self.weight *= config.weight_kept
         if random.random() < config.weight_mutate_rate:
             weight = random.gauss(self.weight, config.weight_mutate_power)
             self.weight = min(max(weight, config.weight_min_value), config.weight_max_value)
 
 
 class Genome(neat.DefaultGenome):  # type: ignore[misc]
-    """Its config also has `always_wired`, `first_links`, `new_links` and `input_odds` (cumulative)."""
+    """Its config also has `always_wired`, `first_links`, `new_links`, `weight_kept` and `input_odds` (cumulative)."""
 
     @classmethod
     def parse_config(cls, param_dict: dict[str, Any]) -> Any:
@@ -59,8 +62,10 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def configure_new(self, config: Any) -> None:
         self._add_nodes(config, config.output_keys)
         for index, output in itertools.product(config.always_wired, config.output_keys):
-            self._connect(config, input_key(index), output).weight *= SCALAR_WEIGHT
+            self._connect(config, input_key(index), output).weight *= WIRED_WEIGHT
         others = config.input_odds[: config.num_inputs - len(config.always_wired)]
+        if not others:
+            return
         for index in random.choices(range(len(others)), cum_weights=others, k=config.first_links):
             self._connect(config, input_key(index), random.choice(config.output_keys))
 

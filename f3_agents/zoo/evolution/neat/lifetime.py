@@ -1,36 +1,167 @@
-"""Learning within a lifetime: Q-learning by backpropagation, as in NEAT+Q (Whiteson and Stone, 2006)."""
+"""Learning within a lifetime, by backpropagation through a population's networks, which change in place."""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from f3_agents.zoo.common.network import RESTART_SCORE, SCORE
+from f3_agents.zoo.common.network import RESTART_SCORE, SCORE, list_offered, pools_restart
 from f3_agents.zoo.common.views import Tokens, View
 from f3_agents.zoo.evolution.generations import Transitions
-from f3_agents.zoo.evolution.neat.networks import Networks, gradients, scores
-from f3_envs.arrays import Doubles, Ints
+from f3_agents.zoo.evolution.neat.networks import LARGEST_WEIGHT, Networks, gradients, scores
+from f3_agents.zoo.evolution.neat.settings import LifetimeSettings
+from f3_envs.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
 from f3_envs.grid.screen import RESTART
+from f3_envs.runtime.jit import kernel
 
 LARGEST_ERROR = 1.0  # a win's reward would otherwise undo what evolution found, in one step
-LARGEST_WEIGHT = 30.0
+HORIZON = 64  # steps whose observations are held at once, and so the furthest that a return looks ahead
+OFTEN = 3  # visits that give a frame a value of its own
+DAMPING = 2.0  # holds back a weight whose gradients are small beside the others of its network
+ROUNDING = 1e-12  # squared gradients below this are rounding errors
 
 
-def credit(view: View, tokens: Tokens, actions: Ints, amounts: Doubles) -> Doubles:
-    """The gradient, for each row's outputs, of the sum of `amounts` times the scores of `actions`."""
+def credit(view: View, tokens: Tokens, amounts: Doubles) -> Doubles:
+    """The gradient, for each row's outputs, of the sum of `amounts` times the scores of all actions."""
     if not view.shared:
-        upstream = np.zeros((len(actions), view.action_count))
-        upstream[np.arange(len(actions)), actions] = amounts
-        return upstream
-    owner, upstream = tokens.owner, np.zeros((len(tokens.owner), 2))
-    upstream[:, SCORE] = amounts[owner] * (tokens.action == actions[owner])
-    upstream[:, RESTART_SCORE] = amounts[owner] * (actions[owner] == RESTART) / np.bincount(owner)[owner]
+        return amounts
+    owner, upstream = tokens.owner, np.zeros((len(tokens.owner), view.outputs))
+    upstream[:, SCORE] = amounts[owner, tokens.action]
+    if pools_restart(view):
+        upstream[:, RESTART_SCORE] = amounts[owner, RESTART] / np.bincount(owner)[owner]
     return upstream
 
 
-def learn(nets: Networks, view: View, step: Transitions, rate: float, gamma: float) -> None:
-    """Move each member's score for the action it took towards the reward plus its best next score."""
-    tokens = view.tokens(step.packed)
-    taken = scores(nets, step.members, view, tokens)[np.arange(len(step.actions)), step.actions]
-    ahead = scores(nets, step.members, view, view.tokens(step.next_packed)).max(1)
-    errors = (step.rewards + gamma * ahead * ~step.terminated - taken).clip(-LARGEST_ERROR, LARGEST_ERROR)
-    changes = gradients(nets, step.members, tokens, credit(view, tokens, step.actions, rate * errors))
-    for values, change in zip((nets.weight, nets.bias), changes, strict=True):
+def _change(nets: Networks, for_weight: Doubles, for_bias: Doubles) -> None:
+    for values, change in ((nets.weight, for_weight), (nets.bias, for_bias)):
         np.clip(values + change, -LARGEST_WEIGHT, LARGEST_WEIGHT, out=values)
+
+
+class Rule(Protocol):
+    """A life's lessons, in which every member plays the same `episodes`."""
+
+    def __init__(self, settings: LifetimeSettings, nets: Networks, view: View, episodes: int) -> None: ...
+
+    def add(self, step: Transitions) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class QLearning:
+    """NEAT+Q (Whiteson and Stone, 2006)."""
+
+    def __init__(self, settings: LifetimeSettings, nets: Networks, view: View, episodes: int) -> None:
+        self._settings, self._nets, self._view = settings, nets, view
+
+    def add(self, step: Transitions) -> None:
+        """Move each member's score for the action it took towards the reward plus its best next score."""
+        s, nets, view = self._settings, self._nets, self._view
+        tokens, taken = view.tokens(step.packed), (np.arange(len(step.actions)), step.actions)
+        now = scores(nets, step.members, view, tokens)
+        ahead = scores(nets, step.members, view, view.tokens(step.next_packed)).max(1)
+        errors = step.rewards + s.gamma * ahead * ~step.terminated - now[taken]
+        amounts = np.zeros(now.shape)
+        amounts[taken] = s.learning_rate * errors.clip(-LARGEST_ERROR, LARGEST_ERROR)
+        _change(nets, *gradients(nets, step.members, tokens, credit(view, tokens, amounts)))
+
+    def finish(self) -> None:
+        """Every step has been learned from."""
+
+
+class _Lesson(NamedTuple):
+    """Steps that were played, with each frame replaced by a number."""
+
+    slots: Ints
+    packed: Bytes
+    actions: Ints
+    rewards: Doubles
+    terminated: Bools
+    state: Ints
+    next_state: Ints
+
+
+class PolicyGradient:
+    """A policy gradient, which reads the scores as evolution does: as the log-odds of actions.
+
+    A network learns only from its own actions. The others' play is the baseline that they are judged against.
+    """
+
+    def __init__(self, settings: LifetimeSettings, nets: Networks, view: View, episodes: int) -> None:
+        self._settings, self._nets, self._view, self._episodes = settings, nets, view, episodes
+        self._members = len(nets.first_node) - 1
+        self._steps: list[_Lesson] = []
+        self._states: dict[tuple[int, int], int] = {}
+        self._gradients = np.zeros((episodes, len(nets.weight) + len(nets.bias)))
+
+    def _number(self, slots: Ints, obs: Array) -> Ints:
+        keys = zip((slots % self._episodes).tolist(), (hash(frame.tobytes()) for frame in obs), strict=True)
+        return np.array([self._states.setdefault(key, len(self._states)) for key in keys], np.int64)
+
+    def add(self, step: Transitions) -> None:
+        states = self._number(step.slots, step.obs), self._number(step.slots, step.next_obs)
+        self._steps.append(
+            _Lesson(step.slots, step.packed, step.actions, step.rewards, step.terminated, *states)
+        )
+        if len(self._steps) == HORIZON:
+            self._digest()
+
+    def _return_advantages(self) -> Doubles:
+        """Each step's discounted return, less the mean of those who were as far into the same episode."""
+        returns, advantages = np.zeros(self._members * self._episodes), []
+        for step in reversed(self._steps):
+            returns[step.slots] = ahead = step.rewards + self._settings.gamma * returns[step.slots]
+            episode = step.slots % self._episodes
+            advantages.append(ahead - np.bincount(episode, ahead)[episode] / np.bincount(episode)[episode])
+        return np.concatenate(advantages[::-1])
+
+    def _advantages(self, steps: _Lesson) -> Doubles:
+        """From a frame that was met often, the temporal-difference error on a table of the frames' values."""
+        visits = np.bincount(steps.state, minlength=len(self._states))
+        values = np.zeros(len(visits))
+        for _ in self._steps:
+            targets = steps.rewards + self._settings.gamma * values[steps.next_state] * ~steps.terminated
+            values = np.bincount(steps.state, targets, len(visits)) / visits.clip(1)
+        return np.where(
+            visits[steps.state] >= OFTEN, targets - values[steps.state], self._return_advantages()
+        )
+
+    def _digest(self) -> None:
+        steps = _Lesson(*map(np.concatenate, zip(*self._steps, strict=True)))
+        nets, view, advantages = self._nets, self._view, self._advantages(steps)
+        for episode, total in enumerate(self._gradients):
+            own = np.flatnonzero(steps.slots % self._episodes == episode)
+            members, tokens = steps.slots[own] // self._episodes, view.tokens(steps.packed[own])
+            each = scores(nets, members, view, tokens)
+            amounts = log_probability_gradient(
+                each, self._settings.temperature, steps.actions[own], advantages[own]
+            )
+            total += np.concatenate(gradients(nets, members, tokens, credit(view, tokens, amounts)))
+        self._steps, self._states = [], {}
+
+    def finish(self) -> None:
+        """Move each weight as far as the episodes agree on its gradient, whatever the scale of the rewards."""
+        if self._steps:
+            self._digest()
+        s, nets, squares = self._settings, self._nets, (self._gradients**2).sum(0)
+        node_owner = np.repeat(np.arange(self._members), np.diff(nets.first_node))
+        owner = np.concatenate([np.repeat(node_owner, np.diff(nets.first_link)), node_owner])
+        usual = np.bincount(owner, squares) / np.bincount(owner, squares > 0).clip(1)
+        agreement = self._gradients.sum(0) / np.sqrt(squares + DAMPING * usual[owner] + ROUNDING)
+        _change(nets, *np.split(s.learning_rate * s.temperature * agreement, [len(nets.weight)]))
+
+
+@kernel
+def log_probability_gradient(scores: Floats, temperature: float, actions: Ints, weights: Doubles) -> Doubles:
+    """Of each action's log-probability times its weight, for the scores over `temperature`."""
+    gradient, offered = np.zeros(scores.shape), np.empty(scores.shape[1], np.int64)
+    for row in range(len(scores)):
+        count, best, total = list_offered(scores[row], offered), scores[row].max(), 0.0
+        for action in offered[:count]:
+            gradient[row, action] = np.exp((scores[row, action] - best) / temperature)
+            total += gradient[row, action]
+        for action in offered[:count]:
+            gradient[row, action] *= -weights[row] / total
+        gradient[row, actions[row]] += weights[row]
+    return gradient
+
+
+RULES: dict[str, type[Rule]] = {"policy_gradient": PolicyGradient, "q": QLearning}

@@ -6,17 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
-from f3_agents.zoo.common.network import ViewPolicy, action_scores, choose
+from f3_agents.zoo.common.network import ViewPolicy, action_scores
 from f3_agents.zoo.common.views import Tokens, View
-from f3_envs.arrays import Array, Doubles, Floats, Ints
+from f3_envs.arrays import Doubles, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime.jit import hot, kernel
 
-RESTART_AND_SCORE = 2  # a shared view's outputs, in the order of `network.action_scores`
-
-
-def output_count(view: View) -> int:
-    return RESTART_AND_SCORE if view.shared else view.action_count
+LARGEST_WEIGHT = 30.0
 
 
 class Networks(NamedTuple):
@@ -61,7 +57,7 @@ class Networks(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: Arrays, view: View) -> Self:
         """A single network, checked, since the kernels trust every index."""
-        inputs, outputs = view.size, output_count(view)
+        inputs, outputs = view.size, view.outputs
         if arrays["sizes"].tolist() != [inputs, outputs]:
             raise F3Error("This network was made for another view. Keep the view's settings as they were.")
         starts, source = (np.array(arrays[name], np.int64).ravel() for name in ("first_link", "source"))
@@ -144,12 +140,11 @@ def scores(nets: Networks, members: Ints, view: View, tokens: Tokens) -> Floats:
 
 class NeatPolicy(ViewPolicy):
     def __init__(self, view: View, network: Networks, temperature: float) -> None:
-        super().__init__(view)
-        self.network, self._temperature = network, float(temperature)
+        super().__init__(view, temperature)
+        self.network = network
 
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        each = scores(self.network, np.zeros(len(obs), np.int64), self.view, self.see(slots, obs))
-        return choose(each, self._temperature, self.streams, slots)[0]
+    def scores(self, tokens: Tokens) -> Floats:
+        return scores(self.network, np.zeros(tokens.observations, np.int64), self.view, tokens)
 
     def arrays(self) -> Arrays:
         return self.network.arrays() | self.view.arrays()

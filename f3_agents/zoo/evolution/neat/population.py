@@ -12,16 +12,14 @@ from neat.species import Species
 from f3_agents.contract.agents.interface import Tree
 from f3_agents.zoo.common.views import Tokens, View
 from f3_agents.zoo.common.views.tiles import SCALAR_COUNT, TileView
-from f3_agents.zoo.evolution.neat.genome import Genome
-from f3_agents.zoo.evolution.neat.lifetime import LARGEST_WEIGHT
-from f3_agents.zoo.evolution.neat.networks import Networks, output_count
+from f3_agents.zoo.evolution.neat.genome import Genome, input_key
+from f3_agents.zoo.evolution.neat.networks import LARGEST_WEIGHT, Networks
 from f3_agents.zoo.evolution.neat.settings import NeatSettings
 from f3_envs.arrays import Doubles
 
 STEERING = 1.05  # the factor by which the compatibility threshold moves in a generation
 FITNESS_SCALE = 100  # the library shares offspring evenly among species whose fitnesses differ by under 1
 UNSEEN_ODDS = 1e-4  # of connecting an input that has always been zero, beside up to 1 for others
-NEW_WEIGHT = 2.0  # the standard deviation of a new connection's weight
 ELITES = 2  # of each species
 
 
@@ -40,7 +38,7 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
     config = _section(
         Genome,
         num_inputs=view.size,
-        num_outputs=output_count(view),
+        num_outputs=view.outputs,
         num_hidden=0,
         feed_forward=True,
         initial_connection="unconnected",
@@ -62,12 +60,16 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
         enabled_mutate_rate=0,
         enabled_rate_to_true_add=0,
         enabled_rate_to_false_add=0,
-        **_number("weight", 0, NEW_WEIGHT, s.mutation_rate, s.mutation_power),
+        **_number("weight", 0, s.new_weight, s.mutation_rate, s.mutation_power),
         **_number("bias", 0, 0, s.mutation_rate, s.mutation_power),
         **_number("response", 1, 0),
         **_number("time_constant", 1, 0),
     )
-    config.always_wired = range(view.size - SCALAR_COUNT * isinstance(view, TileView), view.size)
+    scalars = SCALAR_COUNT if isinstance(view, TileView) else 0
+    config.always_wired = range(
+        0 if view.size * view.outputs <= s.full_links else view.size - scalars, view.size
+    )
+    config.weight_kept = 1.0
     config.first_links, config.new_links = s.first_links, s.new_links
     config.node_indexer = itertools.count(config.num_outputs)
     return config
@@ -122,15 +124,33 @@ class Population:
                     genome.mutate(self.config)
         self._speciate(genomes)
 
+    @property
+    def fully_connected(self) -> bool:
+        """Whether new genomes are."""
+        return bool(len(self.config.always_wired) == self.config.num_inputs)
+
+    def prune_unseen(self) -> None:
+        """Delete the connections from inputs that have always been zero, which cost time and do nothing."""
+        unseen = {input_key(index) for index in np.flatnonzero(self._moments[1] == 0).tolist()}
+        for genome in self.genomes:
+            genome.connections = {
+                key: gene for key, gene in genome.connections.items() if key[0] not in unseen
+            }
+
     def networks(self) -> Networks:
         return Networks.join([genome.network(self.config) for genome in self.genomes])
 
-    def reproduce(self, fitness: Doubles) -> None:
+    def reproduce(self, fitness: Doubles, cooling: float = 1.0) -> None:
+        """`cooling` is the share of the mutations' size that is left."""
+        s = self._settings
+        self.config.weight_mutate_power = self.config.bias_mutate_power = s.mutation_power * cooling
+        self.config.weight_kept = 1 - s.weight_decay * cooling**2
         for genome, value in zip(self.genomes, fitness.tolist(), strict=True):
             genome.fitness = FITNESS_SCALE * value
         self._weigh_inputs()
-        size = self._settings.population
-        genomes = self._reproduction.reproduce(self.library_config, self.species, size, self.generation)
+        genomes = self._reproduction.reproduce(
+            self.library_config, self.species, s.population, self.generation
+        )
         self._reproduction.ancestors.clear()
         for species in self.species.species.values():
             species.fitness_history = [max(species.fitness_history)]

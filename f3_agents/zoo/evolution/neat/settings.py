@@ -1,55 +1,72 @@
 """The three NEATs' settings."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, Weight
+from f3_agents.contract.agents.settings import Formerly
+from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.views.base import Reach
-from f3_agents.zoo.evolution.generations import BY_RETURN, GenerationSettings
+from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, SearchSettings
 
 
-class NeatSettings(GenerationSettings):
+class NeatSettings(SearchSettings):
     species: int = Field(2, ge=1, le=1024)
     """The number of species that the compatibility threshold is steered towards."""
-    survivors: float = Field(0.2, gt=0, le=1)
+    survivors: float = Field(0.25, gt=0, le=1)
     """The share of each species that may be parents."""
+    full_links: Annotated[int, Field(ge=0, le=100_000), Formerly(0)] = 256
+    """A new genome connects every input to every output, if that takes at most this many connections."""
     first_links: int = Field(30, ge=0, le=10_000)
-    """Sampled connections of a new genome. On Skyline they come from tiles, beside those from the scalars."""
+    """Otherwise it samples this many. On Skyline they come from tiles, beside those from the scalars."""
     new_links: int = Field(3, ge=0, le=1000)
     """Connections that a child gains. Half of all children also lose one."""
+    new_weight: Annotated[Weight, Formerly(2.0)] = 2.0
+    """The standard deviation of a new connection's weight."""
     node_rate: Share = 0.05
     """The chance that a child gains a hidden node."""
-    mutation_rate: Share = 0.1
+    mutation_rate: Share = 0.5
     """The chance that each of a child's weights changes."""
-    mutation_power: Weight = 0.3
+    mutation_power: Weight = 0.5
     """The standard deviation of such a change."""
-    temperature: Weight = 0.3
-    """Actions are sampled from the softmax of the scores over this, in training and after. 0 takes the best."""
-    population: int = Field(32, ge=2, le=4096)
-    episodes: int = Field(8, ge=1, le=1024)
-    patience: Count = 8
-    window: tuple[Reach, Reach, Reach, Reach] = (2, 1, 0, 2)
-    curriculum: tuple[TierWeights, TierWeights] | None = ((1, 0, 0), (1, 0, 0))
+    fitness: Literal["progress", "return"] = "return"
+    sticky: Share = 0.25
+    window: tuple[Reach, Reach, Reach, Reach] = (1, 1, 0, 2)
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
-            "view": "shared",
-            "radius": 2,
-            "click_radius": 1,
-            "episodes": 40,
-            "patience": 16,
-            "time_limit": 30,
+            **ON_GRIDS,
+            "episodes": 12,
+            "new_weight": 1.0,
+            "mutation_rate": 0.8,
+            "mutation_power": 0.55,
+            "final_mutation": 0.25,
+            "time_limit": 50,
+            "curriculum": ((2, 1, 0), (1, 2, 0)),
         },
-        "plain": BY_RETURN,
+        "plain": {**ELSEWHERE, "episodes": 8},
     }
 
 
 class LifetimeSettings(NeatSettings):
-    lessons: Count = 1
-    """Episodes that each genome learns from before it is scored; at most as many as score it."""
-    learning_rate: float = Field(0.0005, gt=0, le=1)
-    """The size of a temporal-difference step."""
-    gamma: Share = 0.9
+    learning: Annotated[Literal["policy_gradient", "q"], Formerly("q")] = "policy_gradient"
+    """`policy_gradient`: one step after all the lessons. `q`: a step of Q-learning after each action, which
+    needs a `learning_rate` near 0.0005."""
+    lessons: Count = 4
+    """Episodes that each genome learns from before it is scored; at most `episodes`."""
+    learning_rate: float = Field(0.15, gt=0, le=1)
+    """The size of a step. For the policy gradient, in units of `temperature`."""
+    gamma: Share = 0.97
     """The discount."""
+
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        kind: {**changes, "lessons": 8, "learning_rate": 0.3, "gamma": 0.9}
+        for kind, changes in NeatSettings.tuned.items()
+    }
+
+    @model_validator(mode="after")
+    def _samples_its_actions(self) -> Self:
+        if self.learning == "policy_gradient" and self.temperature == 0:
+            raise ValueError("a policy gradient needs a temperature above 0; or set learning=q")
+        return self
