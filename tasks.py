@@ -19,6 +19,8 @@ TASKS = {
     "test": ["pytest -n 2"],
     "test-lowest": ["pytest -n 2"],
 }
+# Without TorchRL, whose every release needs a torch of its own. Its tests are then skipped.
+TEST_TOOLS = ("build", "minigrid", "optuna", "pytest", "pytest-xdist", "sb3-contrib")
 
 
 def run(*command: object) -> None:
@@ -32,7 +34,9 @@ def lowest_versions() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
     claimed = [*project["dependencies"], *extras["cluster"], *extras["tensorboard"]]
-    return [line.replace(">=", "==") for line in claimed] + extras["dev"]
+    pinned = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
+    tools = [line for line in pinned if line.partition("==")[0].replace("_", "-") in TEST_TOOLS]
+    return [line.replace(">=", "==") for line in claimed] + tools
 
 
 def environment(folder: Path, requirements: list[str]) -> Path:

@@ -135,7 +135,7 @@ class SkylineRun(Game):
     shifts: Mapping[str, Shift] = {
         "novel": NOVEL,
         "sticky": STICKY,
-        "physics": Shift({"physics": {"gravity": 0.8, "speed": 1.2, "grip": 0.4}}),
+        "physics": Shift({"physics": {"gravity": 1.1, "speed": 0.9, "grip": 0.4}}),
     }
     risky_options = ("physics",)
     start_shift = 48  # pixels

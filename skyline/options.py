@@ -17,8 +17,8 @@ class Factor(NamedTuple):
 
 
 FACTORS = {  # in the order of their fields in a state
-    "gravity": Factor((0.5, 1.5), (0.75, 1.1)),
-    "speed": Factor((0.5, 1.5), (0.9, 1.25)),
+    "gravity": Factor((0.5, 1.5), (0.8, 1.15)),
+    "speed": Factor((0.5, 1.5), (0.85, 1.25)),
     "grip": Factor((0.1, 2.0), (0.3, 1.5)),
 }
 

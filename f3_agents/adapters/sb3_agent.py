@@ -3,20 +3,18 @@
 import copy
 import functools
 import inspect
-import numbers
 import warnings
 from typing import Any, ClassVar
 
 import gymnasium
-import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from f3_agents.adapters.sb3_env import to_sb3
+from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.adapters.sb3_policy import from_sb3
 from f3_agents.contract.agents.interface import Arrays, Policy
 from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
@@ -25,18 +23,6 @@ from f3_envs.arguments import MAX_SLOTS, whole_number
 from f3_envs.errors import unknown
 
 _THE_CONTRACTS = ("self", "env", "seed", "device", "tensorboard_log", "verbose", "_init_setup_model")
-
-
-class _ToTheRun(Logger):
-    """SB3 clears its records only when it prints them, so each is passed on as it is made."""
-
-    def __init__(self, run: Run) -> None:
-        super().__init__(None, list[KVWriter]())
-        self._run = run
-
-    def record(self, key: str, value: Any, exclude: str | tuple[str, ...] | None = None) -> None:
-        if key.startswith("train/") and isinstance(value, numbers.Real | np.floating):
-            self._run.log(key.removeprefix("train/"), value)
 
 
 class SB3Agent:
@@ -88,7 +74,7 @@ class SB3Agent:
             run.make_envs(self._count, **({} if self._obs_mode == "rgb" else {"obs_mode": self._obs_mode}))
         )
         self._model = self._make(envs, seed=run.seed, device=run.device)
-        self._model.set_logger(_ToTheRun(run))
+        self._model.set_logger(RunLogger(run))
         if run.initial:
             self._set_weights(self._model, run.initial)
 

@@ -46,11 +46,12 @@ def _shared_tests(a: Profile, b: Profile) -> list[str]:
 
 def _warnings(a: Profile, b: Profile) -> list[str]:
     game, found = short_name(a.env), []
-    if a.track != b.track and not (a.is_baseline or b.is_baseline):
+    both_learn = not (a.is_baseline or b.is_baseline)
+    if a.track != b.track and both_learn:
         found.append(
             f"{a.label} is in the track {a.track} and {b.label} in {b.track}: they were given different things."
         )
-    if a.budget != b.budget:
+    if a.budget != b.budget and both_learn:
         found.append(f"{a.label} had a budget of {a.budget:,} steps, and {b.label} of {b.budget:,}.")
     if a.plan != b.plan:
         found.append(f"On {game}, {a.label} trained with the plan {a.plan}, and {b.label} with {b.plan}.")
@@ -58,7 +59,7 @@ def _warnings(a: Profile, b: Profile) -> list[str]:
         found.append(f"On {game}, they were not scored on the same worlds and env options.")
     if unshared := [name for name in a.tests | b.tests if name not in (*_shared_tests(a, b), TRAINED)]:
         found.append(
-            f"On {game}, these tests are left out, since they are not both's: {', '.join(unshared)}."
+            f"On {game}, these tests are left out, since only one side has them: {', '.join(unshared)}."
         )
     return found
 

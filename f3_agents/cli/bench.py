@@ -94,9 +94,11 @@ def report(
     for table in (
         table for section in found.sections if section.key == "profile" for table in section.tables
     ):
-        print_table(
-            table.title, table.header, ([cell.partition("\n")[0] for cell in row] for row in table.rows)
-        )
+        rows = [
+            [who.replace("\n", ", "), *(cell.partition("\n")[0] for cell in cells)]
+            for who, *cells in table.rows
+        ]
+        print_table(table.title, table.header, rows)
     print(
         *found.verdicts, f"The report, with intervals and each agent's conditions, is {out / PAGE}", sep="\n"
     )

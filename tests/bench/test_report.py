@@ -102,7 +102,7 @@ def test_unlike_runs_are_kept_apart_and_copies_count_once(runs, tmp_path):
     add_run(tmp_path / "more" / "longer", TableAgent, "<b>x</b>", seed=3, budget=500)
     shutil.copytree(runs / "markup-1", tmp_path / "more" / "copy")
     train(TableAgent, ICE, plan=SMALL, budget=50, out=tmp_path / "more" / "unscored")
-    _, notices = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
+    *_, notices = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
     entries = json.loads((tmp_path / "out" / "report.json").read_text())["entries"]
     assert [(e["agent"], e["seeds"]) for e in entries] == [
         ("<b>x</b>", [1, 2]),
@@ -155,15 +155,19 @@ def test_other_training_worlds_are_not_pooled_and_other_test_worlds_not_ranked_t
 def test_it_opens_with_the_users_agents_beside_their_baseline(runs, tmp_path):
     verdicts, (first, *others), _ = write_report([runs], tmp_path, baseline="random")
     assert (first.key, first.folded, {each.folded for each in others}) == ("profile", False, {True})
-    assert "<b>x</b>" in verdicts[0] and "than random" in verdicts[0]
-    assert (tmp_path / "figures" / first.pictures[0].file).with_suffix(".svg").read_text().count(
-        "&lt;b&gt;x"
-    ) == 1
+    assert any("<b>x</b>" in verdict and "than random" in verdict for verdict in verdicts)
+    (picture,) = (each for each in first.pictures if "IceSlide" in each.file)
+    assert (tmp_path / "figures" / picture.file).with_suffix(".svg").read_text().count("&lt;b&gt;x") == 1
 
     verdicts, sections, _ = write_report([runs], tmp_path, agents=["=1+1"], baseline="ppo")
     assert len(verdicts) == 1 and "=1+1 is in the track raw and ppo in features" in verdicts[0]
-    assert {row[0] for table in sections[0].tables for row in table.rows} == {"=1+1", "ppo"}
-    assert "<b>x</b>" not in {row[0] for each in sections for table in each.tables for row in table.rows}
+    assert {row[0].partition("\n")[0] for table in sections[0].tables for row in table.rows} == {
+        "=1+1",
+        "ppo",
+    }
+    assert "<b>x</b>" not in {
+        row[0].partition("\n")[0] for each in sections for table in each.tables for row in table.rows
+    }
     with pytest.raises(F3Error, match="Unknown agent 'nobody'"):
         write_report([runs], tmp_path, agents=["nobody"])
 

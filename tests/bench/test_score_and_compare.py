@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -194,9 +195,9 @@ def test_the_verdict_says_when_seeds_cannot_tell_and_how_many_might():
         return [base.replace(label=label, seeds=list(range(len(means))), tests={"unseen": runs})]
 
     weak = agent("weak", [0.35, 0.4, 0.45])
-    assert Comparison.of(agent("strong", [0.75, 0.8, 0.85]), weak).verdict.startswith(
-        "strong generalises better than weak: +40"
-    )
+    clear = Comparison.of(agent("strong", [0.75, 0.8, 0.85]), weak).verdict
+    points = re.match(r"strong generalises better than weak: (\+[\d.]+)", clear)[1]
+    assert float(points) == pytest.approx(40, abs=0.5)
     assert "generalises worse" in Comparison.of(weak, agent("strong", [0.75, 0.8, 0.85])).verdict
     assert Comparison.of(agent("lone", [0.9]), weak).verdict.startswith("One seed cannot tell")
     near = Comparison.of(agent("near", [0.43, 0.48, 0.53]), weak)

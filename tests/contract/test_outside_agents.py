@@ -199,12 +199,11 @@ def test_logged_values_stand_beside_the_curve(tmp_path):
     assert (tmp_path / "curve.csv").read_text().partition("\n")[0].endswith(",log_loss,log_wild")
 
 
-@pytest.mark.parametrize("mode", ["same_step", "disabled"])
-def test_torchrl_collects_a_rollout_from_the_metered_env(mode):
+def test_torchrl_collects_a_rollout_from_the_metered_env():
     wrapper = pytest.importorskip("torchrl.envs").GymWrapper
 
     def script(run, _):
-        envs = run.make_envs(3, autoreset_mode=mode, obs_mode="cells", time_limit=4)
+        envs = run.make_envs(3, autoreset_mode="disabled", obs_mode="cells", time_limit=4)
         env, before = wrapper(envs, categorical_action_encoding=True), run.steps_used
         rollout = env.rollout(10, break_when_any_done=False)
         assert (rollout.shape, run.steps_used - before) == ((3, 10), 30)

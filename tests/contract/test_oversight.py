@@ -53,10 +53,11 @@ def test_a_metered_env_cannot_be_copied():
         train(scripted(lambda run, envs: copy.deepcopy(envs)), ICE, plan=SMALL, budget=9)
 
 
-def test_a_saved_policy_that_plays_unlike_the_selected_one_is_noticed(caplog):
+@pytest.mark.parametrize("spoil", [lambda table: np.add(table, [0, 0, 0, 0, 9]), lambda table: table[:1]])
+def test_a_saved_policy_that_plays_unlike_the_selected_one_or_not_at_all_is_noticed(caplog, spoil):
     class Forgetful(TableAgent):
         def load(self, arrays):
-            return TablePolicy(arrays["table"] + [0, 0, 0, 0, 9])
+            return TablePolicy(spoil(arrays["table"]))
 
     def departures(agent):
         return train(agent, ICE, plan=SMALL, budget=500, boundaries=1).result["conditions"]["departures"]

@@ -33,7 +33,10 @@ def start(out, budget):
         out,
     ]
     process = subprocess.Popen(
-        [sys.executable, "-m", "f3_agents.cli", *command], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "f3_agents.cli", *command],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
     )
     while not (out / "curve.csv").exists():
         assert process.poll() is None, process.stderr.read()

@@ -53,7 +53,7 @@ def test_under_a_layout_for_each_episode_clicks_follow_the_drawing():
     for seed in range(6):
         obs = env.reset(seed=seed)[0]
         firsts.add(obs.tobytes())
-        cell = np.flatnonzero(np.isin(obs, nodes))[0]
+        cell = np.flatnonzero(np.isin(obs, nodes))[12]  # past the corners, which show the target colour
         assert env.step(5 + cell)[0].flat[cell] != obs.flat[cell]
     assert len(firsts) > 1
 

@@ -34,7 +34,7 @@ def test_a_huge_range_is_built_lazily():
     [
         ("classic-4", "Unknown IceSlide world"),
         ("district-01", "Unknown IceSlide world"),
-        ("novel/test/0", "Unknown IceSlide tier"),
+        ("expert/test/0", "Unknown IceSlide tier"),
         ("easy/valid/0", "Did you mean 'validation'"),
         ("easy/train/9..3", "backwards"),
         (f"easy/train/{2**31}", "must be below"),

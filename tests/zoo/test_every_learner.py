@@ -91,3 +91,14 @@ def test_each_learner_solves_a_tiny_task(agent):
     result = train(agent, "F3/IceSlide-v0", plan=WorldPlan("classic-3"), **arguments).result
     assert result["initial_validation"]["clean"]["rhae"] < 0.5
     assert result["curve"][-1]["clean_rhae"] == 1.0
+
+
+@pytest.mark.parametrize("agent", LEARNERS)
+def test_a_learner_logs_what_its_method_is_debugged_with(agent):
+    policy_gradient = {"value_loss", "entropy_loss", "approx_kl", "clip_fraction", "explained_variance"}
+    fitness = {"best_fitness", "mean_fitness"}
+    wanted = {"ppo": policy_gradient, "dqn": {"loss"}, "erl": {"loss", *fitness}, "ga": fitness}
+    wanted["neat"] = {"species", *fitness}
+    arguments = {"plan": "single", "budget": 6000, "boundaries": 1, "settings": {"time_limit": 3}}
+    last = train(agent, "F3/IceSlide-v0", **arguments).result["curve"][-1]
+    assert all(isinstance(last[f"log_{name}"], float) for name in wanted[agent.partition("-")[0]])

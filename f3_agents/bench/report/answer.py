@@ -48,6 +48,11 @@ def _by_game(profiles: Sequence[Profile]) -> list[list[Profile]]:
     ]
 
 
+def _who(profile: Profile) -> str:
+    seeds = f"{len(profile.seeds)} seed{'s' if len(profile.seeds) > 1 else ''}"
+    return f"{profile.label}\n{'baseline' if profile.is_baseline else profile.track}, {seeds}"
+
+
 def _cell(profile: Profile, test: str) -> Shaded:
     if test not in profile.tests:
         return percent(None)
@@ -58,17 +63,9 @@ def profile_tables(profiles: Sequence[Profile]) -> list[Table]:
     tables = []
     for group in (groups := _by_game(profiles)):
         tests = list(dict.fromkeys(name for profile in group for name in profile.tests))
-        rows = [
-            [
-                p.label,
-                "every" if p.is_baseline else p.track,
-                str(len(p.seeds)),
-                *(_cell(p, name) for name in tests),
-            ]
-            for p in group
-        ]
+        rows = [[_who(profile), *(_cell(profile, name) for name in tests)] for profile in group]
         title = f"{short_name(group[0].env)}, {group[0].plan}: {METRIC_NAMES[group[0].metric]}"
-        header = ["Agent", "Track", "Seeds", *(name[0].upper() + name[1:] for name in tests)]
+        header = ["Agent", *(name[0].upper() + name[1:] for name in tests)]
         tables.append(Table(title, header, rows, folded=len(groups) > 2))
     return tables
 
@@ -116,7 +113,7 @@ class Answer:
 
     @property
     def verdicts(self) -> list[str]:
-        lines = [" ".join([found.verdict, *found.warnings]) for found in self.comparisons]
+        lines = [f"{found.verdict}\n{' '.join(found.warnings)}".strip() for found in self.comparisons]
         lines += [
             f"{label} has no baseline on its games. Add `random` to the suite." for label in self.unmatched
         ]

@@ -1,11 +1,12 @@
 """Choosing, among a run's frozen candidates, the one to keep."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
+from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree
 from f3_agents.contract.evaluation.episodes import Episode, play, summarise
 from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.storage.exposure import Exposure
@@ -50,7 +51,11 @@ class Selector:
         )
 
     def plays_like_the_best(self, policy: Policy, options: Mapping[str, Any], informed: bool) -> bool:
-        now = summarise(self._play(policy, "clean", options, Exposure(), informed)).to_dict()
+        try:
+            now = summarise(self._play(policy, "clean", options, Exposure(), informed)).to_dict()
+        except AgentError as error:  # the weights are sound, so a faulty load() must not cost the run
+            logging.getLogger(__name__).warning("%s", error)
+            return False
         return self.boundaries[self.best].validation.clean.to_dict().items() <= now.items()
 
     def consider(

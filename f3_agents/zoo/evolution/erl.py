@@ -91,7 +91,7 @@ class ERLAgent:
             self.learner.learn()
             learned = population.genome(self.learner.weights())
             rng = np.random.default_rng(derive_seed(run.seed, "children", run.steps_used))
-            self._reproduce(fitness[: s.population], rng)
+            self._reproduce(generations.logged(fitness[: s.population]), rng)
             self._generation += 1
             if self._generation % s.copy_every == 0:
                 self._candidates[-1] = learned

@@ -212,4 +212,9 @@ class Generations:
             earned[racing] = fitness
             totals += earned
             racing = racing[np.argsort(-totals[racing], kind="stable")[: (len(racing) + 1) // 2]]
-        return totals / heats
+        return self.logged(totals / heats)
+
+    def logged(self, fitness: Doubles) -> Doubles:
+        self._run.log("best_fitness", fitness.max())
+        self._run.log("mean_fitness", fitness.mean())
+        return fitness

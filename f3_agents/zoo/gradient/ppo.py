@@ -11,9 +11,9 @@ import torch
 from gymnasium import spaces
 from pydantic import Field
 from stable_baselines3 import PPO
-from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
+from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
@@ -161,7 +161,7 @@ class PPOAgent:
         model.observation_space = spaces.Box(0, 255, (self._view.width,), np.uint8)
         model.action_space, model.n_envs = spaces.Discrete(self._view.action_count), s.num_envs
         model._setup_model()
-        model.set_logger(Logger(None, []))
+        model.set_logger(RunLogger(run))
         return model
 
     @torch.no_grad()

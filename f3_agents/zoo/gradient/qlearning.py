@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from pydantic import Field
 from stable_baselines3 import DQN
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor, nn
 
+from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.contract.agents.interface import Arrays, Tree
 from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
@@ -178,7 +178,7 @@ class QLearner:
         model.replay_buffer = self._drawn  # type: ignore[assignment]
         model._setup_lr_schedule()
         model._create_aliases()
-        model.set_logger(Logger(None, []))
+        model.set_logger(RunLogger(self._run))
         return model
 
     @torch.no_grad()

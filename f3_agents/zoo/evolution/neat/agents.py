@@ -43,6 +43,7 @@ class NeatAgent:
             population.reproduce(fitness, self.settings.cooling(run))
             if population.fully_connected and population.generation == PRUNE_AFTER and not run.initial:
                 population.prune_unseen()
+            run.log("species", len(population.species.species))
             run.safe_point()
 
     def _live(self) -> None:
