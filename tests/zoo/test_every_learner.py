@@ -74,7 +74,7 @@ def test_every_agent_runs_on_every_game_that_it_lists(agent, env_id):
     assert result["steps_used"] == 301 or (agent not in LEARNERS and result["steps_used"] < 301)
 
 
-@pytest.mark.parametrize("agent", LEARNERS)
+@pytest.mark.parametrize("agent", [name for name in LEARNERS if AGENTS[name].track == "features"])
 def test_the_plain_observation_stays_selectable(agent):
     for env_id in ("F3/SkylineRun-v0", "F3/ColorToggle-v0"):
         arguments = {"plan": "single", "budget": 301, "boundaries": 1, "env_args": SHORT}

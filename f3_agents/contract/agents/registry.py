@@ -27,6 +27,11 @@ AGENTS = {
         "f3_agents.zoo.evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"
     ),
     "ppo": Entry("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation, on Stable-Baselines3"),
+    "ppo-raw": Entry(
+        "f3_agents.zoo.gradient.ppo_raw:RawPPOAgent",
+        "PPO on the observation as the env gives it",
+        track="raw",
+    ),
     "neat": Entry(
         "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
     ),

@@ -1,0 +1,163 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+from f3_agents import evaluate, train
+from f3_agents.zoo.gradient.ppo_raw import BoardNetwork, Muon, RawPPOAgent, RawSettings, square_size
+from f3_envs import GymGame
+
+SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
+
+
+def first_frames(game, worlds, count):
+    return gym.make_vec(f"F3/{game}-v0", count, worlds=worlds).reset(seed=0)[0]
+
+
+def test_it_learns_the_same_weights_under_any_palette():
+    def learn(**env_args):
+        agent = RawPPOAgent(RawSettings.for_game("grid", "", SMALL))
+        arguments = {"plan": "generalization", "budget": 1500, "boundaries": 1}
+        result = train(agent, "SwitchDoor", env_args={"time_limit": 20} | env_args, **arguments).result
+        return agent.freeze().arrays(), result
+
+    (plain, result), (permuted, _) = learn(), learn(twists={"palette": 3})
+    assert (result["conditions"]["track"], result["conditions"]["view"]) == ("raw", "plain")
+    assert not np.array_equal(plain.pop("palette"), permuted.pop("palette"))
+    assert np.abs(plain["head.weight"]).max() > 0
+    assert all(np.array_equal(plain[name], permuted[name]) for name in plain)
+
+
+def test_one_set_of_settings_serves_every_grid_game():
+    assert set(RawSettings.tuned) == {"grid", "plain"}
+
+
+def test_a_board_is_judged_the_same_whatever_is_beside_it():
+    frames = [first_frames("SwitchDoor", f"{tier}/train/0..39", 40) for tier in ("hard", "easy")]
+    network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
+    for head in (network.head, network.click):
+        torch.nn.init.normal_(head.weight, std=0.3)
+    seen = network.read(torch.tensor(np.concatenate(frames)))
+    together = network(seen)
+    for row in (0, 50, 79):
+        alone = network(seen[row : row + 1])
+        assert torch.allclose(alone.log_chances[0], together.log_chances[row], atol=1e-4)
+        assert torch.allclose(alone.value[0], together.value[row], atol=1e-4)
+
+
+def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
+    network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
+    seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
+    chances = network(seen).log_chances[0].exp().detach()
+    by_colour = torch.bincount(seen.flatten(), chances[5:])
+    assert torch.allclose(torch.cat([chances[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
+
+
+def test_a_colour_that_training_never_met_is_read_as_the_nearest():
+    network = BoardNetwork(RawSettings(), (4, 4, 3), 2, 1)
+    frame = torch.zeros(1, 4, 4, 3)
+    frame[0, 1, 1] = torch.tensor([200, 0, 0])
+    network.read(frame)
+    frame[0, 2, 2] = torch.tensor([180, 30, 0])
+    assert network.eval().read(frame)[0].diagonal().tolist() == [0, 1, 1, 0]
+    assert network.train().read(frame)[0].diagonal().tolist() == [0, 1, 2, 0]
+
+
+def test_only_flat_squares_in_few_colours_are_a_board():
+    frames, noise = first_frames("Sokoban", "easy/train/0..7", 8), np.random.default_rng(0)
+    assert square_size(frames) == 4
+    assert square_size(frames[:, ::4, ::4]) == 1
+    assert square_size(noise.integers(256, size=(2, 8, 8, 3), dtype=np.uint8)) == 0
+    assert square_size(noise.integers(2, size=(2, 64, 64, 1), dtype=np.uint8)) == 0
+    assert square_size(np.zeros_like(frames)) == 0
+    assert square_size(frames / 255) == 0
+
+
+def test_muon_steps_about_as_far_in_a_rare_direction_as_in_a_common_one():
+    weight = torch.nn.Parameter(torch.zeros(2, 3))
+    weight.grad = torch.tensor([[50.0, 0, 0], [0, 1, 0]])
+    Muon([weight], {"lr": 1.0}).step()
+    assert -weight.detach().diagonal().numpy() == pytest.approx([1, 1], abs=0.35)
+
+
+class Quarters(gym.Env):
+    """Name the quarter of the picture that is lit."""
+
+    action_space = gym.spaces.Discrete(4)
+
+    def __init__(self, shape, noise=0, later_noise=0):
+        self.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
+        self.noise, self.later_noise = noise, later_noise
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.lit, self.place, self.steps = *self.np_random.integers(4, size=2), 0
+        return self.look(self.noise), {}
+
+    def look(self, noise):
+        picture = self.np_random.integers(noise + 1, size=(32, 32), dtype=np.uint8)
+        y, x = 16 * np.array(divmod(self.lit, 2)) + 8 * np.array(divmod(self.place, 2))
+        picture[y : y + 8, x : x + 8] = 255
+        return picture.reshape(self.observation_space.shape)
+
+    def step(self, action):
+        self.steps += 1
+        right = bool(action == self.lit)
+        over = self.steps > 2 or not self.later_noise
+        return self.look(self.later_noise), float(right), over, False, {"is_success": right}
+
+
+@pytest.mark.parametrize(
+    ("shape", "noise", "part"),
+    [
+        ((32, 32, 1), 0, "palette"),
+        ((32, 32, 1), 99, "convolutions.0.weight"),
+        ((1, 32, 32), 0, "convolutions.0.weight"),
+        ((1024,), 0, "body.2.weight"),
+    ],
+)
+def test_it_learns_an_outside_env_of_boards_pictures_or_vectors(shape, noise, part):
+    game = GymGame(lambda: Quarters(shape, noise), name="Quarters")
+    settings = SMALL | {"hidden": 32, "learning_rate": 0.02, "muon_rate": 0.02}
+    policy = train("ppo-raw", game, budget=1500, boundaries=1, settings=settings).policy
+    assert part in policy.policy.arrays()
+    assert evaluate(policy, game).completion > 0.9
+
+
+def test_it_warns_when_later_frames_are_no_board():
+    game = GymGame(lambda: Quarters((32, 32, 1), later_noise=9), name="Quarters")
+    with pytest.warns(UserWarning, match="board=false"):
+        train("ppo-raw", game, budget=128, boundaries=1, settings=SMALL)
+    train("ppo-raw", game, budget=128, boundaries=1, settings=SMALL | {"board": False})
+
+
+def test_only_termination_stops_the_bootstrap_and_idling_costs(monkeypatch):
+    played, edges, update = [], [], RawPPOAgent._update
+    agent = RawPPOAgent(
+        RawSettings(**SMALL, time_limit=3, gamma=0.9, gae_lambda=0, reward_scale=1, idle_cost=0.5, epochs=1)
+    )
+
+    def spy(self, envs, seen, length, collect=RawPPOAgent._collect):
+        def step(actions):
+            before = envs.observe().copy()
+            obs, rewards, terminated, truncated, info = outcome = type(envs).step(envs, actions)
+            ended = terminated | truncated
+            after = np.stack([info["final_obs"][k] if ended[k] else obs[k] for k in range(len(obs))])
+            value = self._network(self._network.read(torch.tensor(after))).value.numpy()
+            idle = (before == after).all((1, 2, 3)) & ~ended
+            played.append(rewards - 0.5 * idle + 0.9 * value * ~terminated)
+            edges.append((terminated.any(), truncated.any(), idle.any()))
+            return outcome
+
+        envs.step = step
+        return collect(self, envs, seen, length)
+
+    def check(self, batch, run):
+        assert (batch.values + batch.advantages).numpy() == pytest.approx(np.concatenate(played), abs=1e-4)
+        played.clear()
+        update(self, batch, run)
+
+    monkeypatch.setattr(RawPPOAgent, "_collect", spy)
+    monkeypatch.setattr(RawPPOAgent, "_update", check)
+    train(agent, "IceSlide", plan="single", budget=6 * 128, boundaries=1)
+    assert np.any(edges, axis=0).all()
