@@ -4,7 +4,14 @@ import pytest
 import torch
 
 from f3_agents import evaluate, train
-from f3_agents.zoo.gradient.ppo_raw import BoardNetwork, Muon, RawPPOAgent, RawSettings, square_size
+from f3_agents.zoo.gradient.ppo_raw import (
+    BoardNetwork,
+    Muon,
+    RawPolicy,
+    RawPPOAgent,
+    RawSettings,
+    square_size,
+)
 from f3_envs import GymGame
 
 SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
@@ -49,7 +56,7 @@ def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
     network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
     seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
     chances = network(seen).log_chances[0].exp().detach()
-    by_colour = torch.bincount(seen.flatten(), chances[5:])
+    by_colour = torch.bincount(seen[0, 0].flatten().long(), chances[5:])
     assert torch.allclose(torch.cat([chances[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
 
 
@@ -59,8 +66,21 @@ def test_a_colour_that_training_never_met_is_read_as_the_nearest():
     frame[0, 1, 1] = torch.tensor([200, 0, 0])
     network.read(frame)
     frame[0, 2, 2] = torch.tensor([180, 30, 0])
-    assert network.eval().read(frame)[0].diagonal().tolist() == [0, 1, 1, 0]
-    assert network.train().read(frame)[0].diagonal().tolist() == [0, 1, 2, 0]
+    assert network.eval().read(frame)[0, 0].diagonal().tolist() == [0, 1, 1, 0]
+    assert network.train().read(frame)[0, 0].diagonal().tolist() == [0, 1, 2, 0]
+
+
+def test_the_policy_remembers_where_its_own_episode_changed():
+    policy = RawPolicy(BoardNetwork(RawSettings(trail=0.5), (4, 4, 1), 2, 1), 1.0)
+    policy._network.palette[:2, 0] = torch.tensor([0, 9])
+    for slots, column in (([0, 1], 0), ([1], 1), ([0, 1], 2)):
+        frames = np.zeros((len(slots), 4, 4, 1), np.uint8)
+        frames[:, 1, column] = 9
+        policy.act_on(np.array(slots), frames)
+    assert [policy._seen[slot][1, 1].tolist() for slot in (0, 1)] == [[1, 0, 1, 0], [0.5, 1.5, 1, 0]]
+    policy.reset(np.array([1]), np.array([0]))
+    policy.act(frames)
+    assert [policy._seen[slot][1].sum() for slot in (0, 1)] == [1, 0]
 
 
 def test_only_flat_squares_in_few_colours_are_a_board():
@@ -137,20 +157,20 @@ def test_only_termination_stops_the_bootstrap_and_idling_costs(monkeypatch):
         RawSettings(**SMALL, time_limit=3, gamma=0.9, gae_lambda=0, reward_scale=1, idle_cost=0.5, epochs=1)
     )
 
-    def spy(self, envs, seen, length, collect=RawPPOAgent._collect):
+    def spy(self, envs, length, collect=RawPPOAgent._collect):
         def step(actions):
             before = envs.observe().copy()
             obs, rewards, terminated, truncated, info = outcome = type(envs).step(envs, actions)
             ended = terminated | truncated
             after = np.stack([info["final_obs"][k] if ended[k] else obs[k] for k in range(len(obs))])
-            value = self._network(self._network.read(torch.tensor(after))).value.numpy()
+            value = self._network(self._network.read(torch.tensor(after), self._seen)).value.numpy()
             idle = (before == after).all((1, 2, 3)) & ~ended
             played.append(rewards - 0.5 * idle + 0.9 * value * ~terminated)
             edges.append((terminated.any(), truncated.any(), idle.any()))
             return outcome
 
         envs.step = step
-        return collect(self, envs, seen, length)
+        return collect(self, envs, length)
 
     def check(self, batch, run):
         assert (batch.values + batch.advantages).numpy() == pytest.approx(np.concatenate(played), abs=1e-4)

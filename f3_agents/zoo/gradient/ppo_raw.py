@@ -1,8 +1,10 @@
 """PPO on the observation as the env gives it. Nothing here knows a game, a colour or a level.
 
-The file reads from the settings, through three networks and the optimiser, to the training loop.
+In order: the settings, a network for any observation and one for boards, the policy, the optimiser, the training loop.
 """
 
+import copy
+import functools
 import math
 import warnings
 from collections.abc import Mapping
@@ -15,14 +17,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from f3_agents.adapters.torch_policy import TorchPolicy
+from f3_agents.adapters.sampling import SlotSampler
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.agents.settings import Settings
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.torch_network import optimiser_state, restore_optimiser
-from f3_envs.arrays import Array
+from f3_envs.arrays import Array, Ints
 from f3_envs.seeds import derive_seed
 
 COLOURS = 16  # that a board may have
@@ -36,6 +38,8 @@ class RawSettings(Settings):
     """Of the convolutions."""
     depth: Count = 6
     """A board's residual layers."""
+    trail: Share = 0.95
+    """On a board, how much of the memory that a square changed is kept at each step."""
     hidden: Count = 128
     """Units in a fully connected layer."""
     num_envs: Count = 128
@@ -76,14 +80,14 @@ class RawSettings(Settings):
             "batch_size": 256,
             "epochs": 1,
             "learning_rate": 2e-3,
-            "muon_rate": 0.005,
-            "gamma": 0.9,
-            "gae_lambda": 0.6,
+            "muon_rate": 0.006,
+            "gamma": 0.95,
+            "gae_lambda": 0.7,
             "entropy": 0.03,
             "value_weight": 5.0,
             "reward_scale": 1.0,
             "idle_cost": 0.02,
-            "time_limit": 40,
+            "time_limit": 60,
         },
         "plain": {"num_envs": 32, "batch_size": 256, "reward_scale": 0.1},
     }
@@ -122,12 +126,12 @@ class PlainNetwork(nn.Module):
         )
         self.head = _head(s.hidden, actions + 1)
 
-    def read(self, obs: Tensor) -> Tensor:
-        """What a rollout keeps of an observation."""
-        return obs.clone()
+    def read(self, obs: Tensor, before: Tensor | None = None, fresh: Tensor | None = None) -> Tensor:
+        """What is seen: the observation, and then any memory. This network has none."""
+        return obs[:, None].clone()
 
     def forward(self, seen: Tensor) -> Opinion:
-        x = seen.float()  # brought to a small range, with no running statistics
+        x = seen[:, 0].float()  # brought to a small range, with no running statistics
         if self.convolutions:
             x = self.convolutions(functional.layer_norm(x, x.shape[1:]).permute(self.axes))
         else:
@@ -166,6 +170,7 @@ class BoardNetwork(nn.Module):
         places = shape[0] * shape[1] // square**2
         keys = actions - places if actions >= places else actions
         self.first = nn.Conv2d(COLOURS, s.channels, 3, padding=1)
+        self.fading, self.trail = s.trail, nn.Parameter(torch.randn(s.channels) / 4)
         self.context = nn.Linear(s.channels, s.channels)
         self.layers = nn.ModuleList(nn.Conv2d(s.channels, s.channels, 3, padding=1) for _ in range(s.depth))
         self.click = _head(s.channels, 1) if keys < actions else None
@@ -173,7 +178,17 @@ class BoardNetwork(nn.Module):
         self.head = _head(s.hidden, keys + 2)  # then the score of a click on the margin, and the value
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def read(self, obs: Tensor) -> Tensor:
+    def read(self, obs: Tensor, before: Tensor | None = None, fresh: Tensor | None = None) -> Tensor:
+        """Each square's colour, and a fading count of its changes in this episode, which a `fresh` one lacks."""
+        cells = self._colours(obs).float()
+        trail = torch.zeros_like(cells)
+        if before is not None:
+            trail = self.fading * before[:, 1] + (cells != before[:, 0])
+        if fresh is not None:
+            trail[fresh] = 0
+        return torch.stack([cells, trail], 1)
+
+    def _colours(self, obs: Tensor) -> Tensor:
         """Each square's colour, numbered in the order in which training met them. Any other is the nearest."""
         size = int(self.square)
         pixels = obs[:, ::size, ::size].float()
@@ -183,13 +198,13 @@ class BoardNetwork(nn.Module):
                 nearness, cells = (2 * pixels @ known.T - known.square().sum(1)).max(3)
                 new = pixels[nearness < pixels.square().sum(3)]
                 if not (self.training and len(new) and len(known) < COLOURS):
-                    return cells.byte()
+                    return cells
             self.palette[len(known)] = new[0] if len(known) else pixels[0, 0, 0]
 
     def check(self, obs: Tensor) -> None:
         """The first frames were a board, but a later one may have finer detail or more colours."""
         size = int(self.square)
-        drawn = self.palette[self.read(obs).long()].repeat_interleave(size, 1).repeat_interleave(size, 2)
+        drawn = self.palette[self._colours(obs)].repeat_interleave(size, 1).repeat_interleave(size, 2)
         if (drawn != obs).any():
             warnings.warn(
                 f"ppo-raw took this env's frames for squares of {size} pixels in at most {COLOURS} colours, and "
@@ -199,32 +214,32 @@ class BoardNetwork(nn.Module):
 
     def forward(self, seen: Tensor) -> Opinion:
         # The margin, in the corner's colour, costs nothing: boards of like size are cropped together.
-        differs = seen != seen[:, :1, :1]
+        cells, trail = seen[:, 0].long(), seen[:, 1]
+        differs = cells != cells[:, :1, :1]
         rows, columns = _span(differs.any(2)), _span(differs.any(1))
         order = (rows.sum(1) * columns.sum(1)).argsort(stable=True)
         groups = order.chunk(min(3, 1 + len(seen) // 32))
-        parts = [self._look(seen[group], rows[group], columns[group]) for group in groups]
+        parts = [self._look(cells[group], trail[group], rows[group], columns[group]) for group in groups]
         summary, clicks = (torch.cat(part)[order.argsort()] for part in zip(*parts, strict=True))
         out = self.head(self.body(summary))
         scores = out[:, :-2]
         prior = torch.zeros_like(scores)
         if self.click:  # each colour starts as likely as one key, however many squares it covers
-            cells, inside = seen.flatten(1).long(), (rows[:, :, None] & columns[:, None]).flatten(1)
+            cells, inside = cells.flatten(1), (rows[:, :, None] & columns[:, None]).flatten(1)
             counts = out.new_zeros(len(seen), COLOURS).scatter_add(1, cells, torch.ones_like(clicks))
             scores = torch.cat([scores, clicks.where(inside, out[:, -2:-1])], 1)
             prior = torch.cat([prior, -counts.gather(1, cells).log()], 1)
         return Opinion((scores + prior).log_softmax(1), out[:, -1], prior.log_softmax(1))
 
-    def _look(self, seen: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    def _look(self, cells: Tensor, trail: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """A summary of each board, and a score for each square."""
-        (top, bottom), (left, right) = (
-            span.any(0).nonzero()[[0, -1], 0].tolist() for span in (rows, columns)
-        )
-        crop = np.s_[:, top : bottom + 1, left : right + 1]
+        ys, xs = rows.any(0).nonzero()[:, 0].tolist(), columns.any(0).nonzero()[:, 0].tolist()
+        crop = np.s_[:, ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1]
         inside = (rows[:, :, None] & columns[:, None])[crop][..., None].float()
-        colours = torch.eye(COLOURS, device=seen.device)[seen[crop].long()] * inside
+        colours = torch.eye(COLOURS, device=cells.device)[cells[crop]] * inside
         mask = inside.permute(0, 3, 1, 2)
-        x = self.first(colours.permute(0, 3, 1, 2)).relu() * mask
+        x = self.first(colours.permute(0, 3, 1, 2))
+        x = (x + (trail[crop][..., None].log1p() * self.trail).permute(0, 3, 1, 2)).relu() * mask
         x = x + self.context(_strongest(x))[:, :, None, None]
         for layer in self.layers:
             x = x + layer((x * mask).relu_())
@@ -233,10 +248,10 @@ class BoardNetwork(nn.Module):
         # What lies at each colour's squares, and where they are. Whatever is unique, such as a player, stands out.
         features, members = x.permute(0, 2, 3, 1).flatten(1, 2), colours.flatten(1, 2).transpose(1, 2)
         shares = members / members.sum(2, keepdim=True).clamp(min=1)
-        places = torch.cartesian_prod(*(torch.linspace(-2, 2, n, device=x.device) for n in seen.shape[1:]))
-        centres = shares @ places.view(*seen.shape[1:], 2)[crop[1:]].flatten(0, 1)
+        places = torch.cartesian_prod(*(torch.linspace(-2, 2, n, device=x.device) for n in cells.shape[1:]))
+        centres = shares @ places.view(*cells.shape[1:], 2)[crop[1:]].flatten(0, 1)
         summary = torch.cat([(shares @ features).flatten(1), centres.flatten(1), _strongest(x)], 1)
-        clicks = x.new_zeros(seen.shape if self.click else (len(seen), 0, 0))
+        clicks = x.new_zeros(cells.shape if self.click else (len(cells), 0, 0))
         if self.click:
             clicks[crop] = self.click(features).view(inside.shape[:3])
         return summary, clicks.flatten(1)
@@ -257,6 +272,34 @@ Network = PlainNetwork | BoardNetwork
 
 def make_network(s: RawSettings, shape: tuple[int, ...], actions: int, square: int) -> Network:
     return BoardNetwork(s, shape, actions, square) if square else PlainNetwork(s, shape, actions)
+
+
+class RawPolicy(Policy):
+    def __init__(self, network: Network, temperature: float) -> None:
+        self._network, self._temperature = copy.deepcopy(network).cpu().eval(), max(temperature, 1e-9)
+        self._sampler = SlotSampler()
+        self._seen: dict[int, Tensor] = {}  # by slot
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._sampler.reset(slots, seeds)
+        for slot in slots.tolist():
+            self._seen.pop(slot, None)
+
+    def act(self, obs: Array) -> Array:
+        return self.act_on(np.arange(len(obs)), obs)
+
+    @torch.no_grad()
+    def act_on(self, slots: Ints, obs: Array) -> Array:
+        frames, playing = torch.tensor(obs), slots.tolist()
+        before = [
+            self._seen.get(slot, now) for slot, now in zip(playing, self._network.read(frames), strict=True)
+        ]
+        seen = self._network.read(frames, torch.stack(before))
+        self._seen.update(zip(playing, seen, strict=True))
+        return self._sampler.sample(playing, self._network(seen).log_chances.numpy() / self._temperature)
+
+    def arrays(self) -> Arrays:
+        return {name: tensor.numpy() for name, tensor in self._network.state_dict().items()}
 
 
 class Muon(torch.optim.Optimizer):
@@ -314,39 +357,39 @@ class RawPPOAgent:
         for optimiser, state in zip(self._optimisers, saved["optimisers"] if saved else [], strict=False):
             restore_optimiser(optimiser, state)
 
-        seen = network.read(torch.as_tensor(obs, device=run.device))
+        self._seen = network.read(torch.as_tensor(obs, device=run.device))
+        if saved:
+            self._seen = torch.tensor(saved["seen"], device=run.device)
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
             for optimiser, rate in zip(self._optimisers, (s.learning_rate, s.muon_rate), strict=True):
                 optimiser.param_groups[0]["lr"] = rate * run.steps_left / run.budget
-            batch, seen = self._collect(envs, seen, length)
-            self._update(batch, run)
+            self._update(self._collect(envs, length), run)
             if isinstance(network, BoardNetwork):
                 network.check(torch.as_tensor(envs.observe(), device=run.device))
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
-            self._collect(envs, seen, 1)
+            self._collect(envs, 1)
 
     @torch.no_grad()
-    def _collect(self, envs: MeteredEnv, seen: Tensor, length: int) -> tuple[Batch, Tensor]:
-        """A rollout with its advantages (Schulman et al., 2016), and what is seen after it."""
-        s, network, device = self.settings, self._network, seen.device
+    def _collect(self, envs: MeteredEnv, length: int) -> Batch:
+        """A rollout, with its advantages (Schulman et al., 2016)."""
+        s, network, seen = self.settings, self._network, self._seen
+        tensor = functools.partial(torch.as_tensor, device=seen.device)
         steps, cut_off = [], []
         for _ in range(length):
             log_chances, value, _ = network(seen)
             actions = torch.multinomial(log_chances.exp(), 1)
             obs, rewards, terminated, truncated, info = envs.step(actions[:, 0].cpu().numpy())
-            if truncated.any():
+            ended, cut = tensor(terminated | truncated), tensor(truncated & ~terminated)
+            if cut.any():
                 cut_off.append(
-                    network.read(torch.as_tensor(np.stack(info["final_obs"][truncated]), device=device))
+                    network.read(tensor(np.stack(info["final_obs"][truncated & ~terminated])), seen[cut])
                 )
-            after = network.read(torch.as_tensor(obs, device=device))
-            reward, ended, cut = (
-                torch.tensor(x, device=device) for x in (rewards, terminated | truncated, truncated)
-            )
-            idle = (after == seen).reshape(len(seen), -1).all(1) & ~ended
-            reward = s.reward_scale * reward.float() - s.idle_cost * idle
+            after = network.read(tensor(obs), seen, ended)
+            idle = (after[:, :1] == seen[:, :1]).flatten(1).all(1) & ~ended
+            reward = s.reward_scale * tensor(rewards).float() - s.idle_cost * idle
             steps.append((seen, actions, log_chances.gather(1, actions)[:, 0], value, reward, ended, cut))
-            seen = after
+            self._seen = seen = after
         *played, values, reward, ended, cut = map(torch.stack, zip(*steps, strict=True))
 
         last = network(torch.cat([seen, *cut_off])).value
@@ -356,7 +399,7 @@ class RawPPOAgent:
             future = (following + s.gae_lambda * ahead) * ~ended[t]
             advantages[t] = ahead = reward[t] + s.gamma * future - values[t]
             following = values[t]
-        return Batch(*(x.flatten(0, 1) for x in (*played, values, advantages))), seen
+        return Batch(*(x.flatten(0, 1) for x in (*played, values, advantages)))
 
     def _update(self, batch: Batch, run: Run) -> None:
         """Gradient steps on the clipped objective (Schulman et al., 2017)."""
@@ -389,21 +432,18 @@ class RawPPOAgent:
         network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return network
 
-    def _policy(self, network: Network) -> Policy:
-        return TorchPolicy(
-            network, scores=lambda net, obs: net(net.read(obs)), temperature=self.settings.temperature
-        )
-
     def freeze(self) -> Policy:
-        return self._policy(self._network)
+        return RawPolicy(self._network, self.settings.temperature)
 
     def load(
         self, arrays: Arrays, observation_space: spaces.Box, action_space: spaces.Discrete[Any]
     ) -> Policy:
-        return self._policy(self._restored(arrays, observation_space.shape, int(action_space.n)))
+        network = self._restored(arrays, observation_space.shape, int(action_space.n))
+        return RawPolicy(network, self.settings.temperature)
 
     def checkpoint(self) -> Tree:
         return {
             "weights": dict(self.freeze().arrays()),
-            "optimisers": [optimiser_state(o) for o in self._optimisers],
+            "optimisers": [optimiser_state(optimiser) for optimiser in self._optimisers],
+            "seen": self._seen.cpu().numpy(),
         }
