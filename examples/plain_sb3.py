@@ -13,10 +13,11 @@ def main(steps: int = 300_000, worlds: str = "easy/validation/0..49") -> float |
     model = PPO("MlpPolicy", VecNormalize(to_sb3(envs), norm_obs=False), 1e-3, 32, 512, 3, gamma=0.97, seed=0)
     model.set_logger(Logger(None, []))
     model.learn(steps)
-    policy = from_sb3(model, deterministic=False)  # a greedy policy can get stuck for good
-    scores = evaluate(policy, "F3/SkylineRun-v0", worlds=worlds)
+    for greedy in (True, False):  # a greedy policy can get stuck for good
+        scores = evaluate(from_sb3(model, deterministic=greedy), "F3/SkylineRun-v0", worlds=worlds)
+        print(f"{'Greedy' if greedy else 'Sampling'}, it completed {scores.completion:.0%}.")
     # The contract did not see this training, so it cannot vouch that any world is unseen.
-    print(f"Completed {scores.completion:.0%}; exposure: {scores.episodes[0].exposure}")
+    print(f"Exposure: {scores.episodes[0].exposure}")
     return scores.progress
 
 

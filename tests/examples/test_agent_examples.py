@@ -46,7 +46,7 @@ def test_level_replay_prefers_worlds_that_went_badly():
 
 def test_plain_sb3_is_judged_with_unknown_exposure(capsys):
     assert 0 <= plain_sb3.main(steps=2048, worlds="easy/validation/0") <= 1
-    assert "exposure: unknown" in capsys.readouterr().out
+    assert "Exposure: unknown" in capsys.readouterr().out
 
 
 def test_optuna_reads_every_boundary():
