@@ -4,13 +4,14 @@ import collections
 import functools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from f3_agents.bench.episode_table import EpisodeTable
 from f3_agents.bench.scores import Scores, load_scores
 from f3_agents.contract.agents.registry import AGENTS, Track
-from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words, with_twins
+from f3_agents.contract.evaluation.episodes import Episode, repeats_in_words, summarise, with_twins
 from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, judging_options
 from f3_agents.contract.evaluation.samples import known_worlds, recorded_worlds
 from f3_agents.contract.storage.folder import (
@@ -20,7 +21,7 @@ from f3_agents.contract.storage.folder import (
     read_result,
     worlds_by_content,
 )
-from f3_agents.contract.storage.records import Conditions, GameFacts, Result
+from f3_agents.contract.storage.records import Conditions, GameFacts, Result, Totals
 from f3_agents.stats.means import world_means
 from f3_envs.errors import F3Error
 from f3_envs.game import TIERS, Metric
@@ -59,15 +60,14 @@ class Finished:
         fields = {key: getattr(self.result, key) for key in _MUST_MATCH + _SOURCES}
         return fields | {"worlds": worlds, "scoring": scoring and scoring.without_shifts()}
 
-    def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
+    def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> EpisodeTable:
         """The group `unseen` is the unseen test worlds, or without a test the suite's unseen extra worlds."""
         if group == "unseen":
-            played = self.episodes("test", kind, tier) if self.tested else self.episodes("extra", kind, tier)
-            return [episode for episode in played if episode.exposure == "unseen"]
-        played = self.scores.episodes.get((group, kind), []) if self.scores else []
+            return self.episodes("test" if self.tested else "extra", kind, tier).where("exposure", "unseen")
+        played = EpisodeTable.of(self.scores.episodes.get((group, kind), []) if self.scores else [])
         if group == "train":  # version 0.1 sampled the plan's worlds, played or not
-            played = [episode for episode in played if episode.exposure == "train"]
-        return [episode for episode in played if tier in (None, episode.tier)]
+            played = played.where("exposure", "train")
+        return played.where("tier", tier)
 
     @property
     def tested(self) -> bool:
@@ -82,6 +82,7 @@ class Entry:
     env: str
     plan: str
     runs: list[Finished]
+    _totals: dict[tuple[str, str, str | None], Totals] = field(default_factory=dict, init=False)
 
     @property
     def game(self) -> GameFacts:
@@ -104,6 +105,11 @@ class Entry:
     def episodes(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episode]:
         return [episode for run in self.runs for episode in run.episodes(group, kind, tier)]
 
+    def totals(self, group: str, kind: str = "clean", tier: str | None = None) -> Totals:
+        if (group, kind, tier) not in self._totals:
+            self._totals[group, kind, tier] = summarise(self.episodes(group, kind, tier))
+        return self._totals[group, kind, tier]
+
     def by_world(self, group: str, metric: Metric) -> list[dict[str, float]]:
         """For each run that has any, its mean score on each world in the clean pass."""
         means = (world_means((e.digest, e.score(metric)) for e in run.episodes(group)) for run in self.runs)
@@ -117,13 +123,15 @@ class Entry:
         options = {
             k: v for k, v in judging_options(run.result.env_args).items() if k not in INTERFACE_OPTIONS
         }
-        return frozenset(episode.digest for episode in played), json.dumps(
+        return frozenset(played.column("digest")), json.dumps(
             [options, run.result.env_source_sha256], sort_keys=True
         )
 
 
 def tiers_of(entries: Sequence[Entry], group: str) -> list[str]:
-    found = {episode.tier for entry in entries for episode in entry.episodes(group)}
+    found = {
+        tier for entry in entries for run in entry.runs for tier in set(run.episodes(group).column("tier"))
+    }
     return [tier for tier in TIERS if tier in found] + sorted(found - set(TIERS))
 
 
@@ -150,9 +158,12 @@ def read_run(folder: Path) -> Finished:
     scores = load_scores(folder)
     if scores and scores.weights_sha256 != result.weights_sha256:
         raise F3Error(f"{folder} holds another policy's scores. Run `f3 bench` on it again.")
-    return Finished(
-        folder, result, scores if not scores or scores.twins_marked else _with_twins(result, scores)
-    )
+    if scores:
+        marked = scores if scores.twins_marked else _with_twins(result, scores)
+        scores = marked.replace(
+            episodes={key: EpisodeTable.of(played) for key, played in marked.episodes.items()}
+        )
+    return Finished(folder, result, scores)
 
 
 def _one_for_each_seed(runs: list[Finished], notices: list[str]) -> list[Finished]:

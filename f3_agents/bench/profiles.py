@@ -4,6 +4,7 @@ import functools
 import gzip
 import hashlib
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -23,20 +24,18 @@ PUBLISHED = Path(__file__).parents[1] / "policies" / "published-profiles.json.gz
 _DIGITS = 10  # of a digest, which is enough to pair worlds
 
 
-def _tests(run: Finished) -> dict[str, list[Episode]]:
-    def usual(episodes: list[Episode]) -> list[Episode]:
+def _tests(run: Finished) -> dict[str, Sequence[Episode]]:
+    def usual(episodes: Sequence[Episode]) -> Sequence[Episode]:
         return [episode for episode in episodes if episode.tier != NOVEL_TIER] or episodes
 
-    tests = {
+    tests: dict[str, Sequence[Episode]] = {
         TRAINED: run.episodes("train"),
         UNSEEN: usual(run.episodes("unseen")),
         NOVEL_TIER: run.episodes("unseen", tier=NOVEL_TIER),
         STICKY: usual(run.episodes("unseen", STICKY)),
     }
     for name in (run.scores and run.scores.shifts) or ():
-        tests[name] = [e for e in run.episodes(SHIFT_GROUP + name) if e.exposure == "unseen"] or tests.get(
-            name, []
-        )
+        tests[name] = run.episodes(SHIFT_GROUP + name).where("exposure", "unseen") or tests.get(name, [])
     return tests
 
 
@@ -65,7 +64,9 @@ class Profile(Record):
         metric, first, conditions = entry.game.headline, entry.runs[0], entry.conditions
         runs = [
             {
-                name: world_means((episode.digest[:_DIGITS], episode.score(metric)) for episode in episodes)
+                name: world_means(
+                    (sys.intern(episode.digest[:_DIGITS]), episode.score(metric)) for episode in episodes
+                )
                 for name, episodes in _tests(run).items()
             }
             for run in entry.runs

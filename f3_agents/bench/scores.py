@@ -4,7 +4,7 @@ import collections
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,7 +58,8 @@ class Scores(Record):
     scoring: Scoring
     weights_sha256: str  # of the policy that played
     commit: str | None  # the project's, if it ran from a checkout
-    episodes: Annotated[dict[tuple[str, str], list[Episode]], pydantic.SkipValidation]  # by group and pass
+    # By group and pass.
+    episodes: Annotated[Mapping[tuple[str, str], Sequence[Episode]], pydantic.SkipValidation]
     replays: list[Replay]
     cpu_seconds: float
     shifts: dict[str, PlayedShift] | None = None  # version 0.1 played none

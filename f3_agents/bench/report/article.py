@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from f3_agents.bench.entries import Entry
 from f3_agents.bench.report.document import Section, Shaded, Table
 from f3_agents.bench.report.leaderboard import completed, conditions
-from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.episodes import Episode, summarise
 from f3_agents.contract.storage.records import PASSES
 
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
@@ -14,7 +14,8 @@ GENERATED = [f"medium/test/{number}" for number in range(5)]
 
 def _on(entry: Entry, worlds: Sequence[str], kind: str) -> list[Episode]:
     group = "authored" if worlds[0] in DISTRICTS else "test"
-    return [episode for episode in entry.episodes(group, kind) if episode.world in worlds]
+    tables = [run.episodes(group, kind) for run in entry.runs]
+    return [episode for table in tables for world in worlds for episode in table.where("world", world)]
 
 
 def _world_cell(entry: Entry, world: str) -> str:
@@ -36,7 +37,7 @@ def article_table(entries: Sequence[Entry]) -> Section:
             [
                 e.label,
                 e.plan,
-                *(completed(_on(e, w, kind)) for w in parts.values() for kind in PASSES),
+                *(completed(summarise(_on(e, w, kind))) for w in parts.values() for kind in PASSES),
                 conditions(e),
             ]
             for e in listed

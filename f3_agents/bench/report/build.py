@@ -11,7 +11,7 @@ from f3_agents.bench.report.answer import Answer, profile_tables
 from f3_agents.bench.report.document import Section
 from f3_agents.bench.report.plots import Style, styles_for
 from f3_agents.contract.agents.tracks import BASELINE_OF
-from f3_agents.contract.evaluation.episodes import repeats, summarise
+from f3_agents.contract.evaluation.episodes import repeats
 from f3_agents.contract.storage.files import write_atomically, write_json, write_table
 from f3_agents.contract.storage.records import PASSES
 from f3_envs.errors import unknown
@@ -65,10 +65,7 @@ def _sections(
 def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
     groups = {
         group: {
-            kind: {
-                tier: summarise(entry.episodes(group, kind, tier)).to_dict()
-                for tier in tiers_of([entry], group)
-            }
+            kind: {tier: entry.totals(group, kind, tier).to_dict() for tier in tiers_of([entry], group)}
             for kind in PASSES
         }
         for group in ("unseen", "train", "validation", "authored")
@@ -135,17 +132,12 @@ def write_report(
     sections = [section for section in sections if section.tables or section.pictures]
     episodes = (names | row for names, run in _runs(entries) if run.scores for row in run.scores.rows())
     curves = [names | row for names, run in _runs(entries) for row in run.result.curve]
-    files = {
-        PAGE: formats.as_html(lead, notices, sections),
-        "report.md": formats.as_markdown(lead, notices, sections),
-        "episodes.csv": formats.as_csv(EPISODE_COLUMNS, episodes),
-        "curves.csv": formats.as_csv(list(dict.fromkeys(key for row in curves for key in row)), curves),
-    }
-    for name, text in files.items():
-        if name.endswith(".csv"):
-            write_table(out / name, text)
-        else:
-            write_atomically(out / name, text.encode())
+    write_atomically(out / PAGE, formats.as_html(lead, notices, sections).encode())
+    write_atomically(out / "report.md", formats.as_markdown(lead, notices, sections).encode())
+    write_table(out / "episodes.csv", formats.as_csv(EPISODE_COLUMNS, episodes))
+    write_table(
+        out / "curves.csv", formats.as_csv(list({key: None for row in curves for key in row}), curves)
+    )
     for picture in (picture for section in sections for picture in section.pictures):
         write_atomically(out / formats.FIGURES / picture.file, picture.content)
         if picture.svg:

@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import Any
 
 from f3_agents.bench.entries import Entry, tiers_of
+from f3_agents.bench.episode_table import EpisodeTable
 from f3_agents.bench.report.document import Section, Table, percent, with_interval
 from f3_agents.bench.report.leaderboard import by_env, conditions, ranked_by_env
 from f3_agents.contract.evaluation.episodes import summarise
@@ -225,7 +226,10 @@ def costs_of(entry: Entry) -> dict[str, float | None]:
     scored = [run.scores for run in entry.runs if run.scores]
     memory = [peak for run in entry.runs if (peak := run.result.peak_memory_mb)]
     return {key: fmean(getattr(run.result, key) for run in entry.runs) for key in keys} | {
-        "scoring_steps": fmean(sum(e.steps for played in s.episodes.values() for e in played) for s in scored)
+        "scoring_steps": fmean(
+            sum(sum(EpisodeTable.of(played).column("steps")) for played in s.episodes.values())
+            for s in scored
+        )
         if scored
         else None,
         "scoring_cpu_seconds": fmean(s.cpu_seconds for s in scored) if scored else None,

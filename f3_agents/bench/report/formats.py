@@ -3,8 +3,9 @@
 import base64
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -88,9 +89,10 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """In parts, since all episodes together can be gigabytes."""
+    cells = itertools.chain([columns], ([_inert(row.get(column)) for column in columns] for row in rows))
+    while some := list(itertools.islice(cells, 10_000)):
+        text = io.StringIO()
+        csv.writer(text).writerows(some)
+        yield text.getvalue()

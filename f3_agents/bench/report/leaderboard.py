@@ -7,8 +7,8 @@ from statistics import fmean
 from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
 from f3_agents.contract.agents.tracks import TRACKS
-from f3_agents.contract.evaluation.episodes import Episode, summarise
-from f3_agents.contract.storage.records import PASSES
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.storage.records import PASSES, Totals
 from f3_agents.stats.means import world_means
 from f3_agents.stats.seeds import surely_better
 from f3_envs.game import heading
@@ -37,11 +37,16 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
     return sorted((e for e in entries if _unseen_worlds(e)), key=lambda entry: -(unseen_score(entry) or 0))
 
 
+@functools.lru_cache(maxsize=16)
+def _blind_scores(baseline: Entry) -> list[dict[str, float]]:
+    return baseline.by_world("unseen", baseline.game.headline)
+
+
 def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
     """Whether its headline score is clearly above every baseline's. None if there is none to compare."""
     ours = entry.by_world("unseen", entry.game.headline)
     baselines = [rival for rival in rivals if rival.is_baseline and rival.course == entry.course]
-    others = [theirs for rival in baselines if (theirs := rival.by_world("unseen", entry.game.headline))]
+    others = [theirs for rival in baselines if (theirs := _blind_scores(rival))]
     return (
         all(surely_better(ours, theirs) for theirs in others)
         if ours and others and not entry.is_baseline
@@ -49,8 +54,7 @@ def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
     )
 
 
-def completed(episodes: Sequence[Episode]) -> str:
-    totals = summarise(episodes)
+def completed(totals: Totals) -> str:
     return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
 
 
@@ -70,11 +74,11 @@ def _board(title: str, entries: list[Entry]) -> Table:
     tiers, rows = tiers_of(entries, "unseen"), []
     has_deaths, detail = entries[0].episodes("unseen")[0].deaths is not None, entries[0].game.detail
     for entry in sorted(entries, key=lambda entry: (entry.is_baseline, TRACKS.index(entry.track))):
-        clean = entry.episodes("unseen")
-        last = deathless(clean) if has_deaths else score_cell(detail, summarise(clean).of(detail))
+        clean = entry.totals("unseen")
+        last = deathless(entry.episodes("unseen")) if has_deaths else score_cell(detail, clean.of(detail))
         warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
         seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
-        cells = [completed(entry.episodes("unseen", kind, tier)) for kind in PASSES for tier in tiers]
+        cells = [completed(entry.totals("unseen", kind, tier)) for kind in PASSES for tier in tiers]
         track = "every" if entry.is_baseline else entry.track
         rows.append(
             [
@@ -128,8 +132,7 @@ def gaps(entry: Entry) -> dict[str, tuple[float | None, float | None, float | No
     found = {}
     for tier in tiers_of([entry], "train"):
         train, validation, unseen = (
-            summarise(entry.episodes(group, tier=tier)).completion
-            for group in ("train", "validation", "unseen")
+            entry.totals(group, tier=tier).completion for group in ("train", "validation", "unseen")
         )
         found[tier] = train, validation, unseen
     return found
@@ -140,7 +143,7 @@ def _points(train: float | None, unseen: float | None) -> str:
 
 
 def _returns(entry: Entry, tier: str) -> str:
-    totals = (summarise(entry.episodes(group, tier=tier)) for group in ("train", "unseen"))
+    totals = (entry.totals(group, tier=tier) for group in ("train", "unseen"))
     return ", ".join(score_cell("return", each.mean_return) for each in totals)
 
 
@@ -172,9 +175,7 @@ def rhae_section(entries: Sequence[Entry]) -> Section:
     for title, listed in rankings(entries).items():
         tiers = tiers_of(listed, "unseen")
         groups = [("unseen", kind, tier) for kind in PASSES for tier in tiers]
-        scores = [
-            [summarise(entry.episodes(*group)).rhae for group in [*groups, ("authored",)]] for entry in listed
-        ]
+        scores = [[entry.totals(*group).rhae for group in [*groups, ("authored",)]] for entry in listed]
         if any(score is not None for row in scores for score in row):
             header = [
                 "Agent",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,12 @@ from f3_envs.errors import Damaged, F3Error
 _ARRAY = "__array__"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     draft = path.with_name(f".{path.name}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -35,10 +35,10 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink()
 
 
-def write_table(path: Path, text: str) -> None:
+def write_table(path: Path, parts: Iterable[str]) -> None:
     """A CSV file, which only repeats what other files hold. On Windows, a spreadsheet that has it open locks it."""
     try:
-        write_atomically(path, text.encode())
+        write_atomically(path, map(str.encode, parts))
     except F3Error as error:
         if not isinstance(error.__context__, PermissionError):
             raise

@@ -126,7 +126,7 @@ class RunFolder:
         )
         writer.writeheader()
         writer.writerows(rows)
-        write_table(self.path / CURVE_FILE, text.getvalue())
+        write_table(self.path / CURVE_FILE, [text.getvalue()])
 
     def finish(self, policy: TrainedPolicy, result: Result) -> None:
         """The result marks the run as finished; only then can the checkpoint drop its bulk."""
