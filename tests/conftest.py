@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+logging.getLogger("f3_envs.runtime.codecache").disabled = True  # any test may be the first to compile
 
 
 @pytest.fixture

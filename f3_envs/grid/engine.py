@@ -108,10 +108,8 @@ class GridEngine(Engine):
             return
         cells = np.empty((len(out), CELLS), np.uint8)
         self._paint(levels, states, slots, cells)
-        if self.obs_mode == "frame":
-            paint.enlarge(cells, slots, rows.view(np.int64))
-        else:
-            paint.enlarge_rgb(cells, slots, rows.view(np.uint32))
+        enlarge = paint.enlarge if self.obs_mode == "frame" else paint.enlarge_rgb
+        enlarge(cells, slots, rows.view(np.int64))
 
     def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
         paint.paint(levels, states, slots, self.game.layers, cells)

@@ -16,8 +16,10 @@ from f3_envs.runtime.streams import mix
 FLICKER_DEPTH = 3
 FLICKER_INSET = 2
 
-# Four pixels of one colour are three 32-bit words of an RGB picture.
-RGB_WORDS = np.tile(PALETTE, CELL_PIXELS).view(np.uint32)
+# A line of pixels through two cells, by their colours, is three 64-bit words of an RGB picture.
+RGB_WORDS = np.array([PALETTE[[a, b]].repeat(CELL_PIXELS, 0).ravel() for a, b in np.ndindex(16, 16)]).view(
+    np.int64
+)
 
 
 @hot
@@ -127,15 +129,15 @@ def enlarge(cells: Bytes, slots: Ints, out: Array) -> None:
 
 @hot
 def enlarge_rgb(cells: Bytes, slots: Ints, out: Array) -> None:
-    """Write RGB pictures, viewed as rows of 32-bit words."""
-    span = 3 * SIDE
+    """Write RGB pictures, viewed as rows of 64-bit words."""
+    span = 3 * SIDE // 2
     for k in range(len(slots)):
         source, words = cells[slots[k]], out[slots[k]]
         for row in range(SIDE):
-            line, block = source[row * SIDE :], words[row * span * CELL_PIXELS :]
-            for column in range(SIDE):
+            for pair in range(SIDE // 2):
+                cell = row * SIDE + 2 * pair
+                colours = np.uint64(len(PALETTE) * source[cell] + source[cell + 1])
                 for part in range(3):
-                    block[3 * column + part] = RGB_WORDS[line[column], part]
-            for y in range(1, CELL_PIXELS):
-                for x in range(span):
-                    block[y * span + x] = block[x]
+                    word = RGB_WORDS[colours, part]
+                    for y in range(CELL_PIXELS):
+                        words[(row * CELL_PIXELS + y) * span + 3 * pair + part] = word

@@ -5,7 +5,9 @@ index to damage and no lock to hold, and unlike machines can share the folder ov
 """
 
 import contextlib
+import functools
 import hashlib
+import logging
 import pickle
 import secrets
 import sys
@@ -18,6 +20,13 @@ from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
 _CHECKSUM_BYTES = 32
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning(
+        "F3 Suite is compiling, which takes some seconds. Later runs skip this."
+    )
 
 
 class CodeCache:
@@ -39,6 +48,7 @@ class CodeCache:
                 arguments, payload = pickle.loads(raw[_CHECKSUM_BYTES:])
                 if arguments == normalize_signature(signature)[0]:  # two classes may share a name
                     return CompileResult._rebuild(context, *payload)
+        _announce()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -10,11 +10,22 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.registry import CPUDispatcher
 
 from f3_envs.cache import cache_folder, source_key
 from f3_envs.runtime.codecache import CodeCache
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Other kernels call a twin that Python cannot. Its wrappers for Python would be a third of the compiling."""
+
+    twin: CPUDispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.twin._numba_type_
 
 
 def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
@@ -24,9 +35,12 @@ def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
     modules = ".".join(dict.fromkeys(f.__module__.rpartition(".")[2] for f in functions[1:]))
     name = f"{function.__qualname__}.{modules}" if callees else function.__module__
     folder = cache_folder("kernels", name, source_key(*files)) if all(map(Path.is_file, files)) else None
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if folder is not None and compiled is not function:  # they are one under NUMBA_DISABLE_JIT
-        compiled._cache = CodeCache(folder, f"{function.__name__}-{function.__code__.co_firstlineno}")
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
+    if compiled is not function:  # they are one under NUMBA_DISABLE_JIT
+        compiled.__class__, compiled.twin = _Kernel, numba.njit(no_cpython_wrapper=True, **options)(function)
+        if folder is not None:
+            compiled._cache = CodeCache(folder, f"{function.__name__}-{function.__code__.co_firstlineno}")
     return cast(F, compiled)
 
 

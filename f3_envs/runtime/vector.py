@@ -1,10 +1,12 @@
 """The native vector env that all games share."""
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -55,8 +57,12 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
         self.single_observation_space = slots.engine.observation_space
         self.single_action_space = slots.engine.action_space
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @functools.cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        """Made when first asked for, since its bounds take four times the memory of a batch."""
+        return batch_space(self.single_observation_space, self.num_envs)
 
     @property
     def autoreset_mode(self) -> AutoresetMode:
