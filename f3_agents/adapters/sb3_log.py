@@ -16,5 +16,6 @@ class RunLogger(Logger):
         self._run = run
 
     def record(self, key: str, value: Any, exclude: str | tuple[str, ...] | None = None) -> None:
-        if key.startswith("train/") and isinstance(value, numbers.Real):
+        # What SB3 keeps from TensorBoard is a count of updates, which a resumed run begins again.
+        if key.startswith("train/") and isinstance(value, numbers.Real) and exclude != "tensorboard":
             self._run.log(key.removeprefix("train/"), value)
