@@ -52,11 +52,15 @@ class Window:
 
     def events(self) -> list[Any] | None:
         """What happened since the last call, or None if the user closed the window or pressed Escape."""
-        pygame, events = self.pygame, list(self.pygame.event.get())
-        closing = (
-            e.type == pygame.QUIT or (e.type == pygame.KEYDOWN and e.key == pygame.K_ESCAPE) for e in events
-        )
-        return None if any(closing) else events
+        pygame, events = self.pygame, list[Any]()
+        while (event := pygame.event.poll()).type != pygame.NOEVENT:
+            if event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE):
+                if not events:
+                    return None
+                pygame.event.post(event)  # what came before it still counts
+                break
+            events.append(event)
+        return events
 
     def close(self) -> None:
         self.pygame.display.quit()

@@ -13,6 +13,7 @@ from PIL import Image
 
 from f3_agents import train
 from f3_envs.grid.screen import FIRST_CLICK
+from f3_envs.runtime.window import Window
 
 TINY = f"{Path(__file__).parents[2]}/examples/tiny_agent.py:TinyAgent"
 KEYS = ["Up", "Down", "Left", "Right"]
@@ -155,3 +156,14 @@ def test_race_prints_standings_and_writes_a_gif(f3, runs, tmp_path):
     ]
     assert Image.open(tmp_path / "r.gif").n_frames > 5
     assert "made for F3/Sokoban-v0" in f3("race", runs / "f3", runs / "pattern").stderr
+
+
+def test_keys_that_came_before_escape_still_count(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    window = Window("test")
+    pygame = window.pygame
+    for key in (pygame.K_UP, pygame.K_ESCAPE):
+        pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=key))
+    assert [event.key for event in window.events() if event.type == pygame.KEYDOWN] == [pygame.K_UP]
+    assert window.events() is None
+    window.close()
