@@ -12,6 +12,7 @@ ARROWS, USE, FIRST_CLICK = 4, 4, 5
 RESTART, UNDO = -1, -2  # which the model does not predict
 ON_ENTER, ON_CLICK, ON_USE, ON_PUSH, TRIGGERS = range(5)
 KNOWN, UNTESTED, UNTESTED_PUSH, FATAL = range(4)  # how far a prediction can be trusted
+ROWS, COLUMNS = range(2)  # the fields of `Model.reach`
 NOWHERE = 0  # the avatar's cell when there is none
 
 
@@ -68,7 +69,8 @@ def _click(model: Model, ground: Bytes, cell: int) -> bool:
     kind, changed = ground[cell], False
     if model.local[kind]:
         for k in range(len(model.reach)):
-            row, column = cell // model.width + model.reach[k, 0], cell % model.width + model.reach[k, 1]
+            row = cell // model.width + model.reach[k, ROWS]
+            column = cell % model.width + model.reach[k, COLUMNS]
             if 0 <= row < len(ground) // model.width and 0 <= column < model.width:
                 other = row * model.width + column
                 changed |= model.cycle[ground[other]] != ground[other]

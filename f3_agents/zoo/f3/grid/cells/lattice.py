@@ -113,7 +113,7 @@ def shapes(picture: Bytes) -> tuple[Ints, Ints]:
                 if 0 <= v < height and 0 <= u < width and labels[v, u] < 0 and picture[v, u] == picture[y, x]:
                     labels[v, u], stack[depth] = count, v * width + u
                     depth += 1
-        boxes[count, 0], boxes[count, 1], boxes[count, 2], boxes[count, 3] = top, left, bottom, right
+        boxes[count] = top, left, bottom, right
         count += 1
     return labels, boxes[:count]
 
@@ -121,7 +121,8 @@ def shapes(picture: Bytes) -> tuple[Ints, Ints]:
 def _corners(frame: Bytes) -> tuple[Ints, Ints]:
     """The y and x of the points where an outline turns or meets the frame's edge, badges and thin lines aside."""
     labels, boxes = shapes(frame)
-    badge = (boxes[:, 2:].min(axis=1) <= MARGIN) | (boxes[:, :2].max(axis=1) >= SIDE - MARGIN)
+    top, left, bottom, right = boxes.T
+    badge = (np.minimum(bottom, right) <= MARGIN) | (np.maximum(top, left) >= SIDE - MARGIN)
     blocks = (
         (frame[:-1, :-1] == frame[1:, 1:])
         & (frame[1:, :-1] == frame[:-1, 1:])

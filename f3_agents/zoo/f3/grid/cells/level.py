@@ -143,7 +143,7 @@ class Level:
         moments, prior = self.learner.moments, self._prior
         if not moments or not moments[-1].changed or self._rereadings >= MAX_REREADINGS:
             return
-        if (delay := likeliest_delay(self.learner.scene, moments, self._memory.delay)) != self._memory.delay:
+        if (delay := likeliest_delay(moments, self._memory.delay)) != self._memory.delay:
             if prior.delay != delay:
                 prior.drop(*_CLICK_TOPICS)
                 prior.tracker.dead = {

@@ -7,7 +7,7 @@ from f3_agents.zoo.f3.grid.cells.kinds import NONE
 from f3_agents.zoo.f3.grid.cells.mechanics.interacting import read_use
 from f3_agents.zoo.f3.grid.cells.mechanics.recolouring import read_click
 from f3_agents.zoo.f3.grid.cells.mechanics.switches import read_turns
-from f3_agents.zoo.f3.grid.cells.mechanics.timing import Moment
+from f3_agents.zoo.f3.grid.cells.mechanics.timing import Moment, is_patch
 from f3_agents.zoo.f3.grid.cells.rules import PUSH, Topic
 from f3_agents.zoo.f3.grid.cells.scene import Scene
 from f3_envs.arrays import Bytes
@@ -28,7 +28,8 @@ def moment_of(scene: Scene, causes: Causes, changed: list[int]) -> Moment:
     clicked = causes.action - FIRST_CLICK if causes.action >= FIRST_CLICK else NONE
     on_object = clicked != NONE and scene.is_object(scene.now.ground.item(clicked))
     accounted = (touched and causes.due == NONE and not scene.memory.delay) or causes.action == USE
-    return Moment(clicked, on_object, [] if accounted else changed)
+    unexplained = [] if accounted else changed
+    return Moment(clicked, on_object, unexplained, is_patch(scene, unexplained))
 
 
 def read_effects(scene: Scene, model: Model, view: Bytes, causes: Causes, changed: list[int]) -> None:

@@ -7,6 +7,8 @@ from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.rules import CARRY, Question, Topic
 from f3_agents.zoo.f3.grid.cells.scene import Scene
 
+PAIR = 2
+
 
 def read_carry(scene: Scene, entry: int, end: int) -> None:
     ground = scene.now.ground
@@ -41,10 +43,13 @@ def tabulate(scene: Scene, model: Model) -> None:
             links[end] = cell
     links[list(scene.links)] = list(scene.links.values())
     for kind, _, exit_kind in scene.memory.about(Topic.EXIT):
-        exits = [cell for cell in (ground == exit_kind).nonzero()[0].tolist() if cell not in links]
-        for cell in (
-            ((ground == kind) & (links == NONE)).nonzero()[0].tolist() if enter[kind] == CARRY else ()
-        ):
+        if enter[kind] != CARRY:
+            continue
+        free = ground == exit_kind
+        free[links[links != NONE]] = False
+        if len(exits := free.nonzero()[0].tolist()) > PAIR:
+            continue
+        for cell in ((ground == kind) & (links == NONE)).nonzero()[0].tolist():
             if len(others := [end for end in exits if end != cell]) == 1:
                 links[cell] = others[0]
 

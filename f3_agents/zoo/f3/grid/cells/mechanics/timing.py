@@ -22,17 +22,20 @@ class Moment(NamedTuple):
     clicked: int  # a cell, or NONE
     on_object: bool
     changed: list[int]  # cells whose change the avatar does not explain
+    is_patch: bool = False  # they are several, and joined, as those that one click recolours
 
 
-def likeliest_delay(scene: Scene, moments: list[Moment], current: int) -> int:
+def is_patch(scene: Scene, cells: list[int]) -> bool:
+    return 1 < len(cells) <= MAX_LOCAL_CELLS and len(patch_around(scene, cells[0], cells)) == len(cells)
+
+
+def likeliest_delay(moments: list[Moment], current: int) -> int:
     """The delay that best accounts for a level's changes by its clicks. A coincidence is not enough to change it."""
 
     def fit(cause: Moment, effect: Moment) -> float:
         if not effect.changed or cause.clicked == NONE:
             return 0.0
-        around = 1 < len(effect.changed) <= MAX_LOCAL_CELLS and cause.clicked in effect.changed
-        around = around and len(patch_around(scene, cause.clicked, effect.changed)) == len(effect.changed)
-        return 1 + 0.4 * cause.on_object + around
+        return 1 + 0.4 * cause.on_object + (effect.is_patch and cause.clicked in effect.changed)
 
     recent = moments[-DELAY_WINDOW:]
     merits = [sum(map(fit, recent, recent[delay:])) for delay in range(MAX_DELAY + 1)]

@@ -17,7 +17,8 @@ def click_targets(scene: Scene, ground: Bytes) -> dict[int, int]:
     if len(ground) <= FEW_CELLS and not scene.lattice.patterned:
         cells = np.arange(len(ground))
     else:
-        middles = (boxes[:, 0] + boxes[:, 2] - 1) // 2 * scene.width + (boxes[:, 1] + boxes[:, 3] - 1) // 2
+        top, left, bottom, right = boxes.T
+        middles = (top + bottom - 1) // 2 * scene.width + (left + right - 1) // 2
         cells = np.where(
             flat[middles] == np.arange(len(boxes)), middles, np.unique(flat, return_index=True)[1]
         )
