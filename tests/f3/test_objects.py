@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from f3_agents.zoo.f3.controller import Action, Controller
+from f3_agents.zoo.f3.controller import Action, Controller, Decision
 from f3_agents.zoo.f3.grid import turns
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, LEFT, MOVES, RESET, RIGHT, UP
 from f3_agents.zoo.f3.grid.objects.goals import GOALS
@@ -17,6 +17,7 @@ from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 
 COLOURS = dict(zip(".#abcdos*", (5, 3, 9, 8, 14, 12, 11, 15, 0), strict=True))
+BAR = 6  # its colour
 HEADINGS = {UP: (-1, 0), DOWN: (1, 0), LEFT: (0, -1), RIGHT: (0, 1)}
 SIZE, CORNER = 3, 8  # pixels: of a cell, and from the frame's edge to the board
 
@@ -115,10 +116,50 @@ STORIES = {
         "..s... ..a... ....bb", UP,
         "..a... ...... ....cc",
     ),
+    "facing": (  # it has never turned left from facing down
+        "ac.... ac.... ...... ......", RIGHT,
+        "..ac.. ..ac.. ...... ......", RIGHT,
+        "....ac ....ac ...... ......", LEFT,
+        "..ca.. ..ca.. ...... ......", DOWN,
+        "...... ...... ..aa.. ..cc..", LEFT,
+        "...... ...... ca.... ca....",
+    ),
+    "carrying": (
+        "a...... .bb.... ....... ....bb.", RIGHT,
+        ".a..... .bb.... ....... ....bb.", INTERACT,
+        ".a..... .**.... ....... ....bb.", RIGHT,
+        "..a.... ..**... ....... ....bb.", INTERACT,
+        "..a.... ..bb... ....... ....bb.", RIGHT,
+        "...a... ..bb... ....... ....bb.", RIGHT,
+        "....a.. ..bb... ....... ....bb.", DOWN,
+        "....... ..bba.. ....... ....bb.", DOWN,
+        "....... ..bb... ....a.. ....bb.", INTERACT,
+        "....... ..bb... ....a.. ....**.",
+    ),
+    "jumping": (  # the second time, something else has changed
+        "a..s.....s. ........... bb.........", RIGHT,
+        ".a.s.....s. ........... bb.........", RIGHT,
+        "..as.....s. ........... bb.........", RIGHT,
+        "...s.....sa ........... bb.........", RESET,
+        "a..s.....s. ........... cc.........", RIGHT,
+        ".a.s.....s. ........... cc.........", RIGHT,
+        "..as.....s. ........... cc.........", RIGHT,
+        "...s.....sa ........... cc.........",
+    ),
+    "collecting": (
+        "a.o..o..", RIGHT,
+        ".ao..o..", RIGHT,
+        "..a..o..", RIGHT,
+        "...a.o..", RIGHT,
+        "....ao..", RIGHT,
+        ".....a..", RIGHT,
+        "......a.",
+    ),
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", MECHANICS)
+# Refilling changes no board, and has its own test below.
+@pytest.mark.parametrize("name", [name for name in MECHANICS if name != "refilling"])
 def test_a_mechanic_foresees_what_the_others_cannot(name):
     *seen, action, last = STORIES[name]
     expected = draw(board(last))
@@ -130,6 +171,72 @@ def test_a_mechanic_foresees_what_the_others_cannot(name):
     full, lacking = watch(*seen), watch(*seen, without=[name])
     assert (foreseen(full), foreseen(lacking)) == (True, False)
     assert set(full.model.describe()) - set(lacking.model.describe())
+
+
+def with_bar(text, left):
+    frame = draw(board(text))
+    frame[62:, : 6 * left] = BAR
+    return frame
+
+
+def corridor(place, marks):
+    return marks[:place] + "a" + marks[place + 1 :]
+
+
+def test_refilling_foresees_the_actions_that_a_thing_gives_back():
+    def refill(mechanics):
+        level = Level(with_bar(corridor(0, "....o...o"), 10), [RIGHT], mechanics, Overlays())
+        for place, left in enumerate([9, 8, 7, 10, 9, 8, 7], 1):
+            level.take(Action(RIGHT), [with_bar(corridor(place, "....o...o"), left)], lost=False)
+        return level.record.budget.used, forecast(level, RIGHT).refill
+
+    assert (refill(MECHANICS), refill(MECHANICS.keys() - {"refilling"})) == ((3, 4), (3, 0))
+
+
+def test_a_bar_that_has_ended_an_attempt_shows_the_budget_of_the_next_level():
+    def walk(overlays, lefts):
+        level = Level(with_bar(corridor(0, "." * 12), lefts[0]), [RIGHT], MECHANICS, overlays)
+        for place, left in enumerate(lefts[1:], 1):
+            level.take(Action(RIGHT), [with_bar(corridor(place, "." * 12), left or 0)], lost=left is None)
+        return level.record.budget.limit
+
+    overlays = Overlays()
+    assert walk(overlays, [4, 3, 2, 1, 0, None]) == 5
+    assert (walk(overlays, [10, 9, 8, 7]), walk(Overlays(), [10, 9, 8, 7])) == (11, None)
+
+
+def test_a_mark_at_the_edge_joins_the_state_once_it_explains_a_move():
+    def frame(place, lit):
+        frame = draw(board(corridor(place, "......")))
+        frame[63, 2] = BAR + lit
+        return frame
+
+    level, states = Level(frame(0, False), [RIGHT, INTERACT], MECHANICS, Overlays()), []
+    for kind, place, lit in [
+        (INTERACT, 0, 1),
+        (INTERACT, 0, 0),
+        (RIGHT, 0, 0),
+        (INTERACT, 0, 1),
+        (RIGHT, 1, 1),
+    ]:
+        level.take(Action(kind), [frame(place, lit)], lost=False)
+        states.append(len(level.record.edges))
+    assert states == [1, 1, 1, 1, 3]
+
+
+def test_a_kick_ends_at_what_has_stopped_one_and_is_known_in_the_next_level():
+    first = watch(
+        "a..bb......#", RIGHT, ".a.bb......#", RIGHT, "..abb......#", RIGHT, "..a....bb..#", RIGHT,
+        "...a...bb..#", RIGHT, "....a..bb..#", RIGHT, ".....a.bb..#", RIGHT, "......abb..#", RIGHT, "......a..bb#",
+    )  # fmt: skip
+    second = Level(draw(board("a.bb...#")), [RIGHT], MECHANICS, Overlays(), first.model)
+    second.take(Action(RIGHT), [draw(board(".abb...#"))], lost=False)
+    assert np.array_equal(painted(forecast(second, RIGHT).after), draw(board(".a...bb#")))
+
+
+def test_a_thing_keeps_its_number_when_it_comes_out_from_under_another():
+    level = watch("a.ss..", RIGHT, ".ass..", RIGHT, "..ss..", DOWN, "..ss.. ..a...")
+    assert [(thing.colour, thing.y) for thing in level.state.things] == [(15, CORNER), (9, CORNER + SIZE)]
 
 
 def test_a_move_fails_once_what_it_shortens_is_used_up():
@@ -146,12 +253,14 @@ def test_a_death_is_blamed_on_a_colour_unless_the_actions_ran_out():
     assert forecast(level, RIGHT).fatal
 
 
+ERRATIC = "babacadacabadabacadab"  # the colours that clicks give to a tile
+
+
 def test_a_mechanic_that_keeps_being_wrong_is_dropped():
-    places = [0, 1, 3, 6, 10, 15, 2, 8, 16, 4, 11, 0, 9]
-    boards = ["." * place + "a" + "." * (16 - place) for place in places]
-    story = [each for text in boards for each in (RIGHT, text)][1:]
-    assert any("moves blue" in rule for rule in watch(*story[:7]).model.describe())
-    assert not any("moves blue" in rule for rule in watch(*story).model.describe())
+    story = ["aa", *(each for mark in ERRATIC for each in (click(0, 0), mark * 2))]
+    assert any("a click paints" in rule for rule in watch(*story[:7]).model.describe())
+    story += [each for mark in "cdbdcbcdbcd" for each in (click(0, 0), mark * 2)]
+    assert not any("a click paints" in rule for rule in watch(*story).model.describe())
 
 
 def test_a_thing_is_followed_while_it_is_partly_hidden():
@@ -236,6 +345,41 @@ class Tiles(Game):
         return super().step(action)
 
 
+class Crates(Game):
+    """`a` pushes each `c`."""
+
+    def restart(self):
+        super().restart()
+        self.crates = {tuple(cell) for cell in np.argwhere(self.ground == "c")}
+        self.ground[self.ground == "c"] = "."
+
+    def frame(self):
+        ground = self.ground.copy()
+        self.ground[tuple(np.transpose(list(self.crates)))] = "c"
+        frame, self.ground = super().frame(), ground
+        return frame
+
+    def step(self, action):
+        heading = HEADINGS.get(action.kind, (0, 0))
+        ahead, beyond = (tuple(self.pieces["a"][0] + np.multiply(heading, n)) for n in (1, 2))
+        if ahead in self.crates:
+            if beyond in self.crates or self.ground[beyond] == "#":
+                return False
+            self.crates ^= {ahead, beyond}
+        return super().step(action)
+
+
+class Keyed(Tiles):
+    """A picture with a pixel for each tile shows, in other colours, which ones to click."""
+
+    PICTURE = np.array([[1, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1]], bool)
+
+    def frame(self):
+        frame = super().frame()
+        frame[40:43, 40:44] = np.where(self.PICTURE, COLOURS["o"], COLOURS["s"])
+        return frame
+
+
 def field(*marks, side=15):
     cells = np.full((side, side), ".")
     for row, column, text in marks:
@@ -265,6 +409,14 @@ GAMES = {
         "a.a.a.a...b.a.b.a ................. a.a.a.a...a.b.b.a ................. a.a.a.a...b.a.a.b",
         lambda game: np.array_equal(game.ground[:, :7], game.ground[:, 10:]),
     ),
+    "gathering": lambda: Crates(
+        "########### #a........# #.c.......# #.........# #...c.....# #......ooo# #......ooo# #.........# ###########",
+        lambda game: all(game.ground[crate] == "o" for crate in game.crates),
+    ),
+    "legend": lambda: Keyed(
+        "a.a.a.a ....... a.a.a.a ....... a.a.a.a",
+        lambda game: np.array_equal(game.ground[::2, ::2] == "b", Keyed.PICTURE),
+    ),
     "order": lambda: Game(
         field(
             (6, 6, "a"),
@@ -278,6 +430,26 @@ GAMES = {
         lambda game: game.trail[-4:] == list("scod"),
     ),
 }
+
+
+class Dial(Game):
+    """Each move of `a` onto `s` turns the large figure. It wins on the small one, once the two look alike."""
+
+    def restart(self):
+        super().restart()
+        self.figure = np.rot90(self.ground[1:4, 10:12] == "o", 1)
+
+    def frame(self):
+        frame, figure = super().frame(), np.kron(self.figure, np.ones((2, 2), bool))
+        frame[54 : 54 + len(figure), 8 : 8 + figure.shape[1]][figure] = COLOURS["o"]
+        return frame
+
+    def step(self, action):
+        was_on = "s" in self.under("a")
+        super().step(action)
+        if "s" in self.under("a") and not was_on:
+            self.figure = np.rot90(self.figure)
+        return "o" in self.under("a") and np.array_equal(self.figure, self.ground[1:4, 10:12] == "o")
 
 
 def actions_to_win(player, game, limit):
@@ -294,19 +466,27 @@ def actions_to_win(player, game, limit):
 @pytest.mark.parametrize("name", GOALS)
 def test_a_goal_wins_a_game_that_exploring_does_not(name):
     others = [other for other in GOALS if other != name]
-    assert actions_to_win(ObjectPlayer(others, random.Random(0)), GAMES[name](), 90)
-    assert not actions_to_win(ObjectPlayer(list(GOALS), random.Random(0)), GAMES[name](), 90)
+    assert actions_to_win(ObjectPlayer(others, random.Random(0)), GAMES[name](), 70)
+    assert not actions_to_win(ObjectPlayer(list(GOALS), random.Random(0)), GAMES[name](), 70)
+
+
+def test_a_figure_is_turned_like_its_model_before_that_is_visited():
+    game = Dial(field((6, 2, "a.s"), (1, 10, "o. o. oo"), side=14), lambda game: False)
+    player = ObjectPlayer([name for name in GOALS if name != "reference"], random.Random(0))
+    assert actions_to_win(player, game, 70)
+    assert player.belief().goal == "a figure matches its model, which is then visited"
+
+
+def first_goal(player):
+    game = Tiles("a.a.a.a...b.a.b.a", lambda game: False)
+    player.begin_level(game.frame(), game.kinds)
+    while (decision := player.act()).reason != "goal":
+        game.step(decision.action)
+        player.observe(decision, [game.frame()], False, False)
+    return player.belief().goal
 
 
 def test_the_goal_that_won_a_level_is_tried_first_in_the_next():
-    def first_goal(player):
-        game = Tiles("a.a.a.a...b.a.b.a", lambda game: False)
-        player.begin_level(game.frame(), game.kinds)
-        while (decision := player.act()).reason != "goal":
-            game.step(decision.action)
-            player.observe(decision, [game.frame()], False, False)
-        return player.belief().goal
-
     taught = ObjectPlayer((), random.Random(0))
     assert actions_to_win(taught, Tiles("a.a.a.a", lambda game: "a" not in game.ground), 90)
     assert first_goal(taught) == "no blue is left bare"
@@ -334,6 +514,27 @@ def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_le
     assert controller.belief().goal.startswith("pieces lie in their")
     assert "The right key moves blue" in " ".join(controller.rules())
     assert set(play(Controller(F3Settings(objects=False)), slot(9, 2), len(first))) == {"cells"}
+
+
+def test_a_level_that_keeps_defying_the_rules_is_begun_anew():
+    def first_decision(marks):
+        player = ObjectPlayer((), random.Random(0))
+        player.begin_level(draw(board("aa")), [CLICK])
+        for mark in marks:
+            player.observe(Decision(click(0, 0), "random"), [draw(board(mark * 2))], False, False)
+        return player.act().action.kind == RESET, bool(player.rules())
+
+    assert first_decision("ba" * 10) == (False, True)
+    assert first_decision(ERRATIC) == (True, False)
+
+
+def test_a_level_that_the_other_model_won_still_confirms_a_goal():
+    player, game = ObjectPlayer((), random.Random(0)), Tiles("a.a.a.a", lambda game: "a" not in game.ground)
+    player.begin_level(game.frame(), game.kinds)
+    for column in (0, 2, 4, 6):
+        won = game.step(click(0, column))
+        player.observe(Decision(click(0, column), "random"), [game.frame()], won, False)
+    assert first_goal(player) == "no blue is left bare"
 
 
 def test_an_unknown_part_is_named():

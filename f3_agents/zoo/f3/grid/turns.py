@@ -4,8 +4,8 @@ from f3_agents.zoo.f3.grid.decision import Decision
 
 # Actions that get nowhere, after which a turn passes to the other model.
 CELLS_PATIENCE, OBJECTS_PATIENCE = 50, 150
-SLOW = 0.2  # what such an action counts for if the cell model foresaw it, and so may only need time
-PROVEN = 3  # multiplies it for the model that won last
+SLOW = 0.5  # what such an action counts for if the cell model foresaw it, and so may only need time
+PROVEN = 2  # multiplies it for the model that won last
 
 
 class Turns:
@@ -19,7 +19,8 @@ class Turns:
         if won:
             self._winner = self.objects_play
             return
-        if decision.surprised or decision.reason not in ("goal", "experiment"):
+        idle = not (decision.had_effect or self.objects_play)
+        if decision.surprised or idle or decision.reason not in ("goal", "experiment"):
             misread = decision.surprised and decision.had_effect
             self._wasted += 1 if self.objects_play or misread else SLOW
         patience = OBJECTS_PATIENCE if self.objects_play else CELLS_PATIENCE

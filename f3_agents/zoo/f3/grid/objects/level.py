@@ -1,54 +1,34 @@
 """One level's frames, read as things. When an overlay is found, they are read again without it."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, UNDO, Action
+from f3_agents.zoo.f3.grid.objects.budget import Budget
 from f3_agents.zoo.f3.grid.objects.model import Model
-from f3_agents.zoo.f3.grid.objects.perception import overlays
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
+from f3_agents.zoo.f3.grid.objects.perception.counters import Counters
+from f3_agents.zoo.f3.grid.objects.perception.overlays import (
+    THICKEST,
+    Overlays,
+    around,
+    read_gauge,
+    without_pointer,
+)
 from f3_agents.zoo.f3.grid.objects.perception.pixels import Pixels, Planes
-from f3_agents.zoo.f3.grid.objects.perception.things import Things, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import State, Things, get, present
+from f3_agents.zoo.f3.grid.objects.perception.tiles import Tiling, find_tiling
 from f3_agents.zoo.f3.grid.objects.perception.tracking import Tracker
 from f3_agents.zoo.f3.grid.objects.record import Record
 from f3_agents.zoo.f3.grid.objects.scene import NOTHING, Move, Scene, Transition
 from f3_envs.arrays import Bytes
 
 MAX_REREADINGS = 8
-REFILL = 16  # pixels of the bars that change at once when an attempt starts again by itself
+REFILL = 16  # pixels of the bars that change at once when they are refilled
 MOSTLY = 0.7
-POINTER_SIGHTINGS = 2  # at different places
-
-
-class Overlays:
-    """Those of a game. They stay the same from level to level."""
-
-    def __init__(self) -> None:
-        self.bars: Pixels = 0
-        self.click: Action | None = None  # the last, whose mark may outlive its level
-        self._sightings: defaultdict[int, set[Action]] = defaultdict(set)
-
-    @property
-    def pointer(self) -> list[int]:
-        return [colour for colour, clicks in self._sightings.items() if len(clicks) >= POINTER_SIGHTINGS]
-
-    def watch(self, before: Planes, action: Action, after: Planes) -> bool:
-        """True if there is a new one."""
-        known, clicks = (self.bars, self.pointer), [self.click] if self.click else []
-        if action.kind == CLICK:
-            self.click = action
-            clicks.append(action)
-            for colour in overlays.pointer_colours(before, after, action.x, action.y):
-                self._sightings[colour].add(action)
-        marks = px.union(before[colour] ^ after[colour] for colour in self._sightings)
-        self.bars |= overlays.bar_lines(
-            before, after, marks & px.union(overlays.around(c.x, c.y) for c in clicks)
-        )
-        return known != (self.bars, self.pointer)
 
 
 class _Step(NamedTuple):
@@ -56,35 +36,43 @@ class _Step(NamedTuple):
     planes: Planes
     animation: int  # a hash of how the reply's other frames differ from its last, or 0
     lost: bool
+    click: Action  # the latest, whose mark may show
 
 
 class Level:
-    def __init__(self, frame: Bytes, kinds: Sequence[int], mechanics: Sequence[str], drawn: Overlays) -> None:
-        self._first, self._kinds, self._mechanics, self._overlays = (
-            px.planes_of(frame),
-            kinds,
-            mechanics,
-            drawn,
-        )
+    def __init__(
+        self,
+        frame: Bytes,
+        kinds: Sequence[int],
+        mechanics: Sequence[str],
+        drawn: Overlays,
+        earlier: Model | None = None,
+    ) -> None:
+        self._first, self._kinds, self._overlays = px.planes_of(frame), kinds, drawn
+        self._mechanics, self._earlier = mechanics, earlier
         self._steps: list[_Step] = []
-        self._rereadings, self._first_click = 0, drawn.click
+        self._shown: Planes = self._first  # the latest frame, overlays and all
+        self._rereadings, self._first_click, self._tiling = 0, drawn.click, Tiling()
         self._read_all()
 
     def _read_all(self) -> None:
         self._bars, self._pointer = self._overlays.bars, self._overlays.pointer
-        self._start, self._click = tuple(plane & ~self._bars for plane in self._first), self._first_click
-        if self._click and (later := next((s for s in self._steps if s.action.kind == CLICK), None)):
+        self._start = tuple(plane & ~self._bars for plane in self._first)
+        if later := next((step for step in self._steps if self._moves_pointer(step)), None):
             # The last level's last click still shows, and the next one uncovers what is under it.
             shown = tuple(plane & ~self._bars for plane in later.planes)
-            self._start = overlays.without_pointer(self._start, shown, self._pointer, *self._click[1:])
-        self._planes, self._shown = self._start, self._first
-        self._tracker = Tracker(self._planes, self._bars)
+            self._start = without_pointer(self._start, shown, self._pointer, self._first_click)
+        self._planes = self._start
+        self._tracker = Tracker(self._planes, self._bars, self._tiling)
         self.state = self.start = self._tracker.first
-        self._states = {self._planes: self.state}  # so that the same frame is always the same state
+        self._states: dict[Hashable, State] = {(self._planes, frozenset(), 0): self.state}
+        self._counted, self._counters = self._overlays.counters, Counters(self._overlays.counters)
         self.scene = Scene(self.state, self._planes, self._kinds)
-        self.model, self.record = Model(self.scene, self._mechanics), Record(self.scene)
-        self.attempt: list[Things] = []  # the states since the last restart
-        self.expected = self.state.things  # of the last step
+        self.model, self.record = (
+            Model(self.scene, self._mechanics, self._earlier),
+            Record(self.scene, Budget(self._overlays.budgeted)),
+        )
+        self._begin_attempt(self._first)
         self._spent: set[tuple[object, Move]] = set()  # moves that ended an attempt once, and were excused
         for step in self._steps:
             self._read(step)
@@ -93,52 +81,100 @@ class Level:
         before = self._steps[-1].planes if self._steps else self._first
         shown = np.array(frames) != frames[-1]
         animation = zlib.crc32(shown.any(axis=0).tobytes()) if shown.any() else 0
-        self._steps.append(step := _Step(action, px.planes_of(frames[-1]), animation, lost))
-        news = action.kind != RESET and not lost and self._overlays.watch(before, action, step.planes)
-        first_click = action.kind == CLICK and all(s.action.kind != CLICK for s in self._steps[:-1])
-        if (news or (first_click and self._pointer)) and self._rereadings < MAX_REREADINGS:
+        click = action if action.kind == CLICK else self._overlays.click
+        self._steps.append(step := _Step(action, px.planes_of(frames[-1]), animation, lost, click))
+        movers = present(self.state.things, self.scene.paths).values()
+        pieces = px.union(
+            thing.pixels for thing in movers if min(thing.look.height, thing.look.width) > THICKEST
+        )
+        news = action.kind != RESET and not lost and self._overlays.watch(before, action, step.planes, pieces)
+        if action.kind == CLICK and not (lost or self._tiling.side):
+            self._tiling = find_tiling(self._start, before, step.planes, action.x, action.y) or self._tiling
+            news |= bool(self._tiling.side)
+        uncovers = self._moves_pointer(step) and not any(map(self._moves_pointer, self._steps[:-1]))
+        may_reread = self._rereadings < MAX_REREADINGS
+        if not (may_reread and (news or uncovers)):
+            self._read(step)
+        self._overlays.counters = self._counters.pixels
+        if may_reread and (news or uncovers or self._counted != self._counters.pixels):
             self._rereadings += 1
             self._read_all()
-        else:
-            self._read(step)
+
+    def forget(self) -> None:
+        """Go back to the first frame, without what the steps since have taught."""
+        self._steps.clear()
+        self._read_all()
 
     def _board(self, step: _Step) -> Planes:
         planes = tuple(plane & ~self._bars for plane in step.planes)
-        self._click = step.action if step.action.kind == CLICK else self._click
-        if self._click is None:
-            return planes
         earlier = self._start if step.action.kind == RESET else self._planes
-        return overlays.without_pointer(planes, earlier, self._pointer, self._click.x, self._click.y)
+        return without_pointer(planes, earlier, self._pointer, step.click)
+
+    def clearing_click(self) -> Action | None:
+        """Where the last level's last click still shows: a click on the background, as far from it as can be."""
+        click = self._first_click
+        if self._steps or not any(
+            self._first[look.colour] & around(click.x, click.y) for look in self._pointer
+        ):
+            return None
+        return max(self.pixels_of(Move(CLICK)), key=lambda far: abs(far.x - click.x) + abs(far.y - click.y))
+
+    def _moves_pointer(self, step: _Step) -> bool:
+        """Whether it has left the place that it had in the first frame."""
+        near = around(self._first_click.x, self._first_click.y)
+        return any(
+            2 * (first & ~step.planes[look.colour]).bit_count() > first.bit_count()
+            for look in self._pointer
+            if (first := self._first[look.colour] & near)
+        )
+
+    def _state(self, before: State, old: Planes, new: Planes, step: _Step, expected: Things) -> State:
+        """Also moves on to the state that this frame had when it was first seen, if what is hidden is the same."""
+        things, scenery, _ = self._tracker.read(before, old, new, expected, step.action.kind in MOVES)
+        counted = tuple(
+            now & ~first & self._counted for now, first in zip(step.planes, self._first, strict=True)
+        )
+        hidden = frozenset(t for t in things if t and not t.pixels & new[t.colour])
+        state = State(things, scenery, px.checksum(counted))
+        self.state, self._planes = self._states.setdefault((new, hidden, state.counters), state), new
+        return state
 
     def _read(self, step: _Step) -> None:
         before, move, planes, record = self.state, self.move_of(step.action), self._board(step), self.record
         if move.kind == RESET:
-            self.expected = self.scene.first.things
-            restarted = self._tracker.read(self.scene.first, self._start, planes, self.expected, False)
-            self.state = self._states.setdefault(planes, restarted)
-            self._planes, self.attempt, record.budget.used, self.start = planes, [], 0, self.state
-            self._shown = step.planes
+            self._state(self.scene.first, self._start, planes, step, self.scene.first.things)
+            self.start = self.state
+            self._begin_attempt(step.planes)
             record.arrive(self.state)
             return
-        self.expected, after = self.forecast(move), before
-        if not step.lost:
-            after = self._tracker.read(before, self._planes, planes, self.expected, move.kind in MOVES)
-            self.state, self._planes = self._states.setdefault(planes, after), planes
-            self.attempt.append(self.state.things)
-        refilled = (px.difference(self._shown, step.planes) & self._bars).bit_count() > REFILL
+        after, shown = before, self._shown
         self._shown = step.planes
-        if refilled and self.state == self.start != before and not step.lost:  # a life was lost
+        jumped = not step.lost and (px.difference(shown, step.planes) & self._bars).bit_count() > REFILL
+        if not step.lost:
+            after = self._state(before, self._planes, planes, step, self.forecast(move))
+            self.attempt.append(self.state.things)
+            if not jumped and move.kind != UNDO:
+                self._counters.watch(self._full, shown, step.planes, self._bars)
+                self._counters.compare((before, move), shown, self.state.things)
+        if jumped and self.state.things == self.start.things != before.things:  # a life was lost
             record.budget.spend(True)
-            self.attempt, record.budget.used = [], 0
+            self._begin_attempt(step.planes)
         elif record.budget.spend(step.lost) and (before, move) not in self._spent:
             self._spent.add((before, move))
         elif move.kind == UNDO:
             record.arrive(self.state)
         else:
-            forecast = self.model.learn(Transition(before, move, after, step.lost))
+            refill = record.budget.read_bars(read_gauge(self._full, step.planes, self._bars), jumped)
+            forecast = self.model.learn(Transition(before, move, after, step.lost, refill))
             record.visited |= record.visits(forecast)
-            record.add(Transition(before, move, self.state, step.lost), step.animation)
+            record.add(Transition(before, move, self.state, step.lost, forecast.refill), step.animation)
+        self._overlays.budgeted = record.budget.shown
         self.scene.look(self.state, self._planes)
+
+    def _begin_attempt(self, shown: Planes) -> None:
+        self._shown = self._full = shown
+        self.attempt: list[Things] = []  # the states since
+        self.record.budget.restart()
 
     def forecast(self, move: Move) -> Things:
         if known := self.record.edges[self.state].get(move):
@@ -164,12 +200,15 @@ class Level:
         ]
         return Move(CLICK, shown[-1] if shown else NOTHING)
 
+    def _background(self) -> Pixels:
+        return px.union(self._planes) & ~px.union(thing.pixels for thing in self.state.things if thing)
+
     def pixels_of(self, move: Move) -> list[Action]:
         """The actions that make a move. Clicks are on what shows of its thing, from the middle outwards."""
         if move.kind != CLICK:
             return [Action(move.kind)]
         thing = get(self.state.things, move.thing)
-        shown = thing.pixels & self._planes[thing.colour] if thing else 0
+        shown = thing.pixels & self._planes[thing.colour] if thing else self._background()
         points = np.argwhere(px.to_mask(shown or px.FRAME))
         order = np.abs(points - points.mean(axis=0)).sum(axis=1).argsort(kind="stable")
         return [Action(CLICK, x, y) for y, x in points[order].tolist()]

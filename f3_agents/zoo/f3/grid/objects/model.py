@@ -4,18 +4,29 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
-from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast
+from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
+from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import State, get
-from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Selection, Transition
+from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
 
 MAX_FORECASTS = 40_000  # that are kept
+MAX_RELEARNINGS = 8  # of a level's history, each time that the avatar turns out to be another object
 GRACE = 6  # wrong forecasts that a mechanic is allowed beyond its right ones
 
 
 class Model:
-    def __init__(self, scene: Scene, names: Iterable[str]) -> None:
-        self.scene, chosen = scene, set(names)
-        self._mechanics = {name: make(scene) for name, make in MECHANICS.items() if name in chosen}
+    def __init__(self, scene: Scene, names: Iterable[str], earlier: "Model | None" = None) -> None:
+        self.scene, self._names = scene, set(names)
+        self._forerunners: dict[str, Mechanic] = earlier._kept if earlier else {}
+        self._history: list[Transition] = []
+        self._relearnings = 0
+        self.errors = 0  # steps of which some mechanic's forecast was wrong
+        self._begin()
+
+    def _begin(self) -> None:
+        self._mechanics = {name: make(self.scene) for name, make in MECHANICS.items() if name in self._names}
+        for name, mechanic in self._forerunners.items():
+            self._mechanics[name].inherit(mechanic)
         self._right: Counter[str] = Counter()
         self._wrong: Counter[str] = Counter()
         self._kept = dict(self._mechanics)
@@ -33,9 +44,19 @@ class Model:
         expected = self.predict(step.before, self.scene.selection(step.before.things), step.move)
         if step.lost or expected.after != step.after.things or len(self._forecasts) > MAX_FORECASTS:
             self._forecasts.clear()
+        avatar = self.scene.avatar
         if not step.lost:
             self._judge(step)
             self.scene.note(step)
+        if self.scene.avatar != avatar and self._relearnings < MAX_RELEARNINGS:
+            self._relearnings += 1
+            self._begin()
+            for earlier in self._history:
+                self._teach(earlier)
+        self._history.append(step)
+        return self._teach(step)
+
+    def _teach(self, step: Transition) -> Forecast:
         forecast = Forecast(step.before, self.scene.selection(step.before.things), step.move)
         for name, mechanic in self._mechanics.items():
             mechanic.learn(step, forecast)
@@ -52,9 +73,11 @@ class Model:
             mechanic.predict(forecast)
             authors |= {n: name for n, thing in forecast.changes.items() if earlier.get(n, ...) is not thing}
         after = forecast.after
+        wrong = self._wrong.total()
         for name in dict.fromkeys(authors.values()):
             held = [get(after, n) is get(step.after.things, n) for n in authors if authors[n] == name]
             (self._right if 2 * sum(held) >= len(held) else self._wrong)[name] += 1
+        self.errors += self._wrong.total() > wrong
         self._kept = {n: m for n, m in self._mechanics.items() if self._wrong[n] <= self._right[n] + GRACE}
 
     def describe(self) -> Iterator[str]:

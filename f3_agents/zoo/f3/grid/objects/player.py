@@ -5,15 +5,17 @@ import math
 import random
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
-from f3_agents.zoo.f3.grid.actions import CLICK, RESET, Action
+from f3_agents.zoo.f3.grid.actions import CLICK, INTERACT, MOVES, RESET, RIGHT, Action
 from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, WIN, Belief, Box, Decision
 from f3_agents.zoo.f3.grid.objects.goals import GOALS
-from f3_agents.zoo.f3.grid.objects.level import Level, Overlays
+from f3_agents.zoo.f3.grid.objects.level import Level
 from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
+from f3_agents.zoo.f3.grid.objects.model import Model
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.overlays import INTERIOR
-from f3_agents.zoo.f3.grid.objects.perception.pixels import SIDE, Pixels
+from f3_agents.zoo.f3.grid.objects.perception.overlays import INTERIOR, Overlays
+from f3_agents.zoo.f3.grid.objects.perception.pixels import Pixels
 from f3_agents.zoo.f3.grid.objects.perception.things import (
     State,
     Thing,
@@ -30,12 +32,26 @@ from f3_envs.arrays import Bytes
 from f3_envs.errors import unknown
 
 # Simulated steps: what a level starts with for its goals, what each action adds, and one search for what is new.
-FIRST_ALLOWANCE, ALLOWANCE, EXPLORING_STEPS = 40_000, 80, 300
+FIRST_ALLOWANCE, ALLOWANCE, EXPLORING_STEPS = 60_000, 160, 500
 WORTH_A_TEST = 0.5  # the promise of an untried move that comes before any goal
 LIKELY = 0.55  # the merit of a goal that comes before promising moves further off
 HOPELESS = 0.02  # below this worth, half of the choices are random, since the cause may be unseen
+FIRST_ERRORS, ERRORS = (
+    4,
+    20,
+)  # wrong forecasts: of the other model's steps, and then of all, doubling each time
 LONGEST_BURST = 4
 KEY_WEIGHT = 4.0  # in a random choice, that of a thing 4 pixels across
+
+
+_Start: TypeAlias = tuple[Bytes, Sequence[int]]  # a level's first frame and its kinds of action
+
+
+class _Step(NamedTuple):
+    action: Action
+    frames: Sequence[Bytes]
+    won: bool
+    lost: bool
 
 
 def check_parts(names: Iterable[str]) -> None:
@@ -65,23 +81,46 @@ class ObjectPlayer:
         )
         self._chance, self._overlays, self._awake = chance, Overlays(), False
         self._wins: Counter[str] = Counter()  # by the goal's idea, and by its text
+        self._model: Model | None = None  # of the last level that it has read
+        self._won: tuple[_Start, list[_Step]] | None = None  # the last level, if that was won and is unread
 
     def begin_level(self, frame: Bytes, kinds: Sequence[int]) -> None:
-        self._start, self._awake = (frame, kinds), False
-        self._unread: list[tuple[Action, Sequence[Bytes], bool]] = []
+        self._start, self._awake, self._unread = (frame, kinds), False, list[_Step]()
         self._plan: deque[tuple[Move, State | None]] = deque()
         self._reason, self._worth, self._length = "random", 0.0, 0
         self._time, self._allowance = 0, FIRST_ALLOWANCE
+        self._fresh_starts = 0
         self._planned: Things | None = None  # what the plan's last move should have given
         self._last: Decision | None = None
 
+    def _open(self, start: _Start) -> None:
+        self.level = Level(*start, self._mechanics, self._overlays, self._model)
+        self.pursuit = Pursuit(self.level, self._goals, self._wins)
+
     def _wake(self) -> None:
         if not self._awake:
-            self._awake, self.level = True, Level(*self._start, self._mechanics, self._overlays)
-            self.pursuit = Pursuit(self.level, self._goals, self._wins)
+            if self._won:
+                (start, steps), self._won = self._won, None
+                self._open(start)
+                for step in steps:
+                    self._take(step)
+            self._awake = True
+            self._open(self._start)
         for step in self._unread:
-            self.level.take(*step)
+            self._take(step)
         self._unread.clear()
+
+    def _take(self, step: _Step) -> None:
+        level = self.level
+        earlier = set(level.record.seen) if step.won else set()
+        expected = level.forecast(level.move_of(step.action))
+        if step.frames:
+            level.take(step.action, step.frames, step.lost)
+        elif step.action.kind == CLICK:
+            self._overlays.click = step.action
+        if step.won:
+            self._model = level.model
+            self.pursuit.credit([expected, level.state.things], earlier)
 
     def act(self) -> Decision:
         self._wake()
@@ -91,17 +130,18 @@ class ObjectPlayer:
     def _decide(self) -> Decision:
         self._time, self._steps = self._time + 1, 0
         self._allowance += ALLOWANCE
-        if self._time == 1 and (click := self._overlays.click) and self._overlays.pointer:
-            # The last level's last click still marks the board, until another is made elsewhere.
-            away = Action(CLICK, *(0 if place >= SIDE // 2 else SIDE - 1 for place in click[1:]))
-            return Decision(away, "experiment", atp=ATP_PER_ACTION)
+        if self._is_misled():
+            self._fresh_starts += 1
+            self.level.forget()
+            self.pursuit = Pursuit(self.level, self._goals, self._wins)
+            return Decision(Action(RESET), "restart", atp=ATP_PER_ACTION)
+        if click := self.level.clearing_click():
+            return Decision(click, "experiment", atp=ATP_PER_ACTION)
         if not self._plan:
             self._reason, self._worth, path = self._choose()
-            if (
-                path[0][0].kind != RESET
-                and self._reason == "goal"
-                and not self.level.record.budget.allows(len(path))
-            ):
+            record = self.level.record
+            too_long = not record.refills and not record.budget.allows(len(path))
+            if path[0][0].kind != RESET and self._reason == "goal" and too_long:
                 path = [(Move(RESET), None)]
             self._plan, self._length, self._planned = deque(path), len(path), None
         actions = self.level.pixels_of(self._plan[0][0])
@@ -110,8 +150,16 @@ class ObjectPlayer:
         pragmatic = WIN if self._reason == "goal" else 0.0
         return Decision(action, reason, pragmatic, self._worth, ATP_PER_ACTION * self._length, self._steps)
 
+    def _is_misled(self) -> bool:
+        """One misread step can spoil the rules for good, so a level that keeps defying them is begun anew."""
+        if self._time == 1:
+            return self.level.model.errors > FIRST_ERRORS
+        return not self._plan and self.level.model.errors > ERRORS * 2**self._fresh_starts
+
     def _choose(self) -> tuple[str, float, Path]:
         level = self.level
+        if self._reason == "goal" and self.pursuit.is_met() and (move := self._submission()):
+            return "experiment", WORTH_A_TEST, [(move, None)]
         if test := self._test():
             return "experiment", test[0], [(test[1], None)]
         if path := self._pursue(LIKELY):
@@ -131,15 +179,28 @@ class ObjectPlayer:
         self._steps += self.pursuit.steps
         return path
 
+    def _submission(self) -> Move | None:
+        """A goal is met and has not won, so the game may be waiting for a key or a button that hands it in."""
+        for move, after, untried in Search(self.level, may_restart=False).edges(self.level.state):
+            if (
+                untried
+                and not after
+                and (move.kind == INTERACT or (move.kind == CLICK and self.level.record.has_worked(move)))
+            ):
+                return move
+        return None
+
     def _test(self) -> tuple[float, Move] | None:
         """The most promising control that the model knows nothing of."""
         level, things = self.level, self.level.state.things
         selection, tests = level.scene.selection(things), []
         for edge in Search(level, may_restart=False).edges(level.state, live=False):
-            if edge.after is None and level.record.is_untried(things, selection, edge.move):
+            # A heading's rules hold for any selection, so they say nothing of what a new one does.
+            by_heading = selection and edge.move.kind in MOVES and edge.forecast and edge.forecast.heading
+            if (edge.after is None or by_heading) and level.record.is_untried(things, selection, edge.move):
                 tests.append((level.record.promise(things, selection, edge.move), edge.move))
-        self._chance.shuffle(tests)
-        best = max(tests, key=lambda test: (test[0], test[1].kind != CLICK), default=None)
+        self._chance.shuffle(tests)  # arrows come first, since another key may undo the selection
+        best = max(tests, key=lambda test: (test[0], -max(test[1].kind, RIGHT)), default=None)
         return best if best and best[0] >= WORTH_A_TEST else None
 
     def _burst(self) -> Path:
@@ -152,21 +213,19 @@ class ObjectPlayer:
 
     def observe(self, decision: Decision, frames: Sequence[Bytes], won: bool, lost: bool) -> None:
         """Learn from a step, whoever chose it. A win may come with no frames."""
-        action = decision.action
+        step = _Step(decision.action, frames, won, lost)
         if decision is not self._last:
             self._plan.clear()
-            self._unread += [(action, frames, lost)] if frames else []
+            self._unread.append(step)
+            if won and self._awake:
+                self._wake()
+            elif won:
+                self._won = self._start, self._unread
             return
         level = self.level
-        earlier, move = set(level.record.seen) if won else None, level.move_of(action)
+        move = level.move_of(step.action)
         expected, before = level.forecast(move), level.state
-        if frames:
-            level.take(action, frames, lost)
-        elif action.kind == CLICK:
-            self._overlays.click = action
-        if earlier:
-            self.pursuit.credit([expected, level.state.things], earlier)
-        decision.surprised = lost or expected != level.state.things
+        self._take(step)
         planned, state = self._plan.popleft() if self._plan else (None, None)
         if (
             planned
@@ -179,6 +238,7 @@ class ObjectPlayer:
         holds = state is None or state.things == level.state.things
         if state and not holds and self._reason == "goal":
             holds = level.roughly_shows(self._planned or before.things, state.things)
+        decision.surprised = lost or (expected != level.state.things and not (state and holds))
         self._planned = state.things if state else None
         if planned != move or lost or not holds:
             self._plan.clear()

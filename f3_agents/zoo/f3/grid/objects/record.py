@@ -1,43 +1,24 @@
-"""What each action has done: in each state, and to each kind of thing. Also how many actions an attempt gets."""
+"""What each action has done: in each state, and to each kind of thing."""
 
 from collections import Counter
 from collections.abc import Hashable
 
 from f3_agents.zoo.f3.grid.actions import CLICK, INTERACT, MOVES, RESET
+from f3_agents.zoo.f3.grid.objects.budget import Budget
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
+from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import State, Things, get, present
-from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Selection, Transition
+from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
 
 UNTRIED = 0.8  # the promise of an action of which nothing is known
-NEARLY = 0.9  # an attempt that ends this near to the longest one's length has run out of actions
-
-
-class Budget:
-    def __init__(self) -> None:
-        self.used = self._longest = 0
-        self.limit: int | None = None
-
-    def spend(self, lost: bool) -> bool:
-        """Count an action, and say whether it was lost for want of more."""
-        self.used += 1
-        spent = lost and self.used > NEARLY * self._longest
-        if spent:
-            self.limit = self.used
-        elif self.limit and self.used >= self.limit:
-            self.limit = None
-        self._longest = max(self._longest, self.used)
-        return spent
-
-    def allows(self, actions: int) -> bool:
-        """Whether to go on rather than restart. What no attempt has room for is tried all the same."""
-        return self.limit is None or self.used + actions <= self.limit or actions > self.limit
 
 
 class Record:
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self.budget = scene, Budget()
+    def __init__(self, scene: Scene, budget: Budget) -> None:
+        self._scene, self.budget = scene, budget
         self.edges: dict[State, dict[Move, State | None]] = {scene.first: {}}  # None for a fatal move
+        self.refills: dict[tuple[State, Move], int] = {}  # actions given back to the budget
         self.seen: set[Things] = {scene.first.things}
         self.placed = set(enumerate(scene.first.things))  # each thing's number with each way that it has been
         self.visited: set[tuple[int, Things]] = set()  # see `visits`
@@ -50,7 +31,8 @@ class Record:
         """From the broadest to the narrowest."""
         if move.kind == CLICK:
             thing = get(things, move.thing)
-            return (thing.look if thing else None), (move, selection)
+            look = thing.look if thing else None
+            return look, (move, selection, look and look.colour)
         return ((move, selection, self._neighbours(things) if move.kind == INTERACT else None),)
 
     def _neighbours(self, things: Things) -> frozenset[int]:
@@ -59,7 +41,10 @@ class Record:
         return frozenset(thing.colour for thing in things if thing and thing.pixels & near)
 
     def visits(self, forecast: Forecast) -> set[tuple[int, Things]]:
-        """The fixed things that an arrow would move something onto or against, each with the panels' state."""
+        """The things that an arrow would move something onto or against.
+
+        A fixed one comes with the panels' state, and one that can move with the thing that meets it.
+        """
         scene, reach = self._scene, forecast.reach
         if not reach or forecast.move.kind not in MOVES:
             return set()
@@ -68,10 +53,15 @@ class Record:
         panels = tuple(
             t for n, t in shown if n not in scene.steered and t is not scene.changing[n] and n not in under
         )
-        return {(number, panels) for number in under}
+        mover = next(iter(forecast.changes))
+        others = (n for n, t in present(forecast.before, scene.paths).items() if t.pixels & reach)
+        bumped = {(n, (scene.changing.get(mover),)) for n in others if n not in forecast.changes}
+        return {(number, panels) for number in under} | bumped
 
     def add(self, step: Transition, animation: int) -> None:
-        before, move, after, lost = step
+        before, move, after, lost, refill = step
+        if refill:
+            self.refills[before, move] = refill
         self.edges[before][move] = None if lost else after
         news = after not in self.edges or animation not in self._animations
         self._animations.add(animation)
@@ -80,8 +70,8 @@ class Record:
             self._worked[key] += news and not lost
         if not lost:
             self.arrive(after)
-            if after != before and (thing := get(before.things, move.thing)):
-                self._live |= {move, thing.look}
+            if after != before or animation:
+                self._live |= {move, thing.look} if (thing := get(before.things, move.thing)) else {move}
 
     def arrive(self, state: State) -> None:
         self.edges.setdefault(state, {})
@@ -99,6 +89,9 @@ class Record:
     def is_untried(self, things: Things, selection: Selection, move: Move) -> bool:
         return not self._tried[self._classes(things, selection, move)[-1]]
 
+    def has_worked(self, move: Move) -> bool:
+        return move in self._live
+
     def moves(self, things: Things, live: bool) -> list[Move]:
         """All that a state offers, or without the clicks that have not worked on anything like their thing."""
         kinds = self._scene.kinds
@@ -106,4 +99,6 @@ class Record:
         if CLICK in kinds:
             clicks = ((Move(CLICK, number), thing) for number, thing in enumerate(things) if thing)
             moves += [m for m, thing in clicks if not live or thing.look in self._live or m in self._live]
+            if not live:
+                moves.append(Move(CLICK))
         return moves

@@ -32,8 +32,15 @@ def propose(scene: Scene) -> Iterator[Goal]:
     room = sum(piece.look.size for piece in pieces.values())
     for colour, targets in by_colour.items():
         wanted = sum(thing.look.size for thing in present(scene.first.things, targets).values())
-        yields = any(number in scene.changing and number not in scene.highlights for number in targets)
+        yields = any(number in scene.changing and number not in scene.highlights.owners for number in targets)
         if yields or wanted <= room:
+            forms = {scene.fixed[number].look.form for number in targets}
+            # What a click can turn into this colour must not have it either.
+            targets += [
+                n
+                for n, t in scene.fixed.items()
+                if scene.repaints.get(t.colour) == colour and t.look.form in forms
+            ]
             distance = _distance(colour, targets, list(pieces))
             yield Goal(
                 "cover",

@@ -8,6 +8,7 @@ from f3_agents.zoo.f3.grid.objects.scene import Scene
 
 Distance: TypeAlias = Callable[[Things], float]  # roughly in pixels, and 0 when the goal is met
 FAR = 64.0  # the distance of a thing that is gone
+MISMATCH = 8.0  # of one that is a click away from looking right
 
 
 class Goal(NamedTuple):
@@ -16,6 +17,7 @@ class Goal(NamedTuple):
     prior: float  # from 0 to 1: how unlikely the scene is to suggest it by chance
     stages: tuple[Distance, ...]  # to be met in turn
     things: tuple[int, ...]  # that it is about
+    claims: frozenset[str] = frozenset()  # guesses that a win confirms one by one; by default, the text
 
 
 Proposer: TypeAlias = Callable[[Scene], Iterator[Goal]]

@@ -1,13 +1,11 @@
 """What can be changed matches a reference that cannot, at any scale: in its form, or in its layout of colours."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
-from f3_agents.zoo.f3.grid.objects.goals.goal import Distance, Goal, members
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things, get, present
+from f3_agents.zoo.f3.grid.objects.goals.goal import FAR, MISMATCH, Distance, Goal, members
+from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, Things, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
 
-MISMATCH = 8.0  # the distance of a thing that differs from its reference
 FEWEST_TILES = 3
 
 
@@ -22,23 +20,49 @@ def _distance(pairs: list[tuple[int, int]], first: Things) -> Distance:
     return distance
 
 
-def _turned_copies(scene: Scene) -> list[tuple[int, int]]:
-    """Things that are turned copies of a fixed one, the only one of its colour and size."""
-    by_look = defaultdict(list)
-    for number, thing in present(scene.first.things).items():
-        small = thing.look.unscaled
-        if len(set(small.turns)) > 1 and small.size < small.height * small.width:
-            by_look[thing.colour, min(small.turns)].append((number, thing.look.size))
-    pairs = []
-    for copies in by_look.values():
-        sizes = [size for _, size in copies]
-        models = [
-            n
-            for n, size in copies
-            if n not in scene.changing and (sizes.count(size) == 1 or len(copies) == 2)
-        ]
-        pairs += [(number, models[0]) for number, _ in copies if models and number != models[0]]
-    return pairs
+def _visit(scene: Scene, matched: Distance, model: int) -> Distance:
+    place, pieces = scene.fixed[model], list(scene.steered)
+
+    def distance(things: Things) -> float:
+        gaps = (
+            0 if piece.pixels & place.pixels else piece.distance(place)
+            for piece in present(things, pieces).values()
+        )
+        return FAR if matched(things) else min(gaps, default=FAR)
+
+    return distance
+
+
+def _is_figure(look: Look) -> bool:
+    """Whether it could be turned the wrong way."""
+    return len(set(look.turns)) > 1 and look.size < look.height * look.width
+
+
+def _scale(thing: Thing) -> int:
+    return thing.look.height // thing.look.unscaled.height
+
+
+def _models(scene: Scene) -> Iterator[tuple[int, int]]:
+    """Figures on the scale of one that has changed, each with the unchanged figure that is likeliest to be its model.
+
+    That has its colour or its form, on another scale. Failing that, it is a turned copy.
+    """
+    figures = {
+        n: t for n, t in scene.fixed.items() if _is_figure(t.look) and not scene.backdrop >> t.colour & 1
+    }
+    scales = {_scale(thing) for number, thing in figures.items() if number in scene.changing}
+    unchanged = {number: thing for number, thing in figures.items() if number not in scene.changing}
+    for number, piece in figures.items():
+        if _scale(piece) not in scales:
+            continue
+        ranks = {}
+        for other, model in unchanged.items():
+            apart, same_colour = _scale(model) not in scales, model.colour == piece.colour
+            same_form = model.look.unscaled.form in piece.look.unscaled.turns
+            if (same_colour or same_form) if apart else (same_form and number in scene.changing):
+                ranks[other] = apart, same_colour, same_form
+        if ranks:
+            yield number, max(ranks, key=ranks.__getitem__)
 
 
 def _layout(tiles: dict[int, Thing]) -> dict[tuple[int, int], int]:
@@ -62,14 +86,22 @@ def _boards(scene: Scene) -> list[dict[tuple[int, int], int]]:
     return [_layout(board) for board in boards if len(board) >= FEWEST_TILES]
 
 
-def propose(scene: Scene) -> Iterator[Goal]:
-    first = scene.first.things
-    if any(number in scene.changing for number, _ in _turned_copies(scene)):
-        pairs = _turned_copies(scene)
-        yield Goal(
-            "forms", "things are turned as their models are", 0.9, (_distance(pairs, first),), members(pairs)
-        )
-    boards = _boards(scene) if scene.changing else []
+def _figure_goals(scene: Scene) -> Iterator[Goal]:
+    first, pairs = scene.first.things, list(_models(scene))
+    turned = [pair for pair in pairs if pair[0] in scene.changing]
+    if scene.steered:
+        for panel, model in turned:
+            there = _visit(scene, _distance([(panel, model)], first), model)
+            yield Goal(
+                "forms", "a figure matches its model, which is then visited", 0.9, (there,), (panel, model)
+            )
+    elif turned:
+        matched = _distance(pairs, first)
+        yield Goal("forms", "figures match their models", 0.9, (matched,), members(pairs))
+
+
+def _tile_goals(scene: Scene) -> Iterator[Goal]:
+    first, boards = scene.first.things, _boards(scene) if scene.changing else []
     changed = [board for board in boards if any(number in scene.changing for number in board.values())]
     for board in changed:
         for model in boards:
@@ -77,3 +109,8 @@ def propose(scene: Scene) -> Iterator[Goal]:
                 pairs = [(board[place], model[place]) for place in board]
                 text = f"the tiles match those around {scene.name(pairs[0][1])}"
                 yield Goal("tiles", text, 0.9, (_distance(pairs, first),), members(pairs))
+
+
+def propose(scene: Scene) -> Iterator[Goal]:
+    yield from _figure_goals(scene)
+    yield from _tile_goals(scene)

@@ -1,9 +1,14 @@
 """The object model's mechanics. A new one is a file here and a line below."""
 
 from f3_agents.zoo.f3.grid.objects.mechanics.blocking import Blocking
+from f3_agents.zoo.f3.grid.objects.mechanics.carrying import Carrying
+from f3_agents.zoo.f3.grid.objects.mechanics.collecting import Collecting
+from f3_agents.zoo.f3.grid.objects.mechanics.facing import Facing
+from f3_agents.zoo.f3.grid.objects.mechanics.jumping import Jumping
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Mechanic
 from f3_agents.zoo.f3.grid.objects.mechanics.painting import Painting
 from f3_agents.zoo.f3.grid.objects.mechanics.pushing import Pushing
+from f3_agents.zoo.f3.grid.objects.mechanics.refilling import Refilling
 from f3_agents.zoo.f3.grid.objects.mechanics.selecting import Selecting
 from f3_agents.zoo.f3.grid.objects.mechanics.sliding import Sliding
 from f3_agents.zoo.f3.grid.objects.mechanics.stretching import Stretching
@@ -12,6 +17,8 @@ from f3_agents.zoo.f3.grid.objects.mechanics.turning import Turning
 
 # In the order in which they amend a forecast.
 MECHANICS: dict[str, type[Mechanic]] = {
+    "facing": Facing,
+    "carrying": Carrying,
     "selecting": Selecting,
     "stretching": Stretching,
     "painting": Painting,
@@ -19,5 +26,8 @@ MECHANICS: dict[str, type[Mechanic]] = {
     "sliding": Sliding,
     "pushing": Pushing,
     "blocking": Blocking,
+    "jumping": Jumping,
+    "collecting": Collecting,
+    "refilling": Refilling,
     "touching": Touching,
 }

@@ -45,7 +45,7 @@ class Blocking(Mechanic):
 
     def _place(self, forecast: Forecast) -> tuple[Move, Things, int]:
         things = present(forecast.before, forecast.changes)
-        return forecast.move, tuple(things.values()), forecast.state.scenery
+        return forecast.move, tuple(things.values()), forecast.state.scenery ^ forecast.state.counters
 
     def learn(self, step: Transition, forecast: Forecast) -> None:
         if forecast.jammed:
@@ -63,8 +63,9 @@ class Blocking(Mechanic):
                 record.deaths.add(met)
             elif (now and now.pixels == lead.pixels) or (linked and step.before != step.after):
                 record.crossed |= met
-            elif now is before[number]:
-                record.stops.add(met)
+            elif now is forecast.halted(number):
+                touched = self.scene.colours_met(before, body, forecast.changes, adjacent=True)
+                record.stops.add(touched if touched & ~record.crossed else met)
             elif now is get(self.scene.first.things, number):  # sent back to the start
                 record.deaths.add(met)
             unexplained &= not met & ~record.crossed
@@ -81,6 +82,7 @@ class Blocking(Mechanic):
         for body in forecast.bodies[:]:
             record = self._records[self._colour(forecast, next(iter(body.values())))]
             met = self.scene.colours_met(forecast.before, body, forecast.changes)
+            forecast.met |= met
             if met & record.walls:
                 forecast.stop(body)
                 forecast.jammed |= forecast.move.kind not in MOVES

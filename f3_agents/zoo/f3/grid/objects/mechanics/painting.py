@@ -18,7 +18,11 @@ class Painting(Mechanic):
         self._reaches: dict[Move, list[int]] = {}  # the things that each click that was tried has painted
 
     def learn(self, step: Transition, forecast: Forecast) -> None:
-        if step.move.kind != CLICK or step.lost:
+        if (
+            step.move.kind != CLICK
+            or step.lost
+            or forecast.selection != self.scene.selection(step.after.things)
+        ):
             return
         painted = []
         for number, (was, now) in step.changes.items():

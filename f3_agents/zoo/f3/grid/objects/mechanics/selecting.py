@@ -1,11 +1,12 @@
 """A key or a click highlights another object, and the other mechanics learn each selection apart."""
 
+import statistics
 from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid.actions import CLICK, MOVES
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import present
-from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Selection, Transition
+from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
+from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
 
 
 class Selecting(Mechanic):
@@ -18,23 +19,20 @@ class Selecting(Mechanic):
         if (
             step.move.kind not in MOVES
             and not step.lost
-            and ((step.recoloured or step.move in self._results) and self.scene.highlights)
+            and (after != forecast.selection or step.move in self._results)
         ):
             self._results.setdefault(step.move, {})[forecast.selection] = after
 
     def predict(self, forecast: Forecast) -> None:
-        if (results := self._results.get(forecast.move)) is None:
+        if forecast.jammed or forecast.changes or (results := self._results.get(forecast.move)) is None:
             return
         if (selection := results.get(forecast.selection)) is None:
             # A click picks the same object whatever was picked before, and a key steps through them.
             if forecast.move.kind != CLICK:
                 forecast.unsure = True
                 return
-            selection = next(iter(results.values()))
-        colours = self.scene.highlights | dict(selection)
-        for number, thing in present(forecast.before, colours).items():
-            if thing.colour != colours[number]:
-                forecast.changes[number] = thing.painted(colours[number])
+            selection = statistics.mode(results.values())
+        forecast.changes.update(self.scene.highlights.repainted(forecast.before, selection))
 
     def describe(self) -> Iterator[str]:
         for move in self._results:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from f3_agents.zoo.f3.grid.actions import DOWN, LEFT, MOVES, RIGHT, UP
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
+from f3_agents.zoo.f3.grid.objects.perception import pixels as px
+from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import Things, present, touching_groups
-from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Selection, Transition
+from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Shift, Transition
 
-Shift: TypeAlias = tuple[int, int]  # rows and columns
 _OPPOSITE = {UP: DOWN, DOWN: UP, LEFT: RIGHT, RIGHT: LEFT}
 STILL = (0, 0)
 
@@ -21,7 +21,12 @@ class _Control:
     bodies: list[tuple[tuple[int, ...], Shift]] = field(default_factory=list)
 
     def regroup(self, things: Things) -> None:
-        shifts = {number: votes.most_common(1)[0][0] for number, votes in self.votes.items()}
+        shifts = {
+            number: shift
+            for number, votes in self.votes.items()
+            for shift, count in votes.most_common(1)
+            if 2 * count >= votes.total()
+        }
         self.bodies = [
             (group, shift)
             for shift in dict.fromkeys(shifts.values())
@@ -40,6 +45,11 @@ class Sliding(Mechanic):
     def learn(self, step: Transition, forecast: Forecast) -> None:
         before = step.before.things
         shifts = {number: shift for number, shift in step.shifts.items() if number not in forecast.changes}
+        if step.move.kind in MOVES and (selection := forecast.selection) in self._moves:
+            obedient = [number for number in shifts if self._obeys(number, selection)]
+            reach = px.union(thing.pixels for thing in present(step.after.things, obedient).values())
+            pushed = [n for n, t in present(before, shifts).items() if t.pixels & reach and n not in obedient]
+            shifts = {number: shift for number, shift in shifts.items() if number not in pushed}
         if not shifts or step.lost:
             return
         control = self._controls.setdefault((forecast.selection, step.move), _Control())
@@ -80,5 +90,5 @@ class Sliding(Mechanic):
         for (selection, move), control in self._controls.items():
             moves = [f"{self.scene.name(group[0])} by ({dx}, {dy})" for group, (dy, dx) in control.bodies]
             if moves:
-                proviso = f" while {self.scene.name(selection[0][0])} is changed" if selection else ""
+                proviso = f" while {self.scene.name(selection[0])} is changed" if selection else ""
                 yield f"{self.scene.deed(move)} moves {' and '.join(moves)}{proviso}"

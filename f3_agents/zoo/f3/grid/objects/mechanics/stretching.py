@@ -51,7 +51,11 @@ class Stretching(Mechanic):
 
     def learn(self, step: Transition, forecast: Forecast) -> None:
         changes = {} if step.lost or step.move.kind in MOVES else step.changes
-        growths = {n: g for n, (was, now) in changes.items() if was and now and (g := _growth(was, now))}
+        growths = {
+            n: g
+            for n, (was, now) in changes.items()
+            if was and now and n != step.move.thing and (g := _growth(was, now))
+        }
         if not growths and step.move not in self._growths:
             return
         known = self._growths.setdefault(step.move, {})

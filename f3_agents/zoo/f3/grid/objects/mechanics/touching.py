@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.things import Thing, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene, Transition
 
 
-def _entered(forecast: Forecast, things: dict[int, Thing]) -> list[int]:
-    """Those that a displaced object covers, and did not before."""
-    now = px.union(thing.pixels for body in forecast.bodies for thing in body.values())
-    was = px.union(
-        thing.pixels for body in forecast.bodies for thing in present(forecast.before, body).values()
-    )
-    return [number for number, thing in things.items() if thing.pixels & now and not thing.pixels & was]
+def _by_analogy(thing: Thing, results: dict[Thing | None, Thing | None]) -> Thing | None:
+    """A switch that only recolours does so in any form, and one that keeps the colour works in any colour."""
+    pairs = [(was, now) for was, now in results.items() if was and now]
+    if all(was.pixels == now.pixels for was, now in pairs):
+        return next((thing.painted(now.colour) for was, now in pairs if was.colour == thing.colour), None)
+    if all(was.colour == now.colour for was, now in pairs):
+        return next((now.painted(thing.colour) for was, now in pairs if was.pixels == thing.pixels), None)
+    return None
 
 
 class Touching(Mechanic):
@@ -24,12 +24,10 @@ class Touching(Mechanic):
         self._effects: dict[int, dict[int, dict[Thing | None, Thing | None]]] = {}
 
     def learn(self, step: Transition, forecast: Forecast) -> None:
-        if step.lost or any(
-            get(step.after.things, n) is not t for b in forecast.bodies for n, t in b.items()
-        ):
+        if step.lost or not forecast.came_true(step):
             return
         others = {number: change for number, change in step.changes.items() if number not in forecast.changes}
-        for switch in _entered(forecast, present(step.before.things, self.scene.fixed)):
+        for switch in forecast.entered(present(step.before.things, self.scene.fixed)):
             if others or switch in self._effects:
                 effects = self._effects.setdefault(switch, {})
                 for number in dict.fromkeys([*effects, *others]):
@@ -40,10 +38,12 @@ class Touching(Mechanic):
     def predict(self, forecast: Forecast) -> None:
         if not self._effects or not forecast.bodies:
             return
-        for switch in _entered(forecast, present(forecast.before, self._effects)):
+        for switch in forecast.entered(present(forecast.before, self._effects)):
             for number, results in self._effects[switch].items():
                 if (thing := get(forecast.before, number)) in results:
                     forecast.changes.setdefault(number, results[thing])
+                elif thing and (guess := _by_analogy(thing, results)):
+                    forecast.changes.setdefault(number, guess)
                 elif thing:
                     forecast.unsure = True
 

@@ -1,22 +1,24 @@
-"""A key or a click turns or mirrors an object. That includes an avatar which faces the way that it goes."""
+"""A key or a click turns or mirrors an object."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Self
 
 from f3_agents.zoo.f3.grid.actions import MOVES
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
+from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import (
-    Look,
+    Pose,
     Thing,
+    corner,
     get,
     look_of,
+    pose_of,
     present,
     touching_groups,
 )
-from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Selection, Transition
+from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
 
 QUARTERS = 4
-Pose: TypeAlias = tuple[tuple[Look, int, int], ...]  # an object's things, placed from its first one's corner
 
 
 def _pose(things: Iterable[Thing], origin: Thing) -> Pose:
@@ -25,7 +27,7 @@ def _pose(things: Iterable[Thing], origin: Thing) -> Pose:
 
 def _turned(things: Sequence[Thing], turn: int) -> list[Thing]:
     """As one object, by one of `Look.turns`, with the corner of its box staying where it is."""
-    top, left = min(thing.y for thing in things), min(thing.x for thing in things)
+    top, left = corner(things)
     height = max(thing.y + thing.look.height for thing in things) - top
     width = max(thing.x + thing.look.width for thing in things) - left
     results = []
@@ -46,11 +48,6 @@ def _turned(things: Sequence[Thing], turn: int) -> list[Thing]:
     return results
 
 
-def _picture(things: Sequence[Thing]) -> set[tuple[Look, int, int]]:
-    top, left = min(thing.y for thing in things), min(thing.x for thing in things)
-    return {(thing.look, thing.y - top, thing.x - left) for thing in things}
-
-
 class Turning(Mechanic):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
@@ -59,9 +56,20 @@ class Turning(Mechanic):
         self._turns: dict[int, list[int]] = {}  # by the kind of action, those that fit all that it has done
         self._clicked: set[int] = set()  # the sizes of things that a click on them has turned
 
+    def inherit(self, earlier: Self) -> None:
+        self._poses, self._turns = dict(earlier._poses), dict(earlier._turns)
+
     def learn(self, step: Transition, forecast: Forecast) -> None:
         changed = {n: (was, now) for n, (was, now) in step.changes.items() if was and now and not step.lost}
         turned, kind = step.turned & changed.keys(), step.move.kind
+        if (own := changed.get(step.move.thing)) and own[0].look.form != own[1].look.form:
+            turned.add(step.move.thing)  # a sprite's poses need not be true turns of each other
+        if (
+            kind in MOVES
+            and step.shifts.keys() & self.scene.steered
+            and not turned & self.scene.steered.keys()
+        ):
+            turned = set()  # something that the avatar did has turned them
         groups = touching_groups({n: was for n, (was, _) in changed.items()}) if turned else []
         if groups := [group for group in groups if turned.intersection(group)]:
             self._bodies[forecast.selection, step.move] = groups
@@ -69,7 +77,11 @@ class Turning(Mechanic):
             if all(number in changed for number in group):
                 old, new = zip(*(changed[number] for number in group), strict=True)
                 self._poses[kind, _pose(old, old[0])] = _pose(new, old[0])
-                fits = [turn for turn in range(2 * QUARTERS) if _picture(_turned(old, turn)) == _picture(new)]
+                fits = [
+                    turn
+                    for turn in range(2 * QUARTERS)
+                    if set(pose_of(_turned(old, turn))) == set(pose_of(new))
+                ]
                 if fits and kind not in MOVES:  # an arrow sets a heading, whatever it was before
                     self._turns[kind] = [turn for turn in self._turns.get(kind, ()) if turn in fits] or fits
         if step.move.thing in turned:
@@ -87,7 +99,7 @@ class Turning(Mechanic):
             groups = [(move.thing,)]
         for group in groups:
             things = list(present(forecast.before, group).values())
-            if len(things) < len(group):
+            if len(things) < len(group) or not forecast.changes.keys().isdisjoint(group):
                 continue
             if pose := self._poses.get((move.kind, _pose(things, things[0]))):
                 placed = [look.at(things[0].y + y, things[0].x + x) for look, y, x in pose]

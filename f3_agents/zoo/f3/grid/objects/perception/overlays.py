@@ -1,16 +1,22 @@
 """What is drawn over the board and is no part of it: bars at the edge, and the mark that a click leaves."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+import numpy as np
+
+from f3_agents.zoo.f3.grid.actions import CLICK, RESET, Action
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.pixels import SIDE, Pixels, Planes
-from f3_agents.zoo.f3.grid.objects.perception.things import thing_of
+from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, thing_of
 
 MARGIN = 4  # pixels from the edge within which a bar lies
 INTERIOR = px.rectangle(MARGIN, MARGIN, SIDE - 2 * MARGIN, SIDE - 2 * MARGIN)
 THICKEST = 2
 POINTER_REACH = 5  # pixels from a click
 SMALLEST_POINTER = 4
+POINTER_SIGHTINGS = 2  # at different places
 
 
 def _stays_at_the_edge(planes: Planes, patch: Pixels) -> bool:
@@ -23,14 +29,16 @@ def _stays_at_the_edge(planes: Planes, patch: Pixels) -> bool:
     )
 
 
-def bar_lines(before: Planes, after: Planes, pointer: Pixels) -> Pixels:
+def _bar_lines(before: Planes, after: Planes, pointer: Pixels, pieces: Pixels) -> Pixels:
     """The rows and columns in which a thin patch at the edge changed by itself."""
     lines = 0
     for patch in px.patches(px.difference(before, after) & ~pointer):
         y, x, height, width = px.box_of(patch)
         across = height <= THICKEST and (y + height <= MARGIN or y >= SIDE - MARGIN)
         down = width <= THICKEST and (x + width <= MARGIN or x >= SIDE - MARGIN)
-        if (across or down) and not any(_stays_at_the_edge(planes, patch) for planes in (before, after)):
+        if patch & pieces or not (across or down):
+            continue
+        if not any(_stays_at_the_edge(planes, patch) for planes in (before, after)):
             continue
         if across and down:  # in a corner, the bar runs the way that its colour does
             bar = next(plane for plane in before if plane & patch)
@@ -43,38 +51,102 @@ def bar_lines(before: Planes, after: Planes, pointer: Pixels) -> Pixels:
     return lines
 
 
-def around(x: int, y: int) -> Pixels:
-    return px.rectangle(y - POINTER_REACH, x - POINTER_REACH, 2 * POINTER_REACH + 1, 2 * POINTER_REACH + 1)
+class Gauge(NamedTuple):
+    """The state of the bars, in pixels."""
+
+    drained: int = 0
+    left: int = 0
 
 
-def pointer_colours(before: Planes, after: Planes, x: int, y: int) -> list[int]:
-    """Those in which a thin figure has appeared, with the clicked pixel as its centre of symmetry."""
-    colours = []
+def read_gauge(full: Planes, now: Planes, bars: Pixels) -> Gauge:
+    """What is left is the rest of the shapes that have drained, in their commonest colour."""
+    drained = px.difference(full, now) & bars
+    colour = px.commonest(full, drained)
+    whole = px.union(shape for shape in px.patches(full[colour] & bars) if shape & drained)
+    return Gauge((whole & drained).bit_count(), (whole & ~drained).bit_count())
+
+
+def around(x: int, y: int, reach: int = POINTER_REACH) -> Pixels:
+    return px.rectangle(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1)
+
+
+def _figures(before: Planes, after: Planes, x: int, y: int) -> Iterator[Look]:
+    """Thin, symmetric ones that have appeared around a click, or around the middle of the cell that it fell in."""
     for colour, (old, new) in enumerate(zip(before, after, strict=True)):
-        figure = new & ~old & around(x, y)
+        figure = new & ~old & around(x, y, 2 * POINTER_REACH)
         pairs = figure & figure >> 1
         if figure.bit_count() >= SMALLEST_POINTER and not pairs & pairs >> px.STRIDE:
             thing = thing_of(colour, figure)
-            if thing.middle == (y, x) and len(set(thing.look.turns)) == 1:
-                colours.append(colour)
-    return colours
+            near = max(abs(thing.middle[0] - y), abs(thing.middle[1] - x)) <= POINTER_REACH
+            if near and thing.look.height % 2 and len(set(thing.look.turns)) == 1:
+                yield thing.look
 
 
-def without_pointer(planes: Planes, before: Planes, colours: Iterable[int], x: int, y: int) -> Planes:
-    """Under it lies what lay there before, or the background if that better keeps the amount of each colour."""
-    pointer = px.union(planes[colour] & ~before[colour] for colour in colours) & around(x, y)
+def _whole_figure(planes: Planes, look: Look, click: Action) -> Thing | None:
+    """The one nearest to the click. It may reach beyond the frame or under a bar."""
+    plane, reach = planes[look.colour], look.height // 2
+    shown, middles = px.to_mask(plane), np.ones((SIDE, SIDE), bool)
+    possible = np.pad(shown | ~px.to_mask(px.union(planes)), reach, constant_values=True)
+    for y, x in np.argwhere(look.mask).tolist():
+        middles &= possible[y : y + SIDE, x : x + SIDE]
+    places = sorted(np.argwhere(middles).tolist(), key=lambda at: abs(at[0] - click.y) + abs(at[1] - click.x))
+    figures = (look.at(y - reach, x - reach) for y, x in places)
+    return next((each for each in figures if 4 * (each.pixels & plane).bit_count() > look.size), None)
+
+
+class Overlays:
+    """Those of a game. They stay the same from level to level."""
+
+    def __init__(self) -> None:
+        self.bars: Pixels = 0
+        self.counters: Pixels = 0  # in the bars
+        self.budgeted = False  # an attempt has ended as they ran out
+        self.click = Action(RESET)  # the last, whose mark may outlive its level
+        self._sightings: defaultdict[int, set[Action]] = defaultdict(set)  # of a pointer, by colour
+        self._looks: dict[int, Look] = {}  # the largest figure in each
+
+    @property
+    def pointer(self) -> list[Look]:
+        return [self._looks[c] for c, clicks in self._sightings.items() if len(clicks) >= POINTER_SIGHTINGS]
+
+    def watch(self, before: Planes, action: Action, after: Planes, pieces: Pixels) -> bool:
+        """True if there is a new one. What changes beside the `pieces` that move is no bar."""
+        known, near = (self.bars, self.pointer), around(self.click.x, self.click.y)
+        if action.kind == CLICK:
+            self.click = action
+            near |= around(action.x, action.y)
+            for look in _figures(before, after, action.x, action.y):
+                self._sightings[look.colour].add(action)
+                self._looks[look.colour] = max(
+                    self._looks.get(look.colour, look), look, key=lambda each: each.size
+                )
+        marks = px.union(before[colour] ^ after[colour] for colour in self._sightings)
+        self.bars |= _bar_lines(before, after, marks & near, px.grown(pieces))
+        return known != (self.bars, self.pointer)
+
+
+def without_pointer(planes: Planes, before: Planes, looks: Iterable[Look], click: Action) -> Planes:
+    """Under it lies what lay there before. The clicked pixel takes the colour that keeps shapes whole, and as large."""
+    pointer = 0
+    for look in looks:
+        if figure := _whole_figure(planes, look, click):
+            pointer |= figure.pixels & planes[look.colour]
+        elif click.kind == CLICK:  # it is fading, or partly hidden
+            pointer |= planes[look.colour] & ~before[look.colour] & around(click.x, click.y)
     if not pointer:
         return planes
-    background = _background(planes, pointer)
-    clicked = pointer & px.rectangle(y, x, 1, 1)
+    clicked = pointer & px.rectangle(click.y, click.x, 1, 1)
     same = tuple(new & ~pointer | old & pointer for old, new in zip(before, planes, strict=True))
-    bare = tuple(plane | clicked if c == background else plane & ~clicked for c, plane in enumerate(same))
-    return min(same, bare, key=lambda guess: _imbalance(before, guess))
+    guesses = (
+        tuple(plane | clicked if c == colour else plane & ~clicked for c, plane in enumerate(same))
+        for colour, near in enumerate(same)
+        if near & px.grown(clicked)
+    )
+    return min([same, *guesses], key=lambda guess: (_fragments(guess, click), _imbalance(before, guess)))
 
 
-def _background(planes: Planes, pixels: Pixels) -> int:
-    rim = px.grown(pixels) & ~pixels
-    return max(range(len(planes)), key=lambda colour: (planes[colour] & rim).bit_count())
+def _fragments(planes: Planes, click: Action) -> int:
+    return sum(1 for plane in planes for _ in px.patches(plane & around(click.x, click.y)))
 
 
 def _imbalance(before: Planes, after: Planes) -> int:

@@ -1,6 +1,7 @@
 """Sets of pixels as the bits of an integer, which makes moving and overlapping them single operations."""
 
 import functools
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -64,6 +65,17 @@ def union(sets: Iterable[Pixels]) -> Pixels:
 
 def difference(before: Planes, after: Planes) -> Pixels:
     return union(old ^ new for old, new in zip(before, after, strict=True))
+
+
+def checksum(planes: Planes) -> int:
+    """0 if they are empty. Python's own hash of an integer takes pixels that are 61 bits apart for the same."""
+    data = b"".join(plane.to_bytes(STRIDE * SIDE // 8, "little") for plane in planes)
+    return zlib.crc32(data) if any(planes) else 0
+
+
+def commonest(planes: Planes, pixels: Pixels) -> int:
+    """The colour of most of these pixels."""
+    return max(range(len(planes)), key=lambda colour: (planes[colour] & pixels).bit_count())
 
 
 def grown(pixels: Pixels) -> Pixels:

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -94,14 +94,15 @@ class Thing:
         return abs(self.middle[0] - other.middle[0]) + abs(self.middle[1] - other.middle[1])
 
 
-Things: TypeAlias = tuple[
-    Thing | None, ...
-]  # a thing keeps its number through a level, and is None while gone
+# A thing keeps its number through a level, and is None while it is gone.
+Things: TypeAlias = tuple[Thing | None, ...]
+Pose: TypeAlias = tuple[tuple[Look, int, int], ...]  # an object's things, each with its row and column in it
 
 
 class State(NamedTuple):
     things: Things
     scenery: int = 0  # a hash of how all else differs from the level's first frame
+    counters: int = 0  # the same for the counters in the bars
 
 
 _LOOKS: weakref.WeakValueDictionary[tuple[int, Pixels], Look] = weakref.WeakValueDictionary()
@@ -133,8 +134,31 @@ def get(things: Things, number: int) -> Thing | None:
 
 def present(things: Things, numbers: Iterable[int] | None = None) -> dict[int, Thing]:
     """Those of these numbers, or of all, that are not gone."""
-    chosen = range(len(things)) if numbers is None else numbers
-    return {number: thing for number in chosen if number < len(things) and (thing := things[number])}
+    if numbers is None:
+        return {number: thing for number, thing in enumerate(things) if thing}
+    count = len(things)
+    return {number: thing for number in numbers if number < count and (thing := things[number])}
+
+
+def corner(things: Collection[Thing]) -> tuple[int, int]:
+    """The top and left of the box around them."""
+    return min(thing.y for thing in things), min(thing.x for thing in things)
+
+
+def pose_of(things: Collection[Thing]) -> Pose:
+    top, left = corner(things)
+    return tuple((thing.look, thing.y - top, thing.x - left) for thing in things)
+
+
+def with_marks(things: Things, number: int) -> list[int]:
+    """A thing, and those that lie within its box."""
+    if (owner := things[number]) is None:
+        return [number]
+    outside = ~owner.box
+    return [
+        number,
+        *(n for n, mark in enumerate(things) if mark and n != number and not mark.pixels & outside),
+    ]
 
 
 def packed(things: Sequence[Thing | None]) -> Things:

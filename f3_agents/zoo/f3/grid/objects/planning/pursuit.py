@@ -14,6 +14,7 @@ from f3_agents.zoo.f3.grid.objects.planning.search import Path, Search
 SEARCH_STEPS = 12_000  # simulated in one search, for a goal of merit 1
 CONFIRMED = 0.3  # the merit of an idea that has won a level
 SAME_COLOURS = 0.1  # more, if it did so in these colours
+RIVAL = 0.5  # what is left of another goal's merit, where one that has won is to be had again
 SETBACK = 0.15  # how fast its merit falls with the searches that come no nearer to it
 LONGEST_REST = 40  # actions before it is searched for again
 REPEATS = 8  # approaches that come no nearer than before, for a goal of merit 1; far fewer for a lesser one
@@ -23,6 +24,7 @@ REPEATS = 8  # approaches that come no nearer than before, for a goal of merit 1
 class _Trial:
     setbacks: int = 0
     repeats: int = 0
+    record: float = math.inf  # the least distance that had been seen at the last approach
     refuted: bool = False
     rests_until: int = 0
 
@@ -33,23 +35,28 @@ class Pursuit:
         self._trials: dict[tuple[str, tuple[int, ...]], _Trial] = {}
         self._goals: list[Goal] = []
         self._proposed_for: tuple[object, ...] = ()
+        self._has_favourite, self._most_rules = False, 0
         self.current: Goal | None = None
         self.steps = 0  # simulated in the last call of `plan`
 
     def _proposals(self) -> list[Goal]:
         scene = self._level.scene
-        if (key := (scene, len(scene.changing), len(scene.paths))) != self._proposed_for:
+        if (key := (scene, len(scene.changing), len(scene.paths), len(scene.repaints))) != self._proposed_for:
             self._proposed_for = key
             self._goals = [goal for name in self._names for goal in GOALS[name](scene)]
+            self._has_favourite = any(map(self._confirmed, self._goals))
         return self._goals
 
     def _trial(self, goal: Goal) -> _Trial:
         return self._trials.setdefault((goal.text, goal.things), _Trial())
 
     def _belief(self, goal: Goal) -> float:
-        return (
-            goal.prior + CONFIRMED * bool(self._wins[goal.idea]) + SAME_COLOURS * bool(self._wins[goal.text])
-        )
+        confirmed = self._confirmed(goal)
+        belief = goal.prior + CONFIRMED * (goal.idea in self._wins) + SAME_COLOURS * confirmed
+        return belief * RIVAL if self._has_favourite and not confirmed else belief
+
+    def _confirmed(self, goal: Goal) -> int:
+        return sum(claim in self._wins for claim in goal.claims or (goal.text,))
 
     def _merit(self, goal: Goal) -> float:
         return self._belief(goal) / (1 + SETBACK * self._trial(goal).setbacks)
@@ -64,16 +71,26 @@ class Pursuit:
     def _nearest_yet(self, goal: Goal) -> float:
         return min(map(goal.stages[-1], self._level.record.seen))
 
+    def is_met(self) -> bool:
+        goal = self.current
+        return goal is not None and not goal.stages[-1](self._level.state.things)
+
     def plan(self, now: int, allowance: int, least_merit: float) -> Path | None:
         """The way to the best goal that can be met, or brought nearer than ever."""
         self.steps = 0
+        if (rules := sum(1 for _ in self._level.model.describe())) > self._most_rules:
+            self._most_rules = rules  # what was out of reach may no longer be
+            for trial in self._trials.values():
+                trial.setbacks, trial.rests_until = trial.setbacks // 2, 0
         for goal in sorted(
             self._proposals(), key=lambda goal: (not self._wins[goal.idea], -self._merit(goal))
         ):
             trial, merit = self._trial(goal), self._merit(goal)
             if trial.rests_until > now or self.steps >= allowance or merit <= least_merit:
                 continue
-            limit = min(int(SEARCH_STEPS * merit**2), allowance + SEARCH_STEPS // 10)
+            # A goal that has won before is worth longer and longer searches.
+            effort = 1 + trial.setbacks if self._confirmed(goal) else merit**3
+            limit = min(int(SEARCH_STEPS * effort), allowance // 2 + SEARCH_STEPS // 10)
             if path := self._approach(goal, limit):
                 self.current = goal
                 return path
@@ -89,11 +106,17 @@ class Pursuit:
         trial.refuted |= stage == len(goal.stages) or not (record or may_repeat)
         if trial.refuted:
             return None
+        trial.setbacks += not staged and record >= trial.record
+        trial.record = record
         search = Search(self._level, may_restart=not stage)
         found = search.nearest(goal.stages[stage], [*goal.things, *self._level.scene.steered], limit, staged)
         self.steps += search.steps
+        if not record and not (found and found[0] == 0):
+            trial.refuted = trial.setbacks > 1
+            return None
         if found and found[0] >= record:
-            if not may_repeat or (found[0] and not self._wins[goal.idea]):
+            no_nearer = found[0] >= goal.stages[stage](self._level.state.things)
+            if not may_repeat or (found[0] and (no_nearer or not self._wins[goal.idea])):
                 return None
             trial.repeats += 1
         return found[1] if found else None
@@ -107,5 +130,5 @@ class Pursuit:
             if min(map(distance, endings)) < min(map(distance, earlier)) or (
                 len(goal.stages) > 1 and goal is self.current
             ):
-                self._wins.update((goal.idea, goal.text))
+                self._wins.update((goal.idea, goal.text, *goal.claims))
                 return
