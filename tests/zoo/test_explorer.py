@@ -16,7 +16,8 @@ def test_it_completes_easy_mazes_slowly_and_without_training():
     trained = train("explorer", "SwitchDoor", plan="single")
     scores = evaluate(trained.policy, worlds="easy/validation/0..19", episodes=1)
     assert trained.result["steps_used"] == 0
-    assert scores.completion >= 0.9 and scores.rhae < 0.15
+    assert scores.completion == 1 and scores.rhae < 0.15
+    assert evaluate(trained.policy, worlds="medium/validation/0..19", episodes=1).completion >= 0.4
 
 
 def test_it_clicks_a_dead_colour_once():

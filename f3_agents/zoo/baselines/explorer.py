@@ -8,7 +8,9 @@ import numpy as np
 from f3_agents.contract.agents.interface import Arrays, Policy
 from f3_agents.contract.training.run import Run
 from f3_envs.arrays import Array, Bytes, Ints
-from f3_envs.grid.screen import FIRST_CLICK, RESTART
+from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, UP
+
+_OPPOSITE = {UP: DOWN, DOWN: UP, LEFT: RIGHT, RIGHT: LEFT}
 
 
 class _Search:
@@ -18,8 +20,7 @@ class _Search:
         self._clicks, self._chance = clicks, random.Random(seed)
         self._untried: dict[bytes, list[int]] = {}
         self._leads_to: dict[bytes, dict[int, bytes]] = collections.defaultdict(dict)
-        self._dead_colours: set[int] = set()  # a click on one changed nothing, and none on it ever did
-        self._live_colours: set[int] = set()
+        self._dead_colours: set[int] = set()  # a click on one changed nothing
         self._last: tuple[bytes, int] | None = None
 
     def act(self, cells: Bytes) -> int:
@@ -38,18 +39,17 @@ class _Search:
         return action
 
     def _actions(self, cells: Bytes) -> list[int]:
-        """Taken from the end: the moves and the clicks on rare colours, in a random order, before common colours."""
+        """Taken from the end: clicks, rare colours first; then the moves, with the way back last."""
         counts = np.bincount(cells)[cells].tolist() if self._clicks else []
-        commonness = dict.fromkeys(range(RESTART), 1) | {
-            FIRST_CLICK + cell: n for cell, n in enumerate(counts)
-        }
-        return sorted(commonness, key=lambda action: (-commonness[action], self._chance.random()))
+        clicks = sorted(range(len(counts)), key=lambda cell: (-counts[cell], self._chance.random()))
+        back = _OPPOSITE.get(self._last[1]) if self._last else None
+        moves = sorted(_OPPOSITE, key=lambda move: (move != back, self._chance.random()))
+        return moves + [FIRST_CLICK + cell for cell in clicks]
 
     def _note(self, before: bytes, action: int, after: bytes) -> None:
         self._leads_to[before][action] = after
-        if action >= FIRST_CLICK:
-            (self._dead_colours if before == after else self._live_colours).add(before[action - FIRST_CLICK])
-            self._dead_colours -= self._live_colours
+        if action >= FIRST_CLICK and before == after:
+            self._dead_colours.add(before[action - FIRST_CLICK])
 
     def _next_untried(self, frame: bytes) -> int | None:
         left = self._untried[frame]
