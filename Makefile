@@ -38,7 +38,7 @@ $(READY): requirements.txt pyproject.toml
 # The peers are no dependency of the project, so they get an environment of their own.
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install envpool minigrid
+	$(PEERS)/bin/pip install envpool minigrid jumanji rejax==0.1.3 gymnax==0.0.9
 	touch $@
 
 # The ARC toolkit needs Python 3.12. There is no torch here, which also shows that the f3 agent needs none.

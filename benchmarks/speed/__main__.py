@@ -3,23 +3,26 @@
 import argparse
 import os
 
-from benchmarks.speed import envs, learners, population, workers
+from benchmarks.speed import envs, learners, memory, population, workers
 from f3_agents.contract.machine import hardware
 
 SECTIONS = {
     "workers": workers.workers,
     "envs": envs.stepping,
+    "starting": envs.starting,
     "worlds": envs.worlds,
     "ppo": learners.ppo,
     "population": population.population,
-    "learners": learners.every_learner,
-    "memory": learners.memory,
+    "learners": learners.gradient_learners,
+    "f3": learners.controller,
+    "memory": memory.memory,
+    "report": memory.reports,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", required=True, help="a Python that has envpool and minigrid")
+    parser.add_argument("--peers", required=True, help="a Python that has the peers")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     arguments = parser.parse_args()
     if wrong := set(arguments.sections) - SECTIONS.keys():

@@ -1,69 +1,85 @@
-"""The envs beside EnvPool and Minigrid, and what worlds and start-up cost."""
+"""The envs beside EnvPool, Jumanji and Minigrid, and what worlds and start-up cost."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from benchmarks.speed import peers
+from benchmarks.speed.processes import peer_rate, run_python
 from benchmarks.speed.table import heading, ratio, row
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.generation import build
 
 
-def _peer(python: str, name: str) -> float:
-    script = Path(peers.__file__)
-    done = subprocess.run([python, "-P", script, name], capture_output=True, text=True, check=True)
-    return float(done.stdout.split()[-1])
+def _ready(env: Any) -> Any:
+    """Generation is timed apart."""
+    for world in env.unwrapped.worlds:
+        _ = world.level
+    return env
+
+
+def _vector_rate(env_id: str, **options: Any) -> float:
+    return peers.vector_rate(_ready(gym.make_vec(env_id, peers.NUM_ENVS, **options)))
 
 
 def stepping(python: str) -> None:
+    heading("Peers' steps a second, with random actions, observations and resets", "Peer", "Steps/s")
+    envpool, jumanji, minigrid = (peer_rate(python, name) for name in ("envpool", "jumanji", "minigrid"))
+    row("EnvPool MiniGrid-DoorKey-8x8-v0, 256 envs", envpool)
+    row("Jumanji Sokoban inside `jax.lax.scan`, 256 envs", jumanji)
+    row("Minigrid DoorKey-8x8 through `gym.make`", minigrid)
     heading(
-        "Steps a second, random actions, observations and resets included",
-        "Env",
-        "Steps/s",
-        "Beside its peer",
+        "Our steps a second",
+        "Game",
+        "256 envs, beside EnvPool",
+        "With same-step autoreset",
         "Copy limit",
+        '`obs_mode="cells"`, beside Jumanji',
+        "`gym.make`, beside Minigrid",
     )
-    envpool, minigrid = _peer(python, "envpool"), _peer(python, "minigrid")
-    row("Peer: EnvPool MiniGrid-DoorKey-8x8-v0, 256 envs", envpool, "", "")
     for env_id in GAMES:
-        grid = load_game(env_id).view == "grid"
-        envs = gym.make_vec(env_id, peers.NUM_ENVS, **({"obs_mode": "frame"} if grid else {}))
-        for world in envs.worlds:  # generation is timed apart, below
-            _ = world.level
-        rate, obs = peers.vector_rate(envs), envs.reset()[0]
-        limit = peers.NUM_ENVS * peers.calls_per_second(lambda _, obs=obs: obs.copy())
-        row(f"{short_name(env_id)}, 256 envs", rate, ratio(rate, envpool, 8 if grid else 15), limit)
-    row("Peer: Minigrid DoorKey-8x8 through gym.make", minigrid, "", "")
-    for env_id in GAMES:
-        env = gym.make(env_id)
-        for world in env.unwrapped.worlds:
-            _ = world.level
-        rate = peers.single_rate(env)
-        row(f"{short_name(env_id)} through gym.make", rate, ratio(rate, minigrid, 10), "")
+        grid, obs = load_game(env_id).view == "grid", gym.make_vec(env_id, peers.NUM_ENVS).reset()[0]
+        rates = [_vector_rate(env_id, autoreset_mode=mode) for mode in ("next_step", "same_step")]
+        row(
+            short_name(env_id),
+            *(ratio(rate, envpool, 10 if grid else 15) for rate in rates),
+            peers.NUM_ENVS * peers.calls_per_second(lambda _, obs=obs: obs.copy()),
+            ratio(_vector_rate(env_id, obs_mode="cells"), jumanji) if grid else "",
+            ratio(peers.single_rate(_ready(gym.make(env_id))), minigrid, 10),
+        )
 
 
-def _first_step_seconds(env_id: str, cache: str) -> str:
-    code = f"import gymnasium as gym; env = gym.make('f3_envs:{env_id}'); env.reset(seed=0); env.step(0)"
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", code], env={**os.environ, "F3_CACHE_DIR": cache}, check=True)
-    return f"{time.perf_counter() - start:.1f} s"
+def early_and_late(env_id: str) -> None:
+    """Print the rate of a new process's first two seconds of steps, and its rate once every world is loaded."""
+    envs = gym.make_vec(env_id, peers.NUM_ENVS)
+    actions = np.random.default_rng(0).integers(envs.single_action_space.n, size=(997, peers.NUM_ENVS))
+    envs.reset(seed=0), envs.step(actions[0])
+    for _ in range(2):
+        count, start = 0, time.perf_counter()
+        while time.perf_counter() - start < peers.SECONDS:
+            envs.step(actions[count % 997])
+            count += 1
+        print(count * peers.NUM_ENVS / (time.perf_counter() - start))
+        _ready(envs)
+
+
+def starting(_: str) -> None:
+    heading("Starting", "Game", "First step, cold", "Warm", "The first two seconds, beside the later rate")
+    for env_id in GAMES:
+        code = f"import gymnasium as gym; env = gym.make('f3_envs:{env_id}'); env.reset(seed=0); env.step(0)"
+        with tempfile.TemporaryDirectory() as cache:
+            first_steps = [f"{run_python(code, F3_CACHE_DIR=cache).seconds:.1f} s" for _ in range(2)]
+        _ready(gym.make(env_id))
+        code = f"from benchmarks.speed.envs import early_and_late; early_and_late({env_id!r})"
+        row(short_name(env_id), *first_steps, ratio(*map(float, run_python(code).printed), 0.8))
 
 
 def worlds(_: str) -> None:
     tiers = ("easy", "medium", "hard")
-    heading(
-        "Training worlds generated and proved a second, and time to the first step",
-        "Game",
-        *tiers,
-        "Cold",
-        "Warm",
-    )
+    heading("Training worlds generated and proved a second", "Game", *tiers)
     for env_id in GAMES:
         game, rates = load_game(env_id), []
         for tier in tiers:
@@ -72,5 +88,4 @@ def worlds(_: str) -> None:
             for number in range(200):
                 build(game, tier, "train", number)
             rates.append(200 / (time.perf_counter() - start))
-        with tempfile.TemporaryDirectory() as cache:
-            row(game.name, *rates, _first_step_seconds(env_id, cache), _first_step_seconds(env_id, cache))
+        row(game.name, *rates)

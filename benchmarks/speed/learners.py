@@ -1,24 +1,18 @@
-"""Training speed beside Stable-Baselines3's PPO with its own defaults, and memory."""
+"""Whole runs of the learners, beside rejax's PPO and Stable-Baselines3's."""
 
 import functools
-import json
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 
+from benchmarks.speed.processes import Cost, peer_rate, run_f3
 from benchmarks.speed.table import heading, ratio, row
-from f3_agents import train
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.training.preparation import BUDGET
+from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs.registry import GAMES, short_name
 
 SKYLINE = "F3/SkylineRun-v0"
-LEARNERS = [name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"]
-SAMPLE = 200_000  # steps
 
 
 @functools.cache
@@ -36,53 +30,38 @@ def default_ppo_rate() -> float:
     return 4 * 2048 / (time.perf_counter() - start)
 
 
-def f3_train(agent: str, env_id: str, budget: int) -> tuple[float, dict[str, Any]]:
-    """The whole command's wall time, and its result."""
+def _train(agent: str, env_id: str, budget: int) -> Cost:
     with tempfile.TemporaryDirectory() as out:
-        command = [
-            "-m",
-            "f3_agents.cli",
-            "train",
-            agent,
-            "--env",
-            env_id,
-            "--budget",
-            str(budget),
-            "--out",
-            out,
-        ]
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *command], capture_output=True, check=True)
-        return time.perf_counter() - start, json.loads((Path(out) / "result.json").read_text())
+        return run_f3("train", agent, "--env", env_id, "--budget", budget, "--out", out)
 
 
-def ppo(_: str) -> None:
-    heading("PPO on Skyline Run (the two use different settings)", "Run", "Steps/s", "Beside its peer")
-    row("Peer: SB3 PPO with its defaults, on our single env", default_ppo_rate(), "")
-    f3_train("ppo", SKYLINE, 5_000)  # compiles
-    rate = 2_000_000 / f3_train("ppo", SKYLINE, 2_000_000)[0]
-    row(
-        "`f3 train ppo`, 2M steps, start-up and selection included", rate, ratio(rate, default_ppo_rate(), 20)
-    )
+@functools.cache
+def whole_run(agent: str, env_id: str, budget: int = BUDGET) -> Cost:
+    _train(agent, env_id, 5_000)  # compiles
+    return _train(agent, env_id, budget)
 
 
-def _sample_rate(agent: str, env_id: str) -> float:
-    """A tenth of a run with one of its ten boundaries, and so about twice its share of selection."""
-    train(agent, env_id, plan="single", budget=3_000, boundaries=1)  # compiles
-    start = time.perf_counter()
-    train(agent, env_id, budget=SAMPLE, boundaries=1)
-    return SAMPLE / (time.perf_counter() - start)
+def ppo(python: str) -> None:
+    heading("PPO on Skyline Run", "Run", "Steps/s")
+    shape = PPOSettings().model_dump(include={"hidden", "num_envs", "rollout_steps", "batch_size", "epochs"})
+    row("Peer: rejax's PPO on MinAtar Breakout", rejax := peer_rate(python, "rejax", **shape))
+    row("`f3 train ppo`", ratio(BUDGET / whole_run("ppo", SKYLINE).seconds, rejax, 1.5))
 
 
-def every_learner(_: str) -> None:
-    peer = default_ppo_rate()
-    title = f"Learners beside SB3's default PPO on Skyline Run ({peer:,.0f} steps/s; target 12x), selection included"
-    heading(title, "Agent", *map(short_name, GAMES))
-    for agent in LEARNERS:
-        row(agent, *(f"{_sample_rate(agent, env_id) / peer:.0f}x" for env_id in GAMES))
+def gradient_learners(_: str) -> None:
+    agents, peer = ("ppo", "dqn", "erl"), default_ppo_rate()
+    heading(f"Steps a second, beside SB3's default PPO on Skyline Run ({peer:,.0f})", "Game", *agents)
+    for env_id in GAMES:
+        row(
+            short_name(env_id),
+            *(ratio(BUDGET / whole_run(agent, env_id).seconds, peer, 30) for agent in agents),
+        )
 
 
-def memory(_: str) -> None:
-    heading("Peak memory of `f3 train` on Skyline Run, in MB", "Agent", "200k steps", "2M steps")
-    for agent in LEARNERS:
-        row(agent, *(f3_train(agent, SKYLINE, budget)[1]["peak_memory_mb"] for budget in (SAMPLE, 2_000_000)))
+def controller(_: str) -> None:
+    heading("F3 on Skyline Run, in seconds", "Budget", "`f3 train`", "`f3 score`")
+    _train("f3", SKYLINE, 5_000)
+    for budget in (BUDGET, 5_000):
+        with tempfile.TemporaryDirectory() as out:
+            trained = run_f3("train", "f3", "--env", SKYLINE, "--budget", budget, "--out", out)
+            row(f"{budget:,}", trained.seconds, run_f3("score", out).seconds)

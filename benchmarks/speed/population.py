@@ -45,11 +45,11 @@ def population(_: str) -> None:
     peers = [neat.nn.FeedForwardNetwork.create(genome, evolved.library_config) for genome in evolved.genomes]
 
     title = f"{GENOMES} NEAT genomes on all 443 inputs, {len(nets.weight) // GENOMES} connections each"
-    heading(title, "Evaluation", "Networks/s", "Beside its peer")
+    heading(title, "Evaluation", "Networks/s")
     peer = _rate(lambda: [net.activate(inputs) for net, inputs in zip(peers, rows, strict=True)])
-    row("Peer: neat-python's `activate`, on ready lists", peer, "")
+    row("Peer: neat-python's `activate`, on ready lists", peer)
     tokens = view.tokens(view.pack(obs))
     ours = _rate(lambda: forward(nets, members, tokens))
-    row("One compiled call, on ready inputs", ours, ratio(ours, peer, 30))
+    row("One compiled call, on ready inputs", ratio(ours, peer, 30))
     ours = _rate(lambda: forward(nets, members, view.tokens(view.pack(obs))))
-    row("The same, with the view's packing of the observations", ours, f"{ours / peer:.1f}x")
+    row("The same, with the view's packing of the observations", ratio(ours, peer))

@@ -23,8 +23,8 @@ def _rate(*options: str) -> float:
 
 
 def workers(_: str) -> None:
-    heading(f"`f3 bench`: {RUNS} PPO runs of {BUDGET:,} steps", "Workers", "Steps/s", "Beside one worker")
+    heading(f"`f3 bench`: {RUNS} PPO runs of {BUDGET:,} steps", "Workers", "Steps/s")
     _rate("--budget", "5000", "--shard", f"0/{RUNS}")  # compiles
     one, two = _rate("--workers", "1"), _rate("--workers", "2")
-    row(1, one, "")
-    row(2, two, ratio(two, one, 1.7))
+    row(1, one)
+    row(2, ratio(two, one, 1.7))
