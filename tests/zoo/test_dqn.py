@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.common.network import NOT_OFFERED, forward
+from f3_agents.zoo.common.network import NOT_OFFERED, evaluate
 from f3_agents.zoo.common.replay import OPEN, Replay
 from f3_agents.zoo.evolution.erl import ERLAgent, ERLSettings
 from f3_agents.zoo.gradient.dqn import DQNAgent, DQNSettings
@@ -35,8 +35,8 @@ def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, 
     batches, differed, sample, loss = [], [], Replay.sample, torch.nn.functional.smooth_l1_loss
 
     def values(network, packed):
-        outputs = forward(network.weights(), network.view.tokens(packed))
-        return outputs[:, :-1] + outputs[:, -1:]
+        scores, value = evaluate(network.view, network.weights(), packed)
+        return scores + value[:, None]
 
     def check(predicted, targets):
         batch = batches[-1]
@@ -45,6 +45,8 @@ def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, 
         assert targets[:, 0].numpy() == pytest.approx(
             0.5 * batch.returns + batch.discounts * chosen, abs=1e-5
         )
+        taken = values(agent.learner.online, batch.packed)[np.arange(len(target)), batch.actions]
+        assert predicted[:, 0].detach().numpy() == pytest.approx(taken, abs=1e-5)
         differed.append((online.argmax(1) != target.argmax(1)).any())
         return loss(predicted, targets)
 

@@ -3,7 +3,7 @@ import pytest
 from stable_baselines3 import PPO
 
 from f3_agents import train
-from f3_agents.zoo.common.network import forward
+from f3_agents.zoo.common.network import evaluate
 from f3_agents.zoo.gradient.ppo import PPOAgent, PPOSettings
 from tests.zoo_spies import ICE, watch_steps
 
@@ -17,7 +17,7 @@ def test_each_step_is_stored_once_and_only_termination_stops_the_bootstrap(monke
         buffer, network = model.rollout_buffer, model.policy.network
         assert (buffer.pos, len(steps)) == (LENGTH, LENGTH * (len(edges) + 1))
         for k, step in enumerate(steps[-LENGTH:]):
-            value = forward(network.weights(), network.view.tokens(step.after))[:, -1]
+            value = evaluate(network.view, network.weights(), step.after)[1]
             assert (buffer.observations[k] == step.before).all()
             assert (buffer.actions[k, :, 0] == step.actions).all()
             expected = step.rewards + GAMMA * np.where(step.terminated, 0, value)

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from f3_agents.zoo.common.network import NOT_OFFERED, action_scores, choose, forward, initial_weights
+from f3_agents.zoo.common.network import NOT_OFFERED, choose, evaluate, initial_weights
 from f3_agents.zoo.common.torch_network import TorchNetwork, _SparseLayer, portable_sparse_layer
 from f3_agents.zoo.common.views import ViewSettings
 from f3_agents.zoo.common.views.cells import CellView, ColourKinds, SharedView
+from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.tiles import TileView
-from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RIGHT, UP
+from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, UP
 from f3_envs.registry import load_game
 
 KINDS = ColourKinds.from_meanings(load_game("IceSlide").engine().colour_meanings())
@@ -58,14 +59,29 @@ def test_the_shared_view_turns_with_the_board():
     assert not np.array_equal(before[:, UP], before[:, LEFT])
 
 
-@pytest.mark.parametrize("kind", [CellView, SharedView])
-def test_torch_and_numpy_networks_agree(kind):
+@pytest.mark.parametrize("paths", [False, True])
+@pytest.mark.parametrize("kind", [CellView, SharedView, DetailedView])
+def test_torch_and_numpy_networks_agree(kind, paths):
     obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), kind(ViewSettings(), 261, KINDS)
-    weights, packed = initial_weights(view, (16, 8), 0), view.pack(obs)
-    scores = action_scores(view, view.tokens(packed), forward(weights, view.tokens(packed)))
-    np.testing.assert_allclose(TorchNetwork(view, weights)(packed)[0].detach(), scores, atol=1e-6)
+    weights, packed = initial_weights(view, (16, 8), 0, paths=paths), view.pack(obs)
+    scores, values = evaluate(view, weights, packed)
+    everyone = np.arange(len(packed))
+    for action in (
+        np.full(len(packed), RESTART),
+        scores.argmax(1),
+        choose(scores, 9.0, everyone.copy(), everyone)[0],
+    ):
+        with torch.no_grad():
+            judged = TorchNetwork(view, weights)(packed, action)
+        np.testing.assert_allclose(
+            judged.scores.gather(1, judged.taken)[:, 0], scores[everyone, action], atol=1e-6
+        )
+    np.testing.assert_allclose(judged.scores.logsumexp(1), torch.tensor(scores).logsumexp(1), atol=1e-5)
+    np.testing.assert_allclose(judged.values, values, atol=1e-6)
     if view.shared:
-        assert np.array_equal(scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[packed] == 0)
+        assert np.array_equal(
+            scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[obs.reshape(len(obs), -1)] == 0
+        )
 
 
 def test_the_compiled_layer_has_the_gradients_of_torchs_own():

@@ -2,9 +2,11 @@
 
 Its first layer adds one row of weights for each input that is not zero, which on one-hot views is some
 twenty times less work than a matrix product. Weights are `w0, b0, w1, b1, ...`, shaped (inputs, outputs).
+A network with a path layer also has its `costs`, and what that layer finds is the last inputs of `w0`.
 """
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -12,8 +14,9 @@ import numpy as np
 from pydantic import Field
 
 from f3_agents.contract.agents.interface import Arrays, Policy
+from f3_agents.zoo.common.paths import COST_SHAPE, FEATURES, Paths
 from f3_agents.zoo.common.views import Tokens, View
-from f3_envs.arrays import Array, Floats, Ints
+from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import RESTART
 from f3_envs.runtime.jit import hot, kernel
@@ -22,25 +25,30 @@ from f3_envs.runtime.streams import draw
 Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
 NOT_OFFERED = -1e9  # the score of an action that a shared view has no row for
-SCORE, RESTART_SCORE = range(
-    2
-)  # a shared view's outputs; one that has a row for the restart lacks the second
+# A shared view's outputs. One that has a row for the restart lacks the second.
+SCORE, RESTART_SCORE = range(2)
+PATH_EMPHASIS = 6  # of the first weights from a path layer, whose costs learn only through them
 
 
-def output_count(view: View) -> int:
-    """The last output is always the state's value."""
-    return view.outputs + 1
+def layer_sizes(view: View, hidden: Sequence[int], paths: bool) -> list[int]:
+    """The last output is always the state's value. Only a view that scores each move can have a path layer."""
+    return [view.size + FEATURES * (paths and view.shared), *hidden, view.outputs + 1]
 
 
-def initial_weights(view: View, hidden: Sequence[int], seed: int, start: Arrays | None = None) -> Arrays:
+def initial_weights(
+    view: View, hidden: Sequence[int], seed: int, start: Arrays | None = None, paths: bool = False
+) -> Arrays:
     """Fresh weights, or those of the policy `start`."""
-    rng, sizes = np.random.default_rng(seed), [view.size, *hidden, output_count(view)]
+    rng, sizes = np.random.default_rng(seed), layer_sizes(view, hidden, paths)
     weights = {}
     for layer, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
         # Few of a view's inputs are on at once, and one that training never met should add little noise.
         spread = 0.05 if layer == 0 else (0.1 if layer == len(hidden) else 2**0.5) / inputs**0.5
         weights[f"w{layer}"] = rng.normal(0, spread, (inputs, outputs)).astype(np.float32)
         weights[f"b{layer}"] = np.zeros(outputs, np.float32)
+    if sizes[0] > view.size:
+        weights["w0"][view.size :] *= PATH_EMPHASIS
+        weights["costs"] = np.zeros(COST_SHAPE, np.float32)
     if start is None:
         return weights
     if {name: array.shape for name, array in layers_of(start).items()} != {
@@ -53,7 +61,11 @@ def initial_weights(view: View, hidden: Sequence[int], seed: int, start: Arrays 
 
 
 def layers_of(arrays: Arrays) -> Arrays:
-    return {name: array for name, array in arrays.items() if name[0] in "wb" and name[1:].isdigit()}
+    return {name: array for name, array in arrays.items() if re.fullmatch(r"[wb]\d+|costs", name)}
+
+
+def depth(weights: Arrays) -> int:
+    return sum(name[0] == "b" for name in weights)
 
 
 @kernel
@@ -120,11 +132,21 @@ def action_scores(view: View, tokens: Tokens, outputs: Floats) -> Floats:
     return np.ascontiguousarray(outputs[:, : view.action_count])
 
 
-def forward(weights: Arrays, tokens: Tokens) -> Floats:
+def evaluate(view: View, weights: Arrays, packed: Bytes) -> tuple[Floats, Floats]:
+    """Each action's score, and each state's value."""
+    tokens = view.tokens(packed)
     x = sparse_product(tokens.starts, tokens.inputs, tokens.value, weights["w0"], weights["b0"])
-    for layer in range(1, len(weights) // 2):
-        x = np.maximum(x, 0) @ weights[f"w{layer}"] + weights[f"b{layer}"]
-    return x
+    if "costs" in weights:
+        paths = Paths(view, packed, tokens, weights["costs"])
+        x[paths.rows] += paths.features @ weights["w0"][view.size :]
+    for layer in range(1, depth(weights)):
+        x = np.maximum(x, 0, out=x) @ weights[f"w{layer}"]
+        x += weights[f"b{layer}"]
+    values = x[:, -1]
+    if view.shared:
+        rows = np.maximum(np.bincount(tokens.owner, minlength=len(packed)), 1)
+        values = (np.bincount(tokens.owner, values, len(packed)) / rows).astype(np.float32)
+    return action_scores(view, tokens, x), values
 
 
 @hot
@@ -218,12 +240,12 @@ class ViewPolicy(StreamPolicy):
             self._before = np.pad(self._before, ((0, missing), (0, 0)))
             self._actions = np.pad(self._actions, (0, missing))
 
-    def scores(self, tokens: Tokens) -> Floats:
+    def scores(self, packed: Bytes) -> Floats:
         raise NotImplementedError
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
         self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._actions[slots])
-        actions, _ = choose(self.scores(self.view.tokens(packed)), self._temperature, self.streams, slots)
+        actions, _ = choose(self.scores(packed), self._temperature, self.streams, slots)
         self._actions[slots] = actions
         return actions
 
@@ -232,11 +254,11 @@ class NetworkPolicy(ViewPolicy):
     def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
         super().__init__(view, temperature)
         self._weights = {name: np.array(array, np.float32) for name, array in layers_of(arrays).items()}
-        if len(self._weights["w0"]) != view.size:
+        if len(self._weights["w0"]) != layer_sizes(view, (), "costs" in self._weights)[0]:
             raise F3Error("These weights were made for another view.")
 
-    def scores(self, tokens: Tokens) -> Floats:
-        return action_scores(self.view, tokens, forward(self._weights, tokens))
+    def scores(self, packed: Bytes) -> Floats:
+        return evaluate(self.view, self._weights, packed)[0]
 
     def arrays(self) -> Arrays:
         return self._weights | self.view.arrays()

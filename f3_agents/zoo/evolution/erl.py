@@ -71,7 +71,7 @@ class ERLAgent:
         self._view = view = generations.view
         self.learner = QLearner(s, run, view, generations.envs.num_envs, double=True)
         # The explorers follow the candidates, so that one call plays them all.
-        self.population = population = Population(view, s.hidden, s.population + s.explorers)
+        self.population = population = Population(view, s.hidden, s.population + s.explorers, s.paths)
         self._candidates, self._generation = population.genomes[: s.population], 0
         if saved := run.resume():
             self._candidates[:], self._generation = saved["candidates"], saved["generation"]
@@ -80,22 +80,28 @@ class ERLAgent:
             for member in range(s.population):
                 seed = derive_seed(run.seed, "population", member)
                 self._candidates[member] = population.genome(
-                    initial_weights(view, s.hidden, seed, run.initial)
+                    initial_weights(view, s.hidden, seed, run.initial, s.paths)
                 )
-        learned = population.genome(self.learner.weights())
+        learned = self._learned()
         while True:
             population.genomes[s.population :] = learned
             fitness = generations.play(self._act, self._remember)
             if fitness is None:
                 return
             self.learner.learn()
-            learned = population.genome(self.learner.weights())
+            learned = self._learned()
             rng = np.random.default_rng(derive_seed(run.seed, "children", run.steps_used))
             self._reproduce(generations.logged(fitness[: s.population]), rng)
             self._generation += 1
             if self._generation % s.copy_every == 0:
                 self._candidates[-1] = learned
             run.safe_point()
+
+    def _learned(self) -> Floats:
+        """The learner's genome. The population takes over its path costs."""
+        weights = self.learner.weights()
+        self.population.costs = weights.get("costs")
+        return self.population.genome(weights)
 
     def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Ints:
         s, scores = self.settings, self.population.scores(members, packed)

@@ -17,15 +17,19 @@ from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, Share, TrainingSettings, Weight, set_up
+from f3_agents.zoo.common.curriculum import Count, Share, Weight, set_up
 from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
-from f3_agents.zoo.common.torch_network import TorchNetwork, optimiser_state, restore_optimiser
+from f3_agents.zoo.common.torch_network import (
+    GradientSettings,
+    TorchNetwork,
+    optimiser_state,
+    restore_optimiser,
+)
 from f3_agents.zoo.common.views import load_view
-from f3_envs.arrays import Bytes
 from f3_envs.seeds import derive_seed
 
 
-class PPOSettings(TrainingSettings):
+class PPOSettings(GradientSettings):
     hidden: Layers = (128, 64)
     """Units in each hidden layer. The actor and the critic share them."""
     num_envs: Count = 128
@@ -58,15 +62,23 @@ class PPOSettings(TrainingSettings):
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
-            "view": "shared",
+            "view": "detailed",
+            "radius": 3,
+            "paths": True,
             "trail": True,
-            "hidden": (64, 64),
+            "hidden": (64, 32),
             "sticky": 0.0,
-            "curriculum": ((3, 1, 0), (1, 4, 2)),
-            "time_limit": 50,
+            "curriculum": ((3, 1, 0), (0.5, 4, 2)),
+            "time_limit": 60,
             "reward_scale": 1.0,
             "gamma": 0.9,
-            "temperature": 1.0,
+            "gae_lambda": 0.8,
+            "epochs": 1,
+            "rollout_steps": 16,
+            "batch_size": 256,
+            "learning_rate": 2e-3,
+            "entropy": 0.02,
+            "temperature": 0.5,
         },
         "plain": {
             "view": "plain",
@@ -75,21 +87,6 @@ class PPOSettings(TrainingSettings):
             "batch_size": 256,
             "epochs": 4,
             "reward_scale": 0.1,
-        },
-        "IceSlide": {"radius": 7, "epochs": 2},
-        "Sokoban": {"radius": 4, "curriculum": ((3, 2, 0), (0.5, 4, 0.5))},
-        "Teleporter": {"radius": 3, "time_limit": 120},
-        "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 120, "epochs": 2},
-        "ColorToggle": {
-            "radius": 0,
-            "hidden": (64, 32),
-            "curriculum": ((3, 1, 0), (1, 2, 0)),
-            "time_limit": 15,
-            "gamma": 0.7,
-            "epochs": 2,
-            "learning_rate": 2e-3,
-            "entropy": 0.03,
-            "temperature": 2.5,
         },
     }
 
@@ -106,10 +103,10 @@ class _ActorCritic(nn.Module):
         self.train(mode)
 
     def evaluate_actions(self, packed: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        scores, values = self.network(packed.cpu().numpy())
+        scores, taken, values = self.network(packed.cpu().numpy(), actions.cpu().numpy())
         log_probabilities = scores.log_softmax(1)
         entropy = -(log_probabilities.exp() * log_probabilities).sum(1)
-        return values, log_probabilities.gather(1, actions[:, None])[:, 0], entropy
+        return values, log_probabilities.gather(1, taken)[:, 0], entropy
 
 
 class PPOAgent:
@@ -121,7 +118,7 @@ class PPOAgent:
     def train(self, run: Run) -> None:
         s = self.settings
         envs, self._view, _ = set_up(s, run, s.num_envs)
-        weights = initial_weights(self._view, s.hidden, run.seed, run.initial)
+        weights = initial_weights(self._view, s.hidden, run.seed, run.initial, s.paths)
         self._network = TorchNetwork(self._view, weights).to(run.device)
         self._model = self._make_model(run)
         self._streams = np.array([derive_seed(run.seed, "actions", slot) for slot in range(s.num_envs)])
@@ -137,8 +134,8 @@ class PPOAgent:
             self._model.train()
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
-            scores, _ = self._predict(self._packed)
-            envs.step(choose(scores.cpu().numpy(), 1.0, self._streams, np.arange(s.num_envs))[0])
+            scores, _ = self._network.evaluate(self._packed)
+            envs.step(choose(scores, 1.0, self._streams, np.arange(s.num_envs))[0])
 
     def _make_model(self, run: Run) -> PPO:
         s = self.settings
@@ -164,30 +161,25 @@ class PPOAgent:
         model.set_logger(RunLogger(run))
         return model
 
-    @torch.no_grad()
-    def _predict(self, packed: Bytes) -> tuple[Tensor, Tensor]:
-        scores, values = self._network.forward(packed)
-        return scores.contiguous(), values
-
     def _collect(self, envs: MeteredEnv, length: int) -> None:
         s, buffer, slots = self.settings, self._model.rollout_buffer, np.arange(envs.num_envs)
         buffer.buffer_size = length  # the budget's last rollout is shorter
         buffer.reset()
         packed, ended = self._packed, np.zeros(envs.num_envs, bool)
         for _ in range(length):
-            scores, values = self._predict(packed)
-            actions, log_probability = choose(scores.cpu().numpy(), 1.0, self._streams, slots)
+            scores, values = self._network.evaluate(packed)
+            actions, log_probability = choose(scores, 1.0, self._streams, slots)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             rewards = rewards * s.reward_scale
             if truncated.any():  # a time limit is no ending, so the value of what was cut off still counts
                 last = self._view.pack(
                     np.stack(info["final_obs"][truncated]), packed[truncated], actions[truncated]
                 )
-                rewards[truncated] += s.gamma * self._predict(last)[1].cpu().numpy()
-            buffer.add(packed, actions, rewards, ended, values, torch.from_numpy(log_probability))
+                rewards[truncated] += s.gamma * self._network.evaluate(last)[1]
+            buffer.add(packed, actions, rewards, ended, *map(torch.from_numpy, (values, log_probability)))
             ended = terminated | truncated
             self._packed = packed = self._view.pack(obs, packed * ~ended[:, None], actions)
-        buffer.compute_returns_and_advantage(self._predict(packed)[1], ended)
+        buffer.compute_returns_and_advantage(torch.from_numpy(self._network.evaluate(packed)[1]), ended)
 
     def freeze(self) -> Policy:
         return NetworkPolicy(self._view, self._network.weights(), self.settings.temperature)

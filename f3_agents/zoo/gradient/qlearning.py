@@ -1,5 +1,6 @@
 """The Q-learner of `dqn` and `erl`: Stable-Baselines3's DQN update, over the compact replay."""
 
+import functools
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
@@ -15,10 +16,15 @@ from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.contract.agents.interface import Arrays, Tree
 from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight
+from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, Weight
 from f3_agents.zoo.common.network import Layers, initial_weights, list_offered
-from f3_agents.zoo.common.replay import Replay
-from f3_agents.zoo.common.torch_network import TorchNetwork, optimiser_state, restore_optimiser
+from f3_agents.zoo.common.replay import Batch, Replay
+from f3_agents.zoo.common.torch_network import (
+    GradientSettings,
+    TorchNetwork,
+    optimiser_state,
+    restore_optimiser,
+)
 from f3_agents.zoo.common.views import View
 from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.runtime.jit import kernel
@@ -28,7 +34,7 @@ from f3_envs.seeds import derive_seed
 EXPLORING_SHARE = 0.1  # of the budget, over which the chance of a random action falls from 1
 
 
-class QSettings(TrainingSettings):
+class QSettings(GradientSettings):
     hidden: Layers = (64, 64)
     """Units in each hidden layer."""
     replay_size: int = Field(150_000, ge=1, le=5_000_000)
@@ -62,18 +68,21 @@ class QSettings(TrainingSettings):
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
-            "view": "shared",
+            "view": "detailed",
+            "radius": 2,
+            "paths": True,
+            "hidden": (64, 32),
             "trail": True,
             "sticky": 0.0,
             "curriculum": ((3, 1, 0), (1, 3, 0.5)),
-            "time_limit": 40,
-            "train_every": 256,
+            "time_limit": 50,
+            "train_every": 512,
             "learning_rate": 2e-3,
             "gamma": 0.9,
             "n_steps": 3,
             "epsilon": 0.1,
             "reward_scale": 1.0,
-            "temperature": 0.03,
+            "temperature": 0.01,
         },
         "plain": {
             "view": "plain",
@@ -87,21 +96,6 @@ class QSettings(TrainingSettings):
             "n_steps": 4,
             "epsilon": 0.02,
             "temperature": 0.005,
-        },
-        "IceSlide": {"time_limit": 20, "gamma": 0.8, "n_steps": 2, "epsilon": 0.2, "temperature": 0.04},
-        "Sokoban": {"radius": 3, "time_limit": 30, "train_every": 160, "gamma": 0.85, "temperature": 0.015},
-        "Teleporter": {"radius": 3, "time_limit": 100},
-        "SwitchDoor": {"radius": 2, "click_radius": 0, "time_limit": 100, "batch_size": 160},
-        "ColorToggle": {
-            "radius": 0,
-            "hidden": (64, 32),
-            "time_limit": 12,
-            "batch_size": 128,
-            "train_every": 320,
-            "gamma": 0.6,
-            "n_steps": 1,
-            "temperature": 0.12,
-            "epsilon": 0.2,
         },
     }
 
@@ -118,73 +112,76 @@ def epsilon_greedy(scores: Floats, odds: int, streams: Ints, slots: Ints) -> Int
     return actions
 
 
-class _QNetwork(TorchNetwork):
-    def action_values(self, packed: Bytes) -> Tensor:
-        """The state's value is added to every score, since one row of a shared view sees too little."""
-        scores, values = self.forward(packed)
-        return scores + values[:, None]
+class _Update(nn.Module):
+    """The parts of SB3's policy and buffer that its update uses. Only the online network is a submodule.
 
+    SB3 takes a column of what each network gives. Here they give only that column.
+    """
 
-class _QPolicy(nn.Module):
-    """The part of SB3's policy interface that its update uses. Only the online network is a submodule."""
+    batch: Batch
 
-    def __init__(self, online: _QNetwork, target: _QNetwork, double: bool) -> None:
+    def __init__(self, online: TorchNetwork, target: TorchNetwork, double: bool) -> None:
         super().__init__()
-        self.online, self._target_values, self._double = online, target.action_values, double
+        self.online, self._target, self._double = online, target.evaluate, double
         self.optimizer = torch.optim.Adam(online.parameters(), eps=1e-5, fused=True)
+        self._tensor = functools.partial(torch.as_tensor, device=online.layers["w0"].device)
 
     def set_training_mode(self, mode: bool) -> None:
         """No layer has a training mode."""
 
+    def sample(self, batch_size: int, env: None) -> ReplayBufferSamples:
+        batch = self.batch
+        columns = (
+            np.zeros_like(batch.actions),
+            (batch.discounts == 0).astype(np.float32),
+            batch.returns,
+            batch.discounts,
+        )
+        first, dones, returns, discounts = (self._tensor(column[:, None]) for column in columns)
+        packed, reached = torch.from_numpy(batch.packed), torch.from_numpy(batch.reached)
+        return ReplayBufferSamples(packed, first, reached, dones, returns, discounts)
+
     def q_net(self, packed: Tensor) -> Tensor:
-        return self.online.action_values(packed.numpy())
+        """The state's value is added to every score, since one row of a shared view sees too little."""
+        scores, taken, values = self.online.forward(packed.numpy(), self.batch.actions)
+        return scores.gather(1, taken) + values[:, None]
 
     def q_net_target(self, packed: Tensor) -> Tensor:
-        """SB3 takes each row's greatest. Double DQN leaves it one column: the online network's choice."""
-        values = self._target_values(packed.numpy())
-        return values.gather(1, self.q_net(packed).argmax(1, keepdim=True)) if self._double else values
-
-
-class _Drawn:
-    """The part of SB3's buffer interface that its update uses: it hands over the batch just drawn."""
-
-    batch: ReplayBufferSamples
-
-    def sample(self, batch_size: int, env: None) -> ReplayBufferSamples:
-        return self.batch
+        """Of the best action, which in Double DQN the online network chooses."""
+        scores, values = self._target(packed.numpy())
+        best = (self.online.evaluate(packed.numpy())[0] if self._double else scores).argmax(1)
+        return self._tensor(scores[np.arange(len(best)), best] + values)[:, None]
 
 
 class QLearner:
     def __init__(self, settings: QSettings, run: Run, view: View, slots: int, *, double: bool) -> None:
         self._settings, self._run = settings, run
-        weights = initial_weights(view, settings.hidden, run.seed, run.initial)
-        self.online, self.target = (_QNetwork(view, weights).to(run.device) for _ in range(2))
+        weights = initial_weights(view, settings.hidden, run.seed, run.initial, settings.paths)
+        self.online, self.target = (TorchNetwork(view, weights).to(run.device) for _ in range(2))
         self.replay = Replay(settings.replay_size, view.width, slots, derive_seed(run.seed, "replay"))
         self._streams = np.array([derive_seed(run.seed, "actions", slot) for slot in range(slots)])
         self._updates = 0
-        self._drawn = _Drawn()
-        self._model = self._make_model(double)
+        self._update = _Update(self.online, self.target, double)
+        self._model = self._make_model()
 
-    def _make_model(self, double: bool) -> DQN:
+    def _make_model(self) -> DQN:
         s = self._settings
         model = DQN(
-            _QPolicy,  # type: ignore[arg-type]
+            _Update,  # type: ignore[arg-type]
             env=None,  # type: ignore[arg-type]
             learning_rate=lambda left: s.learning_rate * (s.final_rate + (1 - s.final_rate) * left),
             device=self._run.device,
             _init_setup_model=False,
         )
-        model.policy = _QPolicy(self.online, self.target, double)  # type: ignore[assignment]
-        model.replay_buffer = self._drawn  # type: ignore[assignment]
+        model.policy = model.replay_buffer = self._update  # type: ignore[assignment]
         model._setup_lr_schedule()
         model._create_aliases()
         model.set_logger(RunLogger(self._run))
         return model
 
-    @torch.no_grad()
     def act(self, slots: Ints, packed: Bytes) -> Ints:
         """Exploring actions for these slots."""
-        return self.explore(slots, self.online.forward(packed)[0].contiguous().cpu().numpy())
+        return self.explore(slots, self.online.evaluate(packed)[0])
 
     def explore(self, slots: Ints, scores: Floats) -> Ints:
         run, final = self._run, self._settings.epsilon
@@ -200,13 +197,7 @@ class QLearner:
             batch = self.replay.sample(s.batch_size, s.n_steps, s.gamma)
             if batch is None:
                 return
-            actions, returns, discounts = (
-                torch.as_tensor(column[:, None], device=run.device)
-                for column in (batch.actions, batch.returns * s.reward_scale, batch.discounts)
-            )
-            packed, reached = torch.from_numpy(batch.packed), torch.from_numpy(batch.reached)
-            dones = (discounts == 0).float()
-            self._drawn.batch = ReplayBufferSamples(packed, actions, reached, dones, returns, discounts)
+            self._update.batch = batch._replace(returns=batch.returns * s.reward_scale)
             self._model.train(gradient_steps=1, batch_size=s.batch_size)
             self._updates += 1
             if self._updates % s.target_every == 0:

@@ -8,13 +8,18 @@ from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
 from f3_agents.zoo.common.views.cells import CellView, ColourKinds, GridView, SharedView
 from f3_agents.zoo.common.views.compact import CompactView
+from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.plain import PlainView
 from f3_agents.zoo.common.views.tiles import TileView
 from f3_envs.errors import F3Error
 
 __all__ = ["Tokens", "View", "ViewSettings", "load_view", "make_view"]
 
-_GRID_ONLY: dict[str, type[GridView]] = {"shared": SharedView, "compact": CompactView}
+_GRID_ONLY: dict[str, type[GridView]] = {
+    "shared": SharedView,
+    "compact": CompactView,
+    "detailed": DetailedView,
+}
 
 
 def load_view(settings: ViewSettings, arrays: Arrays) -> View:

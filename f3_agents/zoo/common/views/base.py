@@ -15,10 +15,11 @@ Reach = Annotated[int, Field(ge=0, le=15)]
 
 
 class ViewSettings(Settings):
-    view: Literal["plain", "crop", "shared", "compact"] = "crop"
+    view: Literal["plain", "crop", "shared", "compact", "detailed"] = "crop"
     """`plain`: the whole observation. `crop`: the part near the player. `shared` (grids): one network
     scores each move from a crop turned to face it, and each click from the cells around it. `compact` (grids):
-    the same from a dozen facts about each action, which no other setting of the view changes."""
+    the same from a dozen facts about each action, which no other setting of the view changes.
+    `detailed` (grids): those facts, and the cells around."""
     one_hot: bool | None = None
     """One input for each kind of tile in each place. On a game from elsewhere, for each whole number up
     to 15. By default, on unless the view is plain."""
@@ -27,7 +28,7 @@ class ViewSettings(Settings):
     radius: Reach = 6
     """A grid crop's reach from the player, in cells."""
     click_radius: Reach = 2
-    """In the shared view, the reach from a clicked cell."""
+    """In the shared and detailed views, the reach from a clicked cell."""
     trail: bool = False
     """In the shared view, also show how often the player has stood on each cell since the board last changed."""
 

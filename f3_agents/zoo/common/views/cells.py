@@ -31,7 +31,7 @@ class ColourKinds(NamedTuple):
         return cls(table)
 
 
-def _places(radius: int) -> Ints:
+def turned_places(radius: int) -> Ints:
     """For each move, the place in a crop turned to face it, of each offset from the crop's centre."""
     upright = np.arange((2 * radius + 1) ** 2).reshape(2 * radius + 1, -1)
     turns = {UP: 0, LEFT: 1, DOWN: 2, RIGHT: 3}
@@ -95,7 +95,7 @@ def _trail(cells: Bytes, centre: int, places: Ints, first: int, index: Array, us
 
 
 @hot
-def _object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
+def object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
     """A bit for each colour of object on the screen, and for each on the board's rim, where games show status."""
     seen = on_rim = 0
     for cell in range(CELLS):
@@ -146,7 +146,7 @@ def _shared_tokens(
     row = used = 0
     for sample in range(len(packed)):
         cells = packed[sample]
-        seen, on_rim = _object_colours(cells, kinds)
+        seen, on_rim = object_colours(cells, kinds)
         player = find_player(cells, kinds)
         for move in range(4 if player >= 0 else 0):
             used = _crop(cells, player, move_places[move], kinds, 0, index, used)
@@ -173,14 +173,14 @@ class GridView(View):
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count)
-        self._kinds = kinds.table
+        self.kinds = kinds.table
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) & np.uint8(COLOURS - 1)
         return packed
 
     def arrays(self) -> Arrays:
-        return super().arrays() | {"view.colours": self._kinds}
+        return super().arrays() | {"view.colours": self.kinds}
 
     def _valued(self, index: Array) -> tuple[Array, Floats]:
         """Without one-hot inputs, a cell is one input whose value is its colour's number."""
@@ -195,11 +195,13 @@ class CellView(GridView):
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count, kinds)
         self._centred = settings.view == "crop"
-        self._places = _places(settings.radius)[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
+        self._places = (
+            turned_places(settings.radius)[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
+        )
         self.size = self._places.size * (COLOURS if self.one_hot else 1)
 
     def tokens(self, packed: Bytes) -> Tokens:
-        starts, index = _flat_tokens(packed, self._places, self._kinds, self._centred)
+        starts, index = _flat_tokens(packed, self._places, self.kinds, self._centred)
         rows = np.arange(len(packed))
         return Tokens(starts, *self._valued(index), rows, rows[:0], len(packed))
 
@@ -212,7 +214,7 @@ class SharedView(GridView):
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count, kinds)
-        self._moves, self._clicks = _places(settings.radius), _places(settings.click_radius)[UP]
+        self._moves, self._clicks = turned_places(settings.radius), turned_places(settings.click_radius)[UP]
         self._can_click = action_count > FIRST_CLICK
         blocks = self._moves[UP].size + 2 + (self._clicks.size + 2 * COLOURS if self._can_click else 0)
         self.size = blocks * (COLOURS if self.one_hot else 1)
@@ -225,12 +227,12 @@ class SharedView(GridView):
         packed = super().pack(obs)
         if self._first_visit:
             lay_trails(
-                packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self._kinds
+                packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self.kinds
             )
         return packed
 
     def tokens(self, packed: Bytes) -> Tokens:
         starts, index, owner, action = _shared_tokens(
-            packed, self._moves, self._clicks, self._kinds, self._can_click, self._first_visit
+            packed, self._moves, self._clicks, self.kinds, self._can_click, self._first_visit
         )
         return Tokens(starts, *self._valued(index), owner, action, len(packed))

@@ -354,9 +354,9 @@ class CompactView(GridView):
             before, actions = np.zeros_like(packed), np.full(len(obs), RESTART)
         if actions is None or before.shape != packed.shape or actions.shape != (len(obs),):
             raise ValueError("The compact view needs each episode's last packed observation and action.")
-        lay_trails(packed, before, self._kinds)
-        _remember(packed, before, actions, self._kinds)
+        lay_trails(packed, before, self.kinds)
+        _remember(packed, before, actions, self.kinds)
         return packed
 
     def tokens(self, packed: Bytes) -> Tokens:
-        return Tokens(*_tokens(packed, self._kinds, self._clicks), len(packed))
+        return Tokens(*_tokens(packed, self.kinds, self._clicks), len(packed))

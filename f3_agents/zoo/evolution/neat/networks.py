@@ -8,7 +8,7 @@ import numpy as np
 from f3_agents.contract.agents.interface import Arrays
 from f3_agents.zoo.common.network import ViewPolicy, action_scores
 from f3_agents.zoo.common.views import Tokens, View
-from f3_envs.arrays import Doubles, Floats, Ints
+from f3_envs.arrays import Bytes, Doubles, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime.jit import hot, kernel
 
@@ -143,8 +143,8 @@ class NeatPolicy(ViewPolicy):
         super().__init__(view, temperature)
         self.network = network
 
-    def scores(self, tokens: Tokens) -> Floats:
-        return scores(self.network, np.zeros(tokens.observations, np.int64), self.view, tokens)
+    def scores(self, packed: Bytes) -> Floats:
+        return scores(self.network, np.zeros(len(packed), np.int64), self.view, self.view.tokens(packed))
 
     def arrays(self) -> Arrays:
         return self.network.arrays() | self.view.arrays()
