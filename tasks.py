@@ -19,7 +19,7 @@ TASKS = {
     "test": ["pytest -n 2"],
     "test-lowest": ["pytest -n 2"],
 }
-# Without TorchRL, whose every release needs a torch of its own. Its tests are then skipped.
+# pip picks the versions that fit. Every release of TorchRL needs a torch of its own, so its tests are skipped.
 TEST_TOOLS = ("build", "minigrid", "optuna", "pytest", "pytest-xdist", "sb3-contrib")
 
 
@@ -34,9 +34,7 @@ def lowest_versions() -> list[str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
     claimed = [*project["dependencies"], *extras["cluster"], *extras["tensorboard"]]
-    pinned = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
-    tools = [line for line in pinned if line.partition("==")[0].replace("_", "-") in TEST_TOOLS]
-    return [line.replace(">=", "==") for line in claimed] + tools
+    return [*(line.replace(">=", "==") for line in claimed), *TEST_TOOLS]
 
 
 def environment(folder: Path, requirements: list[str]) -> Path:

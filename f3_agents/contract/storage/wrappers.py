@@ -87,7 +87,7 @@ def _function(
         raise AgentError(f"This policy needs the wrapper {wrapper.name!r}, which this version lacks.")
     kinds: dict[str, Callable[[Any], Any]] = {
         "shape": tuple,
-        "dtype": np.dtype,
+        "dtype": lambda name: np.dtype(name).type,
         "min_obs": np.float32,
         "max_obs": np.float32,
     }

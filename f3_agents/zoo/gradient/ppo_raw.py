@@ -436,7 +436,7 @@ class RawPPOAgent:
         return RawPolicy(self._network, self.settings.temperature)
 
     def load(
-        self, arrays: Arrays, observation_space: spaces.Box, action_space: spaces.Discrete[Any]
+        self, arrays: Arrays, observation_space: spaces.Box, action_space: "spaces.Discrete[Any]"
     ) -> Policy:
         network = self._restored(arrays, observation_space.shape, int(action_space.n))
         return RawPolicy(network, self.settings.temperature)
