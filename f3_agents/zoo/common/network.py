@@ -68,25 +68,29 @@ def depth(weights: Arrays) -> int:
     return sum(name[0] == "b" for name in weights)
 
 
+@hot
+def add_rows(total: Floats, weight: Floats, index: Array, value: Floats) -> None:
+    """Add the rows of `weight` that `index` names, each times its `value`, to the start of `total`."""
+    whole = len(index) - len(index) % 4
+    for entry in range(0, whole, 4):  # four at a time, to save loads and stores of the total
+        a, b = weight[index[entry]], weight[index[entry + 1]]
+        c, d = weight[index[entry + 2]], weight[index[entry + 3]]
+        p, q, r, s = value[entry], value[entry + 1], value[entry + 2], value[entry + 3]
+        for unit in range(len(a)):
+            total[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
+    for entry in range(whole, len(index)):
+        a, p = weight[index[entry]], value[entry]
+        for unit in range(len(a)):
+            total[unit] += p * a[unit]
+
+
 @kernel
 def sparse_product(starts: Ints, index: Array, value: Floats, weight: Floats, bias: Floats) -> Floats:
     out = np.empty((len(starts) - 1, len(bias)), np.float32)
     for row in range(len(out)):
-        total = out[row]
         for unit in range(len(bias)):
-            total[unit] = bias[unit]
-        entry, end = starts[row], starts[row + 1]
-        while entry + 4 <= end:  # four at a time, to save loads and stores of the total
-            a, b = weight[index[entry]], weight[index[entry + 1]]
-            c, d = weight[index[entry + 2]], weight[index[entry + 3]]
-            p, q, r, s = value[entry], value[entry + 1], value[entry + 2], value[entry + 3]
-            for unit in range(len(bias)):
-                total[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
-            entry += 4
-        for rest in range(entry, end):
-            a, p = weight[index[rest]], value[rest]
-            for unit in range(len(bias)):
-                total[unit] += p * a[unit]
+            out[row, unit] = bias[unit]
+        add_rows(out[row], weight, index[starts[row] : starts[row + 1]], value[starts[row] : starts[row + 1]])
     return out
 
 

@@ -1,4 +1,4 @@
-"""Many networks of one shape, each a row of one matrix, all played in one compiled call."""
+"""Many networks of one shape, each a row of one matrix, all played at once."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,61 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
-from f3_agents.zoo.common.network import action_scores, layer_sizes
+from f3_agents.zoo.common.network import action_scores, add_rows, layer_sizes
 from f3_agents.zoo.common.paths import COST_SHAPE, Paths
-from f3_agents.zoo.common.views import View
+from f3_agents.zoo.common.views import Tokens, View
 from f3_envs.arrays import Array, Bytes, Floats, Ints
-from f3_envs.runtime.jit import hot, kernel
-
-
-@hot
-def _add_row(total: Floats, row: Floats, scale: float) -> None:
-    for unit in range(len(row)):
-        total[unit] += scale * row[unit]
-
-
-@hot
-def _first_layer(genome: Floats, inputs: int, width: int, index: Array, value: Floats, total: Floats) -> None:
-    total[:] = 0
-    _add_row(total, genome[inputs * width : (inputs + 1) * width], np.float32(1))  # type: ignore[arg-type]
-    for entry in range(len(index)):
-        _add_row(total, genome[index[entry] * width : (index[entry] + 1) * width], value[entry])
-
-
-@hot
-def _later_layer(genome: Floats, inputs: int, width: int, before: Floats, total: Floats) -> None:
-    total[:] = 0
-    _add_row(total, genome[inputs * width : (inputs + 1) * width], np.float32(1))  # type: ignore[arg-type]
-    for unit in range(inputs):
-        if before[unit] > 0:
-            _add_row(total, genome[unit * width : (unit + 1) * width], before[unit])
+from f3_envs.runtime.jit import kernel
 
 
 @kernel
-def _forward(
-    genomes: Floats,
-    sizes: Ints,
-    members: Ints,
-    starts: Ints,
-    index: Array,
-    value: Floats,
-    last_inputs: Floats,
+def _first_layer(
+    genomes: Floats, inputs: int, width: int, members: Ints, starts: Ints, index: Array, value: Floats
 ) -> Floats:
-    outputs = np.empty((len(members), sizes[-1]), np.float32)
-    units = np.empty((len(sizes) - 1, sizes[1:].max()), np.float32)
-    for row in range(len(members)):
-        genome, first, last, offset = genomes[members[row]], starts[row], starts[row + 1], 0
-        _first_layer(genome, sizes[0], sizes[1], index[first:last], value[first:last], units[0])
-        for k, found in enumerate(last_inputs[row]):
-            if found:
-                place = (sizes[0] - last_inputs.shape[1] + k) * sizes[1]
-                _add_row(units[0], genome[place : place + sizes[1]], found)
-        for layer in range(1, len(units)):
-            offset += (sizes[layer - 1] + 1) * sizes[layer]
-            _later_layer(genome[offset:], sizes[layer], sizes[layer + 1], units[layer - 1], units[layer])
-        for output in range(sizes[-1]):
-            outputs[row, output] = units[-1, output]
-    return outputs
+    out = np.empty((len(members), width), np.float32)
+    layer = genomes[0, : (inputs + 1) * width].reshape(-1, width)
+    for row, member in enumerate(members):
+        if row == 0 or member != members[row - 1]:
+            layer = genomes[member, : (inputs + 1) * width].reshape(-1, width)
+        for unit in range(width):
+            out[row, unit] = layer[inputs, unit]
+        add_rows(out[row], layer, index[starts[row] : starts[row + 1]], value[starts[row] : starts[row + 1]])
+    return out
 
 
 class Population:
@@ -79,8 +44,8 @@ class Population:
 
     def layers(self, genome: Floats) -> list[Floats]:
         """Views of a genome. A column holds all that feeds one unit."""
-        parts = np.split(genome, self._ends[:-1])
-        return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        spans = zip(self._shapes, self._ends, strict=True)
+        return [genome[end - rows * units : end].reshape(rows, units) for (rows, units), end in spans]
 
     def weights(self, genome: Floats) -> Arrays:
         """A copy, as `NetworkPolicy` takes it."""
@@ -96,10 +61,24 @@ class Population:
     def scores(self, members: Ints, packed: Bytes) -> Floats:
         """Each action's score in each observation, by the member that is named beside it."""
         tokens = self._view.tokens(packed)
-        found = np.zeros((len(tokens.owner), self._sizes[0] - self._view.size), np.float32)
+        members, (inputs, width) = members[tokens.owner], self._sizes[:2]
+        x = _first_layer(self.genomes, inputs, width, members, tokens.starts, tokens.inputs, tokens.value)
+        if self.costs is not None or len(self._shapes) > 1:
+            x = self._dense_layers(x, members, packed, tokens)
+        return action_scores(self._view, tokens, x)
+
+    def _dense_layers(self, first: Floats, members: Ints, packed: Bytes, tokens: Tokens) -> Floats:
+        """One matrix product a layer, for each run of rows that one member plays."""
+        found = np.zeros((len(first), self._sizes[0] - self._view.size), np.float32)
         if self.costs is not None:
             paths = Paths(self._view, packed, tokens, self.costs)
             found[paths.rows] = paths.features
-        entries = tokens.starts, tokens.inputs, tokens.value, found
-        outputs = _forward(self.genomes, self._sizes, members[tokens.owner], *entries)
-        return action_scores(self._view, tokens, outputs)
+        outputs = np.empty((len(first), self._sizes[-1]), np.float32)
+        for start, end in itertools.pairwise(np.flatnonzero(np.diff(members, prepend=-1, append=-1))):
+            sparse, *later = self.layers(self.genomes[members[start]])
+            x = first[start:end] + found[start:end] @ sparse[self._view.size : -1]
+            for layer in later:
+                x = np.maximum(x, 0, out=x) @ layer[:-1]
+                x += layer[-1]
+            outputs[start:end] = x
+        return outputs

@@ -28,10 +28,12 @@ def _around(
     """Append an input for each cell near `centre`: `width` for each place before it, plus its colour's code."""
     radius = len(places) // 2
     top, left = centre // SIDE - radius, centre % SIDE - radius
+    first, last = max(left, 0), min(left + len(places), SIDE)
     for row in range(max(top, 0), min(top + len(places), SIDE)):
-        for column in range(max(left, 0), min(left + len(places), SIDE)):
-            code = codes[cells[row * SIDE + column] % COLOURS]
-            inputs[used] = places[row - top, column - left] * width + code
+        line, numbers = cells[row * SIDE + first : row * SIDE + last], places[row - top, first - left :]
+        for k in range(len(line)):
+            code = codes[line[k] % COLOURS]
+            inputs[np.uint64(used)] = numbers[k] * width + code
             used += code != UNSEEN
     return used
 
@@ -55,8 +57,8 @@ def _add_cells(
             player, on_rim = find_player(cells, kinds), object_colours(cells, kinds)[1]
             for colour in range(COLOURS):
                 by_rim[colour] = around_click + (on_rim >> colour & 1) if kinds[colour] == OBJECT else UNSEEN
-        for entry in range(facts.starts[row], facts.starts[row + 1]):
-            inputs[used], value[used] = facts.inputs[entry], facts.value[entry]
+        for entry in range(np.uint64(facts.starts[row]), np.uint64(facts.starts[row + 1])):
+            inputs[np.uint64(used)], value[np.uint64(used)] = facts.inputs[entry], facts.value[entry]
             used += 1
         first = used
         if action < MOVES:
