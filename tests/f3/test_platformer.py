@@ -194,3 +194,15 @@ def test_it_tries_a_kind_of_tile_that_training_never_showed(from_one_world):
 def test_it_takes_a_risk_rather_than_wait_for_ever(from_one_world):
     # By its rules there is no safe way through these worlds.
     assert evaluate(from_one_world, worlds="medium/validation/101..104", episodes=1).completion >= 0.5
+
+
+def test_doubt_narrows_the_search_of_half_learned_rules_only(policy):
+    half_learned = train(F3Agent, "SkylineRun", plan=PLAN, budget=4000, boundaries=1).policy.policy
+
+    def imagined(memory, doubt):
+        player = type(policy)(memory, F3Settings(doubt=doubt))
+        evaluate(player, "SkylineRun", worlds="easy/validation/0..3", episodes=1, env_args={"time_limit": 60})
+        return player._intents[:, planner.IMAGINED].sum()
+
+    assert imagined(half_learned.memory, True) < imagined(half_learned.memory, False) / 2
+    assert imagined(policy.memory, True) > imagined(policy.memory, False) * 0.9

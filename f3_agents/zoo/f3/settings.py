@@ -29,6 +29,9 @@ class F3Settings(Settings):
     without: Annotated[tuple[str, ...], Formerly(())] = ()
     """Mechanics and goals that the object model leaves out, by name."""
 
+    doubt: Annotated[bool, Formerly(False)] = True
+    """Skyline: whether searches narrow while plan after plan fails at once, as with rules that are half learned."""
+
     @pydantic.field_validator("without", mode="before")
     @classmethod
     def _listed(cls, value: object) -> object:

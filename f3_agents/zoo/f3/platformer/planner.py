@@ -56,13 +56,15 @@ WIDER = 12  # times as many, now and then, when stuck
 PATIENCE = 24  # decisions without new ground, after which the runner is stuck and dead signatures reopen
 HOPELESS = 8 * PATIENCE  # after this many, searches are narrow and seldom widened
 RANDOM_EVERY = 6  # and one decision in so many is random, since the rules that bar the way may be wrong
+BRIEF = 3  # decisions. A plan that lasts no longer adds to the doubt in the rules, and any other halves it
+HALVING_DOUBT, MOST_DOUBT = 3, 12  # so much doubt halves a search, since what it finds will not hold
 LONGEST = 80  # decisions in a plan
 LEAD = 5  # a plan is renewed when so few of its decisions remain
 COAST = 3  # decisions for which its end must stay safe
 BLOCKED = 0.5  # the confidence at which a dead signature blocks
 
 # A slot's intent: its plan, and a random stream.
-STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, PLAN = range(10)
+STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, DOUBT, PLAN = range(11)
 INTENT_SIZE = PLAN + LONGEST
 _MILLI = 1000
 
@@ -82,6 +84,7 @@ class Style(NamedTuple):
     blocking: bool
     reopens: bool
     looks_ahead: bool
+    doubts: bool
 
 
 class Workspace(NamedTuple):
@@ -197,7 +200,7 @@ def _search(
     cells, pose = scene
     _, nodes, scores, heap, table, crowd = work
     stuck = _since_gain(pose) > PATIENCE
-    budget = EXPANSIONS if style.looks_ahead else 1
+    budget = EXPANSIONS >> style.doubts * intent[DOUBT] // HALVING_DOUBT if style.looks_ahead else 1
     hopeless = _since_gain(pose) > HOPELESS
     if hopeless:
         budget = min(budget, EXPANSIONS // 10)
@@ -309,6 +312,7 @@ def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: In
     else:
         holds = False
     if not holds:
+        intent[DOUBT] = min(intent[DOUBT] + 1, MOST_DOUBT) if intent[NEXT] <= BRIEF else intent[DOUBT] // 2
         _search(rules, style, scene, things, lively, blocked, work, intent)
         if intent[LENGTH] == 0:
             return below(intent, STREAM, ACTIONS)

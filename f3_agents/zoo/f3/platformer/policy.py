@@ -22,6 +22,7 @@ def style_of(settings: F3Settings, training: bool) -> planner.Style:
         blocking=settings.blocking != "off",
         reopens=settings.blocking == "on",
         looks_ahead=settings.choice != "greedy",
+        doubts=settings.doubt,
     )
 
 
