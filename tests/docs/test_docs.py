@@ -1,11 +1,13 @@
 import difflib
+import inspect
 import re
 from pathlib import Path
 
 import gymnasium
 import pytest
 
-import f3_envs  # noqa: F401 - registers the ids
+import f3_agents
+import f3_envs
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -40,3 +42,13 @@ def test_the_port_in_the_docs_is_the_difference_between_the_examples():
     lines = difflib.unified_diff(before, after, n=0, lineterm="")
     diff = "\n".join(line for line in lines if line[:2] not in ("--", "++", "@@") and line[1:].strip())
     assert f"```diff\n{diff}\n```" in (ROOT / "docs/your-agent.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("package", [f3_agents, f3_envs], ids=lambda package: package.__name__)
+def test_the_reference_has_each_public_name_with_its_arguments(package):
+    page = (ROOT / "docs/python.md").read_text("utf-8").replace('"', "'")
+    listed = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", page, re.M))
+    for name in package.__all__:
+        if listed[name]:
+            given = inspect.signature(getattr(package, name)).parameters.values()
+            assert listed[name] == str(inspect.Signature([p.replace(annotation=p.empty) for p in given]))
