@@ -18,19 +18,22 @@ class NeatSettings(SearchSettings):
     """The share of each species that may be parents."""
     full_links: Annotated[int, Field(ge=0, le=100_000), Formerly(0)] = 256
     """A new genome connects every input to every output, if that takes at most this many connections."""
-    first_links: int = Field(30, ge=0, le=10_000)
+    first_links: int = Field(100, ge=0, le=10_000)
     """Otherwise it samples this many. On Skyline they come from tiles, beside those from the scalars."""
-    new_links: int = Field(3, ge=0, le=1000)
+    new_links: int = Field(6, ge=0, le=1000)
     """Connections that a child gains. Half of all children also lose one."""
-    new_weight: Annotated[Weight, Formerly(2.0)] = 2.0
+    new_weight: Annotated[Weight, Formerly(2.0)] = 1.0
     """The standard deviation of a new connection's weight."""
     node_rate: Share = 0.05
     """The chance that a child gains a hidden node."""
-    mutation_rate: Share = 0.5
+    mutation_rate: Share = 0.8
     """The chance that each of a child's weights changes."""
     mutation_power: Weight = 0.5
     """The standard deviation of such a change."""
     fitness: Literal["progress", "return"] = "return"
+    temperature: Weight = 1.0
+    final_mutation: Annotated[Share, Formerly(1.0)] = 0.2
+    weight_decay: Annotated[Share, Formerly(0.0)] = 0.015
     sticky: Share = 0.25
     window: tuple[Reach, Reach, Reach, Reach] = (1, 1, 0, 2)
 
@@ -38,8 +41,7 @@ class NeatSettings(SearchSettings):
         "grid": {
             **ON_GRIDS,
             "episodes": 12,
-            "new_weight": 1.0,
-            "mutation_rate": 0.8,
+            "new_links": 3,
             "mutation_power": 0.55,
             "final_mutation": 0.25,
             "time_limit": 50,
