@@ -65,6 +65,16 @@ class LifetimeSettings(NeatSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         kind: {**changes, "lessons": 8, "learning_rate": 0.3, "gamma": 0.9}
         for kind, changes in NeatSettings.tuned.items()
+    } | {
+        "tiles": {
+            "first_links": 30,
+            "new_links": 3,
+            "new_weight": 2.0,
+            "mutation_rate": 0.5,
+            "temperature": 0.3,
+            "final_mutation": 0.4,
+            "weight_decay": 0.005,
+        }
     }
 
     @model_validator(mode="after")
