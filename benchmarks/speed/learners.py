@@ -36,7 +36,7 @@ def _train(agent: str, env_id: str, budget: int) -> Cost:
 
 
 @functools.cache
-def whole_run(agent: str, env_id: str, budget: int = BUDGET) -> Cost:
+def whole_run(agent: str, env_id: str, budget: int) -> Cost:
     _train(agent, env_id, 5_000)  # compiles
     return _train(agent, env_id, budget)
 
@@ -45,7 +45,7 @@ def ppo(python: str) -> None:
     heading("PPO on Skyline Run", "Run", "Steps/s")
     shape = PPOSettings().model_dump(include={"hidden", "num_envs", "rollout_steps", "batch_size", "epochs"})
     row("Peer: rejax's PPO on MinAtar Breakout", rejax := peer_rate(python, "rejax", **shape))
-    row("`f3 train ppo`", ratio(BUDGET / whole_run("ppo", SKYLINE).seconds, rejax, 1.5))
+    row("`f3 train ppo`", ratio(BUDGET / whole_run("ppo", SKYLINE, BUDGET).seconds, rejax, 1.5))
 
 
 def gradient_learners(_: str) -> None:
@@ -54,7 +54,7 @@ def gradient_learners(_: str) -> None:
     for env_id in GAMES:
         row(
             short_name(env_id),
-            *(ratio(BUDGET / whole_run(agent, env_id).seconds, peer, 30) for agent in agents),
+            *(ratio(BUDGET / whole_run(agent, env_id, BUDGET).seconds, peer, 30) for agent in agents),
         )
 
 

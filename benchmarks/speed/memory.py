@@ -5,13 +5,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.training.preparation import BUDGET
 
-RESULTS = Path(__file__).parents[1] / "results"
 MANY_ENVS = """import gymnasium as gym
 envs = gym.make_vec("f3_envs:F3/IceSlide-v0", 65_536)
 obs, _ = envs.reset(seed=0)

@@ -70,7 +70,7 @@ def depth(weights: Arrays) -> int:
 
 @hot
 def add_rows(total: Floats, weight: Floats, index: Array, value: Floats) -> None:
-    """Add the rows of `weight` that `index` names, each times its `value`, to the start of `total`."""
+    """Add the rows of `weight` that `index` names, each times its `value`, to `total`."""
     whole = len(index) - len(index) % 4
     for entry in range(0, whole, 4):  # four at a time, to save loads and stores of the total
         a, b = weight[index[entry]], weight[index[entry + 1]]

@@ -109,7 +109,7 @@ def object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
 
 
 @hot
-def _colours_seen(seen: int, first: int, index: Array, used: int) -> int:
+def put_colours_seen(seen: int, first: int, index: Array, used: int) -> int:
     for colour in range(COLOURS):
         index[used] = first + colour
         used += (seen >> colour) & 1
@@ -150,8 +150,8 @@ def _shared_tokens(
         player = find_player(cells, kinds)
         for move in range(4 if player >= 0 else 0):
             used = _crop(cells, player, move_places[move], kinds, 0, index, used)
-            used = _colours_seen(seen, move_seen, index, used)
-            used = _colours_seen(on_rim, rim, index, used)
+            used = put_colours_seen(seen, move_seen, index, used)
+            used = put_colours_seen(on_rim, rim, index, used)
             if first_visit > 0:
                 used = _trail(cells, player, move_places[move], first_visit, index, used)
             owner[row], action[row], starts[row + 1] = sample, move, used
@@ -161,8 +161,8 @@ def _shared_tokens(
             colour = cells[cell] % COLOURS
             if kinds[colour] == OBJECT and row < last:
                 used = _crop(cells, cell, click_places, kinds, click_cells, index, used)
-                used = _colours_seen(seen, click_seen + colour * COLOURS, index, used)
-                used = _colours_seen(on_rim, click_rim + colour * COLOURS, index, used)
+                used = put_colours_seen(seen, click_seen + colour * COLOURS, index, used)
+                used = put_colours_seen(on_rim, click_rim + colour * COLOURS, index, used)
                 owner[row], action[row], starts[row + 1] = sample, FIRST_CLICK + cell, used
                 row += 1
     return starts[: row + 1], index[:used], owner[:row], action[:row]

@@ -10,6 +10,7 @@ from f3_agents.zoo.common.views.cells import (
     ColourKinds,
     find_player,
     object_colours,
+    put_colours_seen,
     turned_places,
 )
 from f3_agents.zoo.common.views.compact import MOVES, SIZE, CompactView
@@ -63,9 +64,7 @@ def _add_cells(
         first = used
         if action < MOVES:
             used = _around(cells, player, move_places[action], by_colour, COLOURS, inputs, used)
-            for colour in range(COLOURS):
-                inputs[used] = ON_RIM + colour
-                used += on_rim >> colour & 1
+            used = put_colours_seen(on_rim, ON_RIM, inputs, used)
         elif action >= FIRST_CLICK:
             used = _around(cells, action - FIRST_CLICK, click_places, by_rim, 2, inputs, used)
         value[first:used], starts[row + 1] = 1, used

@@ -200,7 +200,8 @@ def _search(
     cells, pose = scene
     _, nodes, scores, heap, table, crowd = work
     stuck = _since_gain(pose) > PATIENCE
-    budget = EXPANSIONS >> style.doubts * intent[DOUBT] // HALVING_DOUBT if style.looks_ahead else 1
+    halvings = intent[DOUBT] // HALVING_DOUBT if style.doubts else 0
+    budget = EXPANSIONS >> halvings if style.looks_ahead else 1
     hopeless = _since_gain(pose) > HOPELESS
     if hopeless:
         budget = min(budget, EXPANSIONS // 10)
