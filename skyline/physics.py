@@ -2,9 +2,8 @@
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
-from f3_envs.runtime.jit import hot
+from f3_envs.runtime.jit import hot, inlined
 from skyline import fields as f
-from skyline.native import inlined
 from skyline.terrain import (
     BEAM_FADING,
     BEAM_ON,

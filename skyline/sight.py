@@ -3,9 +3,10 @@
 import numpy as np
 
 from f3_envs.arrays import Bytes, Floats, Ints
+from f3_envs.runtime.jit import inlined
+from f3_envs.runtime.vectors import load, signed_floats, store
 from skyline import fields as f
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SCALARS, TILE_CODES, TILE_SCALE, TILES
-from skyline.native import copy_row, inlined
 from skyline.physics import BODY_HEIGHT, GRACE_TICKS, RUN_SPEED, SPRING_SPEED
 from skyline.terrain import (
     MOVER_SPEED,
@@ -92,7 +93,8 @@ def see(level: Bytes, state: Ints, out: Floats) -> None:
     """Write one runner's whole observation."""
     left, top = window_corner(level, state)
     for row in range(ROWS):
-        copy_row(level, row_start(level, top + row) + left, out, row * COLUMNS)
+        codes = load(level, row_start(level, top + row) + left, COLUMNS)
+        store(out, row * COLUMNS, signed_floats(codes) * (1 / TILE_SCALE))
     see_things(level, state, left, top, out)
     out[SPEED_X] = min(max(state[f.SPEED_X], -RUN_SPEED), RUN_SPEED) * (1 / RUN_SPEED)
     out[SPEED_Y] = state[f.SPEED_Y] * (1 / SPRING_SPEED)

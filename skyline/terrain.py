@@ -6,9 +6,9 @@ Every lookup is clamped to the level, so no position can index out of bounds.
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
+from f3_envs.runtime.jit import inlined
 from skyline import fields as f
 from skyline.layout import TILE_CODES
-from skyline.native import inlined
 
 MOVER_SPEED = 16  # units a tick
 MOVER_REST = 32  # ticks at each end of a track

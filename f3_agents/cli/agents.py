@@ -89,7 +89,7 @@ def train(
     settings: SetOption = None,
     env_args: EnvArgOption = None,
     start_from: Annotated[Path | None, typer.Option("--from", help="A policy to continue from.")] = None,
-    device: Annotated[str, typer.Option(help="The torch device.")] = "cpu",
+    device: Annotated[str, typer.Option(help="For agents that use torch, such as ppo-raw.")] = "cpu",
     threads: Annotated[int, typer.Option(help="Threads for torch and NumPy. It changes the weights.")] = 1,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Log each boundary to TensorBoard.")

@@ -108,8 +108,7 @@ class GridEngine(Engine):
             return
         cells = np.empty((len(out), CELLS), np.uint8)
         self._paint(levels, states, slots, cells)
-        enlarge = paint.enlarge if self.obs_mode == "frame" else paint.enlarge_rgb
-        enlarge(cells, slots, rows.view(np.int64))
+        paint.enlarge(cells, slots, paint.PAIR_LINES[self.obs_mode], rows)
 
     def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
         paint.paint(levels, states, slots, self.game.layers, cells)

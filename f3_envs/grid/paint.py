@@ -3,23 +3,31 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from f3_envs.arrays import Array, Bytes, Ints
+from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import AT, MARKS, NOWHERE, is_marked
 from f3_envs.grid.layout import CENTRED, box, placement
 from f3_envs.grid.play import LOOK_SEED, POSITION, episode_layout
-from f3_envs.grid.screen import CELL_PIXELS, CELLS, PALETTE, SIDE
+from f3_envs.grid.screen import CELL_PIXELS, CELLS, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.tiles import COLOUR, VOID, WALL, WHEN_MARKED, WHEN_OCCUPIED
 from f3_envs.runtime.episode import STEPS
-from f3_envs.runtime.jit import hot
+from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.streams import mix
+from f3_envs.runtime.vectors import load, store
 
 FLICKER_DEPTH = 3
 FLICKER_INSET = 2
 
-# A line of pixels through two cells, by their colours, is three 64-bit words of an RGB picture.
-RGB_WORDS = np.array([PALETTE[[a, b]].repeat(CELL_PIXELS, 0).ravel() for a, b in np.ndindex(16, 16)]).view(
-    np.int64
-)
+
+def _pair_lines(pixels: Bytes) -> Bytes:
+    """A line of pixels through two cells, for each pair of colours, padded to PAIR_BYTES."""
+    lines = np.array(
+        [pixels[[a, b]].repeat(CELL_PIXELS, 0).ravel() for a, b in np.ndindex(len(pixels), len(pixels))]
+    )
+    return np.pad(lines, ((0, 0), (0, PAIR_BYTES - lines.shape[1])))
+
+
+PAIR_BYTES = 32
+PAIR_LINES = {"rgb": _pair_lines(PALETTE), "frame": _pair_lines(np.arange(len(PALETTE), dtype=np.uint8))}
 
 
 @hot
@@ -113,31 +121,20 @@ def twist(
             cells[cell] = scratch[cells[cell]]
 
 
-@hot
-def enlarge(cells: Bytes, slots: Ints, out: Array) -> None:
-    """Write frames, viewed as rows of 64-bit words: each is one line of two cells."""
-    span = SIDE // 2
-    for k in range(len(slots)):
-        source, words = cells[slots[k]], out[slots[k]]
-        for row in range(SIDE):
-            for pair in range(span):
-                cell = row * SIDE + 2 * pair
-                word = (np.int64(source[cell]) | np.int64(source[cell + 1]) << 32) * 0x01010101
-                for y in range(CELL_PIXELS):
-                    words[(row * CELL_PIXELS + y) * span + pair] = word
-
-
-@hot
-def enlarge_rgb(cells: Bytes, slots: Ints, out: Array) -> None:
-    """Write RGB pictures, viewed as rows of 64-bit words."""
-    span = 3 * SIDE // 2
-    for k in range(len(slots)):
-        source, words = cells[slots[k]], out[slots[k]]
-        for row in range(SIDE):
-            for pair in range(SIDE // 2):
-                cell = row * SIDE + 2 * pair
-                colours = np.uint64(len(PALETTE) * source[cell] + source[cell + 1])
-                for part in range(3):
-                    word = RGB_WORDS[colours, part]
-                    for y in range(CELL_PIXELS):
-                        words[(row * CELL_PIXELS + y) * span + 3 * pair + part] = word
+@kernel
+def enlarge(cells: Bytes, slots: Ints, pair_lines: Bytes, out: Bytes) -> None:
+    """Write each slot's picture as a row of `out`: first one line for each row of cells, and then its copies."""
+    line = out.shape[1] // FRAME_SIDE
+    lines = np.empty(SIDE * line + PAIR_BYTES, np.uint8)
+    for slot in slots:
+        source = cells[slot]
+        for pair in range(CELLS // 2):
+            colours = len(PALETTE) * source[2 * pair] + source[2 * pair + 1]
+            store(lines, pair * (2 * line // SIDE), load(pair_lines, colours * PAIR_BYTES, PAIR_BYTES))
+        for y in range(FRAME_SIDE):
+            for x in range(0, line, FRAME_SIDE):
+                store(
+                    out,
+                    (slot * FRAME_SIDE + y) * line + x,
+                    load(lines, y // CELL_PIXELS * line + x, FRAME_SIDE),
+                )

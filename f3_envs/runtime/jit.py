@@ -57,6 +57,11 @@ def hot(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
+def inlined(function: F) -> F:
+    """`hot`, and merged into its callers, for when passing the arrays costs more than the work."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def specialise(template: F, label: str, *, allocates: bool = True, **callees: Any) -> F:
     """Compile a plain function with some of its globals replaced, such as one game's rules.
 

@@ -1,5 +1,6 @@
 """A batch of episodes in arrays. The single env, the vector env and the contract all play through it."""
 
+import functools
 import os
 import secrets
 import warnings
@@ -15,7 +16,9 @@ from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
+from f3_envs.runtime.shelf import MAX_ROWS, Shelf
 from f3_envs.runtime.streams import as_odds, below, draw, mix
+from f3_envs.runtime.vectors import aligned
 from f3_envs.worlds.names import WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import World, WorldSet
@@ -103,7 +106,7 @@ class Slots:
         self.time_limit = whole_number("time_limit", limit, 1)
         self.threads = whole_number("threads", threads, 1, 256)
         self.options = options
-        self.engine = self.game.engine(**options)
+        self._equip()
         self.action_count = int(self.engine.action_space.n)
         self.all = np.arange(count, dtype=np.int64)
         self.levels = np.zeros((count, self.game.level_size), np.uint8)
@@ -111,23 +114,30 @@ class Slots:
         self.streams = np.array([secrets.randbits(63) for _ in range(count)], np.int64)
         self.world_index = np.full(count, NOT_LISTED, np.int64)
         self.world_name = np.full(count, "", object)
-        self.playing: list[World | None] = [None] * count
+        self.playing = np.full(count, None, object)
         self.sampler: Callable[[int], int | str] | None = None
         self._obs_shape = (count, *self.engine.observation_space.shape)
         self._obs_dtype = self.engine.observation_space.dtype
-        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of the threads
         self._warned = False
+
+    def _equip(self) -> None:
+        """Make what a copy does not carry."""
+        self.engine = engine = self.game.engine(**self.options)
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of the threads
+        self._shelf = Shelf(self.worlds)
+        self._reference_of = functools.lru_cache(MAX_ROWS)(lambda world: engine.reference(world.level))
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles carry the episodes, and find their kernels and worlds again by name."""
         begun = np.flatnonzero(self.world_name != "")
-        plain = {key: value for key, value in vars(self).items() if key not in ("game", "engine", "_pools")}
+        remade = ("game", "engine", "_pools", "_shelf", "_reference_of")
+        plain = {key: value for key, value in vars(self).items() if key not in remade}
         return plain | {"begun": begun, "histories": self.engine.histories(begun)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         begun, histories = saved.pop("begun"), saved.pop("histories")
-        vars(self).update(saved, game=saved["worlds"].game, _pools={})
-        self.engine = self.game.engine(**self.options)
+        vars(self).update(saved, game=saved["worlds"].game)
+        self._equip()
         self.engine.replay(self.levels, self.states, begun, histories or ())
 
     def seed(self, slot: int, seed: int) -> None:
@@ -148,15 +158,25 @@ class Slots:
 
     def start(self, slots: Ints, chosen: Sequence[tuple[int, World] | None] | None = None) -> None:
         """Start each slot's next episode: on its chosen world, or else the sampler's, or else a random one."""
-        chosen = [None] * len(slots) if chosen is None else chosen
         if sampler := self.sampler:
-            chosen = [
-                own or self.lookup(sampler(slot)) for slot, own in zip(slots.tolist(), chosen, strict=True)
-            ]
+            wishes = zip(slots.tolist(), chosen or [None] * len(slots), strict=True)
+            chosen = [own or self.lookup(sampler(slot)) for slot, own in wishes]
         seeds, indices = _draw_episodes(self.streams, slots, len(self.worlds))
-        for slot, own, index in zip(slots.tolist(), chosen, indices.tolist(), strict=True):
-            self.place(slot, *own or (index, self.worlds[index]))
+        for k, own in enumerate(chosen or ()):
+            if own:
+                indices[k] = own[0]
+        self.clear(slots)
+        rows, missing = self._shelf.copy_out(slots, indices, self.levels)
+        self.playing[slots], self.world_name[slots] = self._shelf.worlds[rows], self._shelf.names[rows]
+        self.world_index[slots] = indices
+        for k in missing.tolist():
+            index, world = (chosen and chosen[k]) or (indices.item(k), self.worlds[indices.item(k)])
+            self.place(slots[k], index, world)
+            self._shelf.put(index, world, self.levels[slots[k]])
         self.engine.reset(self.levels, self.states, slots, seeds)
+
+    def clear(self, slots: Ints) -> None:
+        """Called before these slots' episodes give way to new ones."""
 
     def place(self, slot: int, index: int, world: World) -> None:
         """Put a world in a slot, leaving the slot's state as it is."""
@@ -167,7 +187,7 @@ class Slots:
         self.playing[slot], self.world_name[slot], self.world_index[slot] = world, world.name, index
 
     def world(self, slot: int) -> World:
-        world = self.playing[slot]
+        world: World | None = self.playing[slot]
         if world is None:
             raise F3Error("The env has no episode yet. Call reset() first.")
         return world
@@ -212,7 +232,7 @@ class Slots:
 
     def observe(self, slots: Ints | None = None, out: Array | None = None) -> Array:
         """A new batch of observations, or `out`, with the rows of `slots` (by default all) filled in."""
-        obs = np.empty(self._obs_shape, self._obs_dtype) if out is None else out
+        obs = aligned(self._obs_shape, self._obs_dtype) if out is None else out
         observe = self.engine.observe
         self._spread(
             self.all if slots is None else slots, lambda some: observe(self.levels, self.states, some, obs)
@@ -221,7 +241,7 @@ class Slots:
 
     def reference(self, slot: int) -> int | None:
         """The fewest actions that win a slot's world, where that is proved."""
-        return self.checked_length(slot, self.engine.reference(self.world(slot).level))
+        return self.checked_length(slot, self._reference_of(self.world(slot)))
 
     def checked_length(self, slot: int, actions: int | None) -> int | None:
         """Warn, once, if a win takes more actions than an episode has, and the limit was not lowered on purpose."""

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-import torch
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.common.network import NOT_OFFERED, evaluate
+from f3_agents.zoo.common.network import NOT_OFFERED, Pass
 from f3_agents.zoo.common.replay import OPEN, Replay
 from f3_agents.zoo.evolution.erl import ERLAgent, ERLSettings
+from f3_agents.zoo.gradient.descent import Descent
 from f3_agents.zoo.gradient.dqn import DQNAgent, DQNSettings
 from f3_agents.zoo.gradient.qlearning import epsilon_greedy
 from f3_envs.runtime.streams import as_odds
@@ -32,26 +32,25 @@ def test_every_step_is_stored_once_with_what_followed_it(monkeypatch):
 )
 def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, double):
     agent = cls(settings(time_limit=4, epsilon=1, train_every=100, n_steps=2, gamma=0.97, reward_scale=0.5))
-    batches, differed, sample, loss = [], [], Replay.sample, torch.nn.functional.smooth_l1_loss
+    batches, differed, sample, step = [], [], Replay.sample, Descent.step
 
-    def values(network, packed):
-        scores, value = evaluate(network.view, network.weights(), packed)
-        return scores + value[:, None]
+    def values(weights, packed):
+        seen = Pass(agent._view, weights, packed)
+        return seen.scores + seen.values[:, None]
 
-    def check(predicted, targets):
-        batch = batches[-1]
+    def check(descent, seen, by_score, by_value, rate):
+        batch, rows = batches[-1], np.arange(len(by_value))
         online, target = (values(net, batch.reached) for net in (agent.learner.online, agent.learner.target))
-        chosen = target[np.arange(len(target)), (online if double else target).argmax(1)]
-        assert targets[:, 0].numpy() == pytest.approx(
-            0.5 * batch.returns + batch.discounts * chosen, abs=1e-5
+        targets = (
+            0.5 * batch.returns + batch.discounts * target[rows, (online if double else target).argmax(1)]
         )
-        taken = values(agent.learner.online, batch.packed)[np.arange(len(target)), batch.actions]
-        assert predicted[:, 0].detach().numpy() == pytest.approx(taken, abs=1e-5)
+        errors = values(agent.learner.online, batch.packed)[rows, batch.actions] - targets
+        assert by_value * len(rows) == pytest.approx(errors.clip(-1, 1), abs=1e-5)
         differed.append((online.argmax(1) != target.argmax(1)).any())
-        return loss(predicted, targets)
+        step(descent, seen, by_score, by_value, rate)
 
     monkeypatch.setattr(Replay, "sample", lambda *args: batches.append(sample(*args)) or batches[-1])
-    monkeypatch.setattr(torch.nn.functional, "smooth_l1_loss", check)
+    monkeypatch.setattr(Descent, "step", check)
     train(agent, ICE, plan="single", budget=1500, boundaries=1)
     assert any(differed)
     assert np.unique([batch.discounts for batch in batches if batch]) == pytest.approx([0, 0.97**2, 0.97])

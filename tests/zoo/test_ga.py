@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.common.network import evaluate
+from f3_agents.zoo.common.network import Pass
 from f3_agents.zoo.evolution.ga import GAAgent, GASettings
 from f3_agents.zoo.evolution.generations import Generations
 from f3_envs.errors import F3Error
@@ -85,7 +85,7 @@ def test_the_compiled_population_equals_each_network_alone(monkeypatch, env, vie
     population, (members, packed), view = agent.population, seen[3], agent.freeze().view
     assert len(set(members)) > 1
     for member, row, scores in zip(members, packed, population.scores(members, packed), strict=True):
-        alone, _ = evaluate(view, population.weights(population.genomes[member]), row[None])
+        alone = Pass(view, population.weights(population.genomes[member]), row[None]).scores
         assert scores == pytest.approx(alone[0], abs=1e-4)
 
 

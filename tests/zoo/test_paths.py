@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from f3_agents import train
-from f3_agents.zoo.common.network import evaluate, initial_weights
+from f3_agents.zoo.common.network import Pass, initial_weights
 from f3_agents.zoo.common.paths import (
     BEFORE,
     COST_SHAPE,
@@ -83,7 +83,7 @@ def test_a_board_gets_the_same_features_in_any_batch(mazes):
     )  # were the background open, it would be free
     alone = [paths_of(view, board[None], weights).features for board in obs]
     together = paths_of(view, obs, weights)
-    assert np.array_equal(together.features[together.rows.argsort()], np.concatenate(alone))
+    assert np.array_equal(together.features, np.concatenate(alone))
 
 
 def test_the_gradient_is_the_slope(mazes):
@@ -102,7 +102,7 @@ def test_a_population_plays_as_its_networks_do_alone(mazes):
     population, packed = Population(view, (8,), 2, paths=True), view.pack(obs)
     population.costs = costs
     population.genomes[1] = population.genome(initial_weights(view, (8,), 0, paths=True))
-    alone, _ = evaluate(view, population.weights(population.genomes[1]), packed)
+    alone = Pass(view, population.weights(population.genomes[1]), packed).scores
     assert population.scores(np.ones(len(packed), np.int64), packed) == pytest.approx(alone, abs=1e-5)
 
 

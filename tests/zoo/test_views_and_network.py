@@ -3,15 +3,14 @@ import itertools
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 
-from f3_agents.zoo.common.network import NOT_OFFERED, choose, evaluate, initial_weights
-from f3_agents.zoo.common.torch_network import TorchNetwork, _SparseLayer, portable_sparse_layer
+from f3_agents.zoo.common.acting import choose
+from f3_agents.zoo.common.network import NOT_OFFERED, Pass, initial_weights
 from f3_agents.zoo.common.views import ViewSettings
 from f3_agents.zoo.common.views.cells import CellView, ColourKinds, SharedView
 from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.tiles import TileView
-from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, UP
+from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RIGHT, UP
 from f3_envs.registry import load_game
 
 KINDS = ColourKinds.from_meanings(load_game("IceSlide").engine().colour_meanings())
@@ -59,40 +58,29 @@ def test_the_shared_view_turns_with_the_board():
     assert not np.array_equal(before[:, UP], before[:, LEFT])
 
 
-@pytest.mark.parametrize("paths", [False, True])
+def test_only_objects_are_offered_as_clicks():
+    obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), DetailedView(ViewSettings(), 261, KINDS)
+    scores = Pass(view, initial_weights(view, (8,), 0), view.pack(obs)).scores
+    assert np.array_equal(scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[obs.reshape(len(obs), -1)] == 0)
+
+
+@pytest.mark.parametrize("hidden", [(), (75, 8)])
 @pytest.mark.parametrize("kind", [CellView, SharedView, DetailedView])
-def test_torch_and_numpy_networks_agree(kind, paths):
+def test_the_gradient_is_the_slope(kind, hidden):
     obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), kind(ViewSettings(), 261, KINDS)
-    weights, packed = initial_weights(view, (16, 8), 0, paths=paths), view.pack(obs)
-    scores, values = evaluate(view, weights, packed)
-    everyone = np.arange(len(packed))
-    for action in (
-        np.full(len(packed), RESTART),
-        scores.argmax(1),
-        choose(scores, 9.0, everyone.copy(), everyone)[0],
-    ):
-        with torch.no_grad():
-            judged = TorchNetwork(view, weights)(packed, action)
-        np.testing.assert_allclose(
-            judged.scores.gather(1, judged.taken)[:, 0], scores[everyone, action], atol=1e-6
-        )
-    np.testing.assert_allclose(judged.scores.logsumexp(1), torch.tensor(scores).logsumexp(1), atol=1e-5)
-    np.testing.assert_allclose(judged.values, values, atol=1e-6)
-    if view.shared:
-        assert np.array_equal(
-            scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[obs.reshape(len(obs), -1)] == 0
-        )
-
-
-def test_the_compiled_layer_has_the_gradients_of_torchs_own():
-    view = TileView(ViewSettings(), 6)
-    tokens, results = view.tokens(view.pack(observations("F3/SkylineRun-v0"))), []
-    for layer in (_SparseLayer.apply, portable_sparse_layer):
-        weights = initial_weights(view, (8,), 0)
-        weight, bias = (torch.tensor(weights[name], requires_grad=True) for name in ("w0", "b0"))
-        layer(weight, bias, tokens).square().sum().backward()
-        results.append((weight.grad, bias.grad))
-    torch.testing.assert_close(*results)
+    weights, packed = initial_weights(view, hidden, 0, paths=True), view.pack(obs)
+    rng = np.random.default_rng(0)
+    if view.shared:  # so that no two ways cost the same, and costs round finely
+        weights["costs"] += rng.normal(0.15, 0.05, weights["costs"].shape)
+    seen = Pass(view, weights, packed)
+    by_score = rng.random(seen.scores.shape, np.float32) * (seen.scores > NOT_OFFERED)
+    by_value = rng.random(len(obs), np.float32)
+    seen.backward(by_score, by_value, gradient := {name: np.zeros_like(w) for name, w in weights.items()})
+    for name, slope in gradient.items():
+        step = slope / np.linalg.norm(slope) * 0.002
+        high, low = (Pass(view, weights | {name: weights[name] + change}, packed) for change in (step, -step))
+        rise = ((high.scores - low.scores) * by_score).sum() + (high.values - low.values) @ by_value
+        assert rise / 2 == pytest.approx((slope * step).sum(), rel=0.1), name
 
 
 def test_sampling_follows_the_softmax():

@@ -22,11 +22,11 @@ AGENTS = {
     "ga": Entry(
         "f3_agents.zoo.evolution.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"
     ),
-    "dqn": Entry("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning, on Stable-Baselines3"),
+    "dqn": Entry("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning"),
     "erl": Entry(
         "f3_agents.zoo.evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"
     ),
-    "ppo": Entry("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation, on Stable-Baselines3"),
+    "ppo": Entry("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation"),
     "ppo-raw": Entry(
         "f3_agents.zoo.gradient.ppo_raw:RawPPOAgent",
         "PPO on the observation as the env gives it",

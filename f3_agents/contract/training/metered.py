@@ -93,21 +93,22 @@ class TrainingSlots(Slots):
         is_counted = whole_number("seed", seed, 0, 2**128) < COUNTED_SEEDS
         super().seed(slot, derive_seed(self._meter.seed, int(seed)) if is_counted else seed)
 
-    def note_played(self) -> None:
-        """Add the worlds of the episodes under way."""
-        self._meter.played.update(self.world_index[self.states[:, STEPS] > 0].tolist())
+    def note_played(self, slots: Ints) -> None:
+        """Add the worlds of these slots' episodes, where they are under way."""
+        self._meter.played.update(self.world_index[slots[self.states[slots, STEPS] > 0]].tolist())
 
     def __getstate__(self) -> dict[str, Any]:
         raise F3Error(
             "A metered env cannot be copied: the copy's steps would not count. Call run.make_envs() again."
         )
 
+    def clear(self, slots: Ints) -> None:
+        self.note_played(slots)
+        self.returns[slots] = 0.0
+
     def place(self, slot: int, index: int, world: World) -> None:
-        if self.states[slot, STEPS]:
-            self._meter.played.add(int(self.world_index[slot]))
         super().place(slot, index, world)
         self._meter.exposure.trained.add(world)
-        self.returns[slot] = 0.0
 
     def step(self, slots: Ints, actions: Ints) -> Doubles:
         rewards = super().step(slots, actions)
@@ -197,17 +198,16 @@ class MeteredEnv(SlotVectorEnv):
             raise F3Error("start_batch() takes one seed for each of one or more worlds.")
         whole_number("The number of copies", copies, 1, self.num_envs // count)
         chosen = [slots.lookup(world) for world in worlds]
-        slots.note_played()
+        slots.note_played(slots.all)
         if not self._started:  # a checkpoint needs a world in every slot
             slots.start(slots.all, chosen[:1] * self.num_envs)
         for slot, seed in enumerate(seeds):
             slots.seed(slot, seed)
         slots.start(slots.all[:count], chosen)
         end = count * copies
-        for rows in (slots.levels, slots.states, slots.streams, slots.returns, slots.world_index):
+        worlds_met = slots.levels, slots.world_index, slots.world_name, slots.playing
+        for rows in (*worlds_met, slots.states, slots.streams, slots.returns):
             rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
-        slots.world_name[:end] = np.tile(slots.world_name[:count], copies)
-        slots.playing[:end] = slots.playing[:count] * copies
         slots.engine.replay(slots.levels, slots.states, slots.all[count:end], [()] * (end - count))
         self._started = self._in_batch = True
         return slots.observe(slots.all[:end])[:end]

@@ -96,7 +96,7 @@ class Ledger:
     def played(self) -> Ints:
         """The indices of the training worlds that have been stepped in."""
         for env in self.envs:
-            env._training.note_played()
+            env._training.note_played(env._training.all)
         return np.array(sorted(self.meter.played), np.int64)
 
     def to_tree(self) -> Tree:

@@ -7,7 +7,8 @@ import numpy as np
 from f3_agents.contract.agents.interface import Arrays, Policy
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.baselines.variants import SLOTS, compare_variants
-from f3_agents.zoo.common.network import NOT_OFFERED, StreamPolicy, choose
+from f3_agents.zoo.common.acting import StreamPolicy, choose
+from f3_agents.zoo.common.network import NOT_OFFERED
 from f3_agents.zoo.common.views.cells import COLOURS, OBJECT, ColourKinds
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error

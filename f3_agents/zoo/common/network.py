@@ -1,4 +1,4 @@
-"""The multilayer network that the fixed-topology learners share, and the policy that plays it.
+"""The multilayer network that the fixed-topology learners share, and its gradient.
 
 Its first layer adds one row of weights for each input that is not zero, which on one-hot views is some
 twenty times less work than a matrix product. Weights are `w0, b0, w1, b1, ...`, shaped (inputs, outputs).
@@ -13,14 +13,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from f3_agents.contract.agents.interface import Arrays, Policy
-from f3_agents.zoo.common.paths import COST_SHAPE, FEATURES, Paths
+from f3_agents.contract.agents.interface import Arrays
+from f3_agents.zoo.common.layers import add_bias, bias_gradient, sparse_gradient, sparse_layer
+from f3_agents.zoo.common.paths import COST_SHAPE, FEATURES, find_paths
 from f3_agents.zoo.common.views import Tokens, View
-from f3_envs.arrays import Array, Bytes, Floats, Ints
+from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import RESTART
-from f3_envs.runtime.jit import hot, kernel
-from f3_envs.runtime.streams import draw
+from f3_envs.runtime.jit import kernel
+from f3_envs.runtime.vectors import aligned
 
 Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 
@@ -68,44 +69,6 @@ def depth(weights: Arrays) -> int:
     return sum(name[0] == "b" for name in weights)
 
 
-@hot
-def add_rows(total: Floats, weight: Floats, index: Array, value: Floats) -> None:
-    """Add the rows of `weight` that `index` names, each times its `value`, to `total`."""
-    whole = len(index) - len(index) % 4
-    for entry in range(0, whole, 4):  # four at a time, to save loads and stores of the total
-        a, b = weight[index[entry]], weight[index[entry + 1]]
-        c, d = weight[index[entry + 2]], weight[index[entry + 3]]
-        p, q, r, s = value[entry], value[entry + 1], value[entry + 2], value[entry + 3]
-        for unit in range(len(a)):
-            total[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
-    for entry in range(whole, len(index)):
-        a, p = weight[index[entry]], value[entry]
-        for unit in range(len(a)):
-            total[unit] += p * a[unit]
-
-
-@kernel
-def sparse_product(starts: Ints, index: Array, value: Floats, weight: Floats, bias: Floats) -> Floats:
-    out = np.empty((len(starts) - 1, len(bias)), np.float32)
-    for row in range(len(out)):
-        for unit in range(len(bias)):
-            out[row, unit] = bias[unit]
-        add_rows(out[row], weight, index[starts[row] : starts[row + 1]], value[starts[row] : starts[row + 1]])
-    return out
-
-
-@kernel
-def sparse_gradient(starts: Ints, index: Array, value: Floats, upstream: Floats, inputs: int) -> Floats:
-    gradient = np.zeros((inputs, upstream.shape[1]), np.float32)
-    for row in range(len(upstream)):
-        change = upstream[row]
-        for entry in range(starts[row], starts[row + 1]):
-            target, scale = gradient[index[entry]], value[entry]
-            for unit in range(len(change)):
-                target[unit] += scale * change[unit]
-    return gradient
-
-
 @kernel
 def _gather_rows(
     outputs: Floats, owner: Ints, action: Ints, count: int, actions: int, pooled: bool
@@ -136,133 +99,60 @@ def action_scores(view: View, tokens: Tokens, outputs: Floats) -> Floats:
     return np.ascontiguousarray(outputs[:, : view.action_count])
 
 
-def evaluate(view: View, weights: Arrays, packed: Bytes) -> tuple[Floats, Floats]:
-    """Each action's score, and each state's value."""
-    tokens = view.tokens(packed)
-    x = sparse_product(tokens.starts, tokens.inputs, tokens.value, weights["w0"], weights["b0"])
-    if "costs" in weights:
-        paths = Paths(view, packed, tokens, weights["costs"])
-        x[paths.rows] += paths.features @ weights["w0"][view.size :]
-    for layer in range(1, depth(weights)):
-        x = np.maximum(x, 0, out=x) @ weights[f"w{layer}"]
-        x += weights[f"b{layer}"]
-    values = x[:, -1]
-    if view.shared:
-        rows = np.maximum(np.bincount(tokens.owner, minlength=len(packed)), 1)
-        values = (np.bincount(tokens.owner, values, len(packed)) / rows).astype(np.float32)
-    return action_scores(view, tokens, x), values
-
-
-@hot
-def list_offered(scores: Floats, offered: Ints) -> int:
-    """Write the actions that a row offers, which are few in a game of clicks, and count them.
-
-    A row that offers none is taken to offer all.
-    """
-    count = 0
-    for action in range(len(scores)):
-        if scores[action] > NOT_OFFERED / 2:
-            offered[count] = action
-            count += 1
-    if count == 0:
-        for action in range(len(scores)):
-            offered[action] = action
-    return count or len(scores)
-
-
 @kernel
-def choose(scores: Floats, temperature: float, streams: Ints, slots: Ints) -> tuple[Ints, Floats]:
-    """Sample from each row's softmax, with its slot's stream; give the actions and their log-probabilities.
-
-    A temperature of 0 takes the best action.
-    """
-    actions, log_probability = np.empty(len(scores), np.int64), np.zeros(len(scores), np.float32)
-    offered, odds = np.empty(scores.shape[1], np.int64), np.empty(scores.shape[1])
-    for row in range(len(scores)):
-        count = list_offered(scores[row], offered)
-        best = 0
-        for k in range(count):
-            if scores[row, offered[k]] > scores[row, offered[best]]:
-                best = k
-        chosen = best
-        if temperature > 0:
-            total = 0.0
-            for k in range(count):
-                gap = (scores[row, offered[k]] - scores[row, offered[best]]) / temperature
-                odds[k] = np.exp(gap) if gap > -40 else 0.0
-                total += odds[k]
-            left = total * (draw(streams, slots[row]) / 2.0**63)
-            for k in range(count):
-                left -= odds[k]
-                if left < 0:
-                    chosen = k
-                    break
-            log_probability[row] = np.log(odds[chosen] / total)
-        actions[row] = offered[chosen]
-    return actions, log_probability
+def _spread_over_rows(
+    by_score: Floats, by_value: Floats, owner: Ints, action: Ints, rows: Ints, width: int
+) -> Floats:
+    """The gradient of a shared view's outputs, from those of what `Pass` gathers from them."""
+    upstream = np.empty((len(owner), width), np.float32)
+    for row, sample in enumerate(owner):
+        upstream[row, SCORE] = by_score[sample, action[row]]
+        upstream[row, RESTART_SCORE] = by_score[sample, RESTART] / rows[sample]
+        upstream[row, -1] = by_value[sample] / rows[sample]  # in the restart's place, if it has a row
+    return upstream
 
 
-class StreamPolicy(Policy):
-    """A policy that keeps one random stream a slot, so that its play does not depend on the batching."""
-
-    def __init__(self) -> None:
-        self.streams = np.zeros(0, np.int64)
-
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        self._make_room(slots)
-        self.streams[slots] = seeds
-
-    def _make_room(self, slots: Ints) -> None:
-        if (missing := int(np.max(slots, initial=-1)) + 1 - len(self.streams)) > 0:
-            self.streams = np.append(self.streams, len(self.streams) + np.arange(missing))
-
-    def act(self, obs: Array) -> Array:
-        slots = np.arange(len(obs))
-        self._make_room(slots)
-        return self.act_on(slots, obs)
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        raise NotImplementedError
+def floors(layers: int) -> list[float]:
+    """Each layer but the last is a ReLU."""
+    return [0.0] * (layers - 1) + [-np.inf]
 
 
-class ViewPolicy(StreamPolicy):
-    """A policy that looks through a view, and keeps for each slot what the view remembers."""
+class Pass:
+    """The network's pass over a batch: each action's `scores`, and each state's `values`."""
 
-    def __init__(self, view: View, temperature: float) -> None:
-        super().__init__()
-        self._temperature = float(temperature)
-        self.view, self._before = view, np.zeros((0, view.width), np.uint8)
-        self._actions = np.zeros(0, np.int64)
+    def __init__(self, view: View, weights: Arrays, packed: Bytes, tokens: Tokens | None = None) -> None:
+        """Give the view's `tokens` for `packed`, if they are at hand."""
+        self._view, self._weights, self._floors = view, weights, floors(depth(weights))
+        self.tokens = tokens = tokens or view.tokens(packed)
+        self._paths = find_paths(view, packed, tokens, weights.get("costs"))
+        x = aligned((len(tokens.owner), len(weights["b0"])), np.float32)
+        sparse_layer(
+            (self._paths or self).tokens, 0, len(x), weights["w0"], weights["b0"], self._floors[0], x
+        )
+        self._results = [x]
+        for layer, floor in enumerate(self._floors[1:], 1):
+            self._results.append(x := x @ weights[f"w{layer}"])
+            add_bias(x, weights[f"b{layer}"], floor)
+        self.scores, self.values = action_scores(view, tokens, x), x[:, -1]
+        if view.shared:
+            self._rows = np.maximum(np.bincount(tokens.owner, minlength=len(packed)), 1)
+            self.values = (np.bincount(tokens.owner, self.values, len(packed)) / self._rows).astype(
+                np.float32
+            )
 
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        super().reset(slots, seeds)
-        self._before[slots] = 0
-
-    def _make_room(self, slots: Ints) -> None:
-        super()._make_room(slots)
-        if missing := len(self.streams) - len(self._before):
-            self._before = np.pad(self._before, ((0, missing), (0, 0)))
-            self._actions = np.pad(self._actions, (0, missing))
-
-    def scores(self, packed: Bytes) -> Floats:
-        raise NotImplementedError
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._actions[slots])
-        actions, _ = choose(self.scores(packed), self._temperature, self.streams, slots)
-        self._actions[slots] = actions
-        return actions
-
-
-class NetworkPolicy(ViewPolicy):
-    def __init__(self, view: View, arrays: Arrays, temperature: float) -> None:
-        super().__init__(view, temperature)
-        self._weights = {name: np.array(array, np.float32) for name, array in layers_of(arrays).items()}
-        if len(self._weights["w0"]) != layer_sizes(view, (), "costs" in self._weights)[0]:
-            raise F3Error("These weights were made for another view.")
-
-    def scores(self, packed: Bytes) -> Floats:
-        return evaluate(self.view, self._weights, packed)[0]
-
-    def arrays(self) -> Arrays:
-        return self._weights | self.view.arrays()
+    def backward(self, by_score: Floats, by_value: Floats, gradient: Arrays) -> None:
+        """Write each weight's `gradient`, which starts as zeros, given those of the scores and the values."""
+        view, weights, tokens = self._view, self._weights, self.tokens
+        if view.shared:
+            rows = tokens.owner, tokens.action, self._rows
+            upstream = _spread_over_rows(by_score, by_value, *rows, view.outputs + 1)
+        else:
+            upstream = np.column_stack([by_score, by_value])
+        for layer in reversed(range(len(self._results))):
+            bias_gradient(upstream, self._results[layer], self._floors[layer], gradient[f"b{layer}"])
+            if layer:
+                np.matmul(self._results[layer - 1].T, upstream, out=gradient[f"w{layer}"])
+                upstream = upstream @ weights[f"w{layer}"].T
+        sparse_gradient((self._paths or self).tokens, upstream, gradient["w0"])
+        if paths := self._paths:
+            gradient["costs"] += paths.gradient(upstream[paths.rows] @ weights["w0"][view.size :].T)

@@ -7,12 +7,28 @@ learned.
 
 import numpy as np
 
+from f3_agents.zoo.common.sweeps import (
+    BEYOND,
+    BOARDS,
+    FIRST_RUN,
+    JUMPED,
+    LANES,
+    NEVER,
+    STRIDE,
+    TICK,
+    TICKS_IN_ONE,
+    Ticks,
+    colour_at,
+    in_ticks,
+    label_boards,
+)
 from f3_agents.zoo.common.views import Tokens, View
-from f3_agents.zoo.common.views.cells import BACKGROUND, COLOURS, OBJECT, GridView, find_player
-from f3_agents.zoo.common.views.compact import MOVES, NEIGHBOUR, OFF_SCREEN, OPPOSITE
+from f3_agents.zoo.common.views.cells import BACKGROUND, COLOURS, GridView
+from f3_agents.zoo.common.views.compact import MOVES
 from f3_envs.arrays import Array, Bytes, Floats, Ints
-from f3_envs.grid.screen import CELLS, DOWN, LEFT, RIGHT, SIDE, UP
-from f3_envs.runtime.jit import hot, kernel
+from f3_envs.grid.screen import CELLS, SIDE
+from f3_envs.runtime.jit import inlined, kernel
+from f3_envs.runtime.vectors import aligned
 
 # The rows of the costs, each by colour. Ending a run costs ON, of its last cell, times BEFORE, of the cell beyond.
 ENTER, ON, BEFORE, JUMP = range(4)
@@ -21,143 +37,8 @@ COST_SHAPE = (len(FIRST_COSTS), COLOURS)
 GAIN = 10  # a cost is exp(GAIN * weight), so that it learns as fast as the other layers
 FEATURES = 2 * COLOURS  # of a move: for each colour of object, how good a way to it this is, and how short
 HALF_SHORT = 10.0  # the total of a way that counts as half short
-
-# A cell's label is one 32-bit number, so that the least is the cheapest: its total in TICKs, and below that its
-# source. A source is the cell where the last run began, plus CELLS times that run's move, or one of these.
-JUMPED, FIRST_RUN = MOVES, MOVES + 1
-TICK, TICKS_IN_ONE, MOST_COST = 2**12, 128, 100
-NEVER = 2**29
-
-BOARDS = 32  # swept side by side, with a lane for each move of each
-BEYOND = np.where(NEIGHBOUR == OFF_SCREEN, np.arange(CELLS)[:, None], NEIGHBOUR)  # an edge is beyond itself
-
-
-def _in_ticks(costs: Floats) -> Array:
-    return TICK * np.clip(np.rint(costs * TICKS_IN_ONE), 1, MOST_COST * TICKS_IN_ONE).astype(np.int32)
-
-
-@hot
-def _colour(cells: Bytes, cell: int) -> int:
-    return int(cells[cell] % COLOURS)
-
-
-@hot
-def _bounds(boards: Bytes, kinds: Ints) -> tuple[int, int, int, int]:
-    """The first and last row and column in which any board has more than background."""
-    top, bottom, left, right = SIDE, -1, SIDE, -1
-    for cell in range(CELLS):
-        for board in range(len(boards)):
-            if kinds[boards[board, cell] % COLOURS] != BACKGROUND:
-                top, bottom = min(top, cell // SIDE), max(bottom, cell // SIDE)
-                left, right = min(left, cell % SIDE), max(right, cell % SIDE)
-                break
-    return top, bottom, left, right
-
-
-@hot
-def _sweep(
-    first: int, step: int, length: int, move: int, enter: Array, end: Array, labels: Array, run: Array
-) -> int:
-    """Pass the labels along one line. The result is 0 if none changed."""
-    run[:] = NEVER
-    changes = np.int32(0)
-    for k in range(length):
-        cell = first + k * step
-        entering, ending, own, here = enter[cell], end[cell], labels[cell], np.int32(cell + CELLS * move)
-        for lane in range(len(run)):
-            was, arrived = own[lane], np.int32(run[lane] + entering[lane])
-            own[lane] = label = min(was, np.int32(arrived + ending[lane]))
-            run[lane] = min(arrived, np.int32(was & -TICK | here))
-            changes = np.int32(changes | label ^ was)
-    return int(changes)
-
-
-@hot
-def _jump(cells: Bytes, objects: Ints, jump: Array, labels: Array, lane: int, nearest: Array) -> int:
-    """Note each colour's nearest object, as a label whose source is that object, and pass it on to the others."""
-    changes = 0
-    for cell in objects:
-        for move in range(MOVES):
-            reached = labels[cell, lane + move] & -TICK | cell + CELLS * JUMPED
-            nearest[_colour(cells, cell), move] = min(nearest[_colour(cells, cell), move], reached)
-    for cell in objects:
-        for move in range(MOVES):
-            jumped = nearest[_colour(cells, cell), move] + jump[_colour(cells, cell)]
-            if jumped < labels[cell, lane + move]:
-                labels[cell, lane + move], changes = jumped, 1
-    return changes
-
-
-@hot
-def _start(cells: Bytes, kinds: Ints, enter: Array, end: Array, labels: Array, lane: int) -> None:
-    """Label the first run of each move."""
-    player = find_player(cells, kinds)
-    for move in range(MOVES if player >= 0 else 0):
-        cell, label = NEIGHBOUR[player, move], player + CELLS * (FIRST_RUN + move)
-        while cell != OFF_SCREEN and kinds[_colour(cells, cell)] != BACKGROUND:
-            label += enter[_colour(cells, cell)]
-            labels[cell, lane + move] = label + end[_colour(cells, cell), _colour(cells, BEYOND[cell, move])]
-            cell = NEIGHBOUR[cell, move]
-
-
-@hot
-def _list_objects(cells: Bytes, kinds: Ints, objects: Ints) -> int:
-    """Those on the rim, where games show status, are left out."""
-    count = 0
-    for cell in range(CELLS):
-        if kinds[_colour(cells, cell)] == OBJECT:
-            inside = True
-            for move in range(MOVES):
-                inside &= kinds[_colour(cells, BEYOND[cell, move])] != BACKGROUND
-            objects[count] = cell
-            count += inside
-    return count
-
-
-@kernel
-def _label(packed: Bytes, kinds: Ints, enter: Array, end: Array, jump: Array) -> tuple[Array, Array]:
-    """Each board's nearest objects, by colour and move; and all labels, by group of boards, cell and lane."""
-    lanes = min(len(packed), BOARDS) * MOVES
-    nearest = np.full((len(packed), COLOURS, MOVES), NEVER, np.int32)
-    all_labels = np.full((-(-len(packed) // BOARDS), CELLS, lanes), NEVER, np.int32)
-    entering, ending = np.zeros((CELLS, lanes), np.int32), np.zeros((MOVES, CELLS, lanes), np.int32)
-    objects, counts = np.empty((BOARDS, CELLS), np.int64), np.zeros(BOARDS, np.int64)
-    run = np.empty(lanes, np.int32)
-    for group in range(len(all_labels)):
-        boards, labels = packed[group * BOARDS : (group + 1) * BOARDS], all_labels[group]
-        top, bottom, left, right = _bounds(boards, kinds)
-        for board in range(len(boards)):
-            cells, lane = boards[board], board * MOVES
-            counts[board] = _list_objects(cells, kinds, objects[board])
-            _start(cells, kinds, enter, end, labels, lane)
-            for row in range(top, bottom + 1):
-                for cell in range(row * SIDE + left, row * SIDE + right + 1):
-                    colour = _colour(cells, cell)
-                    for k in range(MOVES):
-                        entering[cell, lane + k] = enter[colour]
-                    for move in range(MOVES):
-                        cost = end[colour, _colour(cells, BEYOND[cell, move])]
-                        for k in range(MOVES):
-                            ending[move, cell, lane + k] = cost
-        changes, height, width = 1, bottom - top + 1, right - left + 1
-        while changes:
-            changes = 0
-            for move, step, edge in (
-                (RIGHT, 1, left),
-                (DOWN, SIDE, top),
-                (LEFT, -1, right),
-                (UP, -SIDE, bottom),
-            ):
-                across = abs(step) == 1
-                for line in range(top, bottom + 1) if across else range(left, right + 1):
-                    first, length = (line * SIDE + edge, width) if across else (edge * SIDE + line, height)
-                    changes |= _sweep(first, step, length, move, entering, ending[move], labels, run)
-            for board in range(len(boards)):
-                found = nearest[group * BOARDS + board]
-                changes |= _jump(
-                    boards[board], objects[board, : counts[board]], jump, labels, board * MOVES, found
-                )
-    return nearest, all_labels
+SALT_BITS = 58
+SALTS = np.random.default_rng(0).integers(2**SALT_BITS, size=CELLS)
 
 
 @kernel
@@ -165,80 +46,135 @@ def _features(nearest: Array) -> Floats:
     features = np.zeros((len(nearest), MOVES, FEATURES), np.float32)
     for board in range(len(nearest)):
         for colour in range(COLOURS):
-            best = nearest[board, colour].min() // TICK / TICKS_IN_ONE
+            best = NEVER
             for move in range(MOVES):
+                best = min(best, nearest[board, colour, move])
+            for move in range(MOVES if best < NEVER else 0):
                 if nearest[board, colour, move] < NEVER:
                     total = nearest[board, colour, move] // TICK / TICKS_IN_ONE
-                    features[board, move, colour] = 1 / (1 + total - best)
+                    features[board, move, colour] = 1 / (1 + total - best // TICK / TICKS_IN_ONE)
                     features[board, move, COLOURS + colour] = HALF_SHORT / (HALF_SHORT + total)
     return features
 
 
-@hot
+@inlined
 def _follow_back(
     cells: Bytes, labels: Array, lane: int, cell: int, pull: float, used: Array, ended: Array
 ) -> None:
     """Add `pull` for each cost on the way to a cell."""
     how = 0
     while how < FIRST_RUN:
-        how, start = divmod(labels[cell, lane] % TICK, CELLS)
+        source = labels[np.uint64(cell), np.uint64(lane)] % TICK
+        how, start = source // CELLS, source % CELLS
         if how == JUMPED:
-            used[JUMP, _colour(cells, cell)] += pull
-            cell = start
-            continue
-        move = how % FIRST_RUN
-        ended[_colour(cells, cell), _colour(cells, BEYOND[cell, move])] += pull
-        while cell != start:
-            used[ENTER, _colour(cells, cell)] += pull
-            cell = NEIGHBOUR[cell, OPPOSITE[move]]
+            used[JUMP, colour_at(cells, cell)] += pull
+        else:
+            move = np.uint64(how - FIRST_RUN * (how >= FIRST_RUN))
+            ended[colour_at(cells, cell), colour_at(cells, BEYOND[np.uint64(cell), move])] += pull
+            while cell != start:
+                used[ENTER, colour_at(cells, cell)] += pull
+                cell -= STRIDE[move]
+        cell = start
 
 
 @kernel
 def _pulls(
-    packed: Bytes, nearest: Array, labels: Array, features: Floats, upstream: Floats
+    cells: Bytes, nearest: Array, labels: Array, features: Floats, boards: Ints, upstream: Floats
 ) -> tuple[Array, Array]:
     """The gradient of each cost but those of ending a run; and of these, by last cell and the cell beyond."""
     used, ended, pulls = np.zeros(COST_SHAPE), np.zeros((COLOURS, COLOURS)), np.empty(MOVES)
-    for board in range(len(packed)):
+    for sample, board in enumerate(boards):
+        own, swept, found, asked = cells[board], labels[board // BOARDS], features[board], upstream[sample]
         for colour in range(COLOURS):
             ways, short = nearest[board, colour], COLOURS + colour
             best = ways.argmin()
-            pulls[:] = 0
-            for move in range(MOVES if ways[best] < NEVER else 0):
-                regret = upstream[board, move, colour] * features[board, move, colour] ** 2
-                pulls[move] -= (
-                    regret + upstream[board, move, short] * features[board, move, short] ** 2 / HALF_SHORT
-                )
+            for move in range(MOVES):
+                pulls[move] = -asked[move, short] * found[move, short] ** 2 / HALF_SHORT
+            for move in range(MOVES):
+                regret = asked[move, colour] * found[move, colour] ** 2
+                pulls[move] -= regret
                 pulls[best] += regret
             for move in range(MOVES):
                 if ways[move] < NEVER:
-                    lane, cell = board % BOARDS * MOVES + move, ways[move] % CELLS
-                    _follow_back(packed[board], labels[board // BOARDS], lane, cell, pulls[move], used, ended)
+                    _follow_back(
+                        own,
+                        swept,
+                        board % BOARDS * MOVES + move,
+                        ways[move] % CELLS,
+                        pulls[move],
+                        used,
+                        ended,
+                    )
     return used, ended
 
 
+@kernel
+def _board_keys(packed: Bytes, owners: Ints, kinds: Ints) -> Ints:
+    """Equal for boards of equal colours, and least for the largest: a group's sweeps cover its largest board."""
+    keys = np.empty(len(owners), np.int64)
+    for k, owner in enumerate(owners):
+        cells, digest, emptiness = packed[owner], 0, 0
+        for cell in range(CELLS):
+            digest += SALTS[cell] * colour_at(cells, cell)
+        for cell in range(0, CELLS, SIDE + 1):
+            emptiness += kinds[colour_at(cells, cell)] == BACKGROUND
+        keys[k] = emptiness << SALT_BITS | digest % 2**SALT_BITS
+    return keys
+
+
+@kernel
+def _with_features(tokens: Tokens, boards: Ints, features: Floats, first: int) -> tuple[Ints, Array, Floats]:
+    """Each row's entries, and after a move's, its board's features as the inputs from `first` on."""
+    starts, room = np.zeros_like(tokens.starts), len(tokens.inputs) + len(boards) * MOVES * FEATURES + 1
+    inputs, value, used, moves = np.empty(room, np.int32), np.empty(room, np.float32), np.uint64(0), 0
+    for row, action in enumerate(tokens.action):
+        for entry in range(np.uint64(tokens.starts[row]), np.uint64(tokens.starts[row + 1])):
+            inputs[used], value[used] = tokens.inputs[entry], tokens.value[entry]
+            used += np.uint64(1)
+        if action < MOVES:
+            for k, feature in enumerate(features[boards[moves // MOVES], action]):
+                inputs[used], value[used] = first + k, feature
+                used += np.uint64(feature != 0)
+            moves += 1
+        starts[row + 1] = used
+    return starts, inputs[:used], value[:used]
+
+
 class Paths:
-    """The layer's pass over a batch. It finds `features` for the `rows` of its tokens that are moves."""
+    """The layer's pass over a batch. Its `tokens` are the view's, with features added to the `rows` of moves."""
 
     def __init__(self, view: View, packed: Bytes, tokens: Tokens, weights: Floats) -> None:
         assert isinstance(view, GridView)
-        rows = np.flatnonzero(tokens.action < MOVES).reshape(-1, MOVES)
-        diagonals = packed[tokens.owner[rows[:, 0]], : CELLS : SIDE + 1] % COLOURS
-        emptiness = (view.kinds[diagonals] == BACKGROUND).sum(1)
-        rows = rows[emptiness.argsort(kind="stable")]  # a group's sweeps cover its largest board
-        self.rows, self._packed = rows.ravel(), packed[tokens.owner[rows[:, 0]]]
-        self._costs = FIRST_COSTS * np.exp(np.clip(GAIN * weights, -8, 8))
-        self._endings = np.outer(self._costs[ON], self._costs[BEFORE])
-        ticks = _in_ticks(self._costs)
-        ticks[ENTER, view.kinds == BACKGROUND] = NEVER
-        self._found = _label(self._packed, view.kinds, ticks[ENTER], _in_ticks(self._endings), ticks[JUMP])
-        self.features: Floats = _features(self._found[0]).reshape(-1, FEATURES)
+        self.rows = (tokens.action < MOVES).nonzero()[0]
+        owners = tokens.owner[self.rows[::MOVES]]
+        keys = _board_keys(packed, owners, view.kinds)
+        _, firsts, self._boards = np.unique(keys, return_index=True, return_inverse=True)
+        self._cells = packed[owners[firsts], :CELLS]
+        self._costs = FIRST_COSTS * np.exp(np.minimum(np.maximum(GAIN * weights, -8), 8))
+        self._endings = self._costs[ON, :, None] * self._costs[BEFORE]
+        plain = in_ticks(self._costs)
+        plain[ENTER, view.kinds == BACKGROUND] = NEVER
+        ticks = Ticks(plain[ENTER], in_ticks(self._endings), plain[JUMP])
+        self._labels = aligned((-(-len(firsts) // BOARDS), CELLS, LANES), np.int32)
+        self._nearest = label_boards(self._cells, view.kinds, ticks, self._labels)
+        self._features = _features(self._nearest)
+        self.tokens = Tokens(*_with_features(tokens, self._boards, self._features, view.size), *tokens[3:])
+
+    @property
+    def features(self) -> Floats:
+        """Of each of the `rows`."""
+        return self._features[self._boards].reshape(-1, FEATURES)
 
     def gradient(self, upstream: Floats) -> Floats:
         """Of `(upstream * features).sum()`, for each weight, as if costs were not rounded."""
-        features, upstream = (array.reshape(-1, MOVES, FEATURES) for array in (self.features, upstream))
-        used, ended = _pulls(self._packed, *self._found, features, upstream)
+        found = self._cells, self._nearest, self._labels, self._features
+        used, ended = _pulls(*found, self._boards, upstream.reshape(-1, MOVES, FEATURES))
         used, ended = used * self._costs, ended * self._endings
         used[ON], used[BEFORE] = ended.sum(1), ended.sum(0)
         gradient: Floats = (GAIN * used).astype(np.float32)
         return gradient
+
+
+def find_paths(view: View, packed: Bytes, tokens: Tokens, costs: Floats | None) -> Paths | None:
+    """None for a network without the layer, and for a batch without a player."""
+    return Paths(view, packed, tokens, costs) if costs is not None and (tokens.action < MOVES).any() else None

@@ -3,6 +3,7 @@
 A population and a Double DQN learner fill one replay, and the learner is copied into the population.
 """
 
+import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -11,8 +12,9 @@ from pydantic import Field, model_validator
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.acting import NetworkPolicy, choose
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
-from f3_agents.zoo.common.network import NetworkPolicy, choose, initial_weights
+from f3_agents.zoo.common.network import initial_weights
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import BY_RETURN, Generations, GenerationSettings, Transitions
 from f3_agents.zoo.evolution.population import Population
@@ -99,8 +101,8 @@ class ERLAgent:
 
     def _learned(self) -> Floats:
         """The learner's genome. The population takes over its path costs."""
-        weights = self.learner.weights()
-        self.population.costs = weights.get("costs")
+        weights = self.learner.online
+        self.population.costs = copy.copy(weights.get("costs"))
         return self.population.genome(weights)
 
     def _act(self, slots: Ints, members: Ints, packed: Bytes) -> Ints:

@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.acting import NetworkPolicy, choose
 from f3_agents.zoo.common.curriculum import Count, Share
-from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
+from f3_agents.zoo.common.network import Layers, initial_weights
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.common.views.base import Reach
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, Generations, SearchSettings

@@ -6,25 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
-from f3_agents.zoo.common.network import action_scores, add_rows, layer_sizes
-from f3_agents.zoo.common.paths import COST_SHAPE, Paths
+from f3_agents.zoo.common.layers import add_bias, sparse_layer
+from f3_agents.zoo.common.network import action_scores, floors, layer_sizes
+from f3_agents.zoo.common.paths import COST_SHAPE, find_paths
 from f3_agents.zoo.common.views import Tokens, View
-from f3_envs.arrays import Array, Bytes, Floats, Ints
+from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.runtime.jit import kernel
 
 
 @kernel
 def _first_layer(
-    genomes: Floats, inputs: int, width: int, members: Ints, starts: Ints, index: Array, value: Floats
+    genomes: Floats, inputs: int, width: int, floor: float, members: Ints, tokens: Tokens
 ) -> Floats:
-    out = np.empty((len(members), width), np.float32)
-    layer = genomes[0, : (inputs + 1) * width].reshape(-1, width)
-    for row, member in enumerate(members):
-        if row == 0 or member != members[row - 1]:
-            layer = genomes[member, : (inputs + 1) * width].reshape(-1, width)
-        for unit in range(width):
-            out[row, unit] = layer[inputs, unit]
-        add_rows(out[row], layer, index[starts[row] : starts[row + 1]], value[starts[row] : starts[row + 1]])
+    out, first = np.empty((len(members), width), np.float32), 0
+    for end in range(1, len(members) + 1):
+        if end == len(members) or members[end] != members[first]:
+            layer = genomes[members[first], : (inputs + 1) * width].reshape(-1, width)
+            sparse_layer(tokens, first, end, layer, layer[inputs], floor, out)
+            first = end
     return out
 
 
@@ -41,6 +40,10 @@ class Population:
         self._shapes = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise(self._sizes.tolist())]
         self._ends = list(itertools.accumulate(rows * columns for rows, columns in self._shapes))
         self.genomes = np.zeros((count, self._ends[-1]), np.float32)
+        self._floors = floors(len(self._shapes))
+        self._later = [
+            list(zip(self.layers(genome), self._floors, strict=True))[1:] for genome in self.genomes
+        ]
 
     def layers(self, genome: Floats) -> list[Floats]:
         """Views of a genome. A column holds all that feeds one unit."""
@@ -61,24 +64,21 @@ class Population:
     def scores(self, members: Ints, packed: Bytes) -> Floats:
         """Each action's score in each observation, by the member that is named beside it."""
         tokens = self._view.tokens(packed)
+        if paths := find_paths(self._view, packed, tokens, self.costs):
+            tokens = paths.tokens
         members, (inputs, width) = members[tokens.owner], self._sizes[:2]
-        x = _first_layer(self.genomes, inputs, width, members, tokens.starts, tokens.inputs, tokens.value)
-        if self.costs is not None or len(self._shapes) > 1:
-            x = self._dense_layers(x, members, packed, tokens)
-        return action_scores(self._view, tokens, x)
+        x = _first_layer(self.genomes, inputs, width, self._floors[0], members, tokens)
+        return action_scores(self._view, tokens, self._later_layers(x, members) if self._floors[1:] else x)
 
-    def _dense_layers(self, first: Floats, members: Ints, packed: Bytes, tokens: Tokens) -> Floats:
+    def _later_layers(self, first: Floats, members: Ints) -> Floats:
         """One matrix product a layer, for each run of rows that one member plays."""
-        found = np.zeros((len(first), self._sizes[0] - self._view.size), np.float32)
-        if self.costs is not None:
-            paths = Paths(self._view, packed, tokens, self.costs)
-            found[paths.rows] = paths.features
         outputs = np.empty((len(first), self._sizes[-1]), np.float32)
-        for start, end in itertools.pairwise(np.flatnonzero(np.diff(members, prepend=-1, append=-1))):
-            sparse, *later = self.layers(self.genomes[members[start]])
-            x = first[start:end] + found[start:end] @ sparse[self._view.size : -1]
-            for layer in later:
-                x = np.maximum(x, 0, out=x) @ layer[:-1]
-                x += layer[-1]
+        for start, end in itertools.pairwise(
+            np.flatnonzero(np.diff(members, prepend=-1, append=-1)).tolist()
+        ):
+            x = first[start:end]
+            for layer, floor in self._later[members[start]]:
+                x = x @ layer[:-1]
+                add_bias(x, layer[-1], floor)
             outputs[start:end] = x
         return outputs

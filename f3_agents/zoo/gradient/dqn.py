@@ -1,14 +1,11 @@
-"""Deep Q-learning (Mnih et al., 2015), with Stable-Baselines3's update.
-
-Steps are collected here, since SB3's own loop flips one exploration coin for all envs.
-"""
+"""Deep Q-learning (Mnih et al., 2015)."""
 
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.acting import NetworkPolicy
 from f3_agents.zoo.common.curriculum import Count, set_up
-from f3_agents.zoo.common.network import NetworkPolicy
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
 from f3_envs.seeds import derive_seed
@@ -53,7 +50,7 @@ class DQNAgent:
             run.safe_point()
 
     def freeze(self) -> Policy:
-        return NetworkPolicy(self._view, self.learner.weights(), self.settings.temperature)
+        return NetworkPolicy(self._view, self.learner.online, self.settings.temperature)
 
     def load(self, arrays: Arrays) -> Policy:
         return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)

@@ -1,32 +1,25 @@
-"""Proximal policy optimisation (Schulman et al., 2017), with Stable-Baselines3's update and buffer.
-
-Rollouts are collected here, since SB3's own loop builds an `info` dict for every env at every step.
-"""
+"""Proximal policy optimisation (Schulman et al., 2017). A test holds its update equal to Stable-Baselines3's."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from gymnasium import spaces
 from pydantic import Field
-from stable_baselines3 import PPO
-from torch import Tensor, nn
 
-from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
+from f3_agents.zoo.common.acting import NetworkPolicy, choose, list_offered
 from f3_agents.zoo.common.curriculum import Count, Share, Weight, set_up
-from f3_agents.zoo.common.network import Layers, NetworkPolicy, choose, initial_weights
-from f3_agents.zoo.common.torch_network import (
-    GradientSettings,
-    TorchNetwork,
-    optimiser_state,
-    restore_optimiser,
-)
+from f3_agents.zoo.common.network import Layers, Pass, initial_weights
 from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.gradient.descent import Descent, GradientSettings
+from f3_envs.arrays import Bytes, Floats, Ints
+from f3_envs.runtime.jit import kernel
 from f3_envs.seeds import derive_seed
+
+MAX_NORM = 0.5  # of a gradient
+POLICY_FIGURES = ("policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
 class PPOSettings(GradientSettings):
@@ -40,10 +33,6 @@ class PPOSettings(GradientSettings):
     """Transitions in one gradient step."""
     epochs: Count = 3
     """Passes over each rollout."""
-    learning_rate: float = Field(1e-3, gt=0)
-    """Adam's rate at the start. It falls evenly to `final_rate` times this."""
-    final_rate: Share = 0.05
-    """The share of the learning rate that is left at the budget's end."""
     gamma: Share = 0.97
     """The discount."""
     gae_lambda: Share = 0.9
@@ -91,22 +80,41 @@ class PPOSettings(GradientSettings):
     }
 
 
-class _ActorCritic(nn.Module):
-    """The part of SB3's policy interface that its update uses."""
+class Rollout(NamedTuple):
+    """A row for each env at the first step, then at the second, and so on."""
 
-    def __init__(self, *sb3_arguments: Any, network: TorchNetwork, use_sde: bool) -> None:
-        super().__init__()
-        self.network = network
-        self.optimizer = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
+    packed: Bytes
+    actions: Ints
+    log_chances: Floats
+    values: Floats
+    advantages: Floats
 
-    def set_training_mode(self, mode: bool) -> None:
-        self.train(mode)
 
-    def evaluate_actions(self, packed: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        scores, taken, values = self.network(packed.cpu().numpy(), actions.cpu().numpy())
-        log_probabilities = scores.log_softmax(1)
-        entropy = -(log_probabilities.exp() * log_probabilities).sum(1)
-        return values, log_probabilities.gather(1, taken)[:, 0], entropy
+@kernel
+def _clipped_objective(
+    scores: Floats, actions: Ints, log_chances: Floats, gains: Floats, clip: float, bonus: float
+) -> tuple[Floats, Floats]:
+    """The gradient of the policy's loss by each score, and each row's POLICY_FIGURES."""
+    gradient, figures = np.zeros_like(scores), np.empty((len(POLICY_FIGURES), len(scores)), np.float32)
+    offered, odds = np.empty(scores.shape[1], np.int64), np.empty(scores.shape[1])
+    for row, (own, taken, gain) in enumerate(zip(scores, actions, gains)):  # noqa: B905 - numba has no `strict`
+        count, top, total, weighted = list_offered(own, offered), -np.inf, 0.0, 0.0
+        for k in range(count):
+            top = max(top, own[offered[k]])
+        for k in range(count):
+            odds[k] = np.exp(np.float32(own[offered[k]] - top))
+            total, weighted = total + odds[k], weighted + odds[k] * own[offered[k]]
+        log_total, mean_score = top + np.log(total), weighted / total
+        change = own[taken] - log_total - log_chances[row]
+        ratio = np.exp(change)
+        clipped = min(max(ratio, 1 - clip), 1 + clip)
+        pull = gain * ratio if gain * ratio <= gain * clipped else 0.0
+        for k in range(count):
+            slope = odds[k] / total * (pull + bonus * (own[offered[k]] - mean_score))
+            gradient[row, offered[k]] = (slope - pull * (offered[k] == taken)) / len(scores)
+        figures[0, row], figures[1, row] = -min(gain * ratio, gain * clipped), mean_score - log_total
+        figures[2, row], figures[3, row] = ratio - 1 - change, ratio != clipped
+    return gradient, figures
 
 
 class PPOAgent:
@@ -119,79 +127,79 @@ class PPOAgent:
         s = self.settings
         envs, self._view, _ = set_up(s, run, s.num_envs)
         weights = initial_weights(self._view, s.hidden, run.seed, run.initial, s.paths)
-        self._network = TorchNetwork(self._view, weights).to(run.device)
-        self._model = self._make_model(run)
+        self._descent = Descent(weights, MAX_NORM)
         self._streams = np.array([derive_seed(run.seed, "actions", slot) for slot in range(s.num_envs)])
         if saved := run.resume():
-            self._network.set_weights(saved["weights"])
-            restore_optimiser(self._model.policy.optimizer, saved["optimiser"])
+            self._descent.restore(saved["weights"], saved["optimiser"])
             self._streams, self._packed = saved["streams"], saved["packed"]
         else:
             self._packed = self._view.pack(envs.reset(seed=derive_seed(run.seed, "envs"))[0])
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
-            self._model._current_progress_remaining = run.steps_left / run.budget
-            self._collect(envs, length)
-            self._model.train()
+            rate = s.rate(run)
+            self._update(self._collect(envs, length), rate, run)
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
-            scores, _ = self._network.evaluate(self._packed)
-            envs.step(choose(scores, 1.0, self._streams, np.arange(s.num_envs))[0])
+            envs.step(choose(self._pass(self._packed).scores, 1.0, self._streams, np.arange(s.num_envs))[0])
 
-    def _make_model(self, run: Run) -> PPO:
-        s = self.settings
-        model = PPO(
-            _ActorCritic,  # type: ignore[arg-type]
-            env=None,  # type: ignore[arg-type]
-            learning_rate=lambda left: s.learning_rate * (s.final_rate + (1 - s.final_rate) * left),
-            n_steps=s.rollout_steps,
-            batch_size=s.batch_size,
-            n_epochs=s.epochs,
-            gamma=s.gamma,
-            gae_lambda=s.gae_lambda,
-            clip_range=s.clip,
-            ent_coef=s.entropy,
-            vf_coef=s.value_weight,
-            policy_kwargs={"network": self._network},
-            device=run.device,
-            _init_setup_model=False,
-        )
-        model.observation_space = spaces.Box(0, 255, (self._view.width,), np.uint8)
-        model.action_space, model.n_envs = spaces.Discrete(self._view.action_count), s.num_envs
-        model._setup_model()
-        model.set_logger(RunLogger(run))
-        return model
+    def _pass(self, packed: Bytes) -> Pass:
+        return Pass(self._view, self._descent.weights, packed)
 
-    def _collect(self, envs: MeteredEnv, length: int) -> None:
-        s, buffer, slots = self.settings, self._model.rollout_buffer, np.arange(envs.num_envs)
-        buffer.buffer_size = length  # the budget's last rollout is shorter
-        buffer.reset()
-        packed, ended = self._packed, np.zeros(envs.num_envs, bool)
+    def _collect(self, envs: MeteredEnv, length: int) -> Rollout:
+        """A rollout, with its advantages (Schulman et al., 2016)."""
+        s, packed, slots = self.settings, self._packed, np.arange(envs.num_envs)
+        steps, cut_off = [], []
         for _ in range(length):
-            scores, values = self._network.evaluate(packed)
-            actions, log_probability = choose(scores, 1.0, self._streams, slots)
-            obs, rewards, terminated, truncated, info = envs.step(actions)
-            rewards = rewards * s.reward_scale
-            if truncated.any():  # a time limit is no ending, so the value of what was cut off still counts
-                last = self._view.pack(
-                    np.stack(info["final_obs"][truncated]), packed[truncated], actions[truncated]
-                )
-                rewards[truncated] += s.gamma * self._network.evaluate(last)[1]
-            buffer.add(packed, actions, rewards, ended, *map(torch.from_numpy, (values, log_probability)))
-            ended = terminated | truncated
+            seen = self._pass(packed)
+            actions, log_chances = choose(seen.scores, 1.0, self._streams, slots)
+            obs, rewards, terminated, cut, info = envs.step(actions)
+            if cut.any():
+                cut_off.append(self._view.pack(np.stack(info["final_obs"][cut]), packed[cut], actions[cut]))
+            ended = terminated | cut
+            steps.append((packed, actions, log_chances, seen.values, rewards * s.reward_scale, ended, cut))
             self._packed = packed = self._view.pack(obs, packed * ~ended[:, None], actions)
-        buffer.compute_returns_and_advantage(torch.from_numpy(self._network.evaluate(packed)[1]), ended)
+        *played, values, rewards, ended, cut = map(np.stack, zip(*steps, strict=True))
+
+        last = self._pass(np.concatenate([packed, *cut_off])).values
+        rewards[cut] += (
+            s.gamma * last[len(packed) :]
+        )  # a time limit is no ending: what it cut off still counts
+        advantages, ahead, following = np.zeros_like(values), 0.0, last[: len(packed)]
+        for t in reversed(range(length)):
+            future = (following + s.gae_lambda * ahead) * ~ended[t]
+            advantages[t] = ahead = rewards[t] + s.gamma * future - values[t]
+            following = values[t]
+        return Rollout(*map(np.concatenate, (*played, values, advantages)))
+
+    def _update(self, rollout: Rollout, rate: float, run: Run) -> None:
+        s, returns = self.settings, rollout.values + rollout.advantages
+        run.log("explained_variance", 1 - rollout.advantages.var() / (returns.var() or np.nan))
+        for _ in range(s.epochs):
+            for rows in np.split(
+                np.random.permutation(len(returns)), range(s.batch_size, len(returns), s.batch_size)
+            ):
+                packed, actions, log_chances, _, gains = Rollout._make(column[rows] for column in rollout)
+                if len(rows) > 1:
+                    gains = (gains - gains.mean()) / (gains.std(ddof=1) + 1e-8)
+                seen = self._pass(packed)
+                by_score, figures = _clipped_objective(
+                    seen.scores, actions, log_chances, gains, s.clip, s.entropy
+                )
+                errors = seen.values - returns[rows]
+                self._descent.step(seen, by_score, errors * np.float32(2 * s.value_weight / len(rows)), rate)
+                for name, figure in zip(POLICY_FIGURES, figures.mean(1), strict=True):
+                    run.log(name, figure)
+                run.log("value_loss", errors @ errors / len(rows))
 
     def freeze(self) -> Policy:
-        return NetworkPolicy(self._view, self._network.weights(), self.settings.temperature)
+        return NetworkPolicy(self._view, self._descent.weights, self.settings.temperature)
 
     def load(self, arrays: Arrays) -> Policy:
         return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
 
     def checkpoint(self) -> Tree:
-        optimiser = optimiser_state(self._model.policy.optimizer)
         return {
-            "weights": self._network.weights(),
-            "optimiser": optimiser,
+            "weights": self._descent.weights,
+            "optimiser": self._descent.to_tree(),
             "streams": self._streams,
             "packed": self._packed,
         }

@@ -23,7 +23,6 @@ from f3_agents.contract.agents.settings import Settings
 from f3_agents.contract.training.metered import MeteredEnv
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
-from f3_agents.zoo.common.torch_network import optimiser_state, restore_optimiser
 from f3_envs.arrays import Array, Ints
 from f3_envs.seeds import derive_seed
 
@@ -326,6 +325,18 @@ def make_optimisers(network: Network) -> tuple[torch.optim.Adam, Muon]:
     for name, weight in network.named_parameters():
         (others if weight.ndim == 1 or name.startswith(("head", "click")) else matrices).append(weight)
     return torch.optim.Adam(others, eps=1e-5), Muon(matrices, {"lr": 0.0})
+
+
+def optimiser_state(optimiser: torch.optim.Optimizer) -> Tree:
+    return {
+        str(index): {name: tensor.cpu().numpy() for name, tensor in moments.items()}
+        for index, moments in optimiser.state_dict()["state"].items()
+    }
+
+
+def restore_optimiser(optimiser: torch.optim.Optimizer, saved: Tree) -> None:
+    state = {int(index): {k: torch.tensor(v) for k, v in moments.items()} for index, moments in saved.items()}
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
 
 
 class Batch(NamedTuple):

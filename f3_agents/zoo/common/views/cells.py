@@ -7,14 +7,16 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
-from f3_envs.arrays import Array, Bytes, Floats, Ints
+from f3_envs.arrays import Array, Bools, Bytes, Floats, Ints
 from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, LEFT, RIGHT, SIDE, UP
-from f3_envs.runtime.jit import hot, kernel
+from f3_envs.runtime.jit import hot, inlined, kernel
 
 COLOURS = 16
 OBJECT, PLAYER, SCENERY, BACKGROUND, FLOOR = range(5)
 MAX_CLICKS = 48  # objects that the shared view scores in one frame
 MOST_VISITS = 4  # a packed cell is its colour, plus COLOURS for each visit up to this many
+PACKED_CELLS = np.arange(256)
+UNSEEN = -1  # the code of a cell that gets no input
 _KIND_OF_ROLE = {"wall": SCENERY, "decoration": SCENERY, "floor": FLOOR, "background": BACKGROUND}
 
 
@@ -46,17 +48,28 @@ def find_player(cells: Bytes, kinds: Ints) -> int:
     return -1
 
 
-@hot
-def _crop(cells: Bytes, centre: int, places: Ints, kinds: Ints, first: int, index: Array, used: int) -> int:
-    """Append the one-hot inputs, numbered from `first`, of the cells around `centre`."""
-    radius = len(places) // 2
-    top, left = centre // SIDE - radius, centre % SIDE - radius
-    for row in range(max(top, 0), min(top + len(places), SIDE)):
-        for column in range(max(left, 0), min(left + len(places), SIDE)):
-            colour = cells[row * SIDE + column] % COLOURS
-            index[used] = first + places[row - top, column - left] * COLOURS + colour
-            used += kinds[colour] != BACKGROUND
-    return used
+class Crop(NamedTuple):
+    """How the cells around a centre become inputs."""
+
+    codes: Ints  # by packed cell: its input at the crop's first place, or UNSEEN
+    width: int  # inputs of a place
+
+
+@inlined
+def put_crop(cells: Bytes, centre: int, places: Ints, crop: Crop, index: Array, used: int) -> int:
+    side, count = len(places), np.uint64(used)  # unsigned places skip a check
+    top, left = centre // SIDE - side // 2, centre % SIDE - side // 2
+    for row in range(max(top, 0), min(top + side, SIDE)):
+        for column in range(max(left, 0), min(left + side, SIDE)):
+            code = crop.codes[cells[np.uint64(row * SIDE + column)]]
+            index[count] = places[np.uint64(row - top), np.uint64(column - left)] * crop.width + code
+            count += np.uint64(code != UNSEEN)
+    return int(np.int64(count))
+
+
+def by_colour(shown: Bools, first: int) -> Crop:
+    """An input for each place and colour, from `first` on, for the colours that are shown."""
+    return Crop(np.resize(np.where(shown, first + np.arange(COLOURS), UNSEEN), len(PACKED_CELLS)), COLOURS)
 
 
 @hot
@@ -83,29 +96,17 @@ def lay_trails(packed: Bytes, before: Bytes, kinds: Ints) -> None:
 
 
 @hot
-def _trail(cells: Bytes, centre: int, places: Ints, first: int, index: Array, used: int) -> int:
-    radius = len(places) // 2
-    top, left = centre // SIDE - radius, centre % SIDE - radius
-    for row in range(max(top, 0), min(top + len(places), SIDE)):
-        for column in range(max(left, 0), min(left + len(places), SIDE)):
-            visits = min(cells[row * SIDE + column] // COLOURS, MOST_VISITS)
-            index[used] = first + places[row - top, column - left] * MOST_VISITS + visits - 1
-            used += visits > 0
-    return used
-
-
-@hot
 def object_colours(cells: Bytes, kinds: Ints) -> tuple[int, int]:
     """A bit for each colour of object on the screen, and for each on the board's rim, where games show status."""
-    seen = on_rim = 0
-    for cell in range(CELLS):
-        colour = cells[cell] % COLOURS
-        if kinds[colour] == OBJECT:
-            seen |= 1 << colour
-            for other in (cell - SIDE, cell + SIDE, cell - 1, cell + 1):
-                if 0 <= other < CELLS and kinds[cells[other] % COLOURS] == BACKGROUND:
-                    on_rim |= 1 << colour
-    return seen, on_rim
+    objects = background = seen = on_rim = 0
+    for colour in range(COLOURS):
+        objects |= (kinds[colour] == OBJECT) << colour
+        background |= (kinds[colour] == BACKGROUND) << colour
+    for apart in (np.uint64(1), np.uint64(SIDE)):
+        for cell in range(np.uint64(CELLS) - apart):
+            pair = 1 << cells[cell] % COLOURS | 1 << cells[cell + apart] % COLOURS
+            seen, on_rim = seen | pair, on_rim | (pair if pair & background else 0)
+    return seen & objects, on_rim & objects
 
 
 @hot
@@ -117,20 +118,26 @@ def put_colours_seen(seen: int, first: int, index: Array, used: int) -> int:
 
 
 @kernel
-def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, centred: bool) -> tuple[Ints, Array]:
+def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, crop: Crop, centred: bool) -> tuple[Ints, Array]:
     starts = np.zeros(len(packed) + 1, np.int64)
     index = np.empty(len(packed) * CELLS + 1, np.int32)
     for row in range(len(packed)):
         player = find_player(packed[row], kinds) if centred else -1
         centre = player if player >= 0 else SIDE // 2 * (SIDE + 1)
-        starts[row + 1] = _crop(packed[row], centre, places, kinds, 0, index, starts[row])
+        starts[row + 1] = put_crop(packed[row], centre, places, crop, index, starts[row])
     return starts, index[: starts[-1]]
 
 
 @kernel
 def _shared_tokens(
-    packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: bool, first_visit: int
+    packed: Bytes,
+    move_places: Ints,
+    click_places: Ints,
+    kinds: Ints,
+    clicks: bool,
+    crops: tuple[Crop, Crop, Crop],
 ) -> tuple[Ints, Array, Ints, Ints]:
+    by_move, by_click, trail = crops
     move_seen = move_places[0].size * COLOURS  # where each block of inputs begins
     rim = move_seen + COLOURS
     click_cells = rim + COLOURS
@@ -149,18 +156,18 @@ def _shared_tokens(
         seen, on_rim = object_colours(cells, kinds)
         player = find_player(cells, kinds)
         for move in range(4 if player >= 0 else 0):
-            used = _crop(cells, player, move_places[move], kinds, 0, index, used)
+            used = put_crop(cells, player, move_places[move], by_move, index, used)
             used = put_colours_seen(seen, move_seen, index, used)
             used = put_colours_seen(on_rim, rim, index, used)
-            if first_visit > 0:
-                used = _trail(cells, player, move_places[move], first_visit, index, used)
+            if trail.width:
+                used = put_crop(cells, player, move_places[move], trail, index, used)
             owner[row], action[row], starts[row + 1] = sample, move, used
             row += 1
         last = row + most_clicks
         for cell in range(CELLS if clicks else 0):
             colour = cells[cell] % COLOURS
             if kinds[colour] == OBJECT and row < last:
-                used = _crop(cells, cell, click_places, kinds, click_cells, index, used)
+                used = put_crop(cells, cell, click_places, by_click, index, used)
                 used = put_colours_seen(seen, click_seen + colour * COLOURS, index, used)
                 used = put_colours_seen(on_rim, click_rim + colour * COLOURS, index, used)
                 owner[row], action[row], starts[row + 1] = sample, FIRST_CLICK + cell, used
@@ -198,10 +205,11 @@ class CellView(GridView):
         self._places = (
             turned_places(settings.radius)[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
         )
+        self._crop = by_colour(self.kinds != BACKGROUND, 0)
         self.size = self._places.size * (COLOURS if self.one_hot else 1)
 
     def tokens(self, packed: Bytes) -> Tokens:
-        starts, index = _flat_tokens(packed, self._places, self.kinds, self._centred)
+        starts, index = _flat_tokens(packed, self._places, self.kinds, self._crop, self._centred)
         rows = np.arange(len(packed))
         return Tokens(starts, *self._valued(index), rows, rows[:0], len(packed))
 
@@ -222,6 +230,15 @@ class SharedView(GridView):
         if self._first_visit:
             self.size += self._moves[UP].size * MOST_VISITS
             self.description += ", with a trail of visits"
+        shown, visits = self.kinds != BACKGROUND, np.minimum(PACKED_CELLS // COLOURS, MOST_VISITS)
+        self._crops = (
+            by_colour(shown, 0),
+            by_colour(shown, (self._moves[UP].size + 2) * COLOURS),
+            Crop(
+                np.where(visits, self._first_visit + visits - 1, UNSEEN),
+                MOST_VISITS if self._first_visit else 0,
+            ),
+        )
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         packed = super().pack(obs)
@@ -233,6 +250,6 @@ class SharedView(GridView):
 
     def tokens(self, packed: Bytes) -> Tokens:
         starts, index, owner, action = _shared_tokens(
-            packed, self._moves, self._clicks, self.kinds, self._can_click, self._first_visit
+            packed, self._moves, self._clicks, self.kinds, self._can_click, self._crops
         )
         return Tokens(starts, *self._valued(index), owner, action, len(packed))

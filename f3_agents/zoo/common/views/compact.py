@@ -24,7 +24,7 @@ from f3_agents.zoo.common.views.cells import (
 )
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, SIDE, UP
-from f3_envs.runtime.jit import hot, kernel
+from f3_envs.runtime.jit import hot, inlined, kernel
 
 Input = int | np.integer[Any]
 
@@ -170,12 +170,14 @@ def _object_bit(board: _Board, cell: int) -> int:
     return 1 << _colour(board, cell) if _kind(board, cell) == OBJECT else 0
 
 
-@hot
-def _on_rim(board: _Board, cell: int) -> bool:
-    beside = 0
+@inlined
+def on_rim(cells: Bytes, kinds: Ints, cell: int) -> bool:
+    """Whether a cell touches the background. Games show their status there."""
+    beside = False
     for move in range(MOVES):
-        beside += _kind(board, NEIGHBOUR[cell, move]) == BACKGROUND
-    return beside > 0
+        other = NEIGHBOUR[cell, move]
+        beside |= other == OFF_SCREEN or kinds[cells[other] % COLOURS] == BACKGROUND
+    return beside
 
 
 @hot
@@ -269,14 +271,14 @@ def _describe_click(board: _Board, cell: int, rim_colours: int, touching: int, e
     _put(entries, DUD, board.cells[DUDS + cell // 8] >> cell % 8 & 1)
     _put(entries, CLICK_VISITS, _visits_here(board))
     _put_colours(entries, TOUCHING, touching)
-    if _on_rim(board, cell):
+    if on_rim(board.cells, board.kinds, cell):
         _put(entries, CLICK_ON_RIM, 1)
         return
     _put(entries, RIM_COLOUR, rim_colours >> _colour(board, cell) & 1)
     like = unlike = 0
     for move in range(MOVES):
         beside = NEIGHBOUR[cell, move]
-        if _kind(board, beside) == OBJECT and not _on_rim(board, beside):
+        if _kind(board, beside) == OBJECT and not on_rim(board.cells, board.kinds, beside):
             shown = rim_colours >> _colour(board, beside) & 1
             like, unlike = like + shown, unlike + 1 - shown
     _put(entries, LIKE_RIM + like, 1)
@@ -305,7 +307,7 @@ def _describe(
     actions[rows], ends[rows] = RESTART, entries.used[0]
     rows += 1
     for cell in board.objects[:clicks]:
-        if _on_rim(board, cell):
+        if on_rim(board.cells, board.kinds, cell):
             rim_colours |= _object_bit(board, cell)
     for cell in board.objects[:clicks]:
         _describe_click(board, cell, rim_colours, touching, entries)

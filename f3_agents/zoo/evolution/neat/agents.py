@@ -4,7 +4,7 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays, Policy, Tree
 from f3_agents.contract.training.run import Run
-from f3_agents.zoo.common.network import choose
+from f3_agents.zoo.common.acting import choose
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import Generations
 from f3_agents.zoo.evolution.neat.lifetime import RULES

@@ -4,7 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from f3_agents.zoo.common.network import RESTART_SCORE, SCORE, list_offered, pools_restart
+from f3_agents.zoo.common.acting import list_offered
+from f3_agents.zoo.common.network import RESTART_SCORE, SCORE, pools_restart
 from f3_agents.zoo.common.views import Tokens, View
 from f3_agents.zoo.evolution.generations import Transitions
 from f3_agents.zoo.evolution.neat.networks import LARGEST_WEIGHT, Networks, gradients, scores

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
-from f3_agents.zoo.common.network import ViewPolicy, action_scores
+from f3_agents.zoo.common.acting import ViewPolicy
+from f3_agents.zoo.common.network import action_scores
 from f3_agents.zoo.common.views import Tokens, View
 from f3_envs.arrays import Bytes, Doubles, Floats, Ints
 from f3_envs.errors import F3Error

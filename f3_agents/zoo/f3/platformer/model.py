@@ -48,10 +48,9 @@ from f3_agents.zoo.f3.platformer.scene import (
     Y,
     body_of,
     cell,
-    inlined,
 )
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.runtime.jit import hot
+from f3_envs.runtime.jit import hot, inlined
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS
 
 # A thing is a row of like cells that travels. Its place is finer than the map's.

@@ -1,12 +1,11 @@
 """Perception: one episode's map, pieced together from the windows, and the runner's place on it."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from f3_envs.arrays import Bytes, Floats, Ints
-from f3_envs.runtime.jit import hot
+from f3_envs.runtime.jit import hot, inlined
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SCALARS, TILE_SCALE, TILES
 
 SHIFT = 8
@@ -38,17 +37,6 @@ _SPEED_X, _SPEED_Y, _ON_GROUND, _OFFSET_X, _OFFSET_Y, _HELD, _GRACE, _LAUNCHED, 
 )
 _STRIDE = 2  # cells that the window is searched for, each way, before the runner counts as carried elsewhere
 _MISFITS = 14  # cells that may have changed in a window that is still the same place
-
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def inlined(function: F) -> F:
-    """`hot`, and merged into its callers, since passing the arrays costs more than the work."""
-    compiled = hot(function)
-    if hasattr(compiled, "targetoptions"):  # not under NUMBA_DISABLE_JIT
-        compiled.targetoptions["forceinline"] = True
-    return compiled
 
 
 class Scene(NamedTuple):
