@@ -11,8 +11,9 @@ MAX_BYTES, MAX_ROWS = 2**24, 2**14
 
 @kernel
 def _copy_out(held: Ints, kept: Bytes, slots: Ints, indices: Ints, levels: Bytes) -> tuple[Ints, Ints]:
-    rows, missing, count = indices % len(held), np.empty(len(slots), np.int64), 0
-    for k, row in enumerate(rows):
+    rows, missing, count = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64), 0
+    for k in range(len(slots)):
+        rows[k] = row = indices[k] % len(held)
         if 0 <= indices[k] == held[row]:
             source, target = kept[row], levels[slots[k]]
             for place in range(len(source)):
