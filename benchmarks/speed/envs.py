@@ -14,7 +14,7 @@ from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.generation import build
 
 
-def _ready(env: Any) -> Any:
+def ready(env: Any) -> Any:
     """Generation is timed apart."""
     for world in env.unwrapped.worlds:
         _ = world.level
@@ -22,7 +22,7 @@ def _ready(env: Any) -> Any:
 
 
 def _vector_rate(env_id: str, **options: Any) -> float:
-    return peers.vector_rate(_ready(gym.make_vec(env_id, peers.NUM_ENVS, **options)))
+    return peers.vector_rate(ready(gym.make_vec(env_id, peers.NUM_ENVS, **options)))
 
 
 def stepping(python: str) -> None:
@@ -48,7 +48,7 @@ def stepping(python: str) -> None:
             *(ratio(rate, envpool, 10 if grid else 15) for rate in rates),
             peers.NUM_ENVS * peers.calls_per_second(lambda _, obs=obs: obs.copy()),
             ratio(_vector_rate(env_id, obs_mode="cells"), jumanji) if grid else "",
-            ratio(peers.single_rate(_ready(gym.make(env_id))), minigrid, 10),
+            ratio(peers.single_rate(ready(gym.make(env_id))), minigrid, 10),
         )
 
 
@@ -59,11 +59,11 @@ def early_and_late(env_id: str) -> None:
     envs.reset(seed=0), envs.step(actions[0])
     for _ in range(2):
         count, start = 0, time.perf_counter()
-        while time.perf_counter() - start < peers.SECONDS:
+        while time.perf_counter() - start < 2:
             envs.step(actions[count % 997])
             count += 1
         print(count * peers.NUM_ENVS / (time.perf_counter() - start))
-        _ready(envs)
+        ready(envs)
 
 
 def starting(_: str) -> None:
@@ -72,7 +72,7 @@ def starting(_: str) -> None:
         code = f"import gymnasium as gym; env = gym.make('f3_envs:{env_id}'); env.reset(seed=0); env.step(0)"
         with tempfile.TemporaryDirectory() as cache:
             first_steps = [f"{run_python(code, F3_CACHE_DIR=cache).seconds:.1f} s" for _ in range(2)]
-        _ready(gym.make(env_id))
+        ready(gym.make(env_id))
         code = f"from benchmarks.speed.envs import early_and_late; early_and_late({env_id!r})"
         row(short_name(env_id), *first_steps, ratio(*map(float, run_python(code).printed), 0.8))
 

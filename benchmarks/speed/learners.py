@@ -1,11 +1,12 @@
 """Whole runs of the learners, beside rejax's PPO and Stable-Baselines3's."""
 
-import functools
 import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator
 
 import gymnasium as gym
 
+from benchmarks.speed.envs import ready
 from benchmarks.speed.processes import Cost, peer_rate, run_f3
 from benchmarks.speed.table import heading, ratio, row
 from f3_agents.contract.training.preparation import BUDGET
@@ -15,7 +16,6 @@ from f3_envs.registry import GAMES, short_name
 SKYLINE = "F3/SkylineRun-v0"
 
 
-@functools.cache
 def default_ppo_rate() -> float:
     import torch
     from stable_baselines3 import PPO
@@ -26,8 +26,8 @@ def default_ppo_rate() -> float:
     model.set_logger(Logger(None, []))
     model.learn(2048)
     start = time.perf_counter()
-    model.learn(4 * 2048)
-    return 4 * 2048 / (time.perf_counter() - start)
+    model.learn(2 * 2048)
+    return 2 * 2048 / (time.perf_counter() - start)
 
 
 def _train(agent: str, env_id: str, budget: int) -> Cost:
@@ -35,27 +35,36 @@ def _train(agent: str, env_id: str, budget: int) -> Cost:
         return run_f3("train", agent, "--env", env_id, "--budget", budget, "--out", out)
 
 
-@functools.cache
 def whole_run(agent: str, env_id: str, budget: int) -> Cost:
-    _train(agent, env_id, 5_000)  # compiles
+    """With its code compiled, and its worlds in the disk cache."""
+    ready(gym.make(env_id))
+    _train(agent, env_id, 5_000)
     return _train(agent, env_id, budget)
 
 
+def _beside(peer: Callable[[], float], runs: Iterable[tuple[str, str]]) -> Iterator[tuple[float, float]]:
+    """Each run's steps a second, and the mean of the peer's just before and just after it."""
+    after = peer()
+    for agent, env_id in runs:
+        before, ours, after = after, BUDGET / whole_run(agent, env_id, BUDGET).seconds, peer()
+        yield ours, (before + after) / 2
+
+
 def ppo(python: str) -> None:
-    heading("PPO on Skyline Run", "Run", "Steps/s")
+    heading(
+        "PPO on Skyline Run, in steps a second", "`f3 train ppo`", "Peer: rejax's PPO on MinAtar Breakout"
+    )
     shape = PPOSettings().model_dump(include={"hidden", "num_envs", "rollout_steps", "batch_size", "epochs"})
-    row("Peer: rejax's PPO on MinAtar Breakout", rejax := peer_rate(python, "rejax", **shape))
-    row("`f3 train ppo`", ratio(BUDGET / whole_run("ppo", SKYLINE, BUDGET).seconds, rejax, 1.5))
+    for ours, rejax in _beside(lambda: peer_rate(python, "rejax", **shape), [("ppo", SKYLINE)] * 3):
+        row(ratio(ours, rejax, 1.5), rejax)
 
 
 def gradient_learners(_: str) -> None:
-    agents, peer = ("ppo", "dqn", "erl"), default_ppo_rate()
-    heading(f"Steps a second, beside SB3's default PPO on Skyline Run ({peer:,.0f})", "Game", *agents)
+    agents = ("ppo", "dqn", "erl")
+    heading("Steps a second, beside SB3's default PPO on Skyline Run", "Game", *agents)
     for env_id in GAMES:
-        row(
-            short_name(env_id),
-            *(ratio(BUDGET / whole_run(agent, env_id, BUDGET).seconds, peer, 30) for agent in agents),
-        )
+        rates = _beside(default_ppo_rate, [(agent, env_id) for agent in agents])
+        row(short_name(env_id), *(ratio(ours, peer, 30) for ours, peer in rates))
 
 
 def controller(_: str) -> None:

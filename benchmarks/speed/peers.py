@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-SECONDS = 2.0
+TIMINGS, SECONDS = 20, 0.25
 NUM_ENVS = 256
 
 
 def calls_per_second(call: Callable[[int], object]) -> float:
-    """The median of three timings, after a warm-up. Our own envs are timed with this too."""
+    """The best of several timings, since other work only ever slows one. Our own envs are timed with this too."""
     rates = []
-    for seconds in (0.3, *[SECONDS / 3] * 3):
+    for _ in range(TIMINGS):
         count, start = 0, time.perf_counter()
-        while time.perf_counter() - start < seconds:
+        while time.perf_counter() - start < SECONDS:
             for _ in range(20):
                 call(count)
                 count += 1
         rates.append(count / (time.perf_counter() - start))
-    return float(np.median(rates[1:]))
+    return max(rates)
 
 
 def vector_rate(envs: Any) -> float:

@@ -1,14 +1,12 @@
 """`f3 bench` with two workers beside one."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.speed.processes import run_f3
 from benchmarks.speed.table import heading, ratio, row
 
-RUNS, BUDGET = 4, 400_000
+RUNS, BUDGET = 4, 2_000_000
 SUITE = f'agents = "ppo"\nenvs = "SkylineRun"\nseeds = {list(range(RUNS))}\nbudget = {BUDGET}\ntest = false\n'
 
 
@@ -16,10 +14,7 @@ def _rate(*options: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder, "suite.toml")
         suite.write_text(SUITE)
-        command = [sys.executable, "-m", "f3_agents.cli", "bench", str(suite), "--out", folder, *options]
-        start = time.perf_counter()
-        subprocess.run(command, capture_output=True, check=True)
-        return RUNS * BUDGET / (time.perf_counter() - start)
+        return RUNS * BUDGET / run_f3("bench", suite, "--out", folder, *options).seconds
 
 
 def workers(_: str) -> None:
