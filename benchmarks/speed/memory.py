@@ -1,15 +1,17 @@
 """Peak memory: of training, of a large vector env, and of a report of many runs."""
 
-import json
-import shutil
 import tempfile
 from pathlib import Path
 
+from benchmarks.publish import pages
 from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
+from f3_agents.bench.scores import save_scores
 from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.storage.files import write_json
+from f3_agents.contract.storage.folder import RESULT_FILE
 from f3_agents.contract.training.preparation import BUDGET
 
 MANY_ENVS = """import gymnasium as gym
@@ -34,10 +36,11 @@ def memory(_: str) -> None:
 
 
 def _copy_as_new_seeds(folder: Path, offset: int) -> None:
-    shutil.copytree(RESULTS, folder)
-    for file in folder.rglob("result.json"):
-        result = json.loads(file.read_text("utf-8"))
-        file.write_text(json.dumps(result | {"seed": result["seed"] + offset}), "utf-8")
+    for number, run in enumerate(run for entry in pages.entries(RESULTS) for run in entry.runs):
+        assert run.scores
+        (own := folder / str(number)).mkdir(parents=True)
+        write_json(own / RESULT_FILE, run.result.replace(seed=run.seed + offset).to_dict())
+        save_scores(own, run.scores)
 
 
 def reports(_: str) -> None:

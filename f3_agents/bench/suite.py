@@ -42,6 +42,9 @@ OneOrMore = Annotated[
 ]
 
 
+Seeds = OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]]
+
+
 class _Table(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", strict=True, frozen=True)
 
@@ -57,6 +60,7 @@ class _AgentEntry(_Table):
     agent: str
     label: str | None = Field(None, min_length=1, max_length=80)
     settings: dict[str, Any] = {}
+    seeds: Seeds | None = None  # by default, the suite's
 
 
 class _PlanEntry(_Table):
@@ -83,7 +87,7 @@ class _Suite(_Table):
     agents: OneOrMore[Annotated[_AgentEntry, _or_just("agent")]]
     envs: OneOrMore[str]
     plans: OneOrMore[Annotated[_PlanEntry, _or_just("name")]] = [_PlanEntry(name="procedural")]
-    seeds: OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]] = [1, 2, 3]
+    seeds: Seeds = [1, 2, 3]
     budget: int = Field(BUDGET, ge=1)
     test: bool = True
     episodes: int = Field(3, ge=1, le=100)
@@ -117,9 +121,9 @@ def _validated(table: dict[str, Any]) -> _Suite:
         raise F3Error(f"{key}: {reason}" if key else reason) from None
 
 
-def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each label's agent and settings."""
-    found: dict[str, tuple[str, dict[str, Any]]] = {}
+def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any], list[int]]]:
+    """Each label's agent, settings and seeds."""
+    found: dict[str, tuple[str, dict[str, Any], list[int]]] = {}
     used: set[str] = set()
     for entry in suite.agents:
         target = located(entry.agent, folder)
@@ -133,7 +137,7 @@ def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any]]
         keys = dict.fromkeys([own_name, entry.agent, label])
         used |= keys.keys()
         shared = {k: v for key in keys for k, v in suite.settings.get(key, {}).items()}
-        found[label] = target, plain(shared | entry.settings)
+        found[label] = target, plain(shared | entry.settings), entry.seeds or suite.seeds
     for key in suite.settings.keys() - used:
         raise F3Error(f"settings: {unknown('agent', key, found)}")
     return found
@@ -178,19 +182,25 @@ def _refuse_test_worlds(key: str, worlds: WorldSet) -> None:
 
 
 def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
-    count = len(suite.seeds) * len(suite.envs) * len(suite.plans) * len(suite.agents)
+    seeds = [entry.seeds or suite.seeds for entry in suite.agents]
+    count = sum(map(len, seeds)) * len(suite.envs) * len(suite.plans)
     if count > MAX_RUNS:
         raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
     with _under("envs"):
         sources = [located(name, folder) for name in suite.envs]
         envs = [env_id_of(load_game(source)) for source in sources]
-    for key, values in (("seeds", suite.seeds), ("envs", envs), ("plans", suite.plans)):
-        if any(values.count(value) > 1 for value in values):  # type: ignore[arg-type]
+    lists: list[tuple[str, list[Any]]] = [
+        *(("seeds", own) for own in seeds),
+        ("envs", envs),
+        ("plans", suite.plans),
+    ]
+    for key, values in lists:
+        if any(values.count(value) > 1 for value in values):
             raise F3Error(f"{key}: one is listed twice. Remove it, or put there the one that was meant.")
     agents = _agents(suite, folder)
     idle = set(agents)
     for seed, (env_id, source), entry in itertools.product(
-        suite.seeds, zip(envs, sources, strict=True), suite.plans
+        dict.fromkeys(itertools.chain(*seeds)), zip(envs, sources, strict=True), suite.plans
     ):
         game = load_game(source)
         with _under("plans"):
@@ -207,8 +217,8 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
             scoring = scoring.replace(shifts=shifts)
         if entry.sample:
             scoring = scoring.replace(sampled_from=entry.train or entry.name)
-        for label, (target, settings) in agents.items():
-            if target in AGENTS and not AGENTS[target].plays(game):
+        for label, (target, settings, own_seeds) in agents.items():
+            if seed not in own_seeds or (target in AGENTS and not AGENTS[target].plays(game)):
                 continue
             idle.discard(label)
             with _under(f"settings.{label}"):

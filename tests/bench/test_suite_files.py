@@ -35,6 +35,18 @@ def test_settings_reach_the_agents_that_they_name(tmp_path):
     assert (jobs[1].budget, "<" in str(jobs[1].folder)) == (77, False)
 
 
+def test_an_agent_may_have_seeds_of_its_own(tmp_path):
+    path = suite(
+        tmp_path, 'agents = ["ga", {agent = "ppo", seeds = [2, 5]}]\nenvs = "Sokoban"\nseeds = [1, 2]'
+    )
+    assert [(job.label, job.seed) for job in list_jobs([path])] == [
+        ("ga", 1),
+        ("ga", 2),
+        ("ppo", 2),
+        ("ppo", 5),
+    ]
+
+
 def test_a_sampled_plan_draws_other_worlds_for_each_seed(tmp_path):
     text = BASE + 'plans = [{ name = "ten", train = "easy/train/0..99999", sample = 10 }]'
     trains = [job.prepare().plan.train for job in read_suite(suite(tmp_path, text))]
