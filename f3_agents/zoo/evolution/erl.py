@@ -50,6 +50,7 @@ class ERLSettings(QSettings, GenerationSettings):
             "patience": 30,
             "episodes": 32,
             "batch_size": 192,
+            "temperature": 0.01,
         },
         "plain": {**QSettings.tuned["plain"], **BY_RETURN, "explorers": 4},
     }

@@ -10,6 +10,15 @@ from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.views.base import Reach
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, SearchSettings
 
+FEW_STRONG_LINKS = {
+    "first_links": 30,
+    "new_links": 3,
+    "new_weight": 2.0,
+    "mutation_rate": 0.5,
+    "temperature": 0.3,
+    "final_mutation": 0.4,
+}
+
 
 class NeatSettings(SearchSettings):
     species: int = Field(2, ge=1, le=1024)
@@ -47,7 +56,7 @@ class NeatSettings(SearchSettings):
             "time_limit": 50,
             "curriculum": ((2, 1, 0), (1, 2, 0)),
         },
-        "plain": {**ELSEWHERE, "episodes": 8},
+        "plain": {**ELSEWHERE, **FEW_STRONG_LINKS, "episodes": 8},
     }
 
 
@@ -65,17 +74,7 @@ class LifetimeSettings(NeatSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         kind: {**changes, "lessons": 8, "learning_rate": 0.3, "gamma": 0.9}
         for kind, changes in NeatSettings.tuned.items()
-    } | {
-        "tiles": {
-            "first_links": 30,
-            "new_links": 3,
-            "new_weight": 2.0,
-            "mutation_rate": 0.5,
-            "temperature": 0.3,
-            "final_mutation": 0.4,
-            "weight_decay": 0.005,
-        }
-    }
+    } | {"tiles": {**FEW_STRONG_LINKS, "weight_decay": 0.005}}
 
     @model_validator(mode="after")
     def _samples_its_actions(self) -> Self:
