@@ -1,5 +1,6 @@
 """The names of generated worlds and of levels in files."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -45,6 +46,7 @@ class Span:
         return Span(self.tier, self.split, first, last) if same and first <= last else None
 
 
+@functools.lru_cache(maxsize=2**15)  # each checkpoint lists thousands of worlds
 def parse_span(name: str) -> Span | None:
     """The span that `name` stands for, or None if it has another form."""
     match = _GENERATED.fullmatch(name)

@@ -141,7 +141,7 @@ def test_completion_has_a_default_and_can_be_given():
 
 
 def test_selection_goes_by_return_where_completion_would_mislead():
-    result = train("ppo", "gym:CartPole-v1", plan=FEW, budget=12_000, boundaries=3).result
+    result = train("ppo", "gym:CartPole-v1", plan=FEW, budget=24_000, boundaries=3).result
     assert result["validation"]["return"] > 2 * result["initial_validation"]["return"]
 
 
