@@ -44,6 +44,19 @@ def test_the_port_in_the_docs_is_the_difference_between_the_examples():
     assert f"```diff\n{diff}\n```" in (ROOT / "docs/your-agent.md").read_text("utf-8")
 
 
+def test_the_tutorial_shows_the_example_and_runs_as_written_on_a_small_budget(f3, tmp_path, monkeypatch):
+    page, example = (ROOT / name for name in ("docs/tutorial.md", "examples/torch_agent.py"))
+    code = SNIPPETS["docs/tutorial.md-1"]
+    assert code == example.read_text().split("\n", 2)[2]
+    monkeypatch.chdir(tmp_path)
+    Path("my_agent.py").write_text(code)
+    commands = "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    for line in re.findall(r"^ *f3 (.*)", commands, re.M):
+        words = line.replace("$seed", "1").split()
+        assert f3(*words, *(["--budget", "20000"] if words[0] == "train" else [])).returncode == 0
+    assert "ppo-raw" in Path("paper/comparison.tex").read_text()
+
+
 @pytest.mark.parametrize("package", [f3_agents, f3_envs], ids=lambda package: package.__name__)
 def test_the_reference_has_each_public_name_with_its_arguments(package):
     page = (ROOT / "docs/python.md").read_text("utf-8").replace('"', "'")

@@ -179,6 +179,10 @@ def _play_batch(
     ]
 
 
+def episode_seed(seed: int, stream: str, digest: str, number: int) -> int:
+    return derive_seed(seed, stream, digest, number) % 2**53  # exact in any JSON reader
+
+
 def play(
     policy: Policy,
     worlds: WorldSet,
@@ -198,7 +202,7 @@ def play(
             "Name fewer worlds or episodes."
         )
     jobs = [
-        (index, derive_seed(seed, stream, world.digest, episode) % 2**53)  # exact in any JSON reader
+        (index, episode_seed(seed, stream, world.digest, episode))
         for index, world in enumerate(worlds)
         for episode in range(episodes)
     ]
