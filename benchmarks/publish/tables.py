@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, chosen_runs, load
-from f3_agents.bench.entries import Entry, tiers_of
+from f3_agents.bench.entries import Entry, Finished, tiers_of
 from f3_agents.bench.profiles import profiles_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained_clearly
@@ -20,8 +20,12 @@ from f3_envs.worlds.plans import PRESETS
 SKYLINE = "F3/SkylineRun-v0"
 
 
-def share(episodes: Sequence[Episode], metric: Metric = "completion") -> str:
-    return percent(summarise(episodes).of(metric))
+def share(entry: Entry, group: str, kind: str = "clean", tier: str | None = None) -> str:
+    return percent(entry.totals(group, kind, tier).completion)
+
+
+def _completed(*runs: Sequence[Episode]) -> str:
+    return percent(summarise(*runs).completion)
 
 
 def _count(episodes: Iterable[Episode]) -> str:
@@ -109,10 +113,10 @@ def skyline(entries: list[Entry]) -> Table:
     rows = [
         [
             entry.label + _mark(entry, entries),
-            *(share(entry.episodes("unseen", tier=tier)) for tier in tiers),
-            share(entry.episodes("unseen", "sticky")),
+            *(share(entry, "unseen", tier=tier) for tier in tiers),
+            share(entry, "unseen", "sticky"),
             percent(deathless(entry.episodes("unseen")).share),
-            ", ".join(share(run.episodes("unseen")) for run in entry.runs),
+            ", ".join(_completed(run.episodes("unseen")) for run in entry.runs),
         ]
         for entry in listed
     ]
@@ -122,10 +126,12 @@ def skyline(entries: list[Entry]) -> Table:
 def plans(entries: list[Entry]) -> Table:
     found = {(e.label, e.plan): e for e in entries if e.env == SKYLINE}
 
+    def of_trained_tiers(run: Finished) -> list[Episode]:
+        tiers = set(run.episodes("train").column("tier"))
+        return [episode for episode in run.episodes("unseen") if episode.tier in tiers]
+
     def cell(entry: Entry) -> str:
-        tiers = tiers_of([entry], "train")
-        unseen = [episode for tier in tiers for episode in entry.episodes("unseen", tier=tier)]
-        return f"{share(entry.episodes('train'))} to {share(unseen)}"
+        return f"{share(entry, 'train')} to {_completed(*map(of_trained_tiers, entry.runs))}"
 
     rows = []
     for label in (entry.label for entry in _skyline(entries) if entry.episodes("train")):
@@ -166,7 +172,7 @@ def districts(entries: list[Entry]) -> Table:
 
 
 def _tiers(entry: Entry, metric: Metric) -> str:
-    tiers = (share(entry.episodes("unseen", tier=tier), metric) for tier in tiers_of([entry], "unseen"))
+    tiers = (percent(entry.totals("unseen", tier=tier).of(metric)) for tier in tiers_of([entry], "unseen"))
     return " / ".join(text.removesuffix("%") for text in tiers)
 
 
@@ -176,7 +182,7 @@ def grids(entries: list[Entry], metric: Metric) -> Table:
         [
             label,
             *(_tiers(entry, metric) + _mark(entry, entries) for entry in own),
-            share([e for entry in own for e in entry.episodes("authored")], metric).removesuffix("%"),
+            percent(fmean(entry.totals("authored").of(metric) or 0 for entry in own)).removesuffix("%"),
         ]
         for label, own in agents.items()
     ]
@@ -218,7 +224,7 @@ def provenance(entries: list[Entry]) -> Table:
 
 def shipped(entries: list[Entry]) -> Table:
     rows = [
-        [name, str(run.seed), share(run.episodes("validation")), share(run.episodes("unseen"))]
+        [name, str(run.seed), _completed(run.episodes("validation")), _completed(run.episodes("unseen"))]
         for name, run in sorted(chosen_runs(entries).items())
     ]
     return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)

@@ -108,7 +108,9 @@ class Entry:
 
     def totals(self, group: str, kind: str = "clean", tier: str | None = None) -> Totals:
         if (group, kind, tier) not in self._totals:
-            self._totals[group, kind, tier] = summarise(self.episodes(group, kind, tier))
+            self._totals[group, kind, tier] = summarise(
+                *(run.episodes(group, kind, tier) for run in self.runs)
+            )
         return self._totals[group, kind, tier]
 
     def by_world(self, group: str, metric: Metric) -> list[dict[str, float]]:
