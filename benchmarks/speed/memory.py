@@ -3,8 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.publish import pages
-from benchmarks.publish.keep import RESULTS
+from benchmarks.publish.keep import RESULTS, load
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
@@ -36,7 +35,7 @@ def memory(_: str) -> None:
 
 
 def _copy_as_new_seeds(folder: Path, offset: int) -> None:
-    for number, run in enumerate(run for entry in pages.entries(RESULTS) for run in entry.runs):
+    for number, run in enumerate(run for entry in load(RESULTS) for run in entry.runs):
         assert run.scores
         (own := folder / str(number)).mkdir(parents=True)
         write_json(own / RESULT_FILE, run.result.replace(seed=run.seed + offset).to_dict())
