@@ -4,9 +4,19 @@ import argparse
 from pathlib import Path
 
 from benchmarks.publish import keep, pages, study
-from f3_agents.bench.profiles import profiles_of, save_published
+from f3_agents.bench.profiles import Profile, profiles_of, save_published
+from f3_agents.bench.report.plots import profile_figure, saved, styles_for
 from f3_agents.contract.storage.files import write_atomically
 from f3_envs.errors import F3Error
+from f3_envs.registry import short_name
+
+PICTURED_AGENTS, PICTURED_GAMES = ("ppo-raw", "ppo", "ga", "f3"), ("SkylineRun", "Teleporter", "Sokoban")
+
+
+def _picture(profiles: list[Profile]) -> bytes:
+    found = {(short_name(p.env), p.label): p for p in profiles if p.plan == "procedural"}
+    panels = [[found[game, agent] for agent in PICTURED_AGENTS] for game in PICTURED_GAMES]
+    return saved(profile_figure(panels, styles_for(PICTURED_AGENTS)), dpi=110)
 
 
 def main() -> None:
@@ -16,11 +26,12 @@ def main() -> None:
     try:
         if runs:
             print(f"Kept {keep.keep_results(runs)} runs.")
-            print(f"Shipped: {', '.join(keep.ship_policies(runs, pages.entries(keep.RESULTS)))}")
-        save_published(profiles_of(pages.entries(keep.RESULTS)))
+            print(f"Shipped: {', '.join(keep.ship_policies(runs, keep.load(keep.RESULTS)))}")
+        save_published(profiles := profiles_of(keep.load(keep.RESULTS)))
+        write_atomically(keep.ROOT / "docs/images/profile.png", _picture(profiles))
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())
-        write_atomically(keep.ROOT / "docs/images/study.png", study.figure(pages.entries(keep.STUDY)))
+        write_atomically(keep.ROOT / "docs/images/study.png", study.figure(keep.load(keep.STUDY)))
     except F3Error as error:
         parser.error(str(error))
 

@@ -1,54 +1,74 @@
 """Copying what is published out of a folder of runs."""
 
+import collections
+import functools
 import shutil
 from pathlib import Path
 
-from f3_agents.bench.entries import Entry, Finished
+from f3_agents.bench.archive import ARCHIVE_SUFFIX, read_archive, write_archive
+from f3_agents.bench.entries import Entry, Finished, load_entries
+from f3_agents.bench.jobs import env_folder
 from f3_agents.bench.matrix import is_finished, list_jobs
-from f3_agents.bench.scores import SCORES_FILE
+from f3_agents.bench.scores import Scores, load_scores
 from f3_agents.contract.storage import shipped
-from f3_agents.contract.storage.folder import RESULT_FILE
+from f3_agents.contract.storage.folder import read_result
 from f3_agents.contract.storage.policyfile import POLICY_FILE
+from f3_agents.contract.storage.records import Result
 from f3_envs.registry import load_game, short_name
 
 ROOT = Path(__file__).parents[2]
-RESULTS, STUDY = ROOT / "benchmarks/results", ROOT / "benchmarks/results-study"
+RESULTS, STUDY, STOCK = (ROOT / f"benchmarks/results{ending}" for ending in ("", "-study", "-stock"))
 SUITES = {
     RESULTS: [ROOT / "benchmarks/skyline.toml", ROOT / "benchmarks/grid.toml"],
     STUDY: [ROOT / "benchmarks/study.toml"],
+    STOCK: [ROOT / "benchmarks/stock.toml"],
 }
 
 
+@functools.cache
+def load(home: Path) -> list[Entry]:
+    return load_entries([home])[0]
+
+
 def keep_results(runs: Path) -> int:
-    """The two files that a report needs, of each finished run of the published suites."""
+    """Add each finished run of the published suites to its game's archive."""
     count = 0
     for home, suites in SUITES.items():
+        archives: dict[Path, dict[str, tuple[Result, Scores]]] = collections.defaultdict(dict)
         for job in list_jobs(suites):
-            if (runs / job.folder / SCORES_FILE).exists() and is_finished(job, runs):
-                (home / job.folder).mkdir(parents=True, exist_ok=True)
-                for name in (RESULT_FILE, SCORES_FILE):
-                    shutil.copyfile(runs / job.folder / name, home / job.folder / name)
+            if (scores := load_scores(runs / job.folder)) and is_finished(job, runs):
+                archive = home / (env_folder(job.env_id) + ARCHIVE_SUFFIX)
+                archives[archive][job.folder.as_posix()] = read_result(runs / job.folder), scores
                 count += 1
+        for archive, new in archives.items():
+            earlier = read_archive(archive) if archive.exists() else ()
+            write_archive(archive, {folder: (result, scores) for folder, result, scores in earlier} | new)
     return count
 
 
 def chosen_runs(entries: list[Entry]) -> dict[str, Finished]:
-    """By shipped name: for each game, F3's best `procedural` run and the best of any learner."""
-    groups: dict[tuple[str, bool], list[Finished]] = {}
+    """By shipped name: each game's best `procedural` run in each track, and that of each name that was shipped before.
+
+    Programs may name those. The best goes by the contract's rule for selection, so no test world has a say.
+    """
+
+    def name(run: Finished) -> str:
+        return f"{short_name(run.result.env)}-{run.label}"
+
+    groups: dict[object, list[Finished]] = collections.defaultdict(list)
     for entry in entries:
         if entry.plan == "procedural" and not entry.is_baseline:
-            groups.setdefault((entry.env, entry.label == "f3"), []).extend(entry.runs)
-    # By the contract's rule for selection, so no test world has a say.
+            groups[entry.env, entry.track] += entry.runs
+            if name(entry.runs[0]) in shipped.shipped_policies():
+                groups[entry] += entry.runs
     best = [
         max(runs, key=lambda run: run.result.validation.merit(load_game(run.result.env).selects_by))
         for runs in groups.values()
     ]
-    return {f"{short_name(run.result.env)}-{run.label}": run for run in best}
+    return {name(run): run for run in best}
 
 
 def ship_policies(runs: Path, entries: list[Entry]) -> list[str]:
-    """It removes none, since programs may name a policy that an earlier release shipped."""
-    shipped.FOLDER.mkdir(exist_ok=True)
     files = {
         name: runs / run.folder.relative_to(RESULTS) / POLICY_FILE
         for name, run in chosen_runs(entries).items()

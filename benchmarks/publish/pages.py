@@ -6,14 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.publish import study, tables
-from benchmarks.publish.keep import RESULTS, ROOT, STUDY
-from f3_agents.bench.entries import Entry, load_entries
+from benchmarks.publish.keep import RESULTS, ROOT, STOCK, STUDY, load
+from f3_agents.bench.entries import Entry
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.formats import markdown_table
 
 PAGES = ("README.md", "docs/results.md", "docs/study.md")
 BLOCKS: dict[str, tuple[Path, Callable[[list[Entry]], Table]]] = {
     "leaderboard": (RESULTS, tables.leaderboard),
+    "skyline profiles": (RESULTS, functools.partial(tables.profiles, family="skyline")),
+    "grid profiles": (RESULTS, functools.partial(tables.profiles, family="grid")),
+    "stock": (STOCK, tables.stock),
     "skyline": (RESULTS, tables.skyline),
     "plans": (RESULTS, tables.plans),
     "article": (RESULTS, tables.article),
@@ -29,14 +32,9 @@ BLOCKS: dict[str, tuple[Path, Callable[[list[Entry]], Table]]] = {
 _BLOCK = re.compile(r"(<!-- publish: ([a-z ]+) -->\n).*?(<!-- end -->)", re.S)
 
 
-@functools.cache
-def entries(folder: Path) -> list[Entry]:
-    return load_entries([folder])[0]
-
-
 def _filled(block: re.Match[str]) -> str:
     folder, make = BLOCKS[block[2]]
-    return f"{block[1]}\n{markdown_table(make(entries(folder)))}\n\n{block[3]}"
+    return f"{block[1]}\n{markdown_table(make(load(folder)))}\n\n{block[3]}"
 
 
 def rewritten() -> dict[Path, str]:

@@ -25,7 +25,7 @@ def _series(entries: list[Entry], label: str) -> dict[int, Entry]:
 def table(entries: list[Entry]) -> Table:
     labels = [*(method + view for method in METHODS for view in VIEWS), "pattern"]
     rows = [
-        [label, *(f"{share(e.episodes('train'))} to {share(e.episodes('unseen'))}" for e in series.values())]
+        [label, *(f"{share(e, 'train')} to {share(e, 'unseen')}" for e in series.values())]
         for label in labels
         if (series := _series(entries, label))
     ]

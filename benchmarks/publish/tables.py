@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from benchmarks.publish.keep import chosen_runs
-from f3_agents.bench.entries import Entry, tiers_of
+from benchmarks.publish.keep import RESULTS, chosen_runs, load
+from f3_agents.bench.entries import Entry, Finished, tiers_of
+from f3_agents.bench.profiles import profiles_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED
 from f3_agents.bench.report.comparisons import gained_clearly
 from f3_agents.bench.report.document import Table, percent
@@ -19,8 +20,12 @@ from f3_envs.worlds.plans import PRESETS
 SKYLINE = "F3/SkylineRun-v0"
 
 
-def share(episodes: Sequence[Episode], metric: Metric = "completion") -> str:
-    return percent(summarise(episodes).of(metric))
+def share(entry: Entry, group: str, kind: str = "clean", tier: str | None = None) -> str:
+    return percent(entry.totals(group, kind, tier).completion)
+
+
+def _completed(*runs: Sequence[Episode]) -> str:
+    return percent(summarise(*runs).completion)
 
 
 def _count(episodes: Iterable[Episode]) -> str:
@@ -46,16 +51,60 @@ def _skyline(entries: Sequence[Entry], plan: str = "procedural") -> list[Entry]:
     return ranked([entry for entry in entries if entry.env == SKYLINE and entry.plan == plan])
 
 
+def _three_seeds(entries: Sequence[Entry]) -> list[Entry]:
+    """For the tables that count episodes, as the article does."""
+    return [Entry(entry.label, entry.env, entry.plan, entry.runs[:3]) for entry in entries]
+
+
+def _track(entry: Entry) -> str:
+    return "every" if entry.is_baseline else entry.track
+
+
+def _by_track(rows: list[list[str]]) -> list[list[str]]:
+    return sorted(rows, key=lambda row: [*TRACKS, "every"].index(row[0]))
+
+
 def leaderboard(entries: list[Entry]) -> Table:
     envs, agents = _procedural(entries)
     rows = []
     for label, own in agents.items():
         cells = {e.env: percent(unseen_score(e)) + _mark(e, entries) for e in own}
-        rows.append(
-            ["every" if own[0].is_baseline else own[0].track, label, *(cells.get(env, "-") for env in envs)]
-        )
-    rows.sort(key=lambda row: [*TRACKS, "every"].index(row[0]))
-    return Table("", ["Track", "Agent", *map(short_name, envs)], rows)
+        rows.append([_track(own[0]), label, *(cells.get(env, "-") for env in envs)])
+    return Table("", ["Track", "Agent", *map(short_name, envs)], _by_track(rows))
+
+
+def profiles(entries: list[Entry], family: str) -> Table:
+    """Each agent's profile, averaged over a family's games."""
+    rows, tests = [], []
+    for label, own in _procedural([entry for entry in entries if entry.game.family == family])[1].items():
+        found = profiles_of(own)
+        tests = tests or list(found[0].means)
+        cells = [
+            percent(fmean(p.means[test] for p in found)) + (" *" if test in found[0].trained_on else "")
+            if test in found[0].means
+            else "-"
+            for test in tests
+        ]
+        rows.append([_track(own[0]), label, *cells])
+    return Table("", ["Track", "Agent", *tests], _by_track(rows))
+
+
+def stock(entries: list[Entry]) -> Table:
+    """The agents of the stock suite, each beside the same seed of those that it is measured against."""
+    envs = by_env(entries)
+    others = (e for e in load(RESULTS) if e.env in envs and e.label in ("ppo-raw", "random"))
+    rows = [
+        [
+            short_name(entry.env),
+            entry.label,
+            *(_tiers(entry, metric) for metric in ("completion", "rhae")),
+            f"{entry.runs[0].result.cpu_seconds / 60:.0f}",
+        ]
+        for entry in (Entry(e.label, e.env, e.plan, e.runs[:1]) for e in [*entries, *others])
+    ]
+    return Table(
+        "", ["Game", "Agent", "Completed", "RHAE", "CPU minutes"], sorted(rows, key=lambda row: row[0])
+    )
 
 
 def skyline(entries: list[Entry]) -> Table:
@@ -64,10 +113,10 @@ def skyline(entries: list[Entry]) -> Table:
     rows = [
         [
             entry.label + _mark(entry, entries),
-            *(share(entry.episodes("unseen", tier=tier)) for tier in tiers),
-            share(entry.episodes("unseen", "sticky")),
+            *(share(entry, "unseen", tier=tier) for tier in tiers),
+            share(entry, "unseen", "sticky"),
             percent(deathless(entry.episodes("unseen")).share),
-            ", ".join(share(run.episodes("unseen")) for run in entry.runs),
+            ", ".join(_completed(run.episodes("unseen")) for run in entry.runs),
         ]
         for entry in listed
     ]
@@ -77,10 +126,12 @@ def skyline(entries: list[Entry]) -> Table:
 def plans(entries: list[Entry]) -> Table:
     found = {(e.label, e.plan): e for e in entries if e.env == SKYLINE}
 
+    def of_trained_tiers(run: Finished) -> list[Episode]:
+        tiers = set(run.episodes("train").column("tier"))
+        return [episode for episode in run.episodes("unseen") if episode.tier in tiers]
+
     def cell(entry: Entry) -> str:
-        tiers = tiers_of([entry], "train")
-        unseen = [episode for tier in tiers for episode in entry.episodes("unseen", tier=tier)]
-        return f"{share(entry.episodes('train'))} to {share(unseen)}"
+        return f"{share(entry, 'train')} to {_completed(*map(of_trained_tiers, entry.runs))}"
 
     rows = []
     for label in (entry.label for entry in _skyline(entries) if entry.episodes("train")):
@@ -96,7 +147,7 @@ def article(entries: list[Entry]) -> Table:
         return [name, *(_count(e for e in episodes if e.world in GENERATED) for episodes in played)]
 
     learners = {
-        plan: [e for e in _skyline(entries, plan) if not e.is_baseline and e.label != "f3"]
+        plan: _three_seeds([e for e in _skyline(entries, plan) if _track(e) == "features"])
         for plan in PRESETS
     }
     rows = [
@@ -111,7 +162,7 @@ def article(entries: list[Entry]) -> Table:
 
 def districts(entries: list[Entry]) -> Table:
     rows = []
-    for entry in _skyline(entries):
+    for entry in _three_seeds(_skyline(entries)):
         played = entry.episodes("authored")
         wins = [sum(e.completed for e in played if e.world == world) for world in DISTRICTS]
         rows.append(
@@ -120,17 +171,18 @@ def districts(entries: list[Entry]) -> Table:
     return Table("", ["Agent", *(world[-2:] for world in DISTRICTS), "All", "All, sticky"], rows)
 
 
-def grids(entries: list[Entry], metric: Metric) -> Table:
-    def cell(entry: Entry) -> str:
-        tiers = (share(entry.episodes("unseen", tier=tier), metric) for tier in tiers_of([entry], "unseen"))
-        return " / ".join(text.removesuffix("%") for text in tiers)
+def _tiers(entry: Entry, metric: Metric) -> str:
+    tiers = (percent(entry.totals("unseen", tier=tier).of(metric)) for tier in tiers_of([entry], "unseen"))
+    return " / ".join(text.removesuffix("%") for text in tiers)
 
+
+def grids(entries: list[Entry], metric: Metric) -> Table:
     envs, agents = _procedural([entry for entry in entries if entry.env != SKYLINE])
     rows = [
         [
             label,
-            *(cell(entry) + _mark(entry, entries) for entry in own),
-            share([e for entry in own for e in entry.episodes("authored")], metric).removesuffix("%"),
+            *(_tiers(entry, metric) + _mark(entry, entries) for entry in own),
+            percent(fmean(entry.totals("authored").of(metric) or 0 for entry in own)).removesuffix("%"),
         ]
         for label, own in agents.items()
     ]
@@ -172,7 +224,7 @@ def provenance(entries: list[Entry]) -> Table:
 
 def shipped(entries: list[Entry]) -> Table:
     rows = [
-        [name, str(run.seed), share(run.episodes("validation")), share(run.episodes("unseen"))]
+        [name, str(run.seed), _completed(run.episodes("validation")), _completed(run.episodes("unseen"))]
         for name, run in sorted(chosen_runs(entries).items())
     ]
     return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from f3_agents.bench.archive import ARCHIVE_SUFFIX, read_archive
 from f3_agents.bench.episode_table import EpisodeTable
 from f3_agents.bench.scores import Scores, load_scores
 from f3_agents.contract.agents.registry import AGENTS, Track
@@ -38,7 +39,7 @@ _SOURCES = ("agent_source_sha256", "env_source_sha256")
 class Finished:
     """One finished run."""
 
-    folder: Path
+    folder: Path  # which does not exist, for a run in an archive
     result: Result
     scores: Scores | None  # None unless `f3 bench` scored it
 
@@ -107,7 +108,9 @@ class Entry:
 
     def totals(self, group: str, kind: str = "clean", tier: str | None = None) -> Totals:
         if (group, kind, tier) not in self._totals:
-            self._totals[group, kind, tier] = summarise(self.episodes(group, kind, tier))
+            self._totals[group, kind, tier] = summarise(
+                *(run.episodes(group, kind, tier) for run in self.runs)
+            )
         return self._totals[group, kind, tier]
 
     def by_world(self, group: str, metric: Metric) -> list[dict[str, float]]:
@@ -151,11 +154,9 @@ def _with_twins(result: Result, scores: Scores) -> Scores:
     return scores.replace(episodes=marked, twins_marked=True)
 
 
-def read_run(folder: Path) -> Finished:
-    result = read_result(folder)
+def _finished(folder: Path, result: Result, scores: Scores | None) -> Finished:
     if result.game is None and result.env not in GAMES:
         raise F3Error(f"{folder} is a run on {result.env}, which this version lacks. Upgrade f3-suite.")
-    scores = load_scores(folder)
     if scores and scores.weights_sha256 != result.weights_sha256:
         raise F3Error(f"{folder} holds another policy's scores. Run `f3 bench` on it again.")
     if scores:
@@ -164,6 +165,22 @@ def read_run(folder: Path) -> Finished:
             episodes={key: EpisodeTable.of(played) for key, played in marked.episodes.items()}
         )
     return Finished(folder, result, scores)
+
+
+def read_run(folder: Path) -> Finished:
+    return _finished(folder, read_result(folder), load_scores(folder))
+
+
+def run_files(folder: Path) -> list[Path]:
+    """The result of each finished run under a folder, and each archive of runs."""
+    return sorted([*folder.rglob(RESULT_FILE), *folder.rglob(f"*{ARCHIVE_SUFFIX}")])
+
+
+def read_runs(file: Path) -> list[Finished]:
+    """Those that one of `run_files` stands for."""
+    if file.name == RESULT_FILE:
+        return [read_run(file.parent)]
+    return [_finished(file.parent / folder, result, scores) for folder, result, scores in read_archive(file)]
 
 
 def _one_for_each_seed(runs: list[Finished], notices: list[str]) -> list[Finished]:
@@ -203,17 +220,18 @@ def load_entries(folders: Sequence[Path]) -> tuple[list[Entry], list[str]]:
     for folder in folders:
         if not folder.is_dir():
             raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
-        finished = sorted(path.parent for path in folder.rglob(RESULT_FILE))
-        if unfinished := {path.parent for path in folder.rglob(CHECKPOINT_FILE)} - set(finished):
+        files = run_files(folder)
+        if unfinished := {path.parent for path in folder.rglob(CHECKPOINT_FILE)} - {f.parent for f in files}:
             notices.append(f"{len(unfinished)} unfinished or failed runs under {folder} are left out.")
-        for path in finished:
+        for file in files:
             try:
-                run = read_run(path)
+                found = read_runs(file)
             except F3Error as error:
                 notices.append(f"Skipped: {error}")
                 continue
-            variants = grouped[run.result.env, run.result.plan, run.label]
-            variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
+            for run in found:
+                variants = grouped[run.result.env, run.result.plan, run.label]
+                variants.setdefault(json.dumps(run.variant, sort_keys=True), []).append(run)
     if not grouped:
         advice = " ".join(notices[:3]) or "Run `f3 bench` first."
         raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. {advice}")

@@ -2,12 +2,12 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from f3_agents.bench import scoring
-from f3_agents.bench.entries import Entry, Finished, read_run
+from f3_agents.bench.entries import Entry, Finished, read_run, read_runs, run_files
 from f3_agents.bench.profiles import Profile
 from f3_agents.bench.scores import Scoring, load_scores, save_scores
 from f3_agents.contract.agents.loading import AgentSource
@@ -15,8 +15,8 @@ from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
 from f3_agents.contract.evaluation.episodes import repeats_in_words
 from f3_agents.contract.evaluation.shifts import own_shift
 from f3_agents.contract.evaluation.subject import Subject, make_subject
-from f3_agents.contract.storage.folder import RESULT_FILE, RunFolder
-from f3_agents.contract.storage.policyfile import POLICY_FILE
+from f3_agents.contract.storage.folder import RunFolder
+from f3_agents.contract.storage.policyfile import POLICY_FILE, load_policy
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.registry import GAMES, GameSource, short_name
@@ -28,22 +28,27 @@ Folder: TypeAlias = str | os.PathLike[str]
 STANDARD = Scoring(test=True, episodes=3, worlds=[], levels={})
 
 
-def _run_folders(given: Iterable[Folder]) -> list[Path]:
-    folders = []
+def _runs(given: Iterable[Folder]) -> Iterator[Finished]:
+    files = []
     for folder in map(Path, given):
-        if not (found := sorted(path.parent for path in folder.rglob(RESULT_FILE))):
+        if not (found := run_files(folder)):
             raise F3Error(
                 f"There is no finished run in {folder}. Name the --out folder of `f3 train` or `f3 bench`."
             )
-        folders += found
-    return folders
+        files += found
+    return (run for file in files for run in read_runs(file))
+
+
+def _shipped(run: Finished) -> Path | None:
+    """The run's policy, if it comes with the package."""
+    file = shipped_policies().get(f"{short_name(run.result.env)}-{run.result.agent}")
+    return file if file and load_policy(file).weights_sha256 == run.result.weights_sha256 else None
 
 
 def _subject(run: Finished, agent: AgentSource | None, env: GameSource | None) -> Subject:
-    """A published run has no policy beside it, and may be a shipped one's."""
     result, file = run.result, run.folder / POLICY_FILE
     if not file.exists():
-        file = shipped_policies().get(f"{short_name(result.env)}-{result.agent}", file)
+        file = _shipped(run) or file
     needs_no_agent = result.built_in or result.agent in STOCK_ALGORITHMS
     subject = make_subject(
         file, None if result.env in GAMES else env, None, None if needs_no_agent else agent
@@ -104,15 +109,24 @@ def score(
     `shifts` are level files or world names to score as well. With `check` nothing is saved: each recorded episode
     is played again, and `differences` describes those that go otherwise. `agent` and `env` are as in `evaluate`.
     """
-    summaries = []
-    for folder in _run_folders([runs] if isinstance(runs, str | os.PathLike) else runs):
-        run = read_run(folder)
+    summaries, shifts = [], list(shifts)
+    for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):
+        archived = not run.folder.is_dir()
+        if archived and shifts:
+            raise F3Error(
+                f"{run.folder} is in an archive, which takes no more shifts. Use `f3 eval --worlds`."
+            )
         if not check:
-            _complete(run, functools.partial(_subject, run, agent, env), list(shifts))
-            summaries.append(_summary(read_run(folder)))
+            if not archived:
+                _complete(run, functools.partial(_subject, run, agent, env), shifts)
+            summaries.append(_summary(run if archived else read_run(run.folder)))
         elif run.scores is None:
-            raise F3Error(f"{folder} has no scores to check. Run `f3 score` on it first.")
-        else:
+            raise F3Error(f"{run.folder} has no scores to check. Run `f3 score` on it first.")
+        elif not archived or _shipped(run):
             differences = list(scoring.differing_episodes(run.scores, _subject(run, agent, env), run.seed))
             summaries.append(_summary(run) | {"differences": differences})
+    if not summaries:
+        raise F3Error(
+            "None of these runs can be checked: an archive holds no policies, and none is a shipped one."
+        )
     return summaries

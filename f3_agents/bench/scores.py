@@ -4,7 +4,7 @@ import collections
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,6 +74,13 @@ class Scores(Record):
                 }
 
 
+def episodes_by_part(rows: Iterable[Mapping[str, Any]]) -> dict[tuple[str, str], list[Episode]]:
+    episodes = collections.defaultdict(list)
+    for row in rows:
+        episodes[row["group"], row["pass"]].append(Episode.from_dict(row))
+    return dict(episodes)
+
+
 def save_scores(folder: Path, scores: Scores) -> None:
     data = scores.replace(episodes={}).to_dict() | {"episodes": list(scores.rows())}
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
@@ -85,16 +92,14 @@ def load_scores(folder: Path) -> Scores | None:
     path = folder / SCORES_FILE
     if not path.exists():
         return None
-    episodes = collections.defaultdict(list)
     try:
         data = dict(json.loads(gzip.decompress(path.read_bytes())))
         check_format(path, data.get("format"), SCORES_FORMAT)
-        for row in data["episodes"]:
-            episodes[row["group"], row["pass"]].append(Episode.from_dict(row))
+        episodes = episodes_by_part(data["episodes"])
     except F3Error:
         raise
     except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error) as error:
         raise Damaged(
             f"{path} is damaged or cut off ({error}). Delete it, and `f3 score` or `f3 bench` scores the run again."
         ) from None
-    return Scores.read(data | {"episodes": dict(episodes)}, path)
+    return Scores.read(data | {"episodes": episodes}, path)

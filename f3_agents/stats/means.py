@@ -14,6 +14,7 @@ def world_means(pairs: Iterable[tuple[str, float | None]]) -> dict[str, float]:
     return {world: fmean(values) for world, values in by_world.items()}
 
 
-def mean_over_worlds(pairs: Iterable[tuple[str, float | None]]) -> float | None:
-    means = world_means(pairs)
-    return fmean(means.values()) if means else None
+def mean_over_runs(runs: Iterable[dict[str, float]]) -> float | None:
+    """Of each run's mean over its worlds, leaving out runs that have none."""
+    means = [fmean(worlds.values()) for worlds in runs if worlds]
+    return fmean(means) if means else None

@@ -29,10 +29,17 @@ def test_python_snippets_run(name, tmp_path, monkeypatch):
     exec(compile(SNIPPETS[name], name, "exec"), {"__name__": "__main__", "gym": gymnasium})
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
 def test_the_port_in_the_docs_is_the_difference_between_the_examples():
@@ -42,6 +49,19 @@ def test_the_port_in_the_docs_is_the_difference_between_the_examples():
     lines = difflib.unified_diff(before, after, n=0, lineterm="")
     diff = "\n".join(line for line in lines if line[:2] not in ("--", "++", "@@") and line[1:].strip())
     assert f"```diff\n{diff}\n```" in (ROOT / "docs/your-agent.md").read_text("utf-8")
+
+
+def test_the_tutorial_shows_the_example_and_runs_as_written_on_a_small_budget(f3, tmp_path, monkeypatch):
+    page, example = (ROOT / name for name in ("docs/tutorial.md", "examples/torch_agent.py"))
+    code = SNIPPETS["docs/tutorial.md-1"]
+    assert code == example.read_text().split("\n", 2)[2]
+    monkeypatch.chdir(tmp_path)
+    Path("my_agent.py").write_text(code)
+    commands = "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    for line in re.findall(r"^ *f3 (.*)", commands, re.M):
+        words = line.replace("$seed", "1").split()
+        assert f3(*words, *(["--budget", "20000"] if words[0] == "train" else [])).returncode == 0
+    assert "ppo-raw" in Path("paper/comparison.tex").read_text()
 
 
 @pytest.mark.parametrize("package", [f3_agents, f3_envs], ids=lambda package: package.__name__)

@@ -9,13 +9,18 @@ from f3_agents.contract.storage.shipped import shipped_policies
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)
 def test_every_cell_has_a_tested_result_at_the_full_budget(home):
-    runs = {run.folder: run for entry in pages.entries(home) for run in entry.runs}
+    runs = {run.folder: run for entry in keep.load(home) for run in entry.runs}
     assert runs.keys() == {home / job.folder for job in list_jobs(keep.SUITES[home])}
-    for entry in pages.entries(home):
-        assert [run.seed for run in entry.runs] == [1, 2, 3]
+    for entry in keep.load(home):
         for run in entry.runs:
             assert run.tested and run.result.budget == 2_000_000
             assert entry.is_baseline or entry.label == "f3" or run.result.steps_used == 2_000_000
+
+
+def test_the_results_are_small_and_of_one_clean_commit():
+    assert sum(file.stat().st_size for home in keep.SUITES for file in home.iterdir()) < 10_000_000
+    (commit,) = {run.scores.commit for home in keep.SUITES for entry in keep.load(home) for run in entry.runs}
+    assert "dirty" not in commit
 
 
 def test_the_docs_tables_are_those_of_the_committed_results():
@@ -24,12 +29,12 @@ def test_the_docs_tables_are_those_of_the_committed_results():
 
 
 def test_the_shipped_policies_are_the_ones_chosen_on_validation():
-    chosen = keep.chosen_runs(pages.entries(keep.RESULTS))
-    assert len(chosen) == 12
+    chosen = keep.chosen_runs(keep.load(keep.RESULTS))
+    assert chosen.keys() == shipped_policies().keys()
     for name, run in chosen.items():
         assert load_policy(name).weights_sha256 == run.result.weights_sha256
     assert sum(file.stat().st_size for file in shipped_policies().values()) < 10_000_000
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():
-    assert published_profiles() == profiles_of(pages.entries(keep.RESULTS)), "run `make publish`"
+    assert published_profiles() == profiles_of(keep.load(keep.RESULTS)), "run `make publish`"

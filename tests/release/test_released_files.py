@@ -9,9 +9,11 @@ import pytest
 from f3_agents import evaluate, load_policy, score, train
 from f3_agents.bench.scores import load_scores
 from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
+from f3_agents.contract.storage.folder import recorded_identity
 from f3_agents.contract.storage.policyfile import read_recipe
 from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs import F3Error
+from f3_envs.registry import load_game
 
 ARCHIVES = sorted((Path(__file__).parents[1] / "samples").glob("release-*.zip"))
 CONTENTS = {archive: json.loads(zipfile.Path(archive, "contents.json").read_text()) for archive in ARCHIVES}
@@ -87,3 +89,13 @@ def test_a_scored_run_passes_the_check_and_gains_shifts_without_losing_an_episod
     assert score(folder, check=True)[0]["differences"] == []
     assert {"unseen", "novel", "palette"} <= score(folder)[0]["profile"].keys()
     assert {part: load_scores(folder).episodes[part] for part in before} == before
+
+
+@pytest.mark.parametrize(("archive", "name"), [case for case in each("killed") if "0.1.0" in case.id])
+def test_the_listed_defaults_are_those_that_a_run_of_0_1_recorded(archive, name):
+    given, recorded = CONTENTS[archive]["killed"][name], recorded_identity(Path("killed", name))
+    listed = json.loads((Path(__file__).parents[2] / "benchmarks/defaults-0.1.json").read_text())
+    ready = make_agent(
+        given["agent"], load_game(given["env"]), listed[recorded.env][given["agent"]] | given["settings"]
+    )
+    assert ready.settings == recorded_settings(type(ready.agent), recorded.settings)

@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from statistics import fmean
 
 from f3_agents.bench.entries import Entry, tiers_of
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
 from f3_agents.contract.agents.tracks import TRACKS
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.storage.records import PASSES, Totals
-from f3_agents.stats.means import world_means
+from f3_agents.stats.means import mean_over_runs
 from f3_agents.stats.seeds import surely_better
 from f3_envs.game import heading
 from f3_envs.registry import short_name
@@ -22,19 +21,14 @@ def by_env(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _unseen_worlds(entry: Entry) -> dict[str, float]:
-    return world_means(
-        (episode.digest, episode.score(entry.game.headline)) for episode in entry.episodes("unseen")
-    )
-
-
 def unseen_score(entry: Entry) -> float | None:
     """Its headline score on all the unseen test worlds."""
-    return fmean(_unseen_worlds(entry).values()) if _unseen_worlds(entry) else None
+    return mean_over_runs(entry.by_world("unseen", entry.game.headline))
 
 
 def ranked(entries: Sequence[Entry]) -> list[Entry]:
-    return sorted((e for e in entries if _unseen_worlds(e)), key=lambda entry: -(unseen_score(entry) or 0))
+    scored = (entry for entry in entries if unseen_score(entry) is not None)
+    return sorted(scored, key=lambda entry: -(unseen_score(entry) or 0))
 
 
 @functools.lru_cache(maxsize=16)
@@ -114,7 +108,7 @@ def rankings(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     """Best first, under a title for each game, or for each set of worlds that a game's agents were scored on."""
     found = {}
     for env, listed in by_env(entries).items():
-        courses = list(dict.fromkeys(entry.course for entry in listed if _unseen_worlds(entry)))
+        courses = list(dict.fromkeys(entry.course for entry in listed if unseen_score(entry) is not None))
         for number, course in enumerate(courses, 1):
             title = short_name(env) + (
                 f", set {number} ({len(course[0])} worlds)" if len(courses) > 1 else ""

@@ -12,7 +12,7 @@ from f3_agents.contract.agents.interface import AgentError, Policy, blame
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.records import Totals
-from f3_agents.stats.means import mean_over_worlds
+from f3_agents.stats.means import mean_over_runs, world_means
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
@@ -69,15 +69,22 @@ class Episode:
         return fields | {"rhae": self.rhae}
 
 
-def summarise(episodes: Sequence[Episode]) -> Totals:
+def summarise(*runs: Sequence[Episode]) -> Totals:
+    """Each run weighs the same, and within it each world, whichever worlds the runs have in common."""
+    played = [list(run) for run in runs]
+    episodes = [episode for run in played for episode in run]
+
+    def mean(metric: Metric) -> float | None:
+        return mean_over_runs(world_means((e.world, e.score(metric)) for e in run) for run in played)
+
     return Totals(
         worlds=len({e.world for e in episodes}),
         played=len(episodes),
         completed=sum(e.completed for e in episodes),
-        completion=mean_over_worlds((e.world, e.completed) for e in episodes),
-        progress=mean_over_worlds((e.world, e.progress) for e in episodes),
-        rhae=mean_over_worlds((e.world, e.rhae) for e in episodes),
-        mean_return=mean_over_worlds((e.world, e.total_reward) for e in episodes),
+        completion=mean("completion"),
+        progress=mean("progress"),
+        rhae=mean("rhae"),
+        mean_return=mean("return"),
     )
 
 
@@ -179,6 +186,10 @@ def _play_batch(
     ]
 
 
+def episode_seed(seed: int, stream: str, digest: str, number: int) -> int:
+    return derive_seed(seed, stream, digest, number) % 2**53  # exact in any JSON reader
+
+
 def play(
     policy: Policy,
     worlds: WorldSet,
@@ -198,7 +209,7 @@ def play(
             "Name fewer worlds or episodes."
         )
     jobs = [
-        (index, derive_seed(seed, stream, world.digest, episode) % 2**53)  # exact in any JSON reader
+        (index, episode_seed(seed, stream, world.digest, episode))
         for index, world in enumerate(worlds)
         for episode in range(episodes)
     ]
