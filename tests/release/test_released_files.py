@@ -1,5 +1,6 @@
 """What each release stored goes on loading, playing the same episodes and resuming."""
 
+import csv
 import json
 import zipfile
 from pathlib import Path
@@ -41,7 +42,9 @@ def test_a_policy_plays_the_same_episodes(archive, name):
 @pytest.mark.parametrize(("archive", "name"), each("killed"))
 def test_a_killed_run_resumes(archive, name):
     given, out, seen = CONTENTS[archive]["killed"][name], Path("killed", name), []
-    before = [line.rpartition(",")[2] for line in (out / "curve.csv").read_text().splitlines()[1:4]]
+    before = [row["weights_sha256"] for row in csv.DictReader((out / "curve.csv").read_text().splitlines())][
+        :3
+    ]
     result = train(**given, out=out, callback=seen.append).result
     assert seen[0].index == 3
     assert [row["weights_sha256"] for row in result["curve"][:3]] == before

@@ -1,6 +1,8 @@
 """Store what a release saves, so that later ones are tested on it. Run it on the released commit:
 
 python tests/samples/make_release.py tests/samples/release-VERSION.zip
+
+It takes each agent's default view. The archive of 0.1.0 has the others.
 """
 
 import contextlib
@@ -13,14 +15,15 @@ from pathlib import Path
 
 from f3_agents import evaluate, train
 
-LEARNERS = ("ga", "dqn", "erl", "ppo", "neat", "neat-baldwin", "neat-lamarck")
-VIEWS = {"SkylineRun": ("crop", "plain"), "SwitchDoor": ("shared", "crop", "plain")}
+LEARNERS = ("ga", "dqn", "erl", "ppo", "ppo-raw", "neat", "neat-baldwin", "neat-lamarck")
+GAMES = ("SkylineRun", "SwitchDoor")
 SMALL = {  # only sizes differ from the defaults
     "ga": {"hidden": [4], "population": 8},
     "dqn": {"hidden": [4], "num_envs": 16, "replay_size": 400},
     "erl": {"hidden": [4], "population": 3, "explorers": 1, "episodes": 2, "replay_size": 400},
     "ppo": {"hidden": [4], "num_envs": 16},
-    **{name: {"population": 8, "episodes": 2} for name in LEARNERS[4:]},
+    "ppo-raw": {"hidden": 8, "channels": 4, "depth": 1, "num_envs": 16},
+    **{name: {"population": 8, "episodes": 2} for name in ("neat", "neat-baldwin", "neat-lamarck")},
 }
 PLAN = 'train = ["easy/train/0..19", "medium/train/0..9"]\nvalidation = "easy/validation/0"\n'
 PLAN += 'test = "easy/test/0..2"\n'
@@ -45,12 +48,9 @@ def arguments(agent, env, **settings):
 
 def policies():
     cases = {
-        f"{agent}-{env}-{view}": arguments(agent, env, view=view)
-        for agent in LEARNERS
-        for env, views in VIEWS.items()
-        for view in views
+        f"{agent}-{env}": arguments(agent, env) for agent in (*LEARNERS, "f3", "random") for env in GAMES
     }
-    cases |= {f"{agent}-{env}": arguments(agent, env) for agent in ("f3", "random") for env in VIEWS}
+    cases["explorer-SwitchDoor"] = arguments("explorer", "SwitchDoor")
     cases["f3-Sokoban-informed"] = arguments("f3", "Sokoban", access="informed")
     cases["pattern-SkylineRun"] = arguments("pattern", "SkylineRun")
     cases["f3-SkylineRun"]["budget"] = 150_000  # with less it is stuck, and slow to play
@@ -63,7 +63,8 @@ def policies():
 
 
 def killed_runs():
-    cases = {f"{agent}-{env}": arguments(agent, env) for agent in (*LEARNERS, "f3") for env in VIEWS}
+    cases = {f"{agent}-{env}": arguments(agent, env) for agent in (*LEARNERS, "f3") for env in GAMES}
+    cases["ga-SwitchDoor"]["budget"] = 30_000  # with less it ends before it is killed
     cases["f3-SwitchDoor"]["budget"] = 600
     cases["f3-SkylineRun"] |= {"budget": 20_000, "env_args": {"time_limit": 40}}
     for name, given in cases.items():
