@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from f3_agents.adapters.sb3_policy import from_sb3
     from f3_agents.adapters.torch_policy import TorchPolicy
     from f3_agents.analysis.audit.audit import audit
-    from f3_agents.bench.compare_runs import compare
-    from f3_agents.bench.score_runs import score
+    from f3_agents.bench.compare import compare
+    from f3_agents.bench.scoring.score import score
     from f3_agents.contract.agents.interface import BudgetExhausted, Policy
     from f3_agents.contract.check import check_agent
     from f3_agents.contract.evaluation.evaluate import evaluate
@@ -40,11 +40,11 @@ _HOMES = {
     "TorchPolicy": "adapters.torch_policy",
     "audit": "analysis.audit.audit",
     "check_agent": "contract.check",
-    "compare": "bench.compare_runs",
+    "compare": "bench.compare",
     "evaluate": "contract.evaluation.evaluate",
     "from_sb3": "adapters.sb3_policy",
     "load_policy": "contract.storage.policyfile",
-    "score": "bench.score_runs",
+    "score": "bench.scoring.score",
     "to_sb3": "adapters.sb3_env",
     "train": "contract.training.train",
 }

@@ -181,9 +181,15 @@ class Game(ABC):
         "procedural": Preset((5000, 3000, 1000), (12, 12, 12)),
     }
     shifts: Mapping[str, Shift] = {"sticky": STICKY}  # the standard ones
+
+    # The roles of its options. Every game also has `sticky`, `time_limit` and `threads`.
+    interface: Mapping[str, Any] = {}  # those that a policy is made for, with their defaults
+    training_options: tuple[str, ...] = ()  # those that an agent may set for its training alone
+    start_options: tuple[str, ...] = ("checkpoint_starts", "start_shift")  # those that judging never takes
+    additive_options: tuple[str, ...] = ()  # tables, in which a change to one key leaves the others
     risky_options: tuple[str, ...] = ()  # those under which a proved world may not be winnable
-    interface: Mapping[str, Any] = {}  # the options that a policy is made for, with their defaults
-    training_options: tuple[str, ...] = ()  # its own options that apply to training only
+    ignored_options: tuple[str, ...] = ("obs_mode", "full_action_space")  # where its interface lacks them
+
     start_shift = 0  # how far the audit moves the start; 0 if it cannot be moved
     mishaps = ""  # what `Engine.mishap` finds, in words; empty if nothing
 

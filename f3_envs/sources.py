@@ -113,9 +113,15 @@ def import_location(location: str) -> types.ModuleType:
         return importlib.import_module(location)
 
 
+def file_named_in(target: str) -> Path | None:
+    """The file of `FILE.py:NAME` or `gym:FILE.py:ID`."""
+    location = target.removeprefix("gym:").rpartition(":")[0]
+    return Path(location) if location.endswith(".py") else None
+
+
 def located(target: str, folder: Path) -> str:
-    """`FILE.py:NAME` with its path taken from `folder`. Any other name stays as it is."""
-    location, _, name = target.rpartition(":")
-    return (
-        f"{(folder / Path(location).expanduser()).resolve()}:{name}" if location.endswith(".py") else target
-    )
+    """A name with the path of its file, if it has one, taken from `folder`."""
+    if (file := file_named_in(target)) is None:
+        return target
+    prefix = "gym:" if target.startswith("gym:") else ""
+    return f"{prefix}{(folder / file.expanduser()).resolve()}:{target.rpartition(':')[2]}"

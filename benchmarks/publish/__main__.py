@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks.publish import keep, pages, study
-from f3_agents.bench.profiles import Profile, profiles_of, save_published
+from f3_agents.bench.comparing.profiles import Profile, profiles_of, save_published
 from f3_agents.bench.report.plots import profile_figure, saved, styles_for
 from f3_agents.contract.storage.files import write_atomically
 from f3_envs.errors import F3Error

@@ -5,11 +5,14 @@ import functools
 import shutil
 from pathlib import Path
 
-from f3_agents.bench.archive import ARCHIVE_SUFFIX, read_archive, write_archive
-from f3_agents.bench.entries import Entry, Finished, load_entries
-from f3_agents.bench.jobs import env_folder
-from f3_agents.bench.matrix import is_finished, list_jobs
-from f3_agents.bench.scores import Scores, load_scores
+from f3_agents.bench.comparing.groups import SeedGroup
+from f3_agents.bench.comparing.methods import load_groups
+from f3_agents.bench.running.jobs import env_folder
+from f3_agents.bench.running.matrix import is_finished, list_jobs
+from f3_agents.bench.scoring.archive import ARCHIVE_SUFFIX, read_archive, write_archive
+from f3_agents.bench.scoring.files import load_scores
+from f3_agents.bench.scoring.runs import ScoredRun
+from f3_agents.bench.scoring.scores import Scores
 from f3_agents.contract.storage import shipped
 from f3_agents.contract.storage.folder import read_result
 from f3_agents.contract.storage.policyfile import POLICY_FILE
@@ -26,8 +29,8 @@ SUITES = {
 
 
 @functools.cache
-def load(home: Path) -> list[Entry]:
-    return load_entries([home])[0]
+def load(home: Path) -> list[SeedGroup]:
+    return load_groups([home]).groups
 
 
 def keep_results(runs: Path) -> int:
@@ -46,32 +49,32 @@ def keep_results(runs: Path) -> int:
     return count
 
 
-def chosen_runs(entries: list[Entry]) -> dict[str, Finished]:
+def chosen_runs(groups: list[SeedGroup]) -> dict[str, ScoredRun]:
     """By shipped name: each game's best `procedural` run in each track, and that of each name that was shipped before.
 
     Programs may name those. The best goes by the contract's rule for selection, so no test world has a say.
     """
 
-    def name(run: Finished) -> str:
+    def name(run: ScoredRun) -> str:
         return f"{short_name(run.result.env)}-{run.label}"
 
-    groups: dict[object, list[Finished]] = collections.defaultdict(list)
-    for entry in entries:
-        if entry.plan == "procedural" and not entry.is_baseline:
-            groups[entry.env, entry.track] += entry.runs
-            if name(entry.runs[0]) in shipped.shipped_policies():
-                groups[entry] += entry.runs
+    pools: dict[object, list[ScoredRun]] = collections.defaultdict(list)
+    for group in groups:
+        if group.plan == "procedural" and not group.is_baseline:
+            pools[group.env, group.track] += group.runs
+            if name(group.runs[0]) in shipped.shipped_policies():
+                pools[group] += group.runs
     best = [
         max(runs, key=lambda run: run.result.validation.merit(load_game(run.result.env).selects_by))
-        for runs in groups.values()
+        for runs in pools.values()
     ]
     return {name(run): run for run in best}
 
 
-def ship_policies(runs: Path, entries: list[Entry]) -> list[str]:
+def ship_policies(runs: Path, groups: list[SeedGroup]) -> list[str]:
     files = {
         name: runs / run.folder.relative_to(RESULTS) / POLICY_FILE
-        for name, run in chosen_runs(entries).items()
+        for name, run in chosen_runs(groups).items()
     }
     copied = [name for name, file in files.items() if file.exists()]
     for name in copied:

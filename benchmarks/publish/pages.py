@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmarks.publish import study, tables
 from benchmarks.publish.keep import RESULTS, ROOT, STOCK, STUDY, load
-from f3_agents.bench.entries import Entry
+from f3_agents.bench.comparing.groups import SeedGroup
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.formats import markdown_table
 
 PAGES = ("README.md", "docs/results.md", "docs/study.md")
-BLOCKS: dict[str, tuple[Path, Callable[[list[Entry]], Table]]] = {
+BLOCKS: dict[str, tuple[Path, Callable[[list[SeedGroup]], Table]]] = {
     "leaderboard": (RESULTS, tables.leaderboard),
     "skyline profiles": (RESULTS, functools.partial(tables.profiles, family="skyline")),
     "grid profiles": (RESULTS, functools.partial(tables.profiles, family="grid")),

@@ -3,11 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.publish.keep import RESULTS, load
+from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
-from f3_agents.bench.scores import save_scores
+from f3_agents.bench.scoring.files import save_scores
+from f3_agents.bench.scoring.runs import run_files, saved_runs
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.storage.files import write_json
 from f3_agents.contract.storage.folder import RESULT_FILE
@@ -24,7 +25,7 @@ print(obs.nbytes / 2**20)
 
 def memory(_: str) -> None:
     heading("Peak memory in MB", "Work", "200k steps", "2M steps")
-    for agent in (name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"):
+    for agent in (name for name, spec in AGENTS.items() if not spec.baseline and name != "f3"):
         row(
             f"`f3 train {agent}` on Skyline Run",
             *(whole_run(agent, SKYLINE, n).peak_mb for n in (200_000, BUDGET)),
@@ -35,11 +36,13 @@ def memory(_: str) -> None:
 
 
 def _copy_as_new_seeds(folder: Path, offset: int) -> None:
-    for number, run in enumerate(run for entry in load(RESULTS) for run in entry.runs):
-        assert run.scores
+    for number, (_, result, scores) in enumerate(
+        run for file in run_files(RESULTS) for run in saved_runs(file)
+    ):
+        assert scores
         (own := folder / str(number)).mkdir(parents=True)
-        write_json(own / RESULT_FILE, run.result.replace(seed=run.seed + offset).to_dict())
-        save_scores(own, run.scores)
+        write_json(own / RESULT_FILE, result.replace(seed=result.seed + offset).to_dict())
+        save_scores(own, scores)
 
 
 def reports(_: str) -> None:

@@ -1,9 +1,11 @@
 """The `f3` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import importlib.metadata
 import io
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -32,6 +34,20 @@ app.command("report")(bench.report)
 app.command("ablate")(ablate.ablate)
 app.command("arc")(arc.arc)
 app.add_typer(worlds.app, name="worlds")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"f3-suite {importlib.metadata.version('f3-suite')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ from f3_agents.cli.options import (
     EnvArgOption,
     EnvOption,
     JsonOption,
+    LabelOption,
     PolicyArgument,
     PolicyEnvOption,
     SeedOption,
@@ -26,7 +27,7 @@ from f3_agents.cli.output import percent, print_json, print_table, progress_bar,
 from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
-from f3_envs.game import METRIC_NAMES, Metric, heading
+from f3_envs.game import METRIC_NAMES, Game, Metric, heading
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import PRESETS
 
@@ -86,6 +87,10 @@ def train(
     seed: SeedOption = 0,
     budget: Annotated[int, typer.Option(help="Training steps.")] = 2_000_000,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, one under runs/.")] = None,
+    label: LabelOption = None,
+    boundaries: Annotated[
+        int, typer.Option(help="Candidates to select among, after the untrained one.")
+    ] = 10,
     settings: SetOption = None,
     env_args: EnvArgOption = None,
     start_from: Annotated[Path | None, typer.Option("--from", help="A policy to continue from.")] = None,
@@ -112,9 +117,13 @@ def train(
             start_from=start_from,
             device=device,
             threads=threads,
+            boundaries=boundaries,
+            label=label,
         )
         name, game, detail = prepared.ready.name, prepared.game.name, prepared.game.detail
-        out = out or Path("runs") / re.sub("[/:]", "-", f"{name}-{game}-{prepared.plan.name}-{seed}")
+        out = out or Path("runs") / re.sub(
+            r'[/:\\<>"|?*]', "-", f"{label or name}-{game}-{prepared.plan.name}-{seed}"
+        )
         log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
 
         def report(boundary: "Candidate") -> None:
@@ -130,6 +139,8 @@ def train(
             f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
         )
     print(f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, detail)}")
+    if result.selected_untrained:
+        print("That is the untrained policy: no later candidate did better.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
     own += [] if result.env in GAMES else ["--env", env]
     print(
@@ -167,8 +178,7 @@ def evaluate(
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
     from f3_agents.contract.evaluation.evaluate import evaluate as run_evaluation
-    from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS
-    from f3_agents.contract.storage.records import Conditions
+    from f3_agents.contract.storage.conditions import Conditions
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
@@ -204,7 +214,7 @@ def evaluate(
     names = [heading(metric) for metric in metrics]
     print_table(title, ("", "Worlds", "Completed", "Share", *names), rows)
     print(f"Conditions: {Conditions(**used['conditions']) if used['conditions'] else 'not recorded'}")
-    if used["env_args"].keys() - set(INTERFACE_OPTIONS):
+    if used["env_args"].keys() - set(Game.ignored_options):
         print(f"Env arguments: {json.dumps(used['env_args'])}")
     if used["split"] == "test":
         print(f"Tiers and the total count unseen worlds only. {found.notice}".strip())

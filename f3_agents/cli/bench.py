@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from f3_agents.cli.interrupts import resumable
+from f3_agents.cli.options import names_in
 from f3_agents.cli.output import print_table, progress_bar
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
@@ -36,8 +37,8 @@ def bench(
     if workers is not None and scheduler is not None:
         raise F3Error("Give either --workers or --scheduler, not both.")
     with resumable():
-        from f3_agents.bench import executors, matrix
-        from f3_agents.bench.jobs import Job
+        from f3_agents.bench.running import executors, matrix
+        from f3_agents.bench.running.jobs import Job
 
         workers = whole_number("--workers", executors.core_count() if workers is None else workers, 1, 1024)
         jobs = matrix.list_jobs(suites, budget, shard)
@@ -83,16 +84,22 @@ def report(
         str | None,
         typer.Option(metavar="NAME", help="Compare with this agent, and not the track's baseline."),
     ] = None,
+    episodes: Annotated[
+        bool, typer.Option("--episodes", help="Write episodes.csv, however large it is.")
+    ] = False,
 ) -> None:
     """Merge runs into one HTML page, with Markdown, JSON, figures and CSV beside it."""
     from f3_agents.bench.report.build import PAGE, write_report
 
     out = out or folders[0] / "report"
-    found = write_report(folders, out, [name.strip() for name in agents.split(",") if name.strip()], baseline)
+    found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
     for table in (
-        table for section in found.sections if section.key == "profile" for table in section.tables
+        table
+        for section in found.sections
+        if section.key in ("sweeps", "profile")
+        for table in section.tables
     ):
         rows = [
             [who.replace("\n", ", "), *(cell.partition("\n")[0] for cell in cells)]

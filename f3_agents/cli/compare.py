@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from f3_agents.cli.options import AgentOption, JsonOption, PolicyEnvOption
+from f3_agents.cli.options import AgentOption, JsonOption, LabelOption, PolicyEnvOption, names_in
 from f3_agents.cli.output import percent, print_json, print_table
 from f3_envs.game import heading
 from f3_envs.registry import short_name
@@ -44,7 +44,8 @@ def _print_profile(run: dict[str, Any]) -> None:
 def score(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of finished runs.")],
     check: Annotated[
-        bool, typer.Option("--check", help="Play the recorded episodes again. Exits with 1 if any differs.")
+        bool,
+        typer.Option("--check", help="Play all that the scores should hold. Exits with 1 if they differ."),
     ] = False,
     shifts: Annotated[
         list[str] | None,
@@ -52,12 +53,13 @@ def score(
     ] = None,
     agent: AgentOption = None,
     env: PolicyEnvOption = None,
+    label: LabelOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
-    from f3_agents.bench.score_runs import score as score_runs
+    from f3_agents.bench.scoring.score import score as score_runs
 
-    found = score_runs(runs, check=check, shifts=shifts or (), agent=agent, env=env)
+    found = score_runs(runs, check=check, shifts=shifts or (), agent=agent, env=env, label=label)
     if as_json:
         print_json(found)
     else:
@@ -69,23 +71,30 @@ def score(
 
 def compare(
     a: Annotated[
-        str, typer.Argument(help="A folder of scored runs, FOLDER:AGENT, or a published agent's name.")
+        str, typer.Argument(help="A folder of scored runs, FOLDER:METHOD, or a published agent's name.")
     ],
     b: Annotated[str, typer.Argument(help="Another.")],
+    more: Annotated[
+        list[str] | None, typer.Argument(help="Any others. Each is compared with the last.")
+    ] = None,
+    tests: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="The tests that count. By default, all that no side trained on."),
+    ] = "",
     out: Annotated[
         Path | None, typer.Option(help="A folder for the table and the figure, for a paper.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say whether A generalises better than B, with a 95% interval for each game and test."""
-    from f3_agents.bench.compare_runs import compare as compare_runs
-    from f3_agents.bench.report.answer import comparison_table
+    from f3_agents.bench.compare import compare as compare_methods
+    from f3_agents.bench.report.paper import comparison_table, findings
 
-    found = compare_runs(a, b, out=out)
+    found = compare_methods(a, b, *(more or ()), out=out, tests=names_in(tests))
     for warning in found.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     if as_json:
         return print_json(found.to_dict())
-    table = comparison_table(found)
-    print_table(found.verdict, table.header, table.rows)
+    table = comparison_table(found.comparisons)
+    print_table("\n".join(findings(found.comparisons)), table.header, table.rows)
     print(table.title + (f"\nSaved comparison.md, .csv, .tex, .svg and .pdf in {out}" if out else ""))

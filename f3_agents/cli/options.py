@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import re
 import tomllib
 from typing import Annotated, Any
 
@@ -23,6 +24,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of 
 AgentOption = Annotated[
     str | None,
     typer.Option("--agent", metavar="FILE.py:Class", help="The agent behind a policy of your own."),
+]
+LabelOption = Annotated[
+    str | None, typer.Option("--label", metavar="NAME", help="The method's name in tables and verdicts.")
 ]
 EnvArgOption = Annotated[
     list[str] | None,
@@ -49,6 +53,11 @@ def _value(text: str) -> Any:
             except ValueError:
                 continue
     return text
+
+
+def names_in(text: str) -> list[str]:
+    """Those in `A,B`. A comma in brackets is part of a name."""
+    return [name.strip() for name in re.split(r",(?![^()]*\))", text) if name.strip()]
 
 
 def key_values(flag: str, pairs: list[str] | None) -> dict[str, Any]:

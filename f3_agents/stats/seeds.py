@@ -10,6 +10,7 @@ import scipy.stats
 from f3_agents.stats.intervals import Estimate
 
 Runs: TypeAlias = Sequence[Mapping[str, float]]  # for each run, its score on each world
+Seeds: TypeAlias = Mapping[str, Mapping[str, float]]  # the same, by the run's seed
 MOST_SEEDS = 100  # that are ever suggested
 
 
@@ -42,6 +43,16 @@ def student(
     return Estimate(value, float(max(value - half, low)), float(min(value + half, high)))
 
 
+class Term(NamedTuple):
+    side: int  # two sides' seeds are independent, whatever they are called
+    weight: float
+    runs: Seeds
+
+
+def _numbered(runs: Runs) -> Seeds:
+    return {str(number): run for number, run in enumerate(runs)}
+
+
 class Difference(NamedTuple):
     """Of mean scores from 0 to 1, with its spread over seeds and over worlds."""
 
@@ -50,21 +61,24 @@ class Difference(NamedTuple):
     worlds: Spread
 
     @classmethod
-    def of(cls, ours: Sequence[Runs], theirs: Sequence[Runs] = ()) -> "Difference":
-        """Each side's runs on several tests of one game, which weigh the same. Shared worlds are paired."""
-        pull: dict[str, float] = collections.defaultdict(float)  # how far each world moves the value
-        value, over_seeds = 0.0, []
-        for sign, tests in ((1, ours), (-1, theirs)):
-            runs = list(zip(*tests, strict=True))
-            means = [fmean(fmean(test.values()) for test in run) for run in runs]
-            value += sign * fmean(means or [0])
-            over_seeds.append(Spread.of_mean(means))
-            for test in (test for run in runs for test in run):
-                mean, weight = fmean(test.values()), sign / len(test) / len(tests) / len(runs)
-                for world, score in test.items():
-                    pull[world] += weight * (score - mean)
-        freedom = max(len(pull) - 1, 1)
-        over_worlds = Spread(sum(x * x for x in pull.values()) * len(pull) / freedom, freedom)
+    def of(cls, terms: Iterable[Term]) -> "Difference":
+        """A weighted sum of mean scores on one game. A world or a seed that several terms have is one draw."""
+        value, pulls = 0.0, collections.defaultdict[str, float](float)  # how far each world moves the value
+        sides: dict[int, dict[str, float]] = collections.defaultdict(lambda: collections.defaultdict(float))
+        fewest: dict[int, int] = {}
+        for side, weight, runs in terms:
+            means, count = {seed: fmean(run.values()) for seed, run in runs.items()}, len(runs)
+            value += weight * (overall := fmean(means.values()))
+            fewest[side] = min(fewest.get(side, count), count)
+            for seed, run in runs.items():
+                sides[side][seed] += weight * (means[seed] - overall) / (count * max(count - 1, 1)) ** 0.5
+                for world, score in run.items():
+                    pulls[world] += weight * (score - means[seed]) / len(run) / count
+        over_seeds = (
+            Spread(sum(x * x for x in own.values()), max(fewest[k] - 1, 1)) for k, own in sides.items()
+        )
+        freedom = max(len(pulls) - 1, 1)
+        over_worlds = Spread(sum(x * x for x in pulls.values()) * len(pulls) / freedom, freedom)
         return cls(value, Spread.joined(over_seeds), over_worlds)
 
     @classmethod
@@ -81,13 +95,13 @@ class Difference(NamedTuple):
     def estimate(self, level: float = 0.95) -> Estimate:
         return student(self.value, [self.seeds, self.worlds], -1, 1, level)
 
-    def seeds_to_tell(self, seeds: int) -> int | None:
+    def seeds_to_tell(self, seeds: int, level: float = 0.95) -> int | None:
         """The seeds a side, up from these, with which this value would be clear. None if over `MOST_SEEDS`."""
         for count in range(seeds + 1, MOST_SEEDS + 1):
             more = Spread(
                 self.seeds.variance * seeds / count, self.seeds.freedom * (count - 1) / max(seeds - 1, 1)
             )
-            _, low, high = self._replace(seeds=more).estimate()
+            _, low, high = self._replace(seeds=more).estimate(level)
             if low > 0 or high < 0:
                 return count
         return None
@@ -95,12 +109,12 @@ class Difference(NamedTuple):
 
 def mean_over_runs(runs: Runs) -> Estimate:
     """Of a score from 0 to 1. With one run it covers only the worlds."""
-    mean = Difference.of([runs])
+    mean = Difference.of([Term(0, 1, _numbered(runs))])
     return student(mean.value, [mean.seeds, mean.worlds], 0, 1)
 
 
 def paired_difference(ours: Runs, theirs: Runs, level: float = 0.95) -> Estimate:
-    return Difference.of([ours], [theirs]).estimate(level)
+    return Difference.of([Term(0, 1, _numbered(ours)), Term(1, -1, _numbered(theirs))]).estimate(level)
 
 
 def surely_better(ours: Runs, theirs: Runs) -> bool:

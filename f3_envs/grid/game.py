@@ -39,6 +39,7 @@ class GridGame(GridRules, Game):
     headline = detail = "rhae"
     interface: Mapping[str, Any] = {"obs_mode": "rgb", "full_action_space": False}
     training_options = ("start_shift", "twists")
+    additive_options = ("twists",)
     start_shift = 3  # actions
     mishaps = "where failed episodes ended"
     level_size = LEVEL_SIZE

@@ -4,11 +4,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from f3_agents.bench.entries import load_entries
 
 from f3_agents import score
-from f3_agents.bench.archive import read_archive, write_archive
-from f3_agents.bench.entries import load_entries
-from f3_agents.bench.scores import load_scores
+from f3_agents.bench.scoring.archive import read_archive, write_archive
+from f3_agents.bench.scoring.scores import load_scores
 from f3_agents.contract.storage import shipped
 from f3_agents.contract.storage.folder import read_result
 from f3_envs import F3Error

@@ -12,8 +12,8 @@ from PIL import Image
 from f3_agents import train
 from f3_agents.bench.report.build import write_report
 from f3_agents.bench.report.plots import styles_for
-from f3_agents.bench.scores import Scoring, load_scores, save_scores
 from f3_agents.bench.scoring import score
+from f3_agents.bench.scoring.scores import Scoring, load_scores, save_scores
 from f3_agents.contract.evaluation.subject import make_subject
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent

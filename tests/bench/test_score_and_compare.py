@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from f3_agents import compare, score, train
-from f3_agents.bench.comparison import Comparison
-from f3_agents.bench.matrix import list_jobs
-from f3_agents.bench.profiles import PUBLISHED, published_profiles
+from f3_agents.bench.comparing.comparison import Comparison
+from f3_agents.bench.comparing.profiles import PUBLISHED, published_profiles
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.formats import as_latex
-from f3_agents.bench.scores import load_scores
+from f3_agents.bench.running.matrix import list_jobs
+from f3_agents.bench.scoring.scores import load_scores
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from f3_agents.bench.matrix import list_jobs
-from f3_agents.bench.suite import read_suite
+from f3_agents.bench.running.matrix import list_jobs
+from f3_agents.bench.running.suite import read_suite
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 BASE = 'agents = ["ppo"]\nenvs = "IceSlide"\n'

@@ -2,24 +2,24 @@ import pytest
 
 from benchmarks.publish import keep, pages
 from f3_agents import load_policy
-from f3_agents.bench.matrix import list_jobs
-from f3_agents.bench.profiles import profiles_of, published_profiles
+from f3_agents.bench.comparing.profiles import profiles_of, published_profiles
+from f3_agents.bench.running.matrix import list_jobs
 from f3_agents.contract.storage.shipped import shipped_policies
 
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)
 def test_every_cell_has_a_tested_result_at_the_full_budget(home):
-    runs = {run.folder: run for entry in keep.load(home) for run in entry.runs}
+    runs = {run.folder: run for group in keep.load(home) for run in group.runs}
     assert runs.keys() == {home / job.folder for job in list_jobs(keep.SUITES[home])}
-    for entry in keep.load(home):
-        for run in entry.runs:
+    for group in keep.load(home):
+        for run in group.runs:
             assert run.tested and run.result.budget == 2_000_000
-            assert entry.is_baseline or entry.label == "f3" or run.result.steps_used == 2_000_000
+            assert group.is_baseline or group.label == "f3" or run.result.steps_used == 2_000_000
 
 
 def test_the_results_are_small_and_of_one_clean_commit():
     assert sum(file.stat().st_size for home in keep.SUITES for file in home.iterdir()) < 10_000_000
-    (commit,) = {run.scores.commit for home in keep.SUITES for entry in keep.load(home) for run in entry.runs}
+    (commit,) = {run.scores.commit for home in keep.SUITES for group in keep.load(home) for run in group.runs}
     assert "dirty" not in commit
 
 

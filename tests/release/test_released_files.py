@@ -6,9 +6,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from f3_agents.bench.scores import load_scores
 
 from f3_agents import evaluate, load_policy, score, train
-from f3_agents.bench.scores import load_scores
 from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
 from f3_agents.contract.storage.folder import recorded_identity
 from f3_agents.contract.storage.policyfile import read_recipe

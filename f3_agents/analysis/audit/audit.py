@@ -4,24 +4,23 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from f3_agents.analysis.audit.deaths import death_map
 from f3_agents.analysis.audit.probes import CHANGES, Blindfold, Collector, Replay
-from f3_agents.analysis.audit.scoring import Trial, episode_score
+from f3_agents.analysis.audit.scoring import Trial, scores_of
 from f3_agents.analysis.audit.verdict import Evidence, verdict
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import BATCH, Episode
 from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.evaluation.subject import PolicySource, Subject, make_subject
+from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.records import PASSES
-from f3_agents.stats.means import world_means
 from f3_agents.zoo.baselines.blind import blind_players
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
@@ -138,7 +137,7 @@ class _Bench:
         options: dict[str, Any] = {"obs_mode": "cells"} if "obs_mode" in game.interface else {}
         players = blind_players(game.view, Slots(worlds, 1, **self._subject.env_args | options).engine)
         trials = [self.trial(player, worlds, blind=True, at_least=at_least, **options) for player in players]
-        return max(trials, key=lambda trial: fmean(trial.scores))
+        return max(trials, key=lambda trial: trial.pooled)
 
 
 def _disturbances(game: Game) -> dict[str, dict[str, Any]]:
@@ -193,10 +192,10 @@ def _worst(subject: Subject, trial: Trial, worlds: WorldSet, seed: int) -> World
     """One episode says little, so the worlds that did worst are played again before one is chosen."""
 
     def worst_first(episodes: list[Episode]) -> list[str]:
-        means = world_means(
-            (e.world, episode_score(e, trial.detail) - 0.01 * (e.deaths or 0)) for e in episodes
-        )
-        return sorted(means, key=means.__getitem__)
+        worlds = WorldScores.of(episodes)
+        deaths = [sum(e.deaths or 0 for e in episodes if e.world == name) for name in worlds["world"]]
+        marks = np.array(scores_of(worlds, trial.detail)) - 0.01 * np.array(deaths) / worlds["played"]
+        return [worlds["world"][k] for k in np.argsort(marks, kind="stable")]
 
     suspects = WorldSet(worlds.game, worst_first(trial.episodes)[:SUSPECTS], worlds.file_texts())
     again = subject.play(suspects, RETRIALS, seed, "worst", sticky=0.0)

@@ -1,30 +1,19 @@
 """One score for an episode, and intervals for means and differences of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.stats.intervals import Estimate, gap_estimate, mean_estimate
-from f3_agents.stats.means import world_means
 from f3_envs.game import Metric
 
 FEW_WORLDS = 5  # in a tier; with fewer, episodes are resampled, and the interval is about just those worlds
 
 
-def episode_score(episode: Episode, beside: Metric) -> float:
+def scores_of(worlds: WorldScores, beside: Metric) -> list[float]:
     """Half for completing. The other half is the share `beside` that."""
-    return (episode.completed + (episode.score(beside) or 0.0)) / 2
-
-
-def _units(episodes: Sequence[Episode], values: Sequence[float], few: int = FEW_WORLDS) -> list[list[float]]:
-    """For each tier, the values that count as independent: its worlds' means, unless it has fewer than `few`."""
-    units = []
-    for tier in dict.fromkeys(episode.tier for episode in episodes):
-        pairs = [(e.world, value) for e, value in zip(episodes, values, strict=True) if e.tier == tier]
-        means = world_means(pairs)
-        units.append(list(means.values()) if len(means) >= few else [value for _, value in pairs])
-    return units
+    return [(a + b) / 2 for a, b in zip(worlds["completion"], worlds[beside], strict=True)]
 
 
 @dataclass(frozen=True)
@@ -34,28 +23,41 @@ class Trial:
     episodes: list[Episode]
     detail: Metric  # the other half of an episode's score
 
+    def _units(self, few: int = FEW_WORLDS) -> list[WorldScores]:
+        """For each tier, what counts as independent: its worlds, or its episodes if it has fewer than `few`."""
+        tiers = [
+            [e for e in self.episodes if e.tier == t] for t in dict.fromkeys(e.tier for e in self.episodes)
+        ]
+        return [
+            worlds if len(worlds := WorldScores.of(played)) >= few else WorldScores.of(played, id)
+            for played in tiers
+        ]
+
+    def _scores(self, few: int = FEW_WORLDS) -> list[list[float]]:
+        return [scores_of(units, self.detail) for units in self._units(few)]
+
     @property
-    def scores(self) -> list[float]:
-        return [episode_score(episode, self.detail) for episode in self.episodes]
+    def pooled(self) -> float:
+        """The mean score, with each world weighing the same."""
+        return fmean(scores_of(WorldScores.of(self.episodes), self.detail))
 
     @property
     def score(self) -> Estimate:
-        return mean_estimate(*_units(self.episodes, self.scores))
+        return mean_estimate(*self._scores())
 
     @property
     def completion(self) -> float:
-        return fmean(map(fmean, _units(self.episodes, [episode.completed for episode in self.episodes])))
+        return fmean(fmean(units["completion"]) for units in self._units())
 
     @property
     def mean_return(self) -> float:
-        return fmean(map(fmean, _units(self.episodes, [episode.total_reward for episode in self.episodes])))
+        return fmean(fmean(units["return"]) for units in self._units())
 
     def minus(self, other: "Trial") -> Estimate:
-        """Paired, episode by episode, with a trial on the same worlds."""
-        return mean_estimate(
-            *_units(self.episodes, [a - b for a, b in zip(self.scores, other.scores, strict=True)])
-        )
+        """Paired, unit by unit, with a trial on the same worlds."""
+        tiers = zip(self._scores(), other._scores(), strict=True)
+        return mean_estimate(*([a - b for a, b in zip(*tier, strict=True)] for tier in tiers))
 
     def gap_to(self, unseen: "Trial") -> Estimate:
         """It allows for our worlds being easy ones, which no number of episodes on them could show."""
-        return gap_estimate(_units(self.episodes, self.scores, 1), _units(unseen.episodes, unseen.scores, 1))
+        return gap_estimate(self._scores(1), unseen._scores(1))

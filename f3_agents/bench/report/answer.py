@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from f3_agents.bench.comparison import Comparison
-from f3_agents.bench.jobs import env_folder
-from f3_agents.bench.profiles import Profile, published_profiles
+from f3_agents.bench.comparing.comparison import Comparison, against_the_last
+from f3_agents.bench.comparing.profiles import Profile, in_seeds, lacking, published_profiles
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, with_interval
 from f3_agents.bench.report.plots import Style, picture, profile_figure
+from f3_agents.bench.running.jobs import env_folder
 from f3_agents.contract.agents.tracks import BASELINE_OF, TRACKS
-from f3_agents.contract.evaluation.shifts import UNSEEN
-from f3_agents.stats.seeds import mean_over_runs
+from f3_agents.contract.evaluation.shifts import TUNING, UNSEEN
 from f3_envs.errors import unknown
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
@@ -19,22 +18,9 @@ from f3_envs.registry import short_name
 LAST_RESORT = "random"  # where a track's baseline has no scores
 
 
-def comparison_table(comparison: Comparison) -> Table:
-    plans, rows = Counter(a.env for a, _ in comparison.pairs), []
-    for row in comparison.rows:
-        game = f"{short_name(row.env)}{f', {row.plan}' if plans[row.env] > 1 else ''} ({METRIC_NAMES[row.metric]})"
-        a, b = (
-            f"{score:.1%}{' *' if key in row.trained_on else ''}"
-            for key, score in (("a", row.a), ("b", row.b))
-        )
-        points = [f"{100 * share:+.1f}" for share in (row.difference, row.low, row.high)]
-        rows.append([game, row.test, a, b, points[0], f"{points[1]} to {points[2]}"])
-    title = "Differences are in points."
-    if comparison.seeds < 2:
-        title += " With one seed, an interval leaves out the luck of training."
-    if any(row.trained_on for row in comparison.rows):
-        title += " * marks a shift that the agent trained on."
-    return Table(title, ["Game", "Test", comparison.a, comparison.b, "Difference", "95% interval"], rows)
+def _main(profile: Profile) -> str:
+    """The test that plays its held-out worlds. Tuning worlds are never set beside test worlds."""
+    return next((name for name in (UNSEEN, TUNING) if name in profile.tests), "")
 
 
 def _by_game(profiles: Sequence[Profile]) -> list[list[Profile]]:
@@ -43,20 +29,20 @@ def _by_game(profiles: Sequence[Profile]) -> list[list[Profile]]:
     for profile in profiles:
         groups.setdefault((profile.env, profile.plan), []).append(profile)
     return [
-        sorted(group, key=lambda p: (p.is_baseline, TRACKS.index(p.track), -p.means.get(UNSEEN, 0)))
+        sorted(group, key=lambda p: (p.is_baseline, TRACKS.index(p.given.track), -p.means.get(_main(p), 0)))
         for group in groups.values()
     ]
 
 
 def _who(profile: Profile) -> str:
-    seeds = f"{len(profile.seeds)} seed{'s' if len(profile.seeds) > 1 else ''}"
-    return f"{profile.label}\n{'baseline' if profile.is_baseline else profile.track}, {seeds}"
+    more = f", {len(profile.lacks)} left out" if profile.lacks else ""
+    track = "baseline" if profile.is_baseline else profile.given.track
+    return f"{profile.label}\n{track}, {in_seeds(profile.seeds)}{more}"
 
 
-def _cell(profile: Profile, test: str) -> Shaded:
-    if test not in profile.tests:
-        return percent(None)
-    return with_interval(mean_over_runs(profile.tests[test]), " *" if test in profile.trained_on else "")
+def _cell(profile: Profile, name: str) -> Shaded:
+    test = profile.tests.get(name)
+    return with_interval(test.estimate, " *" * test.trained_on) if test else percent(None)
 
 
 def profile_tables(profiles: Sequence[Profile]) -> list[Table]:
@@ -89,31 +75,32 @@ class Answer:
         own = agents or [
             p.label for p in profiles if (baseline and not p.is_baseline) or p.label != p.built_in
         ]
-        comparisons, unmatched = [], []
+        pairs, unmatched = [], []
         for label in dict.fromkeys(label for label in own if label != baseline):
-            ours = [p for p in profiles if p.label == label and UNSEEN in p.tests]
-            names = [baseline] if baseline else [*(BASELINE_OF[p.track] for p in ours[:1]), LAST_RESORT]
-            envs = {profile.env for profile in ours}
+            ours = [p for p in profiles if p.label == label and _main(p) and not p.sweep]
+            names = [baseline] if baseline else [*(BASELINE_OF[p.given.track] for p in ours[:1]), LAST_RESORT]
+            tasks = {(profile.env, _main(profile)) for profile in ours}
             choices = (
-                [
-                    p
-                    for p in pool
-                    if p.label in (name, f"{name} (published)") and p.env in envs and UNSEEN in p.tests
-                ]
+                [p for p in pool if p.label in (name, f"{name} (published)") and (p.env, _main(p)) in tasks]
                 for name in names
                 for pool in ([p for p in profiles if p.label != label], published)
             )
             if theirs := next(filter(None, choices), None):
-                comparisons.append(Comparison.of(ours, theirs))
+                pairs.append((ours, theirs))
             elif ours:
                 unmatched.append(label)
-        shown = [p for p in profiles if p.label in own] + [b for found in comparisons for _, b in found.pairs]
+        comparisons = [found for pair in pairs for found in against_the_last(pair, among=len(pairs))]
+        shown = [p for p in profiles if p.label in own]
+        shown += [panel.profiles[-1] for found in comparisons for panel in found.panels]
         distinct = {(p.env, p.plan, p.label): p for p in shown or profiles}
         return cls(comparisons, list(distinct.values()), unmatched)
 
     @property
     def verdicts(self) -> list[str]:
-        lines = [f"{found.verdict}\n{' '.join(found.warnings)}".strip() for found in self.comparisons]
+        lines = []
+        for found in self.comparisons:
+            caveats = (text for text in (found.explanation, *found.warnings) if text not in found.verdict)
+            lines.append(f"{found.verdict}\n{' '.join(caveats)}".strip())
         lines += [
             f"{label} has no baseline on its games. Add `random` to the suite." for label in self.unmatched
         ]
@@ -124,16 +111,19 @@ class Answer:
         lines = []
         for track in TRACKS:
             ranked = (
-                [p for p in group if p.track == track and not p.is_baseline and UNSEEN in p.tests]
+                [
+                    p
+                    for p in group
+                    if p.given.track == track and not (p.is_baseline or p.sweep) and UNSEEN in p.tests
+                ]
                 for group in _by_game(self.shown)
             )
             leaders = [group[0] for group in ranked if group]
             if leaders:
                 counts = Counter(profile.label for profile in leaders).most_common()
                 who = ", ".join(f"{label} in {count}" for label, count in counts)
-                lines.append(
-                    f"In the track {track}, the best on unseen worlds is {who} of {len(leaders)} games and plans."
-                )
+                best = f"the best on unseen worlds is {who} of {len(leaders)} games and plans"
+                lines.append(f"In the track {track}, {best}. {lacking(self.shown)}".strip())
         return lines
 
     def section(self, styles: Mapping[str, Style]) -> Section:
@@ -158,8 +148,9 @@ class Answer:
 
 
 def _left_out(group: Sequence[Profile]) -> str:
-    counts = {name: count for profile in group for name, count in profile.left_out.items()}
+    counts = {
+        name: test.left_out for profile in group for name, test in profile.tests.items() if test.left_out
+    }
     return "".join(
-        f" The shift {name} leaves out {count} worlds that it has no proof for."
-        for name, count in counts.items()
+        f" The shift {name} leaves out {n} worlds that it has no proof for." for name, n in counts.items()
     )

@@ -2,51 +2,65 @@
 
 from collections.abc import Sequence
 
-from f3_agents.bench.entries import Entry
+from f3_agents.bench.comparing.groups import SeedGroup
 from f3_agents.bench.report.document import Section, Shaded, Table
 from f3_agents.bench.report.leaderboard import completed, conditions
-from f3_agents.contract.evaluation.episodes import Episode, summarise
-from f3_agents.contract.storage.records import PASSES
+from f3_agents.contract.evaluation.worldscores import totals_of
+from f3_agents.contract.storage.records import PASSES, Totals
+from f3_agents.contract.training.preparation import BUDGET
 
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
 GENERATED = [f"medium/test/{number}" for number in range(5)]
+LEARNERS = ("ga", "dqn", "ppo", "neat", "neat-baldwin", "neat-lamarck", "erl")
 
 
-def _on(entry: Entry, worlds: Sequence[str], kind: str) -> list[Episode]:
-    group = "authored" if worlds[0] in DISTRICTS else "test"
-    tables = [run.episodes(group, kind) for run in entry.runs]
-    return [episode for table in tables for world in worlds for episode in table.where("world", world)]
+def _part(worlds: Sequence[str]) -> str:
+    return "authored" if worlds[0] in DISTRICTS else "test"
 
 
-def _world_cell(entry: Entry, world: str) -> str:
-    clean, sticky = (_on(entry, [world], kind) for kind in PASSES)
-    if not clean:
+def totals_on(groups: Sequence[SeedGroup], worlds: Sequence[str], kind: str = "clean") -> Totals:
+    return totals_of(
+        *(run.where("world", worlds) for group in groups for run in group.scores(_part(worlds), kind))
+    )
+
+
+def _world_cell(group: SeedGroup, world: str) -> str:
+    clean, sticky = (totals_on([group], [world], kind) for kind in PASSES)
+    if not clean.played:
         return "-"
-    wins = [sum(episode.completed for episode in played) for played in (clean, sticky)]
-    exposure = "/".join(dict.fromkeys(episode.exposure for episode in clean))
-    return Shaded(f"{wins[0]}, {wins[1]} of {len(clean)}\n{exposure}", wins[0] / len(clean))
+    marks = (mark for run in group.scores(_part([world])) for mark in run.where("world", [world])["exposure"])
+    text = f"{clean.completed}, {sticky.completed} of {clean.played}\n{'/'.join(dict.fromkeys(marks))}"
+    return Shaded(text, clean.completed / clean.played)
 
 
-def article_table(entries: Sequence[Entry]) -> Section:
-    listed = [entry for entry in entries if _on(entry, DISTRICTS, "clean")]
+def _is_the_articles(group: SeedGroup) -> bool:
+    result = group.runs[0].result
+    protocol = (
+        result.built_in in LEARNERS and result.budget == BUDGET and group.plan in ("single", "generalization")
+    )
+    return protocol and totals_on([group], DISTRICTS).played > 0
+
+
+def article_table(groups: Sequence[SeedGroup]) -> Section:
+    listed = [group for group in groups if _is_the_articles(group)]
     parts = {"Districts": DISTRICTS, "Generated": GENERATED}
     totals = Table(
         "Totals",
         ["Agent", "Plan", *(f"{name}\n{kind}" for name in parts for kind in PASSES), "Conditions"],
         [
             [
-                e.label,
-                e.plan,
-                *(completed(summarise(_on(e, w, kind))) for w in parts.values() for kind in PASSES),
-                conditions(e),
+                g.label,
+                g.plan,
+                *(completed(totals_on([g], w, kind)) for w in parts.values() for kind in PASSES),
+                conditions(g),
             ]
-            for e in listed
+            for g in listed
         ],
     )
     each = Table(
         "Each world: clean and sticky completions, and the world's exposure",
         ["Agent", "Plan", *DISTRICTS, *GENERATED],
-        [[e.label, e.plan, *(_world_cell(e, world) for world in DISTRICTS + GENERATED)] for e in listed],
+        [[g.label, g.plan, *(_world_cell(g, world) for world in DISTRICTS + GENERATED)] for g in listed],
         folded=True,
     )
     return Section(

@@ -4,20 +4,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from f3_agents.bench.entries import Entry, Finished, load_entries, tiers_of
-from f3_agents.bench.profiles import Profile, profiles_of
-from f3_agents.bench.report import article, comparisons, figures, formats, leaderboard
+from f3_agents.bench.comparing.groups import SeedGroup, by_env, tiers_of
+from f3_agents.bench.comparing.methods import load_groups
+from f3_agents.bench.comparing.profiles import Profile, profiles_of
+from f3_agents.bench.report import aggregates, article, costs, figures, formats, leaderboard, learning
 from f3_agents.bench.report.answer import Answer, profile_tables
 from f3_agents.bench.report.document import Section
+from f3_agents.bench.report.notices import notices_about
 from f3_agents.bench.report.plots import Style, styles_for
+from f3_agents.bench.report.sweeps import sweeps
+from f3_agents.bench.scoring.runs import ScoredRun, saved_runs
+from f3_agents.bench.scoring.table import HELD_OUT
 from f3_agents.contract.agents.tracks import BASELINE_OF
-from f3_agents.contract.evaluation.episodes import repeats
 from f3_agents.contract.storage.files import write_atomically, write_json, write_table
 from f3_agents.contract.storage.records import PASSES
 from f3_envs.errors import unknown
 
 REPORT_FORMAT = 1
 PAGE = "report.html"
+MANY_EPISODES = 100_000  # about 15 MB of CSV
 _RUN_COLUMNS = ("agent", "env", "plan", "run_seed")
 EPISODE_COLUMNS = (
     *_RUN_COLUMNS,
@@ -27,70 +32,78 @@ EPISODE_COLUMNS = (
 
 
 def _sections(
-    entries: Sequence[Entry], contests: Sequence[comparisons.Contest], styles: Mapping[str, Style]
+    groups: Sequence[SeedGroup], contests: Sequence[aggregates.Contest], styles: Mapping[str, Style]
 ) -> list[Section]:
     return [
-        comparisons.aggregates(contests),
-        leaderboard.leaderboard(entries),
+        aggregates.aggregates(contests),
+        leaderboard.leaderboard(groups),
         Section(
             "gaps",
             "Training beside unseen worlds",
             "Clean completion, compared within a tier so that difficulty is not read as memorisation. Training "
             "scores come from a fixed sample of up to 100 worlds a tier that the policy really played.",
-            leaderboard.gap_tables(entries),
-            figures.gap_figures(entries),
+            leaderboard.gap_tables(groups),
+            figures.gap_figures(groups),
         ),
-        Section(
-            "learning",
-            "Learning",
-            "The gain rule compares medians over seeds, on the selection episodes: the selected policy has more "
-            "completions than the initial one, or as many and at least 5 points more progress. The best of "
-            "several equal candidates often meets it, so a gain that luck could explain is marked as within noise.",
-            comparisons.gain_tables(entries),
-            figures.curve_figures(entries, styles),
-        ),
-        article.article_table(entries),
-        leaderboard.rhae_section(entries),
-        comparisons.costs(entries),
+        learning.learning(groups, styles),
+        article.article_table(groups),
+        leaderboard.rhae_section(groups),
+        costs.costs(groups),
         Section(
             "replays",
             "Replays",
             "The first episode on a tier's first world, however it went. Long episodes are cut short. "
             "A report never imports a user's game, so those have none: use `f3 watch`.",
-            pictures=figures.replays(entries),
+            pictures=figures.replays(groups),
         ),
     ]
 
 
-def _entry_data(entry: Entry, rivals: Sequence[Entry]) -> dict[str, Any]:
-    groups = {
-        group: {
-            kind: {tier: entry.totals(group, kind, tier).to_dict() for tier in tiers_of([entry], group)}
+def _group_data(group: SeedGroup, profile: Profile | None, rivals: Sequence[SeedGroup]) -> dict[str, Any]:
+    totals = {
+        key: {
+            kind: {tier: group.totals(part, kind, tier).to_dict() for tier in tiers_of([group], part)}
             for kind in PASSES
         }
-        for group in ("unseen", "train", "validation", "authored")
+        for key, part in {
+            "unseen": HELD_OUT,
+            "train": "train",
+            "validation": "validation",
+            "authored": "authored",
+        }.items()
     }
     return {
-        "agent": entry.label,
-        "env": entry.env,
-        "plan": entry.plan,
-        "seeds": [run.seed for run in entry.runs],
-        "tested": entry.runs[0].tested,
-        "conditions": entry.conditions.to_dict(),
-        "repeats": {run.seed: repeats(run.episodes("test")) for run in entry.runs},
-        "profile": Profile.of(entry).means,
-        "beats_blind_play": leaderboard.beats_blind_play(entry, rivals),
-        "meets_gain_rule": comparisons.gained(entry),
-        "gain_is_clear": comparisons.gained_clearly(entry),
-        **groups,
-        "costs": comparisons.costs_of(entry),
+        "agent": group.label,
+        "env": group.env,
+        "plan": group.plan,
+        "seeds": [run.seed for run in group.runs],
+        "left_out": list(map(str, group.lacks)),
+        "tested": group.tested,
+        "conditions": group.conditions.to_dict(),
+        "repeats": {run.seed: run.scores("test").repeats for run in group.runs},
+        "profile": profile.means if profile else {},
+        "beats_blind_play": leaderboard.beats_blind_play(group, rivals),
+        "meets_gain_rule": learning.gained(group),
+        "gain_is_clear": learning.gained_clearly(group),
+        "curve_area": learning.curve_area(group),
+        **totals,
+        "costs": costs.costs_of(group),
     }
 
 
-def _runs(entries: Sequence[Entry]) -> Iterator[tuple[dict[str, Any], Finished]]:
-    for entry in entries:
-        for run in entry.runs:
-            yield dict(zip(_RUN_COLUMNS, (entry.label, entry.env, entry.plan, run.seed), strict=True)), run
+def _runs(groups: Sequence[SeedGroup]) -> Iterator[tuple[dict[str, Any], ScoredRun]]:
+    for group in groups:
+        for run in group.runs:
+            yield dict(zip(_RUN_COLUMNS, (group.label, group.env, group.plan, run.seed), strict=True)), run
+
+
+def _episodes(groups: Sequence[SeedGroup]) -> Iterator[dict[str, Any]]:
+    """Read again, a file at a time."""
+    names = {(run.file, run.folder): own for own, run in _runs(groups)}
+    for file in dict.fromkeys(file for file, _ in names):
+        for folder, _, scores in saved_runs(file):
+            if scores and (own := names.get((file, folder))):
+                yield from (own | row for row in scores.rows())
 
 
 class Report(NamedTuple):
@@ -99,42 +112,54 @@ class Report(NamedTuple):
     notices: list[str]
 
 
-def _narrowed(entries: list[Entry], agents: Sequence[str], baseline: str | None) -> list[Entry]:
+def _narrowed(groups: list[SeedGroup], agents: Sequence[str], baseline: str | None) -> list[SeedGroup]:
     """The agents that are named, with those that they are measured against."""
-    labels = list(dict.fromkeys(entry.label for entry in entries))
+    labels = list(dict.fromkeys(group.label for group in groups))
     for name in set(agents) - set(labels):
         raise unknown("agent", name, labels)
     rivals = (
-        {baseline} if baseline else {BASELINE_OF[entry.track] for entry in entries if entry.label in agents}
+        {baseline} if baseline else {BASELINE_OF[group.track] for group in groups if group.label in agents}
     )
-    return [
-        entry for entry in entries if not agents or entry.label in {*agents, *rivals} or entry.is_baseline
-    ]
+    return [group for group in groups if not agents or group.label in {*agents, *rivals} or group.is_baseline]
 
 
 def write_report(
-    folders: Sequence[Path], out: Path, agents: Sequence[str] = (), baseline: str | None = None
+    folders: Sequence[Path],
+    out: Path,
+    agents: Sequence[str] = (),
+    baseline: str | None = None,
+    episodes: bool = False,
 ) -> Report:
-    """Merge the runs under `folders` into files in `out`."""
-    entries, notices = load_entries(folders)
-    entries = _narrowed(entries, agents, baseline)
-    profiles, contests = profiles_of(entries), comparisons.contests(entries)
-    answer = Answer.of(profiles, agents, baseline)
-    lead, styles = (
-        answer.verdicts,
-        styles_for([p.label for p in answer.shown] + [entry.label for entry in entries]),
-    )
-    sections = [answer.section(styles), *_sections(entries, contests, styles)]
-    if len(answer.shown) < len(profiles):
-        sections.insert(
-            1, Section("profiles", "Every agent's profile", "As above.", profile_tables(profiles))
+    """Merge the runs under `folders` into files in `out`. Many episodes are written only if asked for."""
+    groups, left_out = load_groups(folders)
+    agents = [
+        own for name in agents for own in [g.label for g in groups if g.runs[0].label == name] or [name]
+    ]
+    groups = _narrowed(groups, agents, baseline)
+    profiles, contests = profiles_of(groups), aggregates.contests(groups)
+    answer, notices = Answer.of(profiles, agents, baseline), notices_about(groups, profiles, left_out)
+    winners, swept = sweeps(groups)
+    lead = winners + answer.verdicts
+    styles = styles_for([profile.label for profile in answer.shown] + [group.label for group in groups])
+    every = profile_tables(profiles) if len(answer.shown) < len(profiles) else []
+    sections = [
+        swept,
+        answer.section(styles),
+        Section("profiles", "Every agent's profile", "As above.", every),
+    ]
+    sections = [
+        each for each in (*sections, *_sections(groups, contests, styles)) if each.tables or each.pictures
+    ]
+    count = sum(run.table.total("played") for _, run in _runs(groups) if run.table)
+    if episodes or count <= MANY_EPISODES:
+        write_table(out / "episodes.csv", formats.as_csv(EPISODE_COLUMNS, _episodes(groups)))
+    else:
+        notices.append(
+            f"episodes.csv is not written, since it would have {count:,} rows. --episodes writes it."
         )
-    sections = [section for section in sections if section.tables or section.pictures]
-    episodes = (names | row for names, run in _runs(entries) if run.scores for row in run.scores.rows())
-    curves = [names | row for names, run in _runs(entries) for row in run.result.curve]
+    curves = [names | row for names, run in _runs(groups) for row in run.result.curve]
     write_atomically(out / PAGE, formats.as_html(lead, notices, sections).encode())
     write_atomically(out / "report.md", formats.as_markdown(lead, notices, sections).encode())
-    write_table(out / "episodes.csv", formats.as_csv(EPISODE_COLUMNS, episodes))
     write_table(
         out / "curves.csv", formats.as_csv(list({key: None for row in curves for key in row}), curves)
     )
@@ -142,12 +167,13 @@ def write_report(
         write_atomically(out / formats.FIGURES / picture.file, picture.content)
         if picture.svg:
             write_atomically((out / formats.FIGURES / picture.file).with_suffix(".svg"), picture.svg)
-    rivals = leaderboard.by_env(entries)
+    rivals, found = by_env(groups), {(p.label, p.env, p.plan): p for p in profiles}
     data = {
         "format": REPORT_FORMAT,
         "notices": notices,
+        "sweeps": winners,
         "comparisons": [comparison.to_dict() for comparison in answer.comparisons],
-        "entries": [_entry_data(entry, rivals[entry.env]) for entry in entries],
+        "entries": [_group_data(g, found.get((g.label, g.env, g.plan)), rivals[g.env]) for g in groups],
         "aggregates": [contest.to_dict() for contest in contests],
     }
     write_json(out / "report.json", data)

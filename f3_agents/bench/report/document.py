@@ -12,6 +12,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]  # a line break in a cell starts a quieter second line
     folded: bool = False
+    keys: int = 1  # the first columns, which name a row
 
 
 @dataclass(frozen=True)

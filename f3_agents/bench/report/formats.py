@@ -1,4 +1,4 @@
-"""HTML, Markdown, CSV and LaTeX, in each of which a user's text stays text."""
+"""HTML, Markdown and CSV, in each of which a user's text stays text."""
 
 import base64
 import csv
@@ -14,15 +14,6 @@ import jinja2
 from f3_agents.bench.report.document import Picture, Section, Table
 
 FIGURES = "figures"
-_LATEX = {symbol: f"\\{symbol}" for symbol in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-}
 
 
 def _data_url(picture: Picture) -> str:
@@ -51,24 +42,6 @@ def markdown_table(table: Table) -> str:
 
 def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
     return "\n\n".join([*map(_escaped, notes), markdown_table(table), _escaped(table.title)]) + "\n"
-
-
-def _latex(text: str) -> str:
-    """Braces keep `[` and `*` from being read as part of a line break, and `--` from becoming a dash."""
-    return re.sub(
-        r'[\\&%$#_{}~^<>|"\[\]*`]|-(?=-)',
-        lambda found: _LATEX.get(found[0], f"{{{found[0]}}}"),
-        " ".join(text.split()),
-    )
-
-
-def as_latex(table: Table, caption: str) -> str:
-    """A float that needs only the booktabs package."""
-    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
-    columns = "ll" + "r" * (len(table.header) - 2)
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(f'{caption} {table.title}')}}}"]
-    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
 
 
 def as_markdown(lead: Sequence[str], notices: Sequence[str], sections: Sequence[Section]) -> str:

@@ -3,47 +3,36 @@
 import functools
 from collections.abc import Sequence
 
-from f3_agents.bench.entries import Entry, tiers_of
+from f3_agents.bench.comparing.groups import SeedGroup, by_env, tiers_of
+from f3_agents.bench.comparing.profiles import in_seeds
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, score_cell
+from f3_agents.bench.scoring.table import HELD_OUT
 from f3_agents.contract.agents.tracks import TRACKS
-from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.storage.records import PASSES, Totals
-from f3_agents.stats.means import mean_over_runs
-from f3_agents.stats.seeds import surely_better
+from f3_agents.stats.seeds import Runs, surely_better
 from f3_envs.game import heading
 from f3_envs.registry import short_name
 
 
-def by_env(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
-    return {
-        env: [entry for entry in entries if entry.env == env] for env in dict.fromkeys(e.env for e in entries)
-    }
-
-
-@functools.lru_cache(maxsize=4096)
-def unseen_score(entry: Entry) -> float | None:
-    """Its headline score on all the unseen test worlds."""
-    return mean_over_runs(entry.by_world("unseen", entry.game.headline))
-
-
-def ranked(entries: Sequence[Entry]) -> list[Entry]:
-    scored = (entry for entry in entries if unseen_score(entry) is not None)
-    return sorted(scored, key=lambda entry: -(unseen_score(entry) or 0))
+def ranked(groups: Sequence[SeedGroup]) -> list[SeedGroup]:
+    scored = (group for group in groups if group.held_out_score is not None)
+    return sorted(scored, key=lambda group: -(group.held_out_score or 0))
 
 
 @functools.lru_cache(maxsize=16)
-def _blind_scores(baseline: Entry) -> list[dict[str, float]]:
-    return baseline.by_world("unseen", baseline.game.headline)
+def _held_out(group: SeedGroup) -> Runs:
+    return list(group.by_seed(group.scores(HELD_OUT)).values())
 
 
-def beats_blind_play(entry: Entry, rivals: Sequence[Entry]) -> bool | None:
+def beats_blind_play(group: SeedGroup, rivals: Sequence[SeedGroup]) -> bool | None:
     """Whether its headline score is clearly above every baseline's. None if there is none to compare."""
-    ours = entry.by_world("unseen", entry.game.headline)
-    baselines = [rival for rival in rivals if rival.is_baseline and rival.course == entry.course]
-    others = [theirs for rival in baselines if (theirs := _blind_scores(rival))]
+    baselines = [
+        rival for rival in rivals if rival.is_baseline and rival.held_out_content == group.held_out_content
+    ]
+    ours, others = _held_out(group), list(filter(None, map(_held_out, baselines)))
     return (
         all(surely_better(ours, theirs) for theirs in others)
-        if ours and others and not entry.is_baseline
+        if ours and others and not group.is_baseline
         else None
     )
 
@@ -52,37 +41,36 @@ def completed(totals: Totals) -> str:
     return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
 
 
-def deathless(episodes: Sequence[Episode]) -> Shaded:
-    count = sum(episode.completed and not episode.deaths for episode in episodes)
-    return percent(count / len(episodes), f"\n{count}/{len(episodes)}")
+def deathless(group: SeedGroup) -> Shaded | None:
+    """None in a game that counts no deaths."""
+    count, played = (sum(sum(run[key]) for run in group.scores(HELD_OUT)) for key in ("deathless", "played"))
+    return percent(count / played, f"\n{count}/{played}") if count >= 0 and played else None
 
 
-def conditions(entry: Entry) -> str:
-    departures = dict.fromkeys(text for run in entry.runs for text in run.result.conditions.departures)
-    if not entry.runs[0].tested:
-        departures["not scored on test worlds"] = None
-    return str(entry.conditions.replace(departures=list(departures)))
+def conditions(group: SeedGroup) -> str:
+    parts = [str(group.conditions), *([] if group.tested else ["not scored on test worlds"])]
+    return "; ".join(parts + [f"lacks {run}" for run in group.lacks])
 
 
-def _board(title: str, entries: list[Entry]) -> Table:
-    tiers, rows = tiers_of(entries, "unseen"), []
-    has_deaths, detail = entries[0].episodes("unseen")[0].deaths is not None, entries[0].game.detail
-    for entry in sorted(entries, key=lambda entry: (entry.is_baseline, TRACKS.index(entry.track))):
-        clean = entry.totals("unseen")
-        last = deathless(entry.episodes("unseen")) if has_deaths else score_cell(detail, clean.of(detail))
-        warning = "\nno better than blind play" if beats_blind_play(entry, entries) is False else ""
-        seeds = f"\n{len(entry.runs)} seed{'s' * (len(entry.runs) > 1)}"
-        cells = [completed(entry.totals("unseen", kind, tier)) for kind in PASSES for tier in tiers]
-        track = "every" if entry.is_baseline else entry.track
+def _board(title: str, groups: list[SeedGroup]) -> Table:
+    tiers, rows = tiers_of(groups, HELD_OUT), []
+    has_deaths, detail = deathless(groups[0]) is not None, groups[0].game.detail
+    for group in sorted(groups, key=lambda group: (group.is_baseline, TRACKS.index(group.track))):
+        clean = group.totals(HELD_OUT)
+        last = deathless(group) or score_cell(detail, clean.of(detail))
+        warning = "\nno better than blind play" if beats_blind_play(group, groups) is False else ""
+        seeds = f"\n{in_seeds(len(_held_out(group)))}"
+        cells = [completed(group.totals(HELD_OUT, kind, tier)) for kind in PASSES for tier in tiers]
+        track = "every" if group.is_baseline else group.track
         rows.append(
             [
-                entry.label + warning,
+                group.label + warning,
                 track,
-                entry.plan + seeds,
+                group.plan + seeds,
                 last,
                 completed(clean),
                 *cells,
-                conditions(entry),
+                conditions(group),
             ]
         )
     by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
@@ -92,41 +80,41 @@ def _board(title: str, entries: list[Entry]) -> Table:
     )
 
 
-def leaderboard(entries: Sequence[Entry]) -> Section:
+def leaderboard(groups: Sequence[SeedGroup]) -> Section:
     return Section(
         "leaderboard",
         "Unseen worlds",
         "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
-        "all seeds. Agents are ranked by headline score, within their track. In the sticky pass the last action "
+        "all seeds. The tier novel is a shift, and no total has it. "
+        "Agents are ranked by headline score, within their track. In the sticky pass the last action "
         "repeats a quarter of the time. An agent is no better than blind play unless its gain in that score over "
         "each baseline passes a one-sided test at 5%, across worlds and seeds.",
-        [_board(title, listed) for title, listed in rankings(entries).items()],
+        [_board(title, listed) for title, listed in rankings(groups).items()],
     )
 
 
-def rankings(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+def rankings(groups: Sequence[SeedGroup]) -> dict[str, list[SeedGroup]]:
     """Best first, under a title for each game, or for each set of worlds that a game's agents were scored on."""
     found = {}
-    for env, listed in by_env(entries).items():
-        courses = list(dict.fromkeys(entry.course for entry in listed if unseen_score(entry) is not None))
-        for number, course in enumerate(courses, 1):
-            title = short_name(env) + (
-                f", set {number} ({len(course[0])} worlds)" if len(courses) > 1 else ""
-            )
-            found[title] = ranked([entry for entry in listed if entry.course == course])
+    for env, listed in by_env(ranked_by_env(groups)).items():
+        contents = list(dict.fromkeys(group.held_out_content for group in listed))
+        for number, content in enumerate(contents, 1):
+            own = [group for group in listed if group.held_out_content == content]
+            which = f", set {number} ({own[0].totals(HELD_OUT).worlds} worlds)" * (len(contents) > 1)
+            found[short_name(env) + which + ", tuning worlds" * (not own[0].tested)] = own
     return found
 
 
-def ranked_by_env(entries: Sequence[Entry]) -> list[Entry]:
-    return [entry for listed in by_env(entries).values() for entry in ranked(listed)]
+def ranked_by_env(groups: Sequence[SeedGroup]) -> list[SeedGroup]:
+    return [group for listed in by_env(groups).values() for group in ranked(listed)]
 
 
-def gaps(entry: Entry) -> dict[str, tuple[float | None, float | None, float | None]]:
+def gaps(group: SeedGroup) -> dict[str, tuple[float | None, float | None, float | None]]:
     """For each tier that it trained on: completion on training, validation and unseen worlds."""
     found = {}
-    for tier in tiers_of([entry], "train"):
+    for tier in tiers_of([group], "train"):
         train, validation, unseen = (
-            entry.totals(group, tier=tier).completion for group in ("train", "validation", "unseen")
+            group.totals(part, tier=tier).completion for part in ("train", "validation", HELD_OUT)
         )
         found[tier] = train, validation, unseen
     return found
@@ -136,51 +124,62 @@ def _points(train: float | None, unseen: float | None) -> str:
     return "-" if train is None or unseen is None else f"{round(100 * (train - unseen)):+d}"
 
 
-def _returns(entry: Entry, tier: str) -> str:
-    totals = (entry.totals(group, tier=tier) for group in ("train", "unseen"))
+def _returns(group: SeedGroup, tier: str) -> str:
+    totals = (group.totals(part, tier=tier) for part in ("train", HELD_OUT))
     return ", ".join(score_cell("return", each.mean_return) for each in totals)
 
 
-def gap_tables(entries: Sequence[Entry]) -> list[Table]:
+def held_out_name(groups: Sequence[SeedGroup]) -> str:
+    return " or ".join(dict.fromkeys(run.table.main for group in groups for run in group.runs if run.table))
+
+
+def gap_tables(groups: Sequence[SeedGroup]) -> list[Table]:
     tables = []
-    for env, listed in by_env(entries).items():
+    for env, listed in by_env(groups).items():
         with_return = listed[0].game.detail == "return"
         rows = [
             [
-                entry.label,
-                entry.plan,
+                group.label,
+                group.plan,
                 tier,
                 *map(percent, shares),
                 _points(shares[0], shares[2]),
-                *([_returns(entry, tier)] if with_return else []),
-                "" if number else conditions(entry),
+                *([_returns(group, tier)] if with_return else []),
+                "" if number else conditions(group),
             ]
-            for entry in listed
-            for number, (tier, shares) in enumerate(gaps(entry).items())
+            for group in listed
+            for number, (tier, shares) in enumerate(gaps(group).items())
         ]
-        header = ["Agent", "Plan", "Tier", "Training", "Validation", "Unseen", "Gap\npoints"]
+        header = [
+            "Agent",
+            "Plan",
+            "Tier",
+            "Training",
+            "Validation",
+            held_out_name(listed).title(),
+            "Gap\npoints",
+        ]
         header += ["Return\ntraining, unseen", "Conditions"] if with_return else ["Conditions"]
         tables += [Table(short_name(env), header, rows, folded=len(rows) > 20)] if rows else []
     return tables
 
 
-def rhae_section(entries: Sequence[Entry]) -> Section:
+def rhae_section(groups: Sequence[SeedGroup]) -> Section:
     tables = []
-    for title, listed in rankings(entries).items():
-        tiers = tiers_of(listed, "unseen")
-        groups = [("unseen", kind, tier) for kind in PASSES for tier in tiers]
-        scores = [[entry.totals(*group).rhae for group in [*groups, ("authored",)]] for entry in listed]
+    for title, listed in rankings(groups).items():
+        parts = [(HELD_OUT, kind, tier) for kind in PASSES for tier in tiers_of(listed, HELD_OUT)]
+        scores = [[group.totals(*part).rhae for part in [*parts, ("authored",)]] for group in listed]
         if any(score is not None for row in scores for score in row):
             header = [
                 "Agent",
                 "Plan",
-                *(f"{tier}\n{kind}" for _, kind, tier in groups),
+                *(f"{tier}\n{kind}" for _, kind, tier in parts),
                 "Classic levels\nclean",
                 "Conditions",
             ]
             rows = [
-                [e.label, e.plan, *map(percent, row), conditions(e)]
-                for e, row in zip(listed, scores, strict=True)
+                [g.label, g.plan, *map(percent, row), conditions(g)]
+                for g, row in zip(listed, scores, strict=True)
             ]
             tables.append(Table(title, header, rows))
     return Section(

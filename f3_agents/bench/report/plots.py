@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from f3_agents.bench.profiles import Profile
+from f3_agents.bench.comparing.profiles import Profile, lacking
 from f3_agents.bench.report.document import Picture
-from f3_agents.stats.seeds import mean_over_runs
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
 
@@ -68,26 +68,34 @@ def picture(figure: Figure, name: str, caption: str) -> Picture:
     return Picture(f"{name}.png", caption, saved(figure), saved(figure, "svg"))
 
 
+def fitted(low: float, high: float) -> tuple[float, float]:
+    """An axis for shares: it takes in the data, and at least five points."""
+    top = min(max(high, low + 0.05), 1)
+    bottom = 0 if low < top / 2 else min(low, top - 0.05)
+    return bottom - 0.04 * (top - bottom), top + 0.04 * (top - bottom)
+
+
 def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, Style], title: str) -> None:
     tests = list(dict.fromkeys(name for profile in profiles for name in profile.tests))
     for row in range(0, len(tests), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f1f3f6", linewidth=0)
     for number, profile in enumerate(profiles):
         offset, (colour, marker, _) = 0.8 * ((number + 0.5) / len(profiles) - 0.5), styles[profile.label]
-        for name, runs in profile.tests.items():
-            (value, low, high), y = mean_over_runs(runs), tests.index(name) + offset
-            fill = "white" if name in profile.trained_on else colour
+        for name, test in profile.tests.items():
+            (value, low, high), y = test.estimate, tests.index(name) + offset
+            fill = "white" if test.trained_on else colour
             axes.plot([low, high], [y, y], color=colour, linewidth=1.2)
             axes.plot(value, y, marker, color=colour, markerfacecolor=fill, markersize=5, clip_on=False)
     axes.set_yticks(range(len(tests)), tests)
+    axes.set_xlim(fitted(*axes.dataLim.intervalx))
     axes.set(
-        xlim=(-0.02, 1.02),
         ylim=(len(tests) - 0.5, -0.5),
         title=title,
         xlabel=METRIC_NAMES[profiles[0].metric],
     )
     axes.tick_params(left=False)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params("x", nbins=5)
 
 
 @matplotlib.rc_context(LOOK)
@@ -98,12 +106,16 @@ def profile_figure(panels: Sequence[Sequence[Profile]], styles: Mapping[str, Sty
     tests = max(len({name for profile in panel for name in profile.tests}) for panel in panels)
     height = 0.9 + tests * max(0.3, 0.1 * max(map(len, panels)))
     keys = [Line2D([], [], color=styles[label].color, marker=styles[label].marker) for label in labels]
-    if any(name in profile.tests for panel in panels for profile in panel for name in profile.trained_on):
+    if any(test.trained_on for panel in panels for profile in panel for test in profile.tests.values()):
         keys.append(Line2D([], [], color="#555555", marker="o", markerfacecolor="white", linestyle=""))
         labels.append("trained on it")
     width = 1.2 + 3.4 * columns
     across = max(1, min(len(labels), int(width / (0.6 + 0.07 * max(map(len, labels))))))
-    figure = Figure((width, rows * height + 0.22 * -(-len(labels) // across)), layout="constrained")
+    lacks = textwrap.wrap(lacking(profile for panel in panels for profile in panel), int(15 * width))
+    lines = -(-len(labels) // across) + len(lacks)
+    figure = Figure((width, rows * height + 0.22 * lines), layout="constrained")
+    if lacks:
+        figure.suptitle("\n".join(lacks), fontsize=8)
     for number, panel in enumerate(panels, 1):
         title = f"{short_name(panel[0].env)}, {panel[0].plan}"
         _draw_profiles(figure.add_subplot(rows, columns, number), panel, styles, title)

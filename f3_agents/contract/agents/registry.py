@@ -7,7 +7,7 @@ from f3_envs.game import Game, ViewKind
 Track: TypeAlias = Literal["raw", "features", "planner", "informed"]  # each is given more than the one before
 
 
-class Entry(NamedTuple):
+class AgentSpec(NamedTuple):
     target: str
     summary: str
     views: tuple[ViewKind, ...] = ("grid", "tiles", "plain")  # the kinds of observation that it can read
@@ -19,46 +19,46 @@ class Entry(NamedTuple):
 
 
 AGENTS = {
-    "ga": Entry(
+    "ga": AgentSpec(
         "f3_agents.zoo.evolution.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"
     ),
-    "dqn": Entry("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning"),
-    "erl": Entry(
+    "dqn": AgentSpec("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning"),
+    "erl": AgentSpec(
         "f3_agents.zoo.evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"
     ),
-    "ppo": Entry("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation"),
-    "ppo-raw": Entry(
+    "ppo": AgentSpec("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation"),
+    "ppo-raw": AgentSpec(
         "f3_agents.zoo.gradient.ppo_raw:RawPPOAgent",
         "PPO on the observation as the env gives it",
         track="raw",
     ),
-    "neat": Entry(
+    "neat": AgentSpec(
         "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
     ),
-    "neat-baldwin": Entry(
+    "neat-baldwin": AgentSpec(
         "f3_agents.zoo.evolution.neat.agents:BaldwinAgent",
         "NEAT whose networks learn, and pass on only their fitness",
     ),
-    "neat-lamarck": Entry(
+    "neat-lamarck": AgentSpec(
         "f3_agents.zoo.evolution.neat.agents:LamarckAgent",
         "NEAT whose networks learn, and pass on what they learned",
     ),
-    "f3": Entry(
+    "f3": AgentSpec(
         "f3_agents.zoo.f3.agent:F3Agent",
         "Learns a game's rules from what it sees, and plans with them",
         ("grid", "tiles"),
         track="planner",
     ),
-    "random": Entry(
+    "random": AgentSpec(
         "f3_agents.zoo.baselines.random_play:RandomAgent", "The strongest kind of random play", baseline=True
     ),
-    "explorer": Entry(
+    "explorer": AgentSpec(
         "f3_agents.zoo.baselines.explorer:ExplorerAgent",
         "Tries every action in every frame that it meets",
         ("grid",),
         True,
     ),
-    "pattern": Entry(
+    "pattern": AgentSpec(
         "f3_agents.zoo.baselines.pattern:PatternAgent",
         "The best fixed repeating key pattern",
         ("tiles",),

@@ -97,3 +97,8 @@ def constructor_settings(cls: type, changes: Mapping[str, Any]) -> dict[str, Any
             raise F3Error(f"Setting {key} must be {wanted}, not {value!r}.")
     defaults = {k: v for k, v in named.items() if isinstance(v, int | float | str) and can_be_saved(v)}
     return {**defaults, **changes}
+
+
+def settings_in_words(settings: Mapping[str, Any]) -> str:
+    """As `--set` takes them."""
+    return ", ".join(f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in settings.items())

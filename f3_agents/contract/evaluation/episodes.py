@@ -1,4 +1,4 @@
-"""Playing a frozen policy, and the scores of its episodes."""
+"""Playing a frozen policy."""
 
 import contextlib
 from collections.abc import Container, Mapping, Sequence
@@ -10,10 +10,9 @@ import numpy as np
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import AgentError, Policy, blame
 from f3_agents.contract.agents.simulator import Simulator
+from f3_agents.contract.agents.tracks import MASKS
 from f3_agents.contract.storage.exposure import Exposure
-from f3_agents.contract.storage.records import Totals
-from f3_agents.stats.means import mean_over_runs, world_means
-from f3_envs.arrays import Array, Ints
+from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
 from f3_envs.runtime.episode import STEPS
@@ -24,11 +23,6 @@ from f3_envs.worlds.sets import WorldSet
 
 BATCH = 512  # episodes played side by side
 MAX_EPISODES = 1_000_000
-_REPEATS = {
-    "train": "repeat a level that it trained on",
-    "validation": "repeat a level that it was selected on",
-    "twin": "are twins of the plan's other worlds",
-}
 
 
 @dataclass(frozen=True)
@@ -69,47 +63,10 @@ class Episode:
         return fields | {"rhae": self.rhae}
 
 
-def summarise(*runs: Sequence[Episode]) -> Totals:
-    """Each run weighs the same, and within it each world, whichever worlds the runs have in common."""
-    played = [list(run) for run in runs]
-    episodes = [episode for run in played for episode in run]
-
-    def mean(metric: Metric) -> float | None:
-        return mean_over_runs(world_means((e.world, e.score(metric)) for e in run) for run in played)
-
-    return Totals(
-        worlds=len({e.world for e in episodes}),
-        played=len(episodes),
-        completed=sum(e.completed for e in episodes),
-        completion=mean("completion"),
-        progress=mean("progress"),
-        rhae=mean("rhae"),
-        mean_return=mean("return"),
-    )
-
-
 def with_twins(episodes: Sequence[Episode], twins: Container[str]) -> list[Episode]:
     return [
         replace(e, exposure="twin") if e.world in twins and e.exposure == "unseen" else e for e in episodes
     ]
-
-
-def repeats(episodes: Sequence[Episode]) -> dict[str, int]:
-    """How many of these episodes' worlds are not unseen, for each reason."""
-    return {mark: len({e.world for e in episodes if e.exposure == mark}) for mark in _REPEATS}
-
-
-def repeats_in_words(test: Sequence[Episode]) -> str:
-    """Why some test worlds are not `unseen`. Empty if all are."""
-    counts, total = repeats(test), len({episode.world for episode in test})
-    if any(episode.exposure == "unknown" for episode in test):
-        return "Not all that this policy has met is known, so no test world counts as unseen."
-    parts = [f"{count} of {total} test worlds {_REPEATS[mark]}." for mark, count in counts.items() if count]
-    left = total - sum(counts.values())
-    outcome = (
-        f"Only the other {left} count as unseen." if left else "So none is unseen: there are too few levels."
-    )
-    return " ".join([*parts, outcome]) if parts else ""
 
 
 def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Ints:
@@ -127,14 +84,26 @@ def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> I
         raise AgentError(f"The policy returned bad actions. {error}") from None
 
 
-def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool) -> Simulator | None:
-    """Begin a policy's episodes in all slots, which the caller has started with the same seeds."""
+def start_policy(
+    policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool, aids: set[str] | None = None
+) -> Simulator | None:
+    """Begin a policy's episodes in all slots, which the caller has started with the same seeds.
+
+    `aids` gains those that the policy takes as it plays.
+    """
+
+    def masks() -> Bools:
+        allowed = slots.action_masks()
+        if aids is not None and not allowed.all():
+            aids.add(MASKS)
+        return allowed
+
     simulator = Simulator(slots) if informed else None
     with blame("The policy"):
         if simulator:
             policy.inform(simulator)  # type: ignore[attr-defined]
         if hasattr(policy, "take_masks"):
-            policy.take_masks(lambda: slots.action_masks())
+            policy.take_masks(masks)
         policy.reset(slots.all.copy(), np.array([derive_seed(seed, "policy") for seed in seeds], np.int64))
     return simulator
 
@@ -146,6 +115,7 @@ def _play_batch(
     exposure: Exposure,
     informed: bool,
     record: bool,
+    aids: set[str],
 ) -> list[Episode]:
     for slot, (_, seed) in enumerate(jobs):
         slots.seed(slot, seed)
@@ -154,7 +124,7 @@ def _play_batch(
         slots.checked_length(slot, slots.engine.reference_from(slots.world(slot).level, state))
         for slot, state in enumerate(slots.states)
     ]
-    simulator = start_policy(policy, slots, [seed for _, seed in jobs], informed)
+    simulator = start_policy(policy, slots, [seed for _, seed in jobs], informed, aids)
     returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
     history = []
     while len(playing):
@@ -199,6 +169,7 @@ def play(
     stream: str,
     options: Mapping[str, Any],
     exposure: Exposure,
+    aids: set[str],
     informed: bool = False,
     record: bool = False,
 ) -> list[Episode]:
@@ -218,5 +189,5 @@ def play(
         for first in range(0, len(jobs), BATCH):
             batch = jobs[first : first + BATCH]
             with contextlib.closing(Slots(worlds, len(batch), **options)) as slots:
-                played += _play_batch(policy, slots, batch, exposure, informed, record)
+                played += _play_batch(policy, slots, batch, exposure, informed, record, aids)
     return played

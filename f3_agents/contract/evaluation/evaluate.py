@@ -1,13 +1,15 @@
 """Judging a policy on any worlds."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from f3_agents.contract.agents.loading import AgentSource
-from f3_agents.contract.evaluation.episodes import Episode, repeats, repeats_in_words, summarise
+from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.evaluation.subject import PolicySource, make_subject
+from f3_agents.contract.evaluation.worldscores import WorldScores, totals_of
 from f3_agents.contract.storage.exposure import EXPOSURES
 from f3_agents.contract.storage.records import Totals
 from f3_envs.arguments import probability
@@ -28,9 +30,14 @@ class Evaluation:
     episodes: list[Episode]
     detail: Metric = "progress"  # the game's score beside completion
 
+    @functools.cached_property
+    def _scores(self) -> WorldScores:
+        return WorldScores.of(self.episodes)
+
     def _totals(self, tier: str | None = None) -> Totals:
         counted = ("unseen",) if self.settings["split"] == "test" else EXPOSURES
-        return summarise([e for e in self.episodes if e.exposure in counted and tier in (None, e.tier)])
+        scores = self._scores.where("exposure", counted)
+        return totals_of(scores if tier is None else scores.where("tier", [tier]))
 
     @property
     def completion(self) -> float | None:
@@ -51,11 +58,11 @@ class Evaluation:
     @property
     def notice(self) -> str:
         """Why the totals leave some test worlds out, if they do."""
-        return repeats_in_words(self.episodes) if self.settings["split"] == "test" else ""
+        return self._scores.repeats_in_words() if self.settings["split"] == "test" else ""
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
-        groups = {mark: [e for e in self.episodes if e.exposure == mark] for mark in EXPOSURES}
+        groups = {mark: self._scores.where("exposure", [mark]) for mark in EXPOSURES}
         return {
             "format": EVALUATION_FORMAT,
             **self._totals().to_dict(),
@@ -63,8 +70,8 @@ class Evaluation:
             "by_tier": {
                 tier: self._totals(tier).to_dict() for tier in dict.fromkeys(e.tier for e in self.episodes)
             },
-            "by_exposure": {mark: summarise(group).to_dict() for mark, group in groups.items() if group},
-            "repeats": repeats(self.episodes),
+            "by_exposure": {mark: totals_of(group).to_dict() for mark, group in groups.items() if group},
+            "repeats": self._scores.repeats,
             "notice": self.notice,
             "episodes": [episode.to_dict() for episode in self.episodes],
         }
@@ -109,6 +116,7 @@ def evaluate(
         cause = f"The plan {chosen_plan.name!r} has no {split} worlds" if split else "No worlds were named"
         raise F3Error(f"{cause}. Name some with --worlds, such as {example_names(game, 'validation')}.")
     sticky = probability("sticky", subject.env_args.get("sticky", 0.0) if sticky is None else sticky)
+    played = subject.play(chosen, episodes, seed, "evaluation", sticky=sticky)
     settings = {
         "env": subject.env,
         "agent": subject.trained.recipe.agent if subject.trained else None,
@@ -122,6 +130,4 @@ def evaluate(
         "seed": seed,
         "env_args": subject.env_args,
     }
-    return Evaluation(
-        settings, subject.play(chosen, episodes, seed, "evaluation", sticky=sticky), game.detail
-    )
+    return Evaluation(settings, played, game.detail)

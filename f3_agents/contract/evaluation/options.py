@@ -1,13 +1,10 @@
-"""The env options under which a policy is trained and judged."""
+"""The env options under which a policy is trained and judged. A game declares the roles of its own."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from f3_envs.errors import F3Error
-
-INTERFACE_OPTIONS = ("obs_mode", "full_action_space")  # a policy works with only the values it was made for
-TRAINING_ONLY = ("sticky", "checkpoint_starts", "start_shift", "threads")  # judging is clean, from the spawn
-VARIABLE = ("twists", "physics")  # an agent may vary these in training, and is judged without
+from f3_envs.game import Game
 
 
 def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -19,26 +16,34 @@ def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(env_args or {})
 
 
-def merged_env_args(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A change to one twist leaves the others as they were."""
-    both = [options.get("twists") for options in (base, changes)]
-    twists = {"twists": both[0] | both[1]} if isinstance(both[0], dict) and isinstance(both[1], dict) else {}
-    return {**base, **changes, **twists}
+def merged_env_args(game: Game, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    tables = (
+        key for key in game.additive_options if all(isinstance(o.get(key), dict) for o in (base, changes))
+    )
+    return {**base, **changes, **{key: base[key] | changes[key] for key in tables}}
 
 
-def judging_options(env_args: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in env_args.items() if key not in TRAINING_ONLY}
+def judging_options(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """Judging is clean, and begins at the level's own start."""
+    return {k: v for k, v in env_args.items() if k not in ("sticky", "threads", *game.start_options)}
 
 
-def variations(env_args: Mapping[str, Any]) -> dict[str, Any]:
-    """The twists and physics among these options, under names such as `twists.palette`."""
+def without_interface(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that make the task, and not the way in which a policy sees and plays it."""
+    return {key: value for key, value in env_args.items() if key not in game.interface}
+
+
+def flattened(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are switched on, with the parts of a table under names such as `twists.palette`."""
     found: dict[str, Any] = {}
-    for key in VARIABLE:
-        value = env_args.get(key)
-        parts = (
-            {f"{key}.{name}": part for name, part in value.items()}
-            if isinstance(value, Mapping)
-            else {key: value}
-        )
-        found |= {name: part for name, part in parts.items() if part is not None and part is not False}
+    for key, value in env_args.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{name}": v for name, v in value.items() if v is not None and v is not False}
+        elif value:
+            found[key] = value
     return found
+
+
+def variations(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a training env's options that a shift could also change."""
+    return flattened({k: v for k, v in env_args.items() if k in ("sticky", *game.training_options)})

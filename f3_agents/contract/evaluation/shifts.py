@@ -6,20 +6,18 @@ from typing import Any
 
 from pydantic import Field
 
-from f3_agents.contract.evaluation.options import (
-    INTERFACE_OPTIONS,
-    check_env_args,
-    merged_env_args,
-    variations,
-)
-from f3_agents.contract.storage.records import Conditions, Record
+from f3_agents.contract.evaluation.options import check_env_args, flattened, merged_env_args
+from f3_agents.contract.storage.base import Record
+from f3_agents.contract.storage.conditions import Given
 from f3_envs.errors import F3Error
 from f3_envs.game import EACH_EPISODE, NOVEL_TIER, Game, Unsolved
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.generation import store_of
 from f3_envs.worlds.sets import World, WorldSet
 
-TRAINED, UNSEEN, STICKY = "trained", "unseen", "sticky"  # with the shifts, the tests of a profile
+# With the shifts, the tests of a profile. A suite's own `worlds` are `extra`, or `tuning` where it has no test.
+TRAINED, UNSEEN, TUNING, EXTRA = "trained", "unseen", "tuning", "extra"
+STICKY = "sticky"
 SAMPLE_PER_TIER = 40  # of the unseen worlds, for a shift that changes only options
 
 
@@ -28,11 +26,15 @@ class ShiftSpec(Record):
     worlds: list[str] = Field(default_factory=list)  # by default, a sample of the unseen ones
     levels: dict[str, str] = Field(default_factory=dict)  # the text of those from files
 
-    def was_trained_on(self, conditions: Conditions) -> bool:
+    @property
+    def content(self) -> tuple[dict[str, Any], list[str]]:
+        """A level from a file is known by its text, wherever the file is."""
+        return self.env_args, [self.levels.get(name, name) for name in self.worlds]
+
+    def was_trained_on(self, given: Given) -> bool:
         """Whether training varied an option that this shift changes."""
-        pairs = itertools.product(variations(self.env_args), conditions.trained_under)
-        varied = any(trained in (ours, ours.partition(".")[0]) for ours, trained in pairs)
-        return varied or bool(self.env_args.get(STICKY) and conditions.training_sticky)
+        pairs = itertools.product(flattened(self.env_args), given.trained_under)
+        return any(trained in (ours, ours.partition(".")[0]) for ours, trained in pairs)
 
 
 def standard_shifts(game: Game) -> dict[str, ShiftSpec]:
@@ -44,11 +46,11 @@ def standard_shifts(game: Game) -> dict[str, ShiftSpec]:
 
 def own_shift(game: Game, name: str, env_args: dict[str, Any], worlds: WorldSet) -> ShiftSpec:
     """A user's, checked."""
-    if name in (TRAINED, UNSEEN, *game.shifts):
+    if name in (TRAINED, UNSEEN, TUNING, *game.shifts):
         raise F3Error(f"A profile already has a test called {name!r}. Give this shift another name.")
     if not env_args and not len(worlds):
         raise F3Error("A shift needs env_args, worlds or both.")
-    for key in check_env_args(env_args).keys() & set(INTERFACE_OPTIONS):
+    for key in check_env_args(env_args).keys() & game.interface.keys():
         raise F3Error(f"A policy is made for one {key}, so no shift can change it.")
     Slots(worlds, 1, **env_args).close()
     return ShiftSpec(env_args=env_args, worlds=list(worlds.names), levels=worlds.file_texts())
@@ -78,9 +80,9 @@ def shift_worlds(shift: ShiftSpec, unseen: WorldSet, env_args: dict[str, Any]) -
         ]
         first = [k for ranges in tiers for k in itertools.islice(itertools.chain(*ranges), SAMPLE_PER_TIER)]
         chosen = WorldSet(game, [unseen[k].name for k in first], unseen.file_texts())
-    options = merged_env_args(env_args, shift.env_args)
+    options = merged_env_args(game, env_args, shift.env_args)
     risky = {key: options[key] for key in game.risky_options if key in shift.env_args}
-    if not risky or EACH_EPISODE in variations(risky).values():
+    if not risky or EACH_EPISODE in flattened(risky).values():
         return chosen, 0
     proved = [world.name for world in chosen if _is_proved(game, world, risky)]
     return WorldSet(game, proved, chosen.file_texts()), len(chosen) - len(proved)

@@ -4,7 +4,7 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -15,9 +15,9 @@ from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import Episode, play, with_twins
 from f3_agents.contract.evaluation.options import check_env_args, merged_env_args
 from f3_agents.contract.evaluation.samples import SAMPLE_PER_TIER, fixed_sample, known_worlds, recorded_worlds
+from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
-from f3_agents.contract.storage.records import Conditions
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
@@ -49,6 +49,7 @@ class Subject:
     env_args: dict[str, Any]
     exposure: Exposure
     trained: TrainedPolicy | None  # None for a policy from elsewhere
+    aids: set[str] = field(default_factory=set)  # those that it has taken while it played here
 
     @property
     def env(self) -> str:
@@ -60,11 +61,9 @@ class Subject:
 
     @property
     def conditions(self) -> Conditions | None:
-        """What it was given in training, where that is recorded."""
-        if self.trained is None or self.trained.history is None:
-            return None
-        recipe = self.trained.recipe
-        return self.trained.history.conditions.with_track(recipe.agent if recipe.built_in else None)
+        """What it was given, where its training is recorded."""
+        history = self.trained and self.trained.history
+        return history.conditions.with_aids(self.aids) if history else None
 
     def plan(self, source: PlanSource | None = None) -> WorldPlan:
         """The plan asked for, or else the policy's own, or else `procedural`."""
@@ -101,6 +100,7 @@ class Subject:
                 stream=stream,
                 options=self.env_args | options,
                 exposure=self.exposure,
+                aids=self.aids,
                 informed=self.informed,
                 record=record,
             )
@@ -140,7 +140,7 @@ def make_subject(
             if changes.get(key, made_for[key]) != made_for[key]:
                 raise F3Error(f"This policy was made for {key}={made_for[key]!r}. Leave {key} as it is.")
         return Subject(
-            policy.policy, game, merged_env_args(recipe.env_args, changes), policy.exposure, policy
+            policy.policy, game, merged_env_args(game, recipe.env_args, changes), policy.exposure, policy
         )
     if env is None:
         raise F3Error("A policy from elsewhere does not say which game it plays. Pass env='F3/...'.")

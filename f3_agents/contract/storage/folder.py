@@ -13,6 +13,7 @@ from typing import Any, Self
 import filelock
 
 from f3_agents.contract.agents.interface import Tree
+from f3_agents.contract.storage.bundle import Bundle
 from f3_agents.contract.storage.files import load_tree, read_json, save_tree, write_json, write_table
 from f3_agents.contract.storage.policyfile import POLICY_FILE, TrainedPolicy, read_recipe
 from f3_agents.contract.storage.records import CurveRow, Identity, PlanWorlds, Result
@@ -20,6 +21,7 @@ from f3_envs.errors import F3Error
 from f3_envs.worlds.names import SPLITS
 
 RESULT_FILE, CURVE_FILE, CHECKPOINT_FILE = "result.json", "curve.csv", "checkpoint.safetensors"
+SOURCE_FOLDER, LOCK_FILE = "source", ".lock"
 RESULT_FORMAT = CHECKPOINT_FORMAT = 1
 
 
@@ -69,11 +71,10 @@ class RunFolder:
         self.path, self._identity = path, identity
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[Self]:
+    def locked(self, wait: bool = False) -> Iterator[Self]:
         """The operating system holds the lock, so a process that dies lets go of it."""
-        lock = filelock.FileLock(
-            self.path / ".lock", timeout=0, fallback_to_soft=False
-        )  # a marker would outlive a kill
+        # Never a soft lock, whose marker would outlive a kill.
+        lock = filelock.FileLock(self.path / LOCK_FILE, timeout=-1 if wait else 0, fallback_to_soft=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -105,6 +106,18 @@ class RunFolder:
         if (self.path / POLICY_FILE).exists():
             read_recipe(self.path)  # checks that it is whole
         return result
+
+    def labelled(self, result: Result, label: str | None) -> Result:
+        """A finished run under another name."""
+        if label not in (None, result.label):
+            result = result.replace(label=label)
+            write_json(self.path / RESULT_FILE, result.to_dict())
+        return result
+
+    def keep_sources(self, bundle: Bundle) -> None:
+        """For a person to read, or to name with --agent or --env. Nothing imports them unasked."""
+        if not (self.path / SOURCE_FOLDER).exists():
+            bundle.write(self.path / SOURCE_FOLDER)
 
     def load_checkpoint(self) -> Tree | None:
         if not (self.path / CHECKPOINT_FILE).exists():

@@ -23,6 +23,7 @@ from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.agents.sources import source_digests
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest, load_tree, save_tree
+from f3_agents.contract.storage.migrations import current_history
 from f3_agents.contract.storage.records import History, Recipe
 from f3_agents.contract.storage.shipped import policy_path
 from f3_agents.contract.storage.wrappers import Wrapping, without_statistics
@@ -132,7 +133,8 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     """Open a policy file, a run's folder or a shipped policy's name. A user's policy needs its `agent`."""
     file, recipe, tree = _read(path)
     weights, exposure = tree["weights"], tree.get("exposure")
-    history = History.read(tree["record"], file) if "record" in tree else None
+    built_in = recipe.agent if recipe.built_in else None
+    history = History.read(current_history(tree["record"], built_in), file) if "record" in tree else None
     if agent is None and recipe.agent in STOCK_ALGORITHMS:
         agent = recipe.agent
     if agent is None and not recipe.built_in:

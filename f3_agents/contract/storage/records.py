@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-import pydantic
 from gymnasium.spaces import Box
 from pydantic import Field
 
-from f3_agents.contract.agents.registry import Track
-from f3_agents.contract.agents.tracks import track_of
-from f3_envs.errors import Damaged
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.storage.base import Record
+from f3_agents.contract.storage.conditions import Conditions
+from f3_agents.contract.storage.migrations import current_result
 from f3_envs.game import Game, Metric
 
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
@@ -18,28 +18,6 @@ PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repea
 LOG_COLUMN = "log_"  # and the name that was logged
 
 CurveRow: TypeAlias = dict[str, int | float | str | None]
-
-
-class Record(pydantic.BaseModel):
-    """It writes the keys that it was given, so a file from an earlier release reads and writes back whole."""
-
-    model_config = pydantic.ConfigDict(frozen=True, extra="allow", populate_by_name=True)
-
-    @classmethod
-    def read(cls, data: object, source: object) -> Self:
-        try:
-            return cls.model_validate(data)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            key = ".".join(map(str, first["loc"]))
-            fault = f"it lacks {key!r}" if first["type"] == "missing" else f"{key}: {first['msg']}"
-            raise Damaged(f"{source} is damaged, or F3 Suite did not write it: {fault}.") from None
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
-
-    def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
 
 
 class Totals(Record):
@@ -89,9 +67,8 @@ class Candidate(Record):
     weights_sha256: str
     training: TrainingTotals
     validation: Validation
-    logs: dict[
-        str, float | None
-    ] = {}  # the mean of each value that the agent logged since the last candidate
+    # The mean of each value that the agent logged since the last candidate.
+    logs: dict[str, float | None] = Field(default_factory=dict)
 
     def row(self, detail: Metric) -> CurveRow:
         """Its row of the learning curve, in a game with this score beside completion."""
@@ -106,38 +83,6 @@ class Candidate(Record):
             "weights_sha256": self.weights_sha256,
             **{f"{LOG_COLUMN}{name}": value for name, value in self.logs.items()},
         }
-
-
-class Conditions(Record):
-    """What an agent was given, for every table that shows its scores."""
-
-    access: str  # "observations" or "informed"
-    view: str
-    curriculum: str
-    starts: str  # "spawn", or the options that moved the start
-    training_sticky: float
-    departures: list[str]  # from the standard budget, selection or env
-    track: Track | None = None  # version 0.1 kept none: see `with_track`
-    trained_under: dict[str, Any] = {}  # the twists and physics of its training envs
-
-    def with_track(self, built_in: str | None) -> Self:
-        """Those of version 0.1, which played only our games, get theirs from what they say."""
-        return self if self.track else self.replace(track=track_of(built_in, self.access, self.view))
-
-    def __str__(self) -> str:
-        parts = [f"track {self.track}"] if self.track else []
-        parts += [f"{self.access} access", f"view {self.view}"]
-        if self.curriculum != "none":
-            parts.append(f"curriculum {self.curriculum}")
-        if self.starts != "spawn":
-            parts.append(f"starts {self.starts}")
-        if self.training_sticky:
-            parts.append(f"trained with sticky {self.training_sticky}")
-        if self.trained_under:
-            parts.append(
-                f"trained with {', '.join(f'{key}={value}' for key, value in self.trained_under.items())}"
-            )
-        return "; ".join(parts + self.departures)
 
 
 class PlanWorlds(Record):
@@ -161,10 +106,12 @@ class GameFacts(Record):
     detail: Metric  # the score beside completion
     selects_by: list[Metric]
     time_limit: int  # by default
+    behaviour: list[float] | None = None  # of a user's game: sums over a few random actions
 
     @classmethod
-    def of(cls, game: Game) -> Self:
+    def of(cls, game: Game, behaviour: list[float] | None = None) -> Self:
         return cls(
+            behaviour=behaviour,
             family=game.family,
             headline=game.headline,
             detail=game.detail,
@@ -190,7 +137,7 @@ class Identity(Record):
     device: str
     threads: int
     env_source_sha256: str | None = None  # of a user's game
-    chosen_settings: list[str] = []  # those that were given, and not left to their defaults
+    chosen_settings: list[str] = Field(default_factory=list)  # those not left to their defaults
 
 
 class Result(Identity):
@@ -216,11 +163,26 @@ class Result(Identity):
     unmetered_steps: int = 0  # taken in our envs outside the meter
     worlds_trained: int | None = None  # names of worlds that it played, its ancestors' included
     levels_trained: int | None = None  # distinct levels among them
+    label: str | None = None  # the name that the user gave its method
+    ancestors: list[str] = Field(default_factory=list)  # digests of their weights, the earliest first
+
+    @classmethod
+    def migrated(cls, data: Any) -> Any:
+        return current_result(data)
 
     @property
     def built_in(self) -> str | None:
         """The agent's name, if it is one of the zoo's."""
         return self.agent if self.agent_source_sha256 is None else None
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.built_in in AGENTS and AGENTS[self.agent].baseline
+
+    @property
+    def selected_untrained(self) -> bool:
+        """Whether it was meant to learn, and no candidate beat the one from before learning."""
+        return self.selected_boundary == 0 and not self.ancestors and not self.is_baseline
 
 
 class History(Record):
@@ -234,6 +196,7 @@ class History(Record):
     report: Candidate
     conditions: Conditions
     env_source_sha256: str | None = None
+    ancestors: list[str] = Field(default_factory=list)
     played: list[str] | None = (
         None  # the worlds that it had stepped in when it was frozen; version 0.1 kept none
     )
@@ -280,4 +243,4 @@ class Recipe(Record):
     env_args: dict[str, Any]  # the run's, with the `obs_mode` and action space that the agent chose
     access: str = "observations"
     spaces: Spaces | None = None  # version 0.1 kept none
-    wrappers: list[Wrapper] = []  # from the innermost
+    wrappers: list[Wrapper] = Field(default_factory=list)  # from the innermost

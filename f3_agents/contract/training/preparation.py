@@ -16,7 +16,7 @@ from f3_agents.contract.agents.loading import (
     recorded_settings,
 )
 from f3_agents.contract.agents.settings import plain
-from f3_agents.contract.evaluation.options import INTERFACE_OPTIONS, check_env_args, merged_env_args
+from f3_agents.contract.evaluation.options import check_env_args, merged_env_args, without_interface
 from f3_agents.contract.storage.folder import recorded_identity
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
 from f3_agents.contract.storage.records import Identity, PlanWorlds
@@ -40,6 +40,21 @@ class Prepared:
     plan: WorldPlan
     parent: TrainedPolicy | None
     identity: Identity
+    label: str | None
+
+
+def checked_label(label: str | None) -> str | None:
+    if label is not None and not (
+        isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()
+    ):
+        raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")
+    return label
+
+
+def _chosen(ready: ReadyAgent, game: Game, given: Mapping[str, Any]) -> list[str]:
+    """Of the settings that a run inherits, only those that are no defaults were chosen."""
+    defaults = make_agent(type(ready.agent), game, given).settings if ready.built_in else {}
+    return [key for key in ready.chosen if key in given or ready.settings[key] != defaults.get(key)]
 
 
 def prepare(
@@ -55,6 +70,7 @@ def prepare(
     boundaries: int = BOUNDARIES,
     device: str = "cpu",
     threads: int = 1,
+    label: str | None = None,
 ) -> Prepared:
     game = load_game(env)
     env_id = env_id_of(game)
@@ -78,10 +94,9 @@ def prepare(
         raise F3Error(
             f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best candidate."
         )
-    earlier = (
-        {k: v for k, v in parent.recipe.env_args.items() if k not in INTERFACE_OPTIONS} if parent else {}
-    )
-    checked_plan, options = load_plan(game, plan), plain(merged_env_args(earlier, check_env_args(env_args)))
+    earlier = without_interface(game, parent.recipe.env_args) if parent else {}
+    checked_plan = load_plan(game, plan)
+    options = plain(merged_env_args(game, earlier, check_env_args(env_args)))
     Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
     identity = Identity(
         agent=ready.name,
@@ -98,9 +113,9 @@ def prepare(
         device=machine.check_device(device),
         threads=whole_number("threads", threads, 1, 256),
         env_source_sha256=game.source_sha256,
-        chosen_settings=ready.chosen,
+        chosen_settings=_chosen(ready, game, settings or {}) if inherited else ready.chosen,
     )
-    return Prepared(ready, game, checked_plan, parent, identity)
+    return Prepared(ready, game, checked_plan, parent, identity, checked_label(label))
 
 
 def as_recorded(prepared: Prepared, folder: Path) -> Prepared:

@@ -12,18 +12,12 @@ from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
 from f3_agents.contract.agents.registry import Track
 from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.agents.tracks import TRACKS, track_of
-from f3_agents.contract.evaluation.options import (
-    INTERFACE_OPTIONS,
-    TRAINING_ONLY,
-    VARIABLE,
-    judging_options,
-    merged_env_args,
-    variations,
-)
+from f3_agents.contract.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, track_of
+from f3_agents.contract.evaluation.options import judging_options, merged_env_args, variations
 from f3_agents.contract.evaluation.samples import recorded_worlds
 from f3_agents.contract.storage import wrappers
-from f3_agents.contract.storage.records import Conditions, Spaces
+from f3_agents.contract.storage.conditions import Conditions
+from f3_agents.contract.storage.records import Spaces
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
@@ -32,7 +26,6 @@ from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import WorldSet
 
 MAX_LOGGED = 200  # names
-TRAINING_OPTIONS = (*TRAINING_ONLY, *VARIABLE, "time_limit")
 
 
 @dataclass
@@ -47,8 +40,8 @@ class Ledger:
     on_resume: Callable[[], Tree | None]
     envs: list[MeteredEnv] = field(default_factory=list)
     simulators: list[Simulator] = field(default_factory=list)
-    interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of INTERFACE_OPTIONS
-    training_options: dict[str, Any] = field(default_factory=dict)
+    interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of the game's `interface`
+    trained_under: dict[str, Any] = field(default_factory=dict)  # in any of its envs
     declared: dict[str, str] = field(default_factory=dict)
     declared_track: Track = "raw"
     view_uses_colours: bool = False
@@ -60,25 +53,30 @@ class Ledger:
     @property
     def play_options(self) -> dict[str, Any]:
         """The env that the agent's policies are judged in."""
-        return judging_options(self.env_args) | self.interface
+        return judging_options(self.worlds.game, self.env_args) | self.interface
 
-    def conditions(self, built_in: str | None, departures: list[str]) -> Conditions:
+    def conditions(self, built_in: str | None, departures: list[str], taken: set[str]) -> Conditions:
+        """`taken` are the aids that its candidates took as they played."""
+        game, meter, varied = self.worlds.game, self.meter, self.trained_under
+        used = {
+            MASKS: meter.used_masks,
+            MEANINGS: self.view_uses_colours,
+            SIMULATOR: self.access == "informed",
+        }
+        aids = sorted(taken | {aid for aid, was in used.items() if was})
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
-        own_choice = "the agent's own" if self.meter.chose_worlds else "none"
-        view += " (relies on colour meanings)" if self.view_uses_colours else ""
-        view += ", with action masks" if self.meter.used_masks else ""
-        track = track_of(built_in, self.access, view, self.worlds.game.view != "plain")
-        used = merged_env_args(self.env_args, self.training_options)
-        starts = {key: used[key] for key in ("checkpoint_starts", "start_shift") if used.get(key)}
         return Conditions(
-            access=self.access,
-            view=view,
-            curriculum=self.declared.get("curriculum", own_choice),
-            starts=", ".join(f"{key}={value}" for key, value in starts.items()) or "spawn",
-            training_sticky=used.get("sticky", 0.0),
+            track=highest([track_of(built_in, view, game.view != "plain"), self.declared_track], aids),
+            aids=aids,
+            steps=meter.budget + meter.unmetered_steps,
+            trained_under=varied,
             departures=departures,
-            track=max(track, self.declared_track, key=TRACKS.index),
-            trained_under=variations(used),
+            access=self.access,
+            view=view + f" (relies on {MEANINGS})" * (MEANINGS in aids) + f", with {MASKS}" * (MASKS in aids),
+            curriculum=self.declared.get("curriculum", "the agent's own" if meter.chose_worlds else "none"),
+            starts=", ".join(f"{key}={varied[key]}" for key in game.start_options if key in varied)
+            or "spawn",
+            training_sticky=varied.get("sticky", 0.0),
         )
 
     @property
@@ -164,7 +162,7 @@ class Run:
         `obs_mode` and `full_action_space` also apply when the agent's policies are judged (a game without
         them ignores them). Those in `training_options` are for training only.
         """
-        ledger = self._ledger
+        ledger, game = self._ledger, self._ledger.worlds.game
         for key in options:
             if key in ("worlds", "plan", "split"):
                 raise HoldOutError(
@@ -172,9 +170,11 @@ class Run:
                     "worlds. Validation and test worlds are held out. Choose among the training worlds with "
                     "set_world_sampler() or reset_slots()."
                 )
-            if key not in INTERFACE_OPTIONS + TRAINING_OPTIONS:
-                raise unknown("make_envs() option", key, INTERFACE_OPTIONS + TRAINING_OPTIONS)
-        defaults = dict(ledger.worlds.game.interface)
+            if key not in (
+                known := dict.fromkeys([*game.interface, *game.ignored_options, *self.training_options])
+            ):
+                raise unknown("make_envs() option", key, known)
+        defaults = dict(game.interface)
         chosen = {key: options[key] for key in defaults if key in options}
         for key, value in chosen.items():
             if ledger.env_args.get(key, value) != value:
@@ -183,13 +183,12 @@ class Run:
             ledger.envs
             and defaults | ledger.env_args | ledger.interface != defaults | ledger.env_args | chosen
         ):
-            raise F3Error("All of an agent's envs must have the same obs_mode and full_action_space.")
-        training = {key: options[key] for key in TRAINING_OPTIONS if key in options}
-        slots = TrainingSlots(
-            ledger.meter, ledger.worlds, num_envs, **merged_env_args(ledger.env_args | chosen, training)
-        )
+            raise F3Error(f"All of an agent's envs must have the same {' and '.join(defaults)}.")
+        training = {key: options[key] for key in self.training_options if key in options}
+        used = merged_env_args(game, ledger.env_args | chosen, training)
+        slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **used)
         ledger.interface |= chosen
-        ledger.training_options = merged_env_args(ledger.training_options, training)
+        ledger.trained_under |= variations(game, used)
         ledger.envs.append(
             MeteredEnv(
                 slots,

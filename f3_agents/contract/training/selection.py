@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree
-from f3_agents.contract.evaluation.episodes import Episode, play, summarise
+from f3_agents.contract.evaluation.episodes import Episode, play
 from f3_agents.contract.evaluation.samples import fixed_sample
+from f3_agents.contract.evaluation.worldscores import summarise
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest
 from f3_agents.contract.storage.policyfile import exported_arrays
@@ -16,18 +17,20 @@ from f3_agents.contract.storage.records import PASSES, Candidate, CurveRow, Trai
 from f3_envs.arrays import Ints
 from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
+from f3_envs.worlds.sets import WorldSet
 
 EPISODES = 3  # a world, in each pass
+
+
+def selection_worlds(game: Game, plan: WorldPlan) -> WorldSet:
+    return plan.worlds(game, "validation") if plan.validation else fixed_sample(plan.worlds(game, "train"))
 
 
 class Selector:
     """It sees only frozen policies, and gives nothing back to training."""
 
     def __init__(self, game: Game, plan: WorldPlan, seed: int) -> None:
-        self._game, self._seed = game, seed
-        self._worlds = (
-            plan.worlds(game, "validation") if plan.validation else fixed_sample(plan.worlds(game, "train"))
-        )
+        self._game, self._seed, self._worlds = game, seed, selection_worlds(game, plan)
         self.label = "validation" if plan.validation else "training-set evaluation"
         self.boundaries: list[Candidate] = []
         self.best = 0
@@ -35,6 +38,7 @@ class Selector:
         self.best_played: Ints = np.zeros(0, np.int64)  # the training worlds that it had stepped in
         self.best_policy: Policy | None = None  # None too when the best came from a checkpoint
         self.evaluation_steps = self.simulated_steps = 0
+        self.aids: set[str] = set()  # those that candidates took as they played
 
     def _play(
         self, policy: Policy, name: str, options: Mapping[str, Any], exposure: Exposure, informed: bool
@@ -47,6 +51,7 @@ class Selector:
             stream=f"selection/{name}",
             options={**options, "sticky": PASSES[name]},
             exposure=exposure,
+            aids=self.aids,
             informed=informed,
         )
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.contract import machine, randomness
-from f3_agents.contract.agents.loading import (
-    AgentSource,
-)
+from f3_agents.contract.agents.loading import AgentSource
+from f3_agents.contract.evaluation.behaviour import behaviour_of
+from f3_agents.contract.storage.bundle import Bundle
+from f3_agents.contract.storage.conditions import BUDGET_DEPARTURE
 from f3_agents.contract.storage.folder import RESULT_FORMAT, RunFolder
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, rebuild
 from f3_agents.contract.storage.records import (
@@ -58,7 +59,7 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
     identity = prepared.identity
     candidates, due = len(trainer.selector.boundaries), identity.boundaries + 1
     checks = {
-        f"budget {identity.budget:,}": identity.budget != BUDGET,
+        f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
         "selected by training-set evaluation": trainer.selector.label != "validation",
         f"{candidates} candidates of {due}, for want of safe points": candidates < due
@@ -104,13 +105,13 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
             "such as normalising statistics, and seed its sampling in reset().",
             ready.name,
         )
-    conditions, exposure = (
-        ledger.conditions(ready.name if ready.built_in else None, departures),
-        trainer.meter.exposure,
-    )
+    conditions = ledger.conditions(ready.name if ready.built_in else None, departures, selector.aids)
+    exposure, ancestors = trainer.meter.exposure, list[str]()
     played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
     if parent:
         played += (parent.history and parent.history.played) or parent.exposure.trained.names
+        conditions = conditions.after(parent.history.conditions if parent.history else None)
+        ancestors = [*(parent.history.ancestors if parent.history else ()), parent.weights_sha256]
     history = History(
         plan=NamedPlan(**prepared.plan.to_dict()),
         seed=identity.seed,
@@ -120,6 +121,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         report=selected,
         conditions=conditions,
         env_source_sha256=identity.env_source_sha256,
+        ancestors=ancestors,
         played=compress(played),
     )
     result = Result(
@@ -140,10 +142,12 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         peak_memory_mb=machine.peak_memory_mb(),
         versions=machine.versions(),
         hardware=machine.hardware(),
-        game=GameFacts.of(prepared.game),
+        game=GameFacts.of(prepared.game, behaviour_of(prepared.game)),
         unmetered_steps=trainer.meter.unmetered_steps,
         worlds_trained=exposure.trained.name_count,
         levels_trained=len(exposure.trained.digests),
+        label=prepared.label,
+        ancestors=ancestors,
     )
     return Trained(
         TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game), result
@@ -164,9 +168,12 @@ def execute(
         randomness.limited_threads(identity.threads),
     ):
         if folder and (result := folder.finished()):
+            result = folder.labelled(result, prepared.label)
             return Trained(replace(load_policy(folder.path, ready.agent), game=prepared.game), result)
         listeners = callback or (lambda boundary: None), progress or (lambda steps: None)
         trainer = Trainer(prepared, folder, *listeners)
+        if folder:
+            folder.keep_sources(Bundle.of(type(ready.agent), prepared.game))
         trainer.train()
         trained = _conclude(prepared, trainer)
         if folder:
@@ -189,12 +196,14 @@ def train(
     device: str = "cpu",
     threads: int = 1,
     callback: Callable[[Boundary], object] | None = None,
+    label: str | None = None,
 ) -> Trained:
     """Train an agent under the contract, and return the policy selected on the validation worlds.
 
     `agent` is a built-in name, `FILE.py:Class`, `module:Class`, a class or an agent. `env` is a game, or
     a name as for `--env`. With `out`, the run is saved there, and the same call again resumes it.
-    `callback(boundary)` sees each candidate's report, and stops training by returning True.
+    `callback(boundary)` sees each candidate's report, and stops training by returning True. `label` names
+    the method in tables.
     """
     prepared = prepare(
         agent,
@@ -208,6 +217,7 @@ def train(
         boundaries=boundaries,
         device=device,
         threads=threads,
+        label=label,
     )
 
     def tell(candidate: Candidate) -> object:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from f3_agents.bench.jobs import Job
-from f3_agents.bench.scores import load_scores
-from f3_agents.bench.suite import read_suite, suite_files
+from f3_agents.bench.running.jobs import Job
+from f3_agents.bench.running.suite import read_suite, suite_files
+from f3_agents.bench.scoring.files import load_scores
+from f3_agents.bench.scoring.schedule import lacking_shifts
 from f3_agents.contract.storage.folder import RunFolder, differences
 from f3_agents.contract.training.preparation import as_recorded
 from f3_envs.arguments import whole_number
@@ -50,11 +51,10 @@ def is_finished(job: Job, out: Path) -> bool:
     scores = load_scores(folder.path)
     if scores is None or scores.weights_sha256 != result.weights_sha256:
         return False
-    changed = differences(scores.scoring.without_shifts(), job.scoring.without_shifts())
+    changed = differences(scores.scoring.fixed(), job.scoring.fixed())
     if changed and scores.scoring.test:  # scoring again would replace test figures
         raise F3Error(
             f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
         )
-    return not changed and all(
-        scores.scoring.shifts.get(name) == shift for name, shift in job.scoring.shifts.items()
-    )
+    lacking = lacking_shifts(prepared.game, job.scoring, scores).keys() & job.scoring.shifts.keys()
+    return not changed and not lacking and scores.scoring.sweep == job.scoring.sweep

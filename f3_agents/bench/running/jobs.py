@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.scores import Scoring
-from f3_agents.contract.storage.records import NamedPlan, Record
+from f3_agents.bench.scoring.scores import Scoring
+from f3_agents.contract.agents.loading import agent_class
+from f3_agents.contract.storage.base import Record
+from f3_agents.contract.storage.bundle import Bundle
+from f3_agents.contract.storage.records import NamedPlan
 from f3_agents.contract.training.preparation import Prepared, prepare
-from f3_envs.registry import GAMES, short_name
+from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import WorldPlan
 
 
@@ -32,6 +35,7 @@ class Job(Record):
     plan: NamedPlan
     seed: int
     budget: int
+    boundaries: int
     settings: dict[str, Any]
     env_args: dict[str, Any]
     scoring: Scoring
@@ -48,6 +52,10 @@ class Job(Record):
     def __str__(self) -> str:
         return f"{self.label} on {short_name(self.env_id)}, {self.plan.name}, seed {self.seed}"
 
+    def sources(self) -> Bundle:
+        """The user's files that it needs."""
+        return Bundle.of(agent_class(self.agent), load_game(self.env), [self.agent, self.env])
+
     def prepare(self) -> Prepared:
         return prepare(
             self.agent,
@@ -55,6 +63,7 @@ class Job(Record):
             plan=WorldPlan(**self.plan.to_dict()),
             seed=self.seed,
             budget=self.budget,
+            boundaries=self.boundaries,
             settings=self.settings,
             env_args=self.env_args,
         )

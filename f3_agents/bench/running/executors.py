@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from f3_agents.bench.jobs import Job
-from f3_agents.bench.luggage import Luggage
-from f3_agents.bench.scores import SCORES_FILE
-from f3_agents.bench.worker import run_in_process
+from f3_agents.bench.running.jobs import Job
+from f3_agents.bench.running.worker import run_in_process
+from f3_agents.bench.scoring.scores import SCORES_FILE
 from f3_agents.contract.machine import versions
+from f3_agents.contract.storage.bundle import Bundle
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, RunFolder
 from f3_agents.contract.storage.policyfile import POLICY_FILE
@@ -67,12 +67,15 @@ def _write(folder: Path, files: Files) -> None:
 
 
 def _run_remotely(
-    job: Job, luggage: Luggage, earlier: Files, version: str | None, max_seconds: float | None
+    job: Job, sources: Bundle, earlier: Files, version: str | None, max_seconds: float | None
 ) -> tuple[str | None, Files]:
     if (here := versions().get("f3-suite")) != version:
         return f"The worker has f3-suite {here}, and the bench has {version}. Install the same on both.", {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder, (job, imports) = Path(scratch, "run"), luggage.unpack(job, Path(scratch, "source"))
+        folder, home = Path(scratch, "run"), Path(scratch, "source")
+        sources.write(home)
+        job = job.replace(agent=sources.moved(job.agent, home), env=sources.moved(job.env, home))
+        imports = [home / name for name in sources.imports]
         _write(folder, earlier)
         return run_in_process(
             job, folder, lambda steps: None, threading.Event(), max_seconds, imports
@@ -98,7 +101,7 @@ def run_on_dask(jobs: Sequence[Job], out: Path, address: str, max_seconds: float
             client.submit(
                 _run_remotely,
                 job,
-                Luggage.of(job),
+                job.sources(),
                 _read_run(out / job.folder),
                 version,
                 max_seconds,
@@ -117,6 +120,7 @@ def run_on_dask(jobs: Sequence[Job], out: Path, address: str, max_seconds: float
                         folder.save_checkpoint(None)
                     _write(folder.path, files)
                     folder.finished()  # refuses a result that was made with other settings or source
+                    folder.keep_sources(job.sources())
             except Exception as failure:
                 error = str(failure) if isinstance(failure, F3Error) else f"Its worker was lost: {failure!r}"
             future.release()

@@ -15,9 +15,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from f3_agents.bench.jobs import Job
-from f3_agents.bench.scores import load_scores, save_scores
-from f3_agents.bench.scoring import score, with_shifts
+from f3_agents.bench.running.jobs import Job
+from f3_agents.bench.scoring.files import load_scores, save_scores
+from f3_agents.bench.scoring.playing import scored
 from f3_agents.contract.evaluation.subject import make_subject
 from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.training.train import execute
@@ -100,16 +100,13 @@ def _main() -> None:
     try:
         prepared = job.prepare()
         trained = execute(prepared, folder, progress=lambda count: steps.__setitem__(0, count))
-        with RunFolder(folder, prepared.identity).locked():
-            subject, scores = make_subject(trained.policy), load_scores(folder)
-            if (
-                scores
-                and scores.weights_sha256 == trained.outcome.weights_sha256
-                and scores.scoring.without_shifts() == job.scoring.without_shifts()
-            ):
-                save_scores(folder, with_shifts(scores, subject, job.seed, job.scoring))
-            else:
-                save_scores(folder, score(subject, job.label, job.seed, job.scoring))
+        with RunFolder(folder, prepared.identity).locked(wait=True):
+            earlier, fits = load_scores(folder), (trained.outcome.weights_sha256, job.scoring.fixed())
+            if earlier and (earlier.weights_sha256, earlier.scoring.fixed()) != fits:
+                earlier = None
+            save_scores(
+                folder, scored(make_subject(trained.policy), job.label, job.seed, job.scoring, earlier)
+            )
         channel.write("done \n")
     except F3Error as error:
         channel.write(f"error {json.dumps(str(error))}\n")

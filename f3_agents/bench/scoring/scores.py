@@ -1,20 +1,14 @@
-"""The file that keeps the episodes that a run's selected policy was scored on."""
+"""The episodes that a run's selected policy was scored on."""
 
 import collections
-import gzip
-import json
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
 
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.shifts import ShiftSpec
-from f3_agents.contract.storage.files import check_format, write_atomically
-from f3_agents.contract.storage.records import Record
-from f3_envs.errors import Damaged, F3Error
+from f3_agents.contract.storage.base import Record
 
 SCORES_FILE, SCORES_FORMAT = "scores.json.gz", 1
 SHIFT_GROUP = "shift:"  # and the shift's name
@@ -27,14 +21,18 @@ class Scoring(Record):
     episodes: int  # on each world, in each pass
     worlds: list[str]  # the group `extra`
     levels: dict[str, str]  # the text of those from files
-    sampled_from: list[str] | str | None = (
-        None  # tells a report that seeds with other training worlds belong together
-    )
+    sampled_from: list[str] | str | None = None  # the pool from which each seed draws its training worlds
     shifts: dict[str, ShiftSpec] = pydantic.Field(default_factory=dict)  # the user's own, beside the game's
+    sweep: str | None = None  # the sweep that this run is one setting of
 
-    def without_shifts(self) -> dict[str, Any]:
+    @property
+    def held_out(self) -> str:
+        """The group that stands for new worlds."""
+        return "test" if self.test else "extra"
+
+    def fixed(self) -> dict[str, Any]:
         """What cannot be added to later."""
-        return {key: value for key, value in self.to_dict().items() if key != "shifts"}
+        return {key: value for key, value in self.to_dict().items() if key not in ("shifts", "sweep")}
 
 
 class PlayedShift(ShiftSpec):
@@ -62,8 +60,11 @@ class Scores(Record):
     episodes: Annotated[Mapping[tuple[str, str], Sequence[Episode]], pydantic.SkipValidation]
     replays: list[Replay]
     cpu_seconds: float
-    shifts: dict[str, PlayedShift] | None = None  # version 0.1 played none
-    twins_marked: bool = False  # version 0.1 called them unseen
+    shifts: dict[str, PlayedShift]
+    due: list[str]  # the standard shifts of the release that scored it
+    env_args: dict[str, Any]  # those that make the task, as it was judged
+    aids: list[str]  # that the policy took as it played
+    train_sample: list[str] | None = None  # where it is not the usual one
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for (group, name), played in self.episodes.items():
@@ -79,27 +80,3 @@ def episodes_by_part(rows: Iterable[Mapping[str, Any]]) -> dict[tuple[str, str],
     for row in rows:
         episodes[row["group"], row["pass"]].append(Episode.from_dict(row))
     return dict(episodes)
-
-
-def save_scores(folder: Path, scores: Scores) -> None:
-    data = scores.replace(episodes={}).to_dict() | {"episodes": list(scores.rows())}
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    write_atomically(folder / SCORES_FILE, gzip.compress(text.encode(), mtime=0))
-
-
-def load_scores(folder: Path) -> Scores | None:
-    """None for a run that has not been scored."""
-    path = folder / SCORES_FILE
-    if not path.exists():
-        return None
-    try:
-        data = dict(json.loads(gzip.decompress(path.read_bytes())))
-        check_format(path, data.get("format"), SCORES_FORMAT)
-        episodes = episodes_by_part(data["episodes"])
-    except F3Error:
-        raise
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error) as error:
-        raise Damaged(
-            f"{path} is damaged or cut off ({error}). Delete it, and `f3 score` or `f3 bench` scores the run again."
-        ) from None
-    return Scores.read(data | {"episodes": episodes}, path)

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from f3_agents.bench.scores import Scores, episodes_by_part
+from f3_agents.bench.scoring.migrations import current_scores
+from f3_agents.bench.scoring.scores import Scores, episodes_by_part
 from f3_agents.contract.evaluation.episodes import episode_seed
 from f3_agents.contract.storage.files import check_format, write_atomically
 from f3_agents.contract.storage.records import Result
@@ -57,7 +58,8 @@ def read_archive(path: Path) -> Iterator[tuple[str, Result, Scores]]:
         for run in data["runs"]:
             result = Result.read(run["result"], path)
             episodes = episodes_by_part(_in_rows(run["scores"]["episodes"], result.seed))
-            yield run["folder"], result, Scores.read(run["scores"] | {"episodes": episodes}, path)
+            scores = current_scores(run["scores"] | {"episodes": episodes}, result)
+            yield run["folder"], result, Scores.read(scores, path)
     except F3Error:
         raise
     except (OSError, lzma.LZMAError, ValueError, TypeError, KeyError, AttributeError) as error:

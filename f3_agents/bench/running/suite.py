@@ -2,22 +2,23 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from f3_agents.bench.jobs import Job
-from f3_agents.bench.scores import Scoring
+from f3_agents.bench.running.jobs import Job
+from f3_agents.bench.scoring.scores import Scoring
 from f3_agents.contract.agents.loading import agent_class, agent_name, make_agent
 from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.agents.settings import plain
+from f3_agents.contract.agents.settings import plain, settings_in_words
 from f3_agents.contract.evaluation.shifts import ShiftSpec, own_shift
 from f3_agents.contract.storage.records import NamedPlan
-from f3_agents.contract.training.preparation import BUDGET
+from f3_agents.contract.training.preparation import BOUNDARIES, BUDGET
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of, load_game
@@ -89,12 +90,27 @@ class _Suite(_Table):
     plans: OneOrMore[Annotated[_PlanEntry, _or_just("name")]] = [_PlanEntry(name="procedural")]
     seeds: Seeds = [1, 2, 3]
     budget: int = Field(BUDGET, ge=1)
-    test: bool = True
+    boundaries: int = Field(BOUNDARIES, ge=1, le=1000)
+    test: bool | None = None  # by default, unless it has a sweep
     episodes: int = Field(3, ge=1, le=100)
     worlds: OneOrMore[str] | None = None
     settings: dict[str, dict[str, Any]] = {}
+    sweep: dict[
+        str, Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
+    ] = {}
     env_args: dict[str, Any] = {}
     shifts: dict[Annotated[str, Field(min_length=1, max_length=40)], _ShiftEntry] = {}
+
+    @property
+    def tests(self) -> bool:
+        return not self.sweep if self.test is None else self.test
+
+
+class _Method(NamedTuple):
+    target: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    sweep: str | None
 
 
 @contextlib.contextmanager
@@ -121,25 +137,40 @@ def _validated(table: dict[str, Any]) -> _Suite:
         raise F3Error(f"{key}: {reason}" if key else reason) from None
 
 
-def _agents(suite: _Suite, folder: Path) -> dict[str, tuple[str, dict[str, Any], list[int]]]:
-    """Each label's agent, settings and seeds."""
-    found: dict[str, tuple[str, dict[str, Any], list[int]]] = {}
-    used: set[str] = set()
+def _within_limit(suite: _Suite, seeds: int) -> None:
+    if (count := seeds * len(suite.envs) * len(suite.plans)) > MAX_RUNS:
+        raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
+
+
+def _agents(suite: _Suite, folder: Path) -> dict[str, _Method]:
+    """By label. A sweep gives one for each combination of its values."""
+    found: dict[str, _Method] = {}
+    used: dict[str, None] = {}
+    runs = 0
     for entry in suite.agents:
-        target = located(entry.agent, folder)
+        target, seeds = located(entry.agent, folder), entry.seeds or suite.seeds
         with _under("agents"):
             own_name = agent_name(agent_class(target))
-        label = entry.label or own_name
-        if label in found:
-            raise F3Error(
-                f"agents: two are called {label!r}. Tell them apart with {{ agent = ..., label = ... }}."
+        name = entry.label or own_name
+        used |= (keys := dict.fromkeys([own_name, entry.agent, name]))
+        shared, swept = (
+            {k: v for key in keys for k, v in t.get(key, {}).items()} for t in (suite.settings, suite.sweep)
+        )
+        _within_limit(suite, runs := runs + len(seeds) * math.prod(map(len, swept.values())))
+        for values in itertools.product(*swept.values()):
+            chosen = plain(dict(zip(swept, values, strict=True)))
+            label = f"{name} ({settings_in_words(chosen)})" if chosen else name
+            if label in found:
+                advice = (
+                    "List each value once" if chosen else "Tell them apart with { agent = ..., label = ... }"
+                )
+                raise F3Error(f"agents: two are called {label!r}. {advice}.")
+            found[label] = _Method(
+                target, plain(shared | entry.settings) | chosen, seeds, name if chosen else None
             )
-        keys = dict.fromkeys([own_name, entry.agent, label])
-        used |= keys.keys()
-        shared = {k: v for key in keys for k, v in suite.settings.get(key, {}).items()}
-        found[label] = target, plain(shared | entry.settings), entry.seeds or suite.seeds
-    for key in suite.settings.keys() - used:
-        raise F3Error(f"settings: {unknown('agent', key, found)}")
+    for table in ("settings", "sweep"):
+        for key in getattr(suite, table).keys() - used.keys():
+            raise F3Error(f"{table}: {unknown('agent', key, used)}")
     return found
 
 
@@ -183,9 +214,7 @@ def _refuse_test_worlds(key: str, worlds: WorldSet) -> None:
 
 def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
     seeds = [entry.seeds or suite.seeds for entry in suite.agents]
-    count = sum(map(len, seeds)) * len(suite.envs) * len(suite.plans)
-    if count > MAX_RUNS:
-        raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
+    _within_limit(suite, sum(map(len, seeds)))
     with _under("envs"):
         sources = [located(name, folder) for name in suite.envs]
         envs = [env_id_of(load_game(source)) for source in sources]
@@ -207,17 +236,19 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
             plan = _plan(entry, game, folder, seed)
         with _under("worlds"):
             extra = _worlds(game, suite.worlds, folder)
-        if not suite.test:
+        if not suite.tests:
             _refuse_test_worlds("worlds", extra)
             _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
         scoring = Scoring(
-            test=suite.test, episodes=suite.episodes, worlds=list(extra.names), levels=extra.file_texts()
+            test=suite.tests, episodes=suite.episodes, worlds=list(extra.names), levels=extra.file_texts()
         )
         if shifts := _shifts(suite, game, folder):
+            for name, shift in shifts.items() if not suite.tests else ():
+                _refuse_test_worlds(f"shifts.{name}", WorldSet(game, shift.worlds, shift.levels))
             scoring = scoring.replace(shifts=shifts)
         if entry.sample:
             scoring = scoring.replace(sampled_from=entry.train or entry.name)
-        for label, (target, settings, own_seeds) in agents.items():
+        for label, (target, settings, own_seeds, sweep) in agents.items():
             if seed not in own_seeds or (target in AGENTS and not AGENTS[target].plays(game)):
                 continue
             idle.discard(label)
@@ -231,9 +262,10 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
                 plan=NamedPlan(**plan.to_dict()),
                 seed=seed,
                 budget=suite.budget,
+                boundaries=suite.boundaries,
                 settings=settings,
                 env_args=plain(suite.env_args),
-                scoring=scoring,
+                scoring=scoring.replace(sweep=sweep) if sweep else scoring,
             )
     if idle:
         raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")

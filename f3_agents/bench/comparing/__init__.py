@@ -1,0 +1,1 @@
+"""Methods, their profiles, and the differences between them."""

@@ -1,0 +1,1 @@
+"""Suites, their jobs, and the processes that run them."""

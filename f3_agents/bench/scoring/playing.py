@@ -1,0 +1,110 @@
+"""Playing a run's selected policy for its scores, and playing it again to check them."""
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from f3_agents.bench.scoring.schedule import Part, Schedule, lacking_shifts, wanted_shifts
+from f3_agents.bench.scoring.scores import SCORES_FORMAT, Replay, Scores, Scoring
+from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.options import without_interface
+from f3_agents.contract.evaluation.subject import Subject
+from f3_envs.sources import PROJECT
+from f3_envs.worlds.sets import WorldSet
+
+
+def _commit() -> str | None:
+    if (PROJECT / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "-C", str(PROJECT), "describe", "--always", "--abbrev=12", "--dirty"]
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return None
+
+
+def _replays(schedule: Schedule) -> list[Replay]:
+    """The first episode on each tier's first world: chosen by place, not by how it went."""
+    group = next(
+        name for name in ("test", "extra", "validation", "train") if len(schedule.groups.get(name, ()))
+    )
+    worlds = schedule.groups[group]
+    firsts = [worlds[ranges[0][0]].name for ranges in worlds.by_tier().values()]
+    part = Part(group, "clean", WorldSet(worlds.game, firsts, worlds.file_texts()), 1)
+    played = schedule.play(part, record=True)
+    return [Replay(**{key: getattr(episode, key) for key in Replay.model_fields}) for episode in played]
+
+
+def scored(
+    subject: Subject, label: str, seed: int, scoring: Scoring, earlier: Scores | None = None
+) -> Scores:
+    """Only what `earlier` scores lack is played, so that no recorded figure changes."""
+    assert subject.trained is not None
+    start, schedule = time.process_time(), Schedule(subject, seed, scoring)
+    scores = earlier or Scores(
+        format=SCORES_FORMAT,
+        label=label,
+        scoring=scoring,
+        weights_sha256=subject.trained.weights_sha256,
+        commit=_commit(),
+        episodes={},
+        replays=_replays(schedule),
+        cpu_seconds=0,
+        shifts={},
+        due=[],
+        env_args=without_interface(subject.game, subject.env_args),
+        aids=[],
+    )
+    shifts, parts = dict(scores.shifts), [] if earlier else schedule.group_parts()
+    for name, shift in lacking_shifts(subject.game, scoring, earlier).items():
+        shifts[name], more = schedule.shift_parts(name, shift)
+        parts += more
+    episodes = {**scores.episodes, **{(part.group, part.kind): schedule.play(part) for part in parts}}
+    return scores.replace(
+        scoring=scoring,
+        episodes={part: played for part, played in episodes.items() if played},
+        shifts=shifts,
+        due=list(subject.game.shifts),
+        aids=sorted({*scores.aids, *subject.aids}),
+        cpu_seconds=round(scores.cpu_seconds + time.process_time() - start, 2),
+    )
+
+
+def _outcome(episode: Episode) -> dict[str, Any]:
+    """Without `world`, since a level file may have moved."""
+    values = {key: value for key, value in episode.to_dict().items() if key not in ("world", "rhae")}
+    return {key: round(value, 6) if isinstance(value, float) else value for key, value in values.items()}
+
+
+def _differing(where: str, recorded: Sequence[Episode], again: Sequence[Episode]) -> Iterator[str]:
+    if len(again) != len(recorded):
+        yield f"{where}: {len(recorded)} episodes are recorded, and there should be {len(again)}"
+        return
+    for old, new in zip(recorded, again, strict=True):
+        then, now = _outcome(old), _outcome(new)
+        if changes := [
+            f"{key} was {then[key]} and is now {now[key]}" for key in now if then[key] != now[key]
+        ]:
+            yield f"{where}, {old.world}, seed {old.seed}: {'; '.join(changes)}"
+
+
+def differences_from(scores: Scores, subject: Subject, seed: int) -> Iterator[str]:
+    """Play all that these scores should hold, and describe what they lack, add or have otherwise."""
+    schedule = Schedule(subject, seed, scores.scoring, scores.train_sample)
+    parts, recorded = schedule.group_parts(), dict(scores.episodes)
+    for name, shift in (scores.shifts | wanted_shifts(subject.game, scores.scoring)).items():
+        if name in scores.shifts:
+            played, more = schedule.shift_parts(name, shift)
+            parts += more
+            if (played.content, played.left_out) != (
+                scores.shifts[name].content,
+                scores.shifts[name].left_out,
+            ):
+                yield f"The shift {name} is recorded with other options or worlds than it should have"
+        elif name in (*scores.due, *scores.scoring.shifts):
+            yield f"The shift {name} is missing. `f3 score` adds it"
+    for part in parts:
+        key = part.group, part.kind
+        yield from _differing(", ".join(key), recorded.pop(key, []), schedule.play(part))
+    for key, played_too in recorded.items():
+        yield from _differing(", ".join(key), played_too, [])

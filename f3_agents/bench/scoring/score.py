@@ -1,0 +1,205 @@
+"""`score`: give finished runs the scores that the bench would, or check the ones that they have."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from f3_agents.bench.scoring.files import load_scores, save_scores
+from f3_agents.bench.scoring.playing import differences_from, scored
+from f3_agents.bench.scoring.reopening import (
+    agent_is_edited,
+    needs_agent,
+    policy_file,
+    reopened,
+    require_same_play,
+)
+from f3_agents.bench.scoring.runs import (
+    UNTRAINED,
+    SavedRun,
+    ScoredRun,
+    run_files,
+    saved_runs,
+    unfinished_runs,
+)
+from f3_agents.bench.scoring.schedule import lacking_shifts, wanted_shifts
+from f3_agents.bench.scoring.scores import Scoring
+from f3_agents.contract.agents.loading import AgentSource, agent_class
+from f3_agents.contract.evaluation.shifts import TRAINED, TUNING, UNSEEN, ShiftSpec, own_shift
+from f3_agents.contract.storage.bundle import Bundle
+from f3_agents.contract.storage.folder import RESULT_FILE, RunFolder
+from f3_agents.contract.storage.policyfile import POLICY_FILE
+from f3_agents.contract.training.preparation import checked_label
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.registry import GAMES, GameSource, load_game
+from f3_envs.worlds.levelfiles import split_file_name
+from f3_envs.worlds.names import FILE_PREFIX
+from f3_envs.worlds.sets import WorldSet
+
+Folder: TypeAlias = str | os.PathLike[str]
+
+STANDARD = Scoring(test=True, episodes=3, worlds=[], levels={})
+_LOG = logging.getLogger(__name__)
+
+
+def _runs(given: Iterable[Folder]) -> Iterator[SavedRun]:
+    files = []
+    for folder in map(Path, given):
+        if not (found := run_files(folder)):
+            raise F3Error(
+                f"There is no finished run in {folder}. Name the --out folder of `f3 train` or `f3 bench`."
+            )
+        for run in unfinished_runs(folder):
+            _LOG.warning("%s", run.notice)
+        files += found
+    return (run for file in files for run in saved_runs(file))
+
+
+def _names_for(worlds: str) -> list[str]:
+    """What a shift on these worlds may be called, the shortest first."""
+    location = split_file_name(worlds)[0]
+    path, numbers = Path(location).expanduser().resolve(), worlds.removeprefix(FILE_PREFIX)[len(location) :]
+    shorter = [
+        path.stem,
+        f"{path.parent.name}/{path.stem}",
+        f"{path.parent.name}/{path.name}",
+        path.as_posix(),
+    ]
+    return [name + numbers for name in shorter] if path.exists() else [worlds]
+
+
+def _files_of(shift: ShiftSpec) -> set[Path]:
+    return {Path(split_file_name(name)[0]).expanduser().resolve() for name in shift.levels}
+
+
+def _with_shifts(scoring: Scoring, game: Game, given: Sequence[str]) -> Scoring:
+    """A name that is taken passes only to the same levels, or to a later state of the same file."""
+    shifts, choices = (
+        dict(scoring.shifts),
+        list({tuple(_names_for(worlds)): worlds for worlds in given}.items()),
+    )
+    for names, worlds in choices:
+        shift = own_shift(game, names[-1], {}, WorldSet(game, worlds))
+        taken = {
+            TRAINED,
+            UNSEEN,
+            TUNING,
+            *game.shifts,
+            *(n for other, _ in choices if other != names for n in other),
+        }
+        same = {
+            name
+            for name, old in shifts.items()
+            if old.content == shift.content or (not old.env_args and _files_of(old) & _files_of(shift))
+        }
+        free = [name for name in names if name not in taken and name not in shifts]
+        name = next(iter([name for name in names if name in same] + free), names[-1])
+        shifts[name] = shift
+        if name not in wanted_shifts(game, scoring.replace(shifts=shifts)):
+            raise F3Error(f"{worlds} are test worlds, and this run was made with `test = false`.")
+    return scoring.replace(shifts=shifts) if shifts else scoring
+
+
+def _is_complete(run: SavedRun, agent: AgentSource | None, env: GameSource | None) -> bool:
+    """A scored run that cannot be played is shown as it is."""
+    folder, result, scores = run
+    game = result.env if result.env in GAMES else env
+    if scores is None:
+        return False
+    if game is None or (needs_agent(result) and agent is None) or not (folder / POLICY_FILE).exists():
+        return True
+    return not lacking_shifts(load_game(game), scores.scoring, scores)
+
+
+def _completed(
+    run: SavedRun, shifts: Sequence[str], agent: AgentSource | None, env: GameSource | None
+) -> SavedRun:
+    subject, result = reopened(run, agent, env), run.result
+    edited = agent_is_edited(result, agent)
+    if edited:
+        require_same_play(run, subject)
+    with RunFolder(run.folder, result).locked(wait=True) as folder:
+        earlier = load_scores(run.folder)  # another command may have added to them
+        scoring = _with_shifts(earlier.scoring if earlier else STANDARD, subject.game, shifts)
+        scores = scored(subject, result.agent, result.seed, scoring, earlier)
+        save_scores(run.folder, scores)
+        if not edited:
+            folder.keep_sources(
+                Bundle.of(agent_class(agent if agent and needs_agent(result) else result.agent), subject.game)
+            )
+    return run._replace(scores=scores)
+
+
+def _checked(run: SavedRun, agent: AgentSource | None, env: GameSource | None) -> list[str]:
+    if run.scores is None:
+        raise F3Error(f"{run.folder} has no scores to check. Run `f3 score` on it first.")
+    edited = [f"The source of {run.result.agent} has changed since it was trained"]
+    found = list(differences_from(run.scores, reopened(run, agent, env), run.result.seed))
+    return edited + found if agent_is_edited(run.result, agent) else found
+
+
+def _summary(saved: SavedRun) -> dict[str, Any]:
+    run = ScoredRun.of(saved.folder / RESULT_FILE, saved)
+    assert run.table is not None
+    tests, untrained = run.table.tests(), [f"This run {UNTRAINED}."] * run.result.selected_untrained
+    return {
+        "run": str(run.folder),
+        "agent": run.label,
+        "env": run.result.env,
+        "plan": run.result.plan,
+        "seed": run.seed,
+        "track": run.conditions.track,
+        "conditions": run.conditions.to_dict(),
+        "metric": run.game.headline,
+        "profile": {name: test.scores.mean(run.game.headline) for name, test in tests.items()},
+        "worlds": {name: len(test.scores) for name, test in tests.items()},
+        "trained_on": [name for name, test in tests.items() if test.trained_on],
+        "left_out": {
+            name: shift.left_out for name, shift in run.table.record.shifts.items() if shift.left_out
+        },
+        "notice": " ".join(run.table.notices + untrained),
+    }
+
+
+def score(
+    runs: Folder | Iterable[Folder],
+    *,
+    check: bool = False,
+    shifts: Iterable[str] = (),
+    agent: AgentSource | None = None,
+    env: GameSource | None = None,
+    label: str | None = None,
+) -> list[dict[str, Any]]:
+    """Score each finished run in these folders, save its scores beside it, and give its `profile`.
+
+    `shifts` are level files or world names to score as well, and `label` names the runs' method. With `check` nothing
+    is saved: all that the scores should hold is played, and `differences` describes what is otherwise. `agent` and
+    `env` are as in `evaluate`.
+    """
+    summaries, shifts, label, unchecked = [], list(map(os.fspath, shifts)), checked_label(label), 0
+    if check and label:
+        raise F3Error("--check saves nothing. Give --label in a command of its own.")
+    for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):
+        archived = not run.folder.is_dir()
+        if archived and (shifts or label):
+            raise F3Error(
+                f"{run.folder} is in an archive, which takes no shift or label. Use `f3 eval --worlds`."
+            )
+        if not check:
+            if shifts or not _is_complete(run, agent, env):
+                run = _completed(run, shifts, agent, env)
+            summaries.append(_summary(run._replace(result=RunFolder(*run[:2]).labelled(run.result, label))))
+        elif archived and not policy_file(run):
+            unchecked += 1
+        else:
+            differences = _checked(run, agent, env)
+            summaries.append(_summary(run) | {"differences": differences})
+    if not summaries:
+        raise F3Error(
+            "None of these runs can be checked: an archive holds no policies, and none is a shipped one."
+        )
+    if unchecked:
+        _LOG.warning("%d archived runs were not checked, since their policies are not shipped.", unchecked)
+    return summaries

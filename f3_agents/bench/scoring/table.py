@@ -1,0 +1,119 @@
+"""The table of a run's scores. Every figure is read from it, so the name of a test means one thing."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from f3_agents.bench.scoring.scores import SHIFT_GROUP, Scores
+from f3_agents.contract.evaluation.shifts import EXTRA, STICKY, TRAINED, TUNING, UNSEEN, ShiftSpec
+from f3_agents.contract.evaluation.worldscores import BY_LEVEL, WorldScores
+from f3_agents.contract.storage.conditions import Given
+from f3_agents.contract.storage.records import PASSES
+from f3_envs.game import NOVEL_TIER
+
+HELD_OUT = "held out"  # the unseen test worlds, or in a run without a test the unseen tuning worlds
+_NONE = WorldScores.of()
+
+
+def short_digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+class Content(NamedTuple):
+    """What a test is, whatever it is called."""
+
+    options: str
+    worlds: str  # a digest of all that were played
+
+
+class Test(NamedTuple):
+    scores: WorldScores
+    content: Content
+    counts: bool = True  # whether it says anything of generalisation
+    trained_on: bool = False  # its options or all of its worlds were met in training or selection
+    left_out: int = 0  # worlds, for want of a proof
+
+
+class ScoreTable:
+    """A row for each group of episodes, pass and world. It keeps no episodes."""
+
+    def __init__(self, scores: Scores, given: Given, time_limit: int | None) -> None:
+        self.record, self._given = scores.replace(episodes={}), given
+        self._groups = {part: WorldScores.of(played, BY_LEVEL) for part, played in scores.episodes.items()}
+        self._options = {k: v for k, v in scores.env_args.items() if (k, v) != ("time_limit", time_limit)}
+        self.main = UNSEEN if scores.scoring.test else TUNING  # the test that plays the held-out worlds
+
+    def total(self, column: str) -> int:
+        return sum(sum(scores[column]) for scores in self._groups.values())
+
+    def scores(self, group: str, kind: str = "clean", tier: str | None = None) -> WorldScores:
+        """`HELD_OUT` has the tier `novel` only when that is asked for."""
+        if group == HELD_OUT:
+            found = self._held_out(kind, tier).where("exposure", ["unseen"])
+        else:
+            found = self._groups.get((group, kind), _NONE)
+        if group == "train":
+            found = found.where("exposure", ["train"])
+        return found if tier is None else found.where("tier", [tier])
+
+    def tiers(self, group: str) -> set[str]:
+        novel = group == HELD_OUT and self.scores(group, tier=NOVEL_TIER)
+        return {*self.scores(group)["tier"], *([NOVEL_TIER] if novel else [])}
+
+    def _held_out(self, kind: str, tier: str | None = None) -> WorldScores:
+        played = self.scores(self.record.scoring.held_out, kind)
+        return played.where("tier", {tier} if tier else set(played["tier"]) - {NOVEL_TIER})
+
+    def _content(self, played: WorldScores, shift: ShiftSpec) -> Content:
+        options = json.dumps([self._options, shift.env_args], sort_keys=True)
+        return Content(options, short_digest(sorted(set(played["digest"]))))
+
+    @functools.cached_property
+    def held_out_content(self) -> Content:
+        return self._content(self._held_out("clean"), ShiftSpec())
+
+    def _test(self, played: WorldScores, shift: ShiftSpec | None = None, **more: Any) -> Test:
+        shift = shift or ShiftSpec()
+        unseen = played.where("exposure", ["unseen"])
+        all_met = bool(shift.worlds) and not unseen and "unknown" not in played["exposure"]
+        trained_on = all_met or shift.was_trained_on(self._given)
+        return Test(
+            played if all_met else unseen, self._content(played, shift), trained_on=trained_on, **more
+        )
+
+    def _tests(self) -> Iterator[tuple[str, Test]]:
+        trained, scoring = self.scores("train"), self.record.scoring
+        yield TRAINED, Test(trained, self._content(trained, ShiftSpec()), counts=False)
+        yield self.main, self._test(self._held_out("clean"))
+        yield (
+            NOVEL_TIER,
+            self._test(self.scores(SHIFT_GROUP + NOVEL_TIER) or self._held_out("clean", NOVEL_TIER)),
+        )
+        yield STICKY, self._test(self._held_out(STICKY), ShiftSpec(env_args={STICKY: PASSES[STICKY]}))
+        if scoring.test:
+            yield EXTRA, self._test(self.scores("extra"), ShiftSpec(worlds=scoring.worlds), counts=False)
+        for name, shift in self.record.shifts.items():
+            if name not in (NOVEL_TIER, STICKY):
+                yield name, self._test(self.scores(SHIFT_GROUP + name), shift, left_out=shift.left_out)
+
+    def tests(self) -> dict[str, Test]:
+        """A profile's tests, of those that have worlds."""
+        return {name: test for name, test in self._tests() if test.scores}
+
+    @property
+    def notices(self) -> list[str]:
+        """Why a figure is missing, or is not what a reader would take it for."""
+        tests = self.tests()
+        found = [self.scores("test").repeats_in_words()]
+        if self.main == TUNING:
+            found.append(
+                "No test world was played (`test = false`). `tuning` is the suite's validation worlds."
+            )
+        found += [
+            f"The shift {name} has no score: none of its worlds is both unseen and proved under it."
+            for name in self.record.scoring.shifts
+            if name in self.record.shifts and name not in tests
+        ]
+        return list(filter(None, found))

@@ -1,0 +1,47 @@
+"""Telling a user's game from another of the same name and source, by how it plays."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from f3_envs.game import Game
+from f3_envs.registry import GAMES, env_id_of
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.names import Span
+from f3_envs.worlds.sets import WorldSet
+
+WORLDS, ACTIONS = 4, 25
+
+
+def _sums(game: Game) -> list[float]:
+    """Sums, and no digest, so that another machine's rounding is no difference."""
+    worlds, rng = (
+        WorldSet(game, str(Span(game.training_tiers[0], "train", 0, WORLDS - 1))),
+        np.random.default_rng(0),
+    )
+    with contextlib.closing(Slots(worlds, WORLDS)) as slots:
+        for slot in range(WORLDS):
+            slots.seed(slot, slot)
+        slots.start(slots.all, [slots.lookup(slot) for slot in range(WORLDS)])
+        sums, playing, obs = np.zeros((2, WORLDS)), slots.all, slots.observe()
+        weights = rng.normal(size=obs[0].size)
+        for _ in range(ACTIONS):
+            sums[0] += np.nan_to_num(obs.reshape(WORLDS, -1), posinf=0, neginf=0) @ weights
+            actions = ((1 + rng.random((WORLDS, slots.action_count))) * slots.action_masks()).argmax(1)
+            sums[1] += slots.step(playing, actions)
+            playing = slots.running().nonzero()[0]
+            slots.observe(playing, out=obs)
+    return [float(f"{value:.7g}") for value in sums.flat]
+
+
+def behaviour_of(game: Game) -> list[float] | None:
+    """Of the same few random actions. None for our games, whose ids say it all, and for one that does not repeat."""
+    if env_id_of(game) in GAMES:
+        return None
+    first = _sums(game)
+    return first if first == _sums(game) else None
+
+
+def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
+    return bool(ours and theirs and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3))

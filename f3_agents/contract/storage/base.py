@@ -1,0 +1,38 @@
+"""The base of every saved record."""
+
+from typing import Any, Self
+
+import pydantic
+
+from f3_envs.errors import Damaged
+
+
+class Record(pydantic.BaseModel):
+    """It writes the keys that it was given, so a file from an earlier release reads and writes back whole."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="allow", populate_by_name=True)
+
+    @classmethod
+    def read(cls, data: object, source: object) -> Self:
+        try:
+            return cls.model_validate(cls.migrated(data))
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            fault = f"it lacks {key!r}" if first["type"] == "missing" else f"{key}: {first['msg']}"
+        except KeyError as error:
+            fault = f"it lacks {error}"
+        except (TypeError, ValueError, AttributeError) as error:
+            fault = str(error)
+        raise Damaged(f"{source} is damaged, or F3 Suite did not write it: {fault}.")
+
+    @classmethod
+    def migrated(cls, data: Any) -> Any:
+        """What any release saved, with today's keys."""
+        return data
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
