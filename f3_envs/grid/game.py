@@ -28,7 +28,7 @@ from f3_envs.grid.board import LEVEL_SIZE, NOWHERE, START_CELL, picture_of, sett
 from f3_envs.grid.engine import GridEngine
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import SIDE
-from f3_envs.grid.text import Entry, Malformed, crop, entries, read_picture, write_picture
+from f3_envs.grid.text import BoardText, Malformed, crop, read_picture, split_boards, write_picture
 from f3_envs.grid.tiles import BENEATH, CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
 
@@ -77,8 +77,8 @@ class GridGame(GridRules, Game):
         )
         if not self.training_tiers:
             raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
-        self._entries = entries(self.classics, self._codes)
-        self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._entries)))
+        self._classic_texts = split_boards(self.classics, self._codes)
+        self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._classic_texts)))
 
     @abstractmethod
     def check(self, level: Bytes) -> None:
@@ -138,7 +138,10 @@ class GridGame(GridRules, Game):
 
     @functools.cached_property
     def _classics(self) -> dict[str, Level]:
-        return {name: self._read(e, name) for name, e in zip(self.authored_names, self._entries, strict=True)}
+        return {
+            name: self._read(e, name)
+            for name, e in zip(self.authored_names, self._classic_texts, strict=True)
+        }
 
     def authored(self, name: str) -> Level:
         if name not in self._classics:
@@ -169,27 +172,27 @@ class GridGame(GridRules, Game):
 
     def parse(self, text: str, source: str) -> list[Level | F3Error]:
         results: list[Level | F3Error] = []
-        for entry in entries(text, self._codes):
+        for board in split_boards(text, self._codes):
             try:
-                results.append(self._read(entry, source))
+                results.append(self._read(board, source))
             except F3Error as error:
                 results.append(error)
         return results
 
-    def _read(self, entry: Entry, source: str) -> Level:
-        line, stated = entry.stated("tier") or (0, CUSTOM_TIER)
+    def _read(self, board: BoardText, source: str) -> Level:
+        line, stated = board.stated("tier") or (0, CUSTOM_TIER)
         tier = stated.partition(";")[0].strip()
         if tier.lower() not in (tiers := (*self.recipes, CUSTOM_TIER)):
             raise F3Error(f"{source}, line {line}: {unknown('tier', tier, tiers)}")
         level = np.zeros(LEVEL_SIZE, np.uint8)
         try:
-            picture_of(level)[:] = read_picture([row for _, row in entry.rows], self._codes, self.ornaments)
+            picture_of(level)[:] = read_picture([row for _, row in board.rows], self._codes, self.ornaments)
             settle(level, self.layers)
             self.check(level)
         except Malformed as fault:
-            raise fault.kind(f"{source}, line {entry.rows[fault.row][0]}: {fault}.") from None
+            raise fault.kind(f"{source}, line {board.rows[fault.row][0]}: {fault}.") from None
         self._furnish(level)
-        return Level(level, self._digest(self.essence(level)), tier.lower(), title=entry.title())
+        return Level(level, self._digest(self.essence(level)), tier.lower(), title=board.title())
 
     def format(self, level: Level) -> str:
         title = f"Title: {level.title}\n" if level.title else ""

@@ -32,7 +32,7 @@ class Malformed(Exception):
 
 
 @dataclass
-class Entry:
+class BoardText:
     """One board of a file, and the lines of text around it. Each line comes with its number."""
 
     before: Lines
@@ -110,17 +110,17 @@ def _keys(lines: Lines) -> set[str]:
     return {match[1].lower() for _, line in lines if (match := _KEY.match(line))}
 
 
-def entries(text: str, symbols: Mapping[str, int]) -> list[Entry]:
+def split_boards(text: str, symbols: Mapping[str, int]) -> list[BoardText]:
     """Every board of a file. Text belongs to the board that it touches, or else to the next one.
 
     A key that touches two boards goes with the one below if the file puts that key above its boards: the first
     board has it there, and the last does not have it below.
     """
-    found: list[Entry] = []
+    found: list[BoardText] = []
     gap: Lines = []
     for is_board, lines in _blocks(text, symbols):
         if is_board:
-            found.append(Entry(gap, lines))
+            found.append(BoardText(gap, lines))
             gap = []
         else:
             gap += lines

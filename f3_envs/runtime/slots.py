@@ -16,7 +16,7 @@ from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
-from f3_envs.runtime.shelf import MAX_ROWS, Shelf
+from f3_envs.runtime.levelcache import MAX_ROWS, LevelCache
 from f3_envs.runtime.streams import as_odds, below, draw, mix
 from f3_envs.runtime.vectors import aligned
 from f3_envs.worlds.names import WorldNames, example_names
@@ -124,13 +124,13 @@ class Slots:
         """Make what a copy does not carry."""
         self.engine = engine = self.game.engine(**self.options)
         self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of the threads
-        self._shelf = Shelf(self.worlds)
+        self._level_cache = LevelCache(self.worlds)
         self._reference_of = functools.lru_cache(MAX_ROWS)(lambda world: engine.reference(world.level))
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles carry the episodes, and find their kernels and worlds again by name."""
         begun = np.flatnonzero(self.world_name != "")
-        remade = ("game", "engine", "_pools", "_shelf", "_reference_of")
+        remade = ("game", "engine", "_pools", "_level_cache", "_reference_of")
         plain = {key: value for key, value in vars(self).items() if key not in remade}
         return plain | {"begun": begun, "histories": self.engine.histories(begun)}
 
@@ -166,13 +166,16 @@ class Slots:
             if own:
                 indices[k] = own[0]
         self.clear(slots)
-        rows, missing = self._shelf.copy_out(slots, indices, self.levels)
-        self.playing[slots], self.world_name[slots] = self._shelf.worlds[rows], self._shelf.names[rows]
+        rows, missing = self._level_cache.copy_out(slots, indices, self.levels)
+        self.playing[slots], self.world_name[slots] = (
+            self._level_cache.worlds[rows],
+            self._level_cache.names[rows],
+        )
         self.world_index[slots] = indices
         for k in missing.tolist():
             index, world = (chosen and chosen[k]) or (indices.item(k), self.worlds[indices.item(k)])
             self.place(slots[k], index, world)
-            self._shelf.put(index, world, self.levels[slots[k]])
+            self._level_cache.put(index, world, self.levels[slots[k]])
         self.engine.reset(self.levels, self.states, slots, seeds)
 
     def clear(self, slots: Ints) -> None:

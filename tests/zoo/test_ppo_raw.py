@@ -48,16 +48,16 @@ def test_a_board_is_judged_the_same_whatever_is_beside_it():
     together = network(seen)
     for row in (0, 50, 79):
         alone = network(seen[row : row + 1])
-        assert torch.allclose(alone.log_chances[0], together.log_chances[row], atol=1e-4)
+        assert torch.allclose(alone.log_probs[0], together.log_probs[row], atol=1e-4)
         assert torch.allclose(alone.value[0], together.value[row], atol=1e-4)
 
 
 def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
     network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
     seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
-    chances = network(seen).log_chances[0].exp().detach()
-    by_colour = torch.bincount(seen[0, 0].flatten().long(), chances[5:])
-    assert torch.allclose(torch.cat([chances[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
+    probs = network(seen).log_probs[0].exp().detach()
+    by_colour = torch.bincount(seen[0, 0].flatten().long(), probs[5:])
+    assert torch.allclose(torch.cat([probs[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
 
 
 def test_a_colour_that_training_never_met_is_read_as_the_nearest():

@@ -66,7 +66,7 @@ def test_ppo_updates_as_stable_baselines_does(monkeypatch):
             dense(agent._view, rollout.packed),
             rollout.actions,
         )
-        buffer.log_probs[:, 0], buffer.advantages[:, 0] = rollout.log_chances, rollout.advantages
+        buffer.log_probs[:, 0], buffer.advantages[:, 0] = rollout.log_probs, rollout.advantages
         buffer.values[:, 0], buffer.returns[:, 0] = rollout.values, rollout.values + rollout.advantages
         buffer.full = True
         model.train()

@@ -1,18 +1,18 @@
-"""Policies that stand in for, or stand in front of, the one being audited."""
+"""Policies that replace or wrap the one being audited."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from f3_agents.contract.agents.front import InFront
 from f3_agents.contract.agents.interface import Policy
+from f3_agents.contract.agents.policywrapper import PolicyWrapper
 from f3_envs.arrays import Array, Bools, Ints
 
 CHANGES = ("zeroed", "frozen", "shuffled")
 _KEPT = 2000  # observations to shuffle in
 
 
-class Collector(InFront):
+class Collector(PolicyWrapper):
     """Keeps a uniform sample of the observations that pass."""
 
     def __init__(self, policy: Policy, seed: int) -> None:
@@ -30,7 +30,7 @@ class Collector(InFront):
         return obs
 
 
-class Blindfold(InFront):
+class Blindfold(PolicyWrapper):
     """Replaces a group with zeros, with its value at the episode's start, or with other moments' values."""
 
     def __init__(self, policy: Policy, group: Bools | None, change: str, sample: Array, seed: int) -> None:

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorObservationWrapper, VectorWrapper
 from gymnasium.wrappers import vector
 
-from f3_agents.contract.agents.front import InFront
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy
+from f3_agents.contract.agents.policywrapper import PolicyWrapper
 from f3_agents.contract.agents.settings import plain
 from f3_agents.contract.storage.records import Wrapper
 from f3_envs.arrays import Array, Ints
@@ -112,7 +112,7 @@ class Wrapping:
         return _Wrapped(policy, self) if self.functions else policy
 
 
-class _Wrapped(InFront):
+class _Wrapped(PolicyWrapper):
     def __init__(self, policy: Policy, wrapping: Wrapping) -> None:
         super().__init__(policy)
         self._wrapping = wrapping

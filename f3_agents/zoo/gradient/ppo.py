@@ -85,14 +85,14 @@ class Rollout(NamedTuple):
 
     packed: Bytes
     actions: Ints
-    log_chances: Floats
+    log_probs: Floats
     values: Floats
     advantages: Floats
 
 
 @kernel
 def _clipped_objective(
-    scores: Floats, actions: Ints, log_chances: Floats, gains: Floats, clip: float, bonus: float
+    scores: Floats, actions: Ints, log_probs: Floats, gains: Floats, clip: float, bonus: float
 ) -> tuple[Floats, Floats]:
     """The gradient of the policy's loss by each score, and each row's POLICY_FIGURES."""
     gradient, figures = np.zeros_like(scores), np.empty((len(POLICY_FIGURES), len(scores)), np.float32)
@@ -105,7 +105,7 @@ def _clipped_objective(
             odds[k] = np.exp(np.float32(own[offered[k]] - top))
             total, weighted = total + odds[k], weighted + odds[k] * own[offered[k]]
         log_total, mean_score = top + np.log(total), weighted / total
-        change = own[taken] - log_total - log_chances[row]
+        change = own[taken] - log_total - log_probs[row]
         ratio = np.exp(change)
         clipped = min(max(ratio, 1 - clip), 1 + clip)
         pull = gain * ratio if gain * ratio <= gain * clipped else 0.0
@@ -150,12 +150,12 @@ class PPOAgent:
         steps, cut_off = [], []
         for _ in range(length):
             seen = self._pass(packed)
-            actions, log_chances = choose(seen.scores, 1.0, self._streams, slots)
+            actions, log_probs = choose(seen.scores, 1.0, self._streams, slots)
             obs, rewards, terminated, cut, info = envs.step(actions)
             if cut.any():
                 cut_off.append(self._view.pack(np.stack(info["final_obs"][cut]), packed[cut], actions[cut]))
             ended = terminated | cut
-            steps.append((packed, actions, log_chances, seen.values, rewards * s.reward_scale, ended, cut))
+            steps.append((packed, actions, log_probs, seen.values, rewards * s.reward_scale, ended, cut))
             self._packed = packed = self._view.pack(obs, packed * ~ended[:, None], actions)
         *played, values, rewards, ended, cut = map(np.stack, zip(*steps, strict=True))
 
@@ -177,12 +177,12 @@ class PPOAgent:
             for rows in np.split(
                 np.random.permutation(len(returns)), range(s.batch_size, len(returns), s.batch_size)
             ):
-                packed, actions, log_chances, _, gains = Rollout._make(column[rows] for column in rollout)
+                packed, actions, log_probs, _, gains = Rollout._make(column[rows] for column in rollout)
                 if len(rows) > 1:
                     gains = (gains - gains.mean()) / (gains.std(ddof=1) + 1e-8)
                 seen = self._pass(packed)
                 by_score, figures = _clipped_objective(
-                    seen.scores, actions, log_chances, gains, s.clip, s.entropy
+                    seen.scores, actions, log_probs, gains, s.clip, s.entropy
                 )
                 errors = seen.values - returns[rows]
                 self._descent.step(seen, by_score, errors * np.float32(2 * s.value_weight / len(rows)), rate)

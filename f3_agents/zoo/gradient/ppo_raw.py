@@ -92,10 +92,10 @@ class RawSettings(Settings):
     }
 
 
-class Opinion(NamedTuple):
-    log_chances: Tensor  # of each action
+class NetworkOutput(NamedTuple):
+    log_probs: Tensor  # of each action
     value: Tensor
-    log_prior: Tensor  # the chances that the entropy bonus pulls towards
+    log_prior: Tensor  # the distribution that the entropy bonus pulls towards
 
 
 def _head(inputs: int, outputs: int) -> nn.Linear:
@@ -129,7 +129,7 @@ class PlainNetwork(nn.Module):
         """What is seen: the observation, and then any memory. This network has none."""
         return obs[:, None].clone()
 
-    def forward(self, seen: Tensor) -> Opinion:
+    def forward(self, seen: Tensor) -> NetworkOutput:
         x = seen[:, 0].float()  # brought to a small range, with no running statistics
         if self.convolutions:
             x = self.convolutions(functional.layer_norm(x, x.shape[1:]).permute(self.axes))
@@ -137,7 +137,7 @@ class PlainNetwork(nn.Module):
             x = x.sign() * x.abs().log1p()
         out = self.head(self.body(x.flatten(1)))
         scores = out[:, :-1]
-        return Opinion(scores.log_softmax(1), out[:, -1], torch.zeros_like(scores).log_softmax(1))
+        return NetworkOutput(scores.log_softmax(1), out[:, -1], torch.zeros_like(scores).log_softmax(1))
 
 
 def square_size(frames: Array) -> int:
@@ -211,7 +211,7 @@ class BoardNetwork(nn.Module):
                 stacklevel=1,
             )
 
-    def forward(self, seen: Tensor) -> Opinion:
+    def forward(self, seen: Tensor) -> NetworkOutput:
         # The margin, in the corner's colour, costs nothing: boards of like size are cropped together.
         cells, trail = seen[:, 0].long(), seen[:, 1]
         differs = cells != cells[:, :1, :1]
@@ -228,7 +228,7 @@ class BoardNetwork(nn.Module):
             counts = out.new_zeros(len(seen), COLOURS).scatter_add(1, cells, torch.ones_like(clicks))
             scores = torch.cat([scores, clicks.where(inside, out[:, -2:-1])], 1)
             prior = torch.cat([prior, -counts.gather(1, cells).log()], 1)
-        return Opinion((scores + prior).log_softmax(1), out[:, -1], prior.log_softmax(1))
+        return NetworkOutput((scores + prior).log_softmax(1), out[:, -1], prior.log_softmax(1))
 
     def _look(self, cells: Tensor, trail: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """A summary of each board, and a score for each square."""
@@ -295,7 +295,7 @@ class RawPolicy(Policy):
         ]
         seen = self._network.read(frames, torch.stack(before))
         self._seen.update(zip(playing, seen, strict=True))
-        return self._sampler.sample(playing, self._network(seen).log_chances.numpy() / self._temperature)
+        return self._sampler.sample(playing, self._network(seen).log_probs.numpy() / self._temperature)
 
     def arrays(self) -> Arrays:
         return {name: tensor.numpy() for name, tensor in self._network.state_dict().items()}
@@ -342,7 +342,7 @@ def restore_optimiser(optimiser: torch.optim.Optimizer, saved: Tree) -> None:
 class Batch(NamedTuple):
     seen: Tensor
     actions: Tensor
-    log_chances: Tensor
+    log_probs: Tensor
     values: Tensor
     advantages: Tensor
 
@@ -388,8 +388,8 @@ class RawPPOAgent:
         tensor = functools.partial(torch.as_tensor, device=seen.device)
         steps, cut_off = [], []
         for _ in range(length):
-            log_chances, value, _ = network(seen)
-            actions = torch.multinomial(log_chances.exp(), 1)
+            log_probs, value, _ = network(seen)
+            actions = torch.multinomial(log_probs.exp(), 1)
             obs, rewards, terminated, truncated, info = envs.step(actions[:, 0].cpu().numpy())
             ended, cut = tensor(terminated | truncated), tensor(truncated & ~terminated)
             if cut.any():
@@ -399,7 +399,7 @@ class RawPPOAgent:
             after = network.read(tensor(obs), seen, ended)
             idle = (after[:, :1] == seen[:, :1]).flatten(1).all(1) & ~ended
             reward = s.reward_scale * tensor(rewards).float() - s.idle_cost * idle
-            steps.append((seen, actions, log_chances.gather(1, actions)[:, 0], value, reward, ended, cut))
+            steps.append((seen, actions, log_probs.gather(1, actions)[:, 0], value, reward, ended, cut))
             self._seen = seen = after
         *played, values, reward, ended, cut = map(torch.stack, zip(*steps, strict=True))
 
@@ -419,13 +419,13 @@ class RawPPOAgent:
         run.log("explained_variance", 1 - batch.advantages.var(correction=0) / returns.var(correction=0))
         for _ in range(s.epochs):
             for rows in torch.split(torch.randperm(len(gains)), s.batch_size):
-                log_chances, value, log_prior = self._network(batch.seen[rows])
-                change = log_chances.gather(1, batch.actions[rows])[:, 0] - batch.log_chances[rows]
+                log_probs, value, log_prior = self._network(batch.seen[rows])
+                change = log_probs.gather(1, batch.actions[rows])[:, 0] - batch.log_probs[rows]
                 ratio = change.exp()
                 clipped = ratio.clamp(1 - s.clip, 1 + s.clip)
                 policy_loss = -torch.min(ratio * gains[rows], clipped * gains[rows]).mean()
                 value_loss = (value - returns[rows]).square().mean()
-                entropy_loss = (log_chances.exp() * (log_chances - log_prior)).sum(1).mean()
+                entropy_loss = (log_probs.exp() * (log_probs - log_prior)).sum(1).mean()
                 self._network.zero_grad()
                 (policy_loss + s.value_weight * value_loss + s.entropy * entropy_loss).backward()
                 nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)

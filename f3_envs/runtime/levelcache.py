@@ -24,7 +24,7 @@ def _copy_out(held: Ints, kept: Bytes, slots: Ints, indices: Ints, levels: Bytes
     return rows, missing[:count]
 
 
-class Shelf:
+class LevelCache:
     """World i has row i, counted round and round. It stays there until another takes that row."""
 
     def __init__(self, worlds: WorldSet) -> None:

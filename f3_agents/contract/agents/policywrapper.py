@@ -1,4 +1,4 @@
-"""A policy that stands in front of another, and changes what it sees."""
+"""A policy that wraps another, and changes what it sees."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Ints
 
 
-class InFront(Policy):
+class PolicyWrapper(Policy):
     """Passes observations on to a policy, through `alter`. It has the optional methods that the policy has."""
 
     def __init__(self, policy: Any) -> None:
