@@ -32,13 +32,16 @@ def _announce() -> None:
 class CodeCache:
     """What a numba dispatcher asks of its cache."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self.cache_path, self._name = folder, name
+    def __init__(self, folder: Path, function: Any, options: dict[str, Any]) -> None:
+        self.cache_path, self._function, self._options = folder, function, options
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         types = [str(argument) for argument in normalize_signature(signature)[0]]
-        key = repr((types, codegen.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK))
-        return self.cache_path / f"{self._name}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc"
+        compiler = codegen.magic_tuple(), numba.__version__, sys.version, numba.config.BOUNDSCHECK
+        # The qualified name ends in a digest of the function's constants.
+        key = repr((self._function.__qualname__, self._options, types, compiler))
+        digest = hashlib.sha256(key.encode()).hexdigest()[:20]
+        return self.cache_path / f"{self._function.__name__}.{digest}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()

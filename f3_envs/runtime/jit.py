@@ -2,6 +2,7 @@
 
 numba only notices edits to a kernel's own file. Here the cache folder is named after the kernel's file and
 all that it imports: a user's own files, and project modules (by `from package.module import ...`, at the top level).
+Within it, each file is keyed on the constants that the kernel was compiled with.
 """
 
 import types
@@ -14,11 +15,23 @@ from numba.core.registry import CPUDispatcher
 
 from f3_envs.cache import cache_folder, source_key
 from f3_envs.runtime.codecache import CodeCache
+from f3_envs.runtime.constants import constants_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
+class _Named(CPUDispatcher):  # type: ignore[misc]
+    """Named after its constants. Machine code is linked by name, and kernels from one factory would share one."""
+
+    def compile(self, signature: Any) -> Any:
+        digest = constants_digest(self.py_func)
+        self.py_func.__qualname__ = f"{self.__qualname__}.{digest}"
+        compiled = super().compile(signature)
+        self.py_func.compiled_as.add(digest)
+        return compiled
+
+
+class _Kernel(_Named):
     """Other kernels call a twin that Python cannot. Its wrappers for Python would be a third of the compiling."""
 
     twin: CPUDispatcher
@@ -38,9 +51,11 @@ def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)
     if compiled is not function:  # they are one under NUMBA_DISABLE_JIT
-        compiled.__class__, compiled.twin = _Kernel, numba.njit(no_cpython_wrapper=True, **options)(function)
+        compiled.twin = numba.njit(no_cpython_wrapper=True, **options)(function)
+        compiled.__class__, compiled.twin.__class__ = _Kernel, _Named
+        vars(function).setdefault("compiled_as", set())
         if folder is not None:
-            compiled._cache = CodeCache(folder, f"{function.__name__}-{function.__code__.co_firstlineno}")
+            compiled._cache = CodeCache(folder, function, options)
     return cast(F, compiled)
 
 
@@ -65,7 +80,7 @@ def inlined(function: F) -> F:
 def specialise(template: F, label: str, *, allocates: bool = True, **callees: Any) -> F:
     """Compile a plain function with some of its globals replaced, such as one game's rules.
 
-    Closures would do the same, but numba cannot cache those that hold other kernels.
+    A closure would do the same, but its cache folder would not be named after its callees' files.
     """
     function = types.FunctionType(template.__code__, {**template.__globals__, **callees}, template.__name__)
     function.__qualname__ = f"{template.__module__}.{template.__name__}.{label}"
