@@ -6,6 +6,7 @@ A cell is `SIDE * row + column`. Walls enclose every board, so a step from an op
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
+from f3_envs.errors import F3Error
 from f3_envs.grid.screen import CELLS, SIDE
 from f3_envs.grid.tiles import BENEATH, FINAL, GOAL, IS_PLAYER, SOLID, VOID
 from f3_envs.runtime.jit import hot, kernel
@@ -32,14 +33,23 @@ STRIDES = (-SIDE, SIDE, -1, 1)  # by action
 DEAD_END = -1  # a rule's outcome beside RUNNING, WON and LOST: play goes on, but only a restart can win
 SWITCHED_OFF = 0  # a value of `repeat` under which no mechanism ever works
 
+OFF_SCREEN = f"A cell is off the {SIDE}x{SIDE} screen. Enclose the board in walls, and let no rule pass them."
+
+
+@hot
+def on_screen(cell: int) -> bool:
+    return 0 <= cell < CELLS
+
 
 @hot
 def is_marked(position: Ints, cell: int) -> bool:
-    return bool(position[MARKS + (cell >> 6)] >> (cell & 63) & 1)
+    return on_screen(cell) and bool(position[MARKS + (cell >> 6)] >> (cell & 63) & 1)
 
 
 @hot
 def flip_mark(position: Ints, cell: int) -> None:
+    if not on_screen(cell):
+        raise F3Error(OFF_SCREEN)
     position[MARKS + (cell >> 6)] ^= 1 << (cell & 63)
 
 
@@ -97,6 +107,8 @@ def settle(level: Bytes, layers: Bytes) -> None:
 @kernel
 def walk(tiles: Bytes, start: int) -> Ints:
     """Steps from `start` to each cell, or -1, around solid tiles and never past a goal."""
+    if not on_screen(start):
+        raise F3Error(OFF_SCREEN)
     steps = np.empty(CELLS, np.int64)
     queue = np.empty(CELLS, np.int64)
     for cell in range(CELLS):
@@ -109,7 +121,7 @@ def walk(tiles: Bytes, start: int) -> Ints:
         if tiles[cell] & FINAL and cell != start:
             continue
         for stride in STRIDES:
-            if steps[cell + stride] < 0 and not tiles[cell + stride] & SOLID:
+            if on_screen(cell + stride) and steps[cell + stride] < 0 and not tiles[cell + stride] & SOLID:
                 steps[cell + stride] = steps[cell] + 1
                 queue[tail] = cell + stride
                 tail += 1

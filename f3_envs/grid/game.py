@@ -139,8 +139,8 @@ class GridGame(GridRules, Game):
     @functools.cached_property
     def _classics(self) -> dict[str, Level]:
         return {
-            name: self._read(e, name)
-            for name, e in zip(self.authored_names, self._classic_texts, strict=True)
+            name: self._read(board, name)
+            for name, board in zip(self.authored_names, self._classic_texts, strict=True)
         }
 
     def authored(self, name: str) -> Level:
@@ -150,14 +150,17 @@ class GridGame(GridRules, Game):
 
     def draw(self, tier: str, seed: int) -> Level | None:
         level, rng, recipe = np.zeros(LEVEL_SIZE, np.uint8), np.array([seed], np.int64), self.recipes[tier]
-        if self.draft_node_limit:
-            if not self._draft(level, self.layers, rng, recipe, *solver.workspace(self.draft_node_limit)):
+        try:
+            if self.draft_node_limit:
+                if not self._draft(level, self.layers, rng, recipe, *solver.workspace(self.draft_node_limit)):
+                    return None
+            elif any(self._sketch(picture_of(level), rng, recipe) for _ in range(sketch.SKETCH_LIMIT)):
+                settle(level, self.layers)
+                self._furnish(level)
+            else:
                 return None
-        elif any(self._sketch(picture_of(level), rng, recipe) for _ in range(sketch.SKETCH_LIMIT)):
-            settle(level, self.layers)
-            self._furnish(level)
-        else:
-            return None
+        except F3Error as error:  # a kernel's message is a constant
+            raise F3Error(f"{self.name}'s {tier} recipe: {error}") from None
         return Level(level, self._digest(self.essence(level)), tier)
 
     def prove(self, level: Level) -> Level | None:

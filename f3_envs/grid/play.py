@@ -1,15 +1,18 @@
 """An episode of any grid game. The plain functions are templates, compiled once for each game's rules."""
 
 from f3_envs.arrays import Bytes, Doubles, Ints
+from f3_envs.errors import F3Error
 from f3_envs.grid.board import (
     AT,
     DEAD_END,
     GOAL_CELL,
+    OFF_SCREEN,
     PENDING,
     POSITION_SIZE,
     STRIDES,
     TALLY,
     distance,
+    on_screen,
     operate,
     restart,
 )
@@ -71,6 +74,8 @@ def advance(level: Bytes, position: Ints, action: int, delay: int, repeat: int) 
         due, position[PENDING] = queue & (1 << PENDING_BITS) - 1, queue >> PENDING_BITS
     if due and outcome == RUNNING:
         outcome = click(level, position, due - 1)
+    if not on_screen(position[AT]):
+        raise F3Error(OFF_SCREEN)
     return outcome
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.grid.board import NOWHERE, PICTURE, STRIDES, SWITCHED_OFF, restart, settle
+from f3_envs.errors import F3Error
+from f3_envs.grid.board import NOWHERE, PICTURE, STRIDES, SWITCHED_OFF, on_screen, restart, settle
 from f3_envs.grid.screen import CELLS, SIDE
 from f3_envs.grid.solver import NO_SOLUTION, explore
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
@@ -14,6 +15,9 @@ from f3_envs.runtime.streams import draw
 
 SKETCH_LIMIT = 2000  # sketches for one candidate
 _TRIES = 400  # random cells looked at for one placement
+_TOO_LARGE = (
+    f"A room must fit the {SIDE}x{SIDE} screen, walls included. Give lay_room() sides of at most {SIDE}."
+)
 
 Span = tuple[int, int]  # least and most
 
@@ -32,6 +36,8 @@ def within(rng: Ints, span: Span) -> int:
 @hot
 def lay_room(picture: Bytes, rng: Ints, sides: Span, inside: int) -> None:
     """Draw a centred ring of wall, filled with `inside`."""
+    if max(sides[0], sides[1]) > SIDE:
+        raise F3Error(_TOO_LARGE)
     height, width = within(rng, sides), within(rng, sides)
     top, left = (SIDE - height) // 2, (SIDE - width) // 2
     for cell in range(CELLS):
@@ -60,9 +66,9 @@ def cut_corners(picture: Bytes, rng: Ints, most: int) -> None:
         height, width = 2 + pick(rng, most - 1), 2 + pick(rng, most - 1)
         for y in range(height + 1):
             for x in range(width + 1):
-                picture[(row + down * y) * SIDE + column + across * x] = (
-                    VOID if y < height and x < width else WALL
-                )
+                at_row, at_column = row + down * y, column + across * x
+                if 0 <= at_row < SIDE and 0 <= at_column < SIDE:
+                    picture[at_row * SIDE + at_column] = VOID if y < height and x < width else WALL
 
 
 @hot
@@ -90,7 +96,7 @@ def scatter(picture: Bytes, rng: Ints, tile: int, count: int) -> bool:
 def open_sides(picture: Bytes, cell: int) -> int:
     count = 0
     for stride in STRIDES:
-        count += not picture[cell + stride] & SOLID
+        count += on_screen(cell + stride) and not picture[cell + stride] & SOLID
     return count
 
 

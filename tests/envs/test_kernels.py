@@ -1,0 +1,147 @@
+"""Users' kernels: each has its own compiled code, and the toolkit keeps them on the screen."""
+
+import enum
+import os
+import subprocess
+import sys
+import types
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from examples import harvest
+from f3_envs import F3Error, check_game
+from f3_envs import toolkit as t
+from f3_envs.grid.board import start_position
+from f3_envs.grid.sketch import open_sides
+from f3_envs.runtime.constants import constants_digest
+
+FACTORY = """
+import sys
+from f3_envs.runtime.jit import hot
+
+def make(k):
+    @hot
+    def add(x):
+        return x + k
+    @hot
+    def twice(x):
+        return add(add(x))
+    return twice
+
+kernels = [make(int(k)) for k in sys.argv[1:]]
+print([kernel(0) for kernel in kernels], sum(len(kernel.stats.cache_hits) for kernel in kernels))
+"""
+AMOUNT = 0
+
+
+def test_kernels_from_one_factory_keep_their_own_code_from_process_to_process(tmp_path):
+    (tmp_path / "factory.py").write_text(FACTORY)
+
+    def run(*amounts):
+        environment = {**os.environ, "F3_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, tmp_path / "factory.py", *amounts]
+        return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.strip()
+
+    assert [run("1"), run("5"), run("1", "5")] == ["[2] 0", "[10] 0", "[2, 10] 2"]
+
+
+def holding(value):
+    return lambda: value
+
+
+def in_a_module(k):
+    module = types.ModuleType("knobs")
+    module.amount = k
+    return lambda: module.amount
+
+
+def in_globals(k):
+    return types.FunctionType((lambda: [AMOUNT for _ in range(2)]).__code__, {"AMOUNT": k})
+
+
+def recursive(k):
+    @t.hot
+    def count(n):
+        return count(n - 1) if n else k
+
+    return count
+
+
+def in_a_record(k):
+    class Knobs(NamedTuple):
+        amount: int = k
+
+    return holding(Knobs)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        holding,
+        in_a_module,
+        in_globals,
+        in_a_record,
+        recursive,
+        lambda k: lambda x=k: x,
+        lambda k: lambda *, x=k: x,
+        lambda k: holding(np.where(np.arange(5000) == 2500, k, 0)),
+        lambda k: holding((0, t.hot(holding(k)))),
+        lambda k: holding(enum.Enum("Knob", {"AMOUNT": k})),
+        lambda k: (lambda: 1) if k == 1 else (lambda: 5),
+    ],
+)
+def test_compiled_code_is_keyed_on_every_kind_of_constant(make):
+    assert constants_digest(make(1)) == constants_digest(make(1)) != constants_digest(make(5))
+
+
+def test_a_callee_that_was_compiled_before_a_constant_changed_spoils_no_other_kernel():
+    def make(table):
+        first = t.hot(lambda: table[0])
+        return t.hot(lambda: first()), t.hot(lambda: first() + 1)
+
+    table = np.array([1])
+    early, late = make(table)
+    assert early() == 1
+    table[0] = 5
+    late()
+    assert make(table)[1]() == 6
+
+
+def test_a_room_larger_than_the_screen_is_refused(monkeypatch):
+    monkeypatch.setitem(harvest.GAME.recipes, "hard", harvest.Recipe((17, 60), (10, 17), 5, 14))
+    with pytest.raises(F3Error, match=r"Harvest's hard recipe: A room must fit the 16x16 screen"):
+        harvest.GAME.draw("hard", 0)
+    monkeypatch.setitem(harvest.GAME.recipes, "hard", harvest.Recipe((17, 60), (16, 16), 5, 14))
+    check_game(harvest.GAME, worlds=1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cut_corners_stay_on_the_screen(seed):
+    memory, rng = np.full(9 * t.CELLS, t.FLOOR, np.uint8), np.array([seed])
+    screens = memory.reshape(9, t.CELLS)
+    t.lay_room(screens[4], rng, (16, 16), t.FLOOR)
+    t.cut_corners(screens[4], rng, 40)
+    assert (np.delete(screens, 4, 0) == t.FLOOR).all()
+
+
+def test_nothing_beyond_the_screen_is_open_or_marked():
+    memory = np.full(2 * t.CELLS, t.FLOOR, np.uint8)
+    assert t.walk(memory[: t.CELLS], 0).min() == 0
+    memory[: t.CELLS] = t.WALL
+    assert open_sides(memory[: t.CELLS], t.CELLS - 1) == 0
+    assert not any(t.is_marked(np.full(64, -1), cell) for cell in (-1, t.CELLS))
+
+
+def test_a_rule_that_leaves_the_screen_is_stopped():
+    level = harvest.GAME.authored("classic-1").data.copy()
+    position = start_position(level)
+    level[: t.CELLS], position[t.AT] = t.FLOOR, t.CELLS - 1
+    for leave in (
+        lambda: harvest.GAME.shortest(level, position),
+        lambda: t.flip_mark(position, t.CELLS),
+        lambda: t.walk(level, t.CELLS),
+    ):
+        with pytest.raises(F3Error, match="Enclose the board in walls"):
+            leave()
