@@ -7,6 +7,7 @@ from f3_agents import evaluate, train
 from f3_agents.zoo.gradient.ppo_raw import (
     BoardNetwork,
     Muon,
+    PlainNetwork,
     RawPolicy,
     RawPPOAgent,
     RawSettings,
@@ -33,6 +34,25 @@ def test_it_learns_the_same_weights_under_any_palette():
     assert not np.array_equal(plain.pop("palette"), permuted.pop("palette"))
     assert np.abs(plain["head.weight"]).max() > 0
     assert all(np.array_equal(plain[name], permuted[name]) for name in plain)
+
+
+def test_it_learns_the_same_weights_in_any_obs_mode():
+    def learn(obs_mode):
+        agent = RawPPOAgent(RawSettings.for_game("grid", "", SMALL))
+        env_args = {"time_limit": 9, "obs_mode": obs_mode}
+        train(agent, "IceSlide", plan="single", budget=256, boundaries=1, env_args=env_args)
+        return agent.freeze().arrays()
+
+    rgb, frame, cells = map(learn, ("rgb", "frame", "cells"))
+    assert [each["square"][0] for each in (rgb, frame, cells)] == [4, 4, 1]
+    for name in rgb.keys() - {"square", "palette"}:
+        assert np.array_equal(rgb[name], frame[name]) and np.array_equal(rgb[name], cells[name])
+
+
+def test_weights_that_were_learned_on_cells_without_a_board_keep_their_network():
+    agent, space = RawPPOAgent(RawSettings()), gym.spaces.Box(0, 15, (16, 16), np.uint8)
+    saved = RawPolicy(PlainNetwork(RawSettings(), (16, 16), 5), 1.0).arrays()
+    assert agent.load(saved, space, gym.spaces.Discrete(5)).arrays().keys() == saved.keys()
 
 
 def test_one_set_of_settings_serves_every_grid_game():

@@ -142,6 +142,7 @@ class PlainNetwork(nn.Module):
 
 def square_size(frames: Array) -> int:
     """The side in pixels of the flat squares that these images are made of, or 0 if they are no board."""
+    frames = frames[..., None] if frames.ndim == 3 else frames
     if frames.ndim != 4 or frames.dtype != np.uint8 or frames.shape[1] < frames.shape[3]:
         return 0
     _, height, width, planes = frames.shape
@@ -165,7 +166,7 @@ class BoardNetwork(nn.Module):
     def __init__(self, s: RawSettings, shape: tuple[int, ...], actions: int, square: int) -> None:
         super().__init__()
         self.register_buffer("square", torch.tensor([square]))
-        self.register_buffer("palette", torch.full((COLOURS, shape[2]), math.inf))
+        self.register_buffer("palette", torch.full((COLOURS, math.prod(shape[2:])), math.inf))
         places = shape[0] * shape[1] // square**2
         keys = actions - places if actions >= places else actions
         self.first = nn.Conv2d(COLOURS, s.channels, 3, padding=1)
@@ -190,7 +191,7 @@ class BoardNetwork(nn.Module):
     def _colours(self, obs: Tensor) -> Tensor:
         """Each square's colour, numbered in the order in which training met them. Any other is the nearest."""
         size = int(self.square)
-        pixels = obs[:, ::size, ::size].float()
+        pixels = obs.reshape(*obs.shape[:3], -1)[:, ::size, ::size].float()
         while True:
             known = self.palette[self.palette[:, 0].isfinite()]
             if len(known):
@@ -204,7 +205,7 @@ class BoardNetwork(nn.Module):
         """The first frames were a board, but a later one may have finer detail or more colours."""
         size = int(self.square)
         drawn = self.palette[self._colours(obs)].repeat_interleave(size, 1).repeat_interleave(size, 2)
-        if (drawn != obs).any():
+        if (drawn.view(obs.shape) != obs).any():
             warnings.warn(
                 f"ppo-raw took this env's frames for squares of {size} pixels in at most {COLOURS} colours, and "
                 "now misreads some. Train it with --set board=false.",
