@@ -16,8 +16,9 @@ class Policy(Protocol):
     """Plays many episodes at once, one a slot. Subclassing is optional.
 
     A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
-    still playing; `inform(simulator)`, which is called if its agent's access is `informed`; and
-    `take_masks(masks)`, which is handed a function that gives every slot's action mask.
+    still playing; `inform(simulator)`, which is called if its agent's access is `informed`;
+    `take_masks(masks)`, which is handed a function that gives every slot's action mask; and
+    `take_action_count(count)`, which is told how many actions the env has.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Ints
 
+_PASSED_ON = ("inform", "take_masks", "take_action_count")
+
 
 class PolicyWrapper(Policy):
     """Passes observations on to a policy, through `alter`. It has the optional methods that the policy has."""
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy
-        vars(self).update(
-            {name: getattr(policy, name) for name in ("inform", "take_masks") if hasattr(policy, name)}
-        )
+        vars(self).update({name: getattr(policy, name) for name in _PASSED_ON if hasattr(policy, name)})
         if hasattr(policy, "act_on"):
             self.act_on = lambda slots, obs: policy.act_on(slots, self.alter(slots, obs))
 

@@ -131,6 +131,8 @@ def start_policy(policy: Policy, slots: Slots, seeds: Sequence[int], informed: b
     """Begin a policy's episodes in all slots, which the caller has started with the same seeds."""
     simulator = Simulator(slots) if informed else None
     with blame("The policy"):
+        if hasattr(policy, "take_action_count"):
+            policy.take_action_count(slots.action_count)
         if simulator:
             policy.inform(simulator)  # type: ignore[attr-defined]
         if hasattr(policy, "take_masks"):
