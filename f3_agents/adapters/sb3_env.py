@@ -27,6 +27,8 @@ def _one_info_each(info: Info, count: int) -> list[dict[str, Any]]:
 
 
 class _NativeVecEnv(VecEnv):
+    needs_saving = False  # it changes no observation or action
+
     def __init__(self, envs: SlotVectorEnv) -> None:
         self._envs = envs
         self._actions: Array = np.zeros(envs.num_envs, np.int64)

@@ -11,8 +11,10 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
+from f3_agents.adapters.copying import frozen_copy
 from f3_agents.adapters.sampling import SlotSampler
 from f3_agents.contract.agents.interface import Arrays, Policy
+from f3_agents.contract.storage.wrappers import needs_saving
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
 
@@ -63,18 +65,15 @@ def _wrappers(env: Any, normalise: vec_env.VecNormalize | None) -> Iterator[_Wra
         yield _Stack(env)
     elif type(env) is vec_env.VecTransposeImage:
         yield from [] if env.skip else [_transpose]
-    elif not isinstance(env, _LEAVE_OBSERVATIONS):
+    elif isinstance(env, _LEAVE_OBSERVATIONS) or not needs_saving(env):
+        return
+    else:
         raise F3Error(
             f"This model trains through a {type(env).__name__}, which from_sb3() cannot carry into its policy. "
-            "It carries VecFrameStack, VecTransposeImage and VecNormalize. Move the rest into the features extractor."
+            "It carries VecFrameStack, VecTransposeImage and VecNormalize. Move the rest into the features extractor. "
+            "If it changes no observation or action, or is for training only, set `needs_saving = False` on it."
         )
-
-
-def _frozen_copy(network: BasePolicy) -> BasePolicy:
-    """Without the optimiser, or the last action distribution, whose tensors cannot be copied."""
-    left_out = [getattr(network, "optimizer", None), *vars(getattr(network, "action_dist", network)).values()]
-    kinds = (torch.optim.Optimizer, torch.distributions.Distribution)
-    return copy.deepcopy(network, {id(part): None for part in left_out if isinstance(part, kinds)})
+    vars(env)["needs_saving"] = False  # so that the contract knows that the policy carries it
 
 
 def uses_masks(network: BasePolicy) -> bool:
@@ -85,11 +84,12 @@ class SB3Policy(Policy):
     def __init__(
         self, model: BaseAlgorithm, normalise: vec_env.VecNormalize | None, deterministic: bool
     ) -> None:
-        self._network, self._deterministic = _frozen_copy(model.policy), deterministic
+        self._network, self._deterministic = frozen_copy(model.policy), deterministic
         self._wrappers = list(_wrappers(model.env, normalise))
         if normalise is not None and model.get_vec_normalize_env() is None:
             inner = [] if self._wrappers else list(_wrappers(vars(normalise).get("venv"), None))
             self._wrappers = [*inner, _Normalise(normalise), *self._wrappers]
+            vars(normalise)["needs_saving"] = False
         self._memory: Any = None
         self._starting: set[int] = set()
         self._sampler = SlotSampler()

@@ -22,6 +22,32 @@ STATELESS = tuple(
     f"{kind}Observation" for kind in ("Flatten", "Grayscale", "Resize", "Reshape", "Rescale", "Dtype")
 )
 _STATISTICS = ("mean", "var", "count")
+_CARRIED = {getattr(vector, name) for name in (NORMALISE, *STATELESS)}
+
+
+def needs_saving(layer: object) -> bool:
+    """False where a wrapper says so itself. Many hand unknown attributes on, so the env inside is not asked."""
+    return bool(vars(layer).get("needs_saving", getattr(type(layer), "needs_saving", True)))
+
+
+def is_carried(layer: object) -> bool:
+    return type(layer) in _CARRIED and needs_saving(layer)
+
+
+def refusal(layer: object, fault: str) -> AgentError:
+    return AgentError(
+        f"The agent trains through a {type(layer).__name__}, which {fault} and cannot be saved with its policy. Do "
+        f"that work in the policy, or use Gymnasium's {', '.join((NORMALISE, *STATELESS))}, or SB3's wrappers with "
+        "from_sb3(). If the policy already does it, or it is for training only, set `needs_saving = False` on it."
+    )
+
+
+def carried(layers: Sequence[Any]) -> list[Any]:
+    """Those that are saved with the policy."""
+    for layer in layers:
+        if isinstance(layer, VectorObservationWrapper) and needs_saving(layer) and not is_carried(layer):
+            raise refusal(layer, "changes observations")
+    return list(filter(is_carried, layers))
 
 
 def _layers(env: Any) -> list[Any]:
@@ -30,19 +56,29 @@ def _layers(env: Any) -> list[Any]:
 
 
 def find_wrappers(envs: Sequence[VectorEnv[Any, Any, Any]]) -> list[Any]:
-    """Those that change what an agent sees of these envs. A wrapper never tells its env, so they are searched for."""
+    """Those to be saved, whether or not a step has gone through them. A wrapper never tells its env."""
     around = [
         each for each in gc.get_objects() if issubclass(type(each), VectorWrapper) and "env" in vars(each)
     ]
-    layers = max((_layers(each) for each in around if each.unwrapped in envs), key=len, default=[])
-    carried = [getattr(vector, name) for name in (NORMALISE, *STATELESS)]
-    for layer in layers:
-        if isinstance(layer, VectorObservationWrapper) and type(layer) not in carried:
+    return max((carried(_layers(each)) for each in around if each.unwrapped in envs), key=len, default=[])
+
+
+def require_alike(saved: Sequence[Any], others: Sequence[Any]) -> None:
+    """A policy has one set of wrappers, so all of its training must go through that set."""
+    first, second = (list(map(described, layers)) for layers in (saved, others))
+    if first != second:
+        before, now = (", ".join(each.name for each in side) or "no wrapper" for side in (first, second))
+        raise AgentError(
+            f"The agent first saw its envs through {before}, and now through {now}"
+            f"{' with other arguments' * (before == now)}. Its policy is saved with one set of wrappers, so wrap "
+            "every env alike, before the first step."
+        )
+    for own, other in zip(saved, others, strict=True):
+        if type(own).__name__ == NORMALISE and other.update_running_mean and other.obs_rms is not own.obs_rms:
             raise AgentError(
-                f"The agent trains through a {type(layer).__name__}, which cannot be saved with its policy. Do that "
-                f"work in the policy itself, or use Gymnasium's {', '.join((NORMALISE, *STATELESS))}."
+                f"The agent trains through two {NORMALISE} wrappers, and its policy is saved with one set of "
+                "statistics. Share them, as in `second.obs_rms = first.obs_rms`."
             )
-    return [layer for layer in layers if type(layer) in carried]
 
 
 def described(wrapper: Any) -> Wrapper:
@@ -78,7 +114,8 @@ def _function(
 ) -> tuple[Callable[[Array], Array], Any]:
     """What a wrapper does to a batch, and the space that comes out of it."""
     if wrapper.name == NORMALISE:
-        mean, var = (arrays[f"{PREFIX}{place}.{key}"] for key in _STATISTICS[:2])
+        # A policy that was frozen before its wrapper was made has no statistics.
+        mean, var = arrays.get(f"{PREFIX}{place}.mean", 0.0), arrays.get(f"{PREFIX}{place}.var", 1.0)
         spread = np.sqrt(var + wrapper.arguments["epsilon"])
         return lambda obs: ((obs - mean) / spread).astype(np.float32), spaces.Box(
             -np.inf, np.inf, space.shape

@@ -29,7 +29,7 @@ class Meter:
 
     budget: int
     exposure: Exposure
-    before_step: Callable[[], None]
+    before_step: Callable[["MeteredEnv"], None]
     seed: int  # the run's
     steps: int = 0
     unmetered_steps: int = 0
@@ -167,7 +167,7 @@ class MeteredEnv(SlotVectorEnv):
 
     def _steps_left(self) -> int:
         self._require_reset()
-        self._meter.before_step()
+        self._meter.before_step(self)
         if (left := self._meter.budget - self._meter.steps) <= 0:
             raise BudgetExhausted(f"All {self._meter.budget:,} steps of the budget are used.")
         return left

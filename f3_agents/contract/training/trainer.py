@@ -6,6 +6,7 @@ import functools
 import logging
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from f3_agents.contract.storage import wrappers
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.storage.records import Candidate, Wrapper
-from f3_agents.contract.training.metered import Meter
+from f3_agents.contract.training.metered import Meter, MeteredEnv
 from f3_agents.contract.training.oversight import may_remember, note_unmetered, watched_by
 from f3_agents.contract.training.preparation import Prepared
 from f3_agents.contract.training.run import Ledger, Run
 from f3_agents.contract.training.selection import Selector
+from f3_agents.contract.training.wrapperwatch import WrapperWatch, stepping_through
 from f3_envs.errors import unknown
 from f3_envs.seeds import derive_seed
 
@@ -74,7 +76,9 @@ class Trainer:
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, self._seed)
-        self._inherited, self._may_wrap = parent.weights if parent else {}, not ready.built_in
+        self._statistics, self._may_wrap = parent.weights if parent else {}, not ready.built_in
+        self._stepped: set[MeteredEnv] = set()
+        self._watch: WrapperWatch | None = None
         initial = wrappers.without_statistics(parent.weights) if parent else None
         self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
@@ -102,11 +106,15 @@ class Trainer:
                 env.close()
         self._progress(self.meter.steps)
 
-    def _before_step(self) -> None:
+    def _before_step(self, env: MeteredEnv) -> None:
+        layers = stepping_through(env, self._agent) if self._may_wrap else []
+        if self._may_wrap:
+            with _not_the_agents_fault():
+                self._step_through(env, wrappers.carried(layers))
         if not self.selector.boundaries:
             self._candidate()
-        if self._may_wrap:
-            self._find_wrappers()
+        if self._watch:
+            self._watch.follow(env, layers)
         with _not_the_agents_fault():
             self._progress(self.meter.steps)
 
@@ -122,10 +130,24 @@ class Trainer:
             self._checkpoint()
 
     def _find_wrappers(self) -> None:
-        """Once the agent has envs. A policy to continue from brings its statistics."""
-        if self._may_wrap and self.ledger.envs:
-            self._may_wrap, self.ledger.wrapped_in = False, wrappers.find_wrappers(self.ledger.envs)
-            wrappers.restore_statistics(self.ledger.wrapped_in, self._inherited)
+        """Until the first step settles them."""
+        if self._may_wrap and self.ledger.envs and not self._stepped:
+            self._carry(wrappers.find_wrappers(self.ledger.envs))
+
+    def _carry(self, layers: list[Any]) -> None:
+        """A checkpoint, or a policy to continue from, brings its statistics."""
+        if layers != self.ledger.wrapped_in:
+            self.ledger.wrapped_in = layers
+            wrappers.restore_statistics(layers, self._statistics)
+
+    def _step_through(self, env: MeteredEnv, layers: list[Any]) -> None:
+        saved = self.ledger.wrapped_in
+        # An agent may step the env itself, and hand the observations to its wrappers.
+        if not self._stepped:
+            self._carry(layers or wrappers.find_wrappers([env]))
+        elif layers != saved and (layers or env not in self._stepped):
+            wrappers.require_alike(saved, layers or wrappers.find_wrappers([env]))
+        self._stepped.add(env)
 
     @property
     def wrappers(self) -> list[Wrapper]:
@@ -136,6 +158,8 @@ class Trainer:
         with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
             with blame(f"{self._name}.freeze()"):
                 policy = self._agent.freeze()
+            # Only now can it be told which of SB3's wrappers the policy carries.
+            self._watch = self._watch or WrapperWatch()
             self._find_wrappers()
             if ledger.spaces and ledger.wrapped_in:
                 kept = wrappers.statistics(ledger.wrapped_in)
@@ -174,6 +198,7 @@ class Trainer:
         saved, self._saved = self._saved, None
         if saved is None:
             return None
+        self._statistics = saved["ledger"].get("wrappers", {})
         self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
