@@ -7,6 +7,7 @@ from f3_agents import evaluate, train
 from f3_agents.zoo.gradient.ppo_raw import (
     BoardNetwork,
     Muon,
+    PlainNetwork,
     RawPolicy,
     RawPPOAgent,
     RawSettings,
@@ -35,6 +36,25 @@ def test_it_learns_the_same_weights_under_any_palette():
     assert all(np.array_equal(plain[name], permuted[name]) for name in plain)
 
 
+def test_it_learns_the_same_weights_in_any_obs_mode():
+    def learn(obs_mode):
+        agent = RawPPOAgent(RawSettings.for_game("grid", "", SMALL))
+        env_args = {"time_limit": 9, "obs_mode": obs_mode}
+        train(agent, "IceSlide", plan="single", budget=256, boundaries=1, env_args=env_args)
+        return agent.freeze().arrays()
+
+    rgb, frame, cells = map(learn, ("rgb", "frame", "cells"))
+    assert [each["square"][0] for each in (rgb, frame, cells)] == [4, 4, 1]
+    for name in rgb.keys() - {"square", "palette"}:
+        assert np.array_equal(rgb[name], frame[name]) and np.array_equal(rgb[name], cells[name])
+
+
+def test_weights_that_were_learned_on_cells_without_a_board_keep_their_network():
+    agent, space = RawPPOAgent(RawSettings()), gym.spaces.Box(0, 15, (16, 16), np.uint8)
+    saved = RawPolicy(PlainNetwork(RawSettings(), (16, 16), 5), 1.0).arrays()
+    assert agent.load(saved, space, gym.spaces.Discrete(5)).arrays().keys() == saved.keys()
+
+
 def test_one_set_of_settings_serves_every_grid_game():
     assert set(RawSettings.tuned) == {"grid", "plain"}
 
@@ -48,16 +68,16 @@ def test_a_board_is_judged_the_same_whatever_is_beside_it():
     together = network(seen)
     for row in (0, 50, 79):
         alone = network(seen[row : row + 1])
-        assert torch.allclose(alone.log_chances[0], together.log_chances[row], atol=1e-4)
+        assert torch.allclose(alone.log_probs[0], together.log_probs[row], atol=1e-4)
         assert torch.allclose(alone.value[0], together.value[row], atol=1e-4)
 
 
 def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
     network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
     seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
-    chances = network(seen).log_chances[0].exp().detach()
-    by_colour = torch.bincount(seen[0, 0].flatten().long(), chances[5:])
-    assert torch.allclose(torch.cat([chances[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
+    probs = network(seen).log_probs[0].exp().detach()
+    by_colour = torch.bincount(seen[0, 0].flatten().long(), probs[5:])
+    assert torch.allclose(torch.cat([probs[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
 
 
 def test_a_colour_that_training_never_met_is_read_as_the_nearest():

@@ -100,6 +100,8 @@ def start_policy(
 
     simulator = Simulator(slots) if informed else None
     with blame("The policy"):
+        if hasattr(policy, "take_action_count"):
+            policy.take_action_count(slots.action_count)
         if simulator:
             policy.inform(simulator)  # type: ignore[attr-defined]
         if hasattr(policy, "take_masks"):
