@@ -5,6 +5,7 @@ import pytest
 from f3_agents import BudgetExhausted, evaluate, train
 from f3_agents.contract.agents.interface import AgentError
 from f3_agents.contract.evaluation import episodes
+from f3_agents.contract.evaluation.worldscores import summarise
 from f3_agents.contract.storage.records import Totals
 from f3_envs import F3Error
 from f3_envs.registry import load_game
@@ -87,7 +88,7 @@ def test_means_are_taken_within_a_world_first():
     def episode(world, completed):
         return episodes.Episode(world, "", "easy", "unseen", 0, completed, 0.0, 4, 0.0, None, 2)
 
-    totals = episodes.summarise([episode("a", True)] * 3 + [episode("b", False)])
+    totals = summarise([episode("a", True)] * 3 + [episode("b", False)])
     assert (totals.completed, totals.completion, totals.rhae) == (3, 0.5, 0.125)
 
 

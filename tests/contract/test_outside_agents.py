@@ -41,7 +41,7 @@ ALGORITHMS = {
 }
 REPLAY_SELECTION = """
 import json, sys
-from f3_agents.contract.evaluation.episodes import summarise
+from f3_agents.contract.evaluation.worldscores import summarise
 from f3_agents.contract.evaluation.subject import make_subject
 subjects = map(make_subject, sys.argv[1:])
 played = [s.play(s.plan().worlds(s.game, "validation"), 3, 0, "selection/clean") for s in subjects]

@@ -211,8 +211,8 @@ def trained_runs():
 
 def pack(folder, archive):
     """No command writes an archive, so this needs the release's own modules."""
-    from f3_agents.bench.archive import write_archive
-    from f3_agents.bench.scores import load_scores
+    from f3_agents.bench.scoring.archive import write_archive
+    from f3_agents.bench.scoring.files import load_scores
     from f3_agents.contract.storage.folder import read_result
 
     runs = [file.parent for file in folder.rglob("result.json")]
