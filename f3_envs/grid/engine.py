@@ -56,14 +56,15 @@ class GridEngine(Engine):
         self._looks_plain = twists == Twists(delay=twists.delay, repeat=twists.repeat, slip=twists.slip)
         self._colours = _recolouring(game, twists)
         unused = sorted(set(range(len(PALETTE))) - {tile.code & COLOUR for tile in game.tiles})
-        self._spare = np.array(unused if len(unused) > 1 else [*unused, WALL & COLOUR], np.uint8)
+        spare = unused if len(unused) > 1 and not game.own_scenery else [*unused[:1], WALL & COLOUR]
+        self._scenery = np.array([VOID & COLOUR, WALL & COLOUR, FLOOR & COLOUR, *spare], np.uint8)
 
     def colour_meanings(self) -> dict[int, str]:
-        if self.twists.palette == DRAWN:
+        if self.twists.palette == DRAWN or self.game.own_scenery:
             return {}
         roles = {tile.code & COLOUR: tile.role for tile in reversed(self.game.tiles)}
         if self.twists.flicker or self.twists.counter:
-            roles = dict.fromkeys(self._spare.tolist(), "decoration") | roles
+            roles = dict.fromkeys(self._scenery[paint.SPARE :].tolist(), "decoration") | roles
         return dict(sorted((int(self._colours[colour]), role) for colour, role in roles.items()))
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
@@ -111,14 +112,15 @@ class GridEngine(Engine):
         paint.enlarge(cells, slots, paint.PAIR_LINES[self.obs_mode], rows)
 
     def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
-        paint.paint(levels, states, slots, self.game.layers, cells)
+        self.game.paint(levels, states, slots, self.game.layers, cells)
         if not self._looks_plain:
             look = (
                 self._layout,
                 self.twists.palette == DRAWN,
                 self.twists.flicker,
                 self.twists.counter,
-                self._spare,
+                self._scenery,
+                self.game.own_scenery,
                 self._colours,
             )
             paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)
@@ -128,10 +130,12 @@ class GridEngine(Engine):
         if self.action_space.n == FIRST_CLICK:
             return None
         slots, cells = np.arange(len(levels)), np.empty((len(levels), CELLS), np.uint8)
-        paint.paint(levels, states, slots, self.game.layers, cells)
-        plain = (False, False, False, self._spare, np.arange(len(PALETTE), dtype=np.uint8))
+        self.game.paint(levels, states, slots, self.game.layers, cells)
+        own = self.game.own_scenery
+        plain = (False, False, False, self._scenery, own, np.arange(len(PALETTE), dtype=np.uint8))
         paint.twist(levels, states, slots, self._layout, *plain, np.empty(CELLS, np.uint8), cells)
-        objects = ~np.isin(cells, [tile & COLOUR for tile in (VOID, WALL, FLOOR)])
+        scenery = levels[:, own:] if own else self._scenery[None]
+        objects = (cells[:, None] != scenery[:, : paint.SPARE, None]).all(axis=1)
         return np.pad(objects, ((0, 0), (FIRST_CLICK, 0)), constant_values=True)
 
     def render(self, level: Bytes, state: Ints) -> Bytes:

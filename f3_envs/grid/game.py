@@ -28,7 +28,7 @@ from f3_envs.grid.board import LEVEL_SIZE, NOWHERE, START_CELL, picture_of, sett
 from f3_envs.grid.engine import GridEngine
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import SIDE
-from f3_envs.grid.text import BoardText, Malformed, crop, read_picture, split_boards, write_picture
+from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, read_picture, split_boards, write_picture
 from f3_envs.grid.tiles import BENEATH, CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
 
@@ -49,11 +49,12 @@ class GridGame(GridRules, Game):
     ornaments: ClassVar[Sequence[int]] = ()  # tiles that a file may put outside the walls, to be dropped
     interchangeable: ClassVar[Sequence[Mapping[int, int]]] = ()  # recolourings that give the same puzzle
     classics: ClassVar[str] = ""  # a level file
+    keys: ClassVar[Sequence[str]] = KEYS  # of the `Key: value` lines that go with a board
     recipes: ClassVar[Mapping[str, Any]]  # by tier; `actions` is the span of its shortest solutions
     draft_node_limit: ClassVar[int] = 0  # where searching is cheap, `draw` already rejects by search
 
     def __init__(self, **rules: Callable[..., Any]) -> None:
-        """`rules` are the game's kernels: `sketch`, and any of `move`, `click` and `furnish`."""
+        """`rules` are the game's kernels: `sketch`, and any of `move`, `click`, `furnish` and `paint`."""
         super().__init__(**rules)
         self._sketch = rules["sketch"]
         self._furnish = rules.get("furnish", sketch.furnish)
@@ -78,12 +79,16 @@ class GridGame(GridRules, Game):
         )
         if not self.training_tiers:
             raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
-        self._classic_texts = split_boards(self.classics, self._codes)
+        self._classic_texts = split_boards(self.classics, self._codes, self.keys)
         self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._classic_texts)))
 
     @abstractmethod
     def check(self, level: Bytes) -> None:
         """Raise `Malformed` if a level from a file breaks the game's requirements."""
+
+    def rules_in_words(self, level: Level) -> list[str]:
+        """Sentences that say a level's rules, in a game whose levels carry their own."""
+        return []
 
     def engine(self, **options: object) -> GridEngine:
         return GridEngine(self, options)
@@ -125,6 +130,9 @@ class GridGame(GridRules, Game):
         board[start] = self.layers[BENEATH, picture[start]]
         return self._digest(board)
 
+    def _identity(self, level: Bytes) -> str:
+        return self._digest(self.essence(level))
+
     def _digest(self, picture: Bytes) -> str:
         board = crop(picture.reshape(SIDE, SIDE), WALL)
         canonical = min(
@@ -162,7 +170,7 @@ class GridGame(GridRules, Game):
                 return None
         except F3Error as error:  # a kernel's message is a constant
             raise F3Error(f"{self.name}'s {tier} recipe: {error}") from None
-        return Level(level, self._digest(self.essence(level)), tier)
+        return Level(level, self._identity(level), tier)
 
     def prove(self, level: Level) -> Level | None:
         try:
@@ -176,27 +184,31 @@ class GridGame(GridRules, Game):
 
     def parse(self, text: str, source: str) -> list[Level | F3Error]:
         results: list[Level | F3Error] = []
-        for board in split_boards(text, self._codes):
+        for board in split_boards(text, self._codes, self.keys):
             try:
                 results.append(self._read(board, source))
             except F3Error as error:
                 results.append(error)
         return results
 
+    def _blank(self, board: BoardText, source: str) -> tuple[Bytes, Mapping[str, int]]:
+        """The level that a board is to be drawn in, and the tile of each symbol."""
+        return np.zeros(self.level_size, np.uint8), self._codes
+
     def _read(self, board: BoardText, source: str) -> Level:
         line, stated = board.stated("tier") or (0, CUSTOM_TIER)
         tier = stated.partition(";")[0].strip()
         if tier.lower() not in (tiers := (*self.recipes, CUSTOM_TIER)):
             raise F3Error(f"{source}, line {line}: {unknown('tier', tier, tiers)}")
-        level = np.zeros(LEVEL_SIZE, np.uint8)
+        level, codes = self._blank(board, source)
         try:
-            picture_of(level)[:] = read_picture([row for _, row in board.rows], self._codes, self.ornaments)
+            picture_of(level)[:] = read_picture([row for _, row in board.rows], codes, self.ornaments)
             settle(level, self.layers)
             self.check(level)
         except Malformed as fault:
             raise fault.kind(f"{source}, line {board.rows[fault.row][0]}: {fault}.") from None
         self._furnish(level)
-        return Level(level, self._digest(self.essence(level)), tier.lower(), title=board.title())
+        return Level(level, self._identity(level), tier.lower(), title=board.title())
 
     def format(self, level: Level) -> str:
         title = f"Title: {level.title}\n" if level.title else ""

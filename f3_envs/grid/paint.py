@@ -8,7 +8,7 @@ from f3_envs.grid.board import AT, MARKS, NOWHERE, is_marked
 from f3_envs.grid.layout import CENTRED, box, placement
 from f3_envs.grid.play import LOOK_SEED, POSITION, episode_layout
 from f3_envs.grid.screen import CELL_PIXELS, CELLS, FRAME_SIDE, PALETTE, SIDE
-from f3_envs.grid.tiles import COLOUR, VOID, WALL, WHEN_MARKED, WHEN_OCCUPIED
+from f3_envs.grid.tiles import COLOUR, WHEN_MARKED, WHEN_OCCUPIED
 from f3_envs.runtime.episode import STEPS
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.streams import mix
@@ -16,6 +16,9 @@ from f3_envs.runtime.vectors import load, store
 
 FLICKER_DEPTH = 3
 FLICKER_INSET = 2
+
+# Scenery is a row of colours. From SPARE on, they are those that decorations may take.
+BACKGROUND_COLOUR, WALL_COLOUR, FLOOR_COLOUR, SPARE = range(4)
 
 
 def _pair_lines(pixels: Bytes) -> Bytes:
@@ -50,11 +53,11 @@ def paint(levels: Bytes, states: Ints, slots: Ints, layers: Bytes, out: Bytes) -
 
 
 @hot
-def _rearrange(level: Bytes, layout: int, cells: Bytes, scratch: Bytes) -> None:
+def _rearrange(level: Bytes, layout: int, background: int, cells: Bytes, scratch: Bytes) -> None:
     top, left, height, width = box(level)
     screen_top, screen_left, scale = placement(level, layout)
     for cell in range(CELLS):
-        scratch[cell], cells[cell] = cells[cell], VOID & COLOUR
+        scratch[cell], cells[cell] = cells[cell], background
     for row in range(height * scale):
         for column in range(width * scale):
             source = (top + row // scale) * SIDE + left + column // scale
@@ -62,11 +65,13 @@ def _rearrange(level: Bytes, layout: int, cells: Bytes, scratch: Bytes) -> None:
 
 
 @hot
-def _decorate(cells: Bytes, top: int, left: int, height: int, width: int, colour: int) -> None:
+def _decorate(
+    cells: Bytes, scenery: Bytes, top: int, left: int, height: int, width: int, colour: int
+) -> None:
     """Fill a rectangle, but hide nothing that matters to play."""
     for row in range(top, top + height):
         for cell in range(row * SIDE + left, row * SIDE + left + width):
-            if cells[cell] == VOID & COLOUR or cells[cell] == WALL & COLOUR:
+            if cells[cell] == scenery[BACKGROUND_COLOUR] or cells[cell] == scenery[WALL_COLOUR]:
                 cells[cell] = colour
 
 
@@ -92,27 +97,30 @@ def twist(
     shuffled: bool,
     flicker: bool,
     counter: bool,
-    spare: Bytes,
+    usual_scenery: Bytes,
+    own_scenery: int,
     colours: Bytes,
     scratch: Bytes,
     out: Bytes,
 ) -> None:
-    """Apply the visible twists to painted cells. `spare` holds the colours that decorations may take."""
+    """Apply the visible twists to painted cells. `own_scenery` is as in `GridRules`."""
     for k in range(len(slots)):
         level, state, cells = levels[slots[k]], states[slots[k]], out[slots[k]]
         steps, layout = state[STEPS], episode_layout(state, layouts)
+        scenery = level[own_scenery : own_scenery + len(usual_scenery)] if own_scenery else usual_scenery
+        spare = scenery[SPARE:]
         if layout != CENTRED:
-            _rearrange(level, layout, cells, scratch)
+            _rearrange(level, layout, scenery[BACKGROUND_COLOUR], cells, scratch)
         if flicker:
             # Odd and even steps draw from different colours, so that every action changes it.
             pick = 2 * (mix(state[LOOK_SEED] ^ steps) % (len(spare) // 2)) + steps % 2
             top, left, height, width = _flicker_area(level, layout)
-            _decorate(cells, top, left, height, width, spare[pick])
+            _decorate(cells, scenery, top, left, height, width, spare[pick])
         if counter:
             # The bar fills from the left, then empties from the left.
             lap = steps % (2 * SIDE)
             left = max(0, lap - SIDE)
-            _decorate(cells, SIDE - 1, left, 1, min(lap, SIDE) - left, spare[0])
+            _decorate(cells, scenery, SIDE - 1, left, 1, min(lap, SIDE) - left, spare[0])
         for colour in range(len(colours)):  # Fisher and Yates's shuffle, inside out
             other = mix(state[LOOK_SEED] + colour) % (colour + 1) if shuffled else colour
             scratch[colour] = scratch[other]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.game import Level, Unsolved
-from f3_envs.grid import play, solver
+from f3_envs.grid import paint, play, solver
 from f3_envs.grid.board import start_position
 from f3_envs.grid.tiles import Tile, layering
 from f3_envs.runtime.jit import specialise
@@ -25,9 +25,11 @@ class GridRules:
     cleared: ClassVar[Sequence[int]] = ()  # tiles that turn to floor when marked
     swapped: ClassVar[Sequence[tuple[int, int]]] = ()  # the tiles whose looks the `swap` twist exchanges
     refused_twists: ClassVar[Sequence[str]] = ()
+    own_scenery: ClassVar[int] = 0  # where levels have their own colours, the field that starts their scenery
 
     def __init__(self, **rules: Callable[..., Any]) -> None:
         self.layers = layering(self.tiles, self.cleared)
+        self.paint = rules.get("paint", paint.paint)
         self.advance = specialise(play.advance, self.name, allocates=False, **rules)
         self.step = specialise(play.step, self.name, allocates=False, advance=self.advance, **rules)
         self._explore = specialise(solver.explore, self.name, allocates=False, advance=self.advance, **rules)

@@ -15,7 +15,8 @@ from f3_envs.grid.screen import SIDE
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
 
 _BLANK = " \t-_"
-_KEY = re.compile(r"[\s;]*(title|tier)\s*:(.*)", re.IGNORECASE)
+KEYS = ("title", "tier")
+_KEY = re.compile(r"[\s;]*([a-z]+)\s*:(.*)", re.IGNORECASE)
 _OTHER_KEY = re.compile(r"[\w -]+:")
 _COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
 _RUN = re.compile(r"(\d{1,2})(\D)")  # two digits are enough, and keep a small file small
@@ -106,16 +107,16 @@ def _touching(lines: Lines) -> Lines:
     return list(itertools.takewhile(lambda numbered: numbered[1].strip(), lines))
 
 
-def _keys(lines: Lines) -> set[str]:
-    return {match[1].lower() for _, line in lines if (match := _KEY.match(line))}
-
-
-def split_boards(text: str, symbols: Mapping[str, int]) -> list[BoardText]:
+def split_boards(text: str, symbols: Mapping[str, int], keys: Collection[str] = KEYS) -> list[BoardText]:
     """Every board of a file. Text belongs to the board that it touches, or else to the next one.
 
     A key that touches two boards goes with the one below if the file puts that key above its boards: the first
     board has it there, and the last does not have it below.
     """
+
+    def keys_in(lines: Lines) -> set[str]:
+        return {match[1].lower() for _, line in lines if (match := _KEY.match(line))} & set(keys)
+
     found: list[BoardText] = []
     gap: Lines = []
     for is_board, lines in _blocks(text, symbols):
@@ -127,12 +128,12 @@ def split_boards(text: str, symbols: Mapping[str, int]) -> list[BoardText]:
     if not found:
         return []
     found[-1].after = _touching(gap)
-    leading = _keys(_touching(found[0].before[::-1])) - _keys(found[-1].after)
+    leading = keys_in(_touching(found[0].before[::-1])) - keys_in(found[-1].after)
     for above, below in itertools.pairwise(found):
         cut = len(_touching(below.before))
         if cut == len(below.before):  # it touches both
-            cut = next((k for k, line in enumerate(below.before) if _keys([line]) & leading), cut)
-            if not _keys(below.before[:cut]) or (leading and not _keys(found[-1].after)):
+            cut = next((k for k, line in enumerate(below.before) if keys_in([line]) & leading), cut)
+            if not keys_in(below.before[:cut]) or (leading and not keys_in(found[-1].after)):
                 cut = 0
         above.after, below.before = below.before[:cut], below.before[cut:]
     return found
