@@ -23,6 +23,7 @@ class _Detaching(TorchFunctionMode):
 
 def frozen_copy(module: M) -> M:
     """Without any optimiser that it holds, and with its activations cut from their graph."""
-    optimisers = [part for part in vars(module).values() if isinstance(part, torch.optim.Optimizer)]
+    held = (part for layer in module.modules() for part in vars(layer).values())
+    optimisers = [part for part in held if isinstance(part, torch.optim.Optimizer)]
     with _Detaching():
         return copy.deepcopy(module, dict.fromkeys(map(id, optimisers)))

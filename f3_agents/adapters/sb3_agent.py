@@ -2,7 +2,7 @@
 
 import copy
 import functools
-import inspect
+import logging
 import warnings
 from typing import Any, ClassVar
 
@@ -10,19 +10,51 @@ import gymnasium
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
+from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from f3_agents.adapters.sb3_env import to_sb3
 from f3_agents.adapters.sb3_log import RunLogger
-from f3_agents.adapters.sb3_policy import from_sb3
+from f3_agents.adapters.sb3_policy import SB3Policy
+from f3_agents.adapters.sb3_settings import parameters_of, read_arguments, read_normalize, with_noise
+from f3_agents.adapters.sb3_wrappers import Normalise
 from f3_agents.contract.agents.interface import Arrays, Policy
 from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
 from f3_agents.contract.training.run import Run
 from f3_envs.arguments import MAX_SLOTS, whole_number
-from f3_envs.errors import unknown
+from f3_envs.errors import F3Error
 
-_THE_CONTRACTS = ("self", "env", "seed", "device", "tensorboard_log", "verbose", "_init_setup_model")
+MIN_SIDE = 36  # of an image that SB3's convolutions can read
+UNSAVED_COUNT = 100_000.0  # the weight given to statistics that version 0.2 saved without their count
+_OWN_SETTINGS = ["n_envs", "obs_mode", "frame_stack", "normalize", "deterministic"]
+
+
+def _is_small_image(space: spaces.Space[Any]) -> bool:
+    return is_image_space(space) and sorted(space.shape or ())[1] < MIN_SIDE
+
+
+class _FlatSmallImages(CombinedExtractor):
+    def __init__(self, observation_space: spaces.Dict, **arguments: Any) -> None:
+        parts = {
+            key: spaces.Box(0, 1, (get_flattened_obs_dim(part),)) if _is_small_image(part) else part
+            for key, part in observation_space.items()
+        }
+        super().__init__(spaces.Dict(parts), **arguments)
+
+
+def _warn_if_it_never_updates(model: Any, budget: int) -> None:
+    if isinstance(model, OnPolicyAlgorithm):
+        needed, cause = model.n_envs * model.n_steps, f"n_envs={model.n_envs} times n_steps={model.n_steps}"
+    else:
+        needed = getattr(model, "learning_starts", 0) + 1
+        cause = f"more than learning_starts={needed - 1}"
+    if budget < needed:
+        logging.getLogger(__name__).warning(
+            "This run makes no update: the first needs %s steps (%s), and the budget is %s. Raise --budget, or "
+            "lower that with --set.",
+            *(f"{needed:,}", cause, f"{budget:,}"),
+        )
 
 
 class SB3Agent:
@@ -33,41 +65,60 @@ class SB3Agent:
         n_envs: int = 8,
         obs_mode: str = "rgb",
         frame_stack: int = 1,
-        normalize: bool = False,
+        normalize: bool | str | dict[str, Any] = False,
+        deterministic: bool | None = None,
         **arguments: Any,
     ) -> None:
-        own = [
-            name
-            for name in inspect.signature(self.algorithm.__init__).parameters
-            if name not in _THE_CONTRACTS
-        ]
-        for name in arguments.keys() - set(own):
-            raise unknown("setting", name, ["n_envs", "obs_mode", "frame_stack", "normalize", *own])
-        self._count, self._frames = (
-            whole_number("n_envs", n_envs, 1, MAX_SLOTS),
-            whole_number("frame_stack", frame_stack, 1, 64),
-        )
-        self._obs_mode, self._normalise, self._arguments = obs_mode, normalize, arguments
+        self._arguments = read_arguments(self.algorithm, arguments, _OWN_SETTINGS)
+        self._count = whole_number("n_envs", n_envs, 1, MAX_SLOTS)
+        self._frames = whole_number("frame_stack", frame_stack, 1, 64)
+        self._obs_mode, self._normalise = obs_mode, read_normalize(normalize)
+        if deterministic not in (None, True, False):
+            raise F3Error(f"Setting deterministic must be true or false, not {deterministic!r}.")
+        self._deterministic = deterministic
+
+    def _wrapped(self, envs: VecEnv) -> VecEnv:
+        options = {"gamma": self._arguments.get("gamma", 0.99), **(self._normalise or {})}
+        before_stack = options.pop("before_stack", False)
+        if self._normalise is not None and before_stack:
+            envs = VecNormalize(envs, **options)
+        if self._frames > 1:
+            envs = VecFrameStack(envs, self._frames)
+        if self._normalise is not None and not before_stack:
+            envs = VecNormalize(envs, **options)
+        return envs
 
     def _make(self, envs: VecEnv, **arguments: Any) -> Any:
-        envs = VecFrameStack(envs, self._frames) if self._frames > 1 else envs
-        is_image = is_image_space(envs.observation_space) and not self._normalise
-        envs = VecNormalize(envs, gamma=self._arguments.get("gamma", 0.99)) if self._normalise else envs
-        usual = next(
-            name for name in self.algorithm.policy_aliases if name.startswith("Cnn" if is_image else "Mlp")
-        )
-        return self.algorithm(**{"policy": usual, **copy.deepcopy(self._arguments), **arguments}, env=envs)
+        envs = self._wrapped(envs)
+        space = envs.observation_space
+        arguments = with_noise(copy.deepcopy(self._arguments), envs.action_space.shape) | arguments
+        kind = "Cnn" if is_image_space(space) and not _is_small_image(space) else "Mlp"
+        if isinstance(space, spaces.Dict):
+            kind = "MultiInput"
+            if any(map(_is_small_image, space.values())):
+                given = arguments.get("policy_kwargs") or {}
+                arguments["policy_kwargs"] = {"features_extractor_class": _FlatSmallImages, **given}
+        is_stock = type(self).__name__ in STOCK_ALGORITHMS  # a subclass may bring its own convolutions
+        if is_stock and _is_small_image(space) and str(arguments.get("policy")).startswith("Cnn"):
+            raise F3Error(
+                f"SB3's convolutions need an image of {MIN_SIDE}x{MIN_SIDE} or more, and this env's has the "
+                f"shape {space.shape}. Leave `policy` out, and it is read as a vector."
+            )
+        aliases = list(self.algorithm.policy_aliases)
+        usual = next((name for name in aliases if name.startswith(kind)), aliases[0])
+        return self.algorithm(**{"policy": usual, **arguments}, env=envs)
 
     def _set_weights(self, model: Any, arrays: Arrays) -> None:
         model.policy.load_state_dict({name: torch.tensor(arrays[name]) for name in model.policy.state_dict()})
         if normalising := model.get_vec_normalize_env():
-            normalising.obs_rms.mean, normalising.obs_rms.var = (
-                arrays["normalise.mean"],
-                arrays["normalise.var"],
-            )
+            for name, owner, part in Normalise.of(normalising).named(for_training=True):
+                if name in arrays:
+                    setattr(owner, part, arrays[name].copy()[()])
+                elif name == "normalise.count" and "normalise.mean" in arrays:
+                    owner.count = UNSAVED_COUNT
 
     def _policy_of(self, model: Any) -> Policy:
-        return from_sb3(model, deterministic=not isinstance(model, OnPolicyAlgorithm))
+        return SB3Policy(model, None, self._deterministic, for_training=True)
 
     def train(self, run: Run) -> None:
         envs = to_sb3(
@@ -77,6 +128,7 @@ class SB3Agent:
         self._model.set_logger(RunLogger(run))
         if run.initial:
             self._set_weights(self._model, run.initial)
+        _warn_if_it_never_updates(self._model, run.budget)
 
         def on_step(*_: object) -> bool:
             run.safe_point()
@@ -88,15 +140,11 @@ class SB3Agent:
         return self._policy_of(self._model)
 
     def load(
-        self, arrays: Arrays, observation_space: spaces.Box, action_space: "spaces.Discrete[Any]"
+        self, arrays: Arrays, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
     ) -> Policy:
         stand_in: Any = gymnasium.Env()
-        stand_in.observation_space, stand_in.action_space = observation_space, action_space
-        unused = (
-            {"buffer_size": 1}
-            if "buffer_size" in inspect.signature(self.algorithm.__init__).parameters
-            else {}
-        )
+        stand_in.observation_space, stand_in.action_space = copy.deepcopy(observation_space), action_space
+        unused = {"buffer_size": 1} if "buffer_size" in parameters_of(self.algorithm) else {}
         with warnings.catch_warnings(action="ignore"):  # about sizes of batches, which playing never uses
             model = self._make(DummyVecEnv([lambda: stand_in]), device="cpu", **unused)
         self._set_weights(model, arrays)
@@ -108,4 +156,7 @@ def agent_for(algorithm: type) -> type:
     """It takes the algorithm's module, so that its source is the agent's."""
     name = f"{algorithm.__module__.partition('.')[0]}:{algorithm.__name__}"
     namespace = {"algorithm": algorithm, "__module__": algorithm.__module__}
+    if "action_noise" in parameters_of(algorithm):
+        # SAC and its kin update once a step, however many envs step.
+        namespace["__init__"] = functools.partialmethod(SB3Agent.__init__, n_envs=1)
     return type(name if name in STOCK_ALGORITHMS else algorithm.__name__, (SB3Agent,), namespace)

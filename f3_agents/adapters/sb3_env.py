@@ -34,6 +34,7 @@ class _NativeVecEnv(VecEnv):
         self._actions: Array = np.zeros(envs.num_envs, np.int64)
         self._attributes: list[dict[str, Any]] = [{} for _ in range(envs.num_envs)]
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata["render_fps"] = envs.metadata["render_fps"]
 
     def reset(self) -> Array:
         for key in {key for each in self._options for key in each} - {"world"}:

@@ -64,7 +64,7 @@ class TorchPolicy(Policy):
         logits = self._logits(self._module, batch)
         if self._temperature == 0:
             return np.asarray(logits.argmax(1))
-        return self._sampler.sample(slots.tolist(), logits / self._temperature)
+        return self._sampler.choose(slots.tolist(), logits, self._temperature)
 
     def _logits(self, module: torch.nn.Module, batch: torch.Tensor) -> Array:
         out = self._scores(module, batch) if self._scores else module(batch)

@@ -93,8 +93,8 @@ def test_a_policy_sees_what_the_model_saw_through_its_wrappers(order):
     if normalising := model.get_vec_normalize_env():
         normalising.training = False
     policy, seen = from_sb3(model), []
-    predict = policy._network.predict
-    policy._network.predict = lambda obs, *rest: seen.append(obs) or predict(obs, *rest)
+    predict = policy.network.predict
+    policy.network.predict = lambda obs, *rest: seen.append(obs) or predict(obs, *rest)
     model.env.seed(0), plain.seed(0)
     expected, obs, done = model.env.reset(), plain.reset(), np.ones(2, bool)
     for _ in range(7):

@@ -9,7 +9,8 @@ import torch
 from examples import torch_agent
 from f3_agents import train
 from f3_agents.zoo.gradient.ppo import PPOAgent, PPOSettings
-from f3_agents.zoo.gradient.ppo_raw import RawPPOAgent, RawSettings
+from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from tests.zoo_spies import ICE, watch_steps
 
 LENGTH, ENVS, GAMMA, LAMBDA = 8, 32, 0.9, 0.6

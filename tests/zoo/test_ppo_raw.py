@@ -2,17 +2,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 
 from f3_agents import evaluate, train
-from f3_agents.zoo.gradient.ppo_raw import (
-    BoardNetwork,
-    Muon,
-    PlainNetwork,
-    RawPolicy,
-    RawPPOAgent,
-    RawSettings,
-    square_size,
-)
+from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
+from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, PlainNetwork, square_size
+from f3_agents.zoo.gradient.ppo_raw.optimisers import Muon
+from f3_agents.zoo.gradient.ppo_raw.policy import RawPolicy
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs import GymGame
 
 SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
@@ -51,7 +48,7 @@ def test_it_learns_the_same_weights_in_any_obs_mode():
 
 def test_weights_that_were_learned_on_cells_without_a_board_keep_their_network():
     agent, space = RawPPOAgent(RawSettings()), gym.spaces.Box(0, 15, (16, 16), np.uint8)
-    saved = RawPolicy(PlainNetwork(RawSettings(), (16, 16), 5), 1.0).arrays()
+    saved = RawPolicy(PlainNetwork(RawSettings(), (16, 16), Discrete(5)), 1.0).arrays()
     assert agent.load(saved, space, gym.spaces.Discrete(5)).arrays().keys() == saved.keys()
 
 
@@ -61,27 +58,29 @@ def test_one_set_of_settings_serves_every_grid_game():
 
 def test_a_board_is_judged_the_same_whatever_is_beside_it():
     frames = [first_frames("SwitchDoor", f"{tier}/train/0..39", 40) for tier in ("hard", "easy")]
-    network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
+    network = BoardNetwork(RawSettings(), (64, 64, 3), Discrete(261), 4)
     for head in (network.head, network.click):
         torch.nn.init.normal_(head.weight, std=0.3)
     seen = network.read(torch.tensor(np.concatenate(frames)))
     together = network(seen)
     for row in (0, 50, 79):
         alone = network(seen[row : row + 1])
-        assert torch.allclose(alone.log_probs[0], together.log_probs[row], atol=1e-4)
+        assert torch.allclose(
+            alone.distribution.log_probs[0], together.distribution.log_probs[row], atol=1e-4
+        )
         assert torch.allclose(alone.value[0], together.value[row], atol=1e-4)
 
 
 def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
-    network = BoardNetwork(RawSettings(), (64, 64, 3), 261, 4)
+    network = BoardNetwork(RawSettings(), (64, 64, 3), Discrete(261), 4)
     seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
-    probs = network(seen).log_probs[0].exp().detach()
+    probs = network(seen).distribution.log_probs[0].exp().detach()
     by_colour = torch.bincount(seen[0, 0].flatten().long(), probs[5:])
     assert torch.allclose(torch.cat([probs[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
 
 
 def test_a_colour_that_training_never_met_is_read_as_the_nearest():
-    network = BoardNetwork(RawSettings(), (4, 4, 3), 2, 1)
+    network = BoardNetwork(RawSettings(), (4, 4, 3), Discrete(2), 1)
     frame = torch.zeros(1, 4, 4, 3)
     frame[0, 1, 1] = torch.tensor([200, 0, 0])
     network.read(frame)
@@ -91,7 +90,7 @@ def test_a_colour_that_training_never_met_is_read_as_the_nearest():
 
 
 def test_the_policy_remembers_where_its_own_episode_changed():
-    policy = RawPolicy(BoardNetwork(RawSettings(trail=0.5), (4, 4, 1), 2, 1), 1.0)
+    policy = RawPolicy(BoardNetwork(RawSettings(trail=0.5), (4, 4, 1), Discrete(2), 1), 1.0)
     policy._network.palette[:2, 0] = torch.tensor([0, 9])
     for slots, column in (([0, 1], 0), ([1], 1), ([0, 1], 2)):
         frames = np.zeros((len(slots), 4, 4, 1), np.uint8)

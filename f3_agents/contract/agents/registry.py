@@ -28,7 +28,7 @@ AGENTS = {
     ),
     "ppo": AgentSpec("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation"),
     "ppo-raw": AgentSpec(
-        "f3_agents.zoo.gradient.ppo_raw:RawPPOAgent",
+        "f3_agents.zoo.gradient.ppo_raw.agent:RawPPOAgent",
         "PPO on the observation as the env gives it",
         track="raw",
     ),
@@ -68,7 +68,7 @@ AGENTS = {
 
 # Any Stable-Baselines3 algorithm is an agent. A policy of one of these loads without `--agent`.
 STOCK_ALGORITHMS = (
-    *(f"stable_baselines3:{name}" for name in ("A2C", "DQN", "PPO")),
-    *(f"sb3_contrib:{name}" for name in ("MaskablePPO", "QRDQN", "RecurrentPPO", "TRPO")),
+    *(f"stable_baselines3:{name}" for name in ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")),
+    *(f"sb3_contrib:{name}" for name in ("MaskablePPO", "QRDQN", "RecurrentPPO", "TQC", "TRPO")),
 )
 SB3_ADAPTER = "f3_agents.adapters.sb3_agent:agent_for"

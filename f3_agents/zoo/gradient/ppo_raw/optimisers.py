@@ -1,0 +1,44 @@
+"""Muon for the hidden layers' matrices, and Adam for the rest."""
+
+import torch
+from torch import nn
+
+from f3_agents.contract.agents.interface import Tree
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose step is made nearly orthogonal, so that rare directions learn too (Jordan et al., 2024)."""
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for weight in self.param_groups[0]["params"]:
+            momentum = (
+                self.state[weight].setdefault("momentum", torch.zeros_like(weight)).lerp_(weight.grad, 0.1)
+            )
+            x = weight.grad.lerp(momentum, 0.9).flatten(1)
+            x /= x.norm() + 1e-12
+            for _ in range(5):  # Newton-Schulz steps, which take the singular values towards 1
+                gram = x @ x.T
+                x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+            weight.sub_(x.view(weight.shape), alpha=self.param_groups[0]["lr"])
+
+
+def make_optimisers(network: nn.Module) -> tuple[torch.optim.Adam, Muon]:
+    """Muon takes the hidden layers' matrices, and Adam the biases and heads."""
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for name, weight in network.named_parameters():
+        (others if weight.ndim == 1 or name.startswith(("head", "click")) else matrices).append(weight)
+    return torch.optim.Adam(others, eps=1e-5), Muon(matrices, {"lr": 0.0})
+
+
+def optimiser_state(optimiser: torch.optim.Optimizer) -> Tree:
+    return {
+        str(index): {name: tensor.cpu().numpy() for name, tensor in moments.items()}
+        for index, moments in optimiser.state_dict()["state"].items()
+    }
+
+
+def restore_optimiser(optimiser: torch.optim.Optimizer, saved: Tree) -> None:
+    state = {int(index): {k: torch.tensor(v) for k, v in moments.items()} for index, moments in saved.items()}
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
