@@ -9,6 +9,7 @@ import numpy as np
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Game, Unsolved
 from f3_envs.registry import GameSource, load_game
+from f3_envs.runtime.actions import random_action
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.generation import build
 from f3_envs.worlds.names import Span
@@ -51,7 +52,8 @@ def _play(game: Game, world: World, actions: Iterable[int], slot: int) -> tuple[
 
 def _check_play(game: Game, world: World, seed: int) -> None:
     with contextlib.closing(game.engine()) as engine:
-        actions = np.random.default_rng(seed).integers(engine.action_space.n, size=RANDOM_ACTIONS).tolist()
+        rng = np.random.default_rng(seed)
+        actions = [random_action(engine.action_space, rng) for _ in range(RANDOM_ACTIONS)]
     _require(
         _play(game, world, actions, 0) == _play(game, world, actions, 1),
         game,

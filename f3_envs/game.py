@@ -66,12 +66,14 @@ class Engine(ABC):
 
     The batch methods take one row of `levels` (uint8) and of `states` (int64, starting with the header in
     `f3_envs.runtime.episode`) for each slot, and touch only the rows listed in `slots`. The caller has checked the
-    actions, and never steps an episode that has ended.
+    actions, and never steps an episode that has ended. Only an outside env's spaces are other than a Box of
+    observations and Discrete actions.
     """
 
     observation_space: spaces.Box
     action_space: "spaces.Discrete[Any]"
     state_size: int
+    time_limit: int | None = None  # by default, where its options change the game's
     info_fields: ClassVar[Mapping[str, int]] = {}  # extra keys of every `info`, and their state fields
 
     @abstractmethod
@@ -135,11 +137,19 @@ class Engine(ABC):
         """Whether a slot's observation lies in the space that the game declares."""
         return self.observation_space.contains(obs)
 
-    def histories(self, slots: Ints) -> list[list[int]] | None:
+    def configure(self, time_limit: int, threads: int) -> None:
+        """Called once, before play. For an engine that is not compiled, and so sees to these itself."""
+        return None
+
+    def own_info(self, slot: int) -> dict[str, Any]:
+        """The `info` of an outside env's last reset or step."""
+        return {}
+
+    def histories(self, slots: Ints) -> list[Array] | None:
         """For `replay`, in an engine whose episodes are more than their rows: each one's actions so far."""
         return None
 
-    def replay(self, levels: Bytes, states: Ints, slots: Ints, histories: Sequence[Sequence[int]]) -> None:
+    def replay(self, levels: Bytes, states: Ints, slots: Ints, histories: Sequence[Any]) -> None:
         """Bring these slots' episodes to where their rows, which were copied in, say that they are."""
         return None
 
@@ -172,7 +182,10 @@ class Game(ABC):
     compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
     follows_seed = True
     twins_are_copies = False  # whether twins play alike, so that a plan with one in two splits is refused
+    discrete_actions = True
     headline: Metric = "completion"
+    headline_reason: str = ""  # where it was guessed: what was chosen, why, and how to overrule it
+    reward_threshold: float | None = None  # the return at which an outside env counts as solved
     detail: Metric = "progress"  # the score that stands beside completion
     selects_by: tuple[Metric, ...] = ("completed", "progress", "rhae")  # a later one breaks ties
     presets: Mapping[str, Preset] = {
@@ -188,7 +201,7 @@ class Game(ABC):
     start_options: tuple[str, ...] = ("checkpoint_starts", "start_shift")  # those that judging never takes
     additive_options: tuple[str, ...] = ()  # tables, in which a change to one key leaves the others
     risky_options: tuple[str, ...] = ()  # those under which a proved world may not be winnable
-    ignored_options: tuple[str, ...] = ("obs_mode", "full_action_space")  # where its interface lacks them
+    ignored_options: tuple[str, ...] = ("obs_mode", "full_action_space", "flatten")  # unless in `interface`
 
     start_shift = 0  # how far the audit moves the start; 0 if it cannot be moved
     mishaps = ""  # what `Engine.mishap` finds, in words; empty if nothing
@@ -228,6 +241,10 @@ class Game(ABC):
     def has_references(self) -> bool:
         """Whether `Engine.reference` can know the fewest actions."""
         return self.detail == "rhae"
+
+    def under(self, env_args: Mapping[str, Any]) -> "Game":
+        """The game whose worlds a run with these arguments meets. An outside env's arguments can change its levels."""
+        return self
 
     def observation_groups(self) -> dict[str, Bools | None]:
         """The parts of an observation that the audit hides in turn. The first is all of it, which is None."""

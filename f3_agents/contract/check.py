@@ -77,9 +77,9 @@ def check_agent(
     _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
     subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
     if loaded.recipe.spaces:
-        selected = Wrapping(loaded.recipe.wrappers, loaded.recipe.spaces.box(), loaded.weights).around(
-            selected
-        )
+        selected = Wrapping(
+            loaded.recipe.wrappers, loaded.recipe.spaces.observation_space, loaded.weights
+        ).around(selected)
     expected = _outcomes(subject, selected)
     _require(
         _outcomes(subject, selected) == expected,

@@ -1,11 +1,12 @@
-"""Any Gymnasium env with discrete actions as a game. A world is a reset seed, known by its fingerprint."""
+"""Any Gymnasium env as a game. A world is a reset seed, known by its fingerprint."""
 
 import difflib
 import functools
 import hashlib
+import itertools
 import logging
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import gymnasium
@@ -13,10 +14,12 @@ import numpy as np
 from gymnasium import spaces
 
 from f3_envs.errors import F3Error, blame, unknown
-from f3_envs.game import NO_TIERS, Game, Level, Preset
-from f3_envs.outside.gym_engine import Env, GymEngine, LastStep
-from f3_envs.outside.observations import Observations
+from f3_envs.game import NO_TIERS, Game, Level, Metric, Preset
+from f3_envs.outside.gym_engine import Env, GymEngine, LastStep, own_action, own_mask
+from f3_envs.outside.headline import MAX_STEPS, Headline, Outcome, from_play
+from f3_envs.outside.observations import NUMERIC, Observations
 from f3_envs.registry import GYM_PREFIX
+from f3_envs.runtime.actions import random_action
 from f3_envs.sources import import_location
 
 MAX_ACTIONS = 4096
@@ -62,7 +65,7 @@ class GymGame(Game):
     tiers = (NO_TIERS,)
     level_size = 8  # the seed
     detail = "return"
-    selects_by = ("return", "completed")  # the env's own objective, which completion may only resemble
+    interface: Mapping[str, Any] = {"flatten": True}
     presets: Mapping[str, Preset] = {
         "single": Preset((1,)),
         "generalization": Preset((10,), (5,)),
@@ -76,10 +79,16 @@ class GymGame(Game):
         *,
         completed: Callable[[LastStep], bool] | None = None,
         fingerprint: Callable[[Env, Any], Any] | None = None,
+        headline: Metric | None = None,
     ) -> None:
         if not callable(make):
             raise F3Error(f"GymGame takes a function that returns a new env, not a {type(make).__name__}.")
+        if headline not in (None, "return", "completion"):
+            raise unknown("headline", headline, ["return", "completion"])
         self.name, self._make = name, make
+        self._told = headline and Headline(headline, "the game says so")
+        if completed and not headline:
+            self._told = Headline("completion", "the game says what counts as completed")
         self._completed, self._fingerprint = completed or _succeeded, fingerprint or _first_sight
 
     def _new_env(self) -> Env:
@@ -96,10 +105,10 @@ class GymGame(Game):
         """For its spaces, and for fingerprints."""
         env = self._new_env()
         actions = env.action_space
-        if not isinstance(actions, spaces.Discrete) or actions.n > MAX_ACTIONS:
+        if not isinstance(actions, NUMERIC) or spaces.flatdim(actions) > MAX_ACTIONS:
             raise F3Error(
-                f"{self.name} has the action space {actions}. The suite plays only Discrete actions, up to "
-                f"{MAX_ACTIONS:,} of them. A wrapper can offer a choice among fixed actions."
+                f"{self.name} has the action space {actions}. The suite plays Discrete, Box, MultiDiscrete and "
+                f"MultiBinary actions, of up to {MAX_ACTIONS:,} choices or numbers. Convert them with a wrapper."
             )
         if self._new_env().unwrapped is env.unwrapped:
             raise F3Error(
@@ -117,6 +126,47 @@ class GymGame(Game):
                 ", ".join(found.left_out),
             )
         return found
+
+    def _random_play(self) -> Iterator[Outcome]:
+        env, rng = self._env, np.random.default_rng(0)
+        for seed in itertools.count():
+            info, paid, reports = env.reset(seed=seed)[1], False, False
+            for step in range(1, min(self.time_limit, MAX_STEPS) + 1):  # noqa: B007
+                mask = None if isinstance(env.action_space, spaces.Box) else own_mask(env, info)
+                action = own_action(env.action_space, random_action(env.action_space, rng, mask))
+                _, reward, terminated, truncated, info = env.step(action)
+                paid, reports = paid or bool(reward and not terminated), reports or "is_success" in info
+                if terminated or truncated:
+                    break
+            yield Outcome(step, paid, float(reward), reports)
+
+    @functools.cached_property
+    def _headline(self) -> Headline:
+        is_minigrid = any(kind.__name__ == "MiniGridEnv" for kind in type(self._env.unwrapped).__mro__)
+        with blame(f"The env {self.name}"):
+            return self._told or from_play(self._random_play(), is_minigrid)
+
+    @property
+    def headline(self) -> Metric:  # type: ignore[override]
+        return self._headline.metric
+
+    @property
+    def headline_reason(self) -> str:  # type: ignore[override]
+        return self._headline.reason
+
+    @property
+    def selects_by(self) -> tuple[Metric, ...]:  # type: ignore[override]
+        by_return = self.headline == "return" or self._headline.paid_for_wins
+        return ("return", "completed") if by_return else ("completed", "return")
+
+    @property
+    def reward_threshold(self) -> float | None:  # type: ignore[override]
+        threshold = getattr(self._env.spec, "reward_threshold", None)
+        return None if threshold is None else float(threshold)
+
+    @property
+    def discrete_actions(self) -> bool:  # type: ignore[override]
+        return isinstance(self._env.action_space, spaces.Discrete)
 
     @functools.cached_property
     def time_limit(self) -> int:  # type: ignore[override]
@@ -144,14 +194,16 @@ class GymGame(Game):
             obs, _ = env.reset(seed=seed)
             return hashlib.blake2b(_content(self._fingerprint(env, obs)), digest_size=16).hexdigest()
 
-    def engine(self, **options: object) -> GymEngine:
+    def engine(self, flatten: object = True, **options: object) -> GymEngine:
         for option in options:
             raise F3Error(
                 f"{self.name} does not run on our engine, so it has no option {option!r}: only sticky and time_limit. "
                 "To pass arguments to the env, make it in a GymGame."
             )
         actions: Any = self._env.action_space
-        return GymEngine(self.name, self._new_env, self._observations, actions, self._completed)
+        return GymEngine(
+            self.name, self._new_env, self._observations, actions, self._completed, bool(flatten)
+        )
 
     def draw(self, tier: str, seed: int) -> Level:
         return Level(np.array([seed], "<i8").view(np.uint8), self._digest(self._env, seed), tier)

@@ -10,11 +10,12 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
+from f3_envs.runtime.batches import is_text
 
 MAX_NUMBERS = 1_000_000  # in one observation
 
 Keys: TypeAlias = tuple[str | int, ...]
-_NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 def _parts(space: spaces.Space[Any], keys: Keys = ()) -> Iterator[tuple[Keys, spaces.Space[Any]]]:
@@ -30,12 +31,13 @@ class Observations:
     """A lone Box stays as it is. Anything else is joined into a row of floats, with each Discrete one-hot."""
 
     def __init__(self, name: str, space: spaces.Space[Any]) -> None:
+        self.given: Any = space
         self._kept: list[tuple[Keys, spaces.Space[Any]]] = []
         self.left_out: list[str] = []  # the parts that are text
         for keys, part in _parts(space):
-            if isinstance(part, _NUMERIC):
+            if isinstance(part, NUMERIC):
                 self._kept.append((keys, part))
-            elif part.dtype is not None and part.dtype.kind in "SU":
+            elif is_text(part):
                 self.left_out.append(".".join(map(str, keys)))
             else:
                 raise F3Error(

@@ -10,7 +10,7 @@ import numpy as np
 from f3_envs.arrays import Array, Bools
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
-from f3_envs.runtime import snapshots
+from f3_envs.runtime import batches, snapshots
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.slots import Slots, choose_worlds
 from f3_envs.runtime.snapshots import EnvState
@@ -28,7 +28,7 @@ class _WithoutReference(dict[str, Any]):
             raise KeyError(key)
 
 
-class F3Env(gymnasium.Env[Array, int]):
+class F3Env(gymnasium.Env[Array, Any]):
     """One episode is one world. Make it with `gymnasium.make`; docs/envs.md lists the options."""
 
     metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
@@ -45,7 +45,7 @@ class F3Env(gymnasium.Env[Array, int]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        self.worlds = choose_worlds(load_game(game), worlds, plan, split)
+        self.worlds = choose_worlds(load_game(game).under(options), worlds, plan, split)
         self._slots = Slots(self.worlds, 1, **options)
         self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
         self.render_mode = render_mode
@@ -75,18 +75,21 @@ class F3Env(gymnasium.Env[Array, int]):
         slots.start(slots.all, chosen)
         return self._look()
 
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         slots = self._slots
         if self._status != RUNNING:
             cause = "The env has no episode yet" if self._status is None else "The episode has ended"
             raise F3Error(f"{cause}. Call reset() before step().")
-        try:
-            number = operator.index(action)
-        except TypeError:
-            raise slots.bad_action(action) from None
-        if not 0 <= number < slots.action_count:
-            raise slots.bad_action(number)
-        self._action[0] = number
+        if slots.action_count:
+            try:
+                number = operator.index(action)
+            except TypeError:
+                raise slots.bad_action(action) from None
+            if not 0 <= number < slots.action_count:
+                raise slots.bad_action(number)
+            self._action[0] = number
+        else:
+            self._action = slots.checked_actions([action], slots.all)
         if Slots.onlooker:
             Slots.onlooker(slots, slots.all)
         slots.engine.step(
@@ -111,7 +114,9 @@ class F3Env(gymnasium.Env[Array, int]):
             info[key] = field(index)
         if self._view:
             self.render()
-        return slots.observe()[0], info
+        if slots.game.compiled:
+            return slots.observe()[0], info
+        return batches.take(slots.observe(), 0), slots.engine.own_info(0) | info
 
     def render(self) -> Any:
         if self.render_mode is None:

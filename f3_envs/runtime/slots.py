@@ -9,11 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
 import numpy as np
+from gymnasium import spaces
 
 from f3_envs.arguments import MAX_SLOTS, probability, whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
+from f3_envs.runtime import actions as array_actions
+from f3_envs.runtime import batches
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.levelcache import MAX_ROWS, LevelCache
@@ -102,12 +105,11 @@ class Slots:
         self.game, self.worlds = worlds.game, worlds
         self.count = whole_number("num_envs", count, 1, MAX_SLOTS)
         self.sticky = as_odds(probability("sticky", sticky))
-        limit = self.game.time_limit if time_limit is None else time_limit
-        self.time_limit = whole_number("time_limit", limit, 1)
-        self.threads = whole_number("threads", threads, 1, 256)
+        self._asked_limit = None if time_limit is None else whole_number("time_limit", time_limit, 1)
+        self.asked_threads = whole_number("threads", threads, 1, 256)
         self.options = options
         self._equip()
-        self.action_count = int(self.engine.action_space.n)
+        self.action_count = int(self.engine.action_space.n) if self.game.discrete_actions else 0
         self.all = np.arange(count, dtype=np.int64)
         self.levels = np.zeros((count, self.game.level_size), np.uint8)
         self.states = np.zeros((count, self.engine.state_size), np.int64)
@@ -116,13 +118,17 @@ class Slots:
         self.world_name = np.full(count, "", object)
         self.playing = np.full(count, None, object)
         self.sampler: Callable[[int], int | str] | None = None
-        self._obs_shape = (count, *self.engine.observation_space.shape)
+        self.obs_is_box: bool = isinstance(self.engine.observation_space, spaces.Box)
+        self._obs_shape = (count, *(self.engine.observation_space.shape or ()))
         self._obs_dtype = self.engine.observation_space.dtype
         self._warned = False
 
     def _equip(self) -> None:
         """Make what a copy does not carry."""
         self.engine = engine = self.game.engine(**self.options)
+        self.time_limit = self._asked_limit or engine.time_limit or self.game.time_limit
+        self.threads = self.asked_threads if self.game.compiled else 1
+        engine.configure(self.time_limit, self.asked_threads)
         self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a forked child has none of the threads
         self._level_cache = LevelCache(self.worlds)
         self._reference_of = functools.lru_cache(MAX_ROWS)(lambda world: engine.reference(world.level))
@@ -195,11 +201,13 @@ class Slots:
             raise F3Error("The env has no episode yet. Call reset() first.")
         return world
 
-    def checked_actions(self, actions: Any, slots: Ints) -> Ints:
-        """`actions` as an int64 array with one entry a slot, valid for those in `slots`."""
+    def checked_actions(self, actions: Any, slots: Ints) -> Array:
+        """`actions` with one row a slot, valid for those in `slots`. Discrete ones are int64."""
         array = np.asarray(actions)
         if array.dtype.kind == "f" and np.isnan(array).any():
             raise F3Error("The actions contain NaN. The policy's numbers may have diverged.")
+        if not self.action_count:
+            return array_actions.checked(self.engine.action_space, array, self.count, slots)
         if array.shape != (self.count,) or array.dtype.kind not in "iu":
             raise F3Error(
                 f"Expected {self.count} integer actions, one for each env, "
@@ -209,6 +217,15 @@ class Slots:
         if (slot := _first_bad_action(array, slots, self.action_count)) >= 0:
             raise self.bad_action(int(array[slot]))
         return array
+
+    def checked_rows(self, actions: Any, slots: Ints) -> Array:
+        """`checked_actions`, from one action for each of `slots` alone."""
+        given = np.asarray(actions)
+        if given.shape[:1] != slots.shape:
+            raise F3Error(f"Expected {len(slots)} actions, one for each slot, not shape {given.shape}.")
+        every = np.zeros((self.count, *given.shape[1:]), given.dtype)
+        every[slots] = given
+        return self.checked_actions(every, slots)
 
     def bad_action(self, action: object) -> F3Error:
         return F3Error(
@@ -222,7 +239,7 @@ class Slots:
             self._pools = {os.getpid(): ThreadPoolExecutor(self.threads)}
         list(self._pools[os.getpid()].map(work, np.array_split(slots, self.threads)))
 
-    def step(self, slots: Ints, actions: Ints) -> Doubles:
+    def step(self, slots: Ints, actions: Array) -> Doubles:
         """Advance running slots by checked actions. Other slots get a reward of 0."""
         if Slots.onlooker:
             Slots.onlooker(self, slots)
@@ -234,8 +251,16 @@ class Slots:
         return rewards
 
     def observe(self, slots: Ints | None = None, out: Array | None = None) -> Array:
-        """A new batch of observations, or `out`, with the rows of `slots` (by default all) filled in."""
-        obs = aligned(self._obs_shape, self._obs_dtype) if out is None else out
+        """A new batch of observations, or `out`, with the rows of `slots` (by default all) filled in.
+
+        Unless `obs_is_box`, it may be a dict or tuple of arrays: `f3_envs.runtime.batches` handles any kind.
+        """
+        if out is not None:
+            obs = out
+        elif self.obs_is_box:
+            obs = aligned(self._obs_shape, self._obs_dtype)
+        else:
+            obs = batches.empty(self.engine.observation_space, self.count)
         observe = self.engine.observe
         self._spread(
             self.all if slots is None else slots, lambda some: observe(self.levels, self.states, some, obs)
@@ -259,7 +284,9 @@ class Slots:
 
     def action_masks(self) -> Bools:
         masks = self.engine.action_masks(self.levels, self.states)
-        return np.ones((self.count, self.action_count), bool) if masks is None else masks
+        if masks is None:
+            return np.ones((self.count, array_actions.mask_size(self.engine.action_space)), bool)
+        return masks
 
     def running(self) -> Bools:
         running: Bools = self.states[:, STATUS] == RUNNING

@@ -14,7 +14,7 @@ from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
-from f3_envs.runtime import snapshots
+from f3_envs.runtime import batches, snapshots
 from f3_envs.runtime.slots import Slots, choose_worlds
 from f3_envs.runtime.snapshots import EnvState
 from f3_envs.worlds.names import WorldNames
@@ -41,6 +41,24 @@ def _masked(info: Info, mask: Bools) -> Info:
     for key in list(info):
         info["_" + key] = mask.copy()
     return info
+
+
+def _joined(infos: dict[int, Info], count: int) -> Info:
+    """Some envs' own infos, as an array and a mask for each key. Unless all are numbers, the array holds objects."""
+    joined: Info = {}
+    for key in dict.fromkeys(key for info in infos.values() for key in info):
+        given = {slot: info[key] for slot, info in infos.items() if key in info}
+        joined[f"_{key}"] = np.zeros(count, bool)
+        joined[f"_{key}"][list(given)] = True
+        numbers = all(isinstance(v, int | float | np.generic | np.ndarray) for v in given.values())
+        if numbers and len({np.shape(value) for value in given.values()}) == 1:
+            values = np.array(list(given.values()))
+            joined[key] = np.zeros((count, *values.shape[1:]), values.dtype)
+        else:
+            joined[key] = np.full(count, None, object)
+        for slot, value in given.items():
+            joined[key][slot] = value
+    return joined
 
 
 class SlotVectorEnv(VectorEnv[Array, Array, Array]):
@@ -102,7 +120,16 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
                 self._slots.seed(slot, seeds[slot])
         self._slots.start(which, chosen)
         self._started, self._after_step = True, None
-        return self._slots.observe(), _masked(self._slots.report(), self._everyone)
+        return self._slots.observe(), self._info(self._everyone)
+
+    def _info(self, mask: Bools) -> Info:
+        slots = self._slots
+        info = _masked(slots.report(), mask)
+        if slots.game.compiled:
+            return info
+        return (
+            _joined({k: slots.engine.own_info(k) for k in np.flatnonzero(mask).tolist()}, slots.count) | info
+        )
 
     def action_masks(self) -> Bools:
         """For each env, the actions that are worth offering now."""
@@ -138,18 +165,18 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             slots.start(restart)
         terminated, truncated, running, done = slots.endings()
         self._after_step = running, done
-        obs, info = slots.observe(), slots.report()
+        obs = slots.observe()
         if len(done) == 0:
-            return obs, rewards, terminated, truncated, _masked(info, self._everyone)
+            return obs, rewards, terminated, truncated, self._info(self._everyone)
         if self.autoreset_mode is not AutoresetMode.SAME_STEP:
-            return obs, rewards, terminated, truncated, _masked(info, self._everyone) | self._endings(done)
+            return obs, rewards, terminated, truncated, self._info(self._everyone) | self._endings(done)
         ended, final_obs = terminated | truncated, np.empty(self.num_envs, object)
         for slot in done.tolist():
-            final_obs[slot] = obs[slot].copy()
-        final = {"final_obs": final_obs, "final_info": _masked(info, ended) | self._endings(done)}
+            final_obs[slot] = obs[slot].copy() if slots.obs_is_box else batches.take(obs, slot)
+        final = {"final_obs": final_obs, "final_info": self._info(ended) | self._endings(done)}
         slots.start(done)
         self._after_step = slots.all, done[:0]
-        info = _masked(slots.report(), self._everyone) | _masked(final, ended)
+        info = self._info(self._everyone) | _masked(final, ended)
         return slots.observe(done, out=obs), rewards, terminated, truncated, info
 
     def _endings(self, done: Ints) -> Info:
@@ -183,7 +210,7 @@ class F3VectorEnv(SlotVectorEnv):
             raise unknown("render_mode", render_mode, modes)
         if max_episode_steps is not None:
             options.setdefault("time_limit", max_episode_steps)
-        self.worlds = choose_worlds(load_game(game), worlds, plan, split)
+        self.worlds = choose_worlds(load_game(game).under(options), worlds, plan, split)
         super().__init__(Slots(self.worlds, num_envs, **options), read_mode(autoreset_mode))
         self.metadata["render_modes"] = modes
         self.render_mode = render_mode

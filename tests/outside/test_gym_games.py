@@ -169,6 +169,7 @@ class Informed:
         (lambda: train("ppo", guess(shown=spaces.Text(3))), "hold no numbers"),
         (lambda: train("ppo", guess(shown=spaces.Sequence(spaces.Discrete(2)))), "has a Sequence"),
         (lambda: train("ppo", guess(shown=spaces.Box(0, 1, (20_000,)))), "Shrink it"),
+        (lambda: train("random", guess(actions=spaces.Text(2))), "Convert them with a wrapper"),
         (lambda: train("f3", CORRIDOR), "f3 agent does not play Corridor"),
         (lambda: train(Informed, CORRIDOR), "has no simulator"),
         (lambda: train("ppo", CORRIDOR, env_args={"start_shift": 2}), "no option 'start_shift'"),

@@ -6,8 +6,9 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Ints
+from f3_envs.runtime import batches
 
-_PASSED_ON = ("inform", "take_masks", "take_action_count")
+_PASSED_ON = ("inform", "take_masks", "take_info", "take_action_count", "take_action_space")
 
 
 class PolicyWrapper(Policy):
@@ -23,7 +24,7 @@ class PolicyWrapper(Policy):
         self.policy.reset(slots, seeds)
 
     def act(self, obs: Array) -> Array:
-        return np.asarray(self.policy.act(self.alter(np.arange(len(obs)), obs)))
+        return np.asarray(self.policy.act(self.alter(np.arange(batches.length(obs)), obs)))
 
     def alter(self, slots: Ints, obs: Array) -> Array:
         raise NotImplementedError

@@ -13,9 +13,10 @@ class AgentSpec(NamedTuple):
     views: tuple[ViewKind, ...] = ("grid", "tiles", "plain")  # the kinds of observation that it can read
     baseline: bool = False
     track: Track = "features"
+    any_actions: bool = False  # or else only Discrete ones
 
     def plays(self, game: Game) -> bool:
-        return game.view in self.views
+        return game.view in self.views and (self.any_actions or game.discrete_actions)
 
 
 AGENTS = {
@@ -31,6 +32,7 @@ AGENTS = {
         "f3_agents.zoo.gradient.ppo_raw.agent:RawPPOAgent",
         "PPO on the observation as the env gives it",
         track="raw",
+        any_actions=True,
     ),
     "neat": AgentSpec(
         "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
@@ -50,7 +52,10 @@ AGENTS = {
         track="planner",
     ),
     "random": AgentSpec(
-        "f3_agents.zoo.baselines.random_play:RandomAgent", "The strongest kind of random play", baseline=True
+        "f3_agents.zoo.baselines.random_play:RandomAgent",
+        "The strongest kind of random play",
+        baseline=True,
+        any_actions=True,
     ),
     "explorer": AgentSpec(
         "f3_agents.zoo.baselines.explorer:ExplorerAgent",

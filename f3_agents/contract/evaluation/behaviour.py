@@ -2,11 +2,14 @@
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of
+from f3_envs.runtime.actions import random_action
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import WorldSet
@@ -25,14 +28,24 @@ def _sums(game: Game) -> list[float]:
             slots.seed(slot, slot)
         slots.start(slots.all, [slots.lookup(slot) for slot in range(WORLDS)])
         sums, playing, obs = np.zeros((2, WORLDS)), slots.all, slots.observe()
+        space: Any = slots.engine.action_space
+        masked = False
         weights = rng.normal(size=obs[0].size)
         for _ in range(ACTIONS):
             sums[0] += np.nan_to_num(obs.reshape(WORLDS, -1), posinf=0, neginf=0) @ weights
-            actions = ((1 + rng.random((WORLDS, slots.action_count))) * slots.action_masks()).argmax(1)
+            if game.discrete_actions:
+                allowed = slots.action_masks()
+                masked |= not game.compiled and not allowed.all()
+                actions = ((1 + rng.random(allowed.shape)) * allowed).argmax(1)
+            else:
+                masks = None if isinstance(space, Box) else slots.action_masks()
+                actions = np.array(
+                    [random_action(space, rng, None if masks is None else masks[k]) for k in range(WORLDS)]
+                )
             sums[1] += slots.step(playing, actions)
             playing = slots.running().nonzero()[0]
             slots.observe(playing, out=obs)
-    return [float(f"{value:.7g}") for value in sums.flat]
+    return [float(f"{value:.7g}") for value in sums.flat] + [1.0] * masked
 
 
 def behaviour_of(game: Game) -> list[float] | None:
@@ -44,4 +57,7 @@ def behaviour_of(game: Game) -> list[float] | None:
 
 
 def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
-    return bool(ours and theirs and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3))
+    """Sums taken under an outside env's masks are one longer, since version 0.2 took them without."""
+    return bool(
+        ours and theirs and len(ours) == len(theirs) and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+    )

@@ -15,6 +15,7 @@ from f3_agents.contract.storage.exposure import Exposure
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
+from f3_envs.runtime import batches
 from f3_envs.runtime.episode import STEPS
 from f3_envs.runtime.slots import Slots
 from f3_envs.scores import rhae
@@ -39,7 +40,7 @@ class Episode:
     deaths: int | None  # in a game that counts them
     reference_actions: int | None  # grids only, where the solver proved one
     simulated_steps: int = 0  # an informed policy's, shared evenly among the episodes played together
-    actions: tuple[int, ...] | None = None  # those that the policy chose, if they were recorded
+    actions: tuple[Any, ...] | None = None  # those that the policy chose, as ints or lists, if recorded
 
     @property
     def rhae(self) -> float | None:
@@ -69,15 +70,16 @@ def with_twins(episodes: Sequence[Episode], twins: Container[str]) -> list[Episo
     ]
 
 
-def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Ints:
+def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Array:
     """Checked actions for the slots in `playing`, in an array with one entry for every slot."""
     with blame("The policy"):
         if hasattr(policy, "act_on"):
-            chosen = np.asarray(policy.act_on(playing, obs[playing]))
-            actions = np.zeros(slots.count, chosen.dtype)
+            shown = obs[playing] if slots.obs_is_box else batches.take(obs, playing)
+            chosen = np.asarray(policy.act_on(playing, shown))
+            actions = np.zeros((slots.count, *chosen.shape[1:]), chosen.dtype)
             actions[playing] = chosen
         else:
-            actions = np.asarray(policy.act(obs.copy()))
+            actions = np.asarray(policy.act(batches.each_part(np.copy, obs)))
     try:
         return slots.checked_actions(actions, playing)
     except F3Error as error:
@@ -100,8 +102,12 @@ def start_policy(
 
     simulator = Simulator(slots) if informed else None
     with blame("The policy"):
-        if hasattr(policy, "take_action_count"):
+        if hasattr(policy, "take_action_count") and slots.action_count:
             policy.take_action_count(slots.action_count)
+        if hasattr(policy, "take_action_space"):
+            policy.take_action_space(slots.engine.action_space)
+        if hasattr(policy, "take_info"):
+            policy.take_info(lambda: list(map(slots.engine.own_info, range(slots.count))))
         if simulator:
             policy.inform(simulator)  # type: ignore[attr-defined]
         if hasattr(policy, "take_masks"):
@@ -132,11 +138,11 @@ def _play_batch(
     while len(playing):
         actions = policy_actions(policy, slots, playing, obs)
         returns += slots.step(playing, actions)
-        history += [actions] if record else []
+        history += [actions.copy()] if record else []
         playing = slots.running().nonzero()[0]
         slots.observe(playing, out=obs)
     info = slots.report()
-    chosen = np.array(history).T
+    chosen = np.array(history)
     share, extra = divmod(simulator.steps if simulator else 0, len(jobs))
     return [
         Episode(
@@ -152,7 +158,7 @@ def _play_batch(
             deaths=int(info["deaths"][slot]) if "deaths" in info else None,
             reference_actions=references[slot],
             simulated_steps=share + (slot < extra),
-            actions=tuple(chosen[slot, : slots.states[slot, STEPS]].tolist()) if record else None,
+            actions=tuple(chosen[: slots.states[slot, STEPS], slot].tolist()) if record else None,
         )
         for slot, world in enumerate(map(slots.world, range(slots.count)))
     ]

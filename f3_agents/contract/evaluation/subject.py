@@ -23,6 +23,7 @@ from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, env_id_of, load_game
+from f3_envs.runtime import batches
 from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
 from f3_envs.worlds.sets import World, WorldSet
@@ -36,7 +37,7 @@ class _FunctionPolicy(Policy):
         self._function = function
 
     def act(self, obs: Array) -> Array:
-        return np.array([self._function(row) for row in obs])
+        return np.array([self._function(row) for row in batches.rows(obs)])
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
         return self.act(obs)
@@ -134,7 +135,7 @@ def make_subject(
     changes = check_env_args(env_args)
     policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else unwrapped(source)
     if isinstance(policy, TrainedPolicy):
-        recipe, game = policy.recipe, _game_of(policy, env)
+        recipe, game = policy.recipe, _game_of(policy, env).under(policy.recipe.env_args)
         made_for = {**game.interface, **recipe.env_args}
         for key in game.interface:
             if changes.get(key, made_for[key]) != made_for[key]:
@@ -151,4 +152,4 @@ def make_subject(
                 "a function of one observation, or from_sb3(model)."
             )
         policy = _FunctionPolicy(policy)
-    return Subject(cast(Policy, policy), load_game(env), changes, Exposure(), None)
+    return Subject(cast(Policy, policy), load_game(env).under(changes), changes, Exposure(), None)

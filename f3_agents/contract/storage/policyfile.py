@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy, Tree, blame
 from f3_agents.contract.agents.loading import (
@@ -107,9 +106,9 @@ def rebuild(agent: object, arrays: Arrays, recipe: Recipe) -> Policy:
     name, offered = type(agent).__name__, dict[str, Any]()
     if not hasattr(agent, "load"):
         raise AgentError(f"{name} needs a load(arrays) method that turns saved arrays back into its policy.")
-    wrapping = recipe.spaces and Wrapping(recipe.wrappers, recipe.spaces.box(), arrays)
+    wrapping = recipe.spaces and Wrapping(recipe.wrappers, recipe.spaces.observation_space, arrays)
     if recipe.spaces and wrapping:
-        offered = {"observation_space": wrapping.space, "action_space": Discrete(recipe.spaces.actions)}
+        offered = {"observation_space": wrapping.space, "action_space": recipe.spaces.action_space}
     wanted = {key: offered[key] for key in inspect.signature(agent.load).parameters if key in offered}
     with blame(f"{name}.load()"):
         policy: Policy = agent.load(

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Self, TypeAlias
 
-import numpy as np
-from gymnasium.spaces import Box
 from pydantic import Field
 
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.storage.base import Record
 from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.migrations import current_result
+from f3_agents.contract.storage.spaces import Spaces as Spaces
 from f3_envs.game import Game, Metric
 
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
@@ -107,6 +106,8 @@ class GameFacts(Record):
     selects_by: list[Metric]
     time_limit: int  # by default
     behaviour: list[float] | None = None  # of a user's game: sums over a few random actions
+    headline_reason: str = ""  # where the headline was guessed
+    reward_threshold: float | None = None
 
     @classmethod
     def of(cls, game: Game, behaviour: list[float] | None = None) -> Self:
@@ -114,6 +115,8 @@ class GameFacts(Record):
             behaviour=behaviour,
             family=game.family,
             headline=game.headline,
+            headline_reason=game.headline_reason,
+            reward_threshold=game.reward_threshold,
             detail=game.detail,
             selects_by=list(game.selects_by),
             time_limit=game.time_limit,
@@ -207,30 +210,6 @@ class Wrapper(Record):
 
     name: str
     arguments: dict[str, Any]
-
-
-class Spaces(Record):
-    """Of one env, before any wrapper."""
-
-    shape: list[int]
-    dtype: str
-    low: list[str]  # one bound or all, as text, since JSON has no infinity
-    high: list[str]
-    actions: int
-
-    @classmethod
-    def of(cls, box: Box, actions: int) -> Self:
-        low, high = (
-            list(map(str, b.flat[:1] if (b == b.flat[0]).all() else b.flat))
-            for b in (box.low * 1, box.high * 1)
-        )
-        return cls(shape=list(box.shape), dtype=str(box.dtype), low=low, high=high, actions=actions)
-
-    def box(self) -> Box:
-        low, high = (
-            np.resize(np.array(b, float), self.shape).astype(self.dtype) for b in (self.low, self.high)
-        )
-        return Box(low, high, dtype=np.dtype(self.dtype).type)
 
 
 class Recipe(Record):

@@ -15,6 +15,7 @@ from f3_agents.contract.agents.policywrapper import PolicyWrapper
 from f3_agents.contract.agents.settings import plain
 from f3_agents.contract.storage.records import Wrapper
 from f3_envs.arrays import Array, Ints
+from f3_envs.runtime import batches
 
 PREFIX = "wrapper."  # of the arrays that hold their statistics
 NORMALISE = "NormalizeObservation"
@@ -110,7 +111,7 @@ def without_statistics(arrays: Arrays) -> Arrays:
 
 
 def _function(
-    wrapper: Wrapper, place: int, space: spaces.Box, arrays: Arrays
+    wrapper: Wrapper, place: int, space: Any, arrays: Arrays
 ) -> tuple[Callable[[Array], Array], Any]:
     """What a wrapper does to a batch, and the space that comes out of it."""
     if wrapper.name == NORMALISE:
@@ -132,13 +133,15 @@ def _function(
     stand_in.observation_space = space
     arguments = {key: kinds.get(key, bool)(value) for key, value in wrapper.arguments.items()}
     single = getattr(gymnasium.wrappers, wrapper.name)(stand_in, **arguments)
-    return lambda obs: np.array([single.observation(row) for row in obs]), single.observation_space
+    return lambda obs: np.array(
+        [single.observation(row) for row in batches.rows(obs)]
+    ), single.observation_space
 
 
 class Wrapping:
     """Saved wrappers, ready to apply. `space` is what comes out of them."""
 
-    def __init__(self, wrappers: Sequence[Wrapper], space: spaces.Box, arrays: Arrays) -> None:
+    def __init__(self, wrappers: Sequence[Wrapper], space: spaces.Space[Any], arrays: Arrays) -> None:
         self.functions, self.space = [], space
         self.arrays = {name: array for name, array in arrays.items() if name.startswith(PREFIX)}
         for place, wrapper in enumerate(wrappers):

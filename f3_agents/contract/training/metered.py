@@ -13,6 +13,7 @@ from f3_agents.contract.storage.records import TrainingTotals
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
+from f3_envs.runtime import batches
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, STEPS, WON
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.slots import Slots
@@ -110,7 +111,7 @@ class TrainingSlots(Slots):
         super().place(slot, index, world)
         self._meter.exposure.trained.add(world)
 
-    def step(self, slots: Ints, actions: Ints) -> Doubles:
+    def step(self, slots: Ints, actions: Array) -> Doubles:
         rewards = super().step(slots, actions)
         self._meter.steps += len(slots)
         self.returns += rewards
@@ -141,10 +142,18 @@ class MeteredEnv(SlotVectorEnv):
         super().__init__(slots, autoreset_mode)
         self._training, self._meter = slots, meter
         self.worlds = WorldLabels(slots.worlds)
-        self.action_count = slots.action_count
         self._in_batch = False
         for slot in range(self.num_envs):  # so that an agent that never seeds its envs still repeats
             slots.seed(slot, derive_seed(seed, slot))
+
+    @property
+    def action_count(self) -> int:
+        if not self._slots.action_count:
+            raise F3Error(
+                f"The agent asked for the number of actions, and {self._slots.game.name} takes "
+                f"{self.single_action_space}. Read envs.single_action_space, or use an agent that plays such actions."
+            )
+        return self._slots.action_count
 
     def step(self, actions: Array, active: Bools | None = None) -> Step:
         """Step the `active` slots (by default all); the others sit idle and cost nothing.
@@ -210,7 +219,8 @@ class MeteredEnv(SlotVectorEnv):
             rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
         slots.engine.replay(slots.levels, slots.states, slots.all[count:end], [()] * (end - count))
         self._started = self._in_batch = True
-        return slots.observe(slots.all[:end])[:end]
+        obs: Array = batches.each_part(lambda part: part[:end], slots.observe(slots.all[:end]))
+        return obs
 
     def step_batch(self, which: Ints, actions: Array) -> Step:
         """Step the slots in `which`, in rising order, by one action each, with no autoreset.
@@ -219,18 +229,22 @@ class MeteredEnv(SlotVectorEnv):
         `info` has `completed`, `progress` and the game's own keys.
         """
         left, slots, which = self._steps_left(), self._training, self._playing(which)
-        if np.shape(actions) != which.shape:
-            raise F3Error(f"Expected {len(which)} actions, one for each slot, not shape {np.shape(actions)}.")
-        every = np.zeros(self.num_envs, np.asarray(actions).dtype)
-        every[which] = actions
+        every = slots.checked_rows(actions, which)
         which, self._in_batch = which[:left], True
-        rewards = slots.step(which, slots.checked_actions(every, which))[which]
+        rewards = slots.step(which, every)[which]
         states = slots.states[which]
         status = states[:, STATUS]
         info: Info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
         info |= {"completed": status == WON, "progress": states[:, PROGRESS] / states[:, PROGRESS_FULL]}
         terminated = info["completed"] | (status == LOST)
-        return slots.observe(which)[which], rewards, terminated, status == OUT_OF_TIME, info
+        obs = slots.observe(which)
+        return (
+            obs[which] if slots.obs_is_box else batches.take(obs, which),
+            rewards,
+            terminated,
+            status == OUT_OF_TIME,
+            info,
+        )
 
     def cut_short(self, which: Ints) -> None:
         """End these slots' episodes here, so that the learning curve counts them."""

@@ -17,7 +17,7 @@ from f3_agents.contract.evaluation.options import judging_options, merged_env_ar
 from f3_agents.contract.evaluation.samples import recorded_worlds
 from f3_agents.contract.storage import wrappers
 from f3_agents.contract.storage.conditions import Conditions
-from f3_agents.contract.storage.records import Spaces
+from f3_agents.contract.storage.spaces import Spaces
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
@@ -55,6 +55,12 @@ class Ledger:
         """The env that the agent's policies are judged in."""
         return judging_options(self.worlds.game, self.env_args) | self.interface
 
+    @property
+    def workers(self) -> dict[str, int]:
+        """An outside env's candidates are judged in as many processes as they were trained in."""
+        counts = [env._slots.asked_threads for env in self.envs if not self.worlds.game.compiled]
+        return {"threads": max(counts, default=1)}
+
     def conditions(self, built_in: str | None, departures: list[str], taken: set[str]) -> Conditions:
         """`taken` are the aids that its candidates took as they played."""
         game, meter, varied = self.worlds.game, self.meter, self.trained_under
@@ -81,11 +87,8 @@ class Ledger:
 
     @property
     def spaces(self) -> Spaces | None:
-        return (
-            Spaces.of(self.envs[0]._slots.engine.observation_space, self.envs[0].action_count)
-            if self.envs
-            else None
-        )
+        engine = self.envs[0]._slots.engine if self.envs else None
+        return Spaces.of(engine.observation_space, engine.action_space) if engine else None
 
     def take_logs(self) -> dict[str, float | None]:
         means, self.logged = {name: total / count for name, (total, count) in self.logged.items()}, {}
@@ -159,8 +162,9 @@ class Run:
     ) -> MeteredEnv:
         """A metered vector env over the training worlds.
 
-        `obs_mode` and `full_action_space` also apply when the agent's policies are judged (a game without
-        them ignores them). Those in `training_options` are for training only.
+        `obs_mode`, `full_action_space` and `flatten` also apply when the agent's policies are judged (a game
+        without them ignores them). With `flatten=False`, an outside env's observations come as it gives them.
+        Those in `training_options` are for training only.
         """
         ledger, game = self._ledger, self._ledger.worlds.game
         for key in options:

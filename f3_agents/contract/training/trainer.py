@@ -163,7 +163,9 @@ class Trainer:
             self._find_wrappers()
             if ledger.spaces and ledger.wrapped_in:
                 kept = wrappers.statistics(ledger.wrapped_in)
-                policy = wrappers.Wrapping(self.wrappers, ledger.spaces.box(), kept).around(policy)
+                policy = wrappers.Wrapping(self.wrappers, ledger.spaces.observation_space, kept).around(
+                    policy
+                )
             with watched_by(None):
                 training, played = self.meter.take_summary(), ledger.played()
                 boundary = self.selector.consider(
@@ -172,7 +174,7 @@ class Trainer:
                     training,
                     ledger.take_logs(),
                     played,
-                    ledger.play_options,
+                    ledger.play_options | ledger.workers,
                     self.meter.exposure,
                     informed,
                 )

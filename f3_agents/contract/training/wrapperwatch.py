@@ -51,6 +51,9 @@ def _has_parts(result: Any, least: int) -> bool:
 
 def _numbers(value: Any) -> Array | None:
     """A copy, since a wrapper may work in place. None for what is no array of numbers."""
+    if isinstance(value, dict):
+        parts = [part for key in sorted(value, key=str) if (part := _numbers(value[key])) is not None]
+        return np.concatenate(parts, axis=None) if parts else None
     try:
         array = np.asarray(value.detach().cpu().float() if hasattr(value, "detach") else value)
     except (TypeError, ValueError, RuntimeError):
