@@ -4,11 +4,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from f3_agents.bench.entries import load_entries
 
 from f3_agents import score
+from f3_agents.bench.comparing.methods import load_groups
 from f3_agents.bench.scoring.archive import read_archive, write_archive
-from f3_agents.bench.scoring.scores import load_scores
+from f3_agents.bench.scoring.files import load_scores
 from f3_agents.contract.storage import shipped
 from f3_agents.contract.storage.folder import read_result
 from f3_envs import F3Error
@@ -41,7 +41,7 @@ def test_its_runs_have_the_profiles_that_their_folders_have():
     assert [run["profile"] for run in score("kept")] == [run["profile"] for run in score("bench")]
 
 
-def test_only_runs_of_shipped_policies_are_checked(monkeypatch):
+def test_only_runs_of_shipped_policies_are_checked(monkeypatch, caplog):
     with pytest.raises(F3Error, match="none is a shipped one"):
         score("kept", check=True)
     monkeypatch.setattr(shipped, "FOLDER", Path.cwd())
@@ -49,6 +49,7 @@ def test_only_runs_of_shipped_policies_are_checked(monkeypatch):
     assert [(Path(run["run"]), run["differences"]) for run in score("kept", check=True)] == [
         (Path("kept", ONE), [])
     ]
+    assert "3 archived runs were not checked" in caplog.text
 
 
 def test_it_takes_no_shift():
@@ -66,6 +67,6 @@ def test_it_takes_no_shift():
 )
 def test_a_bad_one_is_named_and_the_others_are_read(content, message):
     Path("kept/bad.runs.json.xz").write_bytes(content)
-    entries, notices = load_entries([Path("kept")])
-    assert len(entries) == 4
-    assert "bad.runs.json.xz" in notices[0] and message in notices[0]
+    groups, (left_out,) = load_groups([Path("kept")])
+    assert len(groups) == 4
+    assert "bad.runs.json.xz" in left_out.notice and message in left_out.notice

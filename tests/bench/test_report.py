@@ -12,20 +12,20 @@ from PIL import Image
 from f3_agents import train
 from f3_agents.bench.report.build import write_report
 from f3_agents.bench.report.plots import styles_for
-from f3_agents.bench.scoring import score
-from f3_agents.bench.scoring.scores import Scoring, load_scores, save_scores
+from f3_agents.bench.scoring.files import load_scores, save_scores
+from f3_agents.bench.scoring.playing import scored
+from f3_agents.bench.scoring.score import STANDARD
 from f3_agents.contract.evaluation.subject import make_subject
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
 ROOT = Path(__file__).parents[2]
-SCORING = Scoring(test=True, episodes=3, worlds=[], levels={})
 ROOFS = WorldPlan("district-01", test="medium/test/0..4", name="roofs")
 
 
 def add_run(folder, agent, label, env=ICE, plan=SMALL, seed=1, **arguments):
     trained = train(agent, env, plan=plan, seed=seed, out=folder, boundaries=2, **{"budget": 400} | arguments)
-    save_scores(folder, score(make_subject(trained.policy), label, seed, SCORING))
+    save_scores(folder, scored(make_subject(trained.policy), label, seed, STANDARD))
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,8 @@ def test_the_page_is_self_contained_and_names_stay_text(report):
 
     Reader().feed((report / "report.html").read_text())
     assert not {"b", "script"} & set(tags)
-    assert {"<b>x</b>", "=1+1", "no better than blind play", "district-10", "train"} <= set(texts)
+    assert {"<b>x</b>", "=1+1", "no better than blind play"} <= set(texts)
+    assert "district-10" not in texts  # no run here is one of the article's
     assert links and all(link.startswith(("data:", "#")) for link in links)
     assert any("too few seeds" in text for text in texts)
     assert "<b>" not in (report / "report.md").read_text()
@@ -105,12 +106,11 @@ def test_unlike_runs_are_kept_apart_and_copies_count_once(runs, tmp_path):
     *_, notices = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
     entries = json.loads((tmp_path / "out" / "report.json").read_text())["entries"]
     assert [(e["agent"], e["seeds"]) for e in entries] == [
-        ("<b>x</b>", [1, 2]),
-        ("<b>x</b> #2", [3]),
+        ("<b>x</b> (budget=400)", [1, 2]),
+        ("<b>x</b> (budget=500)", [3]),
         ("TableAgent", [0]),
     ]
-    assert "budget was 400 and is now 500" in notices[0]
-    assert "not scored" in notices[1]
+    assert "unscored (not scored)" in notices[0]
 
 
 def test_a_test_world_that_was_trained_on_stays_off_the_leaderboard(tmp_path):
@@ -143,13 +143,10 @@ def test_other_training_worlds_are_not_pooled_and_other_test_worlds_not_ranked_t
     add_run(tmp_path / "in" / "few", "random", "lucky", plan=replace(SMALL, test="easy/test/9"))
     (tmp_path / "in" / "result.json").write_text('{"of": "something else"}')
     _, sections, notices = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
-    assert [sorted(row[0] for row in table.rows) for table in section(sections, "leaderboard").tables] == [
-        ["random", "random #2"],
-        ["lucky"],
-    ]
-    assert [any(text in n for n in notices) for text in ("Skipped", "worlds.train was", "ranked apart")] == [
-        True
-    ] * 3
+    boards = sorted(section(sections, "leaderboard").tables, key=lambda table: len(table.rows))
+    assert [[row[0] for row in table.rows] for table in boards] == [["lucky"], ["random", "random"]]
+    assert len({row[2] for row in boards[1].rows}) == 2  # two plans of one name
+    assert "(damaged)" in notices[0] and any("ranked apart" in notice for notice in notices)
 
 
 def test_it_opens_with_the_users_agents_beside_their_baseline(runs, tmp_path):
@@ -160,7 +157,7 @@ def test_it_opens_with_the_users_agents_beside_their_baseline(runs, tmp_path):
     assert (tmp_path / "figures" / picture.file).with_suffix(".svg").read_text().count("&lt;b&gt;x") == 1
 
     verdicts, sections, _ = write_report([runs], tmp_path, agents=["=1+1"], baseline="ppo")
-    assert len(verdicts) == 1 and "=1+1 is in the track raw and ppo in features" in verdicts[0]
+    assert len(verdicts) == 1 and "=1+1 is in the track raw, and ppo is in the track features" in verdicts[0]
     assert {row[0].partition("\n")[0] for table in sections[0].tables for row in table.rows} == {
         "=1+1",
         "ppo",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from f3_agents.bench.scoring.scores import load_scores
+from f3_agents.bench.scoring.files import load_scores
 
 TOYS = Path(__file__).parents[1] / "toy_agents.py"
 AGENTS = """

@@ -1,26 +1,24 @@
 import csv
 import gzip
 import json
-import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from f3_agents import compare, score, train
-from f3_agents.bench.comparing.comparison import Comparison
-from f3_agents.bench.comparing.profiles import PUBLISHED, published_profiles
-from f3_agents.bench.report.document import Table
-from f3_agents.bench.report.formats import as_latex
+from f3_agents.bench.comparing.profiles import PUBLISHED
 from f3_agents.bench.running.matrix import list_jobs
-from f3_agents.bench.scoring.scores import load_scores
+from f3_agents.bench.scoring.files import load_scores
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
 TOY = f"{Path(__file__).parents[1]}/toy_agents.py:TableAgent"
+F3 = [sys.executable, "-m", "f3_agents.cli"]
 LABEL = "a_b & 50%"
 LEVEL = "#######\n#@...*#\n#######\n"
 SUITE = f"""
@@ -45,9 +43,7 @@ def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
     (folder / "mine.txt").write_text(LEVEL)
     (folder / "suite.toml").write_text(SUITE + OWN_SHIFTS)
-    subprocess.run(
-        [sys.executable, "-m", "f3_agents.cli", "bench", "suite.toml", "--out", "out"], cwd=folder, check=True
-    )
+    subprocess.run([*F3, "bench", "suite.toml", "--out", "out"], cwd=folder, check=True)
     return folder / "out"
 
 
@@ -85,16 +81,49 @@ def test_the_check_passes_on_a_fresh_run_and_names_an_altered_episode(f3, bench,
     file = next(out.rglob("random/seed-2/scores.json.gz"))
     data = json.loads(gzip.decompress(file.read_bytes()))
     episode = next(row for row in data["episodes"] if row["group"] == group)
-    episode["completed"] = not episode["completed"]
+    episode["completed"], episode["exposure"] = not episode["completed"], "train"
     file.write_bytes(gzip.compress(json.dumps(data).encode()))
     done = f3("score", file.parent, "--check")
-    assert (done.returncode, f"{episode['world']}, seed {episode['seed']}: completed was" in done.stdout) == (
-        1,
-        True,
+    assert done.returncode == 1
+    assert (
+        f"{episode['world']}, seed {episode['seed']}: exposure was train and is now unseen; completed was"
+        in done.stdout
     )
     data["episodes"].remove(episode)
     file.write_bytes(gzip.compress(json.dumps(data).encode()))
     assert "episodes are recorded" in score(file.parent, check=True)[0]["differences"][0]
+    data["episodes"] = [row for row in data["episodes"] if row["group"] != group]
+    del data["shifts"]["distractors"]
+    file.write_bytes(gzip.compress(json.dumps(data).encode()))
+    found = " ".join(score(file.parent, check=True)[0]["differences"])
+    assert f"{group}, clean: 0 episodes are recorded" in found and "The shift distractors is missing" in found
+
+
+def test_a_shift_is_known_by_its_levels_and_none_is_lost(bench, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = shutil.copytree(next(bench.rglob("random/seed-1")), "run")
+    for file, count in {"a/levels.txt": 1, "b/levels.txt": 2}.items():
+        Path(file).parent.mkdir()
+        Path(file).write_text(
+            "\n".join(
+                LEVEL.replace("...", "." * k).replace("#######", "#" * (4 + k)) for k in range(3, 3 + count)
+            )
+        )
+    asked = ["a/levels.txt", "b/levels.txt", "b/levels.txt#1", "easy/test/0..3", "easy/validation/0"]
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(
+                lambda some: subprocess.run([*F3, "score", run, *(f"--shift={s}" for s in some)], check=True),
+                (asked[:3], asked[3:]),
+            )
+        )
+    (found,) = score(run)
+    wanted = {"a/levels": 1, "b/levels": 2, "levels#1": 1, "easy/test/0..3": 4, "easy/validation/0": 1}
+    assert wanted.items() <= found["worlds"].items() and found["trained_on"] == ["easy/validation/0"]
+    shutil.copy("b/levels.txt", "a/levels.txt")
+    (edited,) = score(run, shifts=["a/levels.txt"])
+    assert edited["worlds"] == found["worlds"] | {"a/levels": 2}
+    assert score(run, check=True)[0]["differences"] == []
 
 
 def test_without_a_test_no_shift_plays_a_test_world(f3, tmp_path):
@@ -102,7 +131,10 @@ def test_without_a_test_no_shift_plays_a_test_world(f3, tmp_path):
     (tmp_path / "suite.toml").write_text(suite)
     assert f3("bench", tmp_path / "suite.toml", "--out", tmp_path, "--shard", "1/2").returncode == 0
     (run,) = score(tmp_path)
-    assert list(run["profile"]) == ["trained", "unseen", "sticky", "distractors", "palette"]
+    assert list(run["profile"]) == ["trained", "tuning", "sticky", "distractors", "palette"]
+    assert "No test world was played" in run["notice"]
+    with pytest.raises(F3Error, match="test = false"):
+        score(tmp_path, shifts=["easy/test/0"])
     assert not any("/test/" in row["world"] for row in load_scores(Path(run["run"])).rows())
 
 
@@ -162,17 +194,12 @@ def test_compare_writes_a_table_and_a_figure_in_which_names_stay_text(f3, bench,
             row["low"] <= row["difference"] == pytest.approx(row["a"] - row["b"])
             and row["difference"] <= row["high"]
         )
-    assert r"Game & Test & a\_b \& 50\% & random" in (tmp_path / "comparison.tex").read_text()
+    assert r"a\_b \& 50\%" in (tmp_path / "comparison.tex").read_text()
     assert r"a\_b \& 50%" in (tmp_path / "comparison.md").read_text()
     assert "a_b &amp; 50%" in (tmp_path / "comparison.svg").read_text()
     assert (tmp_path / "comparison.pdf").read_bytes().startswith(b"%PDF")
     with (tmp_path / "comparison.csv").open(newline="") as file:
         assert {row["agent_a"] for row in csv.DictReader(file)} == {LABEL}
-    latex = as_latex(Table("", ["[x]", "\\input{a}", "~^<*--"], []), "$#")
-    assert (
-        r"{[}x{]} & \textbackslash{}input\{a\} & \textasciitilde{}\textasciicircum{}\textless{}{*}{-}- \\"
-        in latex
-    )
 
 
 def test_compare_warns_across_tracks_budgets_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
@@ -185,27 +212,6 @@ def test_compare_warns_across_tracks_budgets_and_plans_and_says_what_it_needs(f3
     assert "Did you mean 'ppo'" in f3("compare", "pop", "ppo").stderr
     train(TableAgent, ICE, plan=SMALL, budget=9, out=tmp_path)
     assert "is not scored. Run `f3 score" in f3("compare", tmp_path, "ppo").stderr
-
-
-def test_the_verdict_says_when_seeds_cannot_tell_and_how_many_might():
-    base, rng = next(p for p in published_profiles() if p.label == "ppo"), np.random.default_rng(0)
-
-    def agent(label, means):
-        runs = [{str(world): mean + rng.normal(0, 0.01) for world in range(50)} for mean in means]
-        return [base.replace(label=label, seeds=list(range(len(means))), tests={"unseen": runs})]
-
-    weak = agent("weak", [0.35, 0.4, 0.45])
-    clear = Comparison.of(agent("strong", [0.75, 0.8, 0.85]), weak).verdict
-    points = re.match(r"strong generalises better than weak: (\+[\d.]+)", clear)[1]
-    assert float(points) == pytest.approx(40, abs=0.5)
-    assert "generalises worse" in Comparison.of(weak, agent("strong", [0.75, 0.8, 0.85])).verdict
-    assert Comparison.of(agent("lone", [0.9]), weak).verdict.startswith("One seed cannot tell")
-    near = Comparison.of(agent("near", [0.43, 0.48, 0.53]), weak)
-    assert (near.better, near.verdict[:19], near.verdict[-23:]) == (
-        None,
-        "3 seeds cannot tell",
-        "and about 5 each might.",
-    )
 
 
 def test_the_standard_suites_and_published_scores_come_with_the_package(tmp_path, monkeypatch):

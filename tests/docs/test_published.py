@@ -19,7 +19,9 @@ def test_every_cell_has_a_tested_result_at_the_full_budget(home):
 
 def test_the_results_are_small_and_of_one_clean_commit():
     assert sum(file.stat().st_size for home in keep.SUITES for file in home.iterdir()) < 10_000_000
-    (commit,) = {run.scores.commit for home in keep.SUITES for group in keep.load(home) for run in group.runs}
+    (commit,) = {
+        run.table.record.commit for home in keep.SUITES for group in keep.load(home) for run in group.runs
+    }
     assert "dirty" not in commit
 
 
@@ -37,4 +39,5 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():
-    assert published_profiles() == profiles_of(keep.load(keep.RESULTS)), "run `make publish`"
+    made = [profile.replace(published=True) for profile in profiles_of(keep.load(keep.RESULTS))]
+    assert published_profiles() == made, "run `make publish`"

@@ -1,0 +1,204 @@
+"""A verdict depends on what was run, and says what it lacks."""
+
+import csv
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from f3_agents import compare, score, train
+from f3_agents.bench.report.build import write_report
+from f3_envs import F3Error, WorldPlan
+
+QUIZ = Path(__file__).with_name("quiz.py")
+PLAN = WorldPlan("train/0..9", "validation/0..7", "test/0..39", name="plan")
+
+
+def run(out, game="ONE", seeds=(1, 2, 3), source=QUIZ, label=None, skill=0.5, sticky=0.0, **arguments):
+    names = {"agent": f"{source}:Pupil", "env": f"{source}:{game}"}
+    for seed in seeds:
+        own = {
+            "plan": PLAN,
+            "budget": 40,
+            "boundaries": 1,
+            "settings": {"skill": skill, "sticky": sticky},
+        } | arguments
+        train(**names, seed=seed, out=f"{out}/{seed}", label=label, **own)
+    return score(out, **names)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("verdicts")
+    for label, skill in {"good": 0.8, "fair": 0.5, "poor": 0.3}.items():
+        for game in ("ONE", "TWO"):
+            run(folder / label / game, game, label=label, skill=skill)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def copies(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(made, tmp_path / "runs"))
+
+
+def test_it_ignores_the_order_and_names_of_folders_and_copies_and_changes_sign_with_the_sides():
+    run("good/more", plan=WorldPlan("train/10..19", "validation/0..7", "test/0..39"), label="good", skill=0.8)
+    run("fair/more", plan=WorldPlan("train/10..19", "validation/0..7", "test/0..39"), label="fair")
+    wanted = compare("good", "fair")
+    assert wanted.better == "a" and wanted.warnings == []
+    for trial in range(5):
+        rng = random.Random(trial)
+        for side in ("good", "fair"):
+            runs = [file.parent for file in Path(side).rglob("result.json")]
+            for folder in runs + rng.sample(runs, 3):
+                shutil.copytree(folder, f"{trial}/{side[::-1]}/{rng.randrange(3)}/{rng.random()}")
+        assert compare(f"{trial}/doog", f"{trial}/riaf").to_dict() == wanted.to_dict()
+        swapped = compare(f"{trial}/riaf", f"{trial}/doog")
+        value, low, high = wanted.estimate
+        assert swapped.better == "b" and swapped.estimate == pytest.approx((-value, -high, -low))
+
+
+@pytest.mark.parametrize(
+    ("state", "spoil"),
+    [
+        ("damaged", lambda folder: (folder / "scores.json.gz").write_bytes(b"cut")),
+        ("damaged", lambda folder: (folder / "result.json").write_text("{")),
+        ("unfinished", lambda folder: (folder / "result.json").unlink()),
+        ("not scored", lambda folder: (folder / "scores.json.gz").unlink()),
+    ],
+)
+def test_a_run_that_is_left_out_is_named_wherever_a_figure_lacks_it(state, spoil):
+    spoil(folder := Path("good/ONE/3"))
+    found, named = compare("good", "fair", out="paper"), f"{folder} ({state})"
+    assert named in found.verdict and named in found.warnings[0] and found.seeds == 2
+    for kind in ("md", "csv", "tex", "svg"):
+        assert named in Path(f"paper/comparison.{kind}").read_text()
+    assert compare("poor", "fair").warnings == []
+
+
+def test_a_method_is_named_by_the_settings_that_set_it_apart():
+    for game, skills in {"ONE": (0.9, 0.1), "TWO": (0.1, 0.9)}.items():
+        for number, skill in enumerate(skills):
+            run(f"mine/{game}/{number}", game, seeds=(1,), skill=skill)
+    with pytest.raises(F3Error, match=r"Pupil \(skill=0.1\); Pupil \(skill=0.9\)"):
+        compare("mine:Pupil", "fair")
+    assert all(row.a > 0.7 for row in compare("mine:Pupil (skill=0.9)", "fair").rows if row.test == "unseen")
+    for folder in ("mine/ONE/1", "mine/TWO/1"):
+        shutil.rmtree(folder)
+    score("mine", label="a:b")
+    assert (
+        "a:b is not the same on every game: it has skill=0.9 on One; skill=0.1 on Two."
+        in compare("mine:a:b", "fair").warnings
+    )
+
+
+def test_a_game_counts_once_however_many_plans_it_has():
+    once = compare("good", "fair").estimate
+    for label, skill in {"good": 0.8, "fair": 0.5}.items():
+        run(
+            f"{label}/more",
+            plan=WorldPlan("train/10..19", "validation/0..7", "test/0..39"),
+            label=label,
+            skill=skill,
+        )
+    assert compare("good", "fair").estimate == pytest.approx(once)
+
+
+def test_runs_that_share_a_parent_are_one_seed_and_carry_what_it_was_given():
+    run("parent", seeds=(9,), budget=400, sticky=0.25)
+    run("child", label="child", skill=0.9, start_from="parent/9")
+    found = compare("child", "fair")
+    assert (found.seeds, found.better) == (1, None)
+    assert all(text in " ".join(found.warnings) for text in ("share parents", "440 steps", "sticky=0.25"))
+
+
+def test_a_shift_that_a_side_trained_on_counts_only_if_asked():
+    run("shaken", sticky=0.1)
+    assert [
+        row["test"]
+        for row in compare("shaken", "fair").to_dict()["rows"]
+        if row["counted"] and row["test"] in ("unseen", "sticky")
+    ] == ["unseen"]
+    asked = compare("shaken", "fair", tests=["sticky"])
+    assert "on sticky" in asked.verdict and "though a side trained on them: sticky" in " ".join(
+        asked.warnings
+    )
+    with pytest.raises(F3Error, match="Did you mean 'sticky'"):
+        compare("shaken", "fair", tests=["stiky"])
+
+
+def test_plans_and_tests_are_known_by_their_content():
+    run("other", skill=0.9, plan=WorldPlan("train/50..59", "validation/0..7", "test/20..59", name="plan"))
+    found = compare("other", "fair/ONE")
+    assert all(
+        text in " ".join(found.warnings) for text in ("another of that name", "only the shared ones count")
+    )
+    run("apart", skill=0.9, plan=WorldPlan("train/0..9", "validation/0..7", "test/50..89"))
+    assert (compare("apart", "fair/ONE").better, found.better) == (None, "a")
+
+
+def test_several_methods_are_each_set_against_the_last_in_one_table(f3):
+    found = json.loads(f3("compare", "good", "fair", "poor", "--json", "--out", "paper").stdout)[
+        "comparisons"
+    ]
+    assert [(each["a"], each["b"], each["better"]) for each in found] == [
+        ("good", "poor", "a"),
+        ("fair", "poor", "a"),
+    ]
+    assert found[0]["overall"]["low"] < compare("good", "poor").estimate.low
+    assert "good learned more" in found[0]["explanation"]
+    assert "| Method | One | Two | Mean | Difference |" in Path("paper/comparison.md").read_text()
+    with Path("paper/comparison.csv").open(newline="") as file:
+        assert {row["agent_a"] for row in csv.DictReader(file)} == {"good", "fair"}
+
+
+def test_a_run_is_scored_only_on_its_own_game_and_keeps_a_copy_of_it():
+    source = Path(shutil.copy(QUIZ, "quiz.py"))
+    train("quiz.py:Pupil", "quiz.py:ONE", plan=PLAN, budget=40, out="run")
+    source.write_text(source.read_text().replace("action == round(self.card[0])", "True"))
+    with pytest.raises(F3Error, match=r"not the game that run was trained on.*run.source"):
+        score("run", agent="quiz.py:Pupil", env="quiz.py:ONE")
+    (kept,) = score("run", agent="run/source/quiz.py:Pupil", env="run/source/quiz.py:ONE")
+    assert kept["profile"]["unseen"] < 0.8
+    run("eased", source=source)
+    found = compare("eased", "fair/ONE")
+    assert found.better is None and "source or behaviour differs" in " ".join(found.warnings)
+
+
+def test_an_edited_agent_scores_a_run_only_if_it_plays_alike_and_never_passes_the_check(f3):
+    source, names = Path(shutil.copy(QUIZ, "pupil.py")), ("--agent", "pupil.py:Pupil", "--env", f"{QUIZ}:ONE")
+    train(*names[1::2], plan=PLAN, budget=40, out="run")
+    source.write_text(QUIZ.read_text().replace("< self.skill", "< 2"))
+    assert "now plays otherwise" in f3("score", "run", *names).stderr
+    source.write_text(QUIZ.read_text() + "# a remark\n")
+    assert [f3("score", "run", *names, *more).returncode for more in ([], ["--check"])] == [0, 1]
+
+
+def test_a_run_that_selected_its_untrained_policy_is_flagged():
+    assert "untrained" in run("idle", seeds=(0,), skill=0.0)[0]["notice"]
+    assert "untrained" in " ".join(compare("idle", "fair").warnings)
+    assert "untrained" not in score("fair")[0]["notice"]
+
+
+def test_a_sweep_is_won_on_validation_worlds_and_meets_no_published_score(f3):
+    Path("sweep.toml").write_text(
+        f"""
+        agents = "{QUIZ}:Pupil"
+        envs = "{QUIZ}:ONE"
+        plans = "generalization"
+        seeds = 1
+        budget = 40
+        boundaries = 2
+        worlds = "validation/100..139"
+        sweep.Pupil.skill = [0.2, 0.9]
+        """
+    )
+    assert f3("bench", "sweep.toml", "--out", "sweep").returncode == 0
+    (verdict,), _, _ = write_report([Path("sweep")], Path("report"))
+    assert verdict.startswith("In the sweep of Pupil, Pupil (skill=0.9) won on validation worlds.")
+    data = json.loads(Path("report/report.json").read_text())
+    assert data["comparisons"] == [] and not any(entry["tested"] for entry in data["entries"])
+    assert len(Path("report/curves.csv").read_text().splitlines()) == 1 + 2 * 3
+    assert 0 < data["entries"][0]["curve_area"] < data["entries"][1]["curve_area"] < 1
