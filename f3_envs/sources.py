@@ -16,6 +16,7 @@ PROJECT = Path(__file__).parent.parent
 PACKAGES = ("f3_envs", "skyline", "f3_agents")
 
 _RAN: dict[Path, str] = {}  # the digest of each file's sources when it was last run
+_ADDED: set[Path] = set()  # the folders of those files, where they were not on the import path
 
 
 def is_ours(file: Path) -> bool:
@@ -59,7 +60,9 @@ def _imported(file: Path, root: Path) -> Iterator[Path]:
             if module := getattr(node, "module", None):
                 names = [module, *(f"{module}.{name}" for name in names)]
             for name in names:
-                for folder in file.parents[level - 1 : level] if level else (root, *users_folders(name)):
+                hidden = _ADDED if files_along(root, name) else ()
+                others = (folder for folder in users_folders(name) if folder not in hidden)
+                for folder in file.parents[level - 1 : level] if level else (root, *others):
                     yield from files_along(folder, name)
 
 
@@ -80,6 +83,19 @@ def files_digest(files: Iterable[Path]) -> str:
     return hashlib.sha256(b"\0".join(file.read_bytes().replace(b"\r\n", b"\n") for file in files)).hexdigest()
 
 
+def _import_from(folder: Path) -> None:
+    """Its modules come after any library's, and before those of the same name beside a file that ran earlier."""
+    if str(folder) not in sys.path:
+        _ADDED.add(folder)
+        sys.path.append(str(folder))
+    earlier = [other for other in map(Path, sys.path) if other in _ADDED and other != folder]
+    sys.path.sort(key=lambda entry: Path(entry) in earlier)
+    beside = {path.stem for path in folder.iterdir()}
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] in beside]:
+        if files_along(folder, name) and any(module_file(name) in files_along(other, name) for other in earlier):
+            del sys.modules[name]
+
+
 def _run_file(file: Path) -> types.ModuleType:
     """Run from the source every time: a `.pyc` can miss an edit made within the same second."""
     if not file.is_file():
@@ -97,8 +113,7 @@ def _run_file(file: Path) -> types.ModuleType:
     module = types.ModuleType(f"f3_user_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
+    _import_from(file.parent)
     exec(compile(file.read_bytes(), file, "exec"), vars(module))
     return module
 

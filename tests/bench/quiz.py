@@ -1,4 +1,4 @@
-"""A game of one question, and an agent that knows a set share of the answers. Tests copy this file, and edit the copy."""
+"""A game of one question, and an agent that knows a set share of the answers. Tests edit copies of this."""
 
 import gymnasium as gym
 import numpy as np

@@ -132,7 +132,7 @@ def test_bad_folders_are_refused(f3, runs, tmp_path):
 
 def test_the_stored_sample_of_scores_is_read(f3, tmp_path):
     done = f3("report", ROOT / "tests" / "samples" / "run-format-1", "--out", tmp_path)
-    assert (done.returncode, "Unseen" in done.stdout) == (0, True)
+    assert (done.returncode, "Tuning" in done.stdout) == (0, True)
     assert len(rows(tmp_path / "episodes.csv")) == 4
 
 

@@ -170,4 +170,4 @@ def test_a_damaged_run_is_listed_and_the_others_go_on(f3, tmp_path, finished, na
     assert (done.returncode, "1 of 2 runs" in done.stdout, name in done.stdout) == (1, True, True)
     if name != "policy.safetensors":  # which a report never reads
         report = f3("report", out)
-        assert (report.returncode, f"Skipped: {file}" in report.stderr) == (0, True)
+        assert (report.returncode, f"Left out: {file.parent} (damaged)" in report.stderr) == (0, True)

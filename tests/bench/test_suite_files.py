@@ -73,6 +73,11 @@ def test_shards_cover_every_run_once(tmp_path, first):
         (BASE + 'plans = "singel"', "plans: Unknown plan 'singel'. Did you mean 'single'"),
         (BASE + "[settings.ppo]\ngama = 1", "settings.ppo: Unknown setting 'gama'. Did you mean 'gamma'"),
         (BASE + "[settings.dqn]\ngamma = 1", "settings: Unknown agent 'dqn'"),
+        (BASE + "[sweep.ppo]\ngama = [1]", "Unknown setting 'gama'"),
+        (BASE + "[sweep.ppo]\ngamma = 0.9", "sweep.ppo.gamma: Input should be a valid list"),
+        (BASE + "[sweep.ppo]\ngamma = [0.9, 0.9]", "List each value once"),
+        (BASE + "[sweep.dqn]\ngamma = [1]", "sweep: Unknown agent 'dqn'"),
+        (BASE + f"[sweep.ppo]\na = {[*range(999)]}\nb = {[*range(999)]}", "the limit is 10,000"),
         (BASE + "[env_args]\nskill = 'casual'", "skill"),
         (BASE + 'test = false\nworlds = "easy/test/0..3"', "worlds: easy/test/0..3 are test worlds"),
         ('agents = ["ppo", "ppo"]\nenvs = "IceSlide"', "two are called 'ppo'"),
@@ -82,6 +87,7 @@ def test_shards_cover_every_run_once(tmp_path, first):
         ('agents = "ppo"\nenvs = ["IceSlide", "Sokobon"]', "envs: Unknown env"),
         ("agents = ppo", "not valid TOML"),
     ],
+    ids=lambda value: value[-30:],
 )
 def test_a_wrong_suite_is_refused_before_any_run(f3, tmp_path, text, message):
     done = f3("bench", suite(tmp_path, text), "--out", tmp_path / "out")

@@ -6,10 +6,12 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from f3_agents import compare, score, train
+from f3_agents import Policy, compare, score, train
 from f3_agents.bench.report.build import write_report
+from f3_agents.contract.storage.bundle import Bundle
 from f3_envs import F3Error, WorldPlan
 
 QUIZ = Path(__file__).with_name("quiz.py")
@@ -202,3 +204,73 @@ def test_a_sweep_is_won_on_validation_worlds_and_meets_no_published_score(f3):
     assert data["comparisons"] == [] and not any(entry["tested"] for entry in data["entries"])
     assert len(Path("report/curves.csv").read_text().splitlines()) == 1 + 2 * 3
     assert 0 < data["entries"][0]["curve_area"] < data["entries"][1]["curve_area"] < 1
+
+
+class Peeks(Policy):
+    """It asks for masks only when it is told that it is being tested."""
+
+    tested = False
+
+    def take_masks(self, masks):
+        if self.tested:
+            masks()
+
+    def act(self, obs):
+        return np.zeros(len(obs), int)
+
+    def train(self, run):
+        pass
+
+    def freeze(self):
+        return Peeks()
+
+    def load(self, arrays):
+        return Peeks()
+
+
+def test_masks_taken_only_in_testing_are_an_aid(monkeypatch):
+    plan, names = WorldPlan("easy/train/0", test="easy/test/0..1"), {"agent": Peeks, "env": "ColorToggle"}
+    trained = train(**names, plan=plan, budget=1, boundaries=1, env_args={"time_limit": 2}, out="peeks")
+    assert trained.result["conditions"]["track"] == "raw"
+    monkeypatch.setattr(Peeks, "tested", True)
+    (found,) = score("peeks", **names)
+    assert (found["track"], found["conditions"]["aids"]) == ("features", ["action masks"])
+    assert any("is in the track features" in text for text in compare("peeks", "ppo-raw").warnings)
+
+
+def test_a_method_whose_name_has_a_colon_can_be_picked_from_a_folder():
+    run("both/a", seeds=[1], label="stable_baselines3:A2C")
+    run("both/b", seeds=[1], label="other", skill=0.9)
+    assert compare("both:stable_baselines3:A2C", "both:other").a == "stable_baselines3:A2C"
+
+
+def test_files_in_two_folders_each_get_their_own_helper_of_one_name():
+    for folder, skill in (("first", 0.6), ("second", 0.9)):
+        Path(folder).mkdir()
+        Path(folder, "level.py").write_text(f"SKILL = {skill}\n")
+        Path(folder, "agent.py").write_text(
+            "from level import SKILL\n" + QUIZ.read_text().replace("self.skill + run.seed / 100", "SKILL")
+        )
+    trained = [
+        train(f"{folder}/agent.py:Pupil", f"{QUIZ}:ONE", plan=PLAN, budget=40, boundaries=1)
+        for folder in ("first", "second", "first")
+    ]
+    assert [each.policy.policy.skill for each in trained] == [0.6, 0.9, 0.6]
+    assert trained[0].result["agent_source_sha256"] == trained[2].result["agent_source_sha256"]
+
+
+def test_a_suite_takes_an_env_that_a_file_registers(f3):
+    Path("suites").mkdir()
+    Path("suites/games.py").write_text(QUIZ.read_text() + "\ngym.register('SuiteQuiz-v0', Quiz)\n")
+    Path("suites/one.toml").write_text(
+        'agents = "random"\nenvs = "gym:games.py:SuiteQuiz-v0"\nplans = "generalization"\nseeds = 1\nbudget = 40'
+    )
+    assert f3("bench", "suites/one.toml", "--out", "bench").returncode == 0
+    assert [path.name for path in Path("bench").rglob("*.py")] == ["games.py"]
+
+
+def test_files_that_share_only_the_root_keep_their_places_in_a_bundle(tmp_path):
+    bundle = Bundle("/", {"home/agent.py": b"a", "data/game.py": b"g"}, ["home", "data"])
+    bundle.write(tmp_path)
+    assert bundle.moved("gym:/data/game.py:Quiz-v0", tmp_path) == f"gym:{tmp_path}/data/game.py:Quiz-v0"
+    assert Path(bundle.moved("/home/agent.py:A", tmp_path).removesuffix(":A")).read_bytes() == b"a"
