@@ -4,7 +4,7 @@ import functools
 import pkgutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error
+from f3_envs.seeds import derive_seed
 from f3_envs.sources import files_digest, is_users, module_file, source_files
 
 TIERS = ("easy", "medium", "hard")
@@ -180,6 +181,7 @@ class Game(ABC):
     family: str = "other"  # what `run.family` tells an agent
     view: ViewKind = "plain"  # what the zoo takes its observations for
     compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
+    has_siblings = False  # whether its levels carry their own rules, so that a campaign needs `sibling`
     follows_seed = True
     twins_are_copies = False  # whether twins play alike, so that a plan with one in two splits is refused
     discrete_actions = True
@@ -257,6 +259,19 @@ class Game(ABC):
     def twin_key(self, level: Level) -> str:
         """32 hex digits, equal for levels so alike that knowing one gives away the other."""
         return level.digest
+
+    def conventions(self, level: Level) -> Hashable:
+        """Equal for levels with the same rules and colours."""
+        return None
+
+    def sibling(self, level: Level, number: int) -> Level:
+        """A further proved level with the same conventions, tier and split. World `NAME+number` stands for it."""
+        raise F3Error(f"All of {self.name}'s worlds have the same rules, so none has siblings.")
+
+    def candidates(self, tier: str, split: str, number: int) -> Iterator[Level | None]:
+        """The draws for a generated world, which is the first of them that falls in its split and is proved."""
+        for attempt in range(self.draw_limit):
+            yield self.draw(tier, derive_seed(self.name, tier, split, number, attempt))
 
     def modules(self) -> list[str]:
         """The names of the modules that define it."""

@@ -13,6 +13,10 @@ UP, DOWN, LEFT, RIGHT, RESTART, FIRST_CLICK = range(6)
 # ARC-AGI-3's sixteen colours.
 WHITE, SILVER, GREY, SLATE, CHARCOAL, BLACK, MAGENTA, PINK = range(8)
 RED, BLUE, SKY, YELLOW, ORANGE, MAROON, GREEN, PURPLE = range(8, 16)
+COLOUR_NAMES = (
+    *("white", "silver", "grey", "slate", "charcoal", "black", "magenta", "pink"),
+    *("red", "blue", "sky", "yellow", "orange", "maroon", "green", "purple"),
+)
 _HEX = (
     "FFFFFF CCCCCC 999999 666666 333333 000000 E53AA3 FF7BCC "
     "F93C31 1E93FF 88D8F1 FFDC00 FF851B 921231 4FCC30 A356D6"

@@ -1,12 +1,12 @@
 """Generated worlds: draw until the digest falls in the split asked for, then prove the world solvable."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from f3_envs.cache import cache_folder, source_key
 from f3_envs.errors import F3Error
 from f3_envs.game import Game, Level
-from f3_envs.seeds import derive_seed
 from f3_envs.sources import module_file
 from f3_envs.worlds.names import SPLITS
 from f3_envs.worlds.store import WorldStore
@@ -45,8 +45,7 @@ def build(game: Game, tier: str, split: str, number: int) -> Level:
     """Generate one world, without any cache."""
     if not game.compiled and (level := game.draw(tier, reset_seed(split, number))):
         return level
-    for attempt in range(game.draw_limit):
-        level = game.draw(tier, derive_seed(game.name, tier, split, number, attempt))
+    for level in game.candidates(tier, split, number):
         if level is None or split_of(level.digest) != split or level.digest in _authored_digests(game):
             continue
         if proved := game.prove(level):
@@ -57,11 +56,14 @@ def build(game: Game, tier: str, split: str, number: int) -> Level:
     )
 
 
-@functools.lru_cache(maxsize=KEPT_IN_MEMORY)
-def generated_level(game: Game, tier: str, split: str, number: int) -> Level:
-    name = f"{tier}/{split}/{number}"
+def stored_level(game: Game, name: str, tier: str, make: Callable[[], Level]) -> Level:
     level = store_of(game).get(name, tier)
     if level is None:
-        level = build(game, tier, split, number)
+        level = make()
         store_of(game).put(name, level)
     return level
+
+
+@functools.lru_cache(maxsize=KEPT_IN_MEMORY)
+def generated_level(game: Game, tier: str, split: str, number: int) -> Level:
+    return stored_level(game, f"{tier}/{split}/{number}", tier, lambda: build(game, tier, split, number))

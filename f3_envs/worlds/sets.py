@@ -4,15 +4,18 @@ import bisect
 import functools
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import NO_TIERS, Game, Level
 from f3_envs.registry import GameSource, load_game, portable
-from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level
+from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level, stored_level
 from f3_envs.worlds.levelfiles import load_levels, saved_level, split_file_name
 from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, example_names, name_list, parse_span, span_in
+
+_SIBLING = re.compile(r"([a-z0-9/-]+)\+([1-9][0-9]{0,8})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,13 @@ class World:
         return World.holding, (self.name, self.level)
 
 
+def sibling_of(game: Game, world: World, number: int) -> World:
+    """The world `NAME+number`, from 1 on, of an authored or generated world. See `Game.sibling`."""
+    name = f"{world.name}+{number}"
+    load = functools.partial(stored_level, game, name, world.tier, lambda: game.sibling(world.level, number))
+    return World(name, world.tier, load)
+
+
 def _checked_span(game: Game, span: Span) -> Span:
     if span.tier not in game.tiers and NO_TIERS in game.tiers:
         raise F3Error(f"{game.name} has no tiers. Write {replace(span, tier=NO_TIERS)} for {span}.")
@@ -56,6 +66,9 @@ def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | Wor
         return [World.holding(name, saved_level(game, name, saved[name]))]
     if span := span_in(game, name):
         return [_checked_span(game, span)]
+    match = _SIBLING.fullmatch(name) if game.has_siblings else None
+    if match and (match[1] in game.authored_names or span_in(game, match[1])):
+        return [sibling_of(game, WorldSet(game, match[1])[0], int(match[2]))]
     location = os.path.expanduser(split_file_name(name)[0])  # noqa: PTH111 - Path raises on odd names
     if name.startswith(FILE_PREFIX) or os.path.exists(location):  # noqa: PTH110
         return list(itertools.starmap(World.holding, load_levels(game, name).items()))
