@@ -92,7 +92,9 @@ def _import_from(folder: Path) -> None:
     sys.path.sort(key=lambda entry: Path(entry) in earlier)
     beside = {path.stem for path in folder.iterdir()}
     for name in [name for name in list(sys.modules) if name.partition(".")[0] in beside]:
-        if files_along(folder, name) and any(module_file(name) in files_along(other, name) for other in earlier):
+        if files_along(folder, name) and any(
+            module_file(name) in files_along(other, name) for other in earlier
+        ):
             del sys.modules[name]
 
 
