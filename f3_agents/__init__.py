@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from f3_agents.adapters.importing import import_policy
     from f3_agents.adapters.sb3_env import to_sb3
     from f3_agents.adapters.sb3_policy import from_sb3
     from f3_agents.adapters.torch_policy import TorchPolicy
@@ -27,6 +28,7 @@ __all__ = [
     "compare",
     "evaluate",
     "from_sb3",
+    "import_policy",
     "load_policy",
     "score",
     "to_sb3",
@@ -43,6 +45,7 @@ _HOMES = {
     "compare": "bench.compare",
     "evaluate": "contract.evaluation.evaluate",
     "from_sb3": "adapters.sb3_policy",
+    "import_policy": "adapters.importing",
     "load_policy": "contract.storage.policyfile",
     "score": "bench.scoring.score",
     "to_sb3": "adapters.sb3_env",

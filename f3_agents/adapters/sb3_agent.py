@@ -27,7 +27,7 @@ from f3_envs.errors import F3Error
 
 MIN_SIDE = 36  # of an image that SB3's convolutions can read
 UNSAVED_COUNT = 100_000.0  # the weight given to statistics that version 0.2 saved without their count
-_OWN_SETTINGS = ["n_envs", "obs_mode", "frame_stack", "normalize", "deterministic"]
+_OWN_SETTINGS = ["n_envs", "obs_mode", "flatten", "frame_stack", "normalize", "deterministic"]
 
 
 def _is_small_image(space: spaces.Space[Any]) -> bool:
@@ -67,15 +67,19 @@ class SB3Agent:
         frame_stack: int = 1,
         normalize: bool | str | dict[str, Any] = False,
         deterministic: bool | None = None,
+        flatten: bool | None = None,
         **arguments: Any,
     ) -> None:
         self._arguments = read_arguments(self.algorithm, arguments, _OWN_SETTINGS)
         self._count = whole_number("n_envs", n_envs, 1, MAX_SLOTS)
         self._frames = whole_number("frame_stack", frame_stack, 1, 64)
-        self._obs_mode, self._normalise = obs_mode, read_normalize(normalize)
-        if deterministic not in (None, True, False):
-            raise F3Error(f"Setting deterministic must be true or false, not {deterministic!r}.")
-        self._deterministic = deterministic
+        for name, value in (("deterministic", deterministic), ("flatten", flatten)):
+            if value not in (None, True, False):
+                raise F3Error(f"Setting {name} must be true or false, not {value!r}.")
+        self._normalise, self._deterministic = read_normalize(normalize), deterministic
+        self._options: dict[str, Any] = {} if obs_mode == "rgb" else {"obs_mode": obs_mode}
+        if flatten is not None or str(arguments.get("policy")).startswith("MultiInput"):
+            self._options["flatten"] = bool(flatten)
 
     def _wrapped(self, envs: VecEnv) -> VecEnv:
         options = {"gamma": self._arguments.get("gamma", 0.99), **(self._normalise or {})}
@@ -121,9 +125,7 @@ class SB3Agent:
         return SB3Policy(model, None, self._deterministic, for_training=True)
 
     def train(self, run: Run) -> None:
-        envs = to_sb3(
-            run.make_envs(self._count, **({} if self._obs_mode == "rgb" else {"obs_mode": self._obs_mode}))
-        )
+        envs = to_sb3(run.make_envs(self._count, **self._options))
         self._model = self._make(envs, seed=run.seed, device=run.device)
         self._model.set_logger(RunLogger(run))
         if run.initial:
@@ -139,14 +141,18 @@ class SB3Agent:
     def freeze(self) -> Policy:
         return self._policy_of(self._model)
 
-    def load(
-        self, arrays: Arrays, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
-    ) -> Policy:
+    def untrained(self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]) -> Any:
+        """A model to play with, on no env."""
         stand_in: Any = gymnasium.Env()
         stand_in.observation_space, stand_in.action_space = copy.deepcopy(observation_space), action_space
         unused = {"buffer_size": 1} if "buffer_size" in parameters_of(self.algorithm) else {}
         with warnings.catch_warnings(action="ignore"):  # about sizes of batches, which playing never uses
-            model = self._make(DummyVecEnv([lambda: stand_in]), device="cpu", **unused)
+            return self._make(DummyVecEnv([lambda: stand_in]), device="cpu", **unused)
+
+    def load(
+        self, arrays: Arrays, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+    ) -> Policy:
+        model = self.untrained(observation_space, action_space)
         self._set_weights(model, arrays)
         return self._policy_of(model)
 

@@ -30,6 +30,11 @@ def _steps(model: BaseAlgorithm, normalise: VecNormalize | None) -> list[Step]:
     return [*inner, copy.deepcopy(Normalise.of(normalise)), *steps]
 
 
+def is_greedy(algorithm: type) -> bool:
+    """By default. What an on-policy algorithm improves is the policy that samples."""
+    return not issubclass(algorithm, OnPolicyAlgorithm)
+
+
 class SB3Policy(Policy):
     """`for_training` adds to its arrays the statistics that only further training needs."""
 
@@ -41,12 +46,11 @@ class SB3Policy(Policy):
         for_training: bool = False,
     ) -> None:
         self.network, self.steps = frozen_copy(model.policy), _steps(model, normalise)
-        self.deterministic = (
-            not isinstance(model, OnPolicyAlgorithm) if deterministic is None else deterministic
-        )
+        self.deterministic = is_greedy(type(model)) if deterministic is None else deterministic
         self.algorithm, self.use_sde = type(model), model.use_sde
         self.policy_kwargs = dict(model.policy_kwargs)
         self.seed, self.num_timesteps = model.seed, model.num_timesteps
+        self.was_normalised = isinstance(model, OnPolicyAlgorithm) and model._last_original_obs is not None
         self._for_training = for_training
         self._memory: Any = None
         self._starting: set[int] = set()

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,22 +26,18 @@ _GIVEN_OTHERWISE = {
 }
 
 
-def _subclasses(base: type, *candidates: object) -> dict[str, type]:
-    return {
-        kind.__name__: kind
-        for kind in candidates
-        if isinstance(kind, type) and issubclass(kind, base) and kind is not base
-    }
-
-
-# A setting picks a class only from these, so that a saved one never imports code.
-CLASSES = {
-    "activation_fn": _subclasses(
-        torch.nn.Module, *vars(torch.nn.modules.activation).values(), torch.nn.Identity
-    ),
-    "optimizer_class": _subclasses(torch.optim.Optimizer, *vars(torch.optim).values(), RMSpropTFLike),
-    "features_extractor_class": _subclasses(torch_layers.BaseFeaturesExtractor, *vars(torch_layers).values()),
+# A setting picks a subclass of the first from among the rest, so that a saved one never imports code.
+CLASSES: dict[str, tuple[Any, ...]] = {
+    "activation_fn": (torch.nn.Module, *vars(torch.nn.modules.activation).values(), torch.nn.Identity),
+    "optimizer_class": (torch.optim.Optimizer, *vars(torch.optim).values(), RMSpropTFLike),
+    "features_extractor_class": (torch_layers.BaseFeaturesExtractor, *vars(torch_layers).values()),
 }
+
+
+def classes_for(algorithm: type, key: str) -> dict[str, type]:
+    """With those in the algorithm's own file."""
+    base, *kinds = *CLASSES[key], *vars(sys.modules[algorithm.__module__]).values()
+    return {k.__name__: k for k in kinds if isinstance(k, type) and issubclass(k, base) and k is not base}
 
 
 def parameters_of(algorithm: type) -> dict[str, inspect.Parameter]:
@@ -80,15 +77,15 @@ def _table(name: str, value: Any) -> dict[str, Any]:
     return dict(table)
 
 
-def _policy_kwargs(value: Any) -> dict[str, Any]:
+def _policy_kwargs(algorithm: type, value: Any) -> dict[str, Any]:
     table = _table("policy_kwargs", value)
     for key in (key for key in CLASSES if key in table):
-        name = str(table[key]).rpartition(".")[2]
-        if name not in CLASSES[key]:
+        name, known = str(table[key]).rpartition(".")[2], classes_for(algorithm, key)
+        if name not in known:
             raise F3Error(
-                f"{unknown(key, name, CLASSES[key])} For a class of your own, subclass the algorithm and set it there."
+                f"{unknown(key, name, known)} For a class of your own, subclass the algorithm in its file."
             )
-        table[key] = CLASSES[key][name]
+        table[key] = known[name]
     return table
 
 
@@ -114,7 +111,7 @@ def read_arguments(algorithm: type, settings: Mapping[str, Any], others: list[st
         if name in _SCHEDULES and isinstance(value, str):
             value = _schedule(name, value)
         elif name == "policy_kwargs" and value is not None:
-            value = _policy_kwargs(value)
+            value = _policy_kwargs(algorithm, value)
         elif name == "train_freq" and isinstance(value, list):
             value = tuple(value)
         elif name in known and known[name].annotation is int and isinstance(value, float) and value % 1 == 0:

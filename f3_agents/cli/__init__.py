@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli import ablate, agents, arc, audit, bench, compare, viewer, worlds
+from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, viewer, worlds
 from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command("list")(agents.list_all)
 app.command("train")(agents.train)
+app.command("import")(importing.import_model)
 app.command("eval")(agents.evaluate)
 app.command("score")(compare.score)
 app.command("compare")(compare.compare)

@@ -1,18 +1,19 @@
 """From an agent's name or class to an agent with its settings."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from f3_agents.contract.agents.interface import Agent, blame
+from f3_agents.contract.agents.interface import Agent, Policy, blame
+from f3_agents.contract.agents.named import NamedPolicy, agent_of_policy, is_policy
 from f3_agents.contract.agents.registry import AGENTS, SB3_ADAPTER
 from f3_agents.contract.agents.settings import Settings, can_be_saved, constructor_settings, plain
 from f3_agents.contract.agents.sources import import_class, source_digests
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 
-AgentSource: TypeAlias = str | type | Agent
+AgentSource: TypeAlias = str | type | Agent | Policy | Callable[[Any], Any]  # the last two if imported
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class ReadyAgent:
 
 
 def agent_class(source: AgentSource) -> type:
-    if not isinstance(source, str):
+    if is_policy(source) and not hasattr(source, "act"):
+        cls = agent_of_policy(source)
+    elif not isinstance(source, str):
         cls = source if isinstance(source, type) else type(source)
     elif source in AGENTS:
         cls = pkgutil.resolve_name(AGENTS[source].target)
@@ -46,6 +49,8 @@ def agent_class(source: AgentSource) -> type:
                 f"Pass the class {cls.__name__} and its settings, not a model that is already made."
             )
         cls = pkgutil.resolve_name(SB3_ADAPTER)(cls)
+    if is_policy(cls):
+        cls = agent_of_policy(cls)
     for method in ("train", "freeze"):
         if not callable(getattr(cls, method, None)):
             raise F3Error(
@@ -74,6 +79,8 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
     """Without a game, `changes` must be all the settings."""
     cls = agent_class(source)
     listed = _listed_as(cls)
+    if game and issubclass(cls, NamedPolicy):
+        cls().train()  # which refuses
     if listed and game and not AGENTS[listed].plays(game):
         if game.view in AGENTS[listed].views:
             able = ", ".join(name for name, spec in AGENTS.items() if spec.plays(game))
@@ -87,7 +94,7 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
         if not isinstance(source, str | type):
             if changes:
                 raise F3Error("Settings cannot change an agent that is already made. Pass its class instead.")
-            agent, settings = source, _settings_of(source)
+            agent, settings = cast(Agent, source), settings_of(source)
         elif isinstance(model, type) and issubclass(model, Settings):
             chosen = model.for_game(*((game.view, game.name) if game else ("", "")), changes)
             agent, settings = cls(chosen), chosen.model_dump()
@@ -101,7 +108,7 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
     return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), given, digests)
 
 
-def _settings_of(agent: Agent) -> dict[str, Any]:
+def settings_of(agent: object) -> dict[str, Any]:
     """Those of a ready-made agent's attributes that mirror its constructor's arguments."""
     if isinstance(record := getattr(agent, "settings", None), Settings):
         return record.model_dump()

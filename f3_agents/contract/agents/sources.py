@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from f3_agents.contract.agents.interface import blame
+from f3_agents.contract.agents.named import agent_of_policy, is_policy
 from f3_envs.errors import F3Error, unknown
 from f3_envs.sources import files_digest, import_location, module_file, source_files
 
@@ -62,11 +63,13 @@ def source_digests(cls: type) -> tuple[str, str]:
 
 
 def import_class(target: str) -> type:
-    """The class named by `FILE.py:Class` or `module:Class`. This runs the file."""
+    """The class named by `FILE.py:Class` or `module:Class`, or the agent of a policy so named. This runs the file."""
     location, _, name = target.rpartition(":")
     with blame(f"Importing {location}"):
         module = import_location(location)
     found = getattr(module, name, None)
+    if is_policy(found) and not isinstance(found, type):
+        return agent_of_policy(found, module.__name__, name)
     if not isinstance(found, type):
         classes = [k for k, v in vars(module).items() if isinstance(v, type) and hasattr(v, "freeze")]
         raise F3Error(f"{location}: {unknown('class', name, classes)}")

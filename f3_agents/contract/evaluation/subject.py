@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-import numpy as np
-
 from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
+from f3_agents.contract.agents.named import FunctionPolicy
 from f3_agents.contract.evaluation.episodes import Episode, play, with_twins
 from f3_agents.contract.evaluation.options import check_env_args, merged_env_args
 from f3_agents.contract.evaluation.samples import SAMPLE_PER_TIER, fixed_sample, known_worlds, recorded_worlds
@@ -19,28 +18,16 @@ from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
 from f3_envs.arguments import whole_number
-from f3_envs.arrays import Array, Ints
+from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, env_id_of, load_game
-from f3_envs.runtime import batches
 from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
 from f3_envs.worlds.sets import World, WorldSet
 from f3_envs.worlds.twins import twins_among
 
 PolicySource: TypeAlias = str | os.PathLike[str] | Policy | Callable[[Array], Any]
-
-
-class _FunctionPolicy(Policy):
-    def __init__(self, function: Callable[[Array], Any]) -> None:
-        self._function = function
-
-    def act(self, obs: Array) -> Array:
-        return np.array([self._function(row) for row in batches.rows(obs)])
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        return self.act(obs)
 
 
 @dataclass(frozen=True)
@@ -151,5 +138,5 @@ def make_subject(
                 f"A {type(policy).__name__} is no policy. Pass a policy file, an object with reset() and act(), "
                 "a function of one observation, or from_sb3(model)."
             )
-        policy = _FunctionPolicy(policy)
+        policy = FunctionPolicy(policy)
     return Subject(cast(Policy, policy), load_game(env).under(changes), changes, Exposure(), None)

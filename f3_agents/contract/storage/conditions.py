@@ -10,6 +10,7 @@ from f3_agents.contract.agents.tracks import highest
 from f3_agents.contract.storage.base import Record
 
 BUDGET_DEPARTURE = "budget "  # and the steps, of which the field `steps` tells too
+NOT_METERED = "its training was not metered"  # the departure of an imported policy
 
 
 class Given(Record):
@@ -20,6 +21,11 @@ class Given(Record):
     steps: int = Field(description="had a budget of")  # with its ancestors', and any outside the meter
     trained_under: dict[str, Any] = Field(description="trained under")  # options that a shift may change
     departures: list[str] = Field(description="had the departures")
+
+    @property
+    def metered(self) -> bool:
+        """If not, it or an ancestor was imported, and all else here is only the least that it was given."""
+        return not any(text.endswith(NOT_METERED) for text in self.departures)
 
     def with_aids(self, aids: Iterable[str]) -> Self:
         every = sorted({*self.aids, *aids})
@@ -46,7 +52,8 @@ class Given(Record):
         for key, field in Given.model_fields.items():
             ours, theirs = getattr(self, key), getattr(other, key)
             words = _beyond(ours, theirs), _beyond(theirs, ours)
-            if ours != theirs and any(words):
+            is_unknown = key == "steps" and not (ours and theirs)  # an imported policy may not say
+            if ours != theirs and any(words) and not is_unknown:
                 parts = [
                     f"{name} {field.description} {text}"
                     for name, text in zip(names, words, strict=True)

@@ -123,6 +123,13 @@ class GameFacts(Record):
         )
 
 
+class Origin(Record):
+    """Of a policy that was trained elsewhere."""
+
+    weights_sha256: str
+    trained_on: list[str] | None  # the worlds that its owner named
+
+
 class Identity(Record):
     """All that decides a run's outcome. A folder only ever holds one."""
 
@@ -141,6 +148,7 @@ class Identity(Record):
     threads: int
     env_source_sha256: str | None = None  # of a user's game
     chosen_settings: list[str] = Field(default_factory=list)  # those not left to their defaults
+    imported: Origin | None = None
 
 
 class Result(Identity):
@@ -185,7 +193,7 @@ class Result(Identity):
     @property
     def selected_untrained(self) -> bool:
         """Whether it was meant to learn, and no candidate beat the one from before learning."""
-        return self.selected_boundary == 0 and not self.ancestors and not self.is_baseline
+        return self.selected_boundary == 0 and not (self.ancestors or self.is_baseline or self.imported)
 
 
 class History(Record):

@@ -1,0 +1,74 @@
+"""`f3 import`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
+from f3_agents.cli.output import shown
+from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
+from f3_envs.game import METRIC_NAMES
+from f3_envs.registry import GAMES
+
+
+def import_model(
+    model: Annotated[
+        str, typer.Argument(help="A Stable-Baselines3 .zip, or FILE.py:NAME of a function or a policy.")
+    ],
+    env: EnvOption,
+    out: Annotated[Path, typer.Option(help="The run's folder.")],
+    agent: Annotated[
+        str | None, typer.Option(help="The algorithm of a .zip, such as stable_baselines3:SAC.")
+    ] = None,
+    normalize: Annotated[
+        str | None, typer.Option(metavar="FILE", help="What VecNormalize.save() wrote, or false.")
+    ] = None,
+    trained_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WORLDS", help="All that it has met. Reset seeds 0 to 4 are train/0..4. May repeat."
+        ),
+    ] = None,
+    deterministic: Annotated[
+        bool | None,
+        typer.Option(
+            "--deterministic/--sample", help="By default, only on-policy algorithms such as PPO sample."
+        ),
+    ] = None,
+    env_args: EnvArgOption = None,
+    plan: Annotated[str, typer.Option(help="Whose validation and test worlds it is to play.")] = "procedural",
+    seed: Annotated[
+        int | None, typer.Option(help="Tells a method's runs apart. By default, the model's own.")
+    ] = None,
+    label: LabelOption = None,
+) -> None:
+    """Make a run of a model that is already trained. Opening a .zip or a .pkl runs any code in it."""
+    from f3_agents.adapters.importing import import_policy
+
+    result = import_policy(
+        model,
+        env,
+        out=out,
+        trained_on=[name for text in trained_on for name in names_in(text)] if trained_on else None,
+        agent=agent,
+        normalize=False if str(normalize).lower() == "false" else normalize,
+        deterministic=deterministic,
+        env_args=key_values("--env-arg", env_args),
+        plan=plan,
+        seed=seed,
+        label=label,
+    ).outcome
+    assert result.game is not None
+    metric, validation = result.game.headline, result.validation
+    figure = shown(metric, validation.clean.of(metric))
+    print(f"Imported {result.agent}: {validation.label} {METRIC_NAMES[metric]} {figure}.")
+    if deterministic is None and (greedy := result.settings.get("deterministic")) is not None:
+        how, other = ("takes its likeliest action", "--sample") if greedy else ("samples", "--deterministic")
+        print(f"It {how}. {other} changes that.")
+    unknown = "" if trained_on else ", and without --trained-on no world is known to be unseen"
+    print(f"Its training was not metered{unknown}.")
+    own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
+    own += [] if result.env in GAMES else ["--env", env]
+    print(f"Saved in {out}, with no pickle. For its scores: {shlex.join(['f3', 'score', str(out), *own])}")
