@@ -14,6 +14,12 @@ def whole_number(name: str, value: object, low: int, high: int = 2**63 - 1) -> i
     return int(value)
 
 
+def amount(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < float("inf"):
+        raise F3Error(f"{name} must be a number of 0 or more, not {value!r}.")
+    return float(value)
+
+
 def probability(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         raise F3Error(f"{name} must be a probability from 0 to 1, not {value!r}.")

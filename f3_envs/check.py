@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -35,9 +36,8 @@ def _play(game: Game, world: World, actions: Iterable[int], slot: int) -> tuple[
                 reward = slots.step(chosen, slots.checked_actions([action] * slots.count, chosen))[slot]
             obs, info = slots.observe(chosen)[slot], slots.report()
             where = f"on {world.name} after {step} actions"
-            _require(
-                slots.engine.within_space(slot, obs), game, f"{where}, the observation is outside its space."
-            )
+            misfit = slots.engine.misfit(slot, obs)
+            _require(not misfit, game, f"{where}, the observation {misfit}.")
             _require(
                 np.isfinite(reward) and 0 <= info["progress"][slot] <= 1,
                 game,
@@ -94,9 +94,11 @@ def check_game(game: GameSource, *, worlds: int = 5) -> None:
     game = load_game(game)
     with blame(game.name):
         _require(game.follows_seed, game, "it does not follow its seed: one seed gave two levels.")
+        if game.doubt:
+            warnings.warn(game.doubt.text, stacklevel=2)
         found = list(WorldSet(game, game.authored_names))
         for tier in game.training_tiers:
-            for number in range(worlds):
+            for number in range(min(worlds, game.world_count("train") or worlds)):
                 level, again = (build(game, tier, "train", number) for _ in range(2))
                 name = Span(tier, "train", 0, 0).name(number)
                 same = level.digest == again.digest and np.array_equal(level.data, again.data)

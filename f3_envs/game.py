@@ -20,6 +20,9 @@ TIERS = ("easy", "medium", "hard")
 CUSTOM_TIER = "custom"  # a level from a file that states no tier
 NOVEL_TIER = "novel"  # test worlds unlike any in the three tiers
 EACH_EPISODE = "random"  # the value of an option that is drawn anew for each episode
+SIBLING = "sibling"  # the option that puts another registered env in the place of an outside one
+MAX_POINTS = 50  # of a shift's curve
+OUTSIDE = "is outside its space"
 NO_TIERS = "all"  # the one tier of a game that has none; its worlds' names leave it out
 
 Metric: TypeAlias = Literal["completed", "completion", "progress", "rhae", "return"]
@@ -45,6 +48,47 @@ class Shift(NamedTuple):
 
     env_args: Mapping[str, Any] = {}
     worlds: tuple[str, ...] = ()  # by default, a sample of the unseen ones
+    curve: tuple[str, str, Any] | None = None  # that it is one point of: its name, the option and the value
+
+
+def _lists_in(
+    table: Mapping[str, Any], path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _lists_in(value, (*path, key))
+        elif isinstance(value, list):
+            yield (*path, key), value
+
+
+def _with(table: Mapping[str, Any], path: Sequence[str], value: Any) -> dict[str, Any]:
+    return {**table, path[0]: _with(table[path[0]], path[1:], value) if path[1:] else value}
+
+
+def shifts_along(name: str, env_args: Mapping[str, Any]) -> dict[str, Shift]:
+    """One shift, or one for each value of an option that is a list. A list of one value stands for that value."""
+    lists = dict(_lists_in(env_args))
+    for path in [path for path, values in lists.items() if len(values) == 1]:
+        env_args = _with(env_args, path, lists.pop(path)[0])
+    if not lists:
+        return {name: Shift(env_args)}
+    (path, values), option = next(iter(lists.items())), ".".join(next(iter(lists)))
+    if len(lists) > 1 or not 0 < len(values) <= MAX_POINTS:
+        raise F3Error(
+            f"The shift {name} may list up to {MAX_POINTS} values, for one option. For a value that is itself a list, "
+            "write [[1, 2]]."
+        )
+    return {
+        f"{name} ({option}={value})": Shift(_with(env_args, path, value), curve=(name, option, value))
+        for value in values
+    }
+
+
+class Doubt(NamedTuple):
+    """That a game's worlds are told apart rightly."""
+
+    text: str
+    too_many: bool  # whether one level may count as several, or else several as one
 
 
 STICKY = Shift({"sticky": 0.25})
@@ -134,9 +178,9 @@ class Engine(ABC):
         """The pixel in `overview` at which a step went wrong, as `Game.mishaps` says, if it did."""
         return None
 
-    def within_space(self, slot: int, obs: Array) -> bool:
-        """Whether a slot's observation lies in the space that the game declares."""
-        return self.observation_space.contains(obs)
+    def misfit(self, slot: int, obs: Array) -> str:
+        """How a slot's observation fails the space that the game declares, if it does."""
+        return "" if self.observation_space.contains(obs) else OUTSIDE
 
     def configure(self, time_limit: int, threads: int) -> None:
         """Called once, before play. For an engine that is not compiled, and so sees to these itself."""
@@ -183,6 +227,8 @@ class Game(ABC):
     compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
     has_siblings = False  # whether its levels carry their own rules, so that a campaign needs `sibling`
     follows_seed = True
+    doubt: Doubt | None = None
+    changes: Mapping[str, Any] = {}  # the arguments that `under` made it with
     twins_are_copies = False  # whether twins play alike, so that a plan with one in two splits is refused
     discrete_actions = True
     headline: Metric = "completion"
@@ -247,6 +293,10 @@ class Game(ABC):
     def under(self, env_args: Mapping[str, Any]) -> "Game":
         """The game whose worlds a run with these arguments meets. An outside env's arguments can change its levels."""
         return self
+
+    def world_count(self, split: str) -> int | None:
+        """Where a split's worlds are a list, and do not go on for ever."""
+        return None
 
     def observation_groups(self) -> dict[str, Bools | None]:
         """The parts of an observation that the audit hides in turn. The first is all of it, which is None."""

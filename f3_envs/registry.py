@@ -121,7 +121,7 @@ def load_game(source: GameSource) -> Game:
                 f"{GYM_PREFIX}MODULE:ID, or your own game as FILE.py:NAME."
             )
         source = _import_game(located(name, Path()))
-    if not source.own_id.startswith(GYM_PREFIX):
+    if not (source.own_id.startswith(GYM_PREFIX) or source.changes):
         register(source)
     return source
 

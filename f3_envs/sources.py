@@ -14,6 +14,7 @@ from f3_envs.errors import F3Error
 
 PROJECT = Path(__file__).parent.parent
 PACKAGES = ("f3_envs", "skyline", "f3_agents")
+FILE_MODULE = "f3_user_"  # and a digest: the module of a file that was run by its path
 
 _RAN: dict[Path, str] = {}  # the digest of each file's sources when it was last run
 _ADDED: set[Path] = set()  # the folders of those files, where they were not on the import path
@@ -112,7 +113,7 @@ def _run_file(file: Path) -> types.ModuleType:
             name for name in list(sys.modules) if name != "__main__" and module_file(name) in sources
         ]:
             del sys.modules[name]
-    module = types.ModuleType(f"f3_user_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
+    module = types.ModuleType(f"{FILE_MODULE}{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
     _import_from(file.parent)

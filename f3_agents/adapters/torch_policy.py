@@ -1,25 +1,35 @@
 """A torch module as a policy."""
 
+import itertools
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
+from torch.distributions import Bernoulli, Categorical, Distribution
 
 from f3_agents.adapters.copying import frozen_copy
-from f3_agents.adapters.sampling import SlotSampler
-from f3_agents.contract import randomness
+from f3_agents.adapters.sampling import SlotSampler, as_array
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy
+from f3_envs import randomness
 from f3_envs.arrays import Array, Ints
+from f3_envs.runtime import batches
 
 _WHERE = "Say where they are, as in scores=lambda net, obs: net.actor(obs)."
 
 
-def _array(tensor: torch.Tensor) -> Array:
-    """NumPy lacks some of the small floats, and float32 holds them all exactly."""
-    is_small = tensor.is_floating_point() and tensor.element_size() < 4
-    return (tensor.float() if is_small else tensor).detach().numpy()
+def _numbers(out: Any) -> Array:
+    """That stand for a module's output, with a row for each observation."""
+    if isinstance(out, list | tuple):
+        return np.concatenate([_numbers(part) for part in out], 1)
+    while hasattr(out, "base_dist"):
+        out = out.base_dist
+    values = out if isinstance(out, torch.Tensor) else out.logits if hasattr(out, "logits") else out.mean
+    return as_array(values).reshape(len(values), -1)
 
 
 class TorchPolicy(Policy):
@@ -27,7 +37,8 @@ class TorchPolicy(Policy):
 
     The module may also return a `Categorical`, or a tuple that starts with either. `scores(module, obs)` replaces the
     call of the module. Actions are sampled from the softmax of the scores over `temperature`, and 0 takes the best.
-    `arrays`, from a policy file, replace the module's weights.
+    For a Box it returns the actions or their distribution, and for MultiDiscrete and MultiBinary actions all parts'
+    scores in a row, or distributions. `arrays`, from a policy file, replace the module's weights.
     """
 
     def __init__(
@@ -42,71 +53,104 @@ class TorchPolicy(Policy):
         kinds = [weight.dtype for weight in self._module.parameters() if weight.is_floating_point()]
         self._dtype = kinds[0] if kinds and torch.float32 not in kinds else torch.float32
         self._sampler = SlotSampler()
-        self._action_count: int | None = None
+        self._space: spaces.Space[Any] | None = None
         self._rows_are_apart = False
         if arrays is not None:
             self._module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
-    def take_action_count(self, count: int) -> None:
-        self._action_count = count
+    def take_action_space(self, space: spaces.Space[Any]) -> None:
+        self._space = space
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._sampler.reset(slots, seeds)
 
     def act(self, obs: Array) -> Array:
-        return self.act_on(np.arange(len(obs)), obs)
+        return self.act_on(np.arange(batches.length(obs)), obs)
 
     @torch.no_grad()
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        batch = torch.as_tensor(obs, dtype=self._dtype)
         if not self._rows_are_apart:
-            self._check_rows_are_apart(batch)
-        logits = self._logits(self._module, batch)
-        if self._temperature == 0:
-            return np.asarray(logits.argmax(1))
-        return self._sampler.choose(slots.tolist(), logits, self._temperature)
+            self._check_rows_are_apart(obs)
+        out = self._output(self._module, obs)
+        if np.isnan(_numbers(out)).any():
+            raise AgentError("TorchPolicy's module gave NaN for a score. Training has probably diverged.")
+        if self._space is None or isinstance(self._space, spaces.Discrete):
+            return self._sampler.choose(slots.tolist(), as_array(out), self._temperature)
+        if isinstance(out, torch.Tensor):
+            actions = as_array(out)
+        else:
+            actions = self._sampler.sample(slots.tolist(), out, self._temperature)
+        shape = (len(slots), *(self._space.shape or ()))
+        if actions.size != math.prod(shape):
+            raise AgentError(
+                f"TorchPolicy needs actions in the shape {shape}, and got {actions.shape}. {_WHERE}"
+            )
+        return np.asarray(actions.reshape(shape) + getattr(self._space, "start", 0))
 
-    def _logits(self, module: torch.nn.Module, batch: torch.Tensor) -> Array:
+    def _output(self, module: torch.nn.Module, obs: Array) -> Any:
+        """A Discrete action's scores, a Box's actions, or a distribution."""
+
+        def tensor(part: Array) -> Any:
+            return part if part.dtype == object else torch.tensor(part, dtype=self._dtype)
+
+        batch, space = batches.each_part(tensor, obs), self._space
         out = self._scores(module, batch) if self._scores else module(batch)
-        out = out[0] if isinstance(out, tuple | list) else out
-        out, count = getattr(out, "logits", out), self._action_count
+        parts = out if isinstance(out, tuple | list) else [out]
+        if isinstance(space, spaces.MultiDiscrete) and all(isinstance(part, Distribution) for part in parts):
+            return out
+        out = parts[0]
+        if space is None or isinstance(space, spaces.Discrete):
+            return self._logits(getattr(out, "logits", out), batches.length(obs))
+        if not isinstance(out, torch.Tensor | Distribution):
+            raise AgentError(
+                f"TorchPolicy needs a tensor or a distribution, and got a {type(out).__name__}. {_WHERE}"
+            )
+        if isinstance(out, Distribution) or isinstance(space, spaces.Box):
+            return out
+        if out.shape[1:].numel() != spaces.flatdim(space):
+            raise AgentError(
+                f"TorchPolicy needs {spaces.flatdim(space)} scores an observation for {space}, and got "
+                f"{tuple(out.shape)}. {_WHERE}"
+            )
+        if isinstance(space, spaces.MultiDiscrete):
+            scores = out.flatten(1).split(space.nvec.ravel().tolist(), 1)  # type: ignore[no-untyped-call]
+            return [Categorical(logits=part, validate_args=False) for part in scores]
+        return Bernoulli(logits=out, validate_args=False)
+
+    def _logits(self, out: Any, rows: int) -> torch.Tensor:
+        count = int(self._space.n) if isinstance(self._space, spaces.Discrete) else None
         if not isinstance(out, torch.Tensor):
             raise AgentError(
                 f"TorchPolicy needs a tensor of scores, and got a {type(out).__name__}. {_WHERE}"
             )
         # One column is a value, unless the env is known to have one action.
-        if (
-            out.ndim != 2
-            or len(out) != len(batch)
-            or not min(2, count or 2) <= out.shape[1] <= (count or np.inf)
-        ):
+        if out.ndim != 2 or len(out) != rows or not min(2, count or 2) <= out.shape[1] <= (count or np.inf):
             raise AgentError(
                 f"TorchPolicy needs one score for each observation and action, in the shape "
-                f"({len(batch)}, {count or 'actions'}), and got {tuple(out.shape)}. {_WHERE}"
+                f"({rows}, {count or 'actions'}), and got {tuple(out.shape)}. {_WHERE}"
             )
-        if out.isnan().any():
-            raise AgentError("TorchPolicy's module gave NaN for a score. Training has probably diverged.")
         if count and out.shape[1] < count:
             warnings.warn(
                 f"TorchPolicy got {out.shape[1]} scores for {count} actions, so it plays only the first "
                 f"{out.shape[1]}. If those are not the scores: {_WHERE}",
                 stacklevel=1,
             )
-        return _array(out)
+        return out
 
-    def _check_rows_are_apart(self, batch: torch.Tensor) -> None:
+    def _check_rows_are_apart(self, obs: Array) -> None:
         """At the first two neighbours that differ, each must score the same among copies of itself."""
-        rows = batch.reshape(len(batch), -1)
-        places = (rows[1:] != rows[:-1]).any(1).nonzero()[:1, 0].tolist()
+        pairs = enumerate(itertools.pairwise(batches.rows(obs)))
+        places = itertools.islice((k for k, (a, b) in pairs if not data_equivalence(a, b, exact=True)), 1)
 
-        def scored(observations: torch.Tensor) -> Array:
+        def scored(observations: Array) -> Array:
             with randomness.isolated(0):  # a module may draw noise, and may keep state
-                return self._logits(frozen_copy(self._module), observations.clone())
+                return _numbers(self._output(frozen_copy(self._module), observations))
 
         for place in places:
-            together = scored(batch)
+            together = scored(obs)
             for row in (place, place + 1):
-                if not np.allclose(scored(batch[row].expand_as(batch))[row], together[row], 1e-4, 1e-5):
+                alone = scored(batches.take(obs, np.full(len(together), row)))
+                if not np.allclose(alone[row], together[row], 1e-4, 1e-5, equal_nan=True):
                     raise AgentError(
                         "TorchPolicy's module mixes the rows of a batch, as a recurrent layer or batch statistics "
                         "do. Each row is another episode: score it alone, or for memory write a Policy with reset()."
@@ -114,4 +158,4 @@ class TorchPolicy(Policy):
             self._rows_are_apart = True
 
     def arrays(self) -> Arrays:
-        return {name: _array(tensor) for name, tensor in self._module.state_dict().items()}
+        return {name: as_array(tensor) for name, tensor in self._module.state_dict().items()}

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from f3_agents.analysis.time_limit import JobStopped, TimeLimit
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import blame
 from f3_agents.contract.agents.settings import constructor_settings
 from f3_agents.contract.agents.sources import import_class
 from f3_agents.zoo.f3.grid.decision import Glimpse
+from f3_envs import randomness
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error, unknown

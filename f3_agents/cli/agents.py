@@ -23,9 +23,10 @@ from f3_agents.cli.options import (
     SetOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, progress_bar, shown
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar
 from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.storage.shipped import shipped_policies
+from f3_agents.stats.units import shown
 from f3_envs.errors import F3Error
 from f3_envs.game import METRIC_NAMES, Game, Metric, heading
 from f3_envs.registry import GAMES, load_game, short_name
@@ -127,7 +128,9 @@ def train(
         log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
 
         def report(boundary: "Candidate") -> None:
-            print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation, detail)}", file=sys.stderr)
+            print(
+                f"{boundary.steps:>12,} steps: {_scores(boundary.validation, prepared.game)}", file=sys.stderr
+            )
             if log:
                 log(boundary.row(detail))
 
@@ -138,7 +141,11 @@ def train(
         print(
             f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
         )
-    print(f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, detail)}")
+    print(
+        f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, prepared.game)}"
+    )
+    if prepared.game.headline_reason:
+        print(prepared.game.headline_reason)
     if result.selected_untrained:
         print("That is the untrained policy: no later candidate did better.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
@@ -152,8 +159,11 @@ def _beside_completion(detail: Metric) -> list[Metric]:
     return [detail] if detail == "return" else list(dict.fromkeys(("progress", detail)))
 
 
-def _scores(validation: "Validation", detail: Metric) -> str:
-    clean, sticky = validation.clean, validation.sticky
+def _scores(validation: "Validation", game: Game) -> str:
+    clean, sticky, detail = validation.clean, validation.sticky, game.detail
+    if game.headline == "return":
+        returns = (shown("return", totals.mean_return) for totals in (clean, sticky))
+        return "{} return {} (sticky {})".format(validation.label, *returns)
     more = (
         f", {METRIC_NAMES[metric]} {shown(metric, clean.of(metric))}" for metric in _beside_completion(detail)
     )

@@ -14,7 +14,8 @@ from f3_agents.cli.options import (
     SeedOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, shown
+from f3_agents.cli.output import percent, print_json, print_table
+from f3_agents.stats.units import shown
 
 
 def audit(
@@ -57,13 +58,24 @@ def audit(
         rows = [
             [*row, shown("return", t.mean_return)] for row, t in zip(rows, found.trials.values(), strict=True)
         ]
+    if scale := found.settings["scale"]:
+        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
     print_table(f"{policy} on {found.settings['env']}", header, rows)
     evidence = [
         (MEANINGS[k], "{:+.2f} ({:+.2f} to {:+.2f})".format(*e)) for k, e in found.evidence._asdict().items()
     ]
     print_table("Evidence", ("Difference in score", "Estimate (95%)"), evidence)
+    if scale:
+        print(
+            f"A score of 0 is a return of {shown('return', scale['blind'])}, and 1 of {shown('return', scale['good'])}."
+        )
+    for text in (found.settings["metric_reason"], found.settings["doubt"]):
+        if text and text != found.reason:
+            print(text)
+    if not found.settings["training_is_known"]:
+        print("The worlds called training are the plan's, which this policy need not have met.")
     if not found.settings["unseen_is_certain"]:
-        print("This policy has no full record, so the unseen worlds are only presumed unseen.")
+        print("No record shows that the unseen worlds played no part in its training or selection.")
     if not found.settings["tiers_match"]:
         print("Levels without a tier were compared with medium worlds, so the gap may reflect difficulty.")
     for condition in found.settings["left_out"]:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from f3_agents.cli.options import AgentOption, JsonOption, LabelOption, PolicyEnvOption, names_in
-from f3_agents.cli.output import percent, print_json, print_table
+from f3_agents.cli.options import AgentOption, JsonOption, LabelOption, PolicyEnvOption, key_values, names_in
+from f3_agents.cli.output import print_json, print_table
+from f3_agents.stats.units import shown
 from f3_envs.game import heading
 from f3_envs.registry import short_name
 
@@ -16,22 +17,23 @@ _NAMED = 20  # episodes that differ; --json has all
 
 def _print_profile(run: dict[str, Any]) -> None:
     def remark(test: str) -> str:
-        left_out = (
-            f"{run['left_out'][test]} more are left out, for want of a proof"
-            if test in run["left_out"]
-            else ""
-        )
-        return "; ".join(
-            filter(None, ["trained on this shift" if test in run["trained_on"] else "", left_out])
-        )
+        left_out = f"{run['left_out'].get(test)} more are left out, for want of a proof"
+        remarks = {
+            "trained on this shift": test in run["trained_on"],
+            "changed no trajectory": test in run["inert"],
+            "presumed unseen": test == "unseen" and run["presumed_unseen"],
+            left_out: test in run["left_out"],
+        }
+        return "; ".join(text for text, applies in remarks.items() if applies)
 
     rows = [
-        (test, percent(score), run["worlds"][test], remark(test)) for test, score in run["profile"].items()
+        (test, shown(run["metric"], score), run["worlds"][test], remark(test))
+        for test, score in run["profile"].items()
     ]
     title = f"{run['run']}: {run['agent']} on {short_name(run['env'])}, {run['plan']}, seed {run['seed']}"
     print_table(f"{title}, track {run['track']}", ("Test", heading(run["metric"]), "Worlds", ""), rows)
-    if run["notice"]:
-        print(run["notice"])
+    for text in filter(None, (run["metric_reason"], run["notice"])):
+        print(text)
     if "differences" in run:
         count = len(run["differences"])
         print(
@@ -49,7 +51,17 @@ def score(
     ] = False,
     shifts: Annotated[
         list[str] | None,
-        typer.Option("--shift", metavar="WORLDS", help="Also score on a level file. May repeat."),
+        typer.Option(
+            "--shift", metavar="WORLDS", help="Also score on a level file, or on gym:ID. May repeat."
+        ),
+    ] = None,
+    shift_args: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--shift-arg",
+            metavar="NAME.KEY=VALUE",
+            help="Also score with this env option. A list of values gives a curve. May repeat.",
+        ),
     ] = None,
     agent: AgentOption = None,
     env: PolicyEnvOption = None,
@@ -59,7 +71,10 @@ def score(
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
     from f3_agents.bench.scoring.score import score as score_runs
 
-    found = score_runs(runs, check=check, shifts=shifts or (), agent=agent, env=env, label=label)
+    options = key_values("--shift-arg", shift_args)
+    found = score_runs(
+        runs, check=check, shifts=shifts or (), agent=agent, env=env, label=label, shift_args=options
+    )
     if as_json:
         print_json(found)
     else:
@@ -97,4 +112,6 @@ def compare(
         return print_json(found.to_dict())
     table = comparison_table(found.comparisons)
     print_table("\n".join(findings(found.comparisons)), table.header, table.rows)
-    print(table.title + (f"\nSaved comparison.md, .csv, .tex, .svg and .pdf in {out}" if out else ""))
+    print(table.title, *found.comparisons[0].headlines, sep="\n")
+    if out:
+        print(f"Saved comparison.md, .csv, .tex, .svg and .pdf in {out}")

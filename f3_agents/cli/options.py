@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from f3_agents.cli.output import reserve_stdout
 from f3_envs.errors import F3Error
 
 PolicyArgument = Annotated[
@@ -20,7 +21,9 @@ PolicyEnvOption = Annotated[
     str | None, typer.Option("--env", help="The policy's game. Needed if it is not one of the suite's.")
 ]
 SeedOption = Annotated[int, typer.Option("--seed", help="Decides every random choice.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+JsonOption = Annotated[
+    bool, typer.Option("--json", callback=reserve_stdout, help="Print JSON instead of tables.")
+]
 AgentOption = Annotated[
     str | None,
     typer.Option("--agent", metavar="FILE.py:Class", help="The agent behind a policy of your own."),

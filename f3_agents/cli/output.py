@@ -2,14 +2,18 @@
 
 import contextlib
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
+import typer
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
+
+_RESERVED: list[TextIO] = []
 
 
 def console(stderr: bool = False) -> Console:
@@ -22,10 +26,6 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def shown(metric: str, value: float | None) -> str:
-    return f"{value:,.2f}" if metric == "return" and value is not None else percent(value)
-
-
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
@@ -36,8 +36,20 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     console().print(table)
 
 
+def reserve_stdout(context: typer.Context, asked: bool) -> bool:
+    """For JSON alone. What an env or an agent prints, even from compiled code, goes to stderr."""
+    if asked:
+        _RESERVED.append(sys.stdout)
+        if sys.stdout is sys.__stdout__:
+            _RESERVED[-1] = os.fdopen(os.dup(1), "w")
+            os.dup2(2, 1)
+        context.call_on_close(_RESERVED.pop)
+        context.with_resource(contextlib.redirect_stdout(sys.stderr))
+    return asked
+
+
 def print_json(data: Any) -> None:
-    print(json.dumps(data, indent=1, allow_nan=False))
+    print(json.dumps(data, indent=1, allow_nan=False), file=_RESERVED[-1], flush=True)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from f3_agents.stats.intervals import RESAMPLES, Estimate, resampled
 from f3_agents.stats.seeds import Spread, student
 from f3_envs.arrays import Array
 
-Scores: TypeAlias = Sequence[Sequence[Sequence[float]]]  # from 0 to 1, by game, run and task
+Scores: TypeAlias = Sequence[Sequence[Sequence[float]]]  # by game, run and task
 GAIN_IN_PROGRESS = 0.05
 
 
@@ -25,16 +25,16 @@ def _iqm(games: Sequence[Array], varied: int, runs: list[Array]) -> Array:
     return means
 
 
-def interquartile_mean(scores: Scores) -> Estimate:
-    """The mean of the middle half of all scores. One run of a game says nothing of its spread: that gives 0 to 1."""
+def interquartile_mean(scores: Scores, bounds: tuple[float, float] = (0.0, 1.0)) -> Estimate:
+    """The mean of the middle half of all scores. One run of a game shows no spread, which gives the bounds."""
     games, parts = [np.array(runs, float) for runs in scores], []
     value = float(_iqm(games, 0, [np.arange(len(games[0]))]))
     if min(map(len, games)) < 2:
-        return Estimate(value, 0.0, 1.0)
+        return Estimate(value, *bounds)
     for number, count in enumerate(map(len, games)):
         values = resampled(functools.partial(_iqm, games, number), [range(count)])
         parts.append(Spread(values[1:].var() * count / (count - 1), count - 1))
-    return student(value, [Spread.joined(parts)], 0, 1)
+    return student(value, [Spread.joined(parts)], *bounds)
 
 
 def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
@@ -64,6 +64,12 @@ def meets_gain_rule(initial: Sequence[tuple[int, float]], selected: Sequence[tup
     """From each seed's (completions, progress): on the median, more completions, or as many and +0.05 progress."""
     completions, progress = (median(s[k] for s in selected) - median(s[k] for s in initial) for k in (0, 1))
     return completions > 0 or (completions == 0 and progress >= GAIN_IN_PROGRESS - 1e-12)
+
+
+def return_gain_is_clear(gains: Sequence[float], errors: Sequence[float], candidates: int) -> bool:
+    """As `gain_is_clear`, from each seed's gain in return and the standard error of a candidate's."""
+    equals = np.random.default_rng(0).normal(size=(RESAMPLES, len(gains), candidates + 1))
+    return bool(np.mean(gains) > np.quantile(((equals.max(2) - equals[..., 0]) * errors).mean(1), 0.95))
 
 
 def gain_is_clear(

@@ -54,7 +54,7 @@ def _numbered(runs: Runs) -> Seeds:
 
 
 class Difference(NamedTuple):
-    """Of mean scores from 0 to 1, with its spread over seeds and over worlds."""
+    """Of mean scores, with its spread over seeds and over worlds."""
 
     value: float
     seeds: Spread  # nothing from a side that has one run
@@ -92,8 +92,9 @@ class Difference(NamedTuple):
             fmean(g.value for g in games), shared(g.seeds for g in games), shared(g.worlds for g in games)
         )
 
-    def estimate(self, level: float = 0.95) -> Estimate:
-        return student(self.value, [self.seeds, self.worlds], -1, 1, level)
+    def estimate(self, level: float = 0.95, limit: float = 1) -> Estimate:
+        """`limit` is the most that it can be, either way."""
+        return student(self.value, [self.seeds, self.worlds], -limit, limit, level)
 
     def seeds_to_tell(self, seeds: int, level: float = 0.95) -> int | None:
         """The seeds a side, up from these, with which this value would be clear. None if over `MOST_SEEDS`."""
@@ -107,10 +108,10 @@ class Difference(NamedTuple):
         return None
 
 
-def mean_over_runs(runs: Runs) -> Estimate:
-    """Of a score from 0 to 1. With one run it covers only the worlds."""
+def mean_over_runs(runs: Runs, bounds: tuple[float, float] = (0, 1)) -> Estimate:
+    """With one run it covers only the worlds."""
     mean = Difference.of([Term(0, 1, _numbered(runs))])
-    return student(mean.value, [mean.seeds, mean.worlds], 0, 1)
+    return student(mean.value, [mean.seeds, mean.worlds], *bounds)
 
 
 def paired_difference(ours: Runs, theirs: Runs, level: float = 0.95) -> Estimate:

@@ -1,20 +1,25 @@
-"""Gymnasium envs behind the engine's interface: one env a slot, made when the slot first plays."""
+"""Gymnasium envs behind the engine's interface."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Engine, Level, Unsolved
+from f3_envs.outside.hosted import Start, Turn
+from f3_envs.outside.hosts import Hosts
+from f3_envs.outside.making import Maker
+from f3_envs.outside.noise import Noise
 from f3_envs.outside.observations import Observations
 from f3_envs.runtime import batches
-from f3_envs.runtime.actions import mask_size
+from f3_envs.runtime.actions import allows, mask_size
 from f3_envs.runtime.episode import (
+    GAME_STREAM,
     HEADER,
     LOST,
     NO_ACTION,
@@ -28,8 +33,8 @@ from f3_envs.runtime.episode import (
     end_step,
 )
 
-Env: TypeAlias = gymnasium.Env[Any, Any]
 SLOT = HEADER  # a row says whose it is, since `render` is given no more than the row
+TIME_LIMIT = 10_000  # for an env that declares none
 
 
 class LastStep(NamedTuple):
@@ -43,72 +48,67 @@ class LastStep(NamedTuple):
 
 @dataclass
 class _Episode:
-    env: Env
-    obs: Any
-    info: dict[str, Any]
-    actions: list[Any] = field(default_factory=list)
+    turn: Turn
+    actions: list[Any] = field(default_factory=list)  # after sticking, and before any delay
     total_reward: float = 0.0
+    mask: Bools | None = None  # if it was asked for since the last step
 
 
-def seed_of(level: Bytes) -> int:
-    return int.from_bytes(level.tobytes(), "little")
-
-
-def own_action(space: Any, action: Any) -> Any:
-    """Agents number Discrete actions from 0."""
-    return int(space.start + action) if isinstance(space, spaces.Discrete) else np.array(action, space.dtype)
-
-
-def own_mask(env: Env, info: dict[str, Any]) -> Bools | None:
-    """As sb3-contrib asks for it, or as Gymnasium's own envs give it."""
-    mask = (
-        env.get_wrapper_attr("action_masks")()
-        if env.has_wrapper_attr("action_masks")
-        else info.get("action_mask")
-    )
-    return None if mask is None else np.concatenate(list(mask), axis=None).astype(bool)
-
-
+@dataclass(eq=False)
 class GymEngine(Engine):
+    maker: Maker
+    start_of: Callable[[int, int], Start]  # from a level's seed and an episode's
+    observations: Observations
+    actions: Any
+    completed: Callable[[LastStep], bool]
+    own_limit: int | None
+    flatten: bool
+    noise: Noise | None
+    delay: int
+
     state_size = SLOT + 1
 
-    def __init__(
-        self,
-        name: str,
-        make: Callable[[], Env],
-        observations: Observations,
-        actions: Any,
-        completed: Callable[[LastStep], bool],
-        flatten: bool,
-    ) -> None:
-        self._name, self._make, self._observations, self._completed = name, make, observations, completed
-        self._actions, self._flatten = actions, flatten
+    def __post_init__(self) -> None:
+        self.time_limit, self._limit_is_raised = self.own_limit or TIME_LIMIT, False
         self._episodes: dict[int, _Episode] = {}
-        self.observation_space = observations.space if flatten else observations.given
-        self.action_space = (
-            spaces.Discrete(int(actions.n)) if isinstance(actions, spaces.Discrete) else actions
+        self._hosts = Hosts(self.maker, 1)
+        self.observation_space = self.observations.space if self.flatten else self.observations.given
+        is_discrete = isinstance(self.actions, spaces.Discrete)
+        self.action_space = spaces.Discrete(int(self.actions.n)) if is_discrete else self.actions
+
+    def configure(self, time_limit: int, threads: int) -> None:
+        self._limit_is_raised = time_limit > (self.own_limit or time_limit)
+        self._hosts = Hosts(
+            replace(self.maker, time_limit=time_limit if self._limit_is_raised else None), threads
         )
 
-    def _begin(self, slot: int, level: Bytes) -> _Episode:
-        env = self._episodes[slot].env if slot in self._episodes else self._make()
-        self._episodes[slot] = _Episode(env, *env.reset(seed=seed_of(level)))
-        return self._episodes[slot]
+    def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
+        seeds = (int.from_bytes(levels[slot].tobytes(), "little") for slot in slots)
+        starts = map(self.start_of, seeds, (states[slots, GAME_STREAM] % 2**32).tolist())
+        turns = self._hosts.run(
+            "reset", [(slot, (start,)) for slot, start in zip(slots, starts, strict=True)]
+        )
+        self._episodes.update(zip(slots, map(_Episode, turns), strict=True))
+        states[slots, SLOT] = slots
 
-    def _act(self, episode: _Episode, action: Any) -> tuple[LastStep, bool]:
-        episode.obs, reward, terminated, truncated, info = episode.env.step(own_action(self._actions, action))
-        episode.info = info
-        episode.actions.append(action)
-        episode.total_reward += float(reward)
-        if not np.isfinite(episode.total_reward):
-            raise F3Error(f"{self._name} gave the reward {reward}. Rewards must be finite.")
-        return LastStep(float(reward), bool(terminated), info, episode.total_reward), bool(truncated)
+    def _due(self, chosen: list[Any]) -> int:
+        """Until a delay has passed, the first action stands."""
+        return max(len(chosen) - 1 - self.delay, 0)
+
+    def _act(self, slots: list[int]) -> list[_Episode]:
+        episodes = [self._episodes[slot] for slot in slots]
+        due = ((episode.actions[self._due(episode.actions)],) for episode in episodes)
+        for episode, turn in zip(
+            episodes, self._hosts.run("step", list(zip(slots, due, strict=True))), strict=True
+        ):
+            episode.turn, episode.mask = turn, None
+            episode.total_reward += turn.reward
+        return episodes
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
-        with blame(f"The env {self._name}"):
-            for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
-                self._begin(slot, levels[slot])
-                begin_episode(states[slot], seed)
-                states[slot, SLOT] = slot
+        for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
+            begin_episode(states[slot], seed)
+        self._begin(levels, states, slots.tolist())
 
     def step(
         self,
@@ -120,66 +120,84 @@ class GymEngine(Engine):
         sticky: int,
         time_limit: int,
     ) -> None:
-        with blame(f"The env {self._name}"):
-            for slot in slots.tolist():
-                state = states[slot]
-                episode = self._episodes[slot]
-                fresh = NO_ACTION - 1 - state.item(STEPS)  # stands for this action, and for no earlier one
-                repeats = begin_step(state, fresh, sticky) != fresh and episode.actions
-                last, truncated = self._act(episode, episode.actions[-1] if repeats else actions[slot].copy())
-                rewards[slot] = last.reward
-                if last.terminated or truncated:
-                    state[STATUS] = LOST if last.terminated else OUT_OF_TIME
-                end_step(state, time_limit)
-                if state[STATUS] and self._completed(last):
-                    state[STATUS], state[PROGRESS] = WON, 1
+        playing = slots.tolist()
+        for slot in playing:
+            chosen, mask = self._episodes[slot].actions, self._episodes[slot].mask
+            fresh = NO_ACTION - 1 - len(chosen)  # stands for this action, and for no earlier one
+            repeats = begin_step(states[slot], fresh, sticky) != fresh and chosen
+            chosen.append(chosen[-1] if repeats else actions[slot].copy())
+            if mask is not None and not allows(self.action_space, mask, chosen[due := self._due(chosen)]):
+                chosen[due] = actions[slot].copy()  # no sticking or delay forces an action that is masked
+        for slot, episode in zip(playing, self._act(playing), strict=True):
+            rewards[slot] = episode.turn.reward
+            if episode.turn.ended or len(episode.actions) >= time_limit:
+                self._end(episode, states[slot], time_limit)
+
+    def _end(self, episode: _Episode, state: Ints, time_limit: int) -> None:
+        turn, name = episode.turn, self.maker.name
+        if turn.ended:
+            state[STATUS] = LOST if turn.terminated else OUT_OF_TIME
+        elif self.own_limit is None and time_limit == TIME_LIMIT:
+            warnings.warn(
+                f"{name} declares no time limit, so an episode was cut after {TIME_LIMIT:,} steps. The env option "
+                "time_limit changes that.",
+                stacklevel=1,
+            )
+        if self._limit_is_raised and turn.truncated and len(episode.actions) == self.own_limit:
+            warnings.warn(
+                f"{name} ends its episodes itself, so time_limit cannot lengthen them.", stacklevel=1
+            )
+        end_step(state, time_limit)
+        with blame(f"{name}'s completed()"):
+            if self.completed(LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward)):
+                state[STATUS], state[PROGRESS] = WON, 1
 
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
-        try:
-            for slot in slots.tolist():
-                obs = self._episodes[slot].obs
-                shown = self._observations(obs) if self._flatten else obs
-                batches.each_part(lambda part, value, slot=slot: part.__setitem__(slot, value), out, shown)
-        except (LookupError, TypeError, ValueError) as error:
-            raise F3Error(f"{self._name} gave an observation outside its space ({error}).") from error
+        for slot in slots.tolist():
+            obs = self._episodes[slot].turn.obs
+            if self.noise:
+                obs = self.noise(
+                    obs, np.random.default_rng(states[slot, [GAME_STREAM, STEPS]].astype(np.uint64))
+                )
+            if self.flatten:
+                out[slot] = self.observations(obs)
+            else:
+                batches.each_part(lambda part, value, slot=slot: part.__setitem__(slot, value), out, obs)
 
-    def within_space(self, slot: int, obs: Array) -> bool:
-        return self._episodes[slot].env.observation_space.contains(self._episodes[slot].obs)
+    def misfit(self, slot: int, obs: Array) -> str:
+        return self.observations.misfit(self._episodes[slot].turn.obs)
 
     def own_info(self, slot: int) -> dict[str, Any]:
         """Without `episode`, which Gymnasium's wrapper for statistics refuses to find there."""
-        info = self._episodes[slot].info if slot in self._episodes else {}
+        info = self._episodes[slot].turn.info if slot in self._episodes else {}
         return {key: value for key, value in info.items() if key != "episode"}
 
     def action_masks(self, levels: Bytes, states: Ints) -> Bools:
-        masks = np.ones((len(states), mask_size(self.action_space)), bool)
-        with blame(f"The env {self._name}"):
-            for slot, episode in self._episodes.items():
-                if (own := own_mask(episode.env, episode.info)) is not None:
-                    masks[slot] = own
+        masks, slots = np.ones((len(states), mask_size(self.action_space)), bool), list(self._episodes)
+        for slot, own in zip(slots, self._hosts.run("mask", [(slot, ()) for slot in slots]), strict=True):
+            if own is not None and own.shape != masks.shape[1:]:
+                raise F3Error(
+                    f"{self.maker.name} gave a mask of {own.size} values, for {masks.shape[1]} choices."
+                )
+            masks[slot], self._episodes[slot].mask = True if own is None else own, own
         return masks
 
     def histories(self, slots: Ints) -> list[Array]:
         return [np.array(self._episodes[slot].actions) for slot in slots.tolist()]
 
     def replay(self, levels: Bytes, states: Ints, slots: Ints, histories: Sequence[Any]) -> None:
-        with blame(f"The env {self._name}"):
-            for slot, actions in zip(slots.tolist(), histories, strict=True):
-                episode, states[slot, SLOT] = self._begin(slot, levels[slot]), slot
-                for action in actions:
-                    last, truncated = self._act(episode, action)
-                    if (last.terminated or truncated) and not states[
-                        slot, STATUS
-                    ]:  # it strayed from its seed
-                        self._begin(slot, levels[slot])
-                        break
+        self._begin(levels, states, slots.tolist())
+        for slot, actions in zip(slots.tolist(), histories, strict=True):
+            for action in actions:
+                self._episodes[slot].actions.append(action)
+                if self._act([slot])[0].turn.ended and not states[slot, STATUS]:  # it strayed from its seed
+                    self._begin(levels, states, [slot])
+                    states[slot, STEPS] = 0
+                    break
 
     def render(self, level: Bytes, state: Ints) -> Bytes:
-        env = self._episodes[int(state[SLOT])].env
-        if env.render_mode != "rgb_array":
-            raise F3Error(f"{self._name} draws no pictures. Give it the render mode 'rgb_array'.")
-        with blame(f"The env {self._name}"):
-            return np.asarray(env.render(), np.uint8)
+        picture: Bytes = self._hosts.run("picture", [(int(state[SLOT]), ())])[0]
+        return picture
 
     def overview(self, level: Level) -> Bytes:
         states, first = np.zeros((1, self.state_size), np.int64), np.zeros(1, np.int64)
@@ -187,9 +205,8 @@ class GymEngine(Engine):
         return self.render(level.data, states[0])
 
     def solve(self, level: Level) -> Sequence[int]:
-        raise Unsolved(f"{self._name} does not run on our engine, so it has no solver.")
+        raise Unsolved(f"{self.maker.name} does not run on our engine, so it has no solver.")
 
     def close(self) -> None:
-        for episode in self._episodes.values():
-            episode.env.close()
+        self._hosts.close()
         self._episodes.clear()

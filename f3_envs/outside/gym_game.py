@@ -1,30 +1,39 @@
-"""Any Gymnasium env as a game. A world is a reset seed, known by its fingerprint."""
+"""Any Gymnasium env as a game. A world is a reset seed or a set of reset options, known by its fingerprint."""
 
+import contextlib
 import difflib
 import functools
-import hashlib
 import itertools
 import logging
-import numbers
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from f3_envs.arguments import amount, whole_number
 from f3_envs.errors import F3Error, blame, unknown
-from f3_envs.game import NO_TIERS, Game, Level, Metric, Preset
-from f3_envs.outside.gym_engine import Env, GymEngine, LastStep, own_action, own_mask
+from f3_envs.game import NO_TIERS, SIBLING, STICKY, Doubt, Game, Level, Metric, Preset, Shift, shifts_along
+from f3_envs.outside import trials
+from f3_envs.outside.fingerprints import Fingerprint, Fingerprints
+from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
 from f3_envs.outside.headline import MAX_STEPS, Headline, Outcome, from_play
+from f3_envs.outside.hosted import Hosted, Start
+from f3_envs.outside.making import Env, Maker, own_time_limit
+from f3_envs.outside.noise import Noise
 from f3_envs.outside.observations import NUMERIC, Observations
-from f3_envs.registry import GYM_PREFIX
-from f3_envs.runtime.actions import random_action
+from f3_envs.registry import GYM_PREFIX, GameSource, load_game, portable
 from f3_envs.sources import import_location
+from f3_envs.worlds.generation import SEEDS_A_SPLIT
+from f3_envs.worlds.names import SPLITS
 
 MAX_ACTIONS = 4096
-TIME_LIMIT = 10_000  # for an env that declares none
-SEEDS_TRIED = 8  # to tell whether an env follows its seed
+STARTS = 32  # that its fingerprints are checked on
+NOISE, DELAY = Shift({"observation_noise": 0.1}), Shift({"action_delay": 1})
+WRAPPER = "shift_wrapper"  # the option that names one of a game's own wrappers
+_NOT_THE_ENVS = ("sticky", "time_limit", "threads", "flatten", *NOISE.env_args, *DELAY.env_args)
 
 _notice = logging.getLogger(__name__).warning
 
@@ -33,32 +42,45 @@ def _succeeded(last: LastStep) -> bool:
     return bool(last.info.get("is_success", last.terminated and last.reward > 0))
 
 
-def _first_sight(env: Env, obs: Any) -> Any:
-    return obs, env.render() if env.render_mode == "rgb_array" else None
+def _registered(env_id: str) -> Callable[..., Env]:
+    if env_id not in gymnasium.registry:
+        near = difflib.get_close_matches(env_id, gymnasium.registry, n=1, cutoff=0.8)
+        fix = f"Name the module that registers it: {GYM_PREFIX}MODULE:{env_id}."
+        raise F3Error(f"Gymnasium knows no env {env_id!r}. {f'Did you mean {near[0]!r}?' if near else fix}")
+    return functools.partial(gymnasium.make, env_id, disable_env_checker=True)
 
 
-def _content(value: Any) -> bytes:
-    """Equal for equal values, in any process."""
-    if isinstance(value, Mapping):
-        return _content(sorted(value.items(), key=lambda item: str(item[0])))
-    if isinstance(value, set | frozenset):
-        return b"{%b}" % b",".join(sorted(map(_content, value)))
-    if isinstance(value, list | tuple):
-        return b"[%b]" % b",".join(map(_content, value))
-    if isinstance(value, np.ndarray | np.generic | numbers.Number) and np.asarray(value).dtype != object:
-        return repr(np.asarray(value).shape).encode() + np.asarray(value).tobytes()
-    if value is None or isinstance(value, str | bytes | int):
-        return repr(value).encode()
-    raise F3Error(
-        f"A fingerprint is made of numbers, text, arrays, lists and dicts, not of a {type(value).__name__}."
-    )
+def _checked_levels(levels: Any) -> dict[str, list[Mapping[str, Any]]]:
+    usage = "levels= is a dict of train, validation and test, each a list of dicts of reset options."
+    if not isinstance(levels, Mapping) or not levels.get("train"):
+        raise F3Error(f"{usage} It needs at least one under train.")
+    for split in sorted(levels.keys() - set(SPLITS)):
+        raise unknown("split of levels", split, SPLITS)
+    listed = {split: list(levels.get(split, ())) for split in SPLITS}
+    for options in itertools.chain(*listed.values()):
+        if not isinstance(options, Mapping):
+            raise F3Error(f"{usage} {options!r:.60} is no dict.")
+    return listed
+
+
+class _Given(NamedTuple):
+    """What the user said of a game."""
+
+    make: Callable[..., Env]
+    completed: Callable[[LastStep], bool]
+    fingerprint: Fingerprint | None
+    headline: Headline | None
+    shifts: Mapping[str, Any]
+    levels: Mapping[str, Sequence[Mapping[str, Any]]] | None
 
 
 class GymGame(Game):
-    """`make()` returns a new env.
+    """`make(**env_args)` returns a new env.
 
     `completed(last)` says whether an episode was completed, from its last step's `reward`, `terminated`, `info`
     and `total_reward`. `fingerprint(env, obs)` gives, just after a reset, what tells one level from another.
+    `headline` is "return" or "completion". Each of `shifts` is, by name, a dict of arguments for `make`, a function
+    that wraps an env, or another env as "gym:ID". `levels` lists the reset options of each split's worlds.
     """
 
     compiled = False
@@ -66,6 +88,7 @@ class GymGame(Game):
     level_size = 8  # the seed
     detail = "return"
     interface: Mapping[str, Any] = {"flatten": True}
+    training_options = (*NOISE.env_args, *DELAY.env_args)
     presets: Mapping[str, Preset] = {
         "single": Preset((1,)),
         "generalization": Preset((10,), (5,)),
@@ -74,43 +97,80 @@ class GymGame(Game):
 
     def __init__(
         self,
-        make: Callable[[], Env],
+        make: Callable[..., Env],
         name: str,
         *,
         completed: Callable[[LastStep], bool] | None = None,
-        fingerprint: Callable[[Env, Any], Any] | None = None,
+        fingerprint: Fingerprint | None = None,
         headline: Metric | None = None,
+        shifts: Mapping[str, Mapping[str, Any] | Callable[[Env], Env] | str] | None = None,
+        levels: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
     ) -> None:
         if not callable(make):
             raise F3Error(f"GymGame takes a function that returns a new env, not a {type(make).__name__}.")
         if headline not in (None, "return", "completion"):
             raise unknown("headline", headline, ["return", "completion"])
-        self.name, self._make = name, make
-        self._told = headline and Headline(headline, "the game says so")
+        if not isinstance(shifts or {}, Mapping):
+            raise F3Error(f"shifts= is a dict of shifts by their names, not a {type(shifts).__name__}.")
+        told = headline and Headline(headline, "the game says so")
         if completed and not headline:
-            self._told = Headline("completion", "the game says what counts as completed")
-        self._completed, self._fingerprint = completed or _succeeded, fingerprint or _first_sight
+            told = Headline("completion", "the game says what counts as completed")
+        listed = None if levels is None else _checked_levels(levels)
+        self.name, self._base, self._variants = name, self, dict[bytes, GymGame]()
+        self._given = _Given(make, completed or _succeeded, fingerprint, told, shifts or {}, listed)
 
-    def _new_env(self) -> Env:
-        with blame(f"Making {self.name}"):
-            env = self._make()
-        if not isinstance(env, gymnasium.Env):
-            raise F3Error(f"{self.name} must make one gymnasium.Env, not a {type(env).__name__}.")
-        if "rgb_array" in env.metadata.get("render_modes", ()):
-            env.unwrapped.render_mode = "rgb_array"
-        return env
+    def under(self, env_args: Mapping[str, Any]) -> "GymGame":
+        changes = {**self.changes, **{k: v for k, v in env_args.items() if k not in _NOT_THE_ENVS}}
+        if changes == self.changes:
+            return self
+        base, key = self._base, repr(sorted(changes.items())).encode()
+        if key not in base._variants:
+            base._variants[key] = variant = object.__new__(type(base))
+            kept = ("name", "_base", "_given", "_made_in", "_modules", "files", "source_sha256")
+            vars(variant).update({k: v for k, v in vars(base).items() if k in kept}, changes=changes)
+        return base._variants[key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_under, (portable(self._base), self.changes)) if self.changes else super().__reduce__()
+
+    def world_count(self, split: str) -> int | None:
+        return len(self._given.levels[split]) if self._given.levels else None
+
+    def _start_of(self, level: int, episode: int = 0) -> Start:
+        """A level that is chosen by options leaves the seed to each episode."""
+        if not self._given.levels:
+            return Start(level)
+        return Start(episode, self._given.levels[SPLITS[level // SEEDS_A_SPLIT]][level % SEEDS_A_SPLIT])
+
+    def _starts(self, count: int) -> list[Start]:
+        """Of the first training worlds."""
+        return list(map(self._start_of, range(min(count, self.world_count("train") or count))))
+
+    def _blamed(self) -> contextlib.AbstractContextManager[None]:
+        return blame(f"The env {self.name}")
+
+    @functools.cached_property
+    def _untried(self) -> Maker:
+        arguments = dict(self.changes)
+        sibling, wrapper = arguments.pop(SIBLING, None), arguments.pop(WRAPPER, None)
+        wrappers = {name: shift for name, shift in self._given.shifts.items() if callable(shift)}
+        if wrapper is not None and wrapper not in wrappers:
+            raise unknown(WRAPPER, wrapper, wrappers)
+        # A sibling is only an id, so that a saved shift never imports code.
+        make = _registered(str(sibling).removeprefix(GYM_PREFIX)) if sibling else self._given.make
+        return Maker(self.name, make, arguments, wrappers.get(wrapper))
 
     @functools.cached_property
     def _env(self) -> Env:
-        """For its spaces, and for fingerprints."""
-        env = self._new_env()
+        """For what it declares."""
+        env = self._untried()
         actions = env.action_space
         if not isinstance(actions, NUMERIC) or spaces.flatdim(actions) > MAX_ACTIONS:
             raise F3Error(
                 f"{self.name} has the action space {actions}. The suite plays Discrete, Box, MultiDiscrete and "
                 f"MultiBinary actions, of up to {MAX_ACTIONS:,} choices or numbers. Convert them with a wrapper."
             )
-        if self._new_env().unwrapped is env.unwrapped:
+        if self._untried().unwrapped is env.unwrapped:
             raise F3Error(
                 f"{self.name} makes the same env each time. Episodes run side by side, so make a new one."
             )
@@ -119,32 +179,43 @@ class GymGame(Game):
     @functools.cached_property
     def _observations(self) -> Observations:
         found = Observations(self.name, self._env.observation_space)
-        if found.left_out:
-            _notice(
-                "%s: agents are not shown the text in its observations (%s).",
-                self.name,
-                ", ".join(found.left_out),
-            )
+        if found.left_out and not {SIBLING, WRAPPER} & self.changes.keys():
+            left_out = ", ".join(found.left_out)
+            _notice("%s: agents are not shown the text in its observations (%s).", self.name, left_out)
         return found
 
+    @functools.cached_property
+    def _tried(self) -> tuple[Maker, Noise]:
+        """Faults that a little play shows are refused here, before any training."""
+        observations = self._observations
+        with self._blamed():
+            maker, seen = trials.first_trial(self._untried, self._starts(trials.EPISODES))
+        for obs in seen:
+            observations(obs)
+        if maker.remembers:
+            _notice("One episode of %s changes how the next plays, so each gets a new env.", self.name)
+        return maker, Noise.of(observations.given, seen)
+
+    @functools.cached_property
+    def _fingerprints(self) -> Fingerprints:
+        return Fingerprints(self._tried[0], self._given.fingerprint, self._starts(STARTS))
+
     def _random_play(self) -> Iterator[Outcome]:
-        env, rng = self._env, np.random.default_rng(0)
-        for seed in itertools.count():
-            info, paid, reports = env.reset(seed=seed)[1], False, False
-            for step in range(1, min(self.time_limit, MAX_STEPS) + 1):  # noqa: B007
-                mask = None if isinstance(env.action_space, spaces.Box) else own_mask(env, info)
-                action = own_action(env.action_space, random_action(env.action_space, rng, mask))
-                _, reward, terminated, truncated, info = env.step(action)
-                paid, reports = paid or bool(reward and not terminated), reports or "is_success" in info
-                if terminated or truncated:
-                    break
-            yield Outcome(step, paid, float(reward), reports)
+        rng, limit = np.random.default_rng(0), min(self.time_limit, MAX_STEPS)
+        with contextlib.closing(Hosted(self._tried[0])) as env:
+            for seed in itertools.count():
+                start = self._start_of(seed % (self.world_count("train") or SEEDS_A_SPLIT), seed)
+                turns = list(trials.random_play(env, start, rng, limit))
+                paid = any(turn.reward and not turn.terminated for turn in turns)
+                yield Outcome(
+                    len(turns) - 1, paid, turns[-1].reward, any("is_success" in t.info for t in turns)
+                )
 
     @functools.cached_property
     def _headline(self) -> Headline:
         is_minigrid = any(kind.__name__ == "MiniGridEnv" for kind in type(self._env.unwrapped).__mro__)
-        with blame(f"The env {self.name}"):
-            return self._told or from_play(self._random_play(), is_minigrid)
+        with self._blamed():
+            return self._given.headline or from_play(self._random_play(), is_minigrid)
 
     @property
     def headline(self) -> Metric:  # type: ignore[override]
@@ -161,7 +232,7 @@ class GymGame(Game):
 
     @property
     def reward_threshold(self) -> float | None:  # type: ignore[override]
-        threshold = getattr(self._env.spec, "reward_threshold", None)
+        threshold = getattr(self._env.unwrapped.spec, "reward_threshold", None)
         return None if threshold is None else float(threshold)
 
     @property
@@ -170,18 +241,44 @@ class GymGame(Game):
 
     @functools.cached_property
     def time_limit(self) -> int:  # type: ignore[override]
-        return getattr(self._env.spec, "max_episode_steps", None) or TIME_LIMIT
+        return own_time_limit(self._env) or TIME_LIMIT
 
     @functools.cached_property
     def render_fps(self) -> int:  # type: ignore[override]
         return int(self._env.metadata.get("render_fps") or Game.render_fps)
 
     @functools.cached_property
+    def shifts(self) -> dict[str, Shift]:  # type: ignore[override]
+        """Symbols take no noise."""
+        found = {"sticky": STICKY, "noise": NOISE, "delay": DELAY}
+        if not self._tried[1].shows(NOISE.env_args["observation_noise"]):
+            del found["noise"]
+        for name, shift in self._given.shifts.items():
+            if not isinstance(name, str) or name in (
+                "trained",
+                "unseen",
+                "tuning",
+                "extra",
+                "novel",
+                "sticky",
+            ):
+                raise F3Error(f"{self.name} cannot have a shift called {name!r}. Give it another name.")
+            if isinstance(shift, str) and shift.startswith(GYM_PREFIX):
+                found[name] = Shift({SIBLING: load_game(shift).own_id})
+            elif callable(shift) or (isinstance(shift, Mapping) and shift):
+                found |= {name: Shift({WRAPPER: name})} if callable(shift) else shifts_along(name, shift)
+            else:
+                raise F3Error(
+                    f"The shift {name} must be a dict of arguments, a function that wraps an env, or 'gym:ID', "
+                    f"not {shift!r:.60}."
+                )
+        return found
+
+    @functools.cached_property
     def follows_seed(self) -> bool:  # type: ignore[override]
-        seeds, other = range(SEEDS_TRIED), self._new_env()
-        again = [self._digest(other, seed) for seed in reversed(seeds)]
-        if [self._digest(self._env, seed) for seed in seeds] == again[::-1]:
-            return True
+        with self._blamed():
+            if self._fingerprints.follow_the_seed():
+                return True
         _notice(
             "%s does not follow its seed: two resets with one seed gave different levels, so no world can be called "
             "unseen. In reset(), call super().reset(seed=seed) and draw from self.np_random only.",
@@ -189,24 +286,30 @@ class GymGame(Game):
         )
         return False
 
-    def _digest(self, env: Env, seed: int) -> str:
-        with blame(f"The env {self.name}"):
-            obs, _ = env.reset(seed=seed)
-            return hashlib.blake2b(_content(self._fingerprint(env, obs)), digest_size=16).hexdigest()
+    @functools.cached_property
+    def doubt(self) -> Doubt | None:  # type: ignore[override]
+        with self._blamed():
+            return self._fingerprints.doubt(self._observations) if self.follows_seed else None
 
-    def engine(self, flatten: object = True, **options: object) -> GymEngine:
-        for option in options:
-            raise F3Error(
-                f"{self.name} does not run on our engine, so it has no option {option!r}: only sticky and time_limit. "
-                "To pass arguments to the env, make it in a GymGame."
-            )
-        actions: Any = self._env.action_space
+    def engine(self, **options: Any) -> GymEngine:
+        game, noise = self.under(options), amount("observation_noise", options.get("observation_noise", 0))
         return GymEngine(
-            self.name, self._new_env, self._observations, actions, self._completed, bool(flatten)
+            game._tried[0],
+            game._start_of,
+            game._observations,
+            game._env.action_space,
+            self._given.completed,
+            own_time_limit(game._env),
+            bool(options.get("flatten", True)),
+            replace(game._tried[1], scale=noise) if noise else None,
+            whole_number("action_delay", options.get("action_delay", 0), 0, 1000),
         )
 
     def draw(self, tier: str, seed: int) -> Level:
-        return Level(np.array([seed], "<i8").view(np.uint8), self._digest(self._env, seed), tier)
+        with self._blamed():
+            return Level(
+                np.array([seed], "<i8").view(np.uint8), self._fingerprints.digest(self._start_of(seed)), tier
+            )
 
     def prove(self, level: Level) -> None:
         return None
@@ -221,6 +324,10 @@ class GymGame(Game):
         raise F3Error(f"{self.name} has no level text. Its worlds are seeds; export one as a .png to see it.")
 
 
+def _under(game: GameSource, changes: Mapping[str, Any]) -> Game:
+    return load_game(game).under(changes)
+
+
 class RegisteredGame(GymGame):
     """The env that Gymnasium knows as `ID`, or as `MODULE:ID` once that module is imported."""
 
@@ -228,15 +335,7 @@ class RegisteredGame(GymGame):
         location, _, env_id = name.rpartition(":")
         with blame(f"Importing {location}"):
             self._modules = [import_location(location).__name__] if location else []
-        if env_id not in gymnasium.registry:
-            near = difflib.get_close_matches(env_id, gymnasium.registry, n=1, cutoff=0.8)
-            fix = (
-                f"Did you mean {near[0]!r}?"
-                if near
-                else f"Name the module that registers it: {GYM_PREFIX}MODULE:{env_id}."
-            )
-            raise F3Error(f"Gymnasium knows no env {env_id!r}. {fix}")
-        super().__init__(functools.partial(gymnasium.make, env_id, disable_env_checker=True), env_id)
+        super().__init__(_registered(env_id), env_id)
 
     @property
     def own_id(self) -> str:

@@ -1,6 +1,7 @@
 """A Gymnasium env's observations as one array of numbers."""
 
 import functools
+import math
 import operator
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -10,7 +11,8 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
-from f3_envs.runtime.batches import is_text
+from f3_envs.game import OUTSIDE
+from f3_envs.runtime import batches
 
 MAX_NUMBERS = 1_000_000  # in one observation
 
@@ -31,13 +33,14 @@ class Observations:
     """A lone Box stays as it is. Anything else is joined into a row of floats, with each Discrete one-hot."""
 
     def __init__(self, name: str, space: spaces.Space[Any]) -> None:
+        self._name = name
         self.given: Any = space
         self._kept: list[tuple[Keys, spaces.Space[Any]]] = []
         self.left_out: list[str] = []  # the parts that are text
         for keys, part in _parts(space):
             if isinstance(part, NUMERIC):
                 self._kept.append((keys, part))
-            elif is_text(part):
+            elif batches.is_text(part):
                 self.left_out.append(".".join(map(str, keys)))
             else:
                 raise F3Error(
@@ -58,9 +61,46 @@ class Observations:
             first if self._as_it_is and isinstance(first, spaces.Box) else spaces.Box(low, high)
         )
 
+    def _values(self, obs: Any) -> list[Array]:
+        """Of each part that is kept. One that its space's type cannot hold would reach the agent as other numbers."""
+        try:
+            values = [np.asarray(functools.reduce(operator.getitem, keys, obs)) for keys, _ in self._kept]
+        except (LookupError, TypeError, ValueError) as error:
+            raise F3Error(f"{self._name} gave an observation outside its space ({error!r}).") from error
+        for (_, part), value in zip(self._kept, values, strict=True):
+            assert part.shape is not None and part.dtype is not None
+            if value.size != math.prod(part.shape):
+                raise F3Error(
+                    f"{self._name} gave an observation of shape {value.shape}, outside its space {part}."
+                )
+            if (
+                value.dtype != part.dtype
+                and part.dtype.kind != "f"
+                and (value.astype(part.dtype) != value).any()
+            ):
+                raise F3Error(
+                    f"{self._name} gave {value.dtype} numbers that its space's dtype, {part.dtype}, cannot hold. "
+                    f"Declare the space with dtype=np.{value.dtype}, or convert the observation."
+                )
+        return values
+
     def __call__(self, obs: Any) -> Array:
-        values = [functools.reduce(operator.getitem, keys, obs) for keys, _ in self._kept]
+        values = self._values(obs)
         if self._as_it_is:
-            return np.reshape(values[0], self.space.shape)
-        pairs = zip(self._kept, values, strict=True)
-        return np.concatenate([np.asarray(spaces.flatten(part, value)) for (_, part), value in pairs])
+            return values[0].reshape(self.space.shape)
+        try:
+            pairs = zip(self._kept, values, strict=True)
+            return np.concatenate([np.asarray(spaces.flatten(part, value)) for (_, part), value in pairs])
+        except (IndexError, TypeError, ValueError) as error:
+            raise F3Error(f"{self._name} gave an observation outside its space ({error}).") from error
+
+    def misfit(self, obs: Any) -> str:
+        """Why it is outside its space, if it is."""
+        if self.given.contains(obs):
+            return ""
+        for (_, part), value in zip(self._kept, self._values(obs), strict=True):
+            if isinstance(part, spaces.Box) and not np.can_cast(value.dtype, part.dtype):
+                return (
+                    f"has the dtype {value.dtype}, not its space's: convert it with .astype(np.{part.dtype})"
+                )
+        return OUTSIDE

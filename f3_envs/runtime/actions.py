@@ -44,6 +44,14 @@ def mask_size(space: spaces.Space[Any]) -> int:
     return spaces.flatdim(space) * (2 if isinstance(space, spaces.MultiBinary) else 1)
 
 
+def allows(space: Any, mask: Bools, action: Any) -> bool:
+    if isinstance(space, spaces.Discrete):
+        return bool(mask[action])
+    low, high = (np.broadcast_to(bound, space.shape).ravel() for bound in bounds(space))
+    counts = high - low + 1
+    return bool(mask[np.cumsum(counts) - counts + np.ravel(action) - low].all())
+
+
 def random_action(space: Any, rng: np.random.Generator, mask: Bools | None = None) -> Any:
     """Any that the mask allows. Where a Box has no bound, it is drawn from -1 to 1."""
     if isinstance(space, spaces.Box):

@@ -118,7 +118,9 @@ def _refuse_copies(game: Game, sets: dict[str, WorldSet]) -> None:
 
 def _preset(game: Game, name: str) -> WorldPlan:
     def generated(split: str, counts: Iterable[int]) -> list[str]:
-        return [str(Span(tier, split, 0, n - 1)) for tier, n in zip(game.tiers, counts, strict=False)]
+        most = game.world_count(split)
+        held = (n if most is None else min(n, most) for n in counts)
+        return [str(Span(tier, split, 0, n - 1)) for tier, n in zip(game.tiers, held, strict=False) if n]
 
     preset, authored = game.presets[name], game.authored_names
     train = [*authored[: preset.authored], *generated("train", preset.train)] or generated("train", [1])

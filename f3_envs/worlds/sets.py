@@ -56,6 +56,10 @@ def _checked_span(game: Game, span: Span) -> Span:
         raise F3Error(f"World {str(span)!r}: {unknown(f'{game.name} tier', span.tier, tiers)}")
     if span.tier not in game.training_tiers and span.split != "test":
         raise F3Error(f"The {span.tier} tier has only test worlds. Write {span.tier}/test/{span.first}.")
+    if (count := game.world_count(span.split)) is not None and span.last >= count:
+        raise F3Error(
+            f"World {str(span)!r}: {game.name} has only {count:,} {span.split} levels, numbered from 0."
+        )
     return span
 
 

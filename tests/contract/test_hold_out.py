@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from f3_agents import evaluate, train
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import HoldOutError
 from f3_agents.contract.training import selection, trainer
-from f3_envs import WorldPlan
+from f3_envs import WorldPlan, randomness
 from tests.toy_agents import ICE, SMALL, TableAgent, scripted
 
 AGENTS = {"table": (TableAgent, {}), "ppo": ("ppo", {"num_envs": 16, "rollout_steps": 16, "batch_size": 128})}

@@ -104,6 +104,8 @@ def test_the_stored_samples_of_a_checkpoint_and_a_result_are_read(tmp_path):
     shutil.copy(SAMPLES / "checkpoint-format-1.safetensors", tmp_path / "stopped" / "checkpoint.safetensors")
     arguments = {"plan": "single", "budget": 400, "boundaries": 4}
     agent, seen = f"{SAMPLES}/counting_agent.py:CountingAgent", []
-    assert train(agent, ICE, out=tmp_path / "finished", **arguments).result == expected
+    read = train(agent, ICE, out=tmp_path / "finished", **arguments).result
+    assert read["conditions"].items() >= expected["conditions"].items()
+    assert (read | {"conditions": expected["conditions"]}).items() >= expected.items()
     resumed = train(agent, ICE, out=tmp_path / "stopped", callback=seen.append, **arguments).result
     assert (resumed["curve"], seen[0].index) == (expected["curve"], 3)

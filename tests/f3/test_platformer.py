@@ -123,6 +123,8 @@ def test_without_looking_ahead_it_does_worse(policy):
 class Disguised:
     """Envs whose tile codes are negated, and which give no reward."""
 
+    needs_saving = False
+
     def __init__(self, envs):
         self._envs = envs
 

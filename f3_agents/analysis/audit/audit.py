@@ -10,8 +10,15 @@ import numpy as np
 
 from f3_agents.analysis.audit.deaths import death_map
 from f3_agents.analysis.audit.probes import CHANGES, Blindfold, Collector, Replay
-from f3_agents.analysis.audit.scoring import Trial, scores_of
-from f3_agents.analysis.audit.verdict import Evidence, verdict
+from f3_agents.analysis.audit.scoring import Scale, Trial, scores_of
+from f3_agents.analysis.audit.verdict import (
+    GENERALISES,
+    NOTHING,
+    UNCLEAR,
+    Evidence,
+    verdict,
+    verdict_without_record,
+)
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import BATCH, Episode
@@ -23,10 +30,12 @@ from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.records import PASSES
 from f3_agents.zoo.baselines.blind import blind_players
 from f3_envs.arguments import whole_number
+from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
 from f3_envs.game import Game, Metric
 from f3_envs.pictures import png
 from f3_envs.registry import GameSource
+from f3_envs.runtime import batches
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.names import Span, WorldNames
 from f3_envs.worlds.plans import WorldPlan, load_plan
@@ -88,6 +97,16 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
         tier if tier in game.training_tiers else game.usual_tier for tier in train.by_tier()
     )
     each, known = max(count // len(tiers), 1), {key_of(game, world.level) for world in train}
+    if listed := game.world_count("validation"):  # a list has no others, so those that selected it must do
+        pool = fixed_sample(WorldSet(game, f"validation/0..{listed - 1}"), count)
+        others = [w.name for w in pool if w.digest not in known and subject.exposure.of(w.digest) != "train"]
+        if not others:
+            raise F3Error(f"Each validation level of {game.name} is one that this policy trained on.")
+        return WorldSet(game, others)
+    if listed == 0:
+        raise F3Error(
+            f"An audit plays validation levels, and {game.name} lists none. Add some to its levels=."
+        )
     names: list[str] = []
     for tier in tiers:
         enough = len(names) + each
@@ -145,6 +164,10 @@ def _disturbances(game: Game) -> dict[str, dict[str, Any]]:
     return {"sticky": {"sticky": PASSES["sticky"]}, **moved}
 
 
+def _stacked(*rows: Any) -> Array:
+    return np.array(rows, object if isinstance(rows[0], str) else None)
+
+
 def _run_trials(
     subject: Subject, train: WorldSet, unseen: WorldSet, count: int, seed: int
 ) -> dict[str, Trial]:
@@ -161,7 +184,9 @@ def _run_trials(
     for name, options in _disturbances(game).items():
         trials[f"training, {name}"] = bench.trial(policy, train, **options)
         trials[f"training, {name}, blind replay"] = bench.trial(replay, train, blind=True, **options)
-    sample = np.array(collector.sample)
+    if not game.compiled:
+        trials["unseen, blind replay"] = bench.trial(replay, unseen, blind=True, at_least=steady)
+    sample = batches.each_part(_stacked, *collector.sample)
     for group, entries in game.observation_groups().items():
         for change in CHANGES:
             trials[f"training, {group} {change}"] = bench.trial(
@@ -169,7 +194,12 @@ def _run_trials(
             )
     for name, options in game.other_looks(subject.env_args).items():
         trials[f"training, {name}"] = bench.trial(policy, train, **options)
-    detail = _detail(game, [episode for trial in trials.values() for episode in trial.episodes])
+    detail: Metric | Scale = _detail(
+        game, [episode for trial in trials.values() for episode in trial.episodes]
+    )
+    if game.headline == "return":
+        best = max(trials[name].mean_return for name in ("training", "unseen"))
+        detail = Scale.of(trials["training, blind play"], best, game.reward_threshold)
     return {name: replace(trial, detail=detail) for name, trial in trials.items()}
 
 
@@ -186,6 +216,18 @@ def _evidence(trials: Mapping[str, Trial], game: Game) -> Evidence:
         sight=trials["training"].minus(trials[f"training, {whole} frozen"]),
         recovery=disturbed("").minus(disturbed(", blind replay")),
     )
+
+
+def _sameness(trials: Mapping[str, Trial], game: Game) -> str:
+    """Why an outside env's unseen worlds may be no new levels, if they may."""
+    if game.doubt and game.doubt.too_many:
+        return game.doubt.text
+    if not game.compiled and trials["unseen"].minus(trials["unseen, blind replay"]).high < NOTHING:
+        return (
+            "Its actions from training worlds, replayed blind, do as well on unseen ones, which so ask nothing new. "
+            "If its seeds differ only by noise, say what a level is with GymGame(..., fingerprint=)."
+        )
+    return ""
 
 
 def _worst(subject: Subject, trial: Trial, worlds: WorldSet, seed: int) -> WorldSet:
@@ -230,12 +272,21 @@ def audit(
             (_worst(subject, trials["unseen"], unseen, seed), "unseen"),
         ]
         write_atomically(Path(picture), png(death_map(subject, shown, seed)))
+    game, given, scale = subject.game, subject.conditions, trials["training"].detail
+    has_record = (
+        train_worlds is not None or not given or given.metered or bool(subject.exposure.trained.names)
+    )
     settings = {
         "env": subject.env,
         "seed": seed,
         "training_worlds": list(train.names),
         "unseen_worlds": list(unseen.names),
-        "unseen_is_certain": subject.exposure.complete,
+        "unseen_is_certain": all(subject.exposure.of(world.digest) == "unseen" for world in unseen),
+        "training_is_known": has_record,
+        "metric": game.headline,
+        "metric_reason": game.headline_reason,
+        "scale": scale._asdict() if isinstance(scale, Scale) else None,
+        "doubt": game.doubt.text if game.doubt else "",
         "beside_completion": subject.game.detail,
         "left_out": [] if subject.game.start_shift else ["shifted start"],
         "tiers_match": train.by_tier().keys() == unseen.by_tier().keys(),
@@ -243,4 +294,7 @@ def audit(
     }
     evidence = _evidence(trials, subject.game)
     fewest, blind = min(len(t.episodes) for t in trials.values()), trials["training, blind play"].score.value
-    return Audit(*verdict(evidence, fewest, blind), evidence, trials, settings)
+    found = (verdict if has_record else verdict_without_record)(evidence, fewest, blind)
+    if found[0] == GENERALISES and (reason := _sameness(trials, game)):
+        found = UNCLEAR, reason
+    return Audit(*found, evidence, trials, settings)

@@ -1,12 +1,15 @@
 """Policies that replace or wrap the one being audited."""
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.policywrapper import PolicyWrapper
 from f3_envs.arrays import Array, Bools, Ints
+from f3_envs.runtime import batches
 
 CHANGES = ("zeroed", "frozen", "shuffled")
 _KEPT = 2000  # observations to shuffle in
@@ -21,12 +24,12 @@ class Collector(PolicyWrapper):
         self._rng, self._count = np.random.default_rng(seed), 0
 
     def alter(self, slots: Ints, obs: Array) -> Array:
-        for row in obs:
+        for row in batches.rows(obs):
             self._count += 1
             if len(self.sample) < _KEPT:
-                self.sample.append(row.copy())
+                self.sample.append(row)
             elif (place := self._rng.integers(self._count)) < _KEPT:
-                self.sample[place] = row.copy()
+                self.sample[place] = row
         return obs
 
 
@@ -45,20 +48,22 @@ class Blindfold(PolicyWrapper):
 
     def alter(self, slots: Ints, obs: Array) -> Array:
         if self._first is None:
-            self._first = obs.copy()
+            self._first = batches.each_part(np.copy, obs)
         if self._change == "zeroed":
-            other = np.zeros_like(obs)
+            other: Array = batches.each_part(lambda p: np.full_like(p, "" if p.dtype == object else 0), obs)
         elif self._change == "frozen":
-            other = self._first[slots]
+            other = batches.take(self._first, slots)
         else:
-            other = self._sample[self._rng.integers(len(self._sample), size=len(obs))]
+            other = batches.take(
+                self._sample, self._rng.integers(batches.length(self._sample), size=len(slots))
+            )
         return other if self._group is None else np.where(self._group, other, obs)
 
 
 class Replay(Policy):
     """Each slot plays a list of actions with its eyes shut, and then starts the list again."""
 
-    def __init__(self, lists: Sequence[Sequence[int]]) -> None:
+    def __init__(self, lists: Sequence[Sequence[Any]]) -> None:
         self._lists, self._step = lists, 0
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
@@ -66,4 +71,5 @@ class Replay(Policy):
 
     def act(self, obs: Array) -> Array:
         self._step += 1
-        return np.array([actions[(self._step - 1) % len(actions)] for actions in self._lists])
+        lists = itertools.islice(itertools.cycle(self._lists), batches.length(obs))
+        return np.array([actions[(self._step - 1) % len(actions)] for actions in lists])

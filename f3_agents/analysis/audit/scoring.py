@@ -1,18 +1,36 @@
 """One score for an episode, and intervals for means and differences of it."""
 
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, pstdev
+from typing import NamedTuple
 
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.stats.intervals import Estimate, gap_estimate, mean_estimate
 from f3_envs.game import Metric
 
+SPREADS = 4  # standard deviations of blind play's return
 FEW_WORLDS = 5  # in a tier; with fewer, episodes are resampled, and the interval is about just those worlds
 
 
-def scores_of(worlds: WorldScores, beside: Metric) -> list[float]:
-    """Half for completing. The other half is the share `beside` that."""
+class Scale(NamedTuple):
+    """The returns that score 0 and 1."""
+
+    blind: float
+    good: float
+
+    @classmethod
+    def of(cls, blind: "Trial", best: float, threshold: float | None) -> "Scale":
+        """A gain counts against the way to the threshold. Without one, it must stand out from blind play's luck."""
+        low, luck = blind.mean_return, pstdev(episode.total_reward for episode in blind.episodes)
+        aim = threshold if threshold is not None and threshold > low else low + SPREADS * luck
+        return cls(low, high if (high := max(aim, best)) > low else low + 1)
+
+
+def scores_of(worlds: WorldScores, beside: Metric | Scale) -> list[float]:
+    """Scaled return, or else half for completing and half for the share `beside` that."""
+    if isinstance(beside, Scale):
+        return [(earned - beside.blind) / (beside.good - beside.blind) for earned in worlds["return"]]
     return [(a + b) / 2 for a, b in zip(worlds["completion"], worlds[beside], strict=True)]
 
 
@@ -21,7 +39,7 @@ class Trial:
     """The episodes of one condition. Tiers weigh the same."""
 
     episodes: list[Episode]
-    detail: Metric  # the other half of an episode's score
+    detail: Metric | Scale  # as in `scores_of`
 
     def _units(self, few: int = FEW_WORLDS) -> list[WorldScores]:
         """For each tier, what counts as independent: its worlds, or its episodes if it has fewer than `few`."""

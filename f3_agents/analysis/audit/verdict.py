@@ -8,6 +8,7 @@ NOT_LEARNED = "has not learned"
 REPLAYS = "replays a sequence"
 OVERFITTED = "reacts but is overfitted"
 GENERALISES = "generalises"
+LEARNED = "has learned"  # all that can be said without its training worlds
 UNCLEAR = "cannot be told from these episodes"
 
 NOTHING = 0.15  # a difference that is surely below this counts as none
@@ -34,12 +35,34 @@ MEANINGS = {
 }
 
 
+def verdict_without_record(evidence: Evidence, episodes: int, blind_score: float) -> tuple[str, str]:
+    """Where nobody knows which worlds it trained on, and those called `training` are as new as the others."""
+    if (early := _too_early(episodes, blind_score)) is not None:
+        return UNCLEAR, early
+    advice = "Its training worlds are unknown, so {}: name them with --worlds."
+    if evidence.transfer.low > 0 and evidence.transfer.value >= NOTHING:
+        return (
+            LEARNED,
+            f"It beats blind play on worlds that are presumed new. {advice.format('no gap is measured')}",
+        )
+    return (
+        UNCLEAR,
+        f"It does little better than blind play here, if at all. {advice.format('it may know those')}",
+    )
+
+
+def _too_early(episodes: int, blind_score: float) -> str | None:
+    if episodes < MIN_EPISODES:
+        return f"A verdict needs at least {MIN_EPISODES} episodes a condition."
+    if blind_score > 1 - NOTHING:
+        return "Blind play already completes these worlds, so completing them shows nothing."
+    return None
+
+
 def verdict(evidence: Evidence, episodes: int, blind_score: float = 0.0) -> tuple[str, str]:
     """The verdict, and its reason."""
-    if episodes < MIN_EPISODES:
-        return UNCLEAR, f"A verdict needs at least {MIN_EPISODES} episodes a condition."
-    if blind_score > 1 - NOTHING:
-        return UNCLEAR, "Blind play already completes these worlds, so completing them shows nothing."
+    if (early := _too_early(episodes, blind_score)) is not None:
+        return UNCLEAR, early
     if evidence.learned.high < NOTHING <= evidence.transfer.value:
         return (
             UNCLEAR,

@@ -12,7 +12,9 @@ from f3_agents.contract.agents.registry import Track
 from f3_agents.contract.evaluation.worldscores import WorldScores, mean_of, totals_of
 from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.records import GameFacts, Totals
-from f3_envs.game import NOVEL_TIER, TIERS
+from f3_envs.game import NOVEL_TIER, TIERS, Metric
+
+MIXED = "The headline is return, because it is for some of these runs."
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +78,13 @@ class SeedGroup:
     def held_out_score(self) -> float | None:
         return mean_of(self.scores(HELD_OUT), self.game.headline)
 
-    def by_seed(self, scores: Iterable[WorldScores]) -> dict[str, dict[str, float]]:
-        """From each run's scores, each independent seed's headline score on each world."""
+    def by_seed(
+        self, scores: Iterable[WorldScores], metric: Metric | None = None
+    ) -> dict[str, dict[str, float]]:
+        """From each run's scores, each independent seed's score on each world: by default, the headline."""
         seeds: dict[str, dict[str, list[float]]] = {}
         for run, own in zip(self.runs, scores, strict=True):
-            for world, score in own.by_world(self.game.headline).items():
+            for world, score in own.by_world(metric or self.game.headline).items():
                 seeds.setdefault(run.lineage, collections.defaultdict(list))[world].append(score)
         return {seed: {world: fmean(some) for world, some in own.items()} for seed, own in seeds.items()}
 

@@ -3,6 +3,7 @@
 import collections
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from f3_agents.bench.comparing.profiles import Profile
@@ -10,6 +11,7 @@ from f3_agents.contract.evaluation.behaviour import plays_otherwise
 from f3_agents.contract.evaluation.shifts import TRAINED, TUNING
 from f3_agents.stats.seeds import Seeds
 from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Metric
 from f3_envs.registry import short_name
 
 Sides: TypeAlias = Sequence[Sequence[Profile]]  # each method's profiles
@@ -25,6 +27,32 @@ class Panel(NamedTuple):
     @property
     def env(self) -> str:
         return self.profiles[0].env
+
+    @property
+    def metric(self) -> Metric:
+        return self.profiles[0].metric
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The scores that count as 0 and as 1 beside other games'."""
+        known = [profile.scale for profile in self.profiles if profile.scale]
+        return (fmean(low for low, _ in known), fmean(high for _, high in known)) if known else None
+
+    def weights(self, tests: Sequence[str]) -> dict[str, float]:
+        """Equal, but that all the points of a curve are one test."""
+        whole = {name: (self.profiles[0].tests[name].curve or [name])[0] for name in tests}
+        points = collections.Counter(whole.values())
+        return {name: 1 / len(points) / points[whole[name]] for name in tests}
+
+    def mean(self, side: int) -> float:
+        """A method's, on the tests that count."""
+        return sum(
+            weight * mean_score(self.tests[name][side]) for name, weight in self.weights(self.counted).items()
+        )
+
+
+def mean_score(seeds: Seeds) -> float:
+    return fmean(fmean(run.values()) for run in seeds.values())
 
 
 def _listed(names: Collection[str]) -> str:
@@ -62,11 +90,18 @@ def _is_one_game(a: Profile, b: Profile) -> bool:
 
 def _panel(profiles: tuple[Profile, ...], asked: Collection[str]) -> tuple[Panel, list[str]]:
     """With a warning for each thing that is left out or unlike."""
+    if len({profile.metric for profile in profiles}) > 1:
+        found, warnings = _panel(tuple(profile.by("return") for profile in profiles), asked)
+        return found, ["the sides have different headlines, so they are compared by return.", *warnings]
     panel, reasons = Panel(profiles, {}, []), collections.defaultdict[str, list[str]](list)
     one_game = all(itertools.starmap(_is_one_game, itertools.combinations(profiles, 2)))
     for name in dict.fromkeys(name for profile in profiles for name in profile.tests):
         tests = [profile.tests[name] for profile in profiles if name in profile.tests]
-        wanted = name in asked if asked else all(test.counts for test in tests)
+        wanted = (
+            not {name, *(tests[0].curve or ())[:1]}.isdisjoint(asked)
+            if asked
+            else all(test.counts for test in tests)
+        )
         if len(tests) < len(profiles):
             reasons["are left out, since not every side has them"] += [name] * wanted
             continue
@@ -82,6 +117,8 @@ def _panel(profiles: tuple[Profile, ...], asked: Collection[str]) -> tuple[Panel
             reasons["do not count, since they were not scored on the same env options"].append(name)
         elif not shared:
             reasons["do not count, since they were not scored on the same worlds"].append(name)
+        elif all(test.inert for test in tests):
+            reasons["do not count, since they changed no trajectory"].append(name)
         elif asked or not trained_on:
             panel.counted.append(name)
             reasons["count as asked, though a side trained on them"] += [name] * trained_on
@@ -113,7 +150,10 @@ def _unused(sides: Sides, panels: Sequence[Panel]) -> Iterator[str]:
 
 def match(sides: Sides, tests: Collection[str] = ()) -> tuple[list[Panel], list[str]]:
     """The panels, and warnings. By default every test counts that no side trained on."""
-    known = {name: None for side in sides for profile in side for name in profile.tests if name != TRAINED}
+    every = [
+        item for side in sides for profile in side for item in profile.tests.items() if item[0] != TRAINED
+    ]
+    known = dict.fromkeys(own for name, test in every for own in (*(test.curve or ())[:1], name))
     for name in sorted(set(tests) - known.keys()):
         raise unknown("test", name, known)
     panels, games = [], collections.defaultdict[str, list[str]](list)

@@ -6,10 +6,11 @@ Nothing here depends on the order or the names of folders.
 import collections
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from f3_agents.bench.comparing.groups import SeedGroup
+from f3_agents.bench.comparing.groups import MIXED, SeedGroup
 from f3_agents.bench.scoring.runs import LeftOut, ScoredRun, find_runs
 from f3_agents.bench.scoring.table import short_digest
 from f3_agents.contract.agents.registry import AGENTS
@@ -45,7 +46,8 @@ def _circumstances(run: ScoredRun) -> Facts:
     return {
         **result.settings,
         **{f"env.{key}": value for key, value in result.env_args.items() if key != "threads"},
-        "budget": result.budget,
+        "budget": None if result.imported else result.budget,
+        "imported": bool(result.imported) or None,
         "boundaries": result.boundaries,
         "continued": bool(result.ancestors) or None,
         "track": given.track,
@@ -175,6 +177,13 @@ class Loaded(NamedTuple):
 def load_groups(folders: Sequence[Path]) -> Loaded:
     """Every finished run under these folders, and all that are left out."""
     runs, left_out = find_runs(folders)
+    by_return = {run.result.env for run in runs if run.game.headline == "return"}  # an env has one headline
+    runs = [
+        replace(run, game=run.game.replace(headline="return", headline_reason=MIXED))
+        if run.result.env in by_return and run.game.headline != "return"
+        else run
+        for run in runs
+    ]
     plans, groups = _plan_names(runs), []
     labelled = _grouped(runs, lambda run: run.label).items()
     methods = [method for label, own in labelled for method in _methods(label, own, left_out)]

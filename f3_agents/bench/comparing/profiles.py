@@ -7,16 +7,18 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
 
-from f3_agents.bench.comparing.groups import SeedGroup
+from f3_agents.bench.comparing.groups import MIXED, SeedGroup
 from f3_agents.bench.scoring.table import Content
 from f3_agents.contract.evaluation.shifts import TRAINED
 from f3_agents.contract.storage.base import Record
 from f3_agents.contract.storage.conditions import Given
 from f3_agents.contract.storage.files import write_atomically
+from f3_agents.contract.storage.records import GameFacts
 from f3_agents.stats.intervals import Estimate
 from f3_agents.stats.seeds import mean_over_runs
+from f3_agents.stats.units import bounds
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
 
@@ -30,14 +32,15 @@ class ProfileTest(Record):
     counts: bool
     trained_on: bool
     left_out: int  # worlds, for want of a proof
+    inert: bool = False
+    curve: tuple[str, str, Any] | None = None
 
     @property
     def mean(self) -> float:
         return fmean(fmean(scores.values()) for scores in self.seeds.values())
 
-    @property
-    def estimate(self) -> Estimate:
-        return mean_over_runs(list(self.seeds.values()))
+    def estimate(self, metric: Metric) -> Estimate:
+        return mean_over_runs(list(self.seeds.values()), bounds(metric))
 
 
 class Profile(Record):
@@ -58,12 +61,30 @@ class Profile(Record):
     lacks: list[str]  # the method's runs that are left out
     notes: list[str]
     published: bool = False
+    scale: tuple[float, float] | None = (0.0, 1.0)  # as in `GameFacts`
+    reason: str = ""  # for its metric, where that was chosen
+    other: "Profile | None" = None  # of an outside env: the same by completion, or else by return
 
     @classmethod
     def of(cls, group: SeedGroup) -> Self:
+        game = group.game
+        if game.detail != "return":
+            return cls._by(group, game)
+        other = game.replace(
+            headline="completion" if game.headline == "return" else "return", headline_reason=MIXED
+        )
+        return cls._by(group, game).replace(other=cls._by(group, other))
+
+    @classmethod
+    def _by(cls, group: SeedGroup, game: GameFacts) -> Self:
         first, where = group.runs[0].result, f"On {short_name(group.env)}"
         runs = [run.table.tests() if run.table else {} for run in group.runs]
-        tests, notes = {}, list(group.notes)
+        tests, notes, digits = {}, list(group.notes), 12 if game.headline == "return" else 4
+        notes += [game.doubt] * bool(game.doubt)
+        if any(run.table and run.table.presumes_unseen for run in group.runs):
+            notes.append(
+                f"{where}, {group.label} was trained elsewhere, and its worlds are only presumed unseen."
+            )
         for name in dict.fromkeys(name for run in runs for name in run):
             own = [run[name] for run in runs if name in run]
             if len(own) < len(runs) or (name != TRAINED and len({test.content for test in own}) > 1):
@@ -71,12 +92,13 @@ class Profile(Record):
                     f"{where}, the test {name} is left out: not all runs of {group.label} have the same one."
                 )
                 continue
-            seeds = group.by_seed(test.scores for test in own)
+            seeds = group.by_seed((test.scores for test in own), game.headline)
             if len(seeds) == len({run.lineage for run in group.runs}):
                 tests[name] = ProfileTest(
                     seeds={
                         seed: {
-                            sys.intern(world[:_DIGITS]): round(score, 4) for world, score in scores.items()
+                            sys.intern(world[:_DIGITS]): round(score, digits)
+                            for world, score in scores.items()
                         }
                         for seed, scores in seeds.items()
                     },
@@ -84,6 +106,8 @@ class Profile(Record):
                     counts=own[0].counts,
                     trained_on=any(test.trained_on for test in own),
                     left_out=own[0].left_out,
+                    inert=all(test.inert for test in own),
+                    curve=own[0].curve,
                 )
         if (count := len({run.lineage for run in group.runs})) < len(runs):
             notes.append(
@@ -97,13 +121,20 @@ class Profile(Record):
             built_in=first.built_in,
             is_baseline=group.is_baseline,
             given=Given(**{key: getattr(group.conditions, key) for key in Given.model_fields}),
-            metric=group.game.headline,
+            metric=game.headline,
+            scale=game.scale,
+            reason=game.headline_reason,
             source=first.env_source_sha256,
             behaviour=group.game.behaviour,
             sweep=group.sweep,
             tests=tests,
             lacks=list(map(str, group.left_out)),
             notes=notes,
+        )
+
+    def by(self, metric: Metric) -> "Profile":
+        return (
+            self.other.replace(label=self.label, other=self) if self.other and self.metric != metric else self
         )
 
     @property

@@ -1,17 +1,19 @@
 """Aggregates over seeds and tasks."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from f3_agents.bench.comparing.groups import SeedGroup, by_env, tiers_of
-from f3_agents.bench.report.document import Section, Table, percent, with_interval
+from f3_agents.bench.report.document import Section, Table, score_cell, with_interval
 from f3_agents.bench.report.leaderboard import conditions, ranked_by_env
 from f3_agents.bench.scoring.table import HELD_OUT
 from f3_agents.stats.aggregates import interquartile_mean, probability_of_improvement
 from f3_agents.stats.intervals import Estimate
+from f3_agents.stats.units import bounds
 from f3_envs.game import METRIC_NAMES, Metric
 from f3_envs.registry import GAMES, short_name
 
@@ -39,7 +41,7 @@ class Contest:
     @functools.cached_property
     def means(self) -> dict[str, Estimate]:
         """Each agent's interquartile mean, the best first."""
-        found = {label: interquartile_mean(self.runs(label)) for label in self.scores}
+        found = {label: interquartile_mean(self.runs(label), bounds(self.metric)) for label in self.scores}
         return dict(sorted(found.items(), key=lambda item: -item[1].value))
 
     def seed_means(self, label: str) -> dict[str, float]:
@@ -51,7 +53,7 @@ class Contest:
     def to_dict(self) -> dict[str, Any]:
         agents = {
             label: {
-                "iqm": self.means[label]._asdict(),
+                "iqm": {k: v if math.isfinite(v) else None for k, v in self.means[label]._asdict().items()},
                 "seeds": self.seed_means(label),
                 "improves_on": {
                     other: probability_of_improvement(self.runs(label), self.runs(other))._asdict()
@@ -121,9 +123,10 @@ def aggregates(all_contests: Sequence[Contest]) -> Section:
         rows = [
             [
                 label,
-                with_interval(contest.means[label]),
+                with_interval(contest.means[label], metric=contest.metric),
                 ", ".join(
-                    f"{percent(value)} (seed {seed})" for seed, value in contest.seed_means(label).items()
+                    f"{score_cell(contest.metric, value)} (seed {seed})"
+                    for seed, value in contest.seed_means(label).items()
                 ),
                 contest.conditions[label],
             ]

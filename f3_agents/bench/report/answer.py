@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from f3_agents.bench.comparing.comparison import Comparison, against_the_last
 from f3_agents.bench.comparing.profiles import Profile, in_seeds, lacking, published_profiles
+from f3_agents.bench.report.curves import curve_figure
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, with_interval
 from f3_agents.bench.report.plots import Style, picture, profile_figure
 from f3_agents.bench.running.jobs import env_folder
@@ -42,7 +43,11 @@ def _who(profile: Profile) -> str:
 
 def _cell(profile: Profile, name: str) -> Shaded:
     test = profile.tests.get(name)
-    return with_interval(test.estimate, " *" * test.trained_on) if test else percent(None)
+    return (
+        with_interval(test.estimate(profile.metric), " *" * test.trained_on, profile.metric)
+        if test
+        else percent(None)
+    )
 
 
 def profile_tables(profiles: Sequence[Profile]) -> list[Table]:
@@ -102,7 +107,7 @@ class Answer:
             caveats = (text for text in (found.explanation, *found.warnings) if text not in found.verdict)
             lines.append(f"{found.verdict}\n{' '.join(caveats)}".strip())
         lines += [
-            f"{label} has no baseline on its games. Add `random` to the suite." for label in self.unmatched
+            f"{label} has no baseline on its games. Add a scored run of `random`." for label in self.unmatched
         ]
         return lines or self._leaders()
 
@@ -134,6 +139,15 @@ class Answer:
                 f"{short_name(group[0].env)}, {group[0].plan}." + _left_out(group),
             )
             for number, group in enumerate(_by_game(self.shown), 1)
+        ]
+        pictures += [
+            picture(
+                figure,
+                f"shift-{env_folder(group[0].env)}-{number}",
+                "Score against the shifted value, with 95% intervals. A dotted line is a value that changed nothing.",
+            )
+            for number, group in enumerate(_by_game(self.shown), 1)
+            if (figure := curve_figure([group], styles))
         ]
         return Section(
             "profile",

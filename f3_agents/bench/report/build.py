@@ -40,8 +40,8 @@ def _sections(
         Section(
             "gaps",
             "Training beside unseen worlds",
-            "Clean completion, compared within a tier so that difficulty is not read as memorisation. Training "
-            "scores come from a fixed sample of up to 100 worlds a tier that the policy really played.",
+            "Clean completion or return, compared within a tier so that difficulty is not read as memorisation. "
+            "Training scores come from a fixed sample of up to 100 worlds a tier that the policy really played.",
             leaderboard.gap_tables(groups),
             figures.gap_figures(groups),
         ),
@@ -72,6 +72,7 @@ def _group_data(group: SeedGroup, profile: Profile | None, rivals: Sequence[Seed
             "authored": "authored",
         }.items()
     }
+    watched = learning.was_watched(group)
     return {
         "agent": group.label,
         "env": group.env,
@@ -81,11 +82,12 @@ def _group_data(group: SeedGroup, profile: Profile | None, rivals: Sequence[Seed
         "tested": group.tested,
         "conditions": group.conditions.to_dict(),
         "repeats": {run.seed: run.scores("test").repeats for run in group.runs},
+        "metric": group.game.headline,
         "profile": profile.means if profile else {},
         "beats_blind_play": leaderboard.beats_blind_play(group, rivals),
-        "meets_gain_rule": learning.gained(group),
-        "gain_is_clear": learning.gained_clearly(group),
-        "curve_area": learning.curve_area(group),
+        "meets_gain_rule": learning.gained(group) if watched else None,
+        "gain_is_clear": learning.gained_clearly(group) if watched else None,
+        "curve_area": learning.curve_area(group) if watched else None,
         **totals,
         "costs": costs.costs_of(group),
     }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from f3_agents.stats.intervals import Estimate
+from f3_agents.stats.units import bounds, shown
 from f3_envs.game import Metric
 
 
@@ -52,11 +53,11 @@ def percent(share: float | None, more: str = "") -> Shaded:
     return Shaded((f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}") + more, share)
 
 
-def score_cell(metric: Metric, value: float | None) -> str:
-    return f"{value:,.2f}" if metric == "return" and value is not None else percent(value)
+def score_cell(metric: Metric, value: float | None, more: str = "") -> Shaded:
+    return Shaded(shown(metric, value) + more, None) if metric == "return" else percent(value, more)
 
 
-def with_interval(estimate: Estimate, mark: str = "") -> Shaded:
-    if (estimate.low, estimate.high) == (0, 1):
-        return percent(estimate.value, f"{mark}\ntoo few seeds for an interval")
-    return percent(estimate.value, f"{mark}\n{percent(estimate.low)} to {percent(estimate.high)}")
+def with_interval(estimate: Estimate, mark: str = "", metric: Metric = "completion") -> Shaded:
+    low, high = (score_cell(metric, end) for end in estimate[1:])
+    interval = "too few seeds for an interval" if estimate[1:] == bounds(metric) else f"{low} to {high}"
+    return score_cell(metric, estimate.value, f"{mark}\n{interval}")

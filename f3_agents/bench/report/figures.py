@@ -8,12 +8,11 @@ import gymnasium
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from f3_agents.bench.comparing.groups import SeedGroup, by_env
 from f3_agents.bench.report.document import Picture
-from f3_agents.bench.report.leaderboard import gaps, held_out_name, ranked
-from f3_agents.bench.report.plots import LOOK, fitted, picture
+from f3_agents.bench.report.leaderboard import gaps, held_out_name, plain_metric, ranked
+from f3_agents.bench.report.plots import LOOK, fit, picture
 from f3_agents.bench.running.jobs import env_folder
 from f3_agents.contract.evaluation.options import judging_options
 from f3_envs import pictures
@@ -43,12 +42,11 @@ def gap_figures(groups: Sequence[SeedGroup]) -> list[Picture]:
         axes.scatter(unseen, places, 20, color="#1f6fb2", label=f"{held_out_name(listed)} worlds")
         axes.set_yticks(places, list(pairs))
         axes.set(
-            xlim=fitted(*axes.dataLim.intervalx),
             ylim=(len(pairs) - 0.5, -0.5),
             title=short_name(env),
-            xlabel="completed",
+            xlabel="return" if plain_metric(listed[0]) == "return" else "completed",
         )
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        fit(axes, "x", plain_metric(listed[0]))
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
         caption = (
             f"{short_name(env)}: means over the tiers that each plan trains on. A long line is memorisation."

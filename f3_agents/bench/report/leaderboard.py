@@ -10,7 +10,8 @@ from f3_agents.bench.scoring.table import HELD_OUT
 from f3_agents.contract.agents.tracks import TRACKS
 from f3_agents.contract.storage.records import PASSES, Totals
 from f3_agents.stats.seeds import Runs, surely_better
-from f3_envs.game import heading
+from f3_agents.stats.units import signed
+from f3_envs.game import Metric, heading
 from f3_envs.registry import short_name
 
 
@@ -41,6 +42,11 @@ def completed(totals: Totals) -> str:
     return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
 
 
+def plain_metric(group: SeedGroup) -> Metric:
+    """What these tables show first: completion, unless the task has no goal."""
+    return "return" if group.game.headline == "return" else "completion"
+
+
 def deathless(group: SeedGroup) -> Shaded | None:
     """None in a game that counts no deaths."""
     count, played = (sum(sum(run[key]) for run in group.scores(HELD_OUT)) for key in ("deathless", "played"))
@@ -55,12 +61,18 @@ def conditions(group: SeedGroup) -> str:
 def _board(title: str, groups: list[SeedGroup]) -> Table:
     tiers, rows = tiers_of(groups, HELD_OUT), []
     has_deaths, detail = deathless(groups[0]) is not None, groups[0].game.detail
+    by_return = plain_metric(groups[0]) == "return"
     for group in sorted(groups, key=lambda group: (group.is_baseline, TRACKS.index(group.track))):
         clean = group.totals(HELD_OUT)
         last = deathless(group) or score_cell(detail, clean.of(detail))
         warning = "\nno better than blind play" if beats_blind_play(group, groups) is False else ""
         seeds = f"\n{in_seeds(len(_held_out(group)))}"
-        cells = [completed(group.totals(HELD_OUT, kind, tier)) for kind in PASSES for tier in tiers]
+        cells = [
+            completed(clean),
+            *(completed(group.totals(HELD_OUT, k, tier)) for k in PASSES for tier in tiers),
+        ]
+        if by_return:
+            cells = [score_cell("return", group.totals(HELD_OUT, "sticky").mean_return)]
         track = "every" if group.is_baseline else group.track
         rows.append(
             [
@@ -68,16 +80,14 @@ def _board(title: str, groups: list[SeedGroup]) -> Table:
                 track,
                 group.plan + seeds,
                 last,
-                completed(clean),
                 *cells,
                 conditions(group),
             ]
         )
-    by_tier = [f"{tier}\n{kind}" for kind in PASSES for tier in tiers]
+    by_tier = ["Completed\nclean", *(f"{tier}\n{kind}" for kind in PASSES for tier in tiers)]
+    by_tier = ["Return\nsticky"] if by_return else by_tier
     last_name = "Deathless\nclean" if has_deaths else f"{heading(detail)}\nclean"
-    return Table(
-        title, ["Agent", "Track", "Plan", last_name, "Completed\nclean", *by_tier, "Conditions"], rows
-    )
+    return Table(title, ["Agent", "Track", "Plan", last_name, *by_tier, "Conditions"], rows)
 
 
 def leaderboard(groups: Sequence[SeedGroup]) -> Section:
@@ -85,7 +95,7 @@ def leaderboard(groups: Sequence[SeedGroup]) -> Section:
         "leaderboard",
         "Unseen worlds",
         "Episodes completed on worlds that the policy never trained or was selected on, as a share and a count over "
-        "all seeds. The tier novel is a shift, and no total has it. "
+        "all seeds, or their return where that is the headline. The tier novel is a shift, and no total has it. "
         "Agents are ranked by headline score, within their track. In the sticky pass the last action "
         "repeats a quarter of the time. An agent is no better than blind play unless its gain in that score over "
         "each baseline passes a one-sided test at 5%, across worlds and seeds.",
@@ -110,18 +120,21 @@ def ranked_by_env(groups: Sequence[SeedGroup]) -> list[SeedGroup]:
 
 
 def gaps(group: SeedGroup) -> dict[str, tuple[float | None, float | None, float | None]]:
-    """For each tier that it trained on: completion on training, validation and unseen worlds."""
+    """For each tier that it trained on: its `plain_metric` on training, validation and unseen worlds."""
     found = {}
     for tier in tiers_of([group], "train"):
         train, validation, unseen = (
-            group.totals(part, tier=tier).completion for part in ("train", "validation", HELD_OUT)
+            group.totals(part, tier=tier).of(plain_metric(group))
+            for part in ("train", "validation", HELD_OUT)
         )
         found[tier] = train, validation, unseen
     return found
 
 
-def _points(train: float | None, unseen: float | None) -> str:
-    return "-" if train is None or unseen is None else f"{round(100 * (train - unseen)):+d}"
+def _gap(metric: Metric, train: float | None, unseen: float | None) -> str:
+    if train is None or unseen is None:
+        return "-"
+    return signed(metric, train - unseen) if metric == "return" else f"{round(100 * (train - unseen)):+d}"
 
 
 def _returns(group: SeedGroup, tier: str) -> str:
@@ -136,14 +149,15 @@ def held_out_name(groups: Sequence[SeedGroup]) -> str:
 def gap_tables(groups: Sequence[SeedGroup]) -> list[Table]:
     tables = []
     for env, listed in by_env(groups).items():
-        with_return = listed[0].game.detail == "return"
+        metric = plain_metric(listed[0])
+        with_return = listed[0].game.detail == "return" != metric
         rows = [
             [
                 group.label,
                 group.plan,
                 tier,
-                *map(percent, shares),
-                _points(shares[0], shares[2]),
+                *(score_cell(metric, share) for share in shares),
+                _gap(metric, shares[0], shares[2]),
                 *([_returns(group, tier)] if with_return else []),
                 "" if number else conditions(group),
             ]
@@ -157,7 +171,7 @@ def gap_tables(groups: Sequence[SeedGroup]) -> list[Table]:
             "Training",
             "Validation",
             held_out_name(listed).title(),
-            "Gap\npoints",
+            "Gap\nin return" if metric == "return" else "Gap\npoints",
         ]
         header += ["Return\ntraining, unseen", "Conditions"] if with_return else ["Conditions"]
         tables += [Table(short_name(env), header, rows, folded=len(rows) > 20)] if rows else []

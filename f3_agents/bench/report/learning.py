@@ -1,20 +1,20 @@
 """What training gained: the gain rule, and the learning curves."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median
+from statistics import fmean, median, stdev
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter
 
 from f3_agents.bench.comparing.groups import SeedGroup, by_env
-from f3_agents.bench.report.document import Picture, Section, Table, percent
-from f3_agents.bench.report.plots import LOOK, Style, fitted, picture
+from f3_agents.bench.report.document import Picture, Section, Table, percent, score_cell
+from f3_agents.bench.report.plots import LOOK, Style, fit, picture
 from f3_agents.bench.running.jobs import env_folder
 from f3_agents.bench.scoring.runs import ScoredRun
 from f3_agents.contract.training.selection import EPISODES
-from f3_agents.stats.aggregates import Stage, gain_is_clear, meets_gain_rule
+from f3_agents.stats.aggregates import Stage, gain_is_clear, meets_gain_rule, return_gain_is_clear
 from f3_envs.arrays import Array
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
@@ -25,15 +25,34 @@ def _stages(group: SeedGroup) -> list[list[Stage]]:
     return [[Stage(totals.completed, totals.progress or 0.0) for totals in stage] for stage in stages]
 
 
+def _returns(group: SeedGroup) -> list[list[float]]:
+    stages = zip(*((run.result.initial_validation, run.result.validation) for run in group.runs), strict=True)
+    return [[totals.mean_return or 0.0 for totals in stage] for stage in stages]
+
+
+def was_watched(group: SeedGroup) -> bool:
+    """An imported policy has no curve."""
+    return all(run.result.curve for run in group.runs)
+
+
 def gained(group: SeedGroup) -> bool:
+    if group.game.headline == "return":
+        initial, selected = map(median, _returns(group))
+        return selected > initial
     return meets_gain_rule(*_stages(group))
 
 
 def gained_clearly(group: SeedGroup) -> bool:
     (initial, selected), result = _stages(group), group.runs[0].result
-    return gained(group) and gain_is_clear(
-        initial, selected, result.validation.played, result.boundaries, EPISODES
-    )
+    if not gained(group):
+        return False
+    if group.game.headline != "return":
+        return gain_is_clear(initial, selected, result.validation.played, result.boundaries, EPISODES)
+    returns = [(run.scores("validation") or run.scores("train"))["return"] for run in group.runs]
+    if min(map(len, returns)) < 2:
+        return False
+    errors = [stdev(own) / len(own) ** 0.5 for own in returns]
+    return return_gain_is_clear(np.diff(_returns(group), axis=0)[0].tolist(), errors, result.boundaries)
 
 
 def _gain_tables(groups: Sequence[SeedGroup]) -> list[Table]:
@@ -45,17 +64,27 @@ def _gain_tables(groups: Sequence[SeedGroup]) -> list[Table]:
             group.label,
             f"{group.plan}\n{judged.label}",
             f"{initial[0]:g} to {selected[0]:g} of {judged.played}",
-            f"{percent(initial[1])} to {percent(selected[1])}",
+            " to ".join(score_cell("return", median(stage)) for stage in _returns(group))
+            if group.game.detail == "return"
+            else f"{percent(initial[1])} to {percent(selected[1])}",
             f"{median(run.result.selected_at for run in group.runs):,.0f}"
             + (f"\nuntrained in {count} of {len(group.runs)}" if count else ""),
-            percent(curve_area(group)),
+            score_cell(group.game.headline, curve_area(group)),
             "met" if gained_clearly(group) else "met\nbut within noise" if gained(group) else "not met",
         ]
 
-    header = ["Agent", "Plan", "Completions", "Progress", "Selected at step", "Curve's area", "Gain rule"]
+    def header(group: SeedGroup) -> list[str]:
+        second = "Return" if group.game.detail == "return" else "Progress"
+        return ["Agent", "Plan", "Completions", second, "Selected at step", "Curve's area", "Gain rule"]
+
     learners = by_env([group for group in groups if not group.is_baseline])
     return [
-        Table(f"{short_name(env)}: initial to selected policy", header, [row(g) for g in listed], folded=True)
+        Table(
+            f"{short_name(env)}: initial to selected policy",
+            header(listed[0]),
+            [*map(row, listed)],
+            folded=True,
+        )
         for env, listed in learners.items()
     ]
 
@@ -80,7 +109,10 @@ def curve_area(group: SeedGroup) -> float:
 
 @matplotlib.rc_context(LOOK)
 def _curves(shown: Sequence[SeedGroup], styles: Mapping[str, Style]) -> Figure:
-    labels = [g.label if g.is_baseline else f"{g.label}, area {percent(curve_area(g))}" for g in shown]
+    metric = shown[0].game.headline
+    labels = [
+        g.label if g.is_baseline else f"{g.label}, area {score_cell(metric, curve_area(g))}" for g in shown
+    ]
     figure = Figure((4.4 + 0.065 * max(map(len, labels)), max(3.3, 0.2 * len(labels))), layout="constrained")
     axes, lines, first = figure.subplots(), [], shown[0]
     last = max(run.result.steps_used for group in shown for run in group.runs)
@@ -100,14 +132,13 @@ def _curves(shown: Sequence[SeedGroup], styles: Mapping[str, Style]) -> Figure:
         )
         axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
     axes.set(
-        ylim=fitted(*axes.dataLim.intervaly),
         title=f"{short_name(first.env)}, {first.plan}",
         xlabel="training steps",
     )
     axes.set_ylabel(f"{METRIC_NAMES[first.game.headline]} ({first.runs[0].result.validation.label})")
     axes.locator_params("x", nbins=5)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    fit(axes, "y", metric)
     figure.legend(lines, labels, loc="outside right center", frameon=False)
     return figure
 
@@ -126,11 +157,13 @@ def _curve_pictures(groups: Sequence[SeedGroup], styles: Mapping[str, Style]) ->
 
 
 def learning(groups: Sequence[SeedGroup], styles: Mapping[str, Style]) -> Section:
+    groups = list(filter(was_watched, groups))
     return Section(
         "learning",
         "Learning",
         "The gain rule compares medians over seeds, on the selection episodes: the selected policy has more "
-        "completions than the initial one, or as many and at least 5 points more progress. The best of "
+        "completions than the initial one, or as many and at least 5 points more progress, or where return is the "
+        "headline, more of that. The best of "
         "several equal candidates often meets it, so a gain that luck could explain is marked as within noise.",
         _gain_tables(groups),
         _curve_pictures(groups, styles),

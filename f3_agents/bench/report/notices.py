@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from f3_agents.bench.comparing.groups import SeedGroup, by_env
 from f3_agents.bench.comparing.profiles import Profile
 from f3_agents.bench.scoring.runs import UNTRAINED, LeftOut
-from f3_agents.bench.scoring.table import HELD_OUT
+from f3_agents.bench.scoring.table import HELD_OUT, PRESUMED
 from f3_envs.registry import short_name
 
 
 def _caveats(group: SeedGroup) -> Iterator[str]:
     first = group.runs[0]
-    yield from first.table.notices if first.table else ()
+    told = (PRESUMED, group.game.doubt)  # in its profile's notes
+    yield from (text for text in (first.table.notices if first.table else ()) if text not in told)
     limit = first.result.env_args.get("time_limit") or group.game.time_limit
     if count := sum(reference > limit for reference in first.scores(HELD_OUT)["reference"]):
         yield f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
@@ -25,6 +26,9 @@ def notices_about(
 ) -> list[str]:
     found = [run.notice for run in left_out] + [note for profile in profiles for note in profile.notes]
     for env, listed in by_env(groups).items():
+        found += [
+            f"{short_name(env)}: {g.game.headline_reason}" for g in listed[:1] if g.game.headline_reason
+        ]
         if len({group.held_out_content for group in listed if group.held_out_score is not None}) > 1:
             found.append(
                 f"Not all agents on {env} were scored on the same worlds and options: they are ranked apart."

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from f3_agents.bench.comparing.comparison import Comparison, mean_score, points
+from f3_agents.bench.comparing.comparison import Comparison
 from f3_agents.bench.comparing.profiles import lacking
 from f3_agents.bench.report import formats
+from f3_agents.bench.report.curves import curve_figure
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.latex import as_latex
 from f3_agents.bench.report.plots import profile_figure, saved, styles_for
 from f3_agents.contract.storage.files import write_atomically, write_table
+from f3_agents.stats.units import shown, signed
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
 
@@ -22,50 +24,55 @@ def _by_test(comparison: Comparison) -> Table:
     plans, rows = Counter(panel.env for panel in comparison.panels), []
     for row, counted in comparison.counted_rows:
         game = f"{short_name(row.env)}{f', {row.plan}' if plans[row.env] > 1 else ''} ({METRIC_NAMES[row.metric]})"
-        a, b = (f"{score:.1%}{' *' * (key in row.trained_on)}" for key, score in (("a", row.a), ("b", row.b)))
+        a, b = (
+            shown(row.metric, score) + " *" * (key in row.trained_on)
+            for key, score in (("a", row.a), ("b", row.b))
+        )
         test = row.test if counted else f"({row.test})"
-        rows.append([game, test, a, b, points(row.difference), f"{points(row.low)} to {points(row.high)}"])
-    title = "Differences are in points. A test in brackets does not count in the verdict."
+        value, low, high = (signed(row.metric, end) for end in (row.difference, row.low, row.high))
+        rows.append([game, test, a, b, value, f"{low} to {high}"])
+    units = dict.fromkeys(
+        "the env's own units" if row.metric == "return" else "points" for row in comparison.rows
+    )
+    title = f"Differences are in {', or '.join(units)}. A test in brackets does not count in the verdict."
     title += " * marks a shift that the agent trained on." * any(row.trained_on for row in comparison.rows)
     header = ["Game", "Test", comparison.a, comparison.b, "Difference", "95% interval"]
     return Table(title + _ONE_SEED * (comparison.seeds < 2), header, rows, keys=2)
 
 
+def _difference(comparison: Comparison) -> str:
+    value, low, high = (signed(comparison.unit, end) for end in comparison.estimate)
+    return f"{value}\n{low} to {high}" if comparison.counted else "-"
+
+
 def _by_method(comparisons: Sequence[Comparison]) -> Table:
     first, rows = comparisons[0], []
-    games = {panel.env: METRIC_NAMES[panel.profiles[0].metric] for panel in first.counted}
+    games = {panel.env: [own for own in first.counted if own.env == panel.env] for panel in first.counted}
     for side, profile in enumerate(first.panels[0].profiles):
-        scores = [
-            fmean(
-                fmean(mean_score(p.tests[name][side]) for name in p.counted)
-                for p in first.counted
-                if p.env == env
-            )
-            for env in games
-        ]
-        rows.append(
-            [profile.label, *(f"{score:.1%}" for score in scores), f"{fmean(scores):.1%}" if scores else "-"]
-        )
-    for row, comparison in zip(rows, comparisons, strict=False):
-        value, low, high = map(points, comparison.estimate)
-        row.append(f"{value}\n{low} to {high}" if games else "-")
-    rows[-1].append("")
+        row, scaled = [profile.label], []
+        for panels in games.values():
+            low, high = (first.scaled and panels[0].scale) or (0, 1)
+            row.append(shown(panels[0].metric, score := fmean(panel.mean(side) for panel in panels)))
+            scaled.append((score - low) / (high - low))
+        row += [] if first.by_env else [shown(first.unit, fmean(scaled) if scaled else None)]
+        parts = (comparisons[side].by_env or [comparisons[side]]) if side < len(comparisons) else []
+        rows.append(row + ([*map(_difference, parts)] or [""] * (len(first.by_env) or 1)))
     tests = ", ".join(dict.fromkeys(name for panel in first.counted for name in panel.counted))
     metrics = " and ".join(
-        f"{metric} on {', '.join(short_name(env) for env in games if games[env] == metric)}"
-        for metric in dict.fromkeys(games.values())
+        f"{METRIC_NAMES[metric]} on {', '.join(short_name(env) for env in games if games[env][0].metric == metric)}"
+        for metric in dict.fromkeys(panel.metric for panel in first.counted)
     )
+    unit = "each env's own units" if first.by_env or first.unit == "return" else "points"
     title = (
-        f"Mean scores on the tests that count ({tests or 'none'}), and the difference from {first.b} in points. "
-        f"Its 95% interval is corrected for {first.among} comparisons.{f' Scores are {metrics}.' * bool(games)}"
+        f"Mean scores on the tests that count ({tests or 'none'}), and the difference from {first.b} in {unit}. "
+        f"Its 95% interval is corrected for {(first.by_env or [first])[0].among} comparisons."
+        + f" Scores are {metrics}." * bool(games)
+        + " The mean scales returns from random play to the env's threshold."
+        * (first.scaled and not first.by_env)
     )
-    header = [
-        "Method",
-        *map(short_name, games),
-        "Mean",
-        "Difference",
-    ]
-    return Table(title + _ONE_SEED * any(comparison.seeds < 2 for comparison in comparisons), header, rows)
+    last = [f"Difference\n{short_name(env)}" for env in games] if first.by_env else ["Mean", "Difference"]
+    title += _ONE_SEED * any(comparison.seeds < 2 for comparison in comparisons)
+    return Table(title, ["Method", *map(short_name, games), *last], rows)
 
 
 def comparison_table(comparisons: Sequence[Comparison]) -> Table:
@@ -88,6 +95,11 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> None:
     write_atomically(out / "comparison.md", formats.markdown_with_notes(table, notes).encode())
     write_atomically(out / "comparison.tex", as_latex(table, notes).encode())
     write_table(out / "comparison.csv", formats.as_csv(list(rows[0]), rows))
-    figure = profile_figure(panels, styles_for(profile.label for profile in panels[0]))
-    for kind in ("svg", "pdf"):
-        write_atomically(out / f"comparison.{kind}", saved(figure, kind))
+    styles = styles_for(profile.label for profile in panels[0])
+    for name, figure in (
+        ("comparison", profile_figure(panels, styles)),
+        ("curves", curve_figure(panels, styles)),
+    ):
+        if figure:
+            for kind in ("svg", "pdf"):
+                write_atomically(out / f"{name}.{kind}", saved(figure, kind))

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from f3_agents.bench.comparing.profiles import Profile, lacking
 from f3_agents.bench.report.document import Picture
-from f3_envs.game import METRIC_NAMES
+from f3_envs.game import METRIC_NAMES, Metric
 from f3_envs.registry import short_name
 
 LOOK: Any = {
@@ -68,11 +68,14 @@ def picture(figure: Figure, name: str, caption: str) -> Picture:
     return Picture(f"{name}.png", caption, saved(figure), saved(figure, "svg"))
 
 
-def fitted(low: float, high: float) -> tuple[float, float]:
-    """An axis for shares: it takes in the data, and at least five points."""
-    top = min(max(high, low + 0.05), 1)
-    bottom = 0 if low < top / 2 else min(low, top - 0.05)
-    return bottom - 0.04 * (top - bottom), top + 0.04 * (top - bottom)
+def fit(axes: Any, side: str, metric: Metric) -> None:
+    """Make the "x" or "y" axis one of scores. For shares it takes in the data, and at least five points."""
+    if metric != "return":
+        low, high = getattr(axes.dataLim, f"interval{side}")
+        top = min(max(high, low + 0.05), 1)
+        bottom = 0 if low < top / 2 else min(low, top - 0.05)
+        axes.set(**{f"{side}lim": (bottom - 0.04 * (top - bottom), top + 0.04 * (top - bottom))})
+        getattr(axes, f"{side}axis").set_major_formatter(PercentFormatter(1))
 
 
 def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, Style], title: str) -> None:
@@ -82,19 +85,18 @@ def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, 
     for number, profile in enumerate(profiles):
         offset, (colour, marker, _) = 0.8 * ((number + 0.5) / len(profiles) - 0.5), styles[profile.label]
         for name, test in profile.tests.items():
-            (value, low, high), y = test.estimate, tests.index(name) + offset
+            (value, low, high), y = test.estimate(profile.metric), tests.index(name) + offset
             fill = "white" if test.trained_on else colour
             axes.plot([low, high], [y, y], color=colour, linewidth=1.2)
             axes.plot(value, y, marker, color=colour, markerfacecolor=fill, markersize=5, clip_on=False)
     axes.set_yticks(range(len(tests)), tests)
-    axes.set_xlim(fitted(*axes.dataLim.intervalx))
+    fit(axes, "x", profiles[0].metric)
     axes.set(
         ylim=(len(tests) - 0.5, -0.5),
         title=title,
         xlabel=METRIC_NAMES[profiles[0].metric],
     )
     axes.tick_params(left=False)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.locator_params("x", nbins=5)
 
 

@@ -16,11 +16,12 @@ from f3_agents.bench.scoring.scores import Scoring
 from f3_agents.contract.agents.loading import agent_class, agent_name, make_agent
 from f3_agents.contract.agents.registry import AGENTS
 from f3_agents.contract.agents.settings import plain, settings_in_words
+from f3_agents.contract.evaluation.options import merged_env_args
 from f3_agents.contract.evaluation.shifts import ShiftSpec, own_shift
 from f3_agents.contract.storage.records import NamedPlan
 from f3_agents.contract.training.preparation import BOUNDARIES, BUDGET
 from f3_envs.errors import F3Error, unknown
-from f3_envs.game import Game
+from f3_envs.game import Game, shifts_along
 from f3_envs.registry import GAMES, env_id_of, load_game
 from f3_envs.seeds import derive_seed
 from f3_envs.sources import PROJECT, located
@@ -76,6 +77,7 @@ class _PlanEntry(_Table):
 
 class _ShiftEntry(_Table):
     env_args: dict[str, Any] = {}
+    curve: dict[str, Any] = {}  # one more option, with a list of values
     worlds: OneOrMore[str] | None = None
     envs: OneOrMore[str] | None = None  # by default, all the suite's
 
@@ -199,10 +201,14 @@ def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, ShiftSpec]:
     found = {}
     for name, entry in suite.shifts.items():
         with _under(f"shifts.{name}"):
-            if entry.envs is None or any(load_game(located(env, folder)) is game for env in entry.envs):
-                found[name] = own_shift(
-                    game, name, plain(entry.env_args), _worlds(game, entry.worlds, folder)
-                )
+            if entry.envs is None or env_id_of(game) in (
+                env_id_of(load_game(located(e, folder))) for e in entry.envs
+            ):
+                for point, shift in shifts_along(name, plain(entry.curve)).items():
+                    shift = shift._replace(
+                        env_args=merged_env_args(game, plain(entry.env_args), shift.env_args)
+                    )
+                    found[point] = own_shift(game, point, shift, _worlds(game, entry.worlds, folder))
     return found
 
 
@@ -231,7 +237,7 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
     for seed, (env_id, source), entry in itertools.product(
         dict.fromkeys(itertools.chain(*seeds)), zip(envs, sources, strict=True), suite.plans
     ):
-        game = load_game(source)
+        game = load_game(source).under(plain(suite.env_args))
         with _under("plans"):
             plan = _plan(entry, game, folder, seed)
         with _under("worlds"):

@@ -1,12 +1,13 @@
 """Bringing the scores of earlier releases to today's keys, as they load."""
 
 import functools
+import itertools
 import json
 from typing import Any
 
-from f3_agents.contract.evaluation.episodes import Episode, with_twins
+from f3_agents.contract.evaluation.episodes import Episode, wins_earn_less, with_twins
 from f3_agents.contract.evaluation.samples import known_worlds, recorded_worlds
-from f3_agents.contract.storage.records import Result
+from f3_agents.contract.storage.records import GameFacts, Result
 from f3_envs.registry import load_game
 from f3_envs.worlds.plans import WorldPlan
 from f3_envs.worlds.twins import twins_among
@@ -37,6 +38,21 @@ def _from_first_release(saved: dict[str, Any], result: Result) -> dict[str, Any]
     return saved | {"episodes": episodes, "train_sample": list(sample)}
 
 
+def _with_headline(game: GameFacts | None, played: list[Episode]) -> dict[str, Any] | None:
+    """Version 0.2 ranked every outside env by completion. That stands where these episodes show a goal."""
+    if game is None or game.detail != "return":
+        return None
+    won, lost = ([e for e in played if e.completed is outcome] for outcome in (True, False))
+    pays_to_last = len({e.steps for e in won}) > 1 and all(
+        a.total_reward < b.total_reward
+        for a, b in itertools.pairwise(sorted({e.steps: e for e in won}.values(), key=lambda e: e.steps))
+    )
+    is_goal = not (pays_to_last or wins_earn_less(played) if won else any(e.total_reward for e in lost))
+    metric = "completion" if is_goal else "return"
+    reason = f"The headline is {metric}, going by the episodes that version 0.2 scored; `f3 score --env` asks the env."
+    return game.replace(headline=metric, headline_reason=reason).to_dict()
+
+
 def current_scores(saved: dict[str, Any], result: Result) -> dict[str, Any]:
     if "due" in saved:
         return saved
@@ -53,4 +69,5 @@ def current_scores(saved: dict[str, Any], result: Result) -> dict[str, Any]:
         "due": _STANDARD_SHIFTS if saved.get("shifts") else [],
         "env_args": {key: value for key, value in result.env_args.items() if key not in _NOT_THE_TASK},
         "aids": [],
+        "game": _with_headline(result.game, [e for own in saved["episodes"].values() for e in own]),
     }

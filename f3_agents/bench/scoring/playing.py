@@ -7,12 +7,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f3_agents.bench.scoring.schedule import Part, Schedule, lacking_shifts, wanted_shifts
-from f3_agents.bench.scoring.scores import SCORES_FORMAT, Replay, Scores, Scoring
+from f3_agents.bench.scoring.scores import SCORES_FORMAT, SHIFT_GROUP, Replay, Scores, Scoring
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.options import without_interface
 from f3_agents.contract.evaluation.subject import Subject
+from f3_agents.contract.evaluation.worldscores import summarise
+from f3_agents.contract.storage.exposure import Exposure
+from f3_agents.contract.storage.records import GameFacts
+from f3_agents.zoo.baselines.random_play import UniformPolicy
 from f3_envs.sources import PROJECT
 from f3_envs.worlds.sets import WorldSet
+
+RANDOM_WORLDS = 30
 
 
 def _commit() -> str | None:
@@ -35,6 +41,20 @@ def _replays(schedule: Schedule) -> list[Replay]:
     return [Replay(**{key: getattr(episode, key) for key in Replay.model_fields}) for episode in played]
 
 
+def _facts(schedule: Schedule, earlier: GameFacts | None) -> GameFacts:
+    """With the return of random play, where that and a threshold give a scale."""
+    subject = schedule.subject
+    facts = GameFacts.of(subject.game).replace(random_return=earlier and earlier.random_return)
+    if facts.headline != "return" or facts.reward_threshold is None or facts.random_return is not None:
+        return facts
+    count = min(RANDOM_WORLDS, subject.game.world_count("train") or RANDOM_WORLDS)
+    worlds = WorldSet(subject.game, f"train/0..{count - 1}")
+    player = Subject(UniformPolicy(masked=True), subject.game, subject.env_args, Exposure(), None)
+    return facts.replace(
+        random_return=summarise(player.play(worlds, RANDOM_WORLDS // count, 0, "random")).mean_return
+    )
+
+
 def scored(
     subject: Subject, label: str, seed: int, scoring: Scoring, earlier: Scores | None = None
 ) -> Scores:
@@ -55,16 +75,28 @@ def scored(
         env_args=without_interface(subject.game, subject.env_args),
         aids=[],
     )
-    shifts, parts = dict(scores.shifts), [] if earlier else schedule.group_parts()
-    for name, shift in lacking_shifts(subject.game, scoring, earlier).items():
-        shifts[name], more = schedule.shift_parts(name, shift)
-        parts += more
-    episodes = {**scores.episodes, **{(part.group, part.kind): schedule.play(part) for part in parts}}
+    wanted, episodes = wanted_shifts(subject.game, scoring), dict(scores.episodes)
+    shifts = {name: shift for name, shift in scores.shifts.items() if name in wanted or not shift.curve}
+    for name in scores.shifts.keys() - shifts.keys():  # a point that its curve no longer has
+        episodes.pop((SHIFT_GROUP + name, "clean"), None)
+    due = {
+        name: schedule.shift_parts(name, s)
+        for name, s in lacking_shifts(subject.game, scoring, earlier).items()
+    }
+    episodes |= {
+        (part.group, part.kind): schedule.play(part) for part in ([] if earlier else schedule.group_parts())
+    }
+    for name, (shift, parts) in due.items():
+        shifts[name] = shift
+        for part in parts:
+            episodes[part.group, part.kind] = played = schedule.play(part, record=bool(part.env_args))
+            shifts[name] = shift.replace(inert=schedule.is_inert(name, part, played))
     return scores.replace(
         scoring=scoring,
         episodes={part: played for part, played in episodes.items() if played},
         shifts=shifts,
         due=list(subject.game.shifts),
+        game=None if subject.game.detail != "return" else _facts(schedule, scores.game),
         aids=sorted({*scores.aids, *subject.aids}),
         cpu_seconds=round(scores.cpu_seconds + time.process_time() - start, 2),
     )
@@ -104,7 +136,11 @@ def differences_from(scores: Scores, subject: Subject, seed: int) -> Iterator[st
         elif name in (*scores.due, *scores.scoring.shifts):
             yield f"The shift {name} is missing. `f3 score` adds it"
     for part in parts:
-        key = part.group, part.kind
-        yield from _differing(", ".join(key), recorded.pop(key, []), schedule.play(part))
+        key, name = (part.group, part.kind), part.group.removeprefix(SHIFT_GROUP)
+        was_inert = part.group != name and scores.shifts[name].inert
+        again = schedule.play(part, record=was_inert)
+        yield from _differing(", ".join(key), recorded.pop(key, []), again)
+        if was_inert and not schedule.is_inert(name, part, again):
+            yield f"The shift {name} is recorded as changing nothing, and it does"
     for key, played_too in recorded.items():
         yield from _differing(", ".join(key), played_too, [])

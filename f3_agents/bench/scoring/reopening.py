@@ -45,6 +45,7 @@ def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None) -
     subject = make_subject(
         policy_file(run) or run.folder / POLICY_FILE,
         None if result.env in GAMES else env,
+        {key: value for key, value in result.env_args.items() if key == "threads"},
         agent=agent if needs_agent(result) else None,
     )
     if subject.trained is None or subject.trained.weights_sha256 != result.weights_sha256:

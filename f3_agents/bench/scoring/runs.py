@@ -1,7 +1,6 @@
 """Finding the runs in folders, and naming those that cannot be used."""
 
 import contextlib
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,10 +34,6 @@ class SavedRun(NamedTuple):
     scores: Scores | None
 
 
-def _game(result: Result) -> GameFacts:
-    return result.game or GameFacts.of(load_game(result.env))
-
-
 @dataclass(frozen=True, eq=False)
 class ScoredRun:
     file: Path  # its result, or its archive
@@ -46,6 +41,7 @@ class ScoredRun:
     result: Result
     conditions: Conditions  # in testing too
     table: ScoreTable | None  # None until it is scored
+    game: GameFacts
 
     @classmethod
     def of(cls, file: Path, saved: SavedRun) -> Self:
@@ -53,8 +49,10 @@ class ScoredRun:
         conditions = result.conditions.with_aids(scores.aids if scores else ())
         if result.selected_untrained:
             conditions = conditions.replace(departures=[*conditions.departures, UNTRAINED])
-        table = ScoreTable(scores, conditions, _game(result).time_limit) if scores else None
-        return cls(file, folder, result, conditions, table)
+        game = result.game or GameFacts.of(load_game(result.env))
+        game = scores.game.replace(behaviour=game.behaviour) if scores and scores.game else game
+        table = ScoreTable(scores, conditions, game.time_limit) if scores else None
+        return cls(file, folder, result, conditions, table, game)
 
     @property
     def seed(self) -> int:
@@ -68,10 +66,6 @@ class ScoredRun:
     @property
     def label(self) -> str:
         return self.result.label or (self.table.record.label if self.table else self.result.agent)
-
-    @functools.cached_property
-    def game(self) -> GameFacts:
-        return _game(self.result)
 
     @property
     def tested(self) -> bool:

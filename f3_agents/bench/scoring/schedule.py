@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from f3_agents.bench.scoring.scores import SHIFT_GROUP, PlayedShift, Scores, Scoring
+from f3_agents.contract.evaluation.behaviour import go_alike
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.options import merged_env_args
-from f3_agents.contract.evaluation.shifts import STICKY, ShiftSpec, shift_worlds, standard_shifts
+from f3_agents.contract.evaluation.shifts import (
+    SAMPLE_PER_TIER,
+    STICKY,
+    ShiftSpec,
+    require_same_spaces,
+    shift_worlds,
+    standard_shifts,
+)
 from f3_agents.contract.evaluation.subject import Subject
 from f3_agents.contract.storage.records import PASSES
 from f3_envs.game import NOVEL_TIER, Game
@@ -59,6 +67,9 @@ class Schedule:
     @functools.cached_property
     def groups(self) -> dict[str, WorldSet]:
         game, plan, sample = self.subject.game, self.subject.plan(), self.train_sample
+        given = self.subject.conditions
+        if given and not given.metered and not self.subject.exposure.trained.names:
+            sample = ()
         groups = {
             "train": self.subject.trained_sample() if sample is None else WorldSet(game, sample, plan.levels),
             "validation": plan.worlds(game, "validation"),
@@ -87,13 +98,22 @@ class Schedule:
             env_args=shift.env_args,
             worlds=shift.worlds,
             levels=shift.levels,
+            curve=shift.curve,
             left_out=0,
             trained_on=conditions is not None and shift.was_trained_on(conditions),
         )
         if name == STICKY or (name == NOVEL_TIER and set(shift.worlds) <= set(held_out.names)):
             return played, []
-        worlds, left_out = shift_worlds(shift, held_out, self.subject.env_args)
+        game, options = self.subject.game, self.subject.env_args
+        if not game.compiled:
+            require_same_spaces(game, name, options, shift.env_args)
+            held_out = held_out if len(held_out) else self.groups["validation"]
+        worlds, left_out = shift_worlds(shift, held_out, options)
         count = self.scoring.episodes if shift.worlds and len(worlds) < MANY_WORLDS else 1
+        if (
+            game.world_count("test") is not None
+        ):  # a short list of levels, whose episodes differ by their seeds
+            count = max(count, SAMPLE_PER_TIER // max(len(worlds), 1))
         return played.replace(left_out=left_out), [
             Part(SHIFT_GROUP + name, "clean", worlds, count, shift.env_args)
         ]
@@ -105,3 +125,10 @@ class Schedule:
         )
         stream = f"{part.group}/{part.kind}"
         return subject.play(part.worlds, part.episodes, self.seed, stream, record=record, **options)
+
+    def is_inert(self, name: str, part: Part, played: Sequence[Episode]) -> bool:
+        """Whether a shift's recorded episodes would have gone the same without it. Our games' own all have effect."""
+        game, options = self.subject.game, self.subject.env_args
+        if not (played and part.env_args) or (game.compiled and name in game.shifts):
+            return False
+        return go_alike(part.worlds, played, game, options, merged_env_args(game, options, part.env_args))

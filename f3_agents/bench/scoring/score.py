@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from f3_agents.bench.scoring.files import load_scores, save_scores
 from f3_agents.bench.scoring.playing import differences_from, scored
@@ -26,14 +26,15 @@ from f3_agents.bench.scoring.runs import (
 from f3_agents.bench.scoring.schedule import lacking_shifts, wanted_shifts
 from f3_agents.bench.scoring.scores import Scoring
 from f3_agents.contract.agents.loading import AgentSource, agent_class
-from f3_agents.contract.evaluation.shifts import TRAINED, TUNING, UNSEEN, ShiftSpec, own_shift
+from f3_agents.contract.agents.settings import plain
+from f3_agents.contract.evaluation.shifts import TRAINED, TUNING, UNSEEN, ShiftSpec, own_shift, sibling_shift
 from f3_agents.contract.storage.bundle import Bundle
 from f3_agents.contract.storage.folder import RESULT_FILE, RunFolder
 from f3_agents.contract.storage.policyfile import POLICY_FILE
 from f3_agents.contract.training.preparation import checked_label
 from f3_envs.errors import F3Error
-from f3_envs.game import Game
-from f3_envs.registry import GAMES, GameSource, load_game
+from f3_envs.game import Game, Shift, shifts_along
+from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
 from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX
 from f3_envs.worlds.sets import WorldSet
@@ -74,14 +75,14 @@ def _files_of(shift: ShiftSpec) -> set[Path]:
     return {Path(split_file_name(name)[0]).expanduser().resolve() for name in shift.levels}
 
 
-def _with_shifts(scoring: Scoring, game: Game, given: Sequence[str]) -> Scoring:
+def _with_worlds(scoring: Scoring, game: Game, given: Sequence[str]) -> Scoring:
     """A name that is taken passes only to the same levels, or to a later state of the same file."""
     shifts, choices = (
         dict(scoring.shifts),
         list({tuple(_names_for(worlds)): worlds for worlds in given}.items()),
     )
     for names, worlds in choices:
-        shift = own_shift(game, names[-1], {}, WorldSet(game, worlds))
+        shift = own_shift(game, names[-1], Shift(), WorldSet(game, worlds))
         taken = {
             TRAINED,
             UNSEEN,
@@ -99,7 +100,27 @@ def _with_shifts(scoring: Scoring, game: Game, given: Sequence[str]) -> Scoring:
         shifts[name] = shift
         if name not in wanted_shifts(game, scoring.replace(shifts=shifts)):
             raise F3Error(f"{worlds} are test worlds, and this run was made with `test = false`.")
-    return scoring.replace(shifts=shifts) if shifts else scoring
+    return scoring.replace(shifts=shifts)
+
+
+class Asked(NamedTuple):
+    """The shifts of one command."""
+
+    places: list[str]  # level files, world names and other envs
+    options: Mapping[str, Any]  # by the shift's name
+
+    def added_to(self, scoring: Scoring, game: Game) -> Scoring:
+        """A name that is given again takes the place of its earlier shift, or of all of its curve."""
+        siblings = [name for name in self.places if name.startswith(GYM_PREFIX)]
+        found = {name.rpartition(":")[2]: sibling_shift(game, name) for name in siblings}
+        for name, env_args in self.options.items():
+            if not (isinstance(env_args, Mapping) and env_args):
+                raise F3Error(f"Give a shift as NAME.KEY=VALUE, such as heavy.g=14, not {name}={env_args!r}.")
+            found |= shifts_along(name, plain(env_args))
+        shifts = {n: s for n, s in scoring.shifts.items() if not (s.curve and s.curve[0] in self.options)}
+        shifts |= {name: own_shift(game, name, shift, WorldSet(game, ())) for name, shift in found.items()}
+        places = [name for name in self.places if name not in siblings]
+        return _with_worlds(scoring.replace(shifts=shifts), game, places)
 
 
 def _is_complete(run: SavedRun, agent: AgentSource | None, env: GameSource | None) -> bool:
@@ -110,19 +131,17 @@ def _is_complete(run: SavedRun, agent: AgentSource | None, env: GameSource | Non
         return False
     if game is None or (needs_agent(result) and agent is None) or not (folder / POLICY_FILE).exists():
         return True
-    return not lacking_shifts(load_game(game), scores.scoring, scores)
+    return not lacking_shifts(load_game(game).under(result.env_args), scores.scoring, scores)
 
 
-def _completed(
-    run: SavedRun, shifts: Sequence[str], agent: AgentSource | None, env: GameSource | None
-) -> SavedRun:
+def _completed(run: SavedRun, asked: Asked, agent: AgentSource | None, env: GameSource | None) -> SavedRun:
     subject, result = reopened(run, agent, env), run.result
     edited = agent_is_edited(result, agent)
     if edited:
         require_same_play(run, subject)
     with RunFolder(run.folder, result).locked(wait=True) as folder:
         earlier = load_scores(run.folder)  # another command may have added to them
-        scoring = _with_shifts(earlier.scoring if earlier else STANDARD, subject.game, shifts)
+        scoring = asked.added_to(earlier.scoring if earlier else STANDARD, subject.game)
         scores = scored(subject, result.agent, result.seed, scoring, earlier)
         save_scores(run.folder, scores)
         if not edited:
@@ -144,6 +163,11 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
     run = ScoredRun.of(saved.folder / RESULT_FILE, saved)
     assert run.table is not None
     tests, untrained = run.table.tests(), [f"This run {UNTRAINED}."] * run.result.selected_untrained
+    profile = {name: test.scores.mean(run.game.headline) for name, test in tests.items()}
+    curves: dict[str, dict[str, Any]] = {}
+    for name, (curve, option, value) in ((name, test.curve) for name, test in tests.items() if test.curve):
+        curves.setdefault(curve, {"option": option, "values": [], "scores": []})["values"].append(value)
+        curves[curve]["scores"].append(profile[name])
     return {
         "run": str(run.folder),
         "agent": run.label,
@@ -153,7 +177,11 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
         "track": run.conditions.track,
         "conditions": run.conditions.to_dict(),
         "metric": run.game.headline,
-        "profile": {name: test.scores.mean(run.game.headline) for name, test in tests.items()},
+        "metric_reason": run.game.headline_reason,
+        "profile": profile,
+        "curves": curves,
+        "presumed_unseen": run.table.presumes_unseen,
+        "inert": [name for name, test in tests.items() if test.inert],
         "worlds": {name: len(test.scores) for name, test in tests.items()},
         "trained_on": [name for name, test in tests.items() if test.trained_on],
         "left_out": {
@@ -171,25 +199,31 @@ def score(
     agent: AgentSource | None = None,
     env: GameSource | None = None,
     label: str | None = None,
+    shift_args: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[dict[str, Any]]:
     """Score each finished run in these folders, save its scores beside it, and give its `profile`.
 
-    `shifts` are level files or world names to score as well, and `label` names the runs' method. With `check` nothing
-    is saved: all that the scores should hold is played, and `differences` describes what is otherwise. `agent` and
-    `env` are as in `evaluate`.
+    `shifts` are level files, world names or other envs ("gym:ID") to score as well. `shift_args` are env options by
+    a shift's name, as in {"heavy": {"g": 14}}; a list of values gives a curve. `label` names the runs' method. With
+    `check` nothing is saved: all that the scores should hold is played, and `differences` describes what is otherwise.
+    `agent` and `env` are as in `evaluate`.
     """
-    summaries, shifts, label, unchecked = [], list(map(os.fspath, shifts)), checked_label(label), 0
-    if check and label:
-        raise F3Error("--check saves nothing. Give --label in a command of its own.")
+    summaries, label, unchecked = [], checked_label(label), 0
+    asked = Asked([shifts] if isinstance(shifts, str) else list(map(os.fspath, shifts)), shift_args or {})
+    if check and (label or shift_args):
+        raise F3Error("--check saves nothing. Give --label or --shift-arg in a command of its own.")
+    for name in asked.places if check else ():
+        if name.startswith(GYM_PREFIX):
+            load_game(name)  # a saved shift names no module to import
     for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):
         archived = not run.folder.is_dir()
-        if archived and (shifts or label):
+        if archived and (any(asked) or label):
             raise F3Error(
                 f"{run.folder} is in an archive, which takes no shift or label. Use `f3 eval --worlds`."
             )
         if not check:
-            if shifts or not _is_complete(run, agent, env):
-                run = _completed(run, shifts, agent, env)
+            if any(asked) or not _is_complete(run, agent, env):
+                run = _completed(run, asked, agent, env)
             summaries.append(_summary(run._replace(result=RunFolder(*run[:2]).labelled(run.result, label))))
         elif archived and not policy_file(run):
             unchecked += 1

@@ -9,6 +9,7 @@ import pydantic
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.shifts import ShiftSpec
 from f3_agents.contract.storage.base import Record
+from f3_agents.contract.storage.records import GameFacts
 
 SCORES_FILE, SCORES_FORMAT = "scores.json.gz", 1
 SHIFT_GROUP = "shift:"  # and the shift's name
@@ -38,6 +39,7 @@ class Scoring(Record):
 class PlayedShift(ShiftSpec):
     left_out: int = 0  # worlds that the solver did not prove under its options
     trained_on: bool = False
+    inert: bool = False  # it changed no step of the policy's episodes
 
 
 class Replay(Record):
@@ -47,7 +49,7 @@ class Replay(Record):
     tier: str
     seed: int
     completed: bool
-    actions: list[int]
+    actions: list[Any]
 
 
 class Scores(Record):
@@ -65,6 +67,7 @@ class Scores(Record):
     env_args: dict[str, Any]  # those that make the task, as it was judged
     aids: list[str]  # that the policy took as it played
     train_sample: list[str] | None = None  # where it is not the usual one
+    game: GameFacts | None = None  # of an outside env, as it was scored
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for (group, name), played in self.episodes.items():

@@ -8,7 +8,7 @@ from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Ints
 from f3_envs.runtime import batches
 
-_PASSED_ON = ("inform", "take_masks", "take_info", "take_action_count", "take_action_space")
+_PASSED_ON = ("inform", "take_masks", "take_info", "take_action_space")
 
 
 class PolicyWrapper(Policy):

@@ -1,12 +1,14 @@
-"""Telling a user's game from another of the same name and source, by how it plays."""
+"""Telling games apart by how they play: from another of the same name and source, or under a shift."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from gymnasium.utils.env_checker import data_equivalence
 
+from f3_agents.contract.evaluation.episodes import Episode
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of
 from f3_envs.runtime.actions import random_action
@@ -19,14 +21,12 @@ WORLDS, ACTIONS = 4, 25
 
 def _sums(game: Game) -> list[float]:
     """Sums, and no digest, so that another machine's rounding is no difference."""
-    worlds, rng = (
-        WorldSet(game, str(Span(game.training_tiers[0], "train", 0, WORLDS - 1))),
-        np.random.default_rng(0),
-    )
+    last, rng = min(WORLDS, game.world_count("train") or WORLDS) - 1, np.random.default_rng(0)
+    worlds = WorldSet(game, str(Span(game.training_tiers[0], "train", 0, last)))
     with contextlib.closing(Slots(worlds, WORLDS)) as slots:
         for slot in range(WORLDS):
             slots.seed(slot, slot)
-        slots.start(slots.all, [slots.lookup(slot) for slot in range(WORLDS)])
+        slots.start(slots.all, [slots.lookup(min(slot, last)) for slot in range(WORLDS)])
         sums, playing, obs = np.zeros((2, WORLDS)), slots.all, slots.observe()
         space: Any = slots.engine.action_space
         masked = False
@@ -54,6 +54,26 @@ def behaviour_of(game: Game) -> list[float] | None:
         return None
     first = _sums(game)
     return first if first == _sums(game) else None
+
+
+def _replayed(game: Game, worlds: WorldSet, episode: Episode, options: Mapping[str, Any]) -> Iterator[Any]:
+    named = WorldSet(game.under(options), episode.world, worlds.file_texts())
+    with contextlib.closing(Slots(named, 1, **options)) as slots:
+        slots.seed(0, episode.seed)
+        slots.start(slots.all, [slots.lookup(0)])
+        yield slots.observe()
+        for action in episode.actions or ():
+            reward = slots.step(slots.all, slots.checked_actions([action], slots.all))
+            yield slots.observe(), reward, slots.running(), slots.report()["completed"]
+
+
+def go_alike(worlds: WorldSet, episodes: Sequence[Episode], game: Game, *options: Mapping[str, Any]) -> bool:
+    """Whether these episodes' actions give the same observations, rewards and ends under two sets of options."""
+    return all(
+        data_equivalence(ours, theirs, exact=True)
+        for episode in episodes
+        for ours, theirs in zip(*(_replayed(game, worlds, episode, own) for own in options), strict=True)
+    )
 
 
 def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import AgentError, Policy, blame
 from f3_agents.contract.agents.simulator import Simulator
 from f3_agents.contract.agents.tracks import MASKS
 from f3_agents.contract.storage.exposure import Exposure
+from f3_envs import randomness
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
@@ -70,6 +70,12 @@ def with_twins(episodes: Sequence[Episode], twins: Container[str]) -> list[Episo
     ]
 
 
+def wins_earn_less(episodes: Sequence[Episode]) -> bool:
+    """Whether completion and return disagree on which of these episodes went well."""
+    won, lost = ([e.total_reward for e in episodes if e.completed is outcome] for outcome in (True, False))
+    return bool(won and lost and np.mean(won) < np.mean(lost))
+
+
 def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Array:
     """Checked actions for the slots in `playing`, in an array with one entry for every slot."""
     with blame("The policy"):
@@ -102,8 +108,6 @@ def start_policy(
 
     simulator = Simulator(slots) if informed else None
     with blame("The policy"):
-        if hasattr(policy, "take_action_count") and slots.action_count:
-            policy.take_action_count(slots.action_count)
         if hasattr(policy, "take_action_space"):
             policy.take_action_space(slots.engine.action_space)
         if hasattr(policy, "take_info"):

@@ -29,6 +29,7 @@ class Evaluation:
     settings: dict[str, Any]
     episodes: list[Episode]
     detail: Metric = "progress"  # the game's score beside completion
+    doubt: str = ""  # that the game's worlds are told apart rightly
 
     @functools.cached_property
     def _scores(self) -> WorldScores:
@@ -58,7 +59,11 @@ class Evaluation:
     @property
     def notice(self) -> str:
         """Why the totals leave some test worlds out, if they do."""
-        return self._scores.repeats_in_words() if self.settings["split"] == "test" else ""
+        return (
+            f"{self._scores.repeats_in_words()} {self.doubt}".strip()
+            if self.settings["split"] == "test"
+            else ""
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
@@ -130,4 +135,6 @@ def evaluate(
         "seed": seed,
         "env_args": subject.env_args,
     }
-    return Evaluation(settings, played, game.detail)
+    return Evaluation(
+        settings, played, game.detail, game.doubt.text if split == "test" and game.doubt else ""
+    )

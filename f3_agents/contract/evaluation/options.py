@@ -17,9 +17,8 @@ def check_env_args(env_args: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def merged_env_args(game: Game, base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    tables = (
-        key for key in game.additive_options if all(isinstance(o.get(key), dict) for o in (base, changes))
-    )
+    additive = game.additive_options if game.compiled else changes
+    tables = (key for key in additive if all(isinstance(o.get(key), dict) for o in (base, changes)))
     return {**base, **changes, **{key: base[key] | changes[key] for key in tables}}
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, cast
 
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.agents.named import FunctionPolicy
@@ -17,6 +16,7 @@ from f3_agents.contract.evaluation.samples import SAMPLE_PER_TIER, fixed_sample,
 from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.policyfile import TrainedPolicy, load_policy, unwrapped
+from f3_envs import randomness
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
@@ -95,7 +95,7 @@ class Subject:
         return with_twins(played, self.twins(worlds))
 
 
-def _game_of(policy: TrainedPolicy, env: GameSource | None) -> Game:
+def _game_of(policy: TrainedPolicy, env: GameSource | None, changes: Mapping[str, Any]) -> Game:
     made_for = policy.recipe.env
     if env is None and policy.game is None and made_for not in GAMES:
         name = f"{made_for}, or {GYM_PREFIX}MODULE:ID" if made_for.startswith(GYM_PREFIX) else "FILE.py:NAME"
@@ -106,6 +106,7 @@ def _game_of(policy: TrainedPolicy, env: GameSource | None) -> Game:
     game = load_game(env or policy.game or made_for)
     if env_id_of(game) != made_for:
         raise F3Error(f"This policy was made for {made_for}, and cannot play {env_id_of(game)}.")
+    game = game.under(merged_env_args(game, policy.recipe.env_args, changes))
     if policy.history and policy.history.env_source_sha256 not in (None, game.source_sha256):
         logging.getLogger(__name__).warning(
             "The source of %s has changed since this policy was trained.", game.name
@@ -122,7 +123,7 @@ def make_subject(
     changes = check_env_args(env_args)
     policy = load_policy(source, agent) if isinstance(source, str | os.PathLike) else unwrapped(source)
     if isinstance(policy, TrainedPolicy):
-        recipe, game = policy.recipe, _game_of(policy, env).under(policy.recipe.env_args)
+        recipe, game = policy.recipe, _game_of(policy, env, changes)
         made_for = {**game.interface, **recipe.env_args}
         for key in game.interface:
             if changes.get(key, made_for[key]) != made_for[key]:

@@ -108,6 +108,16 @@ class GameFacts(Record):
     behaviour: list[float] | None = None  # of a user's game: sums over a few random actions
     headline_reason: str = ""  # where the headline was guessed
     reward_threshold: float | None = None
+    random_return: float | None = None  # measured in scoring, where there is a threshold to scale by
+    doubt: str = ""  # that its worlds are told apart rightly
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """The headline scores that count as 0 and as 1 beside other games', if there are any."""
+        if self.headline != "return":
+            return 0.0, 1.0
+        low, high = self.random_return, self.reward_threshold
+        return (low, high) if low is not None and high is not None and low < high else None
 
     @classmethod
     def of(cls, game: Game, behaviour: list[float] | None = None) -> Self:
@@ -117,6 +127,7 @@ class GameFacts(Record):
             headline=game.headline,
             headline_reason=game.headline_reason,
             reward_threshold=game.reward_threshold,
+            doubt=game.doubt.text if game.doubt else "",
             detail=game.detail,
             selects_by=list(game.selects_by),
             time_limit=game.time_limit,

@@ -82,6 +82,9 @@ def prepare(
     )
     if parent and parent.recipe.env != env_id:
         raise F3Error(f"The policy to continue from was made for {parent.recipe.env}, not for {env_id}.")
+    earlier = without_interface(game, parent.recipe.env_args) if parent else {}
+    options = plain(merged_env_args(game, earlier, check_env_args(env_args)))
+    game = game.under(options)
     inherited = (
         recorded_settings(source, parent.recipe.settings) if parent and isinstance(source, type) else {}
     )
@@ -94,10 +97,10 @@ def prepare(
         raise F3Error(
             f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best candidate."
         )
-    earlier = without_interface(game, parent.recipe.env_args) if parent else {}
     checked_plan = load_plan(game, plan)
-    options = plain(merged_env_args(game, earlier, check_env_args(env_args)))
     Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
+    if game.doubt:
+        logging.getLogger(__name__).warning("%s", game.doubt.text)
     identity = Identity(
         agent=ready.name,
         env=env_id,

@@ -8,7 +8,6 @@ from typing import Any, SupportsFloat
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
 from f3_agents.contract.agents.registry import Track
 from f3_agents.contract.agents.simulator import Simulator
@@ -19,6 +18,7 @@ from f3_agents.contract.storage import wrappers
 from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.spaces import Spaces
 from f3_agents.contract.training.metered import Meter, MeteredEnv, TrainingSlots
+from f3_envs import randomness
 from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.runtime.vector import read_mode

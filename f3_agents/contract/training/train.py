@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from f3_agents.contract import machine, randomness
+from f3_agents.contract import machine
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.behaviour import behaviour_of
 from f3_agents.contract.storage.bundle import Bundle
@@ -26,6 +26,7 @@ from f3_agents.contract.storage.records import (
 )
 from f3_agents.contract.training.preparation import BOUNDARIES, BUDGET, Prepared, as_recorded, prepare
 from f3_agents.contract.training.trainer import Trainer
+from f3_envs import randomness
 from f3_envs.registry import GameSource
 from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource
@@ -66,7 +67,7 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
         and trainer.meter.steps == identity.budget,
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity.started_from is not None,
-        f"env arguments {identity.env_args}": bool(identity.env_args),
+        f"env arguments {identity.env_args}": bool(identity.env_args.keys() - {"threads"}),
         f"{trainer.meter.unmetered_steps:,} steps outside the meter": trainer.meter.unmetered_steps > 0,
         "state kept from an earlier run": trainer.remembers is not None,
         "the env does not follow its seed": not prepared.game.follows_seed,

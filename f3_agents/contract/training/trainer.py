@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract import randomness
 from f3_agents.contract.agents.interface import BudgetExhausted, Passing, Tree, blame
 from f3_agents.contract.storage import wrappers
 from f3_agents.contract.storage.exposure import Exposure
@@ -22,6 +21,7 @@ from f3_agents.contract.training.preparation import Prepared
 from f3_agents.contract.training.run import Ledger, Run
 from f3_agents.contract.training.selection import Selector
 from f3_agents.contract.training.wrapperwatch import WrapperWatch, stepping_through
+from f3_envs import randomness
 from f3_envs.errors import unknown
 from f3_envs.seeds import derive_seed
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.zoo.baselines.pattern import PatternPolicy, key_patterns
-from f3_agents.zoo.baselines.random_play import RANDOM_VARIANTS, UNIFORM, RandomPolicy
+from f3_agents.zoo.baselines.random_play import RANDOM_VARIANTS, UNIFORM, RandomPolicy, UniformPolicy
 from f3_agents.zoo.common.views.cells import OBJECT, ColourKinds
 from f3_envs.game import Engine, ViewKind
 
@@ -13,6 +13,8 @@ PATTERNS_TRIED = 12
 
 def blind_players(view: ViewKind, engine: Engine) -> list[Policy]:
     """Random play, and on Skyline Run a spread of key patterns. On a grid they play from `obs_mode="cells"`."""
+    if view == "plain":
+        return [UniformPolicy(masked=True)]
     objects = ColourKinds.from_meanings(engine.colour_meanings()).table == OBJECT
     arrays = {"actions": np.array([engine.action_space.n]), "objects": objects}
     variants = (

@@ -1,19 +1,18 @@
-"""The process-wide random generators and thread pools, which agents use without asking."""
+"""The process-wide random generators and thread pools, which agents and envs use without asking."""
 
 import contextlib
 import random
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from f3_agents.contract.agents.interface import Tree
 
-
-def capture() -> Tree:
+def capture() -> dict[str, Any]:
     version, words, gauss = random.getstate()
-    state: Tree = {
+    state: dict[str, Any] = {
         "python": [version, np.array(words, np.int64), gauss],
         "numpy": list(np.random.get_state()),
     }
@@ -24,7 +23,7 @@ def capture() -> Tree:
     return state
 
 
-def restore(state: Tree) -> None:
+def restore(state: dict[str, Any]) -> None:
     version, words, gauss = state["python"]
     random.setstate((version, tuple(words.tolist()), gauss))
     np.random.set_state(tuple(state["numpy"]))
@@ -34,14 +33,18 @@ def restore(state: Tree) -> None:
             torch.cuda.set_rng_state_all([torch.tensor(device) for device in state["cuda"]])
 
 
-@contextlib.contextmanager
-def isolated(seed: int) -> Iterator[None]:
-    """Seed the generators, and afterwards leave them as they were."""
-    before = capture()
+def seed_all(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed % 2**32)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
+
+
+@contextlib.contextmanager
+def isolated(seed: int) -> Iterator[None]:
+    """Seed the generators, and afterwards leave them as they were."""
+    before = capture()
+    seed_all(seed)
     try:
         yield
     finally:

@@ -1,0 +1,110 @@
+"""Telling one level of a user's env from another, and checking that against how they play."""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from f3_envs.game import Doubt
+from f3_envs.outside.hosted import Hosted, Start
+from f3_envs.outside.making import PICTURES, Env, Maker
+from f3_envs.outside.observations import Observations
+from f3_envs.outside.trials import content, play_alike
+
+Fingerprint: TypeAlias = Callable[[Env, Any], Any]
+
+SEEDS_TRIED = 8  # to tell whether an env follows its seed
+PAIRS = 4  # that are played to check a fingerprint
+NEAR = 0.25  # of an observation's size: two that differ by less may differ by noise alone
+_FIX = "If so, make it a GymGame, and say with fingerprint= what a level is."
+
+
+class Fingerprints:
+    """By default, a level is its reset options, or else its first observation with its first frame."""
+
+    def __init__(self, maker: Maker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
+        self._maker, self._own, self._starts = maker, own, starts
+        self._plain = Hosted(maker)
+
+    def _first_sights(self, env: Hosted, starts: Sequence[Start]) -> list[bytes]:
+        return [content(env.reset(start).obs) for start in starts]
+
+    @functools.cached_property
+    def _env(self) -> Hosted:
+        """One that draws, if it can. Simulators of continuous control may need a display, so seldom do."""
+        env, starts = self._plain.env, self._starts
+        can_draw = PICTURES in env.metadata.get("render_modes", ())
+        if can_draw and not isinstance(env.action_space, spaces.Discrete):
+            can_draw = not self._own and len(set(self._first_sights(self._plain, starts))) < len(starts)
+        with contextlib.suppress(Exception):
+            if can_draw:
+                (drawing := Hosted(self._maker, drawing=True)).reset(starts[0])
+                drawing.picture()
+                return drawing
+        return self._plain
+
+    def digest(self, start: Start, env: Hosted | None = None) -> str:
+        if start.options is not None and not self._own:
+            found: Any = start.options
+        else:
+            env = env or self._env
+            obs, draws = env.reset(start).obs, env.env.render_mode == PICTURES
+            found = self._own(env.env, obs) if self._own else (obs, env.frame() if draws else None)
+        return hashlib.blake2b(content(found), digest_size=16).hexdigest()
+
+    def follow_the_seed(self) -> bool:
+        starts = self._starts[:SEEDS_TRIED]
+        if starts[0].options is not None and not self._own:
+            return True
+        with contextlib.closing(Hosted(self._maker, self._env is not self._plain)) as other:
+            again = [self.digest(start, other) for start in reversed(starts)]
+        return [self.digest(start) for start in starts] == again[::-1]
+
+    def doubt(self, observations: Observations) -> Doubt | None:
+        """A user's own fingerprint is trusted."""
+        if self._own:
+            return None
+        name, starts = self._maker.name, self._starts
+        digests = list(map(self.digest, starts))
+        sights = np.array(
+            [observations(self._plain.reset(start).obs).ravel().astype(float) for start in starts]
+        )
+        sights = np.nan_to_num(sights, posinf=0, neginf=0)
+        pairs = list(itertools.combinations(range(len(starts)), 2))
+        apart = {(a, b): np.linalg.norm(sights[a] - sights[b]) for a, b in pairs if digests[a] != digests[b]}
+        by_options = starts[0].options is not None
+        # Equal sights with unequal frames are levels that differ out of view.
+        near = [
+            pair
+            for pair in sorted(apart, key=apart.__getitem__)
+            if (apart[pair] == 0 if by_options else 0 < apart[pair] < NEAR * np.linalg.norm(sights[pair[0]]))
+        ]
+        for a, b in near[:PAIRS]:
+            if not play_alike(self._maker, starts[a], starts[b]):
+                continue
+            if by_options:
+                return Doubt(
+                    f"{name} played alike with the reset options {starts[a].options} and {starts[b].options}, so it "
+                    "may ignore them, and its unseen worlds may be no new levels. If they do differ, say how with "
+                    "fingerprint=.",
+                    too_many=True,
+                )
+            return Doubt(
+                f"Seeds {starts[a].seed} and {starts[b].seed} of {name} differ a little at first sight, and then play "
+                f"alike. So noise may make one level look like many, and unseen worlds may be no new levels. {_FIX}",
+                too_many=True,
+            )
+        for a, b in [pair for pair in pairs if pair not in apart][:PAIRS]:
+            if not play_alike(self._maker, starts[a], starts[b]):
+                return Doubt(
+                    f"Seeds {starts[a].seed} and {starts[b].seed} of {name} look the same at first, and then play "
+                    f"differently. So it may have more levels than are counted. {_FIX} With "
+                    "`lambda env, obs: env.np_random_seed`, each seed is one.",
+                    too_many=False,
+                )
+        return None
