@@ -1,45 +1,75 @@
-"""How often the audit gives each verdict to policies whose nature is known: `python -m benchmarks.audit_rates`."""
+"""How often the audit gives each verdict to policies whose nature is known: `python -m benchmarks.audit_rates [GAME]`."""
 
 import collections
-import functools
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
 from benchmarks.speed.table import heading, row
 from f3_agents import Policy, audit, load_policy
 from f3_agents.analysis.audit.verdict import GENERALISES, NOT_LEARNED, OVERFITTED, REPLAYS, UNCLEAR
 from f3_envs.arrays import Array, Ints
+from f3_envs.runtime.env import F3Env
 
 AUDITS = 30  # in each row, each with other training worlds
-FIRST_WORLD = 5000  # of `medium/validation`, far from those that an audit takes as unseen
-GAME, OPTIONS = "Sokoban", {"obs_mode": "cells", "time_limit": 60}
+FIRST_WORLD = 5000  # of the validation split, far from those that an audit takes as unseen
 VERDICTS = (GENERALISES, OVERFITTED, REPLAYS, NOT_LEARNED, UNCLEAR)
 
 
-def solutions(worlds: str) -> Iterator[tuple[list[bytes], list[int]]]:
-    env: Any = gym.make(f"F3/{GAME}-v0", worlds=worlds, **OPTIONS).unwrapped
+class Task(NamedTuple):
+    env: str
+    options: dict[str, Any]
+    split: str
+    general: Callable[[], Any]  # gives a policy that plays any world well
+    teacher: Callable[[Array], Any] | None = None  # by default, the solver
+
+
+def swing_up(obs: Array) -> Array:
+    """Pump energy into the pendulum, and hold it once it is near the top."""
+    angle, speed = np.arctan2(obs[1], obs[0]), obs[2]
+    lacking = 15 * (1 - obs[0]) - speed**2 / 2
+    return np.clip([-10 * angle - 2 * speed if obs[0] > 0.85 else lacking * speed], -2, 2).astype("f")
+
+
+TASKS = {
+    "Sokoban": Task(
+        "Sokoban",
+        {"obs_mode": "cells", "time_limit": 60},
+        "medium/validation",
+        lambda: load_policy("Sokoban-ppo").policy,
+    ),
+    "Pendulum": Task("gym:Pendulum-v1", {"time_limit": 150}, "validation", lambda: swing_up, swing_up),
+}
+
+
+def solutions(task: Task, worlds: str) -> Iterator[tuple[list[bytes], list[Any]]]:
+    env: Any = F3Env(task.env, worlds=worlds, **task.options)
     for index in range(len(env.worlds)):
-        first, actions = env.reset(options={"world": index})[0], env.solution()
-        yield [first.tobytes(), *(env.step(action)[0].tobytes() for action in actions)], actions
+        frames = [env.reset(options={"world": index})[0]]
+        actions = [] if task.teacher else env.solution()
+        for step in range(task.options["time_limit"] if task.teacher else len(actions)):
+            actions += [task.teacher(frames[-1])] if task.teacher else []
+            frames.append(env.step(actions[step])[0])
+        yield [frame.tobytes() for frame in frames], actions
 
 
-def lookup_table(worlds: str) -> Callable[[Array], int]:
+def lookup_table(task: Task, worlds: str) -> Callable[[Array], Any]:
     table = {
         frame: action
-        for frames, actions in solutions(worlds)
+        for frames, actions in solutions(task, worlds)
         for frame, action in zip(frames, actions, strict=False)
     }
-    return lambda obs: table.get(obs.tobytes(), 0)
+    nothing = next(iter(table.values())) * 0
+    return lambda obs: table.get(obs.tobytes(), nothing)
 
 
 class Replayer(Policy):
     """It knows a world by its first frame, and then plays that world's solution with shut eyes."""
 
-    def __init__(self, worlds: str) -> None:
-        self._lists = {frames[0]: actions for frames, actions in solutions(worlds)}
+    def __init__(self, task: Task, worlds: str) -> None:
+        self._lists = {frames[0]: actions for frames, actions in solutions(task, worlds)}
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._step = -1
@@ -53,31 +83,35 @@ class Replayer(Policy):
         return np.array([actions[self._step % len(actions)] for actions in self._chosen])
 
 
-@functools.cache
-def stranger() -> Policy:
-    return load_policy(f"{GAME}-ppo").policy
+def random_play(task: Task, worlds: str) -> Callable[[Array], Any]:
+    return lambda obs: np.random.uniform(-2, 2, 1) if task.teacher else np.random.randint(4)
 
 
-NATURES: dict[str, tuple[Callable[[str], Any], tuple[int, ...]]] = {
-    "A general policy, told of worlds that it never met": (lambda worlds: stranger(), (1, 3, 10, 90)),
+NATURES: dict[str, tuple[Callable[[Task, str], Any], tuple[int, ...]]] = {
+    "A general policy, told of worlds that it never met": (
+        lambda task, worlds: task.general(),
+        (1, 3, 10, 90),
+    ),
     "A lookup table": (lookup_table, (1, 10)),
     "A list of actions for each world": (Replayer, (1, 10)),
-    "Random play": (lambda worlds: lambda obs: np.random.randint(4), (1, 10)),
+    "Random play": (random_play, (1, 10)),
 }
 
 
-def main() -> None:
-    heading(f"Verdicts of {AUDITS} audits on {GAME}", "Policy", "Training worlds", *VERDICTS)
+def main(game: str = "Sokoban") -> None:
+    task = TASKS[game]
+    heading(f"Verdicts of {AUDITS} audits on {game}", "Policy", "Training worlds", *VERDICTS)
     for nature, (make, counts) in NATURES.items():
         for count in counts:
             found: collections.Counter[str] = collections.Counter()
             for first in range(FIRST_WORLD, FIRST_WORLD + AUDITS * count, count):
-                worlds = f"medium/validation/{first}..{first + count - 1}"
-                found[
-                    audit(make(worlds), GAME, train_worlds=worlds, env_args=OPTIONS, seed=first).verdict
-                ] += 1
+                worlds = f"{task.split}/{first}..{first + count - 1}"
+                done = audit(
+                    make(task, worlds), task.env, train_worlds=worlds, env_args=task.options, seed=first
+                )
+                found[done.verdict] += 1
             row(nature, count, *(found[verdict] for verdict in VERDICTS))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

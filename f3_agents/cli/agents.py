@@ -226,6 +226,8 @@ def evaluate(
     print(f"Conditions: {Conditions(**used['conditions']) if used['conditions'] else 'not recorded'}")
     if used["env_args"].keys() - set(Game.ignored_options):
         print(f"Env arguments: {json.dumps(used['env_args'])}")
+    if used["metric_reason"]:
+        print(used["metric_reason"])
     if used["split"] == "test":
         print(f"Tiers and the total count unseen worlds only. {found.notice}".strip())
 

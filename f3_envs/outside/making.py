@@ -66,7 +66,7 @@ class Maker:
                 raise
             raise UnknownOption(
                 f"{self.name} has no option {found[1]!r}. Beside sticky, time_limit, threads, observation_noise and "
-                f"action_delay, an option goes to the function that makes the env, which got an {found[0]}."
+                f"action_delay, options go to the function that makes the env ({found[0]})."
             ) from None
 
     def _drawing(self) -> Env:

@@ -199,7 +199,7 @@ def _run_trials(
     )
     if game.headline == "return":
         best = max(trials[name].mean_return for name in ("training", "unseen"))
-        detail = Scale.of(trials["training, blind play"], best, game.reward_threshold)
+        detail = Scale.of(trials["training, blind play"], best)
     return {name: replace(trial, detail=detail) for name, trial in trials.items()}
 
 

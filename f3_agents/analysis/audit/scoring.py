@@ -20,11 +20,10 @@ class Scale(NamedTuple):
     good: float
 
     @classmethod
-    def of(cls, blind: "Trial", best: float, threshold: float | None) -> "Scale":
-        """A gain counts against the way to the threshold. Without one, it must stand out from blind play's luck."""
+    def of(cls, blind: "Trial", best: float) -> "Scale":
+        """From blind play to the policy's own best, unless that hardly stands out from blind play's luck."""
         low, luck = blind.mean_return, pstdev(episode.total_reward for episode in blind.episodes)
-        aim = threshold if threshold is not None and threshold > low else low + SPREADS * luck
-        return cls(low, high if (high := max(aim, best)) > low else low + 1)
+        return cls(low, high if (high := max(low + SPREADS * luck, best)) > low else low + 1)
 
 
 def scores_of(worlds: WorldScores, beside: Metric | Scale) -> list[float]:

@@ -10,6 +10,7 @@ from f3_agents.contract.evaluation.behaviour import go_alike
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.options import merged_env_args
 from f3_agents.contract.evaluation.shifts import (
+    DISTURBANCES,
     SAMPLE_PER_TIER,
     STICKY,
     ShiftSpec,
@@ -107,7 +108,7 @@ class Schedule:
         game, options = self.subject.game, self.subject.env_args
         if not game.compiled:
             require_same_spaces(game, name, options, shift.env_args)
-            held_out = held_out if len(held_out) else self.groups["validation"]
+            held_out = held_out if len(held_out) or name in DISTURBANCES else self.groups["validation"]
         worlds, left_out = shift_worlds(shift, held_out, options)
         count = self.scoring.episodes if shift.worlds and len(worlds) < MANY_WORLDS else 1
         if (

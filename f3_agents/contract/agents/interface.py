@@ -18,8 +18,7 @@ class Policy(Protocol):
     A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
     still playing; `inform(simulator)`, which is called if its agent's access is `informed`;
     `take_masks(masks)`, which is handed a function that gives every slot's action mask; `take_info(info)`, likewise
-    for the `info` of each slot's outside env; `take_action_space(space)`; and `take_action_count(count)`, which is
-    told how many actions the env has, if they are Discrete.
+    for the `info` of each slot's outside env; and `take_action_space(space)`.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

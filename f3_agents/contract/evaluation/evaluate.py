@@ -134,6 +134,8 @@ def evaluate(
         "episodes_per_world": episodes,
         "seed": seed,
         "env_args": subject.env_args,
+        "metric": game.headline,
+        "metric_reason": game.headline_reason,
     }
     return Evaluation(
         settings, played, game.detail, game.doubt.text if split == "test" and game.doubt else ""
