@@ -1,4 +1,4 @@
-"""How often the audit gives each verdict to policies whose nature is known: `python -m benchmarks.audit_rates [GAME]`."""
+"""How often the audit gives each verdict to policies of a known nature: `python -m benchmarks.audit_rates [GAME]`."""
 
 import collections
 import sys
