@@ -1,7 +1,7 @@
 """Any Gymnasium env under the contract."""
 
 import json
-import random
+import secrets
 from pathlib import Path
 
 import gymnasium as gym
@@ -41,7 +41,7 @@ class Guess(gym.Env):
 
 class Unseeded(Guess):
     def reset(self, *, seed=None, options=None):
-        return super().reset(seed=random.getrandbits(32))
+        return super().reset(seed=secrets.randbits(32))
 
 
 def guess(**arguments):
@@ -137,7 +137,7 @@ def test_completion_has_a_default_and_can_be_given():
     assert evaluate(lambda obs: obs.argmax(), guess(), worlds="train/0..9").completion == 1
     assert evaluate(lambda obs: obs.argmin(), guess(), worlds="train/0..9").completion == 0
     found = audit(lambda obs: 0, "gym:CartPole-v1", train_worlds="train/0..4", episodes=20)
-    assert "Blind play already completes" in found.reason
+    assert found.verdict == "has not learned"
 
 
 def test_selection_goes_by_return_where_completion_would_mislead():

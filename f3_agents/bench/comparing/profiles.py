@@ -81,9 +81,11 @@ class Profile(Record):
         runs = [run.table.tests() if run.table else {} for run in group.runs]
         tests, notes, digits = {}, list(group.notes), 12 if game.headline == "return" else 4
         notes += [game.doubt] * bool(game.doubt)
-        if any(run.table and run.table.presumes_unseen for run in group.runs):
+        if not group.conditions.metered:
+            presumed = any(run.table and run.table.presumes_unseen for run in group.runs)
             notes.append(
-                f"{where}, {group.label} was trained elsewhere, and its worlds are only presumed unseen."
+                f"{where}, {group.label} was trained elsewhere, with no meter"
+                + (", and its test worlds are only presumed unseen." if presumed else ".")
             )
         for name in dict.fromkeys(name for run in runs for name in run):
             own = [run[name] for run in runs if name in run]
