@@ -178,9 +178,13 @@ class Engine(ABC):
         """The pixel in `overview` at which a step went wrong, as `Game.mishaps` says, if it did."""
         return None
 
+    def within_space(self, slot: int, obs: Array) -> bool:
+        """Whether a slot's observation lies in the space that the game declares."""
+        return self.observation_space.contains(obs)
+
     def misfit(self, slot: int, obs: Array) -> str:
-        """How a slot's observation fails the space that the game declares, if it does."""
-        return "" if self.observation_space.contains(obs) else OUTSIDE
+        """The same in words, which are empty if it does."""
+        return "" if self.within_space(slot, obs) else OUTSIDE
 
     def configure(self, time_limit: int, threads: int) -> None:
         """Called once, before play. For an engine that is not compiled, and so sees to these itself."""

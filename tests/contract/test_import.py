@@ -142,8 +142,12 @@ def test_continuing_keeps_the_normalisation():
 def test_a_gymnasium_wrapper_inside_a_vec_env_is_never_dropped_in_silence():
     with pytest.warns(UserWarning, match="TransformObservation"):
         from_sb3(PPO("MlpPolicy", gym.wrappers.TransformObservation(Dial(), np.negative, None)))
-    with pytest.raises(F3Error, match="NormalizeObservation"):
-        from_sb3(PPO("MlpPolicy", gym.wrappers.NormalizeObservation(Dial())))
+    env = gym.wrappers.NormalizeObservation(Dial())
+    model, obs = PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64), np.ones((1, 1), "f")
+    env.update_running_mean = False
+    assert np.allclose(
+        from_sb3(model).act(obs), model.predict(env.observation(obs[0]), deterministic=True)[0]
+    )
 
 
 def test_rl_zoos_settings_and_small_images_are_taken():

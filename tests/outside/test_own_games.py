@@ -89,7 +89,7 @@ def test_play_that_does_not_repeat_is_caught():
     class Windy(corridor.Corridor):
         def step(self, action):
             obs, reward, *rest = super().step(action)
-            return obs, reward + random.random(), *rest
+            return obs, reward + random.SystemRandom().random(), *rest
 
     for game in (faulty(step=shaky), GymGame(Windy, "Windy")):
         with pytest.raises(F3Error, match="play does not repeat"):

@@ -62,11 +62,13 @@ def assert_same_profiles(then, now):
     assert by_run.keys() == {Path(run["run"]) for run in then}
     for old in then:
         new = by_run[Path(old["run"])]
-        assert {test: new["profile"][test] for test in old["profile"]} == pytest.approx(
-            old["profile"], abs=ROUNDING
-        )
+        kept = {test: new["profile"][test] for test in old["profile"]}
+        if old["env"] == "gym:CartPole-v1":  # corrected: 0.2 scored a pole that fell as completed
+            assert new["metric"] == "return" and all(8 <= steps <= 500 for steps in kept.values())
+        else:
+            assert (new["metric"], kept) == (old["metric"], pytest.approx(old["profile"], abs=ROUNDING))
         assert old["worlds"].items() <= new["worlds"].items()
-        for key in ("env", "plan", "seed", "track", "metric", "left_out"):
+        for key in ("env", "plan", "seed", "track", "left_out"):
             assert new[key] == old[key], key
         assert set(new["trained_on"]) == set(old["trained_on"])
 

@@ -128,8 +128,8 @@ class Schedule:
         return subject.play(part.worlds, part.episodes, self.seed, stream, record=record, **options)
 
     def is_inert(self, name: str, part: Part, played: Sequence[Episode]) -> bool:
-        """Whether a shift's recorded episodes would have gone the same without it. Our games' own all have effect."""
+        """Whether a shift's recorded episodes would have gone the same without it. Ours are not in doubt."""
         game, options = self.subject.game, self.subject.env_args
-        if not (played and part.env_args) or (game.compiled and name in game.shifts):
+        if not (played and part.env_args) or name in (game.shifts if game.compiled else DISTURBANCES):
             return False
         return go_alike(part.worlds, played, game, options, merged_env_args(game, options, part.env_args))
