@@ -120,6 +120,7 @@ class Engine(ABC):
     state_size: int
     time_limit: int | None = None  # by default, where its options change the game's
     info_fields: ClassVar[Mapping[str, int]] = {}  # extra keys of every `info`, and their state fields
+    lasting_fields: ClassVar[Sequence[int]] = ()  # of the state: those that hold through a campaign
 
     @abstractmethod
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:

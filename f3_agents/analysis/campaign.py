@@ -1,4 +1,4 @@
-"""Campaigns: levels in order, played by one controller whose memory keeps learning."""
+"""Levels in order for one F3 controller, by ARC's rules: a death costs an action, and not the level."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from f3_agents.contract.agents.simulator import Simulator
+from f3_agents.contract.evaluation.loop import Loop
 from f3_agents.zoo.f3.controller import Controller, Decision, grid_kinds, to_grid_action
 from f3_envs.arguments import whole_number
-from f3_envs.arrays import Array, Ints
+from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
 from f3_envs.runtime.episode import LOST, STATUS, WON
 from f3_envs.runtime.slots import Slots
 from f3_envs.scores import rhae
 from f3_envs.seeds import derive_seed
-from f3_envs.worlds.sets import World, WorldSet
+from f3_envs.worlds.sets import WorldSet
 
 CLASSIC = ("classic-1", "classic-2", "classic-3")
 ACTION_LIMIT = 200
@@ -61,6 +62,45 @@ def campaign_rhae(levels: Sequence[LevelResult], weighted: bool = True) -> float
     return rhae([level.reference for level in levels], used, weights)
 
 
+class _Attempts(Slots):
+    """A level that goes on until it is won. After a death, the next action starts it again."""
+
+    def step(self, slots: Ints, actions: Array) -> Doubles:
+        if self.states[0, STATUS] != LOST:
+            return super().step(slots, actions)
+        self.start(slots, [self.lookup(self.world_index.item())])
+        return np.zeros(1)
+
+    def running(self) -> Bools:
+        running: Bools = self.states[:, STATUS] != WON
+        return running
+
+
+class _Player:
+    """A controller as a policy. It learns from each step at once, so that a hook sees what it made of the step."""
+
+    def __init__(self, controller: Controller, slots: Slots) -> None:
+        self._controller, self._slots = controller, slots
+
+    def inform(self, simulator: Simulator) -> None:
+        self._controller.inform(simulator)
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._controller.begin_level(self._slots.observe()[0], grid_kinds(self._slots.action_count))
+
+    def act(self, obs: Array) -> Array:
+        started = time.process_time()
+        action = to_grid_action(self._controller.act())
+        self.seconds = time.process_time() - started
+        return np.array([action])
+
+    def feedback(self, slots: Ints, rewards: Doubles, info: Mapping[str, Array]) -> None:
+        self.frame, started = self._slots.observe()[0], time.process_time()
+        self.completed, self.game_over = info["completed"].item(), info["game_over"].item()
+        self._controller.observe(self.frame, completed=self.completed, game_over=self.game_over)
+        self.seconds += time.process_time() - started
+
+
 def play_campaign(
     controller: Controller,
     game: str,
@@ -84,43 +124,19 @@ def play_campaign(
         raise F3Error(f"Give one set of twists, or one for each of the {len(chosen)} levels.")
     results = []
     for level, level_twists in enumerate(each):
-        slots = Slots(chosen, 1, obs_mode="frame", twists=dict(level_twists), time_limit=2**62)
+        slots = _Attempts(chosen, 1, obs_mode="frame", twists=dict(level_twists), time_limit=2**62)
         slots.seed(0, derive_seed(seed, "campaign", level))
-        results.append(_play_level(controller, slots, slots.lookup(level), limit, on_step))
+        slots.start(slots.all, [slots.lookup(level)])
+        player, actions, deaths = _Player(controller, slots), 0, 0
+        loop = Loop(player, slots, [seed], informed=controller.settings.access == "informed")
+        while actions < limit and len(loop.playing):
+            before, action = slots.states[0].copy(), loop.act()
+            loop.step(action)
+            if on_step:
+                move = (before, slots.states[0].copy(), action.item(), player.frame, controller.last)
+                on_step(CampaignStep(level, actions, slots, *move, player.completed, player.game_over, player.seconds))
+            actions, deaths = actions + 1, deaths + player.game_over
+        reference = slots.reference(chosen[level])
+        assert reference is not None
+        results.append(LevelResult(chosen[level].name, reference, actions, player.completed, deaths))
     return results
-
-
-def _play_level(
-    controller: Controller,
-    slots: Slots,
-    place: tuple[int, World],
-    limit: int,
-    on_step: Callable[[CampaignStep], None] | None,
-) -> LevelResult:
-    level, world = place
-    slots.start(slots.all, [place])
-    if controller.settings.access == "informed":
-        controller.inform(Simulator(slots))
-    controller.begin_level(np.array(slots.observe()[0]), grid_kinds(slots.action_count))
-    actions = deaths = 0
-    completed = game_over = False
-    while actions < limit and not completed:
-        before, started = np.array(slots.states[0]), time.process_time()
-        action = to_grid_action(controller.act())
-        seconds = time.process_time() - started
-        if game_over:
-            slots.start(slots.all, [place])
-        else:
-            slots.step(slots.all, np.array([action]))
-        frame, after = np.array(slots.observe()[0]), np.array(slots.states[0])
-        completed, game_over = bool(after[STATUS] == WON), bool(after[STATUS] == LOST)
-        started = time.process_time()
-        controller.observe(frame, completed=completed, game_over=game_over)
-        seconds += time.process_time() - started
-        if on_step:
-            outcome = (controller.last, completed, game_over, seconds)
-            on_step(CampaignStep(level, actions, slots, before, after, action, frame, *outcome))
-        actions, deaths = actions + 1, deaths + game_over
-    reference = slots.engine.reference(world.level)
-    assert reference is not None
-    return LevelResult(world.name, reference, actions, completed, deaths)

@@ -32,6 +32,7 @@ _FIRST_SLOT = np.zeros(1, np.int64)
 
 class GridEngine(Engine):
     state_size = play.STATE_SIZE
+    lasting_fields = (play.LOOK_SEED,)
 
     def __init__(self, game: GridRules, options: Mapping[str, object]) -> None:
         for name in options:

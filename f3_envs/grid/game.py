@@ -38,7 +38,7 @@ class GridGame(GridRules, Game):
     view = "grid"
     headline = detail = "rhae"
     interface: Mapping[str, Any] = {"obs_mode": "rgb", "full_action_space": False}
-    training_options = ("start_shift", "twists")
+    training_options = ("start_shift", "twists", "campaign")
     additive_options = ("twists",)
     start_shift = 3  # actions
     mishaps = "where failed episodes ended"

@@ -11,8 +11,9 @@ from f3_envs.arrays import Array, Bools
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import batches, snapshots
+from f3_envs.runtime.campaigns import EndedLevels
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
-from f3_envs.runtime.slots import Slots, choose_worlds
+from f3_envs.runtime.slots import Slots, check_reset_options, choose_worlds
 from f3_envs.runtime.snapshots import EnvState
 from f3_envs.runtime.window import HumanView
 from f3_envs.worlds.names import WorldNames
@@ -29,7 +30,7 @@ class _WithoutReference(dict[str, Any]):
 
 
 class F3Env(gymnasium.Env[Array, Any]):
-    """One episode is one world. Make it with `gymnasium.make`; docs/envs.md lists the options."""
+    """One episode is one world, or a campaign of them. Make it with `gymnasium.make`; docs/envs.md lists the options."""
 
     metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
 
@@ -59,20 +60,20 @@ class F3Env(gymnasium.Env[Array, Any]):
 
     @property
     def world(self) -> World:
-        """The world of the current episode."""
+        """The world of the current episode, or of its current level."""
         return self._slots.world(0)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         slots, options = self._slots, options or {}
-        for key in options.keys() - {"world"}:
-            raise unknown("reset option", key, ["world"])
+        check_reset_options(options)
         chosen = [slots.lookup(options["world"])] if "world" in options else None
+        levels = [slots.lookup_levels(options["levels"])] if "levels" in options else None
         if seed is not None:
             slots.seed(0, seed)
         super().reset(seed=None if seed is None else int(seed))
-        slots.start(slots.all, chosen)
+        slots.start(slots.all, chosen, levels)
         return self._look()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
@@ -95,13 +96,14 @@ class F3Env(gymnasium.Env[Array, Any]):
         slots.engine.step(
             slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
         )
-        obs, info = self._look()
-        if self._status != RUNNING and slots.game.has_references:
-            reference = slots.reference(0)
+        ended = slots.campaigns and slots.level_up(slots.all)
+        obs, info = self._look(ended)
+        if (ended or self._status != RUNNING) and slots.game.has_references:
+            reference = slots.reference(ended.worlds[0] if ended else self.world)
             info = info | {"reference_actions": reference} if reference else _WithoutReference(info)
         return obs, self._reward.item(), self._status in (WON, LOST), self._status == OUT_OF_TIME, info
 
-    def _look(self) -> tuple[Array, dict[str, Any]]:
+    def _look(self, ended: EndedLevels | None = None) -> tuple[Array, dict[str, Any]]:
         slots, field = self._slots, self._slots.states.item
         self._status = field(STATUS)
         info = {
@@ -112,6 +114,10 @@ class F3Env(gymnasium.Env[Array, Any]):
         }
         for key, index in slots.engine.info_fields.items():
             info[key] = field(index)
+        if slots.campaigns:
+            info |= {key: values.item() for key, values in slots.outcome(slots.all, ended).items()}
+            if not ended:
+                del info["last_frame"]
         if self._view:
             self.render()
         if slots.game.compiled:
@@ -138,7 +144,7 @@ class F3Env(gymnasium.Env[Array, Any]):
     def solution(self) -> list[int]:
         """Actions that win the current world from its spawn, with sticky actions and other chance off."""
         actions = [int(action) for action in self._slots.engine.solve(self.world.level)]
-        self._slots.checked_length(0, len(actions))
+        self._slots.checked_length(self.world, len(actions))
         return actions
 
     def get_state(self) -> EnvState:

@@ -4,7 +4,7 @@ import functools
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
@@ -13,10 +13,11 @@ from gymnasium import spaces
 
 from f3_envs.arguments import MAX_SLOTS, probability, whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
-from f3_envs.errors import F3Error
+from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 from f3_envs.runtime import actions as array_actions
 from f3_envs.runtime import batches
+from f3_envs.runtime.campaigns import LEVEL, NOT_LISTED, WINS, Campaigns, EndedLevels, Listed
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.levelcache import MAX_ROWS, LevelCache
@@ -25,8 +26,6 @@ from f3_envs.runtime.vectors import aligned
 from f3_envs.worlds.names import WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import World, WorldSet
-
-NOT_LISTED = -1  # the `world_index` of a world that was asked for by name and is not among the env's
 
 
 @kernel
@@ -87,6 +86,13 @@ def choose_worlds(
     return chosen
 
 
+def check_reset_options(options: dict[str, Any], *more: str) -> None:
+    for key in options.keys() - {*(known := ("world", "levels", *more))}:
+        raise unknown("reset option", key, known)
+    if "world" in options and "levels" in options:
+        raise F3Error("Give either the reset option `world`, or `levels`, not both.")
+
+
 class Slots:
     """`count` episodes of one game, each with its own level, state and stream of next episodes."""
 
@@ -100,6 +106,7 @@ class Slots:
         sticky: float = 0.0,
         time_limit: int | None = None,
         threads: int = 1,
+        campaign: int | None = None,
         **options: Any,
     ) -> None:
         self.game, self.worlds = worlds.game, worlds
@@ -108,6 +115,7 @@ class Slots:
         self._asked_limit = None if time_limit is None else whole_number("time_limit", time_limit, 1)
         self.asked_threads = whole_number("threads", threads, 1, 256)
         self.options = options
+        self.campaigns = None if campaign is None else Campaigns(worlds, self.count, campaign)
         self._equip()
         self.action_count = int(self.engine.action_space.n) if self.game.discrete_actions else 0
         self.all = np.arange(count, dtype=np.int64)
@@ -149,7 +157,7 @@ class Slots:
     def seed(self, slot: int, seed: int) -> None:
         self.streams[slot] = mix(whole_number("seed", seed, 0, 2**128) % 2**63)
 
-    def lookup(self, world: int | str) -> tuple[int, World]:
+    def lookup(self, world: int | str) -> Listed:
         """A world by its index among this env's, or by any world's name."""
         if not isinstance(world, str):
             index = whole_number("A world's index", world, 0, len(self.worlds) - 1)
@@ -162,8 +170,24 @@ class Slots:
         found = self.worlds.find(named[0].name)
         return (NOT_LISTED, named[0]) if found is None else (found, self.worlds[found])
 
-    def start(self, slots: Ints, chosen: Sequence[tuple[int, World] | None] | None = None) -> None:
-        """Start each slot's next episode: on its chosen world, or else the sampler's, or else a random one."""
+    def lookup_levels(self, worlds: Iterable[int | str]) -> tuple[Listed, ...]:
+        """All of one campaign's worlds, in order."""
+        if self.campaigns is None or isinstance(worlds, str) or not isinstance(worlds, Iterable):
+            raise F3Error("`levels` is a list of worlds, one for each level of the env option `campaign`.")
+        return self.campaigns.checked(list(map(self.lookup, worlds)))
+
+    def start(
+        self,
+        slots: Ints,
+        chosen: Sequence[Listed | None] | None = None,
+        levels: Sequence[tuple[Listed, ...]] | None = None,
+    ) -> None:
+        """Start each slot's next episode: on its chosen world, or else the sampler's, or else a random one.
+
+        In a campaign that is the first level. `levels` gives each slot all of them instead.
+        """
+        if levels:
+            chosen = [own[0] for own in levels]
         if sampler := self.sampler:
             wishes = zip(slots.tolist(), chosen or [None] * len(slots), strict=True)
             chosen = [own or self.lookup(sampler(slot)) for slot, own in wishes]
@@ -171,6 +195,12 @@ class Slots:
         for k, own in enumerate(chosen or ()):
             if own:
                 indices[k] = own[0]
+        self._load(slots, indices, chosen, seeds)
+        if self.campaigns:
+            firsts = zip(indices.tolist(), self.playing[slots].tolist(), strict=True)
+            self.campaigns.begin(slots, seeds, levels or [(first,) for first in firsts])
+
+    def _load(self, slots: Ints, indices: Ints, chosen: Sequence[Listed | None] | None, seeds: Ints) -> None:
         self.clear(slots)
         rows, missing = self._level_cache.copy_out(slots, indices, self.levels)
         self.playing[slots], self.world_name[slots] = (
@@ -184,8 +214,29 @@ class Slots:
             self._level_cache.put(index, world, self.levels[slots[k]])
         self.engine.reset(self.levels, self.states, slots, seeds)
 
+    def level_up(self, stepped: Ints) -> EndedLevels | None:
+        """Call it after a step. In a campaign, each level that has ended, but the last, gives way to the next."""
+        if self.campaigns is None or not len(up := self.campaigns.count_off(self.states, stepped)):
+            return None
+        states, frames = self.states[up], aligned((len(up), *self._obs_shape[1:]), self._obs_dtype)
+        self.engine.observe(self.levels[up], states, self.all[: len(up)], frames)
+        ended = EndedLevels(up, self.playing[up], states, frames)
+        self.enter_level(up)
+        return ended
+
+    def enter_level(self, slots: Ints) -> None:
+        """Begin the level that each of these campaigns' numbers stand at."""
+        assert self.campaigns
+        (chosen, seeds), lasting = self.campaigns.current(slots), (slots[:, None], self.engine.lasting_fields)
+        kept = self.states[lasting]
+        self._load(slots, np.array([index for index, _ in chosen], np.int64), chosen, seeds)
+        self.states[lasting] = kept
+
+    def level_numbers(self) -> Ints:
+        return self.campaigns.numbers[:, LEVEL] if self.campaigns else np.zeros(self.count, np.int64)
+
     def clear(self, slots: Ints) -> None:
-        """Called before these slots' episodes give way to new ones."""
+        """Called before these slots' episodes, or levels, give way to new ones."""
 
     def place(self, slot: int, index: int, world: World) -> None:
         """Put a world in a slot, leaving the slot's state as it is."""
@@ -267,16 +318,16 @@ class Slots:
         )
         return obs
 
-    def reference(self, slot: int) -> int | None:
-        """The fewest actions that win a slot's world, where that is proved."""
-        return self.checked_length(slot, self._reference_of(self.world(slot)))
+    def reference(self, world: World) -> int | None:
+        """The fewest actions that win a world, where that is proved."""
+        return self.checked_length(world, self._reference_of(world))
 
-    def checked_length(self, slot: int, actions: int | None) -> int | None:
+    def checked_length(self, world: World, actions: int | None) -> int | None:
         """Warn, once, if a win takes more actions than an episode has, and the limit was not lowered on purpose."""
         if actions and actions > self.time_limit >= self.game.time_limit and not self._warned:
             self._warned = True
             warnings.warn(
-                f"{self.world(slot).name} takes {actions:,} actions to win, and an episode ends after "
+                f"{world.name} takes {actions:,} actions to win, and an episode ends after "
                 f"{self.time_limit:,}, so it always scores 0. Raise the env option time_limit.",
                 stacklevel=2,
             )
@@ -299,10 +350,13 @@ class Slots:
         running = _sort_endings(self.states, terminated, truncated, order)
         return terminated, truncated, order[:running], order[running:]
 
-    def report(self) -> dict[str, Array]:
-        """The arrays that every `info` has."""
-        completed, progress = np.empty(self.count, bool), np.empty(self.count)
-        _scores(self.states, completed, progress)
+    def report(self, ended: EndedLevels | None = None) -> dict[str, Array]:
+        """The arrays that every `info` has. `completed` and `progress` are those of a level that has just `ended`."""
+        states, completed, progress = self.states, np.empty(self.count, bool), np.empty(self.count)
+        if ended:
+            states = states.copy()
+            states[ended.slots] = ended.states
+        _scores(states, completed, progress)
         info: dict[str, Array] = {
             "world": self.world_name.copy(),
             "world_index": self.world_index.copy(),
@@ -310,8 +364,27 @@ class Slots:
             "progress": progress,
         }
         for key, field in self.engine.info_fields.items():
-            info[key] = self.states[:, field].copy()
-        return info
+            info[key] = states[:, field].copy()
+        return info | self._of_levels(states, ended) if self.campaigns else info
+
+    def _of_levels(self, states: Ints, ended: EndedLevels | None) -> dict[str, Array]:
+        level_up, last_frame = np.zeros(self.count, bool), np.empty(self.count, object)
+        if ended:
+            level_up[ended.slots] = True
+            last_frame[ended.slots] = np.fromiter(ended.frames, object, len(ended.slots))
+        earlier_wins = self.campaigns.numbers[:, WINS] if self.campaigns else 0
+        return {
+            "level": self.level_numbers().copy(),
+            "level_up": level_up,
+            "last_frame": last_frame,
+            "game_over": states[:, STATUS] == LOST,
+            "levels_completed": (self.states[:, STATUS] == WON).astype(np.int64) + earlier_wins,
+        }
+
+    def outcome(self, stepped: Ints, ended: EndedLevels | None) -> dict[str, Array]:
+        """What a step did, with a row for each of `stepped`: the keys of a campaign's `info` that name no world."""
+        info = self.report(ended) if self.campaigns else self.report() | self._of_levels(self.states, None)
+        return {key: values[stepped] for key, values in info.items() if not key.startswith("world")}
 
     def close(self) -> None:
         self.engine.close()

@@ -15,7 +15,8 @@ from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import batches, snapshots
-from f3_envs.runtime.slots import Slots, choose_worlds
+from f3_envs.runtime.campaigns import EndedLevels
+from f3_envs.runtime.slots import Slots, check_reset_options, choose_worlds
 from f3_envs.runtime.snapshots import EnvState
 from f3_envs.worlds.names import WorldNames
 from f3_envs.worlds.plans import PlanSource
@@ -72,6 +73,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             None  # the slots that the last step left running, and ended
         )
         self.num_envs = slots.count
+        self.campaign = slots.campaigns and slots.campaigns.length  # the option: levels in an episode, or None
         self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
         self.single_observation_space = slots.engine.observation_space
         self.single_action_space = slots.engine.action_space
@@ -91,7 +93,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         return copy.deepcopy(self)
 
     def set_world_sampler(self, sampler: Callable[[int], int | str] | None) -> None:
-        """Let `sampler(slot)` pick each next world, by name or by index in `worlds`. None picks at random."""
+        """Let `sampler(slot)` pick each episode's first world, by name or index in `worlds`. None picks at random."""
         if sampler is not None and not callable(sampler):
             raise F3Error(f"A world sampler is a function of the slot number, not {sampler!r}.")
         self._slots.sampler = sampler
@@ -99,10 +101,9 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, Info]:
-        """Start new episodes. Env i gets `seed + i`. Options: `world` (one, or one an env) and `reset_mask`."""
+        """Start new episodes. Env i gets `seed + i`. Options: `world` (one, or one an env), `levels`, `reset_mask`."""
         options = options or {}
-        for key in options.keys() - {"world", "reset_mask"}:
-            raise unknown("reset option", key, ["world", "reset_mask"])
+        check_reset_options(options, "reset_mask")
         mask = self._mask("reset_mask", options.get("reset_mask", self._everyone))
         if not mask.all():
             self._require_reset()
@@ -110,6 +111,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         if "world" in options:
             worlds = self._one_each("world", options["world"])
             chosen = [None if worlds[k] is None else self._slots.lookup(worlds[k]) for k in which.tolist()]
+        levels = [self._slots.lookup_levels(options["levels"])] * len(which) if "levels" in options else None
         seeds = self._one_each("seed", seed)
         if seed is not None and not isinstance(seed, _SEQUENCES):
             first = whole_number("seed", seed, 0, 2**128)
@@ -118,13 +120,15 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         for slot in which.tolist():
             if seeds[slot] is not None:
                 self._slots.seed(slot, seeds[slot])
-        self._slots.start(which, chosen)
+        self._slots.start(which, chosen, levels)
         self._started, self._after_step = True, None
         return self._slots.observe(), self._info(self._everyone)
 
-    def _info(self, mask: Bools) -> Info:
+    def _info(self, mask: Bools, levels: EndedLevels | None = None) -> Info:
         slots = self._slots
-        info = _masked(slots.report(), mask)
+        info = _masked(slots.report(levels), mask)
+        if self.campaign:
+            info["_last_frame"] &= info["level_up"]
         if slots.game.compiled:
             return info
         return (
@@ -161,26 +165,30 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             )
         actions, self._after_step = slots.checked_actions(actions, which), None
         rewards = slots.step(which, actions)
+        levels = slots.level_up(which) if self.campaign else None
         if restart is not None and len(restart):
             slots.start(restart)
         terminated, truncated, running, done = slots.endings()
         self._after_step = running, done
         obs = slots.observe()
-        if len(done) == 0:
+        if len(done) == 0 and not levels:
             return obs, rewards, terminated, truncated, self._info(self._everyone)
-        if self.autoreset_mode is not AutoresetMode.SAME_STEP:
-            return obs, rewards, terminated, truncated, self._info(self._everyone) | self._endings(done)
+        if len(done) == 0 or self.autoreset_mode is not AutoresetMode.SAME_STEP:
+            info = self._info(self._everyone, levels) | self._endings(done, levels)
+            return obs, rewards, terminated, truncated, info
         ended, final_obs = terminated | truncated, np.empty(self.num_envs, object)
         for slot in done.tolist():
             final_obs[slot] = obs[slot].copy() if slots.obs_is_box else batches.take(obs, slot)
         final = {"final_obs": final_obs, "final_info": self._info(ended) | self._endings(done)}
         slots.start(done)
         self._after_step = slots.all, done[:0]
-        info = self._info(self._everyone) | _masked(final, ended)
+        info = self._info(self._everyone, levels) | _masked(final, ended)
+        if levels:
+            info |= self._endings(done[:0], levels)
         return slots.observe(done, out=obs), rewards, terminated, truncated, info
 
-    def _endings(self, done: Ints) -> Info:
-        """What only the last `info` of an episode has."""
+    def _endings(self, done: Ints, levels: EndedLevels | None = None) -> Info:
+        """What only the last `info` of an episode, or of a level, has."""
         return {}
 
     def close_extras(self, **kwargs: Any) -> None:
@@ -220,13 +228,15 @@ class F3VectorEnv(SlotVectorEnv):
         running, ended = self._after_step or self._slots.endings()[2:]
         return self._advance(running, actions, restart=ended)
 
-    def _endings(self, done: Ints) -> Info:
+    def _endings(self, done: Ints, levels: EndedLevels | None = None) -> Info:
         slots = self._slots
         if not slots.game.has_references:
             return {}
         references = np.zeros(self.num_envs, np.int64)
         for slot in done.tolist():
-            references[slot] = slots.reference(slot) or 0
+            references[slot] = slots.reference(slots.playing[slot]) or 0
+        if levels:
+            references[levels.slots] = [slots.reference(world) or 0 for world in levels.worlds]
         return {"reference_actions": references, "_reference_actions": references > 0}
 
     def render(self) -> Any:

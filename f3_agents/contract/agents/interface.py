@@ -19,6 +19,9 @@ class Policy(Protocol):
     still playing; `inform(simulator)`, which is called if its agent's access is `informed`;
     `take_masks(masks)`, which is handed a function that gives every slot's action mask; `take_info(info)`, likewise
     for the `info` of each slot's outside env; and `take_action_space(space)`.
+
+    `feedback(slots, rewards, info)` is called after each step, with a row for each slot that played. A policy that has
+    it keeps its memory through a campaign, and any other is reset at each level. docs/campaigns.md lists the keys.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

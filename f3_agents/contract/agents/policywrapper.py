@@ -8,11 +8,14 @@ from f3_agents.contract.agents.interface import Policy
 from f3_envs.arrays import Array, Ints
 from f3_envs.runtime import batches
 
-_PASSED_ON = ("inform", "take_masks", "take_info", "take_action_space")
+_PASSED_ON = ("feedback", "inform", "take_masks", "take_info", "take_action_space")
 
 
 class PolicyWrapper(Policy):
-    """Passes observations on to a policy, through `alter`. It has the optional methods that the policy has."""
+    """Passes observations on to a policy, through `alter`. It has the optional methods that the policy has.
+
+    `feedback` is handed on as it is, since Gymnasium's wrappers change no `last_frame` in training either.
+    """
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy

@@ -52,6 +52,11 @@ class TrainedPolicy:
     def act(self, obs: Array) -> Array:
         return self.policy.act(obs)
 
+    @property
+    def feedback(self) -> Any:
+        """Only where the policy inside has it."""
+        return self.policy.feedback  # type: ignore[attr-defined]
+
     def arrays(self) -> Arrays:
         return self.weights
 

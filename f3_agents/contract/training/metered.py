@@ -14,6 +14,7 @@ from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime import batches
+from f3_envs.runtime.campaigns import NOT_LISTED
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, STEPS, WON
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.slots import Slots
@@ -97,6 +98,7 @@ class TrainingSlots(Slots):
     def note_played(self, slots: Ints) -> None:
         """Add the worlds of these slots' episodes, where they are under way."""
         self._meter.played.update(self.world_index[slots[self.states[slots, STEPS] > 0]].tolist())
+        self._meter.played.discard(NOT_LISTED)  # a sibling, which only the exposure records
 
     def __getstate__(self) -> dict[str, Any]:
         raise F3Error(
@@ -215,7 +217,8 @@ class MeteredEnv(SlotVectorEnv):
         slots.start(slots.all[:count], chosen)
         end = count * copies
         worlds_met = slots.levels, slots.world_index, slots.world_name, slots.playing
-        for rows in (*worlds_met, slots.states, slots.streams, slots.returns):
+        campaigns = (slots.campaigns.levels, slots.campaigns.numbers) if slots.campaigns else ()
+        for rows in (*worlds_met, *campaigns, slots.states, slots.streams, slots.returns):
             rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
         slots.engine.replay(slots.levels, slots.states, slots.all[count:end], [()] * (end - count))
         self._started = self._in_batch = True
@@ -226,17 +229,20 @@ class MeteredEnv(SlotVectorEnv):
         """Step the slots in `which`, in rising order, by one action each, with no autoreset.
 
         Every result has a row for each slot that advanced: the first ones only, when few steps are left.
-        `info` has `completed`, `progress` and the game's own keys.
+        `info` has `completed`, `progress`, the game's own keys and those of a campaign.
         """
         left, slots, which = self._steps_left(), self._training, self._playing(which)
         every = slots.checked_rows(actions, which)
         which, self._in_batch = which[:left], True
         rewards = slots.step(which, every)[which]
+        ended = slots.level_up(which)
         states = slots.states[which]
         status = states[:, STATUS]
         info: Info = {key: states[:, column] for key, column in slots.engine.info_fields.items()}
         info |= {"completed": status == WON, "progress": states[:, PROGRESS] / states[:, PROGRESS_FULL]}
         terminated = info["completed"] | (status == LOST)
+        if self.campaign:
+            info = slots.outcome(which, ended)
         obs = slots.observe(which)
         return (
             obs[which] if slots.obs_is_box else batches.take(obs, which),
@@ -282,16 +288,26 @@ class MeteredEnv(SlotVectorEnv):
         slots = self._training
         arrays = {name: getattr(slots, name) for name in ("world_index", "states", "streams", "returns")}
         histories = slots.engine.histories(slots.all) if self._started else None
+        if slots.campaigns and self._started:
+            levels = [[world.name if k == NOT_LISTED else k for k, world in own] for own in slots.campaigns.levels]
+            arrays |= {"levels": levels, "campaigns": slots.campaigns.numbers}
         return {"started": self._started, "histories": histories, **arrays}
 
     def _restore(self, tree: Tree) -> None:
         slots = self._training
         states = tree["states"]
-        if len(states) != len(slots.states) or states.shape[1] > slots.states.shape[1]:
+        lengths = {len(own) for own in tree.get("levels", ())} or {None if tree["started"] else self.campaign}
+        if len(states) != len(slots.states) or states.shape[1] > slots.states.shape[1] or lengths != {self.campaign}:
             raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
         self._started = tree["started"]
-        for slot, index in enumerate(tree["world_index"].tolist() if self._started else []):
-            slots.place(slot, index, slots.worlds[index])
+        if slots.campaigns and self._started:
+            for slot, own in enumerate(tree["levels"]):  # past the hold-out, which knows no siblings
+                slots.campaigns.levels[slot] = tuple(Slots.lookup(slots, world) for world in own)
+            slots.campaigns.numbers[:] = tree["campaigns"]
+            slots.enter_level(slots.all)
+        elif self._started:
+            for slot, index in enumerate(tree["world_index"].tolist()):
+                slots.place(slot, index, slots.worlds[index])
         slots.states[:, : states.shape[1]] = states  # a field that a later release added stays 0
         slots.streams[:], slots.returns[:] = tree["streams"], tree["returns"]
         if tree.get("histories"):

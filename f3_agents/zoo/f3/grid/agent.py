@@ -1,6 +1,7 @@
-"""The grid controller under the contract: training fills a memory, and each episode starts from a copy."""
+"""The grid controller under the contract: training fills a memory, and each episode or campaign starts from a copy."""
 
 import random
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,12 +14,17 @@ from f3_agents.zoo.f3.grid.cells import wording
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.controller import Controller
 from f3_agents.zoo.f3.settings import F3Settings
-from f3_envs.arrays import Array, Ints
+from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.seeds import derive_seed
 
 SETTLED_AFTER = 60  # episodes in a row that change no belief
 MAX_EPISODES = 600  # for games whose chance events never let the beliefs settle
+
+
+def _end_level(controller: Controller, info: Mapping[str, Array], row: int) -> None:
+    completed, game_over = bool(info["completed"][row]), bool(info["game_over"][row])
+    controller.observe(info["last_frame"][row], completed=completed, game_over=game_over)
 
 
 class F3Policy(Policy):
@@ -55,6 +61,11 @@ class F3Policy(Policy):
                 self._begun.add(slot)
             actions.append(to_grid_action(controller.act()))
         return np.array(actions, np.int64)
+
+    def feedback(self, slots: Ints, rewards: Doubles, info: Mapping[str, Array]) -> None:
+        for row in np.flatnonzero(info["level_up"]).tolist():
+            _end_level(self._controller(slots.item(row)), info, row)
+            self._begun.discard(slots.item(row))
 
     def _controller(self, slot: int) -> Controller:
         if slot not in self._controllers:
@@ -114,6 +125,9 @@ class GridAgent:
             if ended := bool(terminated[0] or truncated[0]):
                 completed = bool(info["final_info"]["completed"][0])
                 controller.observe(info["final_obs"][0], completed=completed, game_over=bool(terminated[0]))
+            elif envs.campaign and info["level_up"][0]:
+                _end_level(controller, info, 0)
+                controller.begin_level(obs[0], grid_kinds(envs.action_count))
             else:
                 controller.observe(obs[0])
 
