@@ -20,6 +20,7 @@ TIERS = ("easy", "medium", "hard")
 CUSTOM_TIER = "custom"  # a level from a file that states no tier
 NOVEL_TIER = "novel"  # test worlds unlike any in the three tiers
 EACH_EPISODE = "random"  # the value of an option that is drawn anew for each episode
+ADAPT, ADAPT_LEVELS = "adapt", 5  # the test that plays campaigns
 SIBLING = "sibling"  # the option that puts another registered env in the place of an outside one
 MAX_POINTS = 50  # of a shift's curve
 OUTSIDE = "is outside its space"
@@ -318,6 +319,10 @@ class Game(ABC):
     def conventions(self, level: Level) -> Hashable:
         """Equal for levels with the same rules and colours."""
         return None
+
+    def rules_in_words(self, level: Level) -> list[str]:
+        """Sentences that say a level's rules, in a game whose levels carry their own."""
+        return []
 
     def sibling(self, level: Level, number: int) -> Level:
         """A further proved level with the same conventions, tier and split. World `NAME+number` stands for it."""

@@ -19,6 +19,7 @@ GAMES = {
     "F3/Sokoban-v0": "f3_envs.grid.games.sokoban:GAME",
     "F3/ColorToggle-v0": "f3_envs.grid.games.color_toggle:GAME",
     "F3/Teleporter-v0": "f3_envs.grid.games.teleporter:GAME",
+    "F3/Rulebook-v0": "f3_envs.grid.games.rulebook.game:GAME",
 }
 GYM_PREFIX = "gym:"
 

@@ -1,9 +1,10 @@
 """A torch module as a policy."""
 
+import functools
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch.distributions import Bernoulli, Categorical, Distribution
 
 from f3_agents.adapters.copying import frozen_copy
 from f3_agents.adapters.sampling import SlotSampler, as_array
+from f3_agents.adapters.torch_memory import Memory
 from f3_agents.contract.agents.interface import AgentError, Arrays, Policy
 from f3_envs import randomness
 from f3_envs.arrays import Array, Ints
@@ -39,6 +41,9 @@ class TorchPolicy(Policy):
     call of the module. Actions are sampled from the softmax of the scores over `temperature`, and 0 takes the best.
     For a Box it returns the actions or their distribution, and for MultiDiscrete and MultiBinary actions all parts'
     scores in a row, or distributions. `arrays`, from a policy file, replace the module's weights.
+
+    A `recurrent` module is called with `(obs, state)`, and returns its new state last. The state starts as None, and is
+    kept through a campaign. Parameters called `action`, `reward` or `level_up` are given those of the last step.
     """
 
     def __init__(
@@ -46,8 +51,9 @@ class TorchPolicy(Policy):
         module: torch.nn.Module,
         arrays: Mapping[str, Array] | None = None,
         *,
-        scores: Callable[[Any, torch.Tensor], Any] | None = None,
+        scores: Callable[..., Any] | None = None,
         temperature: float = 1.0,
+        recurrent: bool = False,
     ) -> None:
         self._module, self._scores, self._temperature = frozen_copy(module).cpu().eval(), scores, temperature
         kinds = [weight.dtype for weight in self._module.parameters() if weight.is_floating_point()]
@@ -55,6 +61,9 @@ class TorchPolicy(Policy):
         self._sampler = SlotSampler()
         self._space: spaces.Space[Any] | None = None
         self._rows_are_apart = False
+        self._memory = Memory(scores or self._module.forward, self._dtype) if recurrent else None
+        if self._memory:
+            self.feedback = self._memory.feedback
         if arrays is not None:
             self._module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
@@ -63,6 +72,8 @@ class TorchPolicy(Policy):
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._sampler.reset(slots, seeds)
+        if self._memory:
+            self._memory.forget(slots)
 
     def act(self, obs: Array) -> Array:
         return self.act_on(np.arange(batches.length(obs)), obs)
@@ -71,7 +82,14 @@ class TorchPolicy(Policy):
     def act_on(self, slots: Ints, obs: Array) -> Array:
         if not self._rows_are_apart:
             self._check_rows_are_apart(obs)
-        out = self._output(self._module, obs)
+        out, state = self._output(self._module, obs, slots.tolist())
+        actions = self._chosen(slots, out)
+        if self._memory:
+            self._memory.note_state(slots, state)
+            self._memory.note(slots, action=actions)
+        return actions
+
+    def _chosen(self, slots: Ints, out: Any) -> Array:
         if np.isnan(_numbers(out)).any():
             raise AgentError("TorchPolicy's module gave NaN for a score. Training has probably diverged.")
         if self._space is None or isinstance(self._space, spaces.Discrete):
@@ -87,20 +105,36 @@ class TorchPolicy(Policy):
             )
         return np.asarray(actions.reshape(shape) + getattr(self._space, "start", 0))
 
-    def _output(self, module: torch.nn.Module, obs: Array) -> Any:
-        """A Discrete action's scores, a Box's actions, or a distribution."""
+    def _output(self, module: torch.nn.Module, obs: Array, slots: Sequence[int]) -> tuple[Any, Any]:
+        """What actions are chosen by, and a recurrent module's new state."""
 
         def tensor(part: Array) -> Any:
             return part if part.dtype == object else torch.tensor(part, dtype=self._dtype)
 
-        batch, space = batches.each_part(tensor, obs), self._space
-        out = self._scores(module, batch) if self._scores else module(batch)
+        batch, call = (
+            batches.each_part(tensor, obs),
+            functools.partial(self._scores, module) if self._scores else module,
+        )
+        if not self._memory:
+            return self._read(call(batch), len(slots)), None
+        space = self._space or spaces.Discrete(1)
+        state, last = self._memory.recall(slots, np.zeros(space.shape or (), space.dtype))
+        out = call(batch, state, **last)
+        if not isinstance(out, tuple | list) or len(out) < 2:
+            raise AgentError(
+                "A recurrent TorchPolicy's module must return its scores first, and its new state last."
+            )
+        return self._read(out[0], len(slots)), out[-1]
+
+    def _read(self, out: Any, rows: int) -> Any:
+        """A Discrete action's scores, a Box's actions, or a distribution."""
+        space = self._space
         parts = out if isinstance(out, tuple | list) else [out]
         if isinstance(space, spaces.MultiDiscrete) and all(isinstance(part, Distribution) for part in parts):
             return out
         out = parts[0]
         if space is None or isinstance(space, spaces.Discrete):
-            return self._logits(getattr(out, "logits", out), batches.length(obs))
+            return self._logits(getattr(out, "logits", out), rows)
         if not isinstance(out, torch.Tensor | Distribution):
             raise AgentError(
                 f"TorchPolicy needs a tensor or a distribution, and got a {type(out).__name__}. {_WHERE}"
@@ -144,7 +178,8 @@ class TorchPolicy(Policy):
 
         def scored(observations: Array) -> Array:
             with randomness.isolated(0):  # a module may draw noise, and may keep state
-                return _numbers(self._output(frozen_copy(self._module), observations))
+                new = [-1] * batches.length(observations)  # no slot's memory
+                return _numbers(self._output(frozen_copy(self._module), observations, new)[0])
 
         for place in places:
             together = scored(obs)
@@ -153,7 +188,7 @@ class TorchPolicy(Policy):
                 if not np.allclose(alone[row], together[row], 1e-4, 1e-5, equal_nan=True):
                     raise AgentError(
                         "TorchPolicy's module mixes the rows of a batch, as a recurrent layer or batch statistics "
-                        "do. Each row is another episode: score it alone, or for memory write a Policy with reset()."
+                        "do. Each row is another episode: score it alone, or for memory pass recurrent=True."
                     )
             self._rows_are_apart = True
 

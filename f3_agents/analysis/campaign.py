@@ -134,7 +134,11 @@ def play_campaign(
             loop.step(action)
             if on_step:
                 move = (before, slots.states[0].copy(), action.item(), player.frame, controller.last)
-                on_step(CampaignStep(level, actions, slots, *move, player.completed, player.game_over, player.seconds))
+                on_step(
+                    CampaignStep(
+                        level, actions, slots, *move, player.completed, player.game_over, player.seconds
+                    )
+                )
             actions, deaths = actions + 1, deaths + player.game_over
         reference = slots.reference(chosen[level])
         assert reference is not None

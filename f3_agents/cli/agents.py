@@ -208,6 +208,7 @@ def evaluate(
         return print_json(scores)
     used = scores["settings"]
     groups = {**scores["by_tier"], "total": scores}
+    groups |= {f"level {number}": group for number, group in enumerate(scores["by_level"], 1)}
     groups |= {f"exposure: {mark}": group for mark, group in scores["by_exposure"].items()}
     rows = [
         (

@@ -9,19 +9,23 @@ import typer
 from f3_agents.cli.options import AgentOption, JsonOption, LabelOption, PolicyEnvOption, key_values, names_in
 from f3_agents.cli.output import print_json, print_table
 from f3_agents.stats.units import shown
-from f3_envs.game import heading
+from f3_envs.game import ADAPT, heading
 from f3_envs.registry import short_name
 
 _NAMED = 20  # episodes that differ; --json has all
 
 
 def _print_profile(run: dict[str, Any]) -> None:
+    def levels(key: str) -> str:
+        return " ".join(f"{score:.0%}" for score in run[key] or ())
+
     def remark(test: str) -> str:
         left_out = f"{run['left_out'].get(test)} more are left out, for want of a proof"
         remarks = {
             "trained on this shift": test in run["trained_on"],
             "changed no trajectory": test in run["inert"],
             "presumed unseen": test == "unseen" and run["presumed_unseen"],
+            f"campaigns. By level: {levels('by_level')}. Wiped: {levels('by_level_wiped')}": test == ADAPT,
             left_out: test in run["left_out"],
         }
         return "; ".join(text for text, applies in remarks.items() if applies)

@@ -1,6 +1,7 @@
 """`f3 worlds show`, `solve` and `export`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 
 from f3_agents.cli.options import EnvArgOption, EnvOption, JsonOption, key_values
 from f3_agents.cli.output import print_json, print_table
-from f3_envs.errors import F3Error
+from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Unsolved
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet
@@ -28,10 +29,11 @@ def _worlds(env: str, names: list[str]) -> WorldSet:
 
 @app.command()
 def show(worlds: WorldsArgument, env: EnvOption) -> None:
-    """Print worlds in the game's level format."""
+    """Print worlds in the game's level format, with any rules of their own in words."""
     chosen = _worlds(env, worlds)
     for world in chosen:
-        print(f"; {world.name}  digest {world.digest}\n{chosen.game.format(world.level).rstrip()}\n")
+        words = "".join(f"; {line}\n" for line in chosen.game.rules_in_words(world.level))
+        print(f"; {world.name}  digest {world.digest}\n{words}{chosen.game.format(world.level).rstrip()}\n")
 
 
 @app.command()
@@ -64,6 +66,27 @@ def solve(
         raise typer.Exit(1)
 
 
+def _refuse_to_replace(paths: Iterable[Path]) -> None:
+    for path in filter(Path.exists, paths):
+        raise F3Error(f"{path} exists. Choose another name, or add --force to replace it.")
+
+
+def _export_for_arc(worlds: WorldSet, form: str, out: Path, env_args: dict[str, Any], force: bool) -> None:
+    from f3_agents.contract.storage.files import write_atomically
+    from f3_envs.outside.arc_export import arc_files
+
+    if form != "arc":
+        raise unknown("format", form, ["arc"])
+    files = {out / path: text for path, text in arc_files(worlds, env_args).items()}
+    _refuse_to_replace([] if force else files)
+    for path, text in files.items():
+        write_atomically(path, text.encode())
+    count = len(files) // 2
+    print(
+        f"Saved {count:,} game{'s' * (count > 1)} in {out}. Give the toolkit that folder as environments_dir."
+    )
+
+
 @app.command()
 def export(
     worlds: WorldsArgument,
@@ -72,13 +95,19 @@ def export(
         Path, typer.Option(help="A .txt file for all levels, a .png for one, or a folder for both.")
     ],
     env_args: EnvArgOption = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", help="arc: a folder of campaigns, for the official ARC-AGI-3 toolkit."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
-    """Save worlds as level text that `worlds=` reads back, or as PNG pictures."""
+    """Save worlds as level text that `worlds=` reads back, as PNG pictures, or as ARC-AGI-3 games."""
     from f3_agents.contract.storage.files import write_atomically
     from f3_envs.pictures import enlarged, png
 
     chosen = _worlds(env, worlds)
+    if form is not None:
+        return _export_for_arc(chosen, form, out, key_values("--env-arg", env_args), force)
     engine, kind = chosen.game.engine(**key_values("--env-arg", env_args)), out.suffix.lower()
     if kind == ".png" and len(chosen) > 1:
         raise F3Error(f"A PNG holds one world, not {len(chosen)}. Give --out a folder.")
@@ -91,9 +120,7 @@ def export(
             out / f"{k:04}-{re.sub(r'[^A-Za-z0-9]+', '-', w.name)[-60:]}.png": w for k, w in enumerate(chosen)
         }
     texts = [out / "levels.txt"] if is_folder else [] if pictures else [out]
-    for path in (*texts, *pictures):
-        if path.exists() and not force:
-            raise F3Error(f"{path} exists. Choose another name, or add --force to replace it.")
+    _refuse_to_replace([] if force else [*texts, *pictures])
     for path in texts:
         write_atomically(
             path, "\n".join(chosen.game.format(w.level).rstrip() + "\n" for w in chosen).encode()

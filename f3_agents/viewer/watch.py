@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
-from f3_agents.contract.evaluation.episodes import policy_actions, start_policy
+from f3_agents.contract.evaluation.loop import Loop
 from f3_agents.contract.evaluation.subject import Subject
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.policyfile import rebuild
@@ -88,11 +88,11 @@ class Episode:
     def __iter__(self) -> Iterator[Image.Image]:
         slots, policy = self._slots, self._subject.policy
         slots.start(slots.all, [slots.lookup(0)])
-        start_policy(policy, slots, [self._seed], self._subject.informed)
-        while slots.running()[0]:
-            actions = policy_actions(policy, slots, slots.all, slots.observe())
+        loop = Loop(policy, slots, [self._seed], informed=self._subject.informed)
+        while len(loop.playing):
+            actions = loop.act()
             yield self._picture()  # after the policy has looked, so that its rules cover this frame
-            self._earned += slots.step(slots.all, actions)[0]
+            self._earned += loop.step(actions)[0].item()
         yield self._picture()
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import (
+    ADAPT,
+    ADAPT_LEVELS,
     CUSTOM_TIER,
     EACH_EPISODE,
     NOVEL,
@@ -56,7 +58,7 @@ class GridGame(GridRules, Game):
     def __init__(self, **rules: Callable[..., Any]) -> None:
         """`rules` are the game's kernels: `sketch`, and any of `move`, `click`, `furnish` and `paint`."""
         super().__init__(**rules)
-        self._sketch = rules["sketch"]
+        self._sketch: Callable[..., Any] = rules.get("sketch", sketch.sketch)
         self._furnish = rules.get("furnish", sketch.furnish)
         self._draft = specialise(sketch.draft, self.name, allocates=True, explore=self._explore, **rules)
         self._codes = {symbol: tile.code for tile in self.tiles for symbol in tile.symbols}
@@ -68,7 +70,7 @@ class GridGame(GridRules, Game):
             "palette": {"palette": EACH_EPISODE},
         }
         novel = {"novel": NOVEL} if NOVEL_TIER in self.recipes else {}
-        self.shifts = (
+        self.shifts: dict[str, Shift] = (
             novel
             | {"sticky": STICKY}
             | {
@@ -77,18 +79,18 @@ class GridGame(GridRules, Game):
                 if not twists.keys() & self.refused_twists
             }
         )
+        if self.has_siblings or "palette" not in self.refused_twists:  # its worlds may have their own colours
+            self.shifts[ADAPT] = Shift(
+                {"campaign": ADAPT_LEVELS, **({} if self.has_siblings else {"twists": looks["palette"]})}
+            )
         if not self.training_tiers:
             raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
-        self._classic_texts = split_boards(self.classics, self._codes, self.keys)
+        self._classic_texts = split_boards(self.classics, self._board_symbols(), self.keys)
         self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._classic_texts)))
 
     @abstractmethod
     def check(self, level: Bytes) -> None:
         """Raise `Malformed` if a level from a file breaks the game's requirements."""
-
-    def rules_in_words(self, level: Level) -> list[str]:
-        """Sentences that say a level's rules, in a game whose levels carry their own."""
-        return []
 
     def engine(self, **options: object) -> GridEngine:
         return GridEngine(self, options)
@@ -184,12 +186,16 @@ class GridGame(GridRules, Game):
 
     def parse(self, text: str, source: str) -> list[Level | F3Error]:
         results: list[Level | F3Error] = []
-        for board in split_boards(text, self._codes, self.keys):
+        for board in split_boards(text, self._board_symbols(), self.keys):
             try:
                 results.append(self._read(board, source))
             except F3Error as error:
                 results.append(error)
         return results
+
+    def _board_symbols(self) -> Mapping[str, int]:
+        """All that a board may hold, by which its rows are told from other text."""
+        return self._codes
 
     def _blank(self, board: BoardText, source: str) -> tuple[Bytes, Mapping[str, int]]:
         """The level that a board is to be drawn in, and the tile of each symbol."""

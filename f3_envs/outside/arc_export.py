@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from f3_envs.errors import F3Error
-from f3_envs.game import Game
+from f3_envs.game import ADAPT_LEVELS, Game
 from f3_envs.registry import portable
 from f3_envs.runtime.campaigns import checked_length, in_campaigns
 from f3_envs.runtime.slots import Slots
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import World, WorldSet
 
-LEVELS = 5  # in a game, unless the option `campaign` says otherwise
 VERSION = "v1"
 _PAIRS = map("".join, itertools.product(string.digits + string.ascii_lowercase, repeat=2))
 _ID_ENDINGS = sorted(_PAIRS, key=lambda pair: not pair.isdigit())  # the toolkit's ids have four characters
@@ -61,7 +60,7 @@ def _id_start(game: Game) -> str:
 def arc_files(worlds: WorldSet, env_args: Mapping[str, Any]) -> dict[Path, str]:
     """The text of each file, by its path in the toolkit's folder of games. A game has two."""
     game, options = worlds.game, dict(env_args)
-    length, env = checked_length(game, options.pop("campaign", LEVELS)), portable(game)
+    length, env = checked_length(game, options.pop("campaign", ADAPT_LEVELS)), portable(game)
     for key in options.keys() & _REFUSED.keys():
         raise F3Error(f"{_REFUSED[key]}. Leave out {key}.")
     slots, campaigns = Slots(worlds, 1, **options), in_campaigns(game, list(worlds), length)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 

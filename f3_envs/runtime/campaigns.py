@@ -178,10 +178,14 @@ class Campaigns:
         worlds = [world for _, world in levels]
         if len(worlds) != self.length or len({world.digest for world in worlds}) != self.length:
             names = ", ".join(world.name for world in worlds[:10])
-            raise F3Error(f"This env's campaigns have {self.length} different worlds, which [{names}] are not.")
+            raise F3Error(
+                f"This env's campaigns have {self.length} different worlds, which [{names}] are not."
+            )
         for world in worlds[1:]:
             if not self._alike(worlds[0], world):
-                raise F3Error(f"A campaign keeps to one rule set, and {world.name} has another than {worlds[0].name}.")
+                raise F3Error(
+                    f"A campaign keeps to one rule set, and {world.name} has another than {worlds[0].name}."
+                )
         return tuple(levels)
 
     def begin(self, slots: Ints, seeds: Ints, given: Iterable[Sequence[Listed]]) -> None:

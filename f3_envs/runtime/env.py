@@ -30,7 +30,7 @@ class _WithoutReference(dict[str, Any]):
 
 
 class F3Env(gymnasium.Env[Array, Any]):
-    """One episode is one world, or a campaign of them. Make it with `gymnasium.make`; docs/envs.md lists the options."""
+    """An episode is a world, or a campaign. Make it with `gymnasium.make`; docs/envs.md lists the options."""
 
     metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
 
@@ -96,7 +96,7 @@ class F3Env(gymnasium.Env[Array, Any]):
         slots.engine.step(
             slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
         )
-        ended = slots.campaigns and slots.level_up(slots.all)
+        ended = slots.level_up(slots.all) if slots.campaigns else None
         obs, info = self._look(ended)
         if (ended or self._status != RUNNING) and slots.game.has_references:
             reference = slots.reference(ended.worlds[0] if ended else self.world)

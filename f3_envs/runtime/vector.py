@@ -73,7 +73,9 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             None  # the slots that the last step left running, and ended
         )
         self.num_envs = slots.count
-        self.campaign = slots.campaigns and slots.campaigns.length  # the option: levels in an episode, or None
+        self.campaign = (
+            slots.campaigns.length if slots.campaigns else None
+        )  # the option: levels in an episode, or None
         self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
         self.single_observation_space = slots.engine.observation_space
         self.single_action_space = slots.engine.action_space

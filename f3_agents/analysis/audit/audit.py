@@ -146,8 +146,9 @@ class _Bench:
     ) -> Trial:
         player = Subject(policy, self._subject.game, self._subject.env_args, Exposure(), None)
         player = player if blind else replace(player, trained=self._subject.trained)
+        options = {"sticky": 0.0, **options}
         episodes = max(self._count // len(worlds), at_least)
-        played = player.play(worlds, episodes, self._seed, "audit", record=True, **{"sticky": 0.0} | options)
+        played = player.play(worlds, episodes, self._seed, "audit", record=True, **options)
         return Trial(played, _detail(player.game, played))
 
     def blind_play(self, worlds: WorldSet, at_least: int = 1) -> Trial:
@@ -262,6 +263,8 @@ def audit(
     """
     count = whole_number("episodes", episodes, 1, BATCH)  # one batch, so that a slot stands for an episode
     subject = make_subject(policy, env, env_args, agent)
+    if "campaign" in subject.env_args:
+        raise F3Error("An audit plays single episodes. Leave out `campaign`; `f3 score` plays campaigns.")
     train = _training_worlds(subject, train_worlds, count)
     unseen = _unseen_worlds(subject, train, count)
     trials = _run_trials(subject, train, unseen, count, seed)

@@ -12,6 +12,7 @@ from typing import Any, Self
 from f3_agents.bench.comparing.groups import MIXED, SeedGroup
 from f3_agents.bench.scoring.table import Content
 from f3_agents.contract.evaluation.shifts import TRAINED
+from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.contract.storage.base import Record
 from f3_agents.contract.storage.conditions import Given
 from f3_agents.contract.storage.files import write_atomically
@@ -34,6 +35,8 @@ class ProfileTest(Record):
     left_out: int  # worlds, for want of a proof
     inert: bool = False
     curve: tuple[str, str, Any] | None = None
+    by_level: list[Estimate] | None = None  # where it plays campaigns
+    by_level_wiped: list[Estimate] | None = None
 
     @property
     def mean(self) -> float:
@@ -41,6 +44,10 @@ class ProfileTest(Record):
 
     def estimate(self, metric: Metric) -> Estimate:
         return mean_over_runs(list(self.seeds.values()), bounds(metric))
+
+
+def _by_level(group: SeedGroup, runs: list[list[WorldScores]]) -> list[Estimate] | None:
+    return [mean_over_runs(list(group.by_seed(level).values())) for level in zip(*runs, strict=True)] or None
 
 
 class Profile(Record):
@@ -110,6 +117,8 @@ class Profile(Record):
                     left_out=own[0].left_out,
                     inert=all(test.inert for test in own),
                     curve=own[0].curve,
+                    by_level=_by_level(group, [test.by_level.kept for test in own if test.by_level]),
+                    by_level_wiped=_by_level(group, [test.by_level.wiped for test in own if test.by_level]),
                 )
         if (count := len({run.lineage for run in group.runs})) < len(runs):
             notes.append(

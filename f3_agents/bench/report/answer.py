@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from f3_agents.bench.comparing.comparison import Comparison, against_the_last
 from f3_agents.bench.comparing.profiles import Profile, in_seeds, lacking, published_profiles
-from f3_agents.bench.report.curves import curve_figure
+from f3_agents.bench.report.curves import CAPTION, curve_figure
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, with_interval
 from f3_agents.bench.report.plots import Style, picture, profile_figure
 from f3_agents.bench.running.jobs import env_folder
@@ -144,7 +144,7 @@ class Answer:
             picture(
                 figure,
                 f"shift-{env_folder(group[0].env)}-{number}",
-                "Score against the shifted value, with 95% intervals. A dotted line is a value that changed nothing.",
+                CAPTION,
             )
             for number, group in enumerate(_by_game(self.shown), 1)
             if (figure := curve_figure([group], styles))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.bench.scoring.migrations import current_scores
-from f3_agents.bench.scoring.scores import Scores, episodes_by_part
+from f3_agents.bench.scoring.scores import Scores, episodes_by_part, stream_of
 from f3_agents.contract.evaluation.episodes import episode_seed
 from f3_agents.contract.storage.files import check_format, write_atomically
 from f3_agents.contract.storage.records import Result
@@ -30,7 +30,7 @@ def _in_columns(scores: Scores) -> list[dict[str, Any]]:
 
 def _in_rows(parts: list[dict[str, Any]], seed: int) -> Iterator[dict[str, Any]]:
     for part in parts:
-        earlier, stream = collections.Counter[str](), f"{part['group']}/{part['pass']}"
+        earlier, stream = collections.Counter[str](), stream_of(part["group"], part["pass"])
         for values in zip(*part["columns"].values(), strict=True):
             row = part | dict(zip(part["columns"], values, strict=True))
             yield row | {"seed": episode_seed(seed, stream, row["digest"], earlier[row["world"]])}

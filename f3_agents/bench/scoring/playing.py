@@ -76,21 +76,26 @@ def scored(
         aids=[],
     )
     wanted, episodes = wanted_shifts(subject.game, scoring), dict(scores.episodes)
+    # A point that its curve no longer has is dropped.
     shifts = {name: shift for name, shift in scores.shifts.items() if name in wanted or not shift.curve}
-    for name in scores.shifts.keys() - shifts.keys():  # a point that its curve no longer has
-        episodes.pop((SHIFT_GROUP + name, "clean"), None)
     due = {
         name: schedule.shift_parts(name, s)
         for name, s in lacking_shifts(subject.game, scoring, earlier).items()
     }
+    stale = {SHIFT_GROUP + name for name in scores.shifts if name in due or name not in shifts}
+    episodes = {part: played for part, played in episodes.items() if part[0] not in stale}
     episodes |= {
         (part.group, part.kind): schedule.play(part) for part in ([] if earlier else schedule.group_parts())
     }
     for name, (shift, parts) in due.items():
         shifts[name] = shift
         for part in parts:
-            episodes[part.group, part.kind] = played = schedule.play(part, record=bool(part.env_args))
-            shifts[name] = shift.replace(inert=schedule.is_inert(name, part, played))
+            episodes[part.group, part.kind] = played = schedule.play(
+                part, record=schedule.may_be_inert(name, part)
+            )
+            shifts[name] = shift.replace(
+                inert=schedule.may_be_inert(name, part) and schedule.is_inert(part, played)
+            )
     return scores.replace(
         scoring=scoring,
         episodes={part: played for part, played in episodes.items() if played},
@@ -140,7 +145,7 @@ def differences_from(scores: Scores, subject: Subject, seed: int) -> Iterator[st
         was_inert = part.group != name and scores.shifts[name].inert
         again = schedule.play(part, record=was_inert)
         yield from _differing(", ".join(key), recorded.pop(key, []), again)
-        if was_inert and not schedule.is_inert(name, part, again):
+        if was_inert and not schedule.is_inert(part, again):
             yield f"The shift {name} is recorded as changing nothing, and it does"
     for key, played_too in recorded.items():
         yield from _differing(", ".join(key), played_too, [])

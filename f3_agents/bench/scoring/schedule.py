@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from f3_agents.bench.scoring.scores import SHIFT_GROUP, PlayedShift, Scores, Scoring
+from f3_agents.bench.scoring.scores import SHIFT_GROUP, WIPED, PlayedShift, Scores, Scoring, stream_of
 from f3_agents.contract.evaluation.behaviour import go_alike
 from f3_agents.contract.evaluation.episodes import Episode
+from f3_agents.contract.evaluation.loop import remembers
 from f3_agents.contract.evaluation.options import merged_env_args
 from f3_agents.contract.evaluation.shifts import (
     DISTURBANCES,
@@ -21,6 +22,7 @@ from f3_agents.contract.evaluation.shifts import (
 from f3_agents.contract.evaluation.subject import Subject
 from f3_agents.contract.storage.records import PASSES
 from f3_envs.game import NOVEL_TIER, Game
+from f3_envs.runtime.campaigns import in_campaigns
 from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import WorldSet
 
@@ -110,6 +112,8 @@ class Schedule:
             require_same_spaces(game, name, options, shift.env_args)
             held_out = held_out if len(held_out) or name in DISTURBANCES else self.groups["validation"]
         worlds, left_out = shift_worlds(shift, held_out, options)
+        if shift.campaign:
+            return played.replace(left_out=left_out), self._campaign_parts(name, shift, worlds)
         count = self.scoring.episodes if shift.worlds and len(worlds) < MANY_WORLDS else 1
         if (
             game.world_count("test") is not None
@@ -119,17 +123,41 @@ class Schedule:
             Part(SHIFT_GROUP + name, "clean", worlds, count, shift.env_args)
         ]
 
+    def _campaign_parts(self, name: str, shift: ShiftSpec, worlds: WorldSet) -> list[Part]:
+        """Of unseen worlds alone. A policy that keeps no memory has none to wipe."""
+        subject, twins = self.subject, self.subject.twins(worlds)
+        new = [
+            w
+            for w in worlds
+            if w.name not in twins and subject.exposure.of(w.digest) in ("unseen", "unknown")
+        ]
+        if all(len(levels) < shift.campaign for levels in in_campaigns(worlds.game, new, shift.campaign)):
+            return []
+        worlds = WorldSet(worlds.game, [world.name for world in new], worlds.file_texts())
+        kinds = ["clean", WIPED] if remembers(subject.policy) else ["clean"]
+        return [Part(SHIFT_GROUP + name, kind, worlds, 1, shift.env_args) for kind in kinds]
+
     def play(self, part: Part, record: bool = False) -> list[Episode]:
         subject = self.subject
         options = merged_env_args(
-            subject.game, subject.env_args | {"sticky": PASSES[part.kind]}, part.env_args
+            subject.game, subject.env_args | {"sticky": PASSES.get(part.kind, 0.0)}, part.env_args
         )
-        stream = f"{part.group}/{part.kind}"
-        return subject.play(part.worlds, part.episodes, self.seed, stream, record=record, **options)
+        stream = stream_of(part.group, part.kind)
+        return subject.play(
+            part.worlds, part.episodes, self.seed, stream, record=record, wiped=part.kind == WIPED, **options
+        )
 
-    def is_inert(self, name: str, part: Part, played: Sequence[Episode]) -> bool:
-        """Whether a shift's recorded episodes would have gone the same without it. Ours are not in doubt."""
+    def may_be_inert(self, name: str, part: Part) -> bool:
+        """The suite's own shifts are not in doubt."""
+        game = self.subject.game
+        return (
+            bool(part.env_args)
+            and "campaign" not in part.env_args
+            and name not in (game.shifts if game.compiled else DISTURBANCES)
+        )
+
+    def is_inert(self, part: Part, played: Sequence[Episode]) -> bool:
+        """Whether a shift's recorded episodes would have gone the same without it."""
         game, options = self.subject.game, self.subject.env_args
-        if not (played and part.env_args) or name in (game.shifts if game.compiled else DISTURBANCES):
-            return False
-        return go_alike(part.worlds, played, game, options, merged_env_args(game, options, part.env_args))
+        shifted = merged_env_args(game, options, part.env_args)
+        return bool(played) and go_alike(part.worlds, played, game, options, shifted)

@@ -33,7 +33,7 @@ from f3_agents.contract.storage.folder import RESULT_FILE, RunFolder
 from f3_agents.contract.storage.policyfile import POLICY_FILE
 from f3_agents.contract.training.preparation import checked_label
 from f3_envs.errors import F3Error
-from f3_envs.game import Game, Shift, shifts_along
+from f3_envs.game import ADAPT, Game, Shift, shifts_along
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
 from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX
@@ -164,6 +164,7 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
     assert run.table is not None
     tests, untrained = run.table.tests(), [f"This run {UNTRAINED}."] * run.result.selected_untrained
     profile = {name: test.scores.mean(run.game.headline) for name, test in tests.items()}
+    levels = tests[ADAPT].by_level if ADAPT in tests else None
     curves: dict[str, dict[str, Any]] = {}
     for name, (curve, option, value) in ((name, test.curve) for name, test in tests.items() if test.curve):
         curves.setdefault(curve, {"option": option, "values": [], "scores": []})["values"].append(value)
@@ -180,6 +181,8 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
         "metric_reason": run.game.headline_reason,
         "profile": profile,
         "curves": curves,
+        "by_level": levels and [scores.mean(run.game.headline) for scores in levels.kept],
+        "by_level_wiped": levels and [scores.mean(run.game.headline) for scores in levels.wiped],
         "presumed_unseen": run.table.presumes_unseen,
         "inert": [name for name, test in tests.items() if test.inert],
         "worlds": {name: len(test.scores) for name, test in tests.items()},

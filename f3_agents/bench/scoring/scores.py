@@ -13,6 +13,12 @@ from f3_agents.contract.storage.records import GameFacts
 
 SCORES_FILE, SCORES_FORMAT = "scores.json.gz", 1
 SHIFT_GROUP = "shift:"  # and the shift's name
+WIPED = "wiped"  # the pass in which a policy plays the same campaigns again, and forgets each level
+
+
+def stream_of(group: str, kind: str) -> str:
+    """What a part's episodes are seeded by."""
+    return f"{group}/{'clean' if kind == WIPED else kind}"
 
 
 class Scoring(Record):

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from f3_agents.bench.scoring.scores import SHIFT_GROUP, Scores
+from f3_agents.bench.scoring.campaigns import ByLevel
+from f3_agents.bench.scoring.scores import SHIFT_GROUP, WIPED, Scores
 from f3_agents.contract.evaluation.episodes import wins_earn_less
 from f3_agents.contract.evaluation.shifts import (
     DISTURBANCES,
@@ -48,6 +49,7 @@ class Test(NamedTuple):
     left_out: int = 0  # worlds, for want of a proof
     inert: bool = False  # its shift changed no step of any episode
     curve: tuple[str, str, Any] | None = None  # as in `ShiftSpec`
+    by_level: ByLevel | None = None  # where it plays campaigns
 
 
 class ScoreTable:
@@ -61,6 +63,11 @@ class ScoreTable:
         self._fresh = ["unseen", "unknown"] if self.presumes_unseen else ["unseen"]
         self._wins_earn_less = scores.game is not None and wins_earn_less(held_out)
         self._groups = {part: WorldScores.of(played, BY_LEVEL) for part, played in scores.episodes.items()}
+        self._campaigns = {
+            name: ByLevel.of(kept, scores.episodes.get((SHIFT_GROUP + name, WIPED), kept), shift.campaign)
+            for name, shift in scores.shifts.items()
+            if shift.campaign and (kept := scores.episodes.get((SHIFT_GROUP + name, "clean")))
+        }
         # Other options are a test even of an env with too few levels. Then each seed counts as a world.
         self._on_met_levels = {
             name: WorldScores.of([replace(e, digest=short_digest(e.world)) for e in played], BY_NAME)
@@ -122,7 +129,9 @@ class ScoreTable:
         if scoring.test:
             yield EXTRA, self._test(self.scores("extra"), ShiftSpec(worlds=scoring.worlds), counts=False)
         for name, shift in self.record.shifts.items():
-            if name not in (NOVEL_TIER, STICKY):
+            if levels := self._campaigns.get(name):
+                yield name, self._test(levels.later, shift, by_level=levels, curve=shift.curve)
+            elif name not in (NOVEL_TIER, STICKY):
                 played, more = self.scores(SHIFT_GROUP + name), {"inert": shift.inert, "curve": shift.curve}
                 test = self._test(played, shift, left_out=shift.left_out, **more)
                 yield name, test._replace(scores=self._on_met_levels.get(name, test.scores))

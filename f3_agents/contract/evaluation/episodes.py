@@ -3,20 +3,19 @@
 import contextlib
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import AgentError, Policy, blame
-from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.agents.tracks import MASKS
+from f3_agents.contract.agents.interface import Policy
+from f3_agents.contract.evaluation.loop import Loop
 from f3_agents.contract.storage.exposure import Exposure
 from f3_envs import randomness
-from f3_envs.arrays import Array, Bools, Ints
+from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
-from f3_envs.runtime import batches
-from f3_envs.runtime.episode import STEPS
+from f3_envs.runtime.campaigns import NOT_LISTED, EndedLevels, Listed, checked_length, in_campaigns
+from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL, STATUS, STEPS, WON
 from f3_envs.runtime.slots import Slots
 from f3_envs.scores import rhae
 from f3_envs.seeds import derive_seed
@@ -76,96 +75,89 @@ def wins_earn_less(episodes: Sequence[Episode]) -> bool:
     return bool(won and lost and np.mean(won) < np.mean(lost))
 
 
-def policy_actions(policy: Policy, slots: Slots, playing: Ints, obs: Array) -> Array:
-    """Checked actions for the slots in `playing`, in an array with one entry for every slot."""
-    with blame("The policy"):
-        if hasattr(policy, "act_on"):
-            shown = obs[playing] if slots.obs_is_box else batches.take(obs, playing)
-            chosen = np.asarray(policy.act_on(playing, shown))
-            actions = np.zeros((slots.count, *chosen.shape[1:]), chosen.dtype)
-            actions[playing] = chosen
-        else:
-            actions = np.asarray(policy.act(batches.each_part(np.copy, obs)))
-    try:
-        return slots.checked_actions(actions, playing)
-    except F3Error as error:
-        raise AgentError(f"The policy returned bad actions. {error}") from None
+class _Job(NamedTuple):
+    """One slot's episode: a world, or the levels of a campaign."""
+
+    levels: tuple[Listed, ...]
+    seeds: list[int]  # of each level. The first decides all that is left to chance
 
 
-def start_policy(
-    policy: Policy, slots: Slots, seeds: Sequence[int], informed: bool, aids: set[str] | None = None
-) -> Simulator | None:
-    """Begin a policy's episodes in all slots, which the caller has started with the same seeds.
+class _Outcomes:
+    """Follows a batch, and makes an `Episode` of each level as it ends."""
 
-    `aids` gains those that the policy takes as it plays.
-    """
+    def __init__(self, slots: Slots, jobs: Sequence[_Job], exposure: Exposure, record: bool) -> None:
+        self._slots, self._jobs, self._exposure = slots, jobs, exposure
+        self._history: list[Array] | None = [] if record else None
+        self._returns, self._last_step = np.zeros(slots.count), np.zeros(slots.count, np.int64)
+        self._references = list(map(self._reference, range(slots.count)))
+        self.episodes: list[list[Episode]] = [[] for _ in jobs]
 
-    def masks() -> Bools:
-        allowed = slots.action_masks()
-        if aids is not None and not allowed.all():
-            aids.add(MASKS)
-        return allowed
+    def _reference(self, slot: int) -> int | None:
+        slots, world = self._slots, self._slots.world(slot)
+        return slots.checked_length(world, slots.engine.reference_from(world.level, slots.states[slot]))
 
-    simulator = Simulator(slots) if informed else None
-    with blame("The policy"):
-        if hasattr(policy, "take_action_space"):
-            policy.take_action_space(slots.engine.action_space)
-        if hasattr(policy, "take_info"):
-            policy.take_info(lambda: list(map(slots.engine.own_info, range(slots.count))))
-        if simulator:
-            policy.inform(simulator)  # type: ignore[attr-defined]
-        if hasattr(policy, "take_masks"):
-            policy.take_masks(masks)
-        policy.reset(slots.all.copy(), np.array([derive_seed(seed, "policy") for seed in seeds], np.int64))
-    return simulator
+    def add(self, playing: Ints, actions: Array, rewards: Doubles, ended: EndedLevels | None) -> None:
+        self._returns += rewards
+        if self._history is not None:
+            self._history.append(actions.copy())
+            self._last_step[playing] = len(self._history)
+        for slot, state in zip(ended.slots.tolist(), ended.states, strict=True) if ended else ():
+            self.end(slot, state)
+            self._references[slot] = self._reference(slot)
 
-
-def _play_batch(
-    policy: Policy,
-    slots: Slots,
-    jobs: Sequence[tuple[int, int]],
-    exposure: Exposure,
-    informed: bool,
-    record: bool,
-    aids: set[str],
-) -> list[Episode]:
-    for slot, (_, seed) in enumerate(jobs):
-        slots.seed(slot, seed)
-    slots.start(slots.all, [slots.lookup(index) for index, _ in jobs])
-    references = [
-        slots.checked_length(slot, slots.engine.reference_from(slots.world(slot).level, state))
-        for slot, state in enumerate(slots.states)
-    ]
-    simulator = start_policy(policy, slots, [seed for _, seed in jobs], informed, aids)
-    returns, playing, obs = np.zeros(slots.count), slots.all, slots.observe()
-    history = []
-    while len(playing):
-        actions = policy_actions(policy, slots, playing, obs)
-        returns += slots.step(playing, actions)
-        history += [actions.copy()] if record else []
-        playing = slots.running().nonzero()[0]
-        slots.observe(playing, out=obs)
-    info = slots.report()
-    chosen = np.array(history)
-    share, extra = divmod(simulator.steps if simulator else 0, len(jobs))
-    return [
-        Episode(
+    def end(self, slot: int, state: Ints) -> None:
+        job, level, fields = self._jobs[slot], len(self.episodes[slot]), self._slots.engine.info_fields
+        world, steps, last = job.levels[level][1], int(state[STEPS]), self._last_step[slot]
+        taken = None if self._history is None else self._history[last - steps : last]
+        episode = Episode(
             world=world.name,
             digest=world.digest,
             tier=world.tier,
-            exposure=exposure.of(world.digest),
-            seed=jobs[slot][1],
-            completed=bool(info["completed"][slot]),
-            progress=float(info["progress"][slot]),
-            steps=int(slots.states[slot, STEPS]),
-            total_reward=float(returns[slot]),
-            deaths=int(info["deaths"][slot]) if "deaths" in info else None,
-            reference_actions=references[slot],
-            simulated_steps=share + (slot < extra),
-            actions=tuple(chosen[: slots.states[slot, STEPS], slot].tolist()) if record else None,
+            exposure=self._exposure.of(world.digest),
+            seed=job.seeds[level],
+            completed=bool(state[STATUS] == WON),
+            progress=float(state[PROGRESS] / state[PROGRESS_FULL]),
+            steps=steps,
+            total_reward=float(self._returns[slot]),
+            deaths=int(state[fields["deaths"]]) if "deaths" in fields else None,
+            reference_actions=self._references[slot],
+            actions=None if taken is None else tuple(actions[slot].tolist() for actions in taken),
         )
-        for slot, world in enumerate(map(slots.world, range(slots.count)))
-    ]
+        self.episodes[slot].append(episode)
+        self._returns[slot] = 0.0
+
+
+def _play_batch(
+    policy: Policy, slots: Slots, jobs: Sequence[_Job], exposure: Exposure, record: bool, **manner: Any
+) -> list[Episode]:
+    for slot, job in enumerate(jobs):
+        slots.seed(slot, job.seeds[0])
+    slots.start(slots.all, levels=[job.levels for job in jobs])
+    outcomes = _Outcomes(slots, jobs, exposure, record)
+    loop = Loop(policy, slots, [job.seeds[0] for job in jobs], **manner)
+    while len(playing := loop.playing):
+        actions = loop.act()
+        outcomes.add(playing, actions, *loop.step(actions))
+    for slot, state in enumerate(slots.states):
+        outcomes.end(slot, state)
+    played = [episode for levels in outcomes.episodes for episode in levels]
+    if not loop.simulator:
+        return played
+    share, extra = divmod(loop.simulator.steps, len(played))
+    return [replace(episode, simulated_steps=share + (k < extra)) for k, episode in enumerate(played)]
+
+
+def _in_turn(worlds: WorldSet, campaign: object) -> list[tuple[Listed, ...]]:
+    """Each world alone, or as many whole campaigns as they make."""
+    if campaign is None:
+        return [(listed,) for listed in enumerate(worlds)]
+    length = checked_length(worlds.game, campaign)
+    whole = [levels for levels in in_campaigns(worlds.game, list(worlds), length) if len(levels) == length]
+    if len(worlds) and not whole:
+        raise F3Error(
+            f"A campaign of {length} levels needs {length} different worlds. Name more, or lower `campaign`."
+        )
+    return [tuple((NOT_LISTED, world) for world in levels) for levels in whole]
 
 
 def episode_seed(seed: int, stream: str, digest: str, number: int) -> int:
@@ -184,16 +176,20 @@ def play(
     aids: set[str],
     informed: bool = False,
     record: bool = False,
+    wiped: bool = False,
 ) -> list[Episode]:
-    """Play each world `episodes` times, in order. `options` are the env's, `sticky` among them."""
+    """Play each world `episodes` times, in order. `options` are the env's, `sticky` among them.
+
+    With the option `campaign`, each level is an `Episode`, and those of one campaign follow each other.
+    """
     if len(worlds) * episodes > MAX_EPISODES:
         raise F3Error(
             f"{len(worlds):,} worlds x {episodes:,} episodes is over the limit of {MAX_EPISODES:,}. "
             "Name fewer worlds or episodes."
         )
     jobs = [
-        (index, episode_seed(seed, stream, world.digest, episode))
-        for index, world in enumerate(worlds)
+        _Job(levels, [episode_seed(seed, stream, world.digest, episode) for _, world in levels])
+        for levels in _in_turn(worlds, options.get("campaign"))
         for episode in range(episodes)
     ]
     played = []
@@ -201,5 +197,7 @@ def play(
         for first in range(0, len(jobs), BATCH):
             batch = jobs[first : first + BATCH]
             with contextlib.closing(Slots(worlds, len(batch), **options)) as slots:
-                played += _play_batch(policy, slots, batch, exposure, informed, record, aids)
+                played += _play_batch(
+                    policy, slots, batch, exposure, record, informed=informed, aids=aids, wiped=wiped
+                )
     return played

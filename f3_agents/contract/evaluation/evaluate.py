@@ -9,7 +9,7 @@ from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.samples import fixed_sample
 from f3_agents.contract.evaluation.subject import PolicySource, make_subject
-from f3_agents.contract.evaluation.worldscores import WorldScores, totals_of
+from f3_agents.contract.evaluation.worldscores import WorldScores, summarise, totals_of
 from f3_agents.contract.storage.exposure import EXPOSURES
 from f3_agents.contract.storage.records import Totals
 from f3_envs.arguments import probability
@@ -68,6 +68,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
         groups = {mark: self._scores.where("exposure", [mark]) for mark in EXPOSURES}
+        length = self.settings["env_args"].get("campaign") or 0
         return {
             "format": EVALUATION_FORMAT,
             **self._totals().to_dict(),
@@ -76,6 +77,7 @@ class Evaluation:
                 tier: self._totals(tier).to_dict() for tier in dict.fromkeys(e.tier for e in self.episodes)
             },
             "by_exposure": {mark: totals_of(group).to_dict() for mark, group in groups.items() if group},
+            "by_level": [summarise(self.episodes[k::length]).to_dict() for k in range(length)],
             "repeats": self._scores.repeats,
             "notice": self.notice,
             "episodes": [episode.to_dict() for episode in self.episodes],

@@ -44,8 +44,6 @@ class Loop:
         self.simulator = Simulator(slots) if informed else None
         self.playing, self._obs = slots.all, slots.observe()
         with blame("The policy"):
-            if hasattr(policy, "take_action_count") and slots.action_count:
-                policy.take_action_count(slots.action_count)
             if hasattr(policy, "take_action_space"):
                 policy.take_action_space(slots.engine.action_space)
             if hasattr(policy, "take_info"):

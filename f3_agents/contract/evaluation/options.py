@@ -24,7 +24,9 @@ def merged_env_args(game: Game, base: Mapping[str, Any], changes: Mapping[str, A
 
 def judging_options(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
     """Judging is clean, of single episodes, and begins at the level's own start."""
-    return {k: v for k, v in env_args.items() if k not in ("sticky", "threads", "campaign", *game.start_options)}
+    return {
+        k: v for k, v in env_args.items() if k not in ("sticky", "threads", "campaign", *game.start_options)
+    }
 
 
 def without_interface(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:

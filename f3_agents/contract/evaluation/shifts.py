@@ -12,10 +12,12 @@ from pydantic import Field
 from f3_agents.contract.evaluation.options import check_env_args, flattened, merged_env_args
 from f3_agents.contract.storage.base import Record
 from f3_agents.contract.storage.conditions import Given
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import EACH_EPISODE, NOVEL_TIER, SIBLING, Game, Shift, Unsolved
 from f3_envs.registry import GYM_PREFIX, load_game
 from f3_envs.runtime.batches import is_text
+from f3_envs.runtime.campaigns import MAX_LEVELS
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.generation import store_of
 from f3_envs.worlds.sets import World, WorldSet
@@ -24,6 +26,7 @@ from f3_envs.worlds.sets import World, WorldSet
 TRAINED, UNSEEN, TUNING, EXTRA = "trained", "unseen", "tuning", "extra"
 STICKY = "sticky"
 DISTURBANCES = (STICKY, "noise", "delay")  # the standard shifts of an outside env
+CAMPAIGNS_PER_TIER = 20
 SAMPLE_PER_TIER = 40  # of the unseen worlds, for a shift that changes only options
 
 
@@ -38,9 +41,14 @@ class ShiftSpec(Record):
         """A level from a file is known by its text, wherever the file is."""
         return self.env_args, [self.levels.get(name, name) for name in self.worlds]
 
+    @property
+    def campaign(self) -> int:
+        """Its number of levels, or 0 if it plays single episodes."""
+        return int(self.env_args.get("campaign") or 0)
+
     def was_trained_on(self, given: Given) -> bool:
-        """Whether training varied an option that this shift changes."""
-        pairs = itertools.product(flattened(self.env_args), given.trained_under)
+        """Whether training varied an option that this shift changes. Playing campaigns changes nothing by itself."""
+        pairs = itertools.product(flattened(self.env_args).keys() - {"campaign"}, given.trained_under)
         return any(trained in (ours, ours.partition(".")[0]) for ours, trained in pairs)
 
 
@@ -94,6 +102,8 @@ def own_shift(game: Game, name: str, shift: Shift, worlds: WorldSet) -> ShiftSpe
         raise F3Error(f"A policy is made for one {key}, so no shift can change it.")
     if str(env_args.get(SIBLING)).startswith(GYM_PREFIX):
         env_args |= sibling_shift(game, env_args[SIBLING]).env_args
+    if "campaign" in env_args:
+        whole_number("campaign", env_args["campaign"], 2, MAX_LEVELS)
     require_same_spaces(game, name, game.changes, env_args)
     return ShiftSpec(
         env_args=env_args, worlds=list(worlds.names), levels=worlds.file_texts(), curve=shift.curve
@@ -122,7 +132,11 @@ def shift_worlds(shift: ShiftSpec, unseen: WorldSet, env_args: dict[str, Any]) -
             for tier, ranges in unseen.by_tier().items()
             if tier != NOVEL_TIER or len(unseen.by_tier()) == 1
         ]
-        first = [k for ranges in tiers for k in itertools.islice(itertools.chain(*ranges), SAMPLE_PER_TIER)]
+        count = (
+            CAMPAIGNS_PER_TIER * min(shift.campaign, 1 if game.has_siblings else shift.campaign)
+            or SAMPLE_PER_TIER
+        )
+        first = [k for ranges in tiers for k in itertools.islice(itertools.chain(*ranges), count)]
         chosen = WorldSet(game, [unseen[k].name for k in first], unseen.file_texts())
     options = merged_env_args(game, env_args, shift.env_args)
     if (shifted := game.under(options)) is not game:  # in which the same seeds may be other levels

@@ -77,7 +77,15 @@ class Subject:
         return twins_among(unseen, self._known) if unseen and self.game.compiled else set()
 
     def play(
-        self, worlds: WorldSet, episodes: int, seed: int, stream: str, *, record: bool = False, **options: Any
+        self,
+        worlds: WorldSet,
+        episodes: int,
+        seed: int,
+        stream: str,
+        *,
+        record: bool = False,
+        wiped: bool = False,
+        **options: Any,
     ) -> list[Episode]:
         with randomness.limited_threads(1):
             played = play(
@@ -91,6 +99,7 @@ class Subject:
                 aids=self.aids,
                 informed=self.informed,
                 record=record,
+                wiped=wiped,
             )
         return with_twins(played, self.twins(worlds))
 

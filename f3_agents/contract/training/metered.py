@@ -216,9 +216,9 @@ class MeteredEnv(SlotVectorEnv):
             slots.seed(slot, seed)
         slots.start(slots.all[:count], chosen)
         end = count * copies
-        worlds_met = slots.levels, slots.world_index, slots.world_name, slots.playing
-        campaigns = (slots.campaigns.levels, slots.campaigns.numbers) if slots.campaigns else ()
-        for rows in (*worlds_met, *campaigns, slots.states, slots.streams, slots.returns):
+        worlds_met: list[Array] = [slots.levels, slots.world_index, slots.world_name, slots.playing]
+        worlds_met += [slots.campaigns.levels, slots.campaigns.numbers] if slots.campaigns else []
+        for rows in (*worlds_met, slots.states, slots.streams, slots.returns):
             rows[count:end].reshape(copies - 1, count, *rows.shape[1:])[:] = rows[:count]
         slots.engine.replay(slots.levels, slots.states, slots.all[count:end], [()] * (end - count))
         self._started = self._in_batch = True
@@ -289,15 +289,21 @@ class MeteredEnv(SlotVectorEnv):
         arrays = {name: getattr(slots, name) for name in ("world_index", "states", "streams", "returns")}
         histories = slots.engine.histories(slots.all) if self._started else None
         if slots.campaigns and self._started:
-            levels = [[world.name if k == NOT_LISTED else k for k, world in own] for own in slots.campaigns.levels]
+            levels = [
+                [world.name if k == NOT_LISTED else k for k, world in own] for own in slots.campaigns.levels
+            ]
             arrays |= {"levels": levels, "campaigns": slots.campaigns.numbers}
         return {"started": self._started, "histories": histories, **arrays}
 
     def _restore(self, tree: Tree) -> None:
         slots = self._training
         states = tree["states"]
-        lengths = {len(own) for own in tree.get("levels", ())} or {None if tree["started"] else self.campaign}
-        if len(states) != len(slots.states) or states.shape[1] > slots.states.shape[1] or lengths != {self.campaign}:
+        saved = len(tree["levels"][0]) if "levels" in tree else None if tree["started"] else self.campaign
+        if (
+            len(states) != len(slots.states)
+            or states.shape[1] > slots.states.shape[1]
+            or saved != self.campaign
+        ):
             raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
         self._started = tree["started"]
         if slots.campaigns and self._started:

@@ -245,7 +245,8 @@ class Run:
         meanings = envs._slots.engine.colour_meanings()
         if self.view == "grid" and not meanings:
             raise F3Error(
-                "With a palette for each episode, colours have no meanings. Use an agent or view that needs none."
+                "Here each episode has colours of its own, so they have no meanings. Use an agent or view that needs "
+                "none, such as ppo-raw."
             )
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings

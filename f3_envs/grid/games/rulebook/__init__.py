@@ -1,0 +1,1 @@
+"""Rulebook: a grid game whose rules are generated, as its levels are."""

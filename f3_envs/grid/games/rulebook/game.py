@@ -1,0 +1,192 @@
+"""Rulebook as a grid game: its tiers, how a world gets its rule set, identity, and level text."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from f3_envs.arrays import Bytes
+from f3_envs.errors import F3Error
+from f3_envs.game import Level
+from f3_envs.grid import solver
+from f3_envs.grid.board import START_CELL, picture_of
+from f3_envs.grid.game import GridGame
+from f3_envs.grid.games.rulebook import generator
+from f3_envs.grid.games.rulebook.classics import CLASSICS
+from f3_envs.grid.games.rulebook.generator import Recipe, Search, parts_list
+from f3_envs.grid.games.rulebook.motion import move
+from f3_envs.grid.games.rulebook.picture import furnish, paint
+from f3_envs.grid.games.rulebook.registry import HELD_OUT, MECHANICS, RULES
+from f3_envs.grid.games.rulebook.rule_sets import (
+    VIEWS,
+    Choices,
+    RuleSet,
+    combination_digest,
+    draw_choices,
+    in_each_view,
+    is_drawn,
+    read_choices,
+)
+from f3_envs.grid.games.rulebook.state import (
+    MARK,
+    MAX_PIECES,
+    MAX_SPOTS,
+    PIECE,
+    RULEBOOK_SIZE,
+    SCENERY,
+    WANTED,
+    tile_of,
+)
+from f3_envs.grid.screen import SIDE
+from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, require_one, write_picture
+from f3_envs.grid.tiles import BACKDROP, CODES, DECOY, FLOOR, PLAIN_FLOOR, PLAYER, VOID, WALL, Tile
+from f3_envs.runtime.jit import specialise
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.generation import split_of
+
+LAYOUTS = 24  # tried for a rule set's first level. One that gets none gives way to another rule set
+SIBLING_DRAWS = 10_000  # of as many layouts, for each further level
+
+_PLAIN = np.arange(CODES, dtype=np.uint8)  # each tile as it plays
+_PLAIN[[VOID, DECOY, MARK]] = WALL, WALL, FLOOR
+
+
+class Rulebook(GridGame):
+    name = "Rulebook"
+    tiles = (*BACKDROP, PLAIN_FLOOR, Tile(MARK, "mark", ","), Tile(PLAYER, "player", "@", on=FLOOR))
+    classics = CLASSICS
+    keys = (*KEYS, "rules", "colours", "colors")
+    level_size = RULEBOOK_SIZE
+    own_scenery = SCENERY
+    has_siblings = True
+    refused_twists = ("delay",)
+    recipes: ClassVar = {
+        "easy": Recipe(actions=(6, 14), mechanics=(1, 2), sides=(7, 10), rocks=(2, 10), positions=1024),
+        "medium": Recipe((16, 30), mechanics=(2, 3), sides=(9, 11), rocks=(4, 14), positions=2048),
+        "hard": Recipe((31, 60), (3, 4), sides=(11, 13), rocks=(6, 16), positions=8192, entwined=True),
+        "novel": Recipe((16, 30), (2, 3), sides=(9, 11), rocks=(4, 14), positions=2048, held_out=1),
+    }
+
+    def __init__(self) -> None:
+        super().__init__(move=move, furnish=furnish, paint=paint)
+        fewest = specialise(generator.fewest, self.name, allocates=False, explore=self._explore)
+        idle_slot = specialise(
+            generator.idle_slot, self.name, allocates=False, advance=self.advance, fewest=fewest
+        )
+        self._compose = specialise(generator.compose, self.name, fewest=fewest, idle_slot=idle_slot)
+
+    def conventions(self, level: Level) -> RuleSet:
+        return RuleSet.of(level.data)
+
+    def rules_in_words(self, level: Level) -> list[str]:
+        return RuleSet.of(level.data).words()
+
+    # Identity
+
+    def twin_key(self, level: Level) -> str:
+        board = picture_of(level.data).copy()
+        board[level.data[START_CELL]] = FLOOR
+        return _digest(RuleSet.of(level.data).choices, board)
+
+    def _identity(self, level: Bytes) -> str:
+        return _digest(RuleSet.of(level).choices, picture_of(level))
+
+    # Worlds
+
+    def _drawn_choices(self, tier: str, seed: int) -> Iterator[Choices]:
+        """Endless rules for a tier. Three in four have the larger number of mechanics."""
+        recipe = self.recipes[tier]
+        for turn in itertools.count():
+            count = recipe.mechanics[derive_seed(seed, turn, "count") % 4 > 0]
+            pools = [(MECHANICS, count - recipe.held_out), (HELD_OUT, recipe.held_out)]
+            if is_drawn(choices := draw_choices(pools, derive_seed(seed, turn)), recipe.entwined):
+                yield choices
+
+    def _level(self, rules: RuleSet, tier: str, seed: int) -> Level | None:
+        level, rng, recipe = rules.blank(), np.array([seed], np.int64), self.recipes[tier]
+        search = Search(*solver.workspace(recipe.positions))
+        if not self._compose(level, self.layers, rng, recipe, parts_list(rules.choices), search, LAYOUTS):
+            return None
+        return Level(level, self._identity(level), tier)
+
+    def draw(self, tier: str, seed: int) -> Level | None:
+        return self._level(RuleSet.coloured(next(self._drawn_choices(tier, seed)), seed), tier, seed)
+
+    def candidates(self, tier: str, split: str, number: int) -> Iterator[Level | None]:
+        """The rules decide the split, so no level is drawn for those of another."""
+        seed = derive_seed(self.name, tier, split, number)
+        fitting = (c for c in self._drawn_choices(tier, seed) if split_of(combination_digest(c)) == split)
+        for attempt, choices in zip(range(self.draw_limit), fitting, strict=False):
+            rules = RuleSet.coloured(choices, derive_seed(seed, "colours"))
+            yield self._level(rules, tier, derive_seed(seed, "level", attempt))
+
+    def sibling(self, level: Level, number: int) -> Level:
+        rules = RuleSet.of(level.data)
+        for attempt in range(SIBLING_DRAWS if level.tier in self.recipes else 0):
+            drawn = self._level(rules, level.tier, derive_seed(level.digest, number, attempt))
+            if drawn and drawn.digest != level.digest and (proved := self.prove(drawn)):
+                return proved
+        raise F3Error(f"Rulebook found no further {level.tier} level for these rules. {rules.text()}")
+
+    # Text
+
+    def _board_symbols(self) -> Mapping[str, int]:
+        return {t.symbol: tile_of(0, 1) for rule in RULES for t in rule.things if t.symbol} | self._codes
+
+    def _blank(self, board: BoardText, source: str) -> tuple[Bytes, Mapping[str, int]]:
+        line, stated = board.stated("rules") or (board.rows[0][0], "")
+        try:
+            if not stated:
+                raise F3Error("This level needs its rules, on a line such as `Rules: exit, key kept`.")
+            choices = read_choices(stated.partition(";")[0])
+            line, stated = board.stated("colours") or board.stated("colors") or (line, "")
+            rules = RuleSet.read(choices, stated.partition(";")[0])
+        except F3Error as error:
+            raise F3Error(f"{source}, line {line}: {error}") from None
+        return rules.blank(), self._codes | rules.symbols()
+
+    def check(self, level: Bytes) -> None:
+        picture, choices = picture_of(level), RuleSet.of(level).choices
+        require_one(picture, "player (@)", PLAYER)
+        tiles, wanted, pieces, spots = np.bincount(picture, minlength=CODES).tolist(), 0, 0, 0
+        for slot, choice in enumerate(choices):
+            things = choice.rule.things
+            counts = [tiles[tile_of(slot, number + 1)] for number in range(len(things))]
+            if choice.rule.check and (fault := choice.rule.check(counts)):
+                raise Malformed(fault)
+            wanted += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & WANTED)
+            pieces += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & PIECE)
+            spots += sum(counts) + choice.rule.lamp
+        if not wanted:
+            thing = next(thing for thing in choices[0].rule.things if thing.traits & WANTED)
+            raise Malformed(
+                f"there is nothing to do. The goal {choices[0].name} needs its {thing.name} ({thing.symbol})"
+            )
+        if pieces > MAX_PIECES or spots - pieces > MAX_SPOTS:
+            raise Malformed(
+                f"the board has {pieces} pieces and {spots - pieces} other things. "
+                f"The limits are {MAX_PIECES} and {MAX_SPOTS}"
+            )
+        if tiles[WALL] < sum(choice.rule.lamp for choice in choices):
+            raise Malformed("each lamp needs a plain wall (#) to show in")
+
+    def format(self, level: Level) -> str:
+        rules, title = RuleSet.of(level.data), f"Title: {level.title}\n" if level.title else ""
+        symbols = self._symbols | {tile: symbol for symbol, tile in rules.symbols().items()}
+        return (
+            f"{title}Tier: {level.tier}\n{rules.text()}\n{write_picture(picture_of(level.data), symbols)}\n"
+        )
+
+
+def _digest(choices: Choices, picture: Bytes) -> str:
+    """The same for a board that is moved, or turned or mirrored with its rules, whatever its colours and decoys."""
+    board, views = crop(_PLAIN[picture].reshape(SIDE, SIDE), WALL), []
+    for (transposed, upside_down, mirrored), rules in zip(VIEWS, in_each_view(choices), strict=True):
+        view = (board.T if transposed else board)[:: 1 - 2 * upside_down, :: 1 - 2 * mirrored]
+        views.append(rules.encode() + bytes(view.shape) + view.tobytes())
+    return combination_digest(choices) + hashlib.blake2b(min(views), digest_size=12).hexdigest()
+
+
+GAME = Rulebook()

@@ -1,0 +1,43 @@
+"""Light every bulb, when touching one turns others over too."""
+
+from f3_envs.arrays import Bytes, Ints
+from f3_envs.grid.games.rulebook.rule import Event, Rule, Thing
+from f3_envs.grid.games.rulebook.state import (
+    BLOCKS,
+    SPOT_CELL,
+    SPOT_COUNT,
+    SPOT_SLOT,
+    THE_PLAYER,
+    WANTED,
+    change,
+    thing_at,
+)
+from f3_envs.grid.screen import SIDE
+from f3_envs.runtime.jit import hot
+
+DARK, BRIGHT = 1, 2
+LINE, OTHERS = range(2)
+
+
+@hot
+def touch(level: Bytes, position: Ints, event: Event) -> bool:
+    if event.body != THE_PLAYER:
+        return False
+    for spot in range(level[SPOT_COUNT]):
+        cell = level[SPOT_CELL + spot] + 0
+        in_line = cell // SIDE == event.cell // SIDE or cell % SIDE == event.cell % SIDE
+        if level[SPOT_SLOT + spot] == event.slot and (
+            in_line if event.setting == LINE else cell != event.cell
+        ):
+            change(level, position, cell, DARK + BRIGHT - thing_at(level, position, cell))
+    return False
+
+
+_WORDS = "Turn every {dark} into a {bright} to win. Walking into one of either turns over "
+
+RULE = Rule(
+    "lights",
+    (Thing("dark", "u", WANTED | BLOCKS, (2, 3)), Thing("bright", "U", BLOCKS, (0, 1))),
+    {"line": _WORDS + "all in its row and column, itself included.", "others": _WORDS + "all but itself."},
+    enter=touch,
+)

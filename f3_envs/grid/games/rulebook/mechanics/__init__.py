@@ -1,0 +1,1 @@
+"""The mechanics of `easy`, `medium` and `hard`, one to a file."""
