@@ -76,7 +76,7 @@ def _find_place(
     place, among = part[PLACE], (0, last)
     if previous == NOWHERE and place in (GAP, PATCH, BRINK):
         gap, stride = find_gap(picture, rooms, rng, (room, room))
-        return gap - stride * (place == BRINK)
+        return gap - stride if place == BRINK else gap
     if place in (GAP, PASSAGE):
         other = within(rng, (1, max(last, 1)))
         return find_gap(picture, rooms, rng, (other, other))[0] if pick(rng, 2) else find_neck(picture, rng)
@@ -150,7 +150,8 @@ def _culprit(rng: Ints, parts: Ints, opens: Ints, rooms: Ints, search: Search) -
     """After a search that found no win: the rule that opens the first room not reached, or else one with a piece."""
     reached = 0
     for bucket in range(len(search.table)):
-        if node := search.table[bucket]:
+        node = search.table[bucket]
+        if node:
             reached |= 1 << rooms[search.nodes[node - 1, AT]] + 1
     culprit = 0
     for slot in range(1, len(opens)):
@@ -193,7 +194,8 @@ def _add_decoys(picture: Bytes, rooms: Ints, rng: Ints, last: int) -> None:
     scatter(picture, rng, MARK, marks)
     for _ in range(blocks):
         room = within(rng, (1, last + 1))
-        if gap := find_gap(picture, rooms, rng, (room, room))[0]:
+        gap = find_gap(picture, rooms, rng, (room, room))[0]
+        if gap:
             picture[gap] = DECOY
         else:
             set_in_wall(picture, rng, DECOY, 1)

@@ -96,7 +96,9 @@ def paint(levels: Bytes, states: Ints, slots: Ints, layers: Bytes, out: Bytes) -
             kind = FORMS * level[SPOT_SLOT + spot] + form_of(position, spot)
             cells[level[SPOT_CELL + spot]] = level[LOOKS + kind]
         for piece in range(level[PIECE_COUNT] + 0):
-            if cell := where(position, piece):
+            cell = where(position, piece)
+            if cell:
                 cells[cell] = level[LOOKS + level[PIECE_KIND + piece]]
-        if cell := position[AT] % CELLS:
+        cell = position[AT] % CELLS
+        if cell:
             cells[cell] = level[PLAYER_COLOUR]

@@ -7,6 +7,7 @@ the pieces are bodies. A position holds nothing but what each spot is and where 
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import AT, LEVEL_SIZE, MARKS, NOTES, NOWHERE, TALLY
+from f3_envs.grid.screen import SIDE
 from f3_envs.grid.tiles import FINAL, SOLID, TWIN
 from f3_envs.runtime.jit import hot, inlined
 
@@ -143,12 +144,13 @@ def belongs(level: Bytes, body: int, slot: int) -> bool:
 @hot
 def first_in_line(level: Bytes, position: Ints, cell: int, stride: int) -> int:
     """The nearest body in a direction, unless a wall or a thing that blocks comes first."""
-    while True:
-        cell += stride
-        if level[cell] & SOLID or traits_at(level, position, cell) & BLOCKS:
-            return NOBODY
-        if (body := body_at(level, position, cell)) != NOBODY:
-            return body
+    body = NOBODY
+    for steps in range(1, SIDE):
+        further = cell + steps * stride
+        if body != NOBODY or level[further] & SOLID or traits_at(level, position, further) & BLOCKS:
+            break
+        body = body_at(level, position, further)
+    return body
 
 
 @hot

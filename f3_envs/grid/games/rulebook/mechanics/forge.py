@@ -32,8 +32,10 @@ def combine(level: Bytes, position: Ints, event: Event) -> bool:
 @hot
 def break_seals(level: Bytes, position: Ints, event: Event) -> Motion:
     change(level, position, event.cell, GONE)
-    while seal := find_spot(level, position, event.slot, SEAL, NOWHERE):
+    seal = find_spot(level, position, event.slot, SEAL, NOWHERE)
+    while seal:
         change(level, position, seal, GONE)
+        seal = find_spot(level, position, event.slot, SEAL, seal)
     return STOP
 
 
