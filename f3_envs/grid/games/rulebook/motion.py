@@ -12,6 +12,7 @@ from f3_envs.grid.games.rulebook.state import (
     DEADLY,
     FORMS,
     IS_BUSY,
+    IS_SPOT,
     ITEM,
     NOBODY,
     PIECE_COUNT,
@@ -104,7 +105,9 @@ def move(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
             motion = bump(level, position, level[PIECE_KIND + piece] // FORMS, cell, piece, stride)
             travel(level, position, piece, motion)
             walks = not motion.glides
-        if walks:
+        if not (level[cell] | level[origin]) & (SOLID | IS_SPOT) and piece == NOBODY:
+            position[AT] = cell  # as `travel` would, which most moves need not call
+        elif walks and not level[cell] & SOLID:
             travel(level, position, player, Motion(stride, 1, False))
     for slot in range(busy):
         for piece in range(level[PIECE_COUNT] + 0):

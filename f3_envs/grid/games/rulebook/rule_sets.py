@@ -86,16 +86,17 @@ def _sample(pool: Sequence[Rule], count: int, seed: int) -> Iterator[Rule]:
         yield left.pop(place)
 
 
-@functools.lru_cache(maxsize=1024)
-def in_each_view(choices: Choices) -> tuple[str, ...]:
+@functools.cache
+def _seen(choice: Choice, view: tuple[bool, ...]) -> str:
+    setting = choice.setting
+    for table in itertools.compress((_TRANSPOSED, _UPSIDE_DOWN, _MIRRORED), view):
+        setting = table.get(setting, setting)
+    return f"{choice.name} {setting}"
+
+
+def in_each_view(choices: Choices) -> list[str]:
     """The rules' text as they would be on the board in each of VIEWS."""
-
-    def seen(setting: str, view: tuple[bool, ...]) -> str:
-        for table in itertools.compress((_TRANSPOSED, _UPSIDE_DOWN, _MIRRORED), view):
-            setting = table.get(setting, setting)
-        return setting
-
-    return tuple(",".join(f"{name} {seen(setting, view)}" for name, setting in choices) for view in VIEWS)
+    return [",".join([_seen(choice, view) for choice in choices]) for view in VIEWS]
 
 
 def combination_digest(choices: Choices) -> str:
