@@ -8,7 +8,7 @@ from f3_envs.grid.play import advance
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, RESTART, SIDE
 from f3_envs.grid.tiles import CLICKABLE
 from f3_envs.runtime.episode import RUNNING, WON
-from f3_envs.runtime.jit import hot
+from f3_envs.runtime.jit import hot, inlined
 
 NODE_LIMIT = 2_000_000  # positions kept, at about 90 bytes each
 
@@ -17,6 +17,7 @@ NO_SOLUTION = -1
 GAVE_UP = -2
 
 MAX_ACTIONS = RESTART + CELLS
+_MIXERS = tuple(np.uint64(pow(0x9E3779B97F4A7C15, field + 1, 2**64)) for field in range(POSITION_SIZE))
 
 
 @hot
@@ -44,14 +45,14 @@ def list_actions(level: Bytes, delay: int, actions: Ints) -> int:
     return count
 
 
-@hot
+@inlined
 def is_new(nodes: Ints, table: Ints, node: int) -> bool:
     """Enter a node in an open-addressed table of node numbers plus one, unless its position is there."""
     key = np.uint64(0)
-    for field in range(POSITION_SIZE):
-        key = (key ^ np.uint64(nodes[node, field])) * np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(32)
-    bucket = np.int64(key >> np.uint64(1)) & len(table) - 1
+    for field in range(POSITION_SIZE):  # no field waits for the one before
+        word = np.uint64(nodes[node, field])
+        key += (word ^ word >> np.uint64(29)) * _MIXERS[field]
+    bucket = np.int64((key ^ key >> np.uint64(32)) * _MIXERS[0] >> np.uint64(33)) & len(table) - 1
     while table[bucket]:
         difference = 0
         for field in range(POSITION_SIZE):

@@ -46,8 +46,7 @@ from f3_envs.runtime.jit import specialise
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.generation import split_of
 
-LAYOUTS = 24  # tried for a rule set's first level. One that gets none gives way to another rule set
-SIBLING_DRAWS = 10_000  # of as many layouts, for each further level
+SIBLING_DRAWS = 10_000  # for each further level
 
 _PLAIN = np.arange(CODES, dtype=np.uint8)  # each tile as it plays
 _PLAIN[[VOID, DECOY, MARK]] = WALL, WALL, FLOOR
@@ -63,10 +62,12 @@ class Rulebook(GridGame):
     has_siblings = True
     refused_twists = ("delay",)
     recipes: ClassVar = {
-        "easy": Recipe(actions=(6, 14), mechanics=(1, 2), sides=(7, 10), rocks=(2, 10), positions=1024),
-        "medium": Recipe((16, 30), mechanics=(2, 3), sides=(9, 11), rocks=(4, 14), positions=2048),
-        "hard": Recipe((31, 60), (3, 4), sides=(11, 13), rocks=(6, 16), positions=8192, entwined=True),
-        "novel": Recipe((16, 30), (2, 3), sides=(9, 11), rocks=(4, 14), positions=2048, held_out=1),
+        "easy": Recipe(
+            actions=(6, 14), mechanics=(1, 2), sides=(7, 10), rocks=(2, 10), positions=512, layouts=12
+        ),
+        "medium": Recipe((16, 30), mechanics=(2, 3), sides=(8, 11), rocks=(4, 14), positions=1000),
+        "hard": Recipe((31, 60), (3, 4), sides=(10, 13), rocks=(6, 16), positions=4096, entwined=True),
+        "novel": Recipe((16, 30), (2, 3), sides=(8, 11), rocks=(4, 14), positions=1000, held_out=1),
     }
 
     def __init__(self) -> None:
@@ -99,15 +100,16 @@ class Rulebook(GridGame):
         """Endless rules for a tier. Three in four have the larger number of mechanics."""
         recipe = self.recipes[tier]
         for turn in itertools.count():
-            count = recipe.mechanics[derive_seed(seed, turn, "count") % 4 > 0]
+            bits, quarter = divmod(derive_seed(seed, turn), 4)
+            count = recipe.mechanics[quarter > 0]
             pools = [(MECHANICS, count - recipe.held_out), (HELD_OUT, recipe.held_out)]
-            if is_drawn(choices := draw_choices(pools, derive_seed(seed, turn)), recipe.entwined):
+            if is_drawn(choices := draw_choices(pools, bits), recipe.entwined):
                 yield choices
 
     def _level(self, rules: RuleSet, tier: str, seed: int) -> Level | None:
         level, rng, recipe = rules.blank(), np.array([seed], np.int64), self.recipes[tier]
         search = Search(*solver.workspace(recipe.positions))
-        if not self._compose(level, self.layers, rng, recipe, parts_list(rules.choices), search, LAYOUTS):
+        if not self._compose(level, self.layers, rng, recipe, parts_list(rules.choices), search):
             return None
         return Level(level, self._identity(level), tier)
 
@@ -119,7 +121,7 @@ class Rulebook(GridGame):
         seed = derive_seed(self.name, tier, split, number)
         fitting = (c for c in self._drawn_choices(tier, seed) if split_of(combination_digest(c)) == split)
         for attempt, choices in zip(range(self.draw_limit), fitting, strict=False):
-            rules = RuleSet.coloured(choices, derive_seed(seed, "colours"))
+            rules = RuleSet.coloured(choices, seed)
             yield self._level(rules, tier, derive_seed(seed, "level", attempt))
 
     def sibling(self, level: Level, number: int) -> Level:

@@ -3,7 +3,6 @@
 `fewest`, `idle_slot` and `compose` are templates, compiled with the game's own step and search.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +34,7 @@ class Recipe(NamedTuple):
     sides: Span  # of the board, walls included
     rocks: Span  # in percent of the floor
     positions: int  # the most that a search may keep
+    layouts: int = 6  # sets of rooms in one draw. Rules that get no level in so many give way to others
     entwined: bool = False  # whether some piece must cross or work a thing of another mechanic
     held_out: int = 0  # how many of the mechanics
 
@@ -48,7 +48,6 @@ class Search(NamedTuple):
     actions: Ints
 
 
-@functools.lru_cache(maxsize=1024)
 def parts_list(choices: Choices) -> Ints:
     """A row for each thing to be placed. A piece that serves another mechanic bars no way of its own."""
     served = {name for choice in choices for name in choice.rule.partners}
@@ -149,10 +148,8 @@ def _assign_rooms(rng: Ints, parts: Ints, opens: Ints) -> int:
 def _culprit(rng: Ints, parts: Ints, opens: Ints, rooms: Ints, search: Search) -> int:
     """After a search that found no win: the rule that opens the first room not reached, or else one with a piece."""
     reached = 0
-    for bucket in range(len(search.table)):
-        node = search.table[bucket]
-        if node:
-            reached |= 1 << rooms[search.nodes[node - 1, AT]] + 1
+    for bucket in range(len(search.table)):  # an empty one counts as the start
+        reached |= 1 << rooms[search.nodes[max(search.table[bucket] - 1, 0), AT]] + 1
     culprit = 0
     for slot in range(1, len(opens)):
         if (
@@ -236,10 +233,8 @@ def idle_slot(level: Bytes, trial: Bytes, search: Search, path: Ints) -> int:
     return NO_SLOT
 
 
-def compose(
-    level: Bytes, layers: Bytes, rng: Ints, recipe: Recipe, parts: Ints, search: Search, layouts: int
-) -> bool:
-    """Draw a picture that fits the recipe in a level that has only its rules, within so many sets of rooms."""
+def compose(level: Bytes, layers: Bytes, rng: Ints, recipe: Recipe, parts: Ints, search: Search) -> bool:
+    """Draw a picture that fits the recipe in a level that has only its rules."""
     picture, bare, trial = (
         level[PICTURE : PICTURE + CELLS],
         np.empty(CELLS, np.uint8),
@@ -247,7 +242,7 @@ def compose(
     )
     rooms, opens = np.empty(CELLS, np.int64), np.empty(level[RULE_COUNT] + 0, np.int64)
     path = np.empty(recipe.actions[1], np.int64)
-    for _ in range(layouts):
+    for _ in range(recipe.layouts):
         plain = _assign_rooms(rng, parts, opens)
         is_whole = lay_rooms(bare, rooms, rng, recipe.sides, recipe.rocks, opens[0] + 1)
         if plain and is_whole:

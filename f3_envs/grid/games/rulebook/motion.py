@@ -85,7 +85,7 @@ def travel(level: Bytes, position: Ints, body: int, motion: Motion) -> None:
             return
 
 
-@hot
+@inlined
 def move(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
     origin, player = where(position, THE_PLAYER), THE_PLAYER + 0 * stride  # typed, or numba compiles twice
     busy = level[RULE_COUNT] * level[IS_BUSY] + 0

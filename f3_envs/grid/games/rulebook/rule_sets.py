@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -24,6 +24,7 @@ MAX_COLOURS = len(COLOUR_NAMES) - 1  # one is left for the twists' decorations
 MAX_MOVING = 2  # rules with pieces in a generated rule set, as each multiplies the positions to search
 
 _BY_NAME = {rule.name: rule for rule in RULES}
+_WITH_PIECES = {rule.name for rule in RULES if any(thing.traits & PIECE for thing in rule.things)}
 _BASIC_FIELDS = (*range(state.SCENERY, state.SCENERY + 3), *range(state.PLAYER_COLOUR, state.RULE_COUNT))
 
 # What becomes of a setting when the board is transposed, turned upside down, or mirrored.
@@ -50,7 +51,12 @@ class Choice(NamedTuple):
     @property
     def things(self) -> dict[int, Thing]:
         """Those that this setting has, by number."""
-        return {k: thing for k, thing in enumerate(self.rule.things, 1) if thing.only in ("", self.setting)}
+        return _things(self)
+
+
+@functools.cache
+def _things(choice: Choice) -> dict[int, Thing]:
+    return {k: thing for k, thing in enumerate(choice.rule.things, 1) if thing.only in ("", choice.setting)}
 
 
 Choices = tuple[Choice, ...]  # the goal, and then the mechanics by name
@@ -64,26 +70,22 @@ def roles(choices: Choices) -> list[str]:
 def is_drawn(choices: Choices, needs_piece: bool) -> bool:
     """Whether the generator tries these rules."""
     names = {choice.name for choice in choices}
-    moving = sum(any(thing.traits & PIECE for thing in choice.rule.things) for choice in choices)
+    moving = len(names & _WITH_PIECES)
     partnered = all(names & set(choice.rule.partners or names) for choice in choices)
     return partnered and needs_piece <= moving <= MAX_MOVING and len(roles(choices)) <= MAX_COLOURS
 
 
 def draw_choices(pools: Sequence[tuple[Sequence[Rule], int]], seed: int) -> Choices:
     """A goal, and so many mechanics from each pool. Each rule is as likely as another, and then each setting."""
-    goal, *mechanics = (
-        Choice(rule.name, list(rule.settings)[derive_seed(seed, rule.name) % len(rule.settings)])
-        for k, (pool, count) in enumerate([(GOALS, 1), *pools])
-        for rule in _sample(pool, count, derive_seed(seed, k))
-    )
-    return (goal, *sorted(mechanics))
-
-
-def _sample(pool: Sequence[Rule], count: int, seed: int) -> Iterator[Rule]:
-    left = list(pool)
-    for _ in range(count):
-        seed, place = divmod(seed, len(left))
-        yield left.pop(place)
+    chosen = []
+    for pool, count in [(GOALS, 1), *pools]:
+        left = list(pool)
+        for _ in range(count):
+            seed, place = divmod(seed, len(left))
+            rule = left.pop(place)
+            seed, setting = divmod(seed, len(rule.settings))
+            chosen.append(Choice(rule.name, list(rule.settings)[setting]))
+    return (chosen[0], *sorted(chosen[1:]))
 
 
 @functools.cache
@@ -101,9 +103,13 @@ def in_each_view(choices: Choices) -> list[str]:
 
 def combination_digest(choices: Choices) -> str:
     """Eight hex digits that decide the split. They depend on which rules there are, and not on settings or colours."""
-    names = " ".join(choice.name for choice in choices)
-    digests = (f"{derive_seed(names, turn) >> 31:08x}" for turn in itertools.count())
-    is_novel = any(choice.rule in HELD_OUT for choice in choices)
+    return _digest_of_names(tuple(choice.name for choice in choices))
+
+
+@functools.lru_cache(maxsize=16_384)
+def _digest_of_names(names: tuple[str, ...]) -> str:
+    digests = (f"{derive_seed(' '.join(names), turn) >> 31:08x}" for turn in itertools.count())
+    is_novel = any(_BY_NAME[name] in HELD_OUT for name in names)
     return next(digest for digest in digests if not is_novel or split_of(digest) == "test")
 
 
@@ -144,8 +150,15 @@ class RuleSet:
     @classmethod
     def coloured(cls, choices: Choices, seed: int, given: Mapping[str, int] = {}) -> Self:
         """With colours drawn from a seed, for the roles that are not given one."""
-        free = sorted(set(range(len(COLOUR_NAMES))) - set(given.values()), key=lambda c: derive_seed(seed, c))
-        return cls(choices, tuple(given[role] if role in given else free.pop() for role in roles(choices)))
+        free, bits, colours = (
+            sorted(set(range(len(COLOUR_NAMES))) - set(given.values())),
+            derive_seed(seed),
+            [],
+        )
+        for role in roles(choices):
+            bits, place = divmod(bits, len(free))
+            colours.append(given[role] if role in given else free.pop(place))
+        return cls(choices, tuple(colours))
 
     @classmethod
     def read(cls, choices: Choices, text: str) -> Self:
@@ -197,8 +210,9 @@ class RuleSet:
 
     def blank(self) -> Bytes:
         """A level with these rules and no picture."""
-        level, colours = np.zeros(state.RULEBOOK_SIZE, np.uint8), iter(self.colours[len(BASICS) :])
-        level[list(_BASIC_FIELDS)] = self.colours[: len(BASICS)]
+        level, colours = bytearray(state.RULEBOOK_SIZE), iter(self.colours[len(BASICS) :])
+        for field, colour in zip(_BASIC_FIELDS, self.colours, strict=False):
+            level[field] = colour
         _, wall, floor, *_ = self.colours
         # Of the unused colours, the next after the background's, so that it too says nothing of the rules.
         spare = min(
@@ -210,12 +224,14 @@ class RuleSet:
         for slot, choice in enumerate(self.choices):
             level[state.RULE + slot] = list(_BY_NAME).index(choice.name)
             level[state.SETTING + slot] = list(choice.rule.settings).index(choice.setting)
-            looks, traits = level[state.LOOKS + FORMS * slot :], level[state.TRAITS + FORMS * slot :]
+            looks, traits = (
+                memoryview(level)[first + FORMS * slot :] for first in (state.LOOKS, state.TRAITS)
+            )
             for number, thing in choice.things.items():
                 looks[number], traits[number] = next(colours), thing.traits
             looks[GONE], looks[LIT], looks[UNLIT], looks[RUBBLE] = floor, looks[1], wall, wall
             traits[UNLIT], traits[RUBBLE] = LAMP * choice.rule.lamp, BLOCKS
-        return level
+        return np.frombuffer(level, np.uint8)
 
 
 @functools.lru_cache(maxsize=1024)
