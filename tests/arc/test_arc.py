@@ -9,13 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 from f3_envs import F3Error
-from f3_envs.outside.arc import ArcEnv
+from f3_envs.outside.arc import ArcEnv, _open_arcade
 
 GAMES = Path(__file__).with_name("games")
 UP, DOWN, RIGHT, RESET = (1, 0, 0), (2, 0, 0), (4, 0, 0), (0, 0, 0)
@@ -156,3 +157,22 @@ def test_stdout_holds_nothing_but_the_json(tmp_path):
         capture_output=True,
     )
     assert json.loads(done.stdout)["games"][0]["actions"] == 5
+
+
+@pytest.mark.parametrize("name", ["Rulebook", "SwitchDoor"])
+def test_the_references_win_an_exported_campaign_with_our_frames_and_score_100(name, f3, tmp_path):
+    command = ["worlds", "export", "easy/train/0..4", "--env", name, "--format", "arc", "--out", tmp_path]
+    assert f3(*command).returncode == 0
+    file = min(tmp_path.glob("*/v1/metadata.json"))
+    levels = [tags[0] for tags in json.loads(file.read_text())["level_tags"]]
+    ours = gym.make(f"F3/{name}-v0", worlds=levels, campaign=5, obs_mode="frame")
+    arcade, toolkit = _open_arcade(tmp_path)[0], importlib.import_module("arcengine")
+    theirs = arcade.make(file.parents[1].name)
+    assert np.array_equal(theirs.observation_space.frame[-1], ours.reset(options={"levels": levels})[0])
+    for _ in levels:
+        for action in ours.unwrapped.solution():
+            row, column = divmod(action - 5, 16)
+            place = {"x": 4 * column, "y": 4 * row} if action > 4 else None
+            reply = theirs.step(toolkit.GameAction.from_id(6 if place else action + 1), data=place)
+            assert np.array_equal(reply.frame[-1], ours.step(action)[0])
+    assert reply.state == toolkit.GameState.WIN and arcade.get_scorecard().score == 100

@@ -117,7 +117,7 @@ class Forgetful(Policy):
 
 
 def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wiped(f3):
-    rows = [f"#{'.' * left}@{'.' * right}*#" for right in (3, 4) for left in range(5)]
+    rows = [f"#{'.' * left}@..*#" for left in range(10)]
     boards = (f"Rules: exit\n{'#' * len(row)}\n{row}\n{'#' * len(row)}\n" for row in rows)
     Path("halls.txt").write_text("\n".join(boards))
     plan = WorldPlan("classic-1", "classic-2", "halls.txt")
