@@ -11,7 +11,7 @@ from benchmarks.speed.processes import Cost, peer_rate, run_f3
 from benchmarks.speed.table import heading, ratio, row
 from f3_agents.contract.training.preparation import BUDGET
 from f3_agents.zoo.gradient.ppo import PPOSettings
-from f3_envs.registry import GAMES, short_name
+from f3_envs.registry import GAMES, load_game, short_name
 
 SKYLINE = "F3/SkylineRun-v0"
 
@@ -62,7 +62,9 @@ def ppo(python: str) -> None:
 def gradient_learners(_: str) -> None:
     agents = ("ppo", "dqn", "erl")
     heading("Steps a second, beside SB3's default PPO on Skyline Run", "Game", *agents)
-    for env_id in GAMES:
+    for env_id in (
+        own for own in GAMES if not load_game(own).has_siblings
+    ):  # their views need colour meanings
         rates = _beside(default_ppo_rate, [(agent, env_id) for agent in agents])
         row(short_name(env_id), *(ratio(ours, peer, 30) for ours, peer in rates))
 

@@ -160,12 +160,17 @@ def test_stdout_holds_nothing_but_the_json(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Rulebook", "SwitchDoor"])
-def test_the_references_win_an_exported_campaign_with_our_frames_and_score_100(name, f3, tmp_path):
+def test_the_references_win_an_exported_campaign_with_our_frames_and_score_100(
+    name, f3, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("ONLY_RESET_LEVELS")  # under which the toolkit scores nothing
     command = ["worlds", "export", "easy/train/0..4", "--env", name, "--format", "arc", "--out", tmp_path]
     assert f3(*command).returncode == 0
     file = min(tmp_path.glob("*/v1/metadata.json"))
     levels = [tags[0] for tags in json.loads(file.read_text())["level_tags"]]
-    ours = gym.make(f"F3/{name}-v0", worlds=levels, campaign=5, obs_mode="frame")
+    ours = gym.make(
+        f"F3/{name}-v0", worlds=levels[0] if name == "Rulebook" else levels, campaign=5, obs_mode="frame"
+    )
     arcade, toolkit = _open_arcade(tmp_path)[0], importlib.import_module("arcengine")
     theirs = arcade.make(file.parents[1].name)
     assert np.array_equal(theirs.observation_space.frame[-1], ours.reset(options={"levels": levels})[0])
