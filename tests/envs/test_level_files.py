@@ -14,6 +14,7 @@ TINY = {
     "SwitchDoor": "a####\n#@A*#\n#####",
     "Teleporter": "######\n#@aA*#\n######",
     "ColorToggle": "X####\n#xoo#\n#####",
+    "Rulebook": "Rules: exit, key kept\n######\n#@kK*#\n######",
     "SkylineRun": ".@..G\n#####",
 }
 
@@ -27,7 +28,8 @@ def test_after_one_typo_a_board_is_read_or_refused_and_never_vanishes(env_id):
     game, rng = load_game(env_id), np.random.default_rng(0)
     others = game.format(game.authored(game.authored_names[0]))
     (neighbour,) = game.parse(others, "")
-    for board in (TINY[game.name], "\n".join(line for line in others.splitlines() if ": " not in line)):
+    bare = "\n".join(line for line in others.splitlines() if ": " not in line or line.startswith("Rules"))
+    for board in (TINY[game.name], bare):
         assert not isinstance(game.parse(board, "")[0], F3Error)
         for _ in range(250):
             place, typed = rng.integers(len(board)), rng.choice([*"#@. ;:3zé|-\t\n", ""])

@@ -6,6 +6,8 @@ import pytest
 
 from f3_envs import F3Error
 from f3_envs.grid.board import HEIGHT, WIDTH
+from f3_envs.grid.games.rulebook.registry import HELD_OUT
+from f3_envs.grid.games.rulebook.rule_sets import RuleSet
 from f3_envs.registry import GAMES, load_game
 from f3_envs.worlds.sets import WorldSet
 from skyline import fields as f
@@ -14,13 +16,16 @@ GRIDS = [env_id for env_id in GAMES if load_game(env_id).view == "grid"]
 
 
 @pytest.mark.parametrize("env_id", GRIDS)
-def test_novel_worlds_are_larger_than_any_tier_and_replay_to_a_win(env_id):
+def test_novel_worlds_are_unlike_any_tier_and_replay_to_a_win(env_id):
     game, env = load_game(env_id), gym.make(env_id, worlds="novel/test/0..7").unwrapped
     largest = max(game.recipes[tier].sides[1] for tier in game.tiers)
     for index, world in enumerate(env.worlds):
         env.reset(options={"world": index})
         assert [env.step(action)[4]["completed"] for action in env.solution()][-1]
-        assert min(world.level.data[[HEIGHT, WIDTH]]) > largest
+        if game.name == "Rulebook":
+            assert {choice.rule for choice in RuleSet.of(world.level.data).choices} & set(HELD_OUT)
+        else:
+            assert min(world.level.data[[HEIGHT, WIDTH]]) > largest
         assert game.parse(game.format(world.level), "")[0].digest == world.digest
     with pytest.raises(F3Error, match="only test worlds"):
         WorldSet(game, "novel/train/0")

@@ -4,7 +4,7 @@ import pytest
 
 from f3_agents import evaluate, load_policy, train
 from f3_agents.contract.agents.registry import AGENTS
-from f3_envs import WorldPlan
+from f3_envs import F3Error, WorldPlan
 from f3_envs.registry import GAMES, load_game
 from f3_envs.runtime.slots import Slots
 
@@ -70,7 +70,12 @@ def test_exact_budget_exact_resume_and_a_policy_that_loads(agent, env_id, tmp_pa
 def test_every_agent_runs_on_every_game_that_it_lists(agent, env_id):
     if not AGENTS[agent].plays(load_game(env_id)):
         pytest.skip("not its kind of game")
-    result = train(agent, env_id, plan="single", budget=301, boundaries=1, env_args=SHORT).result
+    arguments = {"plan": "single", "budget": 301, "boundaries": 1, "env_args": SHORT}
+    if "Rulebook" in env_id and agent in LEARNERS and AGENTS[agent].track == "features":
+        with pytest.raises(F3Error, match=r"no meanings.*view=plain"):
+            train(agent, env_id, **arguments)
+        arguments["settings"] = {"view": "plain", "one_hot": False}
+    result = train(agent, env_id, **arguments).result
     assert result["steps_used"] == 301 or (agent not in LEARNERS and result["steps_used"] < 301)
 
 

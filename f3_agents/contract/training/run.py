@@ -245,8 +245,8 @@ class Run:
         meanings = envs._slots.engine.colour_meanings()
         if self.view == "grid" and not meanings:
             raise F3Error(
-                "Here each episode has colours of its own, so they have no meanings. Use an agent or view that needs "
-                "none, such as ppo-raw."
+                "Here each episode has colours of its own, so they have no meanings. Use an agent that needs none, "
+                "such as ppo-raw, or the setting view=plain."
             )
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings
