@@ -15,6 +15,7 @@ from f3_envs.runtime.env import F3Env
 
 AUDITS = 30  # in each row, each with other training worlds
 FIRST_WORLD = 5000  # of the validation split, far from those that an audit takes as unseen
+FEW = (1, 10)  # training worlds
 VERDICTS = (GENERALISES, OVERFITTED, REPLAYS, NOT_LEARNED, UNCLEAR)
 
 
@@ -24,6 +25,7 @@ class Task(NamedTuple):
     split: str
     general: Callable[[], Any]  # gives a policy that plays any world well
     teacher: Callable[[Array], Any] | None = None  # by default, the solver
+    counts: tuple[int, ...] = (1, 3, 10, 90)  # of training worlds, for a general policy
 
 
 def swing_up(obs: Array) -> Array:
@@ -40,7 +42,7 @@ TASKS = {
         "medium/validation",
         lambda: load_policy("Sokoban-ppo").policy,
     ),
-    "Pendulum": Task("gym:Pendulum-v1", {"time_limit": 150}, "validation", lambda: swing_up, swing_up),
+    "Pendulum": Task("gym:Pendulum-v1", {"time_limit": 150}, "validation", lambda: swing_up, swing_up, FEW),
 }
 
 
@@ -88,13 +90,10 @@ def random_play(task: Task, worlds: str) -> Callable[[Array], Any]:
 
 
 NATURES: dict[str, tuple[Callable[[Task, str], Any], tuple[int, ...]]] = {
-    "A general policy, told of worlds that it never met": (
-        lambda task, worlds: task.general(),
-        (1, 3, 10, 90),
-    ),
-    "A lookup table": (lookup_table, (1, 10)),
-    "A list of actions for each world": (Replayer, (1, 10)),
-    "Random play": (random_play, (1, 10)),
+    "A general policy, told of worlds that it never met": (lambda task, worlds: task.general(), ()),
+    "A lookup table": (lookup_table, FEW),
+    "A list of actions for each world": (Replayer, FEW),
+    "Random play": (random_play, FEW),
 }
 
 
@@ -102,7 +101,7 @@ def main(game: str = "Sokoban") -> None:
     task = TASKS[game]
     heading(f"Verdicts of {AUDITS} audits on {game}", "Policy", "Training worlds", *VERDICTS)
     for nature, (make, counts) in NATURES.items():
-        for count in counts:
+        for count in counts or task.counts:
             found: collections.Counter[str] = collections.Counter()
             for first in range(FIRST_WORLD, FIRST_WORLD + AUDITS * count, count):
                 worlds = f"{task.split}/{first}..{first + count - 1}"
