@@ -58,9 +58,10 @@ def test_the_tutorial_shows_the_example_and_runs_as_written_on_a_small_budget(f3
     monkeypatch.chdir(tmp_path)
     Path("my_agent.py").write_text(code)
     commands = "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    small = ["--budget", "20000", "--boundaries", "1", "--env-arg", "time_limit=40"]
     for line in re.findall(r"^ *f3 (.*)", commands, re.M):
         words = line.replace("$seed", "1").split()
-        assert f3(*words, *(["--budget", "20000"] if words[0] == "train" else [])).returncode == 0
+        assert f3(*words, *(small if words[0] == "train" else [])).returncode == 0
     assert "ppo-raw" in Path("paper/comparison.tex").read_text()
 
 
