@@ -118,4 +118,4 @@ def compare(
     print_table("\n".join(findings(found.comparisons)), table.header, table.rows)
     print(table.title, *found.comparisons[0].headlines, sep="\n")
     if out:
-        print(f"Saved comparison.md, .csv, .tex, .svg and .pdf in {out}")
+        print(f"Saved the table and its figures in {out}")
