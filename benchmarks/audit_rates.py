@@ -89,19 +89,23 @@ def random_play(task: Task, worlds: str) -> Callable[[Array], Any]:
     return lambda obs: np.random.uniform(-2, 2, 1) if task.teacher else np.random.randint(4)
 
 
-NATURES: dict[str, tuple[Callable[[Task, str], Any], tuple[int, ...]]] = {
-    "A general policy, told of worlds that it never met": (lambda task, worlds: task.general(), ()),
-    "A lookup table": (lookup_table, FEW),
-    "A list of actions for each world": (Replayer, FEW),
-    "Random play": (random_play, FEW),
+def general(task: Task, worlds: str) -> Any:
+    return task.general()
+
+
+NATURES: dict[str, Callable[[Task, str], Any]] = {
+    "A general policy, told of worlds that it never met": general,
+    "A lookup table": lookup_table,
+    "A list of actions for each world": Replayer,
+    "Random play": random_play,
 }
 
 
 def main(game: str = "Sokoban") -> None:
     task = TASKS[game]
     heading(f"Verdicts of {AUDITS} audits on {game}", "Policy", "Training worlds", *VERDICTS)
-    for nature, (make, counts) in NATURES.items():
-        for count in counts or task.counts:
+    for nature, make in NATURES.items():
+        for count in task.counts if make is general else FEW:
             found: collections.Counter[str] = collections.Counter()
             for first in range(FIRST_WORLD, FIRST_WORLD + AUDITS * count, count):
                 worlds = f"{task.split}/{first}..{first + count - 1}"

@@ -74,7 +74,7 @@ def test_every_agent_runs_on_every_game_that_it_lists(agent, env_id):
     if "Rulebook" in env_id and agent in LEARNERS and AGENTS[agent].track == "features":
         with pytest.raises(F3Error, match=r"no meanings.*view=plain"):
             train(agent, env_id, **arguments)
-        arguments["settings"] = {"view": "plain", "one_hot": False}
+        arguments["settings"] = {"view": "plain"}
     result = train(agent, env_id, **arguments).result
     assert result["steps_used"] == 301 or (agent not in LEARNERS and result["steps_used"] < 301)
 
