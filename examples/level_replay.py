@@ -1,32 +1,33 @@
-"""SB3's PPO under the contract, with a curriculum that replays the worlds on which it does worst.
+"""SB3's PPO under the contract, on the worlds that Prioritized Level Replay picks.
 
 f3 train examples/level_replay.py:LevelReplayAgent --env SkylineRun
 """
 
-import numpy as np
 import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from f3_agents import Policy, Run, from_sb3, to_sb3
+from f3_agents import LevelReplay, Policy, Run, from_sb3, to_sb3
 from f3_envs.arrays import Array
 
 
-class LevelReplay:
-    """Half of the time a random world; otherwise a played one, the more often the less progress it gave."""
+class ScoreWorlds(BaseCallback):
+    def __init__(self, replay: LevelReplay, run: Run) -> None:
+        super().__init__()
+        self.replay, self.run = replay, run
 
-    def __init__(self, world_count: int, seed: int) -> None:
-        self.count, self.rng = world_count, np.random.default_rng(seed)
-        self.shortfall: dict[int, float] = {}
+    def _on_rollout_start(self) -> None:
+        self.ended, self.worlds = [], []
+        self.run.safe_point()
 
-    def record(self, world_index: int, progress: float) -> None:
-        self.shortfall[world_index] = 1.01 - progress
+    def _on_step(self) -> bool:
+        self.ended.append(self.locals["dones"])
+        self.worlds.append([info["world_index"] for info in self.locals["infos"]])
+        return True
 
-    def __call__(self, slot: int) -> int:
-        if not self.shortfall or self.rng.random() < 0.5:
-            return int(self.rng.integers(self.count))
-        weights = np.array(list(self.shortfall.values()))
-        return int(self.rng.choice(list(self.shortfall), p=weights / weights.sum()))
+    def _on_rollout_end(self) -> None:
+        self.replay.update(self.model.rollout_buffer.advantages, self.ended, self.worlds)
 
 
 class LevelReplayAgent:
@@ -39,15 +40,7 @@ class LevelReplayAgent:
             "MlpPolicy", to_sb3(envs), 1e-3, 32, 512, 3, gamma=0.97, seed=run.seed, device=run.device
         )
         self.model.set_logger(Logger(None, []))
-
-        def on_step(variables: dict, _: dict) -> bool:
-            for info, done in zip(variables["infos"], variables["dones"], strict=True):
-                if done:
-                    replay.record(info["world_index"], info["progress"])
-            run.safe_point()
-            return True
-
-        self.model.learn(run.budget, on_step)  # SB3 rounds up; BudgetExhausted stops it at the budget
+        self.model.learn(run.budget, ScoreWorlds(replay, run))  # SB3 rounds up; BudgetExhausted stops it
 
     def freeze(self) -> Policy:
         return from_sb3(self.model, deterministic=False)  # a greedy policy can get stuck for good

@@ -17,10 +17,17 @@ if TYPE_CHECKING:
     from f3_agents.contract.storage.policyfile import load_policy
     from f3_agents.contract.training.run import Run
     from f3_agents.contract.training.train import train
+    from f3_agents.zoo.common.level_replay import LevelReplay
+    from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
+    from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput
 
 __all__ = [
     "BudgetExhausted",
+    "LevelReplay",
+    "Network",
+    "NetworkOutput",
     "Policy",
+    "RawPPOAgent",
     "Run",
     "TorchPolicy",
     "audit",
@@ -37,6 +44,10 @@ __all__ = [
 
 _HOMES = {
     "BudgetExhausted": "contract.agents.interface",
+    "LevelReplay": "zoo.common.level_replay",
+    "Network": "zoo.gradient.ppo_raw.networks",
+    "NetworkOutput": "zoo.gradient.ppo_raw.networks",
+    "RawPPOAgent": "zoo.gradient.ppo_raw.agent",
     "Policy": "contract.agents.interface",
     "Run": "contract.training.run",
     "TorchPolicy": "adapters.torch_policy",

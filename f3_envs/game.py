@@ -36,12 +36,16 @@ def heading(metric: Metric) -> str:
 
 
 class Preset(NamedTuple):
-    """How many worlds a preset plan takes. Its test worlds are the first 100 of each tier."""
+    """How many worlds a preset plan takes."""
 
     train: tuple[int, ...] = ()  # generated ones, for each tier in turn
     validation: tuple[int, ...] = ()
     authored: int = 0  # the first authored ones, for training
     authored_validation: int = 0  # those after them
+    tested_tiers: int | None = None  # the first ones, or all. Each gives its first 100 test worlds
+
+
+SCARCE = Preset((100, 100), (18, 18), tested_tiers=2)
 
 
 class Shift(NamedTuple):
@@ -105,6 +109,11 @@ class Level:
     tier: str
     solution: tuple[int, ...] | None = None  # the generator's proof, under default options
     title: str = ""
+
+    @property
+    def glimpse(self) -> str:
+        """A digest that tells levels apart as well, and may be much quicker to take. Training records this."""
+        return self.digest
 
 
 class Engine(ABC):
@@ -246,13 +255,15 @@ class Game(ABC):
         "single": Preset(authored=1),
         "generalization": Preset((4, 3, 1), (2, 2, 1), authored=2),
         "procedural": Preset((5000, 3000, 1000), (12, 12, 12)),
+        "scarce": SCARCE,
     }
     shifts: Mapping[str, Shift] = {"sticky": STICKY}  # the standard ones
 
     # The roles of its options. Every game also has `sticky`, `time_limit` and `threads`.
     interface: Mapping[str, Any] = {}  # those that a policy is made for, with their defaults
     training_options: tuple[str, ...] = ()  # those that an agent may set for its training alone
-    start_options: tuple[str, ...] = ("checkpoint_starts", "start_shift")  # those that judging never takes
+    start_options: tuple[str, ...] = ("checkpoint_starts", "start_shift")  # those that move the start
+    unjudged_options: tuple[str, ...] = ()  # those that judging never takes, as it takes no `start_options`
     additive_options: tuple[str, ...] = ()  # tables, in which a change to one key leaves the others
     risky_options: tuple[str, ...] = ()  # those under which a proved world may not be winnable
     ignored_options: tuple[str, ...] = ("obs_mode", "full_action_space", "flatten")  # unless in `interface`

@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, UnknownOption, unknown
-from f3_envs.game import NOVEL, STICKY, Engine, Game, Level, Preset, Shift, Unsolved
+from f3_envs.game import NOVEL, SCARCE, STICKY, Engine, Game, Level, Preset, Shift, Unsolved
 from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
@@ -130,6 +130,7 @@ class SkylineRun(Game):
         "generalization": Preset((3, 3), (2, 2), authored=4, authored_validation=1),
         # An episode is some ten times as long as a grid's, so a budget visits far fewer worlds.
         "procedural": Preset((1000, 1000, 1000), (12, 12, 12)),
+        "scarce": SCARCE,
     }
     training_options = ("checkpoint_starts", "start_shift", "physics")
     shifts: Mapping[str, Shift] = {

@@ -1,12 +1,14 @@
 """`make publish`: keep finished runs as the published results, and rewrite the docs' figures from them."""
 
 import argparse
+import json
 from pathlib import Path
 
-from benchmarks.publish import keep, pages, study
+from benchmarks.publish import keep, pages, remedies, study
 from f3_agents.bench.comparing.profiles import Profile, profiles_of, save_published
 from f3_agents.bench.report.plots import profile_figure, saved, styles_for
 from f3_agents.contract.storage.files import write_atomically
+from f3_agents.zoo.advice import REMEDIES
 from f3_envs.errors import F3Error
 from f3_envs.registry import short_name
 
@@ -28,6 +30,8 @@ def main() -> None:
             print(f"Kept {keep.keep_results(runs)} runs.")
             print(f"Shipped: {', '.join(keep.ship_policies(runs, keep.load(keep.RESULTS)))}")
         save_published(profiles := profiles_of(keep.load(keep.RESULTS)))
+        listed = [remedy.to_dict() for remedy in remedies.supported(keep.load(keep.RESULTS))]
+        write_atomically(REMEDIES, f"{json.dumps(listed, indent=1)}\n".encode())
         write_atomically(keep.ROOT / "docs/images/profile.png", _picture(profiles))
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())

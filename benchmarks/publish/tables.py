@@ -18,9 +18,9 @@ from f3_agents.contract.evaluation.worldscores import WorldScores, mean_of
 from f3_agents.contract.storage.records import PASSES, Totals
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
-from f3_envs.worlds.plans import PRESETS
 
 SKYLINE = "F3/SkylineRun-v0"
+PLANS = ("single", "generalization", "procedural")  # of its suite
 
 
 def share(group: SeedGroup, part: str, kind: str = "clean", tier: str | None = None) -> str:
@@ -136,10 +136,10 @@ def plans(groups: list[SeedGroup]) -> Table:
 
     rows = []
     for label in (group.label for group in _skyline(groups) if any(group.scores("train"))):
-        own = [found[label, plan] for plan in PRESETS]
+        own = [found[label, plan] for plan in PLANS]
         gain = "-" if own[0].is_baseline else f"{sum(map(gained_clearly, own))} of {len(own)}"
         rows.append([label, *map(cell, own), gain])
-    return Table("", ["Agent", *PRESETS, "Gain rule met"], rows)
+    return Table("", ["Agent", *PLANS, "Gain rule met"], rows)
 
 
 def article(groups: list[SeedGroup]) -> Table:
@@ -147,7 +147,7 @@ def article(groups: list[SeedGroup]) -> Table:
         return [name, *(_count(totals_on(listed, GENERATED, kind)) for kind in PASSES)]
 
     learners = {
-        plan: _three_seeds([g for g in _skyline(groups, plan) if _track(g) == "features"]) for plan in PRESETS
+        plan: _three_seeds([g for g in _skyline(groups, plan) if _track(g) == "features"]) for plan in PLANS
     }
     rows = [
         row(

@@ -3,11 +3,14 @@
 import argparse
 import os
 
-from benchmarks.speed import envs, learners, memory, population, workers
+from benchmarks.speed import contract, envs, learners, memory, population, workers
 from f3_agents.contract.machine import hardware
 
 SECTIONS = {
     "workers": workers.workers,
+    "cores": contract.cores,
+    "contract": contract.overhead,
+    "small": contract.small_runs,
     "envs": envs.stepping,
     "starting": envs.starting,
     "worlds": envs.worlds,
@@ -29,8 +32,8 @@ def main() -> None:
         parser.error(f"no section {min(wrong)!r}; choose from {', '.join(SECTIONS)}")
     print(f"# Speed on {hardware()}")
     for name, measure in SECTIONS.items():
-        if name != "workers" and hasattr(os, "sched_setaffinity"):  # one core from here on, for the peers too
-            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        if name not in ("workers", "cores") and hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # for the peers too
         if name in (arguments.sections or SECTIONS):
             measure(arguments.peers)
 

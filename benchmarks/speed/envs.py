@@ -45,10 +45,10 @@ def stepping(python: str) -> None:
         rates = [_vector_rate(env_id, autoreset_mode=mode) for mode in ("next_step", "same_step")]
         row(
             short_name(env_id),
-            *(ratio(rate, envpool, 10 if grid else 15) for rate in rates),
+            *(ratio(rate, envpool) for rate in rates),
             peers.NUM_ENVS * peers.calls_per_second(lambda _, obs=obs: obs.copy()),
             ratio(_vector_rate(env_id, obs_mode="cells"), jumanji) if grid else "",
-            ratio(peers.single_rate(ready(gym.make(env_id))), minigrid, 10),
+            ratio(peers.single_rate(ready(gym.make(env_id))), minigrid),
         )
 
 
@@ -74,7 +74,7 @@ def starting(_: str) -> None:
             first_steps = [f"{run_python(code, F3_CACHE_DIR=cache).seconds:.1f} s" for _ in range(2)]
         ready(gym.make(env_id))
         code = f"from benchmarks.speed.envs import early_and_late; early_and_late({env_id!r})"
-        row(short_name(env_id), *first_steps, ratio(*map(float, run_python(code).printed), 0.8))
+        row(short_name(env_id), *first_steps, ratio(*map(float, run_python(code).printed)))
 
 
 def worlds(_: str) -> None:

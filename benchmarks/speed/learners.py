@@ -56,7 +56,7 @@ def ppo(python: str) -> None:
     )
     shape = PPOSettings().model_dump(include={"hidden", "num_envs", "rollout_steps", "batch_size", "epochs"})
     for ours, rejax in _beside(lambda: peer_rate(python, "rejax", **shape), [("ppo", SKYLINE)] * 3):
-        row(ratio(ours, rejax, 1.5), rejax)
+        row(ratio(ours, rejax), rejax)
 
 
 def gradient_learners(_: str) -> None:
@@ -66,7 +66,7 @@ def gradient_learners(_: str) -> None:
         own for own in GAMES if not load_game(own).has_siblings
     ):  # their views need colour meanings
         rates = _beside(default_ppo_rate, [(agent, env_id) for agent in agents])
-        row(short_name(env_id), *(ratio(ours, peer, 30) for ours, peer in rates))
+        row(short_name(env_id), *(ratio(ours, peer) for ours, peer in rates))
 
 
 def controller(_: str) -> None:

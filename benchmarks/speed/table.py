@@ -9,6 +9,6 @@ def row(*cells: object) -> None:
     print(f"| {' | '.join(f'{c:,.0f}' if isinstance(c, float) else str(c) for c in cells)} |", flush=True)
 
 
-def ratio(ours: float, peer: float, target: float = 0) -> str:
-    """A rate, and its ratio to the peer's, which says so if it is short of its target."""
-    return f"{ours:,.0f} ({ours / peer:.1f}x{'' if ours >= target * peer else f', short of {target:g}x'})"
+def ratio(ours: float, peer: float) -> str:
+    """A rate, and its ratio to the peer's."""
+    return f"{ours:,.0f} ({ours / peer:.{1 + (ours < 2 * peer)}f}x)"

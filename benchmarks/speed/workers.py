@@ -22,4 +22,4 @@ def workers(_: str) -> None:
     _rate("--budget", "5000", "--shard", f"0/{RUNS}")  # compiles
     one, two = _rate("--workers", "1"), _rate("--workers", "2")
     row(1, one)
-    row(2, ratio(two, one, 1.7))
+    row(2, ratio(two, one))

@@ -23,7 +23,7 @@ from f3_agents.cli.options import (
     SetOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, progress_bar
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar, showing
 from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.contract.storage.shipped import shipped_policies
 from f3_agents.stats.units import shown
@@ -192,17 +192,18 @@ def evaluate(
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
-    found = run_evaluation(
-        policy,
-        env,
-        worlds=[*worlds, *(more_worlds or [])] if worlds else None,
-        split=split,
-        sticky=sticky,
-        episodes=episodes,
-        seed=seed,
-        env_args=key_values("--env-arg", env_args),
-        agent=agent,
-    )
+    with showing("Playing"):
+        found = run_evaluation(
+            policy,
+            env,
+            worlds=[*worlds, *(more_worlds or [])] if worlds else None,
+            split=split,
+            sticky=sticky,
+            episodes=episodes,
+            seed=seed,
+            env_args=key_values("--env-arg", env_args),
+            agent=agent,
+        )
     scores, metrics = found.to_dict(), _beside_completion(found.detail)
     if as_json:
         return print_json(scores)

@@ -14,7 +14,7 @@ from f3_agents.cli.options import (
     SeedOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table
+from f3_agents.cli.output import percent, print_json, print_table, showing
 from f3_agents.stats.units import shown
 
 
@@ -36,16 +36,17 @@ def audit(
     from f3_agents.analysis.audit.verdict import MEANINGS
 
     options = key_values("--env-arg", env_args)
-    found = run_audit(
-        policy,
-        env,
-        train_worlds=worlds,
-        episodes=episodes,
-        seed=seed,
-        env_args=options,
-        agent=agent,
-        picture=picture,
-    )
+    with showing("Auditing"):
+        found = run_audit(
+            policy,
+            env,
+            train_worlds=worlds,
+            episodes=episodes,
+            seed=seed,
+            env_args=options,
+            agent=agent,
+            picture=picture,
+        )
     if as_json:
         return print_json(found.to_dict())
     header = ["Worlds and condition", "Completed", "Score (95%)"]
@@ -82,4 +83,4 @@ def audit(
         print(f"Left out, since this game cannot do it: {condition}.")
     if found.settings["picture"]:
         print(f"Its deaths are drawn in {picture}")
-    print(f"Verdict: {found.verdict}. {found.reason}")
+    print(f"Verdict: {found.verdict}. {found.reason} {found.remedy}".strip())

@@ -9,19 +9,24 @@ from typing import Annotated
 import typer
 
 from f3_agents.cli.interrupts import resumable
-from f3_agents.cli.options import names_in
-from f3_agents.cli.output import print_table, progress_bar
+from f3_agents.cli.options import EnvArgOption, LabelOption, SetOption, WorkersOption, key_values, names_in
+from f3_agents.cli.output import print_table, progress_bar, showing
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
+from f3_envs.sources import located
 
 
 def bench(
     suites: Annotated[
-        list[Path], typer.Argument(help="Suite files, or any of demo, skyline, grid and study.")
+        list[Path], typer.Argument(help="Suite files, or any of demo, quick, skyline, grid and study.")
     ],
     out: Annotated[Path, typer.Option(help="The folder for all runs.")] = Path("runs/bench"),
+    agent: Annotated[str | None, typer.Option(help="One agent to run, in place of the suite's.")] = None,
+    settings: SetOption = None,
+    env_args: EnvArgOption = None,
+    label: LabelOption = None,
     budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")] = None,
+    workers: WorkersOption = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -36,12 +41,21 @@ def bench(
     """Train and score every run of some suites. Finished runs are skipped. Exits with 1 if any failed."""
     if workers is not None and scheduler is not None:
         raise F3Error("Give either --workers or --scheduler, not both.")
+    if agent is None and (settings or env_args or label):
+        raise F3Error("--set, --env-arg and --label describe the agent of --agent. Name it too.")
+    method = agent and {
+        "agent": located(agent, Path.cwd()),
+        "settings": key_values("--set", settings),
+        "env_args": key_values("--env-arg", env_args),
+        "label": label,
+    }
     with resumable():
         from f3_agents.bench.running import executors, matrix
         from f3_agents.bench.running.jobs import Job
+        from f3_agents.contract.machine import core_count
 
-        workers = whole_number("--workers", executors.core_count() if workers is None else workers, 1, 1024)
-        jobs = matrix.list_jobs(suites, budget, shard)
+        workers = whole_number("--workers", core_count() if workers is None else workers, 1, 1024)
+        jobs = matrix.list_jobs(suites, budget, shard, method or None)
         todo, failures = [], []
         for job in jobs:
             try:
@@ -50,13 +64,13 @@ def bench(
                 failures.append(f"Failed: {job}. {damage} To train it anew, delete {out / job.folder}.")
         before = len(jobs) - len(todo) - len(failures)
         print(f"{len(jobs)} runs: {before} finished before, {len(todo)} to do.", file=sys.stderr)
-        steps, lock = dict[Path, int](), threading.Lock()
-        with progress_bar("Training steps", sum(job.budget for job in todo)) as show:
+        shares, lock = dict[Path, float](), threading.Lock()
+        with progress_bar("Training and scoring") as show:
 
-            def advance(job: Job, count: int) -> None:
+            def advance(job: Job, share: float) -> None:
                 with lock:
-                    steps[job.folder] = count
-                    show(sum(steps.values()))
+                    shares[job.folder] = share
+                    show(sum(shares.values()) / len(todo))
 
             if scheduler is None:
                 outcomes = executors.run_locally(todo, out, workers, advance, max_seconds)
@@ -64,7 +78,7 @@ def bench(
                 outcomes = executors.run_on_dask(todo, out, scheduler, max_seconds)
             with contextlib.closing(outcomes):
                 for number, (job, error) in enumerate(outcomes, 1):
-                    advance(job, job.budget)
+                    advance(job, 1)
                     print(
                         f"[{number}/{len(todo)}] {'FAILED' if error else 'finished'}: {job}", file=sys.stderr
                     )
@@ -92,7 +106,8 @@ def report(
     from f3_agents.bench.report.build import PAGE, write_report
 
     out = out or folders[0] / "report"
-    found = write_report(folders, out, names_in(agents), baseline, episodes)
+    with showing("Reading the runs"):
+        found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
     for table in (

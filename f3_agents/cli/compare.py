@@ -6,8 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from f3_agents.cli.options import AgentOption, JsonOption, LabelOption, PolicyEnvOption, key_values, names_in
-from f3_agents.cli.output import print_json, print_table
+from f3_agents.cli.options import (
+    AgentOption,
+    JsonOption,
+    LabelOption,
+    PolicyEnvOption,
+    WorkersOption,
+    key_values,
+    names_in,
+)
+from f3_agents.cli.output import print_json, print_table, showing
 from f3_agents.stats.units import shown
 from f3_envs.game import ADAPT, heading
 from f3_envs.registry import short_name
@@ -36,7 +44,7 @@ def _print_profile(run: dict[str, Any]) -> None:
     ]
     title = f"{run['run']}: {run['agent']} on {short_name(run['env'])}, {run['plan']}, seed {run['seed']}"
     print_table(f"{title}, track {run['track']}", ("Test", heading(run["metric"]), "Worlds", ""), rows)
-    for text in filter(None, (run["metric_reason"], run["notice"])):
+    for text in filter(None, (run["metric_reason"], run["notice"], *run["remedies"].values())):
         print(text)
     if "differences" in run:
         count = len(run["differences"])
@@ -70,15 +78,25 @@ def score(
     agent: AgentOption = None,
     env: PolicyEnvOption = None,
     label: LabelOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
     from f3_agents.bench.scoring.score import score as score_runs
+    from f3_agents.contract.machine import core_count
 
     options = key_values("--shift-arg", shift_args)
-    found = score_runs(
-        runs, check=check, shifts=shifts or (), agent=agent, env=env, label=label, shift_args=options
-    )
+    with showing("Checking" if check else "Scoring"):
+        found = score_runs(
+            runs,
+            check=check,
+            shifts=shifts or (),
+            agent=agent,
+            env=env,
+            label=label,
+            shift_args=options,
+            workers=core_count() if workers is None else workers,
+        )
     if as_json:
         print_json(found)
     else:

@@ -31,6 +31,7 @@ AgentOption = Annotated[
 LabelOption = Annotated[
     str | None, typer.Option("--label", metavar="NAME", help="The method's name in tables and verdicts.")
 ]
+WorkersOption = Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")]
 EnvArgOption = Annotated[
     list[str] | None,
     typer.Option(

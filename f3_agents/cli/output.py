@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import math
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
 from typing import Any, TextIO
 
 import typer
@@ -13,6 +16,9 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
+from f3_agents.contract.progress import heard_by
+
+FIRST_LINE, NEXT_LINE = 10, 30  # seconds until a line of progress
 _RESERVED: list[TextIO] = []
 
 
@@ -52,28 +58,61 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, indent=1, allow_nan=False), file=_RESERVED[-1], flush=True)
 
 
+def _in_lines(task: progress.Task, over: threading.Event) -> None:
+    """For a file or a pipe, where a bar would show nothing until its end."""
+    pause, start = FIRST_LINE, time.monotonic()
+    while not over.wait(pause):
+        spent, speed = time.monotonic() - start, task.speed
+        left = f", about {timedelta(seconds=round((task.remaining or 0) / speed))} left" if speed else ""
+        print(
+            f"{task.description}: {task.percentage:.0f}% after {timedelta(seconds=round(spent))}{left}",
+            file=sys.stderr,
+            flush=True,
+        )
+        pause = NEXT_LINE
+
+
 @contextlib.contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar with an ETA. It gives a function that takes the count so far and is cheap to call."""
+def progress_bar(label: str, total: float = 1) -> Iterator[Callable[[float], None]]:
+    """A bar with the time left. It gives a function that takes the count so far and is cheap to call."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn() if total == 1 else progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
         progress.TextColumn("ETA"),
         progress.TimeRemainingColumn(),
     )
+    screen, over = console(stderr=True), threading.Event()
     with progress.Progress(
-        *columns, console=console(stderr=True), refresh_per_second=2, redirect_stdout=False
+        *columns,
+        console=screen,
+        refresh_per_second=2,
+        speed_estimate_period=math.inf,
+        redirect_stdout=False,
+        transient=total == 1,
+        disable=not screen.is_terminal,
     ) as bar:
         task, due = bar.add_task(label, total=total, start=False), 0.0
 
-        def update(count: int) -> None:
+        def update(count: float) -> None:
             nonlocal due
             if not due:
-                bar.reset(task, completed=count)  # a resumed run's earlier steps say nothing about its speed
+                bar.reset(task, completed=count)  # type: ignore[arg-type]  # a resumed run's earlier steps tell no speed
             if time.monotonic() > due or count == total:
                 bar.update(task, completed=count)
-                due = time.monotonic() + 0.25
+                due = time.monotonic() + 1
 
-        yield update
+        if not screen.is_terminal:
+            threading.Thread(target=_in_lines, args=(bar.tasks[0], over), daemon=True).start()
+        try:
+            yield update
+        finally:
+            over.set()
+
+
+@contextlib.contextmanager
+def showing(label: str) -> Iterator[None]:
+    """A bar for work that reports its share."""
+    with progress_bar(label) as update, heard_by(update):
+        yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import os
 import platform
 import sys
 from pathlib import Path
@@ -56,3 +57,7 @@ def check_device(device: str) -> str:
                 f"torch cannot use the device {device!r} here ({reason}). Use --device cpu."
             ) from None
     return device
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -80,7 +80,7 @@ class Episode:
         draw = slots.engine.render_sight if self._sight else slots.engine.render
         frame = draw(slots.levels[0], slots.states[0])
         agent = self._subject.trained.recipe.agent if self._subject.trained else "policy"
-        title = f"{agent} on {world.name[-30:]} ({self._subject.exposure.of(world.digest)})"
+        title = f"{agent} on {world.name[-30:]} ({self._subject.exposure.of_world(world)})"
         image = with_footer(enlarged(frame, 384), [Line(title), Line(self.summary, QUIET)])
         rules = self._rules()
         return image if rules is None else with_sidebar(image, rules)

@@ -7,13 +7,13 @@ from gymnasium import spaces
 
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
-from f3_envs.errors import UnknownOption, unknown
-from f3_envs.game import Engine, Level, Unsolved
+from f3_envs.errors import F3Error, UnknownOption, unknown
+from f3_envs.game import EACH_EPISODE, Engine, Level, Unsolved
 from f3_envs.grid import paint, play
 from f3_envs.grid.board import AT, NOWHERE
 from f3_envs.grid.layout import CENTRED, screen_cell
 from f3_envs.grid.rules import GridRules
-from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, SIDE
+from f3_envs.grid.screen import CELLS, FIRST_CLICK, FRAME_SIDE, PALETTE, PLAIN_ACTION, PLAIN_CELL, SIDE
 from f3_envs.grid.solver import MAX_ACTIONS, list_actions
 from f3_envs.grid.tiles import CLICKABLE, COLOUR, FLOOR, VOID, WALL
 from f3_envs.grid.twists import DRAWN, Twists, flag, read_twists
@@ -21,7 +21,7 @@ from f3_envs.runtime.episode import RUNNING, STATUS, WON
 from f3_envs.runtime.streams import as_odds
 from f3_envs.seeds import derive_seed
 
-OPTIONS = ("obs_mode", "full_action_space", "twists", "start_shift")
+OPTIONS = ("obs_mode", "full_action_space", "twists", "start_shift", "symmetry")
 SHAPES = {"rgb": (FRAME_SIDE, FRAME_SIDE, 3), "frame": (FRAME_SIDE, FRAME_SIDE), "cells": (SIDE, SIDE)}
 MAX_START_SHIFT = 100
 SHIFT_NODE_LIMIT = 200_000  # for each proof that a shifted start can still be won
@@ -45,6 +45,9 @@ class GridEngine(Engine):
         refused = game.refused_twists if game.swapped else (*game.refused_twists, "swap")
         self.twists = twists = read_twists(options.get("twists"), game.name, refused)
         self.start_shift = whole_number("start_shift", options.get("start_shift", 0), 0, MAX_START_SHIFT)
+        self.symmetry = options.get("symmetry")
+        if self.symmetry not in (None, EACH_EPISODE):
+            raise F3Error(f"symmetry must be {EACH_EPISODE!r} or left out, not {self.symmetry!r}.")
         clicks = flag("full_action_space", options.get("full_action_space", False))
         clicks |= any(tile.code & CLICKABLE for tile in game.tiles)
 
@@ -101,6 +104,9 @@ class GridEngine(Engine):
         sticky: int,
         time_limit: int,
     ) -> None:
+        if self.symmetry:
+            actions = actions.copy()
+            actions[slots] = PLAIN_ACTION[_symmetries(states[slots]), actions[slots]]
         self.game.step(levels, states, slots, actions, rewards, sticky, time_limit, *self._rules)
 
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
@@ -125,6 +131,11 @@ class GridEngine(Engine):
                 self._colours,
             )
             paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)
+        self._turn(states, slots, cells)
+
+    def _turn(self, states: Ints, slots: Ints, cells: Bytes) -> None:
+        if self.symmetry:
+            cells[slots] = cells[slots[:, None], PLAIN_CELL[_symmetries(states[slots])]]
 
     def action_masks(self, levels: Bytes, states: Ints) -> Bools | None:
         """The moves, the restart, and a click on any cell but wall, floor and background. So decoys are offered."""
@@ -135,6 +146,7 @@ class GridEngine(Engine):
         own = self.game.own_scenery
         plain = (False, False, False, self._scenery, own, np.arange(len(PALETTE), dtype=np.uint8))
         paint.twist(levels, states, slots, self._layout, *plain, np.empty(CELLS, np.uint8), cells)
+        self._turn(states, slots, cells)
         scenery = levels[:, own:] if own else self._scenery[None]
         objects = (cells[:, None] != scenery[:, : paint.SPARE, None]).all(axis=1)
         return np.pad(objects, ((0, 0), (FIRST_CLICK, 0)), constant_values=True)
@@ -160,6 +172,10 @@ class GridEngine(Engine):
     def solve(self, level: Level) -> Sequence[int]:
         if self.start_shift:
             raise Unsolved("With start_shift each episode starts elsewhere. Set it to 0 to get a solution.")
+        if self.symmetry:
+            raise Unsolved(
+                "With symmetry each episode is turned its own way. Leave it out to get a solution."
+            )
         actions = self.game.solution(level, self.twists.delay, self.twists.repeat)
         if self._layout == CENTRED or max(actions) < FIRST_CLICK:
             return actions
@@ -187,6 +203,11 @@ class GridEngine(Engine):
             return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
         except Unsolved:
             return None
+
+
+def _symmetries(states: Ints) -> Ints:
+    """Which turn or mirror each episode has. It lasts a campaign."""
+    return states[:, play.LOOK_SEED] % len(PLAIN_CELL)
 
 
 def _first_state(level: Bytes) -> Ints:

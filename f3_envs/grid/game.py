@@ -40,7 +40,8 @@ class GridGame(GridRules, Game):
     view = "grid"
     headline = detail = "rhae"
     interface: Mapping[str, Any] = {"obs_mode": "rgb", "full_action_space": False}
-    training_options = ("start_shift", "twists", "campaign")
+    training_options = ("start_shift", "twists", "campaign", "symmetry")
+    unjudged_options = ("campaign", "symmetry")
     additive_options = ("twists",)
     start_shift = 3  # actions
     mishaps = "where failed episodes ended"

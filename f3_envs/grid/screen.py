@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from f3_envs.arrays import Ints
+
 SIDE = 16  # cells along one side of the screen
 CELLS = SIDE * SIDE
 CELL_PIXELS = 4
@@ -9,6 +11,21 @@ FRAME_SIDE = SIDE * CELL_PIXELS
 
 # Action `FIRST_CLICK + SIDE * row + column` clicks a cell.
 UP, DOWN, LEFT, RIGHT, RESTART, FIRST_CLICK = range(6)
+
+
+def _symmetries() -> tuple[Ints, Ints]:
+    cells, middle = np.arange(CELLS).reshape(SIDE, SIDE), SIDE + 1
+    turned = [np.rot90(side, turns).ravel() for side in (cells, cells.T) for turns in range(4)]
+    strides = [-SIDE, SIDE, -1, 1]
+    keys = [[strides.index(view[middle + stride] - view[middle]) for stride in strides] for view in turned]
+    return np.array(turned), np.hstack(
+        [keys, np.full((len(keys), 1), RESTART), FIRST_CLICK + np.array(turned)]
+    )
+
+
+# For each of the screen's eight turns and mirrors: the plain cell that each cell shows, and the plain action that
+# each action stands for. The first changes nothing.
+PLAIN_CELL, PLAIN_ACTION = _symmetries()
 
 # ARC-AGI-3's sixteen colours.
 WHITE, SILVER, GREY, SLATE, CHARCOAL, BLACK, MAGENTA, PINK = range(8)

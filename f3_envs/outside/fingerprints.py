@@ -1,6 +1,7 @@
 """Telling one level of a user's env from another, and checking that against how they play."""
 
 import contextlib
+import copy
 import functools
 import hashlib
 import itertools
@@ -10,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
-from f3_envs.game import Doubt
+from f3_envs.arguments import MAX_SLOTS
+from f3_envs.game import Doubt, Level
 from f3_envs.outside.hosted import Hosted, Start
 from f3_envs.outside.making import PICTURES, Env, Maker
 from f3_envs.outside.observations import Observations
@@ -24,12 +26,34 @@ NEAR = 0.25  # of an observation's size: two that differ by less may differ by n
 _FIX = "If so, make it a GymGame, and say with fingerprint= what a level is."
 
 
+def _hashed(found: Any) -> str:
+    return hashlib.blake2b(content(found), digest_size=16).hexdigest()
+
+
+class Seeded(Level):
+    """A level of an outside env, whose digests are taken when they are first needed."""
+
+    def __init__(self, seed: int, tier: str, take: Callable[[str], Any]) -> None:
+        vars(self).update(data=np.array([seed], "<i8").view(np.uint8), tier=tier, _take=take)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return str(vars(self)["_take"]("digest"))
+
+    @functools.cached_property
+    def glimpse(self) -> str:
+        return str(vars(self)["_take"]("glimpse") or self.digest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("data", "tier", "digest", "glimpse")}
+
+
 class Fingerprints:
     """By default, a level is its reset options, or else its first observation with its first frame."""
 
     def __init__(self, maker: Maker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
         self._maker, self._own, self._starts = maker, own, starts
-        self._plain = Hosted(maker)
+        self._plain, self._lately = Hosted(maker), dict[int, str]()
 
     def _first_sights(self, env: Hosted, starts: Sequence[Start]) -> list[bytes]:
         return [content(env.reset(start).obs) for start in starts]
@@ -55,7 +79,34 @@ class Fingerprints:
             env = env or self._env
             obs, draws = env.reset(start).obs, env.env.render_mode == PICTURES
             found = self._own(env.env, obs) if self._own else (obs, env.frame() if draws else None)
-        return hashlib.blake2b(content(found), digest_size=16).hexdigest()
+        return _hashed(found)
+
+    def saw(self, start: Start, obs: Any) -> None:
+        """An episode has begun, so its level's glimpse needs no reset of its own."""
+        if self._needs_no_frame:
+            if len(self._lately) >= MAX_SLOTS:
+                self._lately.clear()
+            self._lately[start.seed] = _hashed((obs, None))
+
+    def glimpse(self, start: Start) -> str | None:
+        """The digest without its frame, where drawing that adds nothing."""
+        if not self._needs_no_frame:
+            return None
+        return self._lately.pop(start.seed, None) or _hashed((self._plain.reset(start).obs, None))
+
+    @functools.cached_property
+    def _needs_no_frame(self) -> bool:
+        """Whether it draws none, or a number of its first observation is continuous, and so tells levels apart."""
+        starts = self._starts
+        if self._own or starts[0].options is not None:
+            return False
+        if self._env.env.render_mode != PICTURES:
+            return True
+        sights = [copy.deepcopy(self._plain.reset(start).obs) for start in starts]
+        if not all(isinstance(sight, np.ndarray) and sight.dtype.kind == "f" for sight in sights):
+            return False
+        ordered = np.sort([sight.ravel() for sight in sights], 0)
+        return bool((ordered[1:] > ordered[:-1]).all(0).any())
 
     def follow_the_seed(self) -> bool:
         starts = self._starts[:SEEDS_TRIED]

@@ -32,9 +32,20 @@ from f3_envs.runtime.episode import (
     begin_step,
     end_step,
 )
+from f3_envs.runtime.jit import kernel
 
 SLOT = HEADER  # a row says whose it is, since `render` is given no more than the row
 TIME_LIMIT = 10_000  # for an env that declares none
+
+
+@kernel
+def _begin_steps(states: Ints, slots: Ints, sticky: int) -> Bools:
+    """Whether each slot's last action sticks."""
+    repeats = np.empty(len(slots), np.bool_)
+    for k, slot in enumerate(slots):
+        fresh = NO_ACTION - 1 - states[slot, STEPS]  # stands for this action, and for no earlier one
+        repeats[k] = begin_step(states[slot], fresh, sticky) != fresh
+    return repeats
 
 
 class LastStep(NamedTuple):
@@ -58,6 +69,7 @@ class _Episode:
 class GymEngine(Engine):
     maker: Maker
     start_of: Callable[[int, int], Start]  # from a level's seed and an episode's
+    saw: Callable[[Start, Any], None]  # is told of each first observation
     observations: Observations
     actions: Any
     completed: Callable[[LastStep], bool]
@@ -73,8 +85,8 @@ class GymEngine(Engine):
         self._episodes: dict[int, _Episode] = {}
         self._hosts = Hosts(self.maker, 1)
         self.observation_space = self.observations.space if self.flatten else self.observations.given
-        is_discrete = isinstance(self.actions, spaces.Discrete)
-        self.action_space = spaces.Discrete(int(self.actions.n)) if is_discrete else self.actions
+        self._is_discrete = isinstance(self.actions, spaces.Discrete)
+        self.action_space = spaces.Discrete(int(self.actions.n)) if self._is_discrete else self.actions
 
     def configure(self, time_limit: int, threads: int) -> None:
         self._limit_is_raised = time_limit > (self.own_limit or time_limit)
@@ -84,26 +96,27 @@ class GymEngine(Engine):
 
     def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
         seeds = (int.from_bytes(levels[slot].tobytes(), "little") for slot in slots)
-        starts = map(self.start_of, seeds, (states[slots, GAME_STREAM] % 2**32).tolist())
+        starts = [
+            self.start_of(seed, int(states[k, GAME_STREAM]) % 2**32)
+            for seed, k in zip(seeds, slots, strict=True)
+        ]
         turns = self._hosts.run(
             "reset", [(slot, (start,)) for slot, start in zip(slots, starts, strict=True)]
         )
-        self._episodes.update(zip(slots, map(_Episode, turns), strict=True))
-        states[slots, SLOT] = slots
+        for slot, start, turn in zip(slots, starts, turns, strict=True):
+            self._episodes[slot], states[slot, SLOT] = _Episode(turn), slot
+            self.saw(start, turn.obs)
 
     def _due(self, chosen: list[Any]) -> int:
         """Until a delay has passed, the first action stands."""
         return max(len(chosen) - 1 - self.delay, 0)
 
-    def _act(self, slots: list[int]) -> list[_Episode]:
-        episodes = [self._episodes[slot] for slot in slots]
-        due = ((episode.actions[self._due(episode.actions)],) for episode in episodes)
-        for episode, turn in zip(
-            episodes, self._hosts.run("step", list(zip(slots, due, strict=True))), strict=True
-        ):
+    def _act(self, slots: list[int], episodes: list[_Episode]) -> None:
+        due = [(e.actions[self._due(e.actions) if self.delay else -1],) for e in episodes]
+        turns = self._hosts.run("step", list(zip(slots, due, strict=True)))
+        for episode, turn in zip(episodes, turns, strict=True):
             episode.turn, episode.mask = turn, None
             episode.total_reward += turn.reward
-        return episodes
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
         for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
@@ -120,17 +133,19 @@ class GymEngine(Engine):
         sticky: int,
         time_limit: int,
     ) -> None:
-        playing = slots.tolist()
-        for slot in playing:
-            chosen, mask = self._episodes[slot].actions, self._episodes[slot].mask
-            fresh = NO_ACTION - 1 - len(chosen)  # stands for this action, and for no earlier one
-            repeats = begin_step(states[slot], fresh, sticky) != fresh and chosen
-            chosen.append(chosen[-1] if repeats else actions[slot].copy())
+        playing, repeats = slots.tolist(), _begin_steps(states, slots, sticky).tolist()
+        episodes, given = [self._episodes[slot] for slot in playing], actions[slots]
+        for episode, action, sticks in zip(
+            episodes, given.tolist() if self._is_discrete else given, repeats, strict=True
+        ):
+            chosen, mask = episode.actions, episode.mask
+            chosen.append(chosen[-1] if sticks and chosen else action)
             if mask is not None and not allows(self.action_space, mask, chosen[due := self._due(chosen)]):
-                chosen[due] = actions[slot].copy()  # no sticking or delay forces an action that is masked
-        for slot, episode in zip(playing, self._act(playing), strict=True):
-            rewards[slot] = episode.turn.reward
-            if episode.turn.ended or len(episode.actions) >= time_limit:
+                chosen[due] = action  # no sticking or delay forces an action that is masked
+        self._act(playing, episodes)
+        rewards[slots] = [episode.turn.reward for episode in episodes]
+        for slot, episode in zip(playing, episodes, strict=True):
+            if episode.turn.terminated or episode.turn.truncated or len(episode.actions) >= time_limit:
                 self._end(episode, states[slot], time_limit)
 
     def _end(self, episode: _Episode, state: Ints, time_limit: int) -> None:
@@ -170,7 +185,7 @@ class GymEngine(Engine):
     def own_info(self, slot: int) -> dict[str, Any]:
         """Without `episode`, which Gymnasium's wrapper for statistics refuses to find there."""
         info = self._episodes[slot].turn.info if slot in self._episodes else {}
-        return {key: value for key, value in info.items() if key != "episode"}
+        return {key: value for key, value in info.items() if key != "episode"} if info else {}
 
     def action_masks(self, levels: Bytes, states: Ints) -> Bools:
         masks, slots = np.ones((len(states), mask_size(self.action_space)), bool), list(self._episodes)
@@ -189,8 +204,9 @@ class GymEngine(Engine):
         self._begin(levels, states, slots.tolist())
         for slot, actions in zip(slots.tolist(), histories, strict=True):
             for action in actions:
-                self._episodes[slot].actions.append(action)
-                if self._act([slot])[0].turn.ended and not states[slot, STATUS]:  # it strayed from its seed
+                (episode := self._episodes[slot]).actions.append(action)
+                self._act([slot], [episode])
+                if episode.turn.ended and not states[slot, STATUS]:  # it strayed from its seed
                     self._begin(levels, states, [slot])
                     states[slot, STEPS] = 0
                     break

@@ -17,7 +17,7 @@ from f3_envs.arguments import amount, whole_number
 from f3_envs.errors import F3Error, blame, unknown
 from f3_envs.game import NO_TIERS, SIBLING, STICKY, Doubt, Game, Level, Metric, Preset, Shift, shifts_along
 from f3_envs.outside import trials
-from f3_envs.outside.fingerprints import Fingerprint, Fingerprints
+from f3_envs.outside.fingerprints import Fingerprint, Fingerprints, Seeded
 from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
 from f3_envs.outside.headline import MAX_STEPS, Headline, Outcome, from_play
 from f3_envs.outside.hosted import Hosted, Start
@@ -93,6 +93,7 @@ class GymGame(Game):
         "single": Preset((1,)),
         "generalization": Preset((10,), (5,)),
         "procedural": Preset((10_000,), (36,)),
+        "scarce": Preset((200,), (36,)),
     }
 
     def __init__(
@@ -296,6 +297,7 @@ class GymGame(Game):
         return GymEngine(
             game._tried[0],
             game._start_of,
+            game._saw,
             game._observations,
             game._env.action_space,
             self._given.completed,
@@ -305,11 +307,16 @@ class GymGame(Game):
             whole_number("action_delay", options.get("action_delay", 0), 0, 1000),
         )
 
+    def _saw(self, start: Start, obs: Any) -> None:
+        if "_fingerprints" in vars(self):  # a shift's env is never asked for any
+            self._fingerprints.saw(start, obs)
+
     def draw(self, tier: str, seed: int) -> Level:
-        with self._blamed():
-            return Level(
-                np.array([seed], "<i8").view(np.uint8), self._fingerprints.digest(self._start_of(seed)), tier
-            )
+        def take(kind: str) -> Any:
+            with self._blamed():
+                return getattr(self._fingerprints, kind)(self._start_of(seed))
+
+        return Seeded(seed, tier, take)
 
     def prove(self, level: Level) -> None:
         return None

@@ -100,7 +100,10 @@ class Hosted:
         self._actions.append(action)
         first = self._first_action
         own = np.array(action, self.env.action_space.dtype) if first is None else first + int(action)
-        with self._generators():
+        if self._maker.uses_global_generators:
+            with self._generators():
+                given = self.env.step(own)
+        else:
             given = self.env.step(own)
         if len(given) != 5:
             raise F3Error(

@@ -60,6 +60,7 @@ class Observations:
         self.space: spaces.Box = (
             first if self._as_it_is and isinstance(first, spaces.Box) else spaces.Box(low, high)
         )
+        self._needs_nothing = (space.shape, space.dtype) if space is self.space else None
 
     def _values(self, obs: Any) -> list[Array]:
         """Of each part that is kept. One that its space's type cannot hold would reach the agent as other numbers."""
@@ -85,6 +86,8 @@ class Observations:
         return values
 
     def __call__(self, obs: Any) -> Array:
+        if type(obs) is np.ndarray and (obs.shape, obs.dtype) == self._needs_nothing:
+            return obs
         values = self._values(obs)
         if self._as_it_is:
             return values[0].reshape(self.space.shape)

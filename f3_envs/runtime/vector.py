@@ -133,9 +133,8 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
             info["_last_frame"] &= info["level_up"]
         if slots.game.compiled:
             return info
-        return (
-            _joined({k: slots.engine.own_info(k) for k in np.flatnonzero(mask).tolist()}, slots.count) | info
-        )
+        given = {k: own for k in mask.nonzero()[0].tolist() if (own := slots.engine.own_info(k))}
+        return _joined(given, slots.count) | info if given else info
 
     def action_masks(self) -> Bools:
         """For each env, the actions that are worth offering now."""

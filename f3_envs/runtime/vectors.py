@@ -164,3 +164,15 @@ _lane_by_lane(operator.mul, ir.IRBuilder.mul, ir.IRBuilder.fmul)
 _lane_by_lane(operator.and_, ir.IRBuilder.and_)
 _lane_by_lane(operator.or_, ir.IRBuilder.or_)
 _lane_by_lane(least, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
+
+
+def plus_product(total: Array, a: Array, b: Array) -> Array:
+    """Of floats, in one instruction where the CPU has it."""
+    result: Array = total + a * b
+    return result
+
+
+@_compiles(plus_product, lambda total, a, b: total == a == b and total, _Vector, _Vector, _Vector)
+def _plus_product(context: Any, builder: Any, call: Any, values: Any) -> Any:
+    total, a, b = values
+    return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])

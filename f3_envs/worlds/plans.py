@@ -16,7 +16,7 @@ from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_lis
 from f3_envs.worlds.sets import World, WorldSet
 from f3_envs.worlds.twins import MAX_COMPARED, keyed_names
 
-PRESETS = ("single", "generalization", "procedural")
+PRESETS = ("single", "generalization", "procedural", "scarce")
 TEST_WORLDS = 100  # of each tier, in a preset
 
 
@@ -125,7 +125,7 @@ def _preset(game: Game, name: str) -> WorldPlan:
     preset, authored = game.presets[name], game.authored_names
     train = [*authored[: preset.authored], *generated("train", preset.train)] or generated("train", [1])
     held_out = authored[preset.authored :][: preset.authored_validation]
-    test = generated("test", [TEST_WORLDS] * len(game.tiers))
+    test = generated("test", [TEST_WORLDS] * len(game.tiers[: preset.tested_tiers]))
     return WorldPlan(train, [*held_out, *generated("validation", preset.validation)], test, name)
 
 

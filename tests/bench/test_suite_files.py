@@ -93,3 +93,19 @@ def test_a_wrong_suite_is_refused_before_any_run(f3, tmp_path, text, message):
     done = f3("bench", suite(tmp_path, text), "--out", tmp_path / "out")
     assert (done.returncode, done.stderr.count("\n"), (tmp_path / "out").exists()) == (2, 1, False)
     assert message in done.stderr
+
+
+def test_quick_runs_the_one_method_that_is_named(f3, tmp_path, monkeypatch):
+    from f3_agents.bench.running import executors
+
+    asked = []
+    monkeypatch.setattr(
+        executors, "run_locally", lambda jobs, *_: ((asked.append(j) or j, None) for j in jobs)
+    )
+    method = ("--agent", "ppo-plr", "--set", "depth=2", "--env-arg", "symmetry=random", "--label", "mine")
+    assert f3("bench", "quick", *method, "--out", tmp_path).returncode == 0
+    assert len({(job.env, job.seed) for job in asked}) == len(asked) == 15
+    assert {(j.label, j.agent, j.plan.name, j.budget, str(j.settings | j.env_args)) for j in asked} == {
+        ("mine", "ppo-plr", "scarce", 500_000, "{'depth': 2, 'symmetry': 'random'}")
+    }
+    assert "Name it too" in f3("bench", "quick", "--set", "depth=2").stderr

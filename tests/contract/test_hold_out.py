@@ -75,8 +75,8 @@ def test_a_contract_that_trains_on_validation_worlds_is_caught(monkeypatch, agen
 
 
 def test_a_contract_that_selects_on_test_worlds_is_caught(monkeypatch):
-    def leaky(game, plan, seed):
-        return selection.Selector(game, WorldPlan(plan.train, plan.test), seed)
+    def leaky(game, plan, *more):
+        return selection.Selector(game, WorldPlan(plan.train, plan.test), *more)
 
     monkeypatch.setattr(trainer, "Selector", leaky)
     assert not selection_ignores_the_test("ppo")

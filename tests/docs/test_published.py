@@ -1,10 +1,11 @@
 import pytest
 
-from benchmarks.publish import keep, pages
+from benchmarks.publish import keep, pages, remedies
 from f3_agents import load_policy
 from f3_agents.bench.comparing.profiles import profiles_of, published_profiles
 from f3_agents.bench.running.matrix import list_jobs
 from f3_agents.contract.storage.shipped import shipped_policies
+from f3_agents.zoo.advice import published_remedies
 
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)
@@ -41,3 +42,4 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
 def test_the_packages_profiles_are_those_of_the_committed_results():
     made = [profile.replace(published=True) for profile in profiles_of(keep.load(keep.RESULTS))]
     assert published_profiles() == made, "run `make publish`"
+    assert published_remedies() == remedies.supported(keep.load(keep.RESULTS)), "run `make publish`"

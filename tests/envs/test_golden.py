@@ -14,7 +14,7 @@ import pytest
 from f3_envs.registry import GAMES, load_game
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.generation import build
-from f3_envs.worlds.plans import PRESETS, load_plan
+from f3_envs.worlds.plans import load_plan
 
 GOLDEN = Path(__file__).with_name("golden.json")
 
@@ -46,7 +46,7 @@ def fingerprint(env_id):
             name: " | ".join(
                 " ".join(getattr(load_plan(game, name), s)) for s in ("train", "validation", "test")
             )
-            for name in PRESETS
+            for name in ("single", "generalization", "procedural")
         },
     }
 

@@ -62,6 +62,9 @@ def test_names_compress_into_ranges():
 def test_presets_share_one_test_set(env_id):
     game = load_game(env_id)
     plans = {name: load_plan(game, name) for name in PRESETS}
+    scarce = plans.pop("scarce")
+    assert scarce.train == ("easy/train/0..99", "medium/train/0..99")
+    assert scarce.test == ("easy/test/0..99", "medium/test/0..99")
     assert {plan.test for plan in plans.values()} == {tuple(f"{tier}/test/0..99" for tier in game.tiers)}
     assert [len(plan.worlds(game, "train")) for plan in plans.values()][:2] == [1, 10]
     assert len(plans["procedural"].worlds(game, "validation")) >= 30

@@ -1,10 +1,9 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from examples import level_replay, optuna_search, plain_sb3
+from examples import optuna_search, plain_sb3
 from f3_agents import check_agent, train
 from f3_envs import WorldPlan
 
@@ -35,13 +34,6 @@ def test_a_users_agent_works_from_the_command_line(f3, tmp_path):
     assert "--agent FILE.py:TinyAgent" in f3("eval", tmp_path).stderr
     assert json.loads(f3("eval", tmp_path, "--agent", TINY, "--json").stdout)["played"] == 3
     assert "Did you mean 'rate'" in f3(*command, "--set", "rte=1").stderr
-
-
-def test_level_replay_prefers_worlds_that_went_badly():
-    replay = level_replay.LevelReplay(100, seed=0)
-    replay.record(3, progress=0.1), replay.record(4, progress=1.0)
-    counts = np.bincount([replay(0) for _ in range(1000)], minlength=100)
-    assert counts[3] > 400 > 30 > counts[4]
 
 
 def test_plain_sb3_is_judged_with_unknown_exposure(capsys):

@@ -33,12 +33,16 @@ def test_the_zoos_advantages_are_the_sum_of_their_one_step_errors(agent, setting
     steps, rollouts, update = watch_steps(monkeypatch), [], agent._update
     shape = {"num_envs": ENVS, "rollout_steps": LENGTH, "time_limit": 5, "gamma": GAMMA, "epochs": 1}
 
+    def keep_raw(self, rollout, advantages=RawPPOAgent.advantages):
+        rollouts.append(advantages(self, rollout).numpy())
+        return torch.ones(LENGTH, ENVS)
+
     def keep(self, rollout, *rest):
         rollouts.append(np.asarray(rollout.advantages).reshape(LENGTH, ENVS))
         if len(rollouts) % 2:  # so that the values are not all 0, and are the same in both runs
             update(self, rollout._replace(advantages=rollout.values * 0 + 1), *rest)
 
-    monkeypatch.setattr(agent, "_update", keep)
+    monkeypatch.setattr(agent, *(("_update", keep) if agent is PPOAgent else ("advantages", keep_raw)))
     for gae_lambda in (0, LAMBDA):
         learner = agent(settings(**shape, gae_lambda=gae_lambda))
         train(learner, ICE, plan="single", budget=2 * LENGTH * ENVS, boundaries=1, env_args={"time_limit": 5})

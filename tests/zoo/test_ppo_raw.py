@@ -5,12 +5,14 @@ import torch
 from gymnasium.spaces import Discrete
 
 from f3_agents import evaluate, train
+from f3_agents.zoo.gradient.ppo_raw import agent as algorithm
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, PlainNetwork, square_size
+from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork, square_size
+from f3_agents.zoo.gradient.ppo_raw.networks import PlainNetwork, Step
 from f3_agents.zoo.gradient.ppo_raw.optimisers import Muon
 from f3_agents.zoo.gradient.ppo_raw.policy import RawPolicy
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
-from f3_envs import GymGame
+from f3_envs import GymGame, WorldPlan
 
 SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
 
@@ -61,7 +63,7 @@ def test_a_board_is_judged_the_same_whatever_is_beside_it():
     network = BoardNetwork(RawSettings(), (64, 64, 3), Discrete(261), 4)
     for head in (network.head, network.click):
         torch.nn.init.normal_(head.weight, std=0.3)
-    seen = network.read(torch.tensor(np.concatenate(frames)))
+    seen = network.begin(np.concatenate(frames))
     together = network(seen)
     for row in (0, 50, 79):
         alone = network(seen[row : row + 1])
@@ -73,7 +75,7 @@ def test_a_board_is_judged_the_same_whatever_is_beside_it():
 
 def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
     network = BoardNetwork(RawSettings(), (64, 64, 3), Discrete(261), 4)
-    seen = network.read(torch.tensor(first_frames("ColorToggle", "easy/train/0", 1)))
+    seen = network.begin(first_frames("ColorToggle", "easy/train/0", 1))
     probs = network(seen).distribution.log_probs[0].exp().detach()
     by_colour = torch.bincount(seen[0, 0].flatten().long(), probs[5:])
     assert torch.allclose(torch.cat([probs[:5], by_colour]), torch.tensor(1 / (5 + len(by_colour))))
@@ -81,12 +83,12 @@ def test_at_first_each_colour_is_clicked_as_often_as_a_key_is_pressed():
 
 def test_a_colour_that_training_never_met_is_read_as_the_nearest():
     network = BoardNetwork(RawSettings(), (4, 4, 3), Discrete(2), 1)
-    frame = torch.zeros(1, 4, 4, 3)
-    frame[0, 1, 1] = torch.tensor([200, 0, 0])
-    network.read(frame)
-    frame[0, 2, 2] = torch.tensor([180, 30, 0])
-    assert network.eval().read(frame)[0, 0].diagonal().tolist() == [0, 1, 1, 0]
-    assert network.train().read(frame)[0, 0].diagonal().tolist() == [0, 1, 2, 0]
+    frame = np.zeros((1, 4, 4, 3), np.uint8)
+    frame[0, 1, 1] = 200, 0, 0
+    network.begin(frame)
+    frame[0, 2, 2] = 180, 30, 0
+    assert network.eval().begin(frame)[0, 0].diagonal().tolist() == [0, 1, 1, 0]
+    assert network.train().begin(frame)[0, 0].diagonal().tolist() == [0, 1, 2, 0]
 
 
 def test_the_policy_remembers_where_its_own_episode_changed():
@@ -96,10 +98,10 @@ def test_the_policy_remembers_where_its_own_episode_changed():
         frames = np.zeros((len(slots), 4, 4, 1), np.uint8)
         frames[:, 1, column] = 9
         policy.act_on(np.array(slots), frames)
-    assert [policy._seen[slot][1, 1].tolist() for slot in (0, 1)] == [[1, 0, 1, 0], [0.5, 1.5, 1, 0]]
+    assert [policy._last[slot].seen[1, 1].tolist() for slot in (0, 1)] == [[1, 0, 1, 0], [0.5, 1.5, 1, 0]]
     policy.reset(np.array([1]), np.array([0]))
     policy.act(frames)
-    assert [policy._seen[slot][1].sum() for slot in (0, 1)] == [1, 0]
+    assert [policy._last[slot].seen[1].sum() for slot in (0, 1)] == [1, 0]
 
 
 def test_only_flat_squares_in_few_colours_are_a_board():
@@ -170,33 +172,41 @@ def test_it_warns_when_later_frames_are_no_board():
     train("ppo-raw", game, budget=128, boundaries=1, settings=SMALL | {"board": False})
 
 
-def test_only_termination_stops_the_bootstrap_and_idling_costs(monkeypatch):
-    played, edges, update = [], [], RawPPOAgent._update
-    agent = RawPPOAgent(
-        RawSettings(**SMALL, time_limit=3, gamma=0.9, gae_lambda=0, reward_scale=1, idle_cost=0.5, epochs=1)
-    )
+@pytest.mark.parametrize("campaign", [None, 2])
+def test_only_termination_stops_the_bootstrap_and_idling_costs(monkeypatch, campaign):
+    played, edges = [], []
 
-    def spy(self, envs, length, collect=RawPPOAgent._collect):
+    def spy(network, envs, seen, *more, collect=algorithm.collect):
         def step(actions):
-            before = envs.observe().copy()
+            before = envs.observe()
             obs, rewards, terminated, truncated, info = outcome = type(envs).step(envs, actions)
-            ended = terminated | truncated
-            after = np.stack([info["final_obs"][k] if ended[k] else obs[k] for k in range(len(obs))])
-            value = self._network(self._network.read(torch.tensor(after), self._seen)).value.numpy()
+            after, ended, over = obs.copy(), terminated | truncated, terminated.copy()
+            for slot in np.flatnonzero(ended):
+                after[slot] = info["final_obs"][slot]
+            for slot in np.flatnonzero(info.get("level_up", 0)):
+                after[slot], ended[slot] = info["last_frame"][slot], True
+                over[slot] = info["completed"][slot] or info["game_over"][slot]
+            there = network.read(after, Step(seen, *[None] * 5))
             idle = (before == after).all((1, 2, 3)) & ~ended
-            played.append(rewards - 0.5 * idle + 0.9 * value * ~terminated)
-            edges.append((terminated.any(), truncated.any(), idle.any()))
+            played.append(rewards - 0.5 * idle + 0.9 * network(there).value.numpy() * ~over)
+            edges.append((over.any(), (ended & ~over).any(), idle.any()))
+            seen[:] = torch.where(torch.tensor(ended)[:, None, None, None], network.begin(obs), there)
             return outcome
 
-        envs.step = step
-        return collect(self, envs, length)
+        envs.step, first = step, seen.clone()
+        seen = seen.clone()
+        return collect(network, envs, first, *more)
 
-    def check(self, batch, run):
-        assert (batch.values + batch.advantages).numpy() == pytest.approx(np.concatenate(played), abs=1e-4)
-        played.clear()
-        update(self, batch, run)
+    class Checked(RawPPOAgent):
+        def advantages(self, rollout):
+            found = super().advantages(rollout)
+            assert (rollout.values + found).numpy() == pytest.approx(np.array(played), abs=1e-4)
+            played.clear()
+            return found
 
-    monkeypatch.setattr(RawPPOAgent, "_collect", spy)
-    monkeypatch.setattr(RawPPOAgent, "_update", check)
-    train(agent, "IceSlide", plan="single", budget=6 * 128, boundaries=1)
+    monkeypatch.setattr(algorithm, "collect", spy)
+    settings = SMALL | {"time_limit": 3, "gamma": 0.9, "gae_lambda": 0, "idle_cost": 0.5}
+    options = {"time_limit": 3, "campaign": campaign}
+    plan = WorldPlan(["classic-1", "classic-2"])
+    train(Checked, "IceSlide", plan=plan, budget=6 * 128, boundaries=1, settings=settings, env_args=options)
     assert np.any(edges, axis=0).all()

@@ -1,5 +1,6 @@
 """Running the audit's conditions."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,23 +15,28 @@ from f3_agents.analysis.audit.scoring import Scale, Trial, scores_of
 from f3_agents.analysis.audit.verdict import (
     GENERALISES,
     NOTHING,
+    OVERFITTED,
+    REPLAYS,
     UNCLEAR,
     Evidence,
     verdict,
     verdict_without_record,
 )
+from f3_agents.contract import progress
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.agents.loading import AgentSource
 from f3_agents.contract.evaluation.episodes import BATCH, Episode
 from f3_agents.contract.evaluation.samples import fixed_sample
+from f3_agents.contract.evaluation.shifts import UNSEEN
 from f3_agents.contract.evaluation.subject import PolicySource, Subject, make_subject
 from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.contract.storage.records import PASSES
+from f3_agents.zoo.advice import advice
 from f3_agents.zoo.baselines.blind import blind_players
 from f3_envs.arguments import whole_number
-from f3_envs.arrays import Array
+from f3_envs.arrays import Array, Bools
 from f3_envs.errors import F3Error
 from f3_envs.game import Game, Metric
 from f3_envs.pictures import png
@@ -56,6 +62,9 @@ class Audit:
     evidence: Evidence = field(repr=False)
     trials: dict[str, Trial] = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
+    remedy: str = field(
+        default="", repr=False
+    )  # where it is overfitted: what helped in the published results
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 audit --json` prints."""
@@ -72,6 +81,7 @@ class Audit:
             "format": AUDIT_FORMAT,
             "verdict": self.verdict,
             "reason": self.reason,
+            "remedy": self.remedy,
             "evidence": {name: estimate._asdict() for name, estimate in self.evidence._asdict().items()},
             "conditions": conditions,
             "settings": self.settings,
@@ -99,7 +109,7 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
     each, known = max(count // len(tiers), 1), {key_of(game, world.level) for world in train}
     if listed := game.world_count("validation"):  # a list has no others, so those that selected it must do
         pool = fixed_sample(WorldSet(game, f"validation/0..{listed - 1}"), count)
-        others = [w.name for w in pool if w.digest not in known and subject.exposure.of(w.digest) != "train"]
+        others = [w.name for w in pool if w.digest not in known and subject.exposure.of_world(w) != "train"]
         if not others:
             raise F3Error(f"Each validation level of {game.name} is one that this policy trained on.")
         return WorldSet(game, others)
@@ -116,7 +126,7 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
             for world in pool:
                 key, fresh = (
                     key_of(game, world.level),
-                    subject.exposure.of(world.digest) in ("unseen", "unknown"),
+                    subject.exposure.of_world(world) in ("unseen", "unknown"),
                 )
                 if fresh and key not in known and world.name not in twins and len(names) < enough:
                     known.add(key)
@@ -156,7 +166,10 @@ class _Bench:
         game = self._subject.game
         options: dict[str, Any] = {"obs_mode": "cells"} if "obs_mode" in game.interface else {}
         players = blind_players(game.view, Slots(worlds, 1, **self._subject.env_args | options).engine)
-        trials = [self.trial(player, worlds, blind=True, at_least=at_least, **options) for player in players]
+        trials = [
+            self.trial(player, worlds, blind=True, at_least=at_least, **options)
+            for player in progress.in_turn(list(players))
+        ]
         return max(trials, key=lambda trial: trial.pooled)
 
 
@@ -174,27 +187,35 @@ def _run_trials(
 ) -> dict[str, Trial]:
     bench, policy, game = _Bench(subject, count, seed), subject.policy, subject.game
     collector, steady = Collector(policy, seed), min(max(count // len(train) // STEADY, 1), STEADY)
-    trials = {
-        "training": bench.trial(collector, train),
-        "training, blind play": bench.blind_play(train),
-        "unseen": bench.trial(collector, unseen, at_least=steady),
-        "unseen, blind play": bench.blind_play(unseen, steady),
-        "unseen, sticky": bench.trial(policy, unseen, sticky=PASSES["sticky"]),
+    trials: dict[str, Trial] = {}
+    play, trial = functools.partial, bench.trial
+
+    def replayed(worlds: WorldSet, **options: Any) -> Trial:
+        replay = Replay([episode.actions or (0,) for episode in trials["training"].episodes])
+        return trial(replay, worlds, blind=True, **options)
+
+    def blindfolded(entries: Bools | None, change: str) -> Trial:
+        sample = batches.each_part(_stacked, *collector.sample)
+        return trial(Blindfold(policy, entries, change, sample, seed), train)
+
+    due = {
+        "training": play(trial, collector, train),
+        "training, blind play": play(bench.blind_play, train),
+        "unseen": play(trial, collector, unseen, at_least=steady),
+        "unseen, blind play": play(bench.blind_play, unseen, steady),
+        "unseen, sticky": play(trial, policy, unseen, sticky=PASSES["sticky"]),
     }
-    replay = Replay([episode.actions or (0,) for episode in trials["training"].episodes])
     for name, options in _disturbances(game).items():
-        trials[f"training, {name}"] = bench.trial(policy, train, **options)
-        trials[f"training, {name}, blind replay"] = bench.trial(replay, train, blind=True, **options)
+        due[f"training, {name}"] = play(trial, policy, train, **options)
+        due[f"training, {name}, blind replay"] = play(replayed, train, **options)
     if not game.compiled:
-        trials["unseen, blind replay"] = bench.trial(replay, unseen, blind=True, at_least=steady)
-    sample = batches.each_part(_stacked, *collector.sample)
+        due["unseen, blind replay"] = play(replayed, unseen, at_least=steady)
     for group, entries in game.observation_groups().items():
-        for change in CHANGES:
-            trials[f"training, {group} {change}"] = bench.trial(
-                Blindfold(policy, entries, change, sample, seed), train
-            )
+        due |= {f"training, {group} {change}": play(blindfolded, entries, change) for change in CHANGES}
     for name, options in game.other_looks(subject.env_args).items():
-        trials[f"training, {name}"] = bench.trial(policy, train, **options)
+        due[f"training, {name}"] = play(trial, policy, train, **options)
+    for name in progress.in_turn(list(due)):
+        trials[name] = due[name]()
     detail: Metric | Scale = _detail(
         game, [episode for trial in trials.values() for episode in trial.episodes]
     )
@@ -241,8 +262,20 @@ def _worst(subject: Subject, trial: Trial, worlds: WorldSet, seed: int) -> World
         return [worlds["world"][k] for k in np.argsort(marks, kind="stable")]
 
     suspects = WorldSet(worlds.game, worst_first(trial.episodes)[:SUSPECTS], worlds.file_texts())
-    again = subject.play(suspects, RETRIALS, seed, "worst", sticky=0.0)
+    with progress.heard_by(progress.NOBODY):
+        again = subject.play(suspects, RETRIALS, seed, "worst", sticky=0.0)
     return WorldSet(worlds.game, worst_first(again)[0], worlds.file_texts())
+
+
+def _in_use(subject: Subject) -> dict[str, object]:
+    trained, given = subject.trained, subject.conditions
+    if not (trained and trained.plan and given and given.metered):
+        return {}
+    has_many = len(trained.plan.worlds(subject.game, "train")) >= sum(
+        subject.game.presets["procedural"].train
+    )
+    plan = "procedural" if has_many else trained.plan.name
+    return {"agent": trained.recipe.agent, "plan": plan} | given.trained_under
 
 
 def audit(
@@ -284,7 +317,7 @@ def audit(
         "seed": seed,
         "training_worlds": list(train.names),
         "unseen_worlds": list(unseen.names),
-        "unseen_is_certain": all(subject.exposure.of(world.digest) == "unseen" for world in unseen),
+        "unseen_is_certain": all(subject.exposure.of_world(world) == "unseen" for world in unseen),
         "training_is_known": has_record,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
@@ -300,4 +333,5 @@ def audit(
     found = (verdict if has_record else verdict_without_record)(evidence, fewest, blind)
     if found[0] == GENERALISES and (reason := _sameness(trials, game)):
         found = UNCLEAR, reason
-    return Audit(*found, evidence, trials, settings)
+    remedy = advice(UNSEEN, game.family, _in_use(subject)) if found[0] in (OVERFITTED, REPLAYS) else ""
+    return Audit(*found, evidence, trials, settings, remedy)

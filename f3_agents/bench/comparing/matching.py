@@ -60,8 +60,14 @@ def _listed(names: Collection[str]) -> str:
 
 
 def _plans(sides: Sides) -> list[tuple[Profile, ...]]:
-    """Of one game: the plans that all have. Failing that, one of each, `procedural` first."""
-    ranked = [sorted(side, key=lambda p: (p.plan != "procedural", p.plan, p.plan_digest)) for side in sides]
+    """Of one game: the plans that all have. Failing that, one of each: at a budget that all have, and `procedural`."""
+    budgets = set.intersection(*({profile.given.steps for profile in side} for side in sides))
+    ranked = [
+        sorted(
+            side, key=lambda p: (p.given.steps not in budgets, p.plan != "procedural", p.plan, p.plan_digest)
+        )
+        for side in sides
+    ]
     known = [{profile.plan_digest: profile for profile in side} for side in ranked]
     shared = [
         tuple(own[digest] for own in known) for digest in known[0] if all(digest in own for own in known)

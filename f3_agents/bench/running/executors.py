@@ -1,7 +1,6 @@
 """Where jobs run: on this machine's cores, or on a Dask cluster that shares no files with it."""
 
 import importlib
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -27,15 +26,11 @@ Files: TypeAlias = dict[str, bytes]
 _RUN_FILES = (CURVE_FILE, POLICY_FILE, RESULT_FILE, CHECKPOINT_FILE, SCORES_FILE)
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_locally(
     jobs: Sequence[Job],
     out: Path,
     workers: int,
-    progress: Callable[[Job, int], None],
+    progress: Callable[[Job, float], None],
     max_seconds: float | None,
 ) -> Outcomes:
     stop = threading.Event()
@@ -43,7 +38,7 @@ def run_locally(
     def run(job: Job) -> tuple[Job, str | None]:
         try:
             return job, run_in_process(
-                job, out / job.folder, lambda steps: progress(job, steps), stop, max_seconds
+                job, out / job.folder, lambda share: progress(job, share), stop, max_seconds
             )
         except OSError as error:
             return job, f"Its worker could not be started or reached: {error}."
@@ -78,7 +73,7 @@ def _run_remotely(
         imports = [home / name for name in sources.imports]
         _write(folder, earlier)
         return run_in_process(
-            job, folder, lambda steps: None, threading.Event(), max_seconds, imports
+            job, folder, lambda share: None, threading.Event(), max_seconds, imports
         ), _read_run(folder)
 
 

@@ -1,8 +1,9 @@
 """Deciding which of some suites' runs are still to do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from f3_agents.bench.running.jobs import Job
 from f3_agents.bench.running.suite import read_suite, suite_files
@@ -14,7 +15,12 @@ from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 
 
-def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | None = None) -> list[Job]:
+def list_jobs(
+    suites: Sequence[Path],
+    budget: int | None = None,
+    shard: str | None = None,
+    agent: Mapping[str, Any] | None = None,
+) -> list[Job]:
     """Shards 0 to N-1 cover every run, and so do 1 to N, since job arrays are counted both ways."""
     index, count = 0, 1
     if shard is not None:
@@ -26,7 +32,7 @@ def list_jobs(suites: Sequence[Path], budget: int | None = None, shard: str | No
         whole_number("budget", budget, 1)
     jobs: dict[Path, Job] = {}
     for suite in (file for given in suites for file in suite_files(given)):
-        for job in read_suite(suite, budget):
+        for job in read_suite(suite, budget, agent):
             if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
                 raise F3Error(
                     f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -36,6 +36,7 @@ STANDARD_SUITES = {
     "skyline": ("skyline",),
     "grid": ("grid",),
     "study": ("study",),
+    "quick": ("quick",),
 }
 
 T = TypeVar("T")
@@ -62,6 +63,7 @@ class _AgentEntry(_Table):
     agent: str
     label: str | None = Field(None, min_length=1, max_length=80)
     settings: dict[str, Any] = {}
+    env_args: dict[str, Any] = {}  # over the suite's
     seeds: Seeds | None = None  # by default, the suite's
 
 
@@ -111,6 +113,7 @@ class _Suite(_Table):
 class _Method(NamedTuple):
     target: str
     settings: dict[str, Any]
+    env_args: dict[str, Any]
     seeds: list[int]
     sweep: str | None
 
@@ -168,7 +171,11 @@ def _agents(suite: _Suite, folder: Path) -> dict[str, _Method]:
                 )
                 raise F3Error(f"agents: two are called {label!r}. {advice}.")
             found[label] = _Method(
-                target, plain(shared | entry.settings) | chosen, seeds, name if chosen else None
+                target,
+                plain(shared | entry.settings) | chosen,
+                plain(entry.env_args),
+                seeds,
+                name if chosen else None,
             )
     for table in ("settings", "sweep"):
         for key in getattr(suite, table).keys() - used.keys():
@@ -254,7 +261,7 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
             scoring = scoring.replace(shifts=shifts)
         if entry.sample:
             scoring = scoring.replace(sampled_from=entry.train or entry.name)
-        for label, (target, settings, own_seeds, sweep) in agents.items():
+        for label, (target, settings, env_args, own_seeds, sweep) in agents.items():
             if seed not in own_seeds or (target in AGENTS and not AGENTS[target].plays(game)):
                 continue
             idle.discard(label)
@@ -270,7 +277,7 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
                 budget=suite.budget,
                 boundaries=suite.boundaries,
                 settings=settings,
-                env_args=plain(suite.env_args),
+                env_args=merged_env_args(game, plain(suite.env_args), env_args),
                 scoring=scoring.replace(sweep=sweep) if sweep else scoring,
             )
     if idle:
@@ -288,9 +295,13 @@ def suite_files(given: Path) -> list[Path]:
     ]
 
 
-def read_suite(path: Path, budget: int | None = None) -> list[Job]:
-    """A suite's runs, seed by seed. Paths in the file are taken from its folder."""
+def read_suite(path: Path, budget: int | None = None, agent: Mapping[str, Any] | None = None) -> list[Job]:
+    """A suite's runs, seed by seed. Paths are taken from its folder. `agent` is an entry in place of its own."""
     table = read_toml(path)
+    if agent:
+        table = {key: value for key, value in table.items() if key not in ("settings", "sweep")} | {
+            "agents": [agent]
+        }
     with _under(path):
         suite = _validated(table)
         return list(_jobs(suite.model_copy(update={"budget": budget or suite.budget}), path.parent))

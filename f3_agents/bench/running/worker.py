@@ -1,6 +1,6 @@
 """Each run gets a process of its own, so that a crash takes no other with it and its memory is its own.
 
-The parent sends a job as one line of JSON, and reads back lines of `steps N` and then `done` or
+The parent sends a job as one line of JSON, and reads back lines of `share X` and then `done` or
 `error MESSAGE`.
 """
 
@@ -19,17 +19,19 @@ from f3_agents.bench.running.jobs import Job
 from f3_agents.bench.scoring.files import load_scores, save_scores
 from f3_agents.bench.scoring.playing import scored
 from f3_agents.contract.evaluation.subject import make_subject
+from f3_agents.contract.progress import heard_by
 from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.training.train import execute
 from f3_envs.errors import F3Error
 
+TRAINING = 0.8  # about its share of a run's time
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def run_in_process(
     job: Job,
     folder: Path,
-    progress: Callable[[int], None],
+    progress: Callable[[float], None],
     stop: threading.Event,
     max_seconds: float | None,
     imports: Sequence[Path] = (),
@@ -64,8 +66,8 @@ def run_in_process(
             kind, _, value = line.partition(" ")
             if stop.is_set():
                 process.kill()
-            elif kind == "steps":
-                progress(int(value))
+            elif kind == "share":
+                progress(float(value))
             elif kind == "error":
                 error = json.loads(value)
             done |= kind == "done"
@@ -85,13 +87,16 @@ def _main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     job, folder = Job(**json.loads(sys.stdin.readline())), Path(sys.argv[1])
     sys.path += sys.argv[2:]
-    channel, steps = os.fdopen(os.dup(1), "w", buffering=1), [0]
+    channel, share = os.fdopen(os.dup(1), "w", buffering=1), [0.0]
     os.dup2(2, 1)  # what an agent prints stays out of the channel
+
+    def note(done: float) -> None:
+        share[0] = done
 
     def report_until_orphaned() -> None:
         try:
             while True:
-                channel.write(f"steps {steps[0]}\n")
+                channel.write(f"share {share[0]}\n")
                 time.sleep(0.2)
         except OSError:  # the bench has died, and must find this folder unlocked when it starts again
             os._exit(1)
@@ -99,8 +104,11 @@ def _main() -> None:
     threading.Thread(target=report_until_orphaned, daemon=True).start()
     try:
         prepared = job.prepare()
-        trained = execute(prepared, folder, progress=lambda count: steps.__setitem__(0, count))
-        with RunFolder(folder, prepared.identity).locked(wait=True):
+        trained = execute(prepared, folder, progress=lambda steps: note(TRAINING * steps / job.budget))
+        with (
+            RunFolder(folder, prepared.identity).locked(wait=True),
+            heard_by(lambda done: note(TRAINING + (1 - TRAINING) * done)),
+        ):
             earlier, fits = load_scores(folder), (trained.outcome.weights_sha256, job.scoring.fixed())
             if earlier and (earlier.weights_sha256, earlier.scoring.fixed()) != fits:
                 earlier = None

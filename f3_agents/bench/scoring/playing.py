@@ -8,6 +8,7 @@ from typing import Any
 
 from f3_agents.bench.scoring.schedule import Part, Schedule, lacking_shifts, wanted_shifts
 from f3_agents.bench.scoring.scores import SCORES_FORMAT, SHIFT_GROUP, Replay, Scores, Scoring
+from f3_agents.contract import progress
 from f3_agents.contract.evaluation.episodes import Episode
 from f3_agents.contract.evaluation.options import without_interface
 from f3_agents.contract.evaluation.subject import Subject
@@ -37,7 +38,8 @@ def _replays(schedule: Schedule) -> list[Replay]:
     worlds = schedule.groups[group]
     firsts = [worlds[ranges[0][0]].name for ranges in worlds.by_tier().values()]
     part = Part(group, "clean", WorldSet(worlds.game, firsts, worlds.file_texts()), 1)
-    played = schedule.play(part, record=True)
+    with progress.heard_by(progress.NOBODY):
+        played = schedule.play(part, record=True)
     return [Replay(**{key: getattr(episode, key) for key in Replay.model_fields}) for episode in played]
 
 
@@ -50,9 +52,9 @@ def _facts(schedule: Schedule, earlier: GameFacts | None) -> GameFacts:
     count = min(RANDOM_WORLDS, subject.game.world_count("train") or RANDOM_WORLDS)
     worlds = WorldSet(subject.game, f"train/0..{count - 1}")
     player = Subject(UniformPolicy(masked=True), subject.game, subject.env_args, Exposure(), None)
-    return facts.replace(
-        random_return=summarise(player.play(worlds, RANDOM_WORLDS // count, 0, "random")).mean_return
-    )
+    with progress.heard_by(progress.NOBODY):
+        played = player.play(worlds, RANDOM_WORLDS // count, 0, "random")
+    return facts.replace(random_return=summarise(played).mean_return)
 
 
 def scored(
@@ -84,18 +86,14 @@ def scored(
     }
     stale = {SHIFT_GROUP + name for name in scores.shifts if name in due or name not in shifts}
     episodes = {part: played for part, played in episodes.items() if part[0] not in stale}
-    episodes |= {
-        (part.group, part.kind): schedule.play(part) for part in ([] if earlier else schedule.group_parts())
-    }
-    for name, (shift, parts) in due.items():
-        shifts[name] = shift
-        for part in parts:
-            episodes[part.group, part.kind] = played = schedule.play(
-                part, record=schedule.may_be_inert(name, part)
-            )
-            shifts[name] = shift.replace(
-                inert=schedule.may_be_inert(name, part) and schedule.is_inert(part, played)
-            )
+    shifts |= {name: shift for name, (shift, _) in due.items()}
+    parts = [*([] if earlier else schedule.group_parts()), *(part for _, own in due.values() for part in own)]
+    for part in progress.in_turn(parts, Part.size):
+        name = part.group.removeprefix(SHIFT_GROUP)
+        in_doubt = schedule.may_be_inert(name, part)
+        episodes[part.group, part.kind] = played = schedule.play(part, record=in_doubt)
+        if in_doubt:
+            shifts[name] = shifts[name].replace(inert=schedule.is_inert(part, played))
     return scores.replace(
         scoring=scoring,
         episodes={part: played for part, played in episodes.items() if played},
@@ -140,7 +138,7 @@ def differences_from(scores: Scores, subject: Subject, seed: int) -> Iterator[st
                 yield f"The shift {name} is recorded with other options or worlds than it should have"
         elif name in (*scores.due, *scores.scoring.shifts):
             yield f"The shift {name} is missing. `f3 score` adds it"
-    for part in parts:
+    for part in progress.in_turn(parts, Part.size):
         key, name = (part.group, part.kind), part.group.removeprefix(SHIFT_GROUP)
         was_inert = part.group != name and scores.shifts[name].inert
         again = schedule.play(part, record=was_inert)

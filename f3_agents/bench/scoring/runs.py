@@ -10,6 +10,7 @@ from f3_agents.bench.scoring.archive import ARCHIVE_SUFFIX, read_archive
 from f3_agents.bench.scoring.files import load_scores
 from f3_agents.bench.scoring.scores import SCORES_FILE, Scores
 from f3_agents.bench.scoring.table import ScoreTable
+from f3_agents.contract import progress
 from f3_agents.contract.evaluation.worldscores import WorldScores
 from f3_agents.contract.storage.conditions import Conditions
 from f3_agents.contract.storage.folder import (
@@ -129,11 +130,11 @@ def unfinished_runs(folder: Path) -> list[LeftOut]:
 
 def find_runs(folders: Sequence[Path]) -> tuple[list[ScoredRun], list[LeftOut]]:
     runs, left_out = list[ScoredRun](), list[LeftOut]()
-    for folder in folders:
+    for folder in progress.in_turn(folders):
         if not folder.is_dir():
             raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
         left_out += unfinished_runs(folder)
-        for file in run_files(folder):
+        for file in progress.in_turn(run_files(folder)):
             try:
                 runs += [ScoredRun.of(file, run) for run in saved_runs(file)]
             except F3Error as error:

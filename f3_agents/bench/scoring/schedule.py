@@ -38,6 +38,9 @@ class Part(NamedTuple):
     episodes: int  # on each world
     env_args: Mapping[str, Any] = {}
 
+    def size(self) -> int:
+        return len(self.worlds) * self.episodes
+
 
 def wanted_shifts(game: Game, scoring: Scoring) -> dict[str, ShiftSpec]:
     """Without a test, a standard shift that names test worlds is not played."""
@@ -127,9 +130,7 @@ class Schedule:
         """Of unseen worlds alone. A policy that keeps no memory has none to wipe."""
         subject, twins = self.subject, self.subject.twins(worlds)
         new = [
-            w
-            for w in worlds
-            if w.name not in twins and subject.exposure.of(w.digest) in ("unseen", "unknown")
+            w for w in worlds if w.name not in twins and subject.exposure.of_world(w) in ("unseen", "unknown")
         ]
         if all(len(levels) < shift.campaign for levels in in_campaigns(worlds.game, new, shift.campaign)):
             return []

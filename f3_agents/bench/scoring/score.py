@@ -1,5 +1,6 @@
 """`score`: give finished runs the scores that the bench would, or check the ones that they have."""
 
+import functools
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from f3_agents.bench.scoring.files import load_scores, save_scores
 from f3_agents.bench.scoring.playing import differences_from, scored
+from f3_agents.bench.scoring.pool import results_of
 from f3_agents.bench.scoring.reopening import (
     agent_is_edited,
     needs_agent,
@@ -32,6 +34,8 @@ from f3_agents.contract.storage.bundle import Bundle
 from f3_agents.contract.storage.folder import RESULT_FILE, RunFolder
 from f3_agents.contract.storage.policyfile import POLICY_FILE
 from f3_agents.contract.training.preparation import checked_label
+from f3_agents.zoo.advice import advice, collapsed
+from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import ADAPT, Game, Shift, shifts_along
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
@@ -169,6 +173,8 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
     for name, (curve, option, value) in ((name, test.curve) for name, test in tests.items() if test.curve):
         curves.setdefault(curve, {"option": option, "values": [], "scores": []})["values"].append(value)
         curves[curve]["scores"].append(profile[name])
+    fallen = collapsed(profile) if run.game.headline != "return" else []
+    in_use = {"agent": run.result.agent, "plan": run.result.plan} | run.conditions.trained_under
     return {
         "run": str(run.folder),
         "agent": run.label,
@@ -191,7 +197,31 @@ def _summary(saved: SavedRun) -> dict[str, Any]:
             name: shift.left_out for name, shift in run.table.record.shifts.items() if shift.left_out
         },
         "notice": " ".join(run.table.notices + untrained),
+        "remedies": {test: text for test in fallen if (text := advice(test, run.game.family, in_use))},
     }
+
+
+def _played(
+    run: SavedRun | Path,
+    check: bool,
+    asked: Asked,
+    agent: AgentSource | None,
+    env: GameSource | None,
+    label: str | None,
+) -> dict[str, Any]:
+    """A run with a folder comes as its result's file, since the episodes of many would not fit in memory."""
+    run = next(saved_runs(run)) if isinstance(run, Path) else run
+    if not check:
+        return _labelled(_completed(run, asked, agent, env), label)
+    for name in asked.places:
+        if name.startswith(GYM_PREFIX):
+            load_game(name)  # a saved shift names no module to import
+    differences = _checked(run, agent, env)
+    return _summary(run) | {"differences": differences}
+
+
+def _labelled(run: SavedRun, label: str | None) -> dict[str, Any]:
+    return _summary(run._replace(result=RunFolder(*run[:2]).labelled(run.result, label)))
 
 
 def score(
@@ -203,40 +233,40 @@ def score(
     env: GameSource | None = None,
     label: str | None = None,
     shift_args: Mapping[str, Mapping[str, Any]] | None = None,
+    workers: int = 1,
 ) -> list[dict[str, Any]]:
     """Score each finished run in these folders, save its scores beside it, and give its `profile`.
 
     `shifts` are level files, world names or other envs ("gym:ID") to score as well. `shift_args` are env options by
     a shift's name, as in {"heavy": {"g": 14}}; a list of values gives a curve. `label` names the runs' method. With
     `check` nothing is saved: all that the scores should hold is played, and `differences` describes what is otherwise.
-    `agent` and `env` are as in `evaluate`.
+    `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs are played at a time.
     """
-    summaries, label, unchecked = [], checked_label(label), 0
+    label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
+    summaries, tasks = list[dict[str, Any] | None](), []
     asked = Asked([shifts] if isinstance(shifts, str) else list(map(os.fspath, shifts)), shift_args or {})
     if check and (label or shift_args):
         raise F3Error("--check saves nothing. Give --label or --shift-arg in a command of its own.")
-    for name in asked.places if check else ():
-        if name.startswith(GYM_PREFIX):
-            load_game(name)  # a saved shift names no module to import
     for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):
         archived = not run.folder.is_dir()
         if archived and (any(asked) or label):
             raise F3Error(
                 f"{run.folder} is in an archive, which takes no shift or label. Use `f3 eval --worlds`."
             )
-        if not check:
-            if any(asked) or not _is_complete(run, agent, env):
-                run = _completed(run, asked, agent, env)
-            summaries.append(_summary(run._replace(result=RunFolder(*run[:2]).labelled(run.result, label))))
-        elif archived and not policy_file(run):
+        if check and archived and not policy_file(run):
             unchecked += 1
+        elif check or any(asked) or not _is_complete(run, agent, env):
+            where = run if archived else run.folder / RESULT_FILE
+            tasks.append(functools.partial(_played, where, check, asked, agent, env, label))
+            summaries.append(None)
         else:
-            differences = _checked(run, agent, env)
-            summaries.append(_summary(run) | {"differences": differences})
+            summaries.append(_labelled(run, label))
     if not summaries:
         raise F3Error(
             "None of these runs can be checked: an archive holds no policies, and none is a shipped one."
         )
     if unchecked:
         _LOG.warning("%d archived runs were not checked, since their policies are not shipped.", unchecked)
-    return summaries
+    are_names = all(isinstance(source, str | None) for source in (agent, env))
+    played = iter(results_of(tasks, workers if are_names else 1))
+    return [summary or next(played) for summary in summaries]

@@ -34,6 +34,31 @@ AGENTS = {
         track="raw",
         any_actions=True,
     ),
+    "ppo-plr": AgentSpec(
+        "f3_agents.zoo.gradient.remedies.plr:PLRAgent",
+        "ppo-raw with Prioritized Level Replay",
+        track="raw",
+        any_actions=True,
+    ),
+    "ppo-drac": AgentSpec(
+        "f3_agents.zoo.gradient.remedies.drac:DrACAgent",
+        "ppo-raw that is trained to agree with itself on augmented frames",
+        ("grid", "plain"),
+        track="raw",
+        any_actions=True,
+    ),
+    "ppo-symbols": AgentSpec(
+        "f3_agents.zoo.gradient.remedies.symbols.agent:SymbolsAgent",
+        "ppo-raw that knows a colour only by what it has done",
+        ("grid",),
+        track="raw",
+    ),
+    "ppo-rl2": AgentSpec(
+        "f3_agents.zoo.gradient.remedies.rl2:RL2Agent",
+        "ppo-raw with a recurrent memory that lasts a campaign",
+        track="raw",
+        any_actions=True,
+    ),
     "neat": AgentSpec(
         "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
     ),

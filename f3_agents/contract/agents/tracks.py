@@ -9,6 +9,7 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 BASELINE_OF: dict[Track, str] = {"raw": "ppo-raw", "features": "ppo", "planner": "f3", "informed": "f3"}
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
+SYMMETRIES = "the board's symmetries"  # which key points where, and that a turned board plays alike
 _TRACK_WITH: dict[str, Track] = {MASKS: "features", MEANINGS: "features", SIMULATOR: "informed"}
 _AS_THE_ENV_GIVES_IT = ("rgb", "frame", "cells", "plain", "blind")
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from f3_agents.contract import progress
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.contract.evaluation.loop import Loop
 from f3_agents.contract.storage.exposure import Exposure
@@ -113,7 +114,7 @@ class _Outcomes:
             world=world.name,
             digest=world.digest,
             tier=world.tier,
-            exposure=self._exposure.of(world.digest),
+            exposure=self._exposure.of_world(world),
             seed=job.seeds[level],
             completed=bool(state[STATUS] == WON),
             progress=float(state[PROGRESS] / state[PROGRESS_FULL]),
@@ -135,9 +136,11 @@ def _play_batch(
     slots.start(slots.all, levels=[job.levels for job in jobs])
     outcomes = _Outcomes(slots, jobs, exposure, record)
     loop = Loop(policy, slots, [job.seeds[0] for job in jobs], **manner)
+    report = progress.listener()
     while len(playing := loop.playing):
         actions = loop.act()
         outcomes.add(playing, actions, *loop.step(actions))
+        report(1 - len(loop.playing) / len(jobs))
     for slot, state in enumerate(slots.states):
         outcomes.end(slot, state)
     played = [episode for levels in outcomes.episodes for episode in levels]
@@ -194,8 +197,7 @@ def play(
     ]
     played = []
     with randomness.isolated(derive_seed(seed, stream)):
-        for first in range(0, len(jobs), BATCH):
-            batch = jobs[first : first + BATCH]
+        for batch in progress.in_turn([jobs[k : k + BATCH] for k in range(0, len(jobs), BATCH)], len):
             with contextlib.closing(Slots(worlds, len(batch), **options)) as slots:
                 played += _play_batch(
                     policy, slots, batch, exposure, record, informed=informed, aids=aids, wiped=wiped

@@ -24,9 +24,8 @@ def merged_env_args(game: Game, base: Mapping[str, Any], changes: Mapping[str, A
 
 def judging_options(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
     """Judging is clean, of single episodes, and begins at the level's own start."""
-    return {
-        k: v for k, v in env_args.items() if k not in ("sticky", "threads", "campaign", *game.start_options)
-    }
+    dropped = ("sticky", "threads", *game.start_options, *game.unjudged_options)
+    return {key: value for key, value in env_args.items() if key not in dropped}
 
 
 def without_interface(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:

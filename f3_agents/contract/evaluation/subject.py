@@ -73,7 +73,7 @@ class Subject:
 
     def twins(self, worlds: Iterable[World]) -> set[str]:
         """The names of those that it never met, and that are too like a known world to count as unseen."""
-        unseen = [world for world in worlds if self.exposure.of(world.digest) == "unseen"]
+        unseen = [world for world in worlds if self.exposure.of_world(world) == "unseen"]
         return twins_among(unseen, self._known) if unseen and self.game.compiled else set()
 
     def play(

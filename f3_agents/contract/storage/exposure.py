@@ -26,7 +26,7 @@ class Met:
     names: set[str] = field(default_factory=set)  # for people to read; may hold ranges
 
     def add(self, world: World) -> None:
-        self.digests.add(world.level.digest)
+        self.digests.add(world.level.glimpse)
         self.names.add(world.name)
 
     @property
@@ -49,12 +49,16 @@ class Exposure:
     validated: Met = field(default_factory=Met)
     complete: bool = False  # whether a world that is not recorded was surely never met
 
-    def of(self, digest: str) -> str:
-        if digest in self.trained.digests:
+    def of(self, *digests: str) -> str:
+        if not self.trained.digests.isdisjoint(digests):
             return "train"
-        if digest in self.validated.digests:
+        if not self.validated.digests.isdisjoint(digests):
             return "validation"
         return "unseen" if self.complete else "unknown"
+
+    def of_world(self, world: World) -> str:
+        """Version 0.2 recorded digests in place of glimpses."""
+        return self.of(world.level.glimpse, world.digest)
 
     def to_tree(self) -> Tree:
         return {

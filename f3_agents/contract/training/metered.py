@@ -77,7 +77,7 @@ class TrainingSlots(Slots):
 
     def __init__(self, meter: Meter, worlds: WorldSet, count: int, **options: Any) -> None:
         super().__init__(worlds, count, **options)
-        self._meter = meter
+        self._meter, self._placed = meter, list[World]()
         self.returns = np.zeros(count)
 
     def lookup(self, world: int | str) -> tuple[int, World]:
@@ -97,7 +97,7 @@ class TrainingSlots(Slots):
 
     def note_played(self, slots: Ints) -> None:
         """Add the worlds of these slots' episodes, where they are under way."""
-        self._meter.played.update(self.world_index[slots[self.states[slots, STEPS] > 0]].tolist())
+        self._meter.played.update(self.world_index[slots[self.states[:, STEPS][slots] > 0]].tolist())
         self._meter.played.discard(NOT_LISTED)  # a sibling, which only the exposure records
 
     def __getstate__(self) -> dict[str, Any]:
@@ -111,19 +111,29 @@ class TrainingSlots(Slots):
 
     def place(self, slot: int, index: int, world: World) -> None:
         super().place(slot, index, world)
-        self._meter.exposure.trained.add(world)
+        self._placed.append(world)
+
+    def _load(self, *arguments: Any) -> None:
+        super()._load(*arguments)
+        self.record_placed()
+
+    def record_placed(self) -> None:
+        """After their reset, from which an outside env's worlds are known."""
+        while self._placed:
+            self._meter.exposure.trained.add(self._placed.pop())
 
     def step(self, slots: Ints, actions: Array) -> Doubles:
         rewards = super().step(slots, actions)
         self._meter.steps += len(slots)
         self.returns += rewards
-        if len(done := slots[self.states[slots, STATUS] != RUNNING]):
+        if len(done := slots[self.states[:, STATUS][slots] != RUNNING]):
             self.count_ended(done)
         return rewards
 
     def count_ended(self, done: Ints) -> None:
-        status, gained, full = self.states[done[:, None], [STATUS, PROGRESS, PROGRESS_FULL]].T
-        sums = (len(done), self.returns[done].sum(), (status == WON).sum(), (gained / full).sum())
+        ends = self.states.take(done, 0)
+        wins, progress = np.count_nonzero(ends[:, STATUS] == WON), ends[:, PROGRESS] / ends[:, PROGRESS_FULL]
+        sums = (len(done), self.returns[done].sum(), wins, progress.sum())
         self._meter.ended = [a + float(b) for a, b in zip(self._meter.ended, sums, strict=True)]
 
 
@@ -318,4 +328,5 @@ class MeteredEnv(SlotVectorEnv):
         slots.streams[:], slots.returns[:] = tree["streams"], tree["returns"]
         if tree.get("histories"):
             slots.engine.replay(slots.levels, slots.states, slots.all, tree["histories"])
+        slots.record_placed()
         self._in_batch = self._has_idle_slots()

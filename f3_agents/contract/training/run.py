@@ -1,7 +1,7 @@
 """What an agent is handed while it trains."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
@@ -44,6 +44,7 @@ class Ledger:
     trained_under: dict[str, Any] = field(default_factory=dict)  # in any of its envs
     declared: dict[str, str] = field(default_factory=dict)
     declared_track: Track = "raw"
+    declared_aids: set[str] = field(default_factory=set)
     view_uses_colours: bool = False
     wrapped_in: list[Any] = field(default_factory=list)  # the wrappers that change what the agent sees
     logged: dict[str, list[float]] = field(
@@ -69,7 +70,7 @@ class Ledger:
             MEANINGS: self.view_uses_colours,
             SIMULATOR: self.access == "informed",
         }
-        aids = sorted(taken | {aid for aid, was in used.items() if was})
+        aids = sorted(taken | self.declared_aids | {aid for aid, was in used.items() if was})
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
         return Conditions(
             track=highest([track_of(built_in, view, game.view != "plain"), self.declared_track], aids),
@@ -227,12 +228,19 @@ class Run:
         return self._ledger.on_resume()
 
     def declare(
-        self, *, view: str | None = None, curriculum: str | None = None, track: Track | None = None
+        self,
+        *,
+        view: str | None = None,
+        curriculum: str | None = None,
+        track: Track | None = None,
+        aids: Sequence[str] = (),
     ) -> None:
         """Describe the agent's view or curriculum, for the tables that show its conditions.
 
         A view of its own puts an agent in the track `features`. `track` can only move it to one that is given more.
+        `aids` are what else it was told about the game, in a few words each.
         """
+        self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
         if track is not None:
             if track not in TRACKS:
                 raise unknown("track", track, TRACKS)

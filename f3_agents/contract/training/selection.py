@@ -1,5 +1,6 @@
 """Choosing, among a run's frozen candidates, the one to keep."""
 
+import itertools
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -20,6 +21,7 @@ from f3_envs.worlds.plans import WorldPlan
 from f3_envs.worlds.sets import WorldSet
 
 EPISODES = 3  # a world, in each pass
+LEAST_STEPS = 20_000  # that selection may take, however small the budget
 
 
 def selection_worlds(game: Game, plan: WorldPlan) -> WorldSet:
@@ -29,8 +31,10 @@ def selection_worlds(game: Game, plan: WorldPlan) -> WorldSet:
 class Selector:
     """It sees only frozen policies, and gives nothing back to training."""
 
-    def __init__(self, game: Game, plan: WorldPlan, seed: int) -> None:
+    def __init__(self, game: Game, plan: WorldPlan, seed: int, allowance: int | None = None) -> None:
+        """`allowance` is about the most steps that a candidate may play. By default, it plays all episodes."""
         self._game, self._seed, self._worlds = game, seed, selection_worlds(game, plan)
+        self._allowance = allowance
         self.label = "validation" if plan.validation else "training-set evaluation"
         self.boundaries: list[Candidate] = []
         self.best = 0
@@ -40,28 +44,69 @@ class Selector:
         self.evaluation_steps = self.simulated_steps = 0
         self.aids: set[str] = set()  # those that candidates took as they played
 
+    @property
+    def is_light(self) -> bool:
+        """Whether a candidate played fewer episodes than it would at the standard budget."""
+        whole = len(self._worlds) * EPISODES * len(PASSES)
+        return any(candidate.validation.played < whole for candidate in self.boundaries)
+
     def _play(
-        self, policy: Policy, name: str, options: Mapping[str, Any], exposure: Exposure, informed: bool
+        self,
+        policy: Policy,
+        name: str,
+        worlds: WorldSet,
+        episodes: int,
+        options: Mapping[str, Any],
+        **manner: Any,
     ) -> list[Episode]:
+        options = {**options, "sticky": PASSES[name]}
         return play(
             policy,
-            self._worlds,
-            episodes=EPISODES,
+            worlds,
+            episodes=episodes,
             seed=self._seed,
             stream=f"selection/{name}",
-            options={**options, "sticky": PASSES[name]},
-            exposure=exposure,
+            options=options,
             aids=self.aids,
-            informed=informed,
+            **manner,
         )
 
+    def _some(self, first: int, stop: int) -> WorldSet:
+        """From all the worlds, in an order that goes round the tiers."""
+        tiers = (itertools.chain(*ranges) for ranges in self._worlds.by_tier().values())
+        order = (index for row in itertools.zip_longest(*tiers) for index in row if index is not None)
+        names = [self._worlds[index].name for index in itertools.islice(order, first, stop)]
+        return WorldSet(self._game, names, self._worlds.file_texts())
+
+    def _passes(self, policy: Policy, options: Mapping[str, Any], **manner: Any) -> dict[str, list[Episode]]:
+        """First what surely fits in the allowance, and then as many more worlds as those episodes' lengths allow."""
+        count, allowance = len(self._worlds), self._allowance
+        limit = options.get("time_limit") or self._game.time_limit
+        sure = count * EPISODES if allowance is None else max(allowance // (len(PASSES) * limit), 1)
+        if allowance is None or sure >= count:
+            episodes = min(sure // count, EPISODES)
+            return {
+                name: self._play(policy, name, self._worlds, episodes, options, **manner) for name in PASSES
+            }
+        first = {name: self._play(policy, name, self._some(0, sure), 1, options, **manner) for name in PASSES}
+        steps = sum(episode.steps for episodes in first.values() for episode in episodes)
+        more = self._some(sure, sure * allowance // steps)
+        return {name: first[name] + self._play(policy, name, more, 1, options, **manner) for name in PASSES}
+
     def plays_like_the_best(self, policy: Policy, options: Mapping[str, Any], informed: bool) -> bool:
+        manner: dict[str, Any] = {"exposure": Exposure(), "informed": informed}
         try:
-            now = summarise(self._play(policy, "clean", options, Exposure(), informed)).to_dict()
+            if self._allowance is None:
+                again = self._play(policy, "clean", self._worlds, EPISODES, options, **manner)
+            else:
+                again = self._passes(policy, options, **manner)["clean"]
         except AgentError as error:  # the weights are sound, so a faulty load() must not cost the run
             logging.getLogger(__name__).warning("%s", error)
             return False
-        return self.boundaries[self.best].validation.clean.to_dict().items() <= now.items()
+        return (
+            self.boundaries[self.best].validation.clean.to_dict().items()
+            <= summarise(again).to_dict().items()
+        )
 
     def consider(
         self,
@@ -75,7 +120,7 @@ class Selector:
         informed: bool,
     ) -> Candidate:
         weights = exported_arrays(policy)
-        passes = {name: self._play(policy, name, options, exposure, informed) for name in PASSES}
+        passes = self._passes(policy, options, exposure=exposure, informed=informed)
         for world in self._worlds:
             exposure.validated.add(world)
         both = [episode for episodes in passes.values() for episode in episodes]
@@ -92,11 +137,16 @@ class Selector:
             logs=logs,
         )
         self.boundaries.append(boundary)
-        best, order = self.boundaries[self.best].validation, self._game.selects_by
-        if boundary.index == 0 or scores.merit(order) > best.merit(order):
+        if boundary.index == 0 or self._merit(scores) > self._merit(self.boundaries[self.best].validation):
             self.best, self.best_weights, self.best_policy = boundary.index, weights, policy
             self.best_played = played
         return boundary
+
+    def _merit(self, scores: Validation) -> tuple[float, ...]:
+        """Candidates may have played unlike numbers of episodes."""
+        order = self._game.selects_by
+        pairs = zip(order, scores.merit(order), strict=True)
+        return tuple(value / scores.played if metric == "completed" else value for metric, value in pairs)
 
     @property
     def curve(self) -> list[CurveRow]:
@@ -105,6 +155,7 @@ class Selector:
     def to_tree(self) -> Tree:
         return {
             "boundaries": [boundary.to_dict() for boundary in self.boundaries],
+            "allowance": self._allowance,
             "best": self.best,
             "best_weights": self.best_weights,
             "best_played": self.best_played,
@@ -115,5 +166,6 @@ class Selector:
     def restore(self, tree: Tree) -> None:
         self.boundaries = [Candidate.read(boundary, "The checkpoint") for boundary in tree["boundaries"]]
         self.best, self.best_weights, self.best_policy = tree["best"], tree["best_weights"], None
+        self._allowance = tree.get("allowance")  # version 0.2 had none
         self.best_played = tree.get("best_played", self.best_played)
         self.evaluation_steps, self.simulated_steps = tree["evaluation_steps"], tree["simulated_steps"]

@@ -42,7 +42,9 @@ class Boundary:
     training: dict[str, Any]  # the training episodes that ended since the last candidate
     validation: dict[str, Any]  # totals over both passes, and `clean` and `sticky` apart
     logs: dict[str, float | None]  # the mean of each value that the agent logged since the last candidate
-    merit: tuple[float, ...]  # the greatest is selected
+    merit: tuple[
+        float, ...
+    ]  # the greatest is selected, with a count of wins taken as a share of those played
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
     checks = {
         f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
+        "selected on fewer episodes, to fit the budget": trainer.selector.is_light,
         "selected by training-set evaluation": trainer.selector.label != "validation",
         f"{candidates} candidates of {due}, for want of safe points": candidates < due
         and trainer.meter.steps == identity.budget,

@@ -17,9 +17,9 @@ from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.storage.records import Candidate, Wrapper
 from f3_agents.contract.training.metered import Meter, MeteredEnv
 from f3_agents.contract.training.oversight import may_remember, note_unmetered, watched_by
-from f3_agents.contract.training.preparation import Prepared
+from f3_agents.contract.training.preparation import BUDGET, Prepared
 from f3_agents.contract.training.run import Ledger, Run
-from f3_agents.contract.training.selection import Selector
+from f3_agents.contract.training.selection import LEAST_STEPS, Selector
 from f3_agents.contract.training.wrapperwatch import WrapperWatch, stepping_through
 from f3_envs import randomness
 from f3_envs.errors import unknown
@@ -75,7 +75,8 @@ class Trainer:
         self._onlooker = functools.partial(note_unmetered, self.meter, game)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
-        self.selector = Selector(game, plan, self._seed)
+        allowance = max(identity.budget, LEAST_STEPS) // (identity.boundaries + 1)
+        self.selector = Selector(game, plan, self._seed, allowance if identity.budget < BUDGET else None)
         self._statistics, self._may_wrap = parent.weights if parent else {}, not ready.built_in
         self._stepped: set[MeteredEnv] = set()
         self._watch: WrapperWatch | None = None
@@ -108,12 +109,12 @@ class Trainer:
 
     def _before_step(self, env: MeteredEnv) -> None:
         layers = stepping_through(env, self._agent) if self._may_wrap else []
-        if self._may_wrap:
+        if self._may_wrap and (layers or env not in self._stepped):
             with _not_the_agents_fault():
                 self._step_through(env, wrappers.carried(layers))
         if not self.selector.boundaries:
             self._candidate()
-        if self._watch:
+        if self._watch and layers:
             self._watch.follow(env, layers)
         with _not_the_agents_fault():
             self._progress(self.meter.steps)

@@ -1,7 +1,6 @@
 """From a network's outputs to a distribution over any action space, and from its samples to the env's actions."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +8,6 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from f3_agents.adapters.sampling import SlotSampler
 from f3_envs.arrays import Array
 
 NEVER = -1e9  # the score of a choice that a part lacks; finite, so that no product is NaN
@@ -30,27 +28,21 @@ class Categorical:
     def divergence(self) -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - self.log_prior)).flatten(1).sum(1)
 
-    def play(self, sampler: SlotSampler, slots: Sequence[int], temperature: float) -> Array:
-        return sampler.choose(slots, self.log_probs.numpy(), temperature)
-
 
 class Gaussian:
     def __init__(self, mean: Tensor, log_std: Tensor) -> None:
-        self._normal = torch.distributions.Normal(mean, log_std.exp(), validate_args=False)
+        self.normal = torch.distributions.Normal(mean, log_std.exp(), validate_args=False)
 
     def sample(self) -> Tensor:
-        return torch.normal(self._normal.loc, self._normal.scale)
+        return torch.normal(self.normal.loc, self.normal.scale)
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        each: Tensor = self._normal.log_prob(actions)  # type: ignore[no-untyped-call]
+        each: Tensor = self.normal.log_prob(actions)  # type: ignore[no-untyped-call]
         return each.sum(1)
 
     def divergence(self) -> Tensor:
         """The entropy that it has lost since the start."""
-        return -self._normal.scale.log().sum(1)
-
-    def play(self, sampler: SlotSampler, slots: Sequence[int], temperature: float) -> Array:
-        return sampler.sample(slots, self._normal, temperature)
+        return -self.normal.scale.log().sum(1)
 
 
 class Choices(nn.Module):

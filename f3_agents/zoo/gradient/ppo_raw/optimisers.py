@@ -12,6 +12,8 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for weight in self.param_groups[0]["params"]:
+            if weight.grad is None:
+                continue
             momentum = (
                 self.state[weight].setdefault("momentum", torch.zeros_like(weight)).lerp_(weight.grad, 0.1)
             )
@@ -24,11 +26,12 @@ class Muon(torch.optim.Optimizer):
 
 
 def make_optimisers(network: nn.Module) -> tuple[torch.optim.Adam, Muon]:
-    """Muon takes the hidden layers' matrices, and Adam the biases and heads."""
+    """Adam takes the biases and the layers whose names start with `head` or `click`, and Muon the other matrices."""
     matrices: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
     for name, weight in network.named_parameters():
-        (others if weight.ndim == 1 or name.startswith(("head", "click")) else matrices).append(weight)
+        is_head = any(part.startswith(("head", "click")) for part in name.split("."))
+        (others if weight.ndim == 1 or is_head else matrices).append(weight)
     return torch.optim.Adam(others, eps=1e-5), Muon(matrices, {"lr": 0.0})
 
 

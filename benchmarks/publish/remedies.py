@@ -1,0 +1,64 @@
+"""Which changes to `ppo-raw` the published results support as remedies."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from f3_agents.bench.comparing.comparison import against_the_last
+from f3_agents.bench.comparing.groups import SeedGroup
+from f3_agents.bench.comparing.profiles import Profile, profiles_of
+from f3_agents.contract.evaluation.shifts import TRAINED, UNSEEN
+from f3_agents.zoo.advice import Remedy, collapsed
+
+BASE, LEAST_GAIN = "ppo-raw", 0.05
+_GRIDS = {"scarce": "the five grids with 200 worlds", "procedural": "the five grids"}
+
+
+def _means(side: list[Profile]) -> dict[str, float]:
+    tests = [test for test in side[0].tests if all(test in profile.tests for profile in side)]
+    return {test: fmean(profile.means[test] for profile in side) for test in tests}
+
+
+def gains(changed: list[Profile], base: list[Profile], among: int) -> Iterator[tuple[str, float]]:
+    """The tests on which the first side clearly scores more, and also falls less far."""
+    ours, theirs = _means(changed), _means(base)
+    falls = {UNSEEN: ours[TRAINED] - ours[UNSEEN] < theirs[TRAINED] - theirs[UNSEEN]}
+    falls |= {test: test not in collapsed(ours) for test in collapsed(theirs) if test in ours}
+    for test in (test for test, less in falls.items() if less):
+        (found,) = against_the_last([changed, base], [test], among * len(falls))
+        trained_on = any(profile.tests[test].trained_on for profile in changed)
+        if found.better == "a" and found.estimate.value >= LEAST_GAIN and not trained_on:
+            yield test, round(found.estimate.value, 3)
+
+
+def supported(groups: list[SeedGroup]) -> list[Remedy]:
+    def side(label: str, plan: str, family: str) -> list[SeedGroup]:
+        chosen = (g for g in groups if (g.label, g.plan, g.game.family) == (label, plan, family))
+        return [group for group in chosen if "Rulebook" not in group.env]
+
+    many, few = (profiles_of(side(BASE, plan, "skyline")) for plan in ("procedural", "single"))
+    found = [
+        Remedy(
+            test=test,
+            change={"plan": "procedural"},
+            family=None,
+            measured_on="Skyline Run, from one world",
+            gain=gain,
+        )
+        for test, gain in gains(many, few, 1)
+        if test == UNSEEN
+    ]
+    labels = [
+        label
+        for label in dict.fromkeys(g.label for g in groups if g.track == "raw" and not g.is_baseline)
+        if label != BASE
+    ]
+    for plan, where in _GRIDS.items():
+        base = profiles_of(side(BASE, plan, "grid"))
+        for own in filter(None, (side(label, plan, "grid") for label in labels)):
+            result = own[0].runs[0].result
+            change = {"agent": result.agent} if result.agent != BASE else result.env_args
+            found += [
+                Remedy(test=test, change=change, family="grid", measured_on=where, gain=gain)
+                for test, gain in gains(profiles_of(own), base, len(labels))
+            ]
+    return list({(remedy.test, str(remedy.change)): remedy for remedy in found}.values())

@@ -1,0 +1,131 @@
+"""Compiled 3x3 convolutions over packed boards, which stay in the fastest cache and waste nothing on margins.
+
+Features are [square, channel], with a multiple of LANES channels. Weights are [3, 3, channel in, channel out].
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from f3_envs.arrays import Floats, Ints
+from f3_envs.runtime.jit import inlined, kernel
+from f3_envs.runtime.vectors import load, plus_product, repeated, store
+
+LANES, BLOCK = 16, 6  # so many sums at a time fill the registers of most CPUs
+FIRST, HEIGHT, WIDTH = range(3)  # of a board: its first row of features, and its size
+
+
+@inlined
+def _multiply(
+    out: Floats,
+    at: int,
+    vectors: Floats,
+    v: int,
+    width: int,
+    numbers: Floats,
+    n: int,
+    along: int,
+    apart: int,
+    count: int,
+) -> None:
+    """Add `count` vectors, times a number each, to each of BLOCK vectors of `out`. Vectors are `width` apart."""
+    a, b, c = load(out, at, LANES), load(out, at + width, LANES), load(out, at + 2 * width, LANES)
+    d, e, f = (
+        load(out, at + 3 * width, LANES),
+        load(out, at + 4 * width, LANES),
+        load(out, at + 5 * width, LANES),
+    )
+    for k in range(count):
+        vector, place = load(vectors, v + k * width, LANES), n + k * along
+        a = plus_product(a, vector, repeated(load(numbers, place, 1), LANES))
+        b = plus_product(b, vector, repeated(load(numbers, place + apart, 1), LANES))
+        c = plus_product(c, vector, repeated(load(numbers, place + 2 * apart, 1), LANES))
+        d = plus_product(d, vector, repeated(load(numbers, place + 3 * apart, 1), LANES))
+        e = plus_product(e, vector, repeated(load(numbers, place + 4 * apart, 1), LANES))
+        f = plus_product(f, vector, repeated(load(numbers, place + 5 * apart, 1), LANES))
+    for k, total in enumerate((a, b, c, d, e, f)):
+        store(out, at + k * width, total)
+
+
+@inlined
+def _lines(padded: Floats, start: int, x: Floats, board: Ints, channels: int, floor: float) -> None:
+    """Lay a board out from square `start`, with a square of zeros after each line. No number is below `floor`."""
+    line = board[WIDTH] * channels
+    padded[: ((board[HEIGHT] + 2) * (board[WIDTH] + 1) + BLOCK + 2) * channels] = 0
+    for row in range(board[HEIGHT]):
+        source = x[board[FIRST] * channels + row * line :]
+        target = padded[start * channels + row * (line + channels) :]
+        for k in range(line):
+            target[k] = max(source[k], np.float32(floor))
+
+
+@kernel
+def _scratch(boards: Ints, channels: int) -> Floats:
+    room = np.empty(
+        ((boards[:, HEIGHT].max() + 2) * (boards[:, WIDTH].max() + 1) + BLOCK + 3) * channels, np.float32
+    )
+    return room[-np.int64(room.ctypes.data) // room.itemsize % LANES :]
+
+
+@functools.cache
+def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """`convolve` and `weight_gradient`. With a constant number of channels, their inner loops compute no address."""
+
+    @kernel
+    def convolve(
+        x: Floats,
+        boards: Ints,
+        weights: Floats,
+        bias: Floats,
+        floor: float,
+        gate: Floats,
+        keep: float,
+        out: Floats,
+    ) -> None:
+        """`keep * x`, plus the convolution of `max(x, floor)` where `gate` is above 0 or empty. Features are flat."""
+        padded, sums = _scratch(boards, channels), _scratch(boards, channels)
+        for board in boards:
+            stride, line = board[WIDTH] + 1, board[WIDTH] * channels
+            _lines(padded, stride + 1, x, board, channels, floor)
+            for at in range(0, (board[HEIGHT] * stride + BLOCK) * channels, LANES):
+                store(sums, at, load(bias, at % channels, LANES))
+            for square in range(0, board[HEIGHT] * stride - 1, BLOCK):
+                for lane in range(0, channels, LANES):
+                    for row in range(3):
+                        at, above = square * channels + lane, (square + row * stride) * channels
+                        tap = 3 * row * channels**2 + lane
+                        _multiply(sums, at, weights, tap, channels, padded, above, 1, channels, 3 * channels)
+            for row in range(board[HEIGHT]):
+                first = board[FIRST] * channels + row * line
+                source, target, kept, open_ = (
+                    sums[row * (line + channels) :],
+                    out[first:],
+                    x[first:],
+                    gate[first:],
+                )
+                if len(gate):
+                    for k in range(line):
+                        target[k] = np.float32(keep) * kept[k] + source[k] * np.float32(open_[k] > 0)
+                else:
+                    for k in range(line):
+                        target[k] = np.float32(keep) * kept[k] + source[k]
+
+    @kernel
+    def weight_gradient(x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats) -> None:
+        padded, errors = _scratch(boards, channels), _scratch(boards, channels)
+        for board in boards:
+            stride = board[WIDTH] + 1
+            _lines(padded, stride + 1, x, board, channels, floor)
+            _lines(errors, 0, by_output, board, channels, -np.inf)
+            for row in range(3):
+                for tap in range(0, 3 * channels, BLOCK):
+                    for lane in range(0, channels, LANES):
+                        at, above = (
+                            (3 * row * channels + tap) * channels + lane,
+                            row * stride * channels + tap,
+                        )
+                        count = board[HEIGHT] * stride - 1
+                        _multiply(out, at, errors, lane, channels, padded, above, channels, 1, count)
+
+    return convolve, weight_gradient

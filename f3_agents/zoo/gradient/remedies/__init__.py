@@ -1,0 +1,1 @@
+"""Methods for generalisation. Each changes one thing in `ppo-raw`."""

@@ -1,0 +1,1 @@
+"""PPO with a network that has no weights for any colour."""
