@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from f3_envs.errors import F3Error
 
 
+def level_rhae(reference: int, used: int | None) -> float:
+    return 0.0 if used is None else min(1.0, reference / used) ** 2
+
+
 def rhae(
     references: Sequence[int], actions: Sequence[int | None], weights: Sequence[float] | None = None
 ) -> float:
@@ -24,8 +28,5 @@ def rhae(
         raise F3Error("Every action count must be 1 or more, or None for a level not completed.")
     if not all(0 <= weight < float("inf") for weight in weights) or sum(weights) == 0:
         raise F3Error("Weights must be finite, not negative, and not all zero.")
-    scores = [
-        0.0 if used is None else min(1.0, reference / used) ** 2
-        for reference, used in zip(references, actions, strict=True)
-    ]
+    scores = map(level_rhae, references, actions)
     return float(sum(s * w for s, w in zip(scores, weights, strict=True)) / sum(weights))

@@ -13,7 +13,7 @@ from f3_agents.bench.report.leaderboard import beats_blind_play, deathless, rank
 from f3_agents.bench.report.learning import gained_clearly
 from f3_agents.bench.scoring.runs import ScoredRun
 from f3_agents.bench.scoring.table import HELD_OUT
-from f3_agents.contract.agents.tracks import TRACKS
+from f3_agents.contract.agents.tracks import PATHS, TRACKS
 from f3_agents.contract.evaluation.worldscores import WorldScores, mean_of
 from f3_agents.contract.storage.records import PASSES, Totals
 from f3_envs.game import Metric
@@ -37,6 +37,10 @@ def _count(totals: Totals) -> str:
 
 def _mark(group: SeedGroup, groups: Sequence[SeedGroup]) -> str:
     return " †" if beats_blind_play(group, by_env(groups)[group.env]) is False else ""
+
+
+def _aided(own: Sequence[SeedGroup]) -> str:
+    return " ‡" * any(PATHS in group.conditions.aids for group in own)
 
 
 def _procedural(groups: Sequence[SeedGroup]) -> tuple[list[str], dict[str, list[SeedGroup]]]:
@@ -70,7 +74,7 @@ def leaderboard(groups: list[SeedGroup]) -> Table:
     envs, agents = _procedural(groups)
     rows = []
     for label, own in agents.items():
-        cells = {g.env: percent(g.held_out_score) + _mark(g, groups) for g in own}
+        cells = {g.env: percent(g.held_out_score) + _aided([g]) + _mark(g, groups) for g in own}
         rows.append([_track(own[0]), label, *(cells.get(env, "-") for env in envs)])
     return Table("", ["Track", "Agent", *map(short_name, envs)], _by_track(rows))
 
@@ -87,7 +91,7 @@ def profiles(groups: list[SeedGroup], family: str) -> Table:
             else "-"
             for test in tests
         ]
-        rows.append([_track(own[0]), label, *cells])
+        rows.append([_track(own[0]), label + _aided(own), *cells])
     return Table("", ["Track", "Agent", *tests], _by_track(rows))
 
 
@@ -176,7 +180,7 @@ def grids(groups: list[SeedGroup], metric: Metric) -> Table:
     envs, agents = _procedural([group for group in groups if group.env != SKYLINE])
     rows = [
         [
-            label,
+            label + _aided(own),
             *(_tiers(group, metric) + _mark(group, groups) for group in own),
             percent(fmean(group.totals("authored").of(metric) or 0 for group in own)).removesuffix("%"),
         ]

@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from f3_agents import evaluate, train
+from f3_agents import compare, evaluate, load_policy, train
 from f3_envs import F3Error
 from tests.toy_agents import ICE, SMALL, scripted
 
@@ -22,7 +24,8 @@ def test_a_users_agent_is_raw_until_it_is_given_more(script, track):
 @pytest.mark.parametrize(
     ("agent", "env", "settings", "track"),
     [
-        ("ga", ICE, {"view": "plain"}, "features"),
+        ("ga", ICE, {"view": "plain"}, "raw"),
+        ("ga", "SkylineRun", {}, "features"),
         ("ga", "gym:CartPole-v1", {}, "raw"),
         ("f3", ICE, {}, "planner"),
         ("f3", ICE, {"access": "informed"}, "informed"),
@@ -36,6 +39,34 @@ def test_the_zoos_tracks(agent, env, settings, track):
 def test_a_released_policy_gets_its_track_from_its_conditions():
     for name, track in [("Sokoban-ppo", "features"), ("Sokoban-f3", "planner")]:
         assert evaluate(name, worlds="easy/validation/0", episodes=1).settings["conditions"]["track"] == track
+
+
+@pytest.mark.parametrize(
+    ("agent", "env", "settings", "said", "unsaid"),
+    [
+        ("dqn", ICE, {}, "the path layer; .*settings tuned for our games", "shaped"),
+        ("erl", ICE, {"paths": False}, "reward shaped by progress", "path layer"),
+        ("ppo", ICE, {"view": "crop"}, "tuned", "path layer"),
+        ("ppo-raw", ICE, {}, "track raw.*an idle cost of 0.02; settings tuned", "aids"),
+        ("ppo", "gym:CartPole-v1", {}, "track raw", "tuned"),
+        ("random", ICE, {}, "track raw", "tuned"),
+    ],
+)
+def test_conditions_show_the_path_layer_shaping_and_tuning(agent, env, settings, said, unsaid):
+    arguments = {"plan": "single", "budget": 9, "settings": settings, "env_args": {"time_limit": 5}}
+    text = str(train(agent, env, **arguments).outcome.conditions)
+    assert re.search(said, text) and unsaid not in text
+
+
+def test_released_runs_gain_those_conditions_and_compare_warns_of_the_layer():
+    for name, said in [
+        ("Sokoban-ppo", "the path layer"),
+        ("Sokoban-ppo-raw", "idle cost of 0.02; settings tuned"),
+    ]:
+        assert said in str(load_policy(name).history.conditions)
+    assert any(
+        "ppo had the aids (the path layer), and ga did not" in text for text in compare("ppo", "ga").warnings
+    )
 
 
 def test_twists_for_training_are_recorded_and_never_judged_under():

@@ -105,9 +105,11 @@ def test_each_learner_solves_a_tiny_task(agent):
         return boundary.validation["clean"]["rhae"] == 1.0
 
     arguments = {"budget": 200_000, "boundaries": 20, "env_args": {"time_limit": 8}, "callback": solved}
-    if agent in RAW:
-        arguments |= {"budget": 20_000, "settings": small(agent, one_world=True)}
-    result = train(agent, "F3/IceSlide-v0", plan=WorldPlan("classic-3"), **arguments).result
+    world = "classic-3"
+    if agent in RAW[1:]:  # they share ppo-raw's loop, and test_remedies.py has harder tasks
+        rates = {"muon_rate": 0.02, "learning_rate": 0.01}
+        world, arguments = "classic-1", arguments | {"budget": 10_000, "settings": small(agent, True) | rates}
+    result = train(agent, "F3/IceSlide-v0", plan=WorldPlan(world), **arguments).result
     assert result["initial_validation"]["clean"]["rhae"] < 0.5
     assert result["curve"][-1]["clean_rhae"] == 1.0
 

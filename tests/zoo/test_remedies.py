@@ -102,13 +102,16 @@ def test_drac_shifts_the_planes_of_a_picture_together(shape):
 
 
 def test_drac_carries_one_world_to_its_turns():
-    def turned_score(agent, **more):
-        arguments = {"budget": 6000, "boundaries": 1, "env_args": {"time_limit": 4}}
-        trained = train(agent, "IceSlide", plan=WorldPlan("classic-1"), settings=SMALL | more, **arguments)
+    def turned_score(agreement):
+        rates = {"muon_rate": 0.02, "learning_rate": 0.01, "shift": 0, "agreement": agreement}
+        agent = DrACAgent(DrACSettings.for_game("grid", "", SMALL | rates))
+        trained = train(
+            agent, "IceSlide", plan="single", budget=6400, boundaries=1, env_args={"time_limit": 4}
+        )
         scores = evaluate(trained.policy, episodes=64, env_args={"symmetry": "random"})
         return scores.rhae, trained.result["conditions"]
 
-    (plain, _), (score, conditions) = turned_score("ppo-raw"), turned_score("ppo-drac", agreement=1.0)
+    (plain, _), (score, conditions) = turned_score(0), turned_score(1)
     assert score > 0.8 > 0.5 > plain
     assert (conditions["track"], conditions["aids"]) == ("raw", ["the board's symmetries"])
 
@@ -135,9 +138,12 @@ def test_drac_refuses_vectors():
 
 
 def test_rl2_acts_on_what_it_no_longer_sees():
-    game, settings = GymGame(Cue, "Cue"), SMALL | {"hidden": 16, "learning_rate": 0.02, "reward_scale": 1}
+    game, settings = (
+        GymGame(Cue, "Cue"),
+        SMALL | {"hidden": 16, "learning_rate": 0.01, "muon_rate": 0.05, "reward_scale": 1},
+    )
     scores = [
-        evaluate(train(agent, game, budget=2000, boundaries=1, settings=settings).policy, game).completion
+        evaluate(train(agent, game, budget=4500, boundaries=1, settings=settings).policy, game).completion
         for agent in ("ppo-raw", "ppo-rl2")
     ]
     assert scores[0] < 0.75 and scores[1] > 0.95

@@ -26,13 +26,22 @@ def opinionated(actions):
 def test_it_plays_the_same_actions_under_any_palette(game, actions):
     def played(**twists):
         policy = RememberingPolicy(opinionated(actions), 0.1)
-        envs = gym.make_vec(f"F3/{game}-v0", 8, obs_mode="cells", campaign=3, time_limit=8, twists=twists)
+        envs = gym.make_vec(
+            f"F3/{game}-v0",
+            8,
+            obs_mode="cells",
+            campaign=3,
+            time_limit=8,
+            twists=twists,
+            autoreset_mode="same_step",
+        )
         slots, obs, taken = np.arange(8), envs.reset(seed=0)[0], []
         policy.reset(slots, slots)
         for _ in range(20):
             taken.append(policy.act(obs))
-            obs, rewards, *_, info = envs.step(taken[-1])
+            obs, rewards, terminated, truncated, info = envs.step(taken[-1])
             policy.feedback(slots, rewards, info)
+            policy.reset(ended := slots[terminated | truncated], ended)
         return np.array(taken), obs
 
     (plain, frames), *others = played(), played(palette=5), played(palette="random")
@@ -79,13 +88,21 @@ def test_a_campaign_keeps_what_each_colour_did():
 
 
 def test_it_learns_to_use_what_earlier_levels_showed(tmp_path):
-    """The goal and the hole look alike, until one has been tried."""
+    """The goal and the hole look alike, until the goal has been reached."""
     boards = (f"{'#' * (2 * k + 5)}\n#*{'.' * k}@{'.' * k}x#\n{'#' * (2 * k + 5)}\n" for k in range(3))
     (tmp_path / "lanes.txt").write_text("\n".join(boards))
-    settings = {"num_envs": 32, "rollout_steps": 4, "batch_size": 64, "depth": 3, "campaign": 3}
+    settings = {
+        "num_envs": 32,
+        "rollout_steps": 4,
+        "batch_size": 64,
+        "depth": 3,
+        "gamma": 0,
+        "muon_rate": 0.02,
+        "learning_rate": 0.01,
+    }
     plan, options = WorldPlan(str(tmp_path / "lanes.txt")), {"time_limit": 1}
     arguments = {"plan": plan, "budget": 4000, "boundaries": 1, "env_args": options}
     policy = train("ppo-symbols", "IceSlide", settings=settings | options, **arguments).policy
     scores = evaluate(policy, episodes=100, env_args={"campaign": 3, "twists": {"palette": "random"}})
-    first, second, _ = (level["completion"] for level in scores.to_dict()["by_level"])
-    assert 0.3 < first < 0.7 and second > 0.9
+    first, second, _ = np.reshape([episode.completed for episode in scores.episodes], (-1, 3)).T
+    assert 0.3 < first.mean() < 0.65 and second[first].mean() > 0.95

@@ -10,7 +10,7 @@ from f3_agents.bench.report.curves import CAPTION, curve_figure
 from f3_agents.bench.report.document import Section, Shaded, Table, percent, with_interval
 from f3_agents.bench.report.plots import Style, picture, profile_figure
 from f3_agents.bench.running.jobs import env_folder
-from f3_agents.contract.agents.tracks import BASELINE_OF, TRACKS
+from f3_agents.contract.agents.tracks import BASELINE_OF, PATHS, SYMMETRIES, TRACKS
 from f3_agents.contract.evaluation.shifts import TUNING, UNSEEN
 from f3_envs.errors import unknown
 from f3_envs.game import METRIC_NAMES
@@ -38,7 +38,8 @@ def _by_game(profiles: Sequence[Profile]) -> list[list[Profile]]:
 def _who(profile: Profile) -> str:
     more = f", {len(profile.lacks)} left out" if profile.lacks else ""
     track = "baseline" if profile.is_baseline else profile.given.track
-    return f"{profile.label}\n{track}, {in_seeds(profile.seeds)}{more}"
+    aided = "".join(f" with {aid}" for aid in profile.given.aids if aid in (PATHS, SYMMETRIES))
+    return f"{profile.label}\n{track}{aided}, {in_seeds(profile.seeds)}{more}"
 
 
 def _cell(profile: Profile, name: str) -> Shaded:

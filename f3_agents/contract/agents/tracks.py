@@ -1,7 +1,7 @@
-"""Tracks and aids: what an agent was given. Agents are ranked only against those that were given the same."""
+"""Tracks and aids: what an agent was told. Agents are ranked only against those that were given the same."""
 
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
 
 from f3_agents.contract.agents.registry import AGENTS, Track
 
@@ -9,8 +9,14 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 BASELINE_OF: dict[Track, str] = {"raw": "ppo-raw", "features": "ppo", "planner": "f3", "informed": "f3"}
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
+PATHS = "the path layer"  # a search for cheapest ways, in the forms of the grid games' rules
 SYMMETRIES = "the board's symmetries"  # which key points where, and that a turned board plays alike
-_TRACK_WITH: dict[str, Track] = {MASKS: "features", MEANINGS: "features", SIMULATOR: "informed"}
+_TRACK_WITH: dict[str, Track] = {
+    MASKS: "features",
+    MEANINGS: "features",
+    PATHS: "features",
+    SIMULATOR: "informed",
+}
 _AS_THE_ENV_GIVES_IT = ("rgb", "frame", "cells", "plain", "blind")
 
 
@@ -20,7 +26,15 @@ def highest(tracks: Iterable[Track], aids: Iterable[str] = ()) -> Track:
 
 
 def track_of(built_in: str | None, view: str, knows_the_game: bool = True) -> Track:
-    """Before any aid. `built_in` names a zoo agent, whose settings and views were made for our games."""
-    if built_in in AGENTS and not AGENTS[built_in].baseline:
-        return AGENTS[built_in].track if knows_the_game else "raw"
+    """Before any aid. `built_in` names a zoo agent, whose views know only our games."""
+    spec = AGENTS.get(built_in or "")
+    if spec and not spec.baseline and (spec.track != "features" or not knows_the_game):
+        return spec.track if knows_the_game else "raw"
     return "raw" if view in _AS_THE_ENV_GIVES_IT else "features"
+
+
+def shaping_of(settings: Mapping[str, Any]) -> str:
+    """What these settings of a zoo agent add to the env's reward, or put in its place."""
+    if settings.get("idle_cost"):
+        return f"an idle cost of {settings['idle_cost']:g}"
+    return "progress in its place" if settings.get("fitness") == "progress" else "none"

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from f3_envs.game import Metric
 from f3_envs.runtime.campaigns import NOT_LISTED, EndedLevels, Listed, checked_length, in_campaigns
 from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL, STATUS, STEPS, WON
 from f3_envs.runtime.slots import Slots
-from f3_envs.scores import rhae
+from f3_envs.scores import level_rhae
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import WorldSet
 
@@ -46,7 +47,7 @@ class Episode:
     def rhae(self) -> float | None:
         if self.reference_actions is None:
             return None
-        return rhae([self.reference_actions], [self.steps if self.completed else None])
+        return level_rhae(self.reference_actions, self.steps if self.completed else None)
 
     def score(self, metric: Metric) -> float | None:
         if metric == "rhae":
@@ -55,13 +56,15 @@ class Episode:
 
     @classmethod
     def from_dict(cls, row: Mapping[str, Any]) -> "Episode":
-        names = cls.__dataclass_fields__.keys() - {"total_reward", "actions"}
-        return cls(**{name: row[name] for name in names}, total_reward=row["return"])
+        return cls(*_SAVED_FIELDS(row))
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {("return" if key == "total_reward" else key): value for key, value in vars(self).items()}
-        del fields["actions"]
-        return fields | {"rhae": self.rhae}
+        saved = {("return" if key == "total_reward" else key): value for key, value in vars(self).items()}
+        del saved["actions"]
+        return saved | {"rhae": self.rhae}
+
+
+_SAVED_FIELDS = itemgetter(*("return" if f.name == "total_reward" else f.name for f in fields(Episode)[:-1]))
 
 
 def with_twins(episodes: Sequence[Episode], twins: Container[str]) -> list[Episode]:
@@ -107,7 +110,7 @@ class _Outcomes:
             self._references[slot] = self._reference(slot)
 
     def end(self, slot: int, state: Ints) -> None:
-        job, level, fields = self._jobs[slot], len(self.episodes[slot]), self._slots.engine.info_fields
+        job, level, own = self._jobs[slot], len(self.episodes[slot]), self._slots.engine.info_fields
         world, steps, last = job.levels[level][1], int(state[STEPS]), self._last_step[slot]
         taken = None if self._history is None else self._history[last - steps : last]
         episode = Episode(
@@ -120,7 +123,7 @@ class _Outcomes:
             progress=float(state[PROGRESS] / state[PROGRESS_FULL]),
             steps=steps,
             total_reward=float(self._returns[slot]),
-            deaths=int(state[fields["deaths"]]) if "deaths" in fields else None,
+            deaths=int(state[own["deaths"]]) if "deaths" in own else None,
             reference_actions=self._references[slot],
             actions=None if taken is None else tuple(actions[slot].tolist() for actions in taken),
         )

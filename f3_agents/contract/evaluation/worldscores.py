@@ -5,7 +5,6 @@ import math
 import sys
 from collections.abc import Callable, Container, Hashable, Iterable
 from operator import attrgetter
-from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -28,24 +27,29 @@ _REPEATS = {
 }
 
 BY_NAME, BY_LEVEL = attrgetter("world"), attrgetter("digest", "exposure")
+_NAMED, _SCORES = attrgetter(*_NAMES), attrgetter("completed", "steps", "progress", "total_reward", "rhae")
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+    return math.fsum(known) / len(known) if known else None
 
 
 def _row(episodes: list[Episode]) -> tuple[Any, ...]:
-    first = episodes[0]
-    means = (_mean(episode.score(metric) for episode in episodes) for metric in _MEANS)
+    first, count = episodes[0], len(episodes)
+    won, steps, progress, returns, rhae = zip(*map(_SCORES, episodes), strict=True)
+    mean_rhae = _mean(rhae)
     return (
-        *(sys.intern(getattr(first, name)) for name in _NAMES),
-        len(episodes),
-        sum(episode.completed for episode in episodes),
+        *map(sys.intern, _NAMED(first)),
+        count,
+        sum(won),
         -1 if first.deaths is None else sum(e.completed and not e.deaths for e in episodes),
-        sum(episode.steps for episode in episodes),
+        sum(steps),
         first.reference_actions or 0,
-        *(math.nan if mean is None else mean for mean in means),
+        sum(won) / count,
+        math.fsum(progress) / count,
+        math.nan if mean_rhae is None else mean_rhae,
+        math.fsum(returns) / count,
     )
 
 

@@ -88,10 +88,14 @@ class Conditions(Given):
     curriculum: str
     starts: str  # "spawn", or the options that moved the start
     training_sticky: float
+    tuned: bool = False  # whether its settings' defaults were chosen on the suite's games
+    shaping: str = "none"  # what it learned from, beside or in place of the env's reward
 
     def __str__(self) -> str:
         parts = [f"track {self.track}", f"view {self.view}"]
         parts += [f"aids: {', '.join(self.aids)}"] if self.aids else []
         parts += [f"curriculum {self.curriculum}"] if self.curriculum != "none" else []
         parts += [f"trained with {', '.join(_listed(self.trained_under))}"] if self.trained_under else []
+        parts += [f"reward shaped by {self.shaping}"] if self.shaping != "none" else []
+        parts += ["settings tuned for our games"] * self.tuned
         return "; ".join(parts + self.departures)

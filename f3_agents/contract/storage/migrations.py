@@ -1,20 +1,36 @@
 """Bringing what earlier releases saved about a run to today's keys, as it loads."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from f3_agents.contract.agents.tracks import MASKS, MEANINGS, SIMULATOR, highest, track_of
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.tracks import MASKS, MEANINGS, PATHS, SIMULATOR, highest, shaping_of, track_of
+from f3_envs.registry import GAMES
 
 
-def _current_conditions(saved: Any, built_in: str | None, steps: int) -> Any:
-    """Versions 0.1 and 0.2 told of aids and shifts in words. 0.1 kept no track, and played only our games."""
+def _current_conditions(
+    saved: Any, built_in: str | None, env: str, settings: Mapping[str, Any], steps: int
+) -> Any:
+    """Versions 0.1 and 0.2 told of some aids and shifts in words, and put the zoo in tracks by name."""
     if not isinstance(saved, dict) or "aids" in saved:
         return saved
     view, starts = saved["view"], (part.partition("=") for part in saved["starts"].split(", "))
+    is_learner = built_in in AGENTS and not AGENTS[built_in].baseline
+    settings = settings if is_learner else {}
     aids = [aid for aid in (MASKS, MEANINGS) if aid in view] + [SIMULATOR] * (saved["access"] == "informed")
+    aids += [PATHS] if settings.get("paths") and settings["view"] in ("shared", "compact", "detailed") else []
+    knows_the_game = env in GAMES or saved.get("track") != "raw"
+    track = (
+        track_of(built_in, view, knows_the_game)
+        if is_learner
+        else saved.get("track") or track_of(built_in, view)
+    )
     varied = {"sticky": saved["training_sticky"]} | {k: _number(v) for k, _, v in starts if v}
     return saved | {
-        "track": highest([saved.get("track") or track_of(built_in, view)], aids),
-        "aids": aids,
+        "track": highest([track], aids),
+        "aids": sorted(aids),
+        "tuned": is_learner and knows_the_game,
+        "shaping": shaping_of(settings),
         "steps": steps,
         "trained_under": {key: value for key, value in varied.items() if value}
         | saved.get("trained_under", {}),
@@ -29,8 +45,20 @@ def current_result(saved: dict[str, Any]) -> dict[str, Any]:
     built_in = saved["agent"] if saved["agent_source_sha256"] is None else None
     steps = saved["budget"] + saved.get("unmetered_steps", 0)
     parents = {"ancestors": [saved["started_from"]]} if saved["started_from"] else {}
-    return parents | saved | {"conditions": _current_conditions(saved["conditions"], built_in, steps)}
+    return (
+        parents
+        | saved
+        | {
+            "conditions": _current_conditions(
+                saved["conditions"], built_in, saved["env"], saved["settings"], steps
+            )
+        }
+    )
 
 
-def current_history(saved: dict[str, Any], built_in: str | None) -> dict[str, Any]:
-    return saved | {"conditions": _current_conditions(saved["conditions"], built_in, saved["steps"])}
+def current_history(
+    saved: dict[str, Any], built_in: str | None, env: str, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    return saved | {
+        "conditions": _current_conditions(saved["conditions"], built_in, env, settings, saved["steps"])
+    }

@@ -138,7 +138,8 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     file, recipe, tree = _read(path)
     weights, exposure = tree["weights"], tree.get("exposure")
     built_in = recipe.agent if recipe.built_in else None
-    history = History.read(current_history(tree["record"], built_in), file) if "record" in tree else None
+    record = tree.get("record") and current_history(tree["record"], built_in, recipe.env, recipe.settings)
+    history = History.read(record, file) if "record" in tree else None
     if agent is None and recipe.agent in STOCK_ALGORITHMS:
         agent = recipe.agent
     if agent is None and not recipe.built_in:

@@ -1,7 +1,7 @@
 """What an agent is handed while it trains."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from f3_agents.contract.agents.interface import Arrays, HoldOutError, Tree
 from f3_agents.contract.agents.registry import Track
 from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, track_of
+from f3_agents.contract.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, shaping_of, track_of
 from f3_agents.contract.evaluation.options import judging_options, merged_env_args, variations
 from f3_agents.contract.evaluation.samples import recorded_worlds
 from f3_agents.contract.storage import wrappers
@@ -62,8 +62,10 @@ class Ledger:
         counts = [env._slots.asked_threads for env in self.envs if not self.worlds.game.compiled]
         return {"threads": max(counts, default=1)}
 
-    def conditions(self, built_in: str | None, departures: list[str], taken: set[str]) -> Conditions:
-        """`taken` are the aids that its candidates took as they played."""
+    def conditions(
+        self, built_in: str | None, departures: list[str], taken: set[str], settings: Mapping[str, Any]
+    ) -> Conditions:
+        """`taken` are the aids that its candidates took as they played. `settings` are the zoo's, if it has those."""
         game, meter, varied = self.worlds.game, self.meter, self.trained_under
         used = {
             MASKS: meter.used_masks,
@@ -84,6 +86,8 @@ class Ledger:
             starts=", ".join(f"{key}={varied[key]}" for key in game.start_options if key in varied)
             or "spawn",
             training_sticky=varied.get("sticky", 0.0),
+            tuned=bool(settings) and game.view != "plain",
+            shaping=self.declared.get("shaping", shaping_of(settings)),
         )
 
     @property
@@ -234,8 +238,9 @@ class Run:
         curriculum: str | None = None,
         track: Track | None = None,
         aids: Sequence[str] = (),
+        shaping: str | None = None,
     ) -> None:
-        """Describe the agent's view or curriculum, for the tables that show its conditions.
+        """Describe the agent's view, curriculum or reward shaping, for the tables that show its conditions.
 
         A view of its own puts an agent in the track `features`. `track` can only move it to one that is given more.
         `aids` are what else it was told about the game, in a few words each.
@@ -245,7 +250,7 @@ class Run:
             if track not in TRACKS:
                 raise unknown("track", track, TRACKS)
             self._ledger.declared_track = track
-        given = {"view": view, "curriculum": curriculum}
+        given = {"view": view, "curriculum": curriculum, "shaping": shaping}
         self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
 
     def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:

@@ -11,6 +11,8 @@ from typing import Any
 
 from f3_agents.contract import machine
 from f3_agents.contract.agents.loading import AgentSource
+from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.contract.agents.settings import Settings
 from f3_agents.contract.evaluation.behaviour import behaviour_of
 from f3_agents.contract.storage.bundle import Bundle
 from f3_agents.contract.storage.conditions import BUDGET_DEPARTURE
@@ -109,7 +111,12 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
             "such as normalising statistics, and seed its sampling in reset().",
             ready.name,
         )
-    conditions = ledger.conditions(ready.name if ready.built_in else None, departures, selector.aids)
+    built_in = ready.name if ready.built_in else None
+    is_baseline = ready.built_in and AGENTS[ready.name].baseline
+    zoos_settings = isinstance(getattr(ready.agent, "settings", None), Settings) and not is_baseline
+    conditions = ledger.conditions(
+        built_in, departures, selector.aids, ready.settings if zoos_settings else {}
+    )
     exposure, ancestors = trainer.meter.exposure, list[str]()
     played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
     if parent:

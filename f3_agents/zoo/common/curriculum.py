@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from f3_agents.contract.agents.tracks import PATHS
 from f3_agents.contract.training.metered import MeteredEnv, WorldLabels
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.views import View, ViewSettings, make_view
@@ -77,4 +78,6 @@ def set_up(settings: TrainingSettings, run: Run, num_envs: int) -> tuple[Metered
     curriculum = Curriculum(run, envs.worlds, settings.curriculum)
     if settings.curriculum:
         envs.set_world_sampler(curriculum)
-    return envs, make_view(settings, run, envs), curriculum
+    view = make_view(settings, run, envs)
+    run.declare(aids=[PATHS] * (getattr(settings, "paths", False) and view.shared))
+    return envs, view, curriculum

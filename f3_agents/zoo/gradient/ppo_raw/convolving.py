@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from f3_envs.arrays import Floats, Ints
-from f3_envs.runtime.jit import inlined, kernel
-from f3_envs.runtime.vectors import load, plus_product, repeated, store
+from f3_envs.runtime.jit import hot, inlined
+from f3_envs.runtime.vectors import aligned, load, plus_product, repeated, store
 
 LANES, BLOCK = 16, 6  # so many sums at a time fill the registers of most CPUs
 FIRST, HEIGHT, WIDTH = range(3)  # of a board: its first row of features, and its size
@@ -49,10 +49,17 @@ def _multiply(
 
 
 @inlined
+def _room(height: int, width: int) -> int:
+    """The squares that a board takes with its padding."""
+    return (height + 2) * (width + 1) + BLOCK + 2
+
+
+@inlined
 def _lines(padded: Floats, start: int, x: Floats, board: Ints, channels: int, floor: float) -> None:
     """Lay a board out from square `start`, with a square of zeros after each line. No number is below `floor`."""
     line = board[WIDTH] * channels
-    padded[: ((board[HEIGHT] + 2) * (board[WIDTH] + 1) + BLOCK + 2) * channels] = 0
+    for k in range(_room(board[HEIGHT], board[WIDTH]) * channels):
+        padded[k] = 0
     for row in range(board[HEIGHT]):
         source = x[board[FIRST] * channels + row * line :]
         target = padded[start * channels + row * (line + channels) :]
@@ -60,19 +67,16 @@ def _lines(padded: Floats, start: int, x: Floats, board: Ints, channels: int, fl
             target[k] = max(source[k], np.float32(floor))
 
 
-@kernel
-def _scratch(boards: Ints, channels: int) -> Floats:
-    room = np.empty(
-        ((boards[:, HEIGHT].max() + 2) * (boards[:, WIDTH].max() + 1) + BLOCK + 3) * channels, np.float32
-    )
-    return room[-np.int64(room.ctypes.data) // room.itemsize % LANES :]
+def scratch(height: int, width: int, channels: int) -> Floats:
+    """For the kernels, on boards of up to this size."""
+    return aligned((2, (height + 3) * (width + 1) * channels + 2 * BLOCK * channels), np.float32)
 
 
 @functools.cache
 def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """`convolve` and `weight_gradient`. With a constant number of channels, their inner loops compute no address."""
 
-    @kernel
+    @hot
     def convolve(
         x: Floats,
         boards: Ints,
@@ -82,10 +86,12 @@ def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
         gate: Floats,
         keep: float,
         out: Floats,
+        room: Floats,
     ) -> None:
         """`keep * x`, plus the convolution of `max(x, floor)` where `gate` is above 0 or empty. Features are flat."""
-        padded, sums = _scratch(boards, channels), _scratch(boards, channels)
-        for board in boards:
+        padded, sums = room[0], room[1]
+        for number in range(len(boards)):
+            board = boards[number]
             stride, line = board[WIDTH] + 1, board[WIDTH] * channels
             _lines(padded, stride + 1, x, board, channels, floor)
             for at in range(0, (board[HEIGHT] * stride + BLOCK) * channels, LANES):
@@ -111,10 +117,13 @@ def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
                     for k in range(line):
                         target[k] = np.float32(keep) * kept[k] + source[k]
 
-    @kernel
-    def weight_gradient(x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats) -> None:
-        padded, errors = _scratch(boards, channels), _scratch(boards, channels)
-        for board in boards:
+    @hot
+    def weight_gradient(
+        x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats, room: Floats
+    ) -> None:
+        padded, errors = room[0], room[1]
+        for number in range(len(boards)):
+            board = boards[number]
             stride = board[WIDTH] + 1
             _lines(padded, stride + 1, x, board, channels, floor)
             _lines(errors, 0, by_output, board, channels, -np.inf)

@@ -8,48 +8,45 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from f3_agents.zoo.gradient.ppo_raw.convolving import FIRST, HEIGHT, LANES, WIDTH, kernels
+from f3_agents.zoo.gradient.ppo_raw.convolving import FIRST, HEIGHT, LANES, WIDTH, kernels, scratch
 from f3_envs.arrays import Array, Floats, Ints
-from f3_envs.runtime.jit import kernel
+from f3_envs.runtime.jit import hot
 
 
-@kernel
-def _pack(cells: Ints, colours: int) -> tuple[Ints, Ints, Ints]:
-    count, height, width = cells.shape
-    boards, (squares, kinds), used = (
-        np.empty((count, WIDTH + 1), np.int64),
-        np.empty((2, cells.size), np.int64),
-        0,
-    )
-    for k, board in enumerate(cells):
+@hot
+def _pack(cells: Ints, colours: int, boards: Ints, squares: Ints, kinds: Ints) -> int:
+    """Fill in each board's fields, and each row's square of the screens and colour of the boards."""
+    (count, height, width), used = cells.shape, 0
+    for k in range(count):
         top, left, bottom, right = height, width, -1, -1
         for y in range(height):
             for x in range(width):
-                if board[y, x] != board[0, 0]:
+                if cells[k, y, x] != cells[k, 0, 0]:
                     top, left, bottom, right = min(top, y), min(left, x), y, max(right, x)
         if bottom < 0:
             top, left, bottom, right = 0, 0, height - 1, width - 1
-        for field, value in enumerate((used, bottom - top + 1, right - left + 1)):
-            boards[k, field] = value
+        boards[k, FIRST], boards[k, HEIGHT], boards[k, WIDTH] = used, bottom - top + 1, right - left + 1
         for y in range(top, bottom + 1):
             for x in range(left, right + 1):
-                squares[used], kinds[used] = (k * height + y) * width + x, k * colours + board[y, x]
+                squares[used], kinds[used] = (k * height + y) * width + x, k * colours + cells[k, y, x]
                 used += 1
-    return boards, squares[:used], kinds[:used]
+    return used
 
 
-@kernel
-def _strongest_rows(x: Floats, boards: Ints) -> Ints:
-    rows = np.empty((len(boards), x.shape[1]), np.int64)
-    for board, found in zip(boards, rows):  # noqa: B905 - numba's zip takes no `strict`
-        best, found[:] = x[board[FIRST]].copy(), board[FIRST]
-        for row in range(board[FIRST], board[FIRST] + board[HEIGHT] * board[WIDTH]):
-            for k in range(len(best)):
-                found[k], best[k] = row if x[row, k] > best[k] else found[k], max(x[row, k], best[k])
-    return rows
+@hot
+def _strongest_rows(x: Floats, boards: Ints, best: Floats, found: Ints) -> None:
+    for k in range(len(boards)):
+        first, own, rows = boards[k, FIRST], best[k], found[k]
+        for row in range(first, first + boards[k, HEIGHT] * boards[k, WIDTH]):
+            for column in range(len(own)):
+                value = x[row, column]
+                rows[column], own[column] = (
+                    row if value > own[column] else rows[column],
+                    max(value, own[column]),
+                )
 
 
-@kernel
+@hot
 def _add_rows(x: Floats, rows: Ints, out: Floats) -> None:
     for k in range(len(rows)):
         source, target = x[k], out[rows[k]]
@@ -83,6 +80,7 @@ class _Sums(torch.autograd.Function):
 class _Convolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, bias: Tensor, boards: Ints, residual: bool) -> Tensor:
+        ctx.room = scratch(boards[:, HEIGHT].max(), boards[:, WIDTH].max(), len(bias))
         ctx.save_for_backward(x, weights)
         ctx.boards, ctx.residual, ctx.floor = boards, residual, 0.0 if residual else -math.inf
         out, flat = x.new_empty(x.shape), _array(x).ravel()
@@ -96,6 +94,7 @@ class _Convolution(torch.autograd.Function):
             flat[:0],
             float(residual),
             out.numpy().ravel(),
+            ctx.room,
         )
         return out
 
@@ -109,7 +108,7 @@ class _Convolution(torch.autograd.Function):
             None,
         )
         convolve, weight_gradient = kernels(x.shape[1])
-        weight_gradient(flat, ctx.boards, ctx.floor, errors, by_weights.numpy())
+        weight_gradient(flat, ctx.boards, ctx.floor, errors, by_weights.numpy(), ctx.room)
         if ctx.needs_input_grad[0]:
             by_x, gate = x.new_empty(x.shape), flat if ctx.residual else flat[:0]
             turned, no_bias = _array(weights.flip(0, 1).mT), np.zeros(x.shape[1], np.float32)
@@ -122,6 +121,7 @@ class _Convolution(torch.autograd.Function):
                 gate,
                 float(ctx.residual),
                 by_x.numpy().ravel(),
+                ctx.room,
             )
         return by_x, by_weights, by_output.sum(0), None, None
 
@@ -130,7 +130,11 @@ class Packed:
     """The margin is in the corner's colour. `cells` is [board, row, column], and holds numbers below `colours`."""
 
     def __init__(self, cells: Tensor, colours: int) -> None:
-        self._boards, *rows = _pack(_array(cells.cpu()), colours)
+        self._boards, rows = (
+            np.empty((len(cells), WIDTH + 1), np.int64),
+            np.empty((2, cells.numel()), np.int64),
+        )
+        rows = rows[:, : _pack(_array(cells.cpu()), colours, self._boards, *rows)]
         self._squares, self._kinds = (torch.as_tensor(row, device=cells.device) for row in rows)
         self._screens, self._by_colour = cells.shape, (len(cells), colours)
         self._sizes = torch.bincount(self._kinds, minlength=len(cells) * colours)[:, None]
@@ -156,7 +160,9 @@ class Packed:
         return (sums / self._sizes.clamp(min=1)).view(*self._by_colour, -1)
 
     def strongest(self, x: Tensor) -> Tensor:
-        return x.gather(0, torch.as_tensor(_strongest_rows(_array(x.cpu()), self._boards), device=x.device))
+        best = np.full((len(self._boards), x.shape[1]), -np.inf, np.float32)
+        _strongest_rows(_array(x.cpu()), self._boards, best, rows := np.zeros(best.shape, np.int64))
+        return x.gather(0, torch.as_tensor(rows, device=x.device))
 
     def convolved(self, x: Tensor, weight: Any, bias: Any, residual: bool = True) -> Tensor:
         """`x + conv(relu(x))`, or only `conv(x)`, with a weight as `nn.Conv2d` has it."""
