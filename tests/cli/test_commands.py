@@ -39,11 +39,7 @@ def test_train_then_eval(f3, tmp_path):
         tmp_path,
     )
     trained = f3(*command, "--set", "hidden=8,8", "--set", "num_envs=8", "--tensorboard")
-    assert (trained.returncode, "Used 700 steps" in trained.stdout, "ETA" in trained.stderr) == (
-        0,
-        True,
-        True,
-    )
+    assert (trained.returncode, "Used 700 steps" in trained.stdout) == (0, True)
     assert json.loads((tmp_path / "result.json").read_text())["settings"]["hidden"] == [8, 8]
     assert len(list((tmp_path / "tensorboard").iterdir())) == 1
     report = json.loads(

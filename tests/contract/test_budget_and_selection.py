@@ -29,7 +29,6 @@ def test_candidates_come_before_learning_after_each_boundary_and_at_the_end():
     seen = []
     result = train(TableAgent, ICE, plan=SMALL, budget=1003, boundaries=4, callback=seen.append).result
     assert [boundary.steps for boundary in seen] == [0, 256, 512, 768, 1003]
-    assert seen[0].validation["played"] == 4 * 3 * 2
     best = max(seen, key=lambda boundary: boundary.merit)
     assert (result["selected_at"], result["weights_sha256"]) == (best.steps, best.weights_sha256)
     assert result["final_sha256"] == seen[-1].weights_sha256

@@ -14,7 +14,7 @@ from f3_agents.contract.storage.folder import SOURCE_FOLDER
 from f3_agents.contract.storage.policyfile import POLICY_FILE, load_policy
 from f3_agents.contract.storage.records import Result
 from f3_agents.contract.storage.shipped import shipped_policies
-from f3_agents.contract.training.selection import EPISODES, selection_worlds
+from f3_agents.contract.training.selection import EPISODES, allowance_of, play_passes, selection_worlds
 from f3_envs.errors import F3Error
 from f3_envs.registry import GAMES, GameSource, short_name
 
@@ -72,7 +72,13 @@ def agent_is_edited(result: Result, agent: AgentSource | None) -> bool:
 def require_same_play(run: SavedRun, subject: Subject) -> None:
     """An edited agent may score a run only if it plays the episodes that selected the policy as they went then."""
     worlds, then = selection_worlds(subject.game, subject.plan()), run.result.validation.clean
-    now = summarise(subject.play(worlds, EPISODES, run.result.seed, "selection/clean", sticky=0.0)).to_dict()
+    passes = play_passes(
+        lambda some, count, stream, sticky: subject.play(some, count, run.result.seed, stream, sticky=sticky),
+        worlds,
+        allowance_of(run.result) if then.played < len(worlds) * EPISODES else None,
+        subject.env_args,
+    )
+    now = summarise(passes["clean"]).to_dict()
     if not all(
         value is None or math.isclose(value, now[key], abs_tol=1e-9) for key, value in then.to_dict().items()
     ):

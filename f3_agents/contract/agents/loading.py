@@ -83,10 +83,9 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
         cls().train()  # which refuses
     if listed and game and not AGENTS[listed].plays(game):
         if game.view in AGENTS[listed].views:
-            able = ", ".join(name for name, spec in AGENTS.items() if spec.plays(game))
             raise F3Error(
                 f"The {listed} agent plays only Discrete actions, and {game.name} has others. "
-                f"Use {able}, or an algorithm such as stable_baselines3:PPO."
+                "Use ppo-raw, random, or an algorithm such as stable_baselines3:PPO."
             )
         raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
     model = getattr(cls, "Settings", None)

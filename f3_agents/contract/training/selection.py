@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,15 @@ from f3_agents.contract.evaluation.worldscores import summarise
 from f3_agents.contract.storage.exposure import Exposure
 from f3_agents.contract.storage.files import arrays_digest
 from f3_agents.contract.storage.policyfile import exported_arrays
-from f3_agents.contract.storage.records import PASSES, Candidate, CurveRow, TrainingTotals, Validation
+from f3_agents.contract.storage.records import (
+    PASSES,
+    Candidate,
+    CurveRow,
+    Identity,
+    TrainingTotals,
+    Validation,
+)
+from f3_agents.contract.training.preparation import BUDGET
 from f3_envs.arrays import Ints
 from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
@@ -28,13 +36,46 @@ def selection_worlds(game: Game, plan: WorldPlan) -> WorldSet:
     return plan.worlds(game, "validation") if plan.validation else fixed_sample(plan.worlds(game, "train"))
 
 
+def allowance_of(run: Identity) -> int | None:
+    """About the most steps that a candidate may play. From the standard budget on, it plays all episodes."""
+    return max(run.budget, LEAST_STEPS) // (run.boundaries + 1) if run.budget < BUDGET else None
+
+
+def _round_the_tiers(worlds: WorldSet, first: int, stop: int) -> WorldSet:
+    tiers = (itertools.chain(*ranges) for ranges in worlds.by_tier().values())
+    order = (index for row in itertools.zip_longest(*tiers) for index in row if index is not None)
+    names = [worlds[index].name for index in itertools.islice(order, first, stop)]
+    return WorldSet(worlds.game, names, worlds.file_texts())
+
+
+def play_passes(
+    play_some: Callable[[WorldSet, int, str, float], list[Episode]],
+    worlds: WorldSet,
+    allowance: int | None,
+    options: Mapping[str, Any],
+) -> dict[str, list[Episode]]:
+    """First what surely fits in the allowance, and then as many more worlds as those episodes' lengths allow."""
+
+    def each(some: WorldSet, episodes: int) -> dict[str, list[Episode]]:
+        return {name: play_some(some, episodes, f"selection/{name}", p) for name, p in PASSES.items()}
+
+    if allowance is None:
+        return each(worlds, EPISODES)
+    limit = options.get("time_limit") or worlds.game.time_limit
+    if (sure := max(allowance // (len(PASSES) * limit), 1)) >= len(worlds):
+        return each(worlds, min(sure // len(worlds), EPISODES))
+    first = each(_round_the_tiers(worlds, 0, sure), 1)
+    steps = sum(episode.steps for episodes in first.values() for episode in episodes)
+    more = each(_round_the_tiers(worlds, sure, sure * allowance // steps), 1)
+    return {name: first[name] + more[name] for name in PASSES}
+
+
 class Selector:
     """It sees only frozen policies, and gives nothing back to training."""
 
-    def __init__(self, game: Game, plan: WorldPlan, seed: int, allowance: int | None = None) -> None:
-        """`allowance` is about the most steps that a candidate may play. By default, it plays all episodes."""
-        self._game, self._seed, self._worlds = game, seed, selection_worlds(game, plan)
-        self._allowance = allowance
+    def __init__(self, game: Game, plan: WorldPlan, run: Identity) -> None:
+        self._game, self._seed, self._worlds = game, run.seed, selection_worlds(game, plan)
+        self._allowance = allowance_of(run)
         self.label = "validation" if plan.validation else "training-set evaluation"
         self.boundaries: list[Candidate] = []
         self.best = 0
@@ -50,56 +91,24 @@ class Selector:
         whole = len(self._worlds) * EPISODES * len(PASSES)
         return any(candidate.validation.played < whole for candidate in self.boundaries)
 
-    def _play(
-        self,
-        policy: Policy,
-        name: str,
-        worlds: WorldSet,
-        episodes: int,
-        options: Mapping[str, Any],
-        **manner: Any,
-    ) -> list[Episode]:
-        options = {**options, "sticky": PASSES[name]}
-        return play(
-            policy,
-            worlds,
-            episodes=episodes,
-            seed=self._seed,
-            stream=f"selection/{name}",
-            options=options,
-            aids=self.aids,
-            **manner,
-        )
-
-    def _some(self, first: int, stop: int) -> WorldSet:
-        """From all the worlds, in an order that goes round the tiers."""
-        tiers = (itertools.chain(*ranges) for ranges in self._worlds.by_tier().values())
-        order = (index for row in itertools.zip_longest(*tiers) for index in row if index is not None)
-        names = [self._worlds[index].name for index in itertools.islice(order, first, stop)]
-        return WorldSet(self._game, names, self._worlds.file_texts())
-
     def _passes(self, policy: Policy, options: Mapping[str, Any], **manner: Any) -> dict[str, list[Episode]]:
-        """First what surely fits in the allowance, and then as many more worlds as those episodes' lengths allow."""
-        count, allowance = len(self._worlds), self._allowance
-        limit = options.get("time_limit") or self._game.time_limit
-        sure = count * EPISODES if allowance is None else max(allowance // (len(PASSES) * limit), 1)
-        if allowance is None or sure >= count:
-            episodes = min(sure // count, EPISODES)
-            return {
-                name: self._play(policy, name, self._worlds, episodes, options, **manner) for name in PASSES
-            }
-        first = {name: self._play(policy, name, self._some(0, sure), 1, options, **manner) for name in PASSES}
-        steps = sum(episode.steps for episodes in first.values() for episode in episodes)
-        more = self._some(sure, sure * allowance // steps)
-        return {name: first[name] + self._play(policy, name, more, 1, options, **manner) for name in PASSES}
+        def play_some(worlds: WorldSet, episodes: int, stream: str, sticky: float) -> list[Episode]:
+            return play(
+                policy,
+                worlds,
+                episodes=episodes,
+                seed=self._seed,
+                stream=stream,
+                options={**options, "sticky": sticky},
+                aids=self.aids,
+                **manner,
+            )
+
+        return play_passes(play_some, self._worlds, self._allowance, options)
 
     def plays_like_the_best(self, policy: Policy, options: Mapping[str, Any], informed: bool) -> bool:
-        manner: dict[str, Any] = {"exposure": Exposure(), "informed": informed}
         try:
-            if self._allowance is None:
-                again = self._play(policy, "clean", self._worlds, EPISODES, options, **manner)
-            else:
-                again = self._passes(policy, options, **manner)["clean"]
+            again = self._passes(policy, options, exposure=Exposure(), informed=informed)["clean"]
         except AgentError as error:  # the weights are sound, so a faulty load() must not cost the run
             logging.getLogger(__name__).warning("%s", error)
             return False

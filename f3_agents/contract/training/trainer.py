@@ -17,9 +17,9 @@ from f3_agents.contract.storage.folder import RunFolder
 from f3_agents.contract.storage.records import Candidate, Wrapper
 from f3_agents.contract.training.metered import Meter, MeteredEnv
 from f3_agents.contract.training.oversight import may_remember, note_unmetered, watched_by
-from f3_agents.contract.training.preparation import BUDGET, Prepared
+from f3_agents.contract.training.preparation import Prepared
 from f3_agents.contract.training.run import Ledger, Run
-from f3_agents.contract.training.selection import LEAST_STEPS, Selector
+from f3_agents.contract.training.selection import Selector
 from f3_agents.contract.training.wrapperwatch import WrapperWatch, stepping_through
 from f3_envs import randomness
 from f3_envs.errors import unknown
@@ -75,8 +75,7 @@ class Trainer:
         self._onlooker = functools.partial(note_unmetered, self.meter, game)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
-        allowance = max(identity.budget, LEAST_STEPS) // (identity.boundaries + 1)
-        self.selector = Selector(game, plan, self._seed, allowance if identity.budget < BUDGET else None)
+        self.selector = Selector(game, plan, identity)
         self._statistics, self._may_wrap = parent.weights if parent else {}, not ready.built_in
         self._stepped: set[MeteredEnv] = set()
         self._watch: WrapperWatch | None = None

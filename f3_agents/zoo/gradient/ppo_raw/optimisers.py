@@ -32,7 +32,7 @@ def make_optimisers(network: nn.Module) -> tuple[torch.optim.Adam, Muon]:
     for name, weight in network.named_parameters():
         is_head = any(part.startswith(("head", "click")) for part in name.split("."))
         (others if weight.ndim == 1 or is_head else matrices).append(weight)
-    return torch.optim.Adam(others, eps=1e-5), Muon(matrices, {"lr": 0.0})
+    return torch.optim.Adam([{"params": others}], eps=1e-5), Muon([{"params": matrices}], {"lr": 0.0})
 
 
 def optimiser_state(optimiser: torch.optim.Optimizer) -> Tree:
