@@ -37,4 +37,6 @@ def shaping_of(settings: Mapping[str, Any]) -> str:
     """What these settings of a zoo agent add to the env's reward, or put in its place."""
     if settings.get("idle_cost"):
         return f"an idle cost of {settings['idle_cost']:g}"
+    if settings.get("change_cost"):
+        return f"a cost of {settings['change_cost']:g} for changing action"
     return "progress in its place" if settings.get("fitness") == "progress" else "none"

@@ -13,7 +13,6 @@ from f3_agents.zoo.common.acting import NetworkPolicy, choose
 from f3_agents.zoo.common.curriculum import Count, Share
 from f3_agents.zoo.common.network import Layers, initial_weights
 from f3_agents.zoo.common.views import load_view
-from f3_agents.zoo.common.views.base import Reach
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, Generations, SearchSettings
 from f3_agents.zoo.evolution.population import Population
 from f3_envs.arrays import Bytes, Doubles, Ints
@@ -23,22 +22,20 @@ from f3_envs.seeds import derive_seed
 class GASettings(SearchSettings):
     hidden: Layers = ()
     """Units in each hidden layer. With none, the scores are linear."""
-    parents: Count = 6
+    parents: Count = 10
     """The fittest candidates, from which all children are made."""
     elites: Count = 2
     """The fittest candidates, which pass on unchanged and are scored again."""
     crossover: Annotated[Share, Formerly(0.0)] = 1.0
     """The share of children that take each weight from either of two parents."""
-    mutation: float = Field(0.2, gt=0)
+    mutation: float = Field(0.25, gt=0)
     """The standard deviation of the noise that is added to every weight of a child."""
     initial_spread: float = Field(0.1, gt=0)
     """The standard deviation of the first generation's weights."""
-    episodes: int = Field(6, ge=1, le=1024)
-    window: tuple[Reach, Reach, Reach, Reach] = (2, 2, 0, 3)
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {**ON_GRIDS, "episodes": 8, "parents": 8, "mutation": 0.5, "initial_spread": 0.5},
-        "plain": {**ELSEWHERE, "hidden": (16,), "episodes": 4},
+        "plain": {**ELSEWHERE, "hidden": (16,), "parents": 6, "mutation": 0.2},
     }
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from pydantic import Field
 from f3_agents.contract.agents.settings import Formerly
 from f3_agents.contract.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight, set_up
+from f3_agents.zoo.common.views.base import Reach
 from f3_envs.arguments import MAX_SLOTS
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error
@@ -20,15 +21,16 @@ WIN_BONUS = 0.2  # in progress fitness
 # A game from elsewhere reports no progress, so only its return can guide a population.
 BY_RETURN = {"view": "plain", "fitness": "return", "patience": 10**9, "curriculum": None}
 # What the GA and the NEATs change on grids, and on games from elsewhere.
-_OFF_SKYLINE = {"fitness": "return", "patience": 10**9, "sticky": 0.0, "heats": 2, "weight_decay": 0.015}
+_OFF_SKYLINE = {"patience": 10**9, "change_cost": 0.0, "weight_decay": 0.015}
 ON_GRIDS = {
     **_OFF_SKYLINE,
     "view": "compact",
+    "heats": 2,
     "temperature": 1.0,
     "time_limit": 60,
     "curriculum": ((2, 1, 0), (1, 3, 0)),
 }
-ELSEWHERE = {**BY_RETURN, **_OFF_SKYLINE, "time_limit": None}
+ELSEWHERE = {**BY_RETURN, **_OFF_SKYLINE, "episodes": 2}
 
 
 class GenerationSettings(TrainingSettings):
@@ -41,6 +43,8 @@ class GenerationSettings(TrainingSettings):
     """A training episode is cut short after this many actions without new progress."""
     lives: Count = 1
     """Skyline: a training episode is cut short at this many deaths."""
+    change_cost: Annotated[Weight, Formerly(0.0)] = 0.0
+    """Taken from the reward of each action that differs from the last."""
     fitness: Literal["progress", "return"] = "progress"
     """`progress`: the most progress made from the episode's own start, with a bonus for a win that is larger
     for a quick one. `return`: the sum of rewards."""
@@ -53,14 +57,15 @@ class SearchSettings(GenerationSettings):
     """Batches of `episodes` in a generation. After each, the worse half of the candidates stops playing."""
     final_mutation: Annotated[Share, Formerly(1.0)] = 0.4
     """The share of the mutations' size that is left at the budget's end. It falls evenly."""
-    weight_decay: Annotated[Share, Formerly(0.0)] = 0.005
+    weight_decay: Annotated[Share, Formerly(0.0)] = 0.01
     """The share of each weight that a child loses, at the first size of mutation. It falls with that size's
     square, so weights that selection ignores keep one spread."""
     temperature: Weight = 0.3
     """Actions are sampled from the softmax of the scores over this, in training and after. 0 takes the best."""
     population: int = Field(32, ge=2, le=4096)
-    checkpoint_starts: Share = 0.8
-    time_limit: Count | None = 50
+    fitness: Literal["progress", "return"] = "return"
+    window: tuple[Reach, Reach, Reach, Reach] = (2, 1, 0, 2)
+    checkpoint_starts: Share = 0.6
     curriculum: tuple[TierWeights, TierWeights] | None = ((1, 1, 0), (1, 3, 0))
 
     def cooling(self, run: Run) -> float:
@@ -164,7 +169,7 @@ class Generations:
         self.streams[:count] = np.tile([derive_seed(seed, "actions") for seed in seeds], members)
         slots, waited, deaths = np.arange(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
         best, bonus, returns = np.zeros((3, count))
-        step = 0
+        step, last = 0, np.zeros(count, np.int64)
         while len(slots) and self._run.steps_left:
             step += 1
             owners = slots // len(worlds)
@@ -176,7 +181,9 @@ class Generations:
             died = now > deaths[played]
             cut = _stalled(played, info["progress"], died, best, waited, s.patience)
             deaths[played] = now
+            rewards = rewards - s.change_cost * (actions[:n] != last[played])
             returns[played] += rewards
+            last[played] = actions[:n]
             over = terminated | truncated
             cut = (cut | (now >= s.lives)) & ~over
             ended = over | cut

@@ -7,56 +7,53 @@ from pydantic import Field, model_validator
 
 from f3_agents.contract.agents.settings import Formerly
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
-from f3_agents.zoo.common.views.base import Reach
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, SearchSettings
-
-FEW_STRONG_LINKS = {
-    "first_links": 30,
-    "new_links": 3,
-    "new_weight": 2.0,
-    "mutation_rate": 0.5,
-    "temperature": 0.3,
-    "final_mutation": 0.4,
-}
 
 
 class NeatSettings(SearchSettings):
     species: int = Field(2, ge=1, le=1024)
     """The number of species that the compatibility threshold is steered towards."""
-    survivors: float = Field(0.25, gt=0, le=1)
+    survivors: float = Field(0.33, gt=0, le=1)
     """The share of each species that may be parents."""
-    full_links: Annotated[int, Field(ge=0, le=100_000), Formerly(0)] = 256
+    full_links: Annotated[int, Field(ge=0, le=100_000), Formerly(0)] = 2000
     """A new genome connects every input to every output, if that takes at most this many connections."""
     first_links: int = Field(100, ge=0, le=10_000)
     """Otherwise it samples this many. On Skyline they come from tiles, beside those from the scalars."""
     new_links: int = Field(6, ge=0, le=1000)
     """Connections that a child gains. Half of all children also lose one."""
-    new_weight: Annotated[Weight, Formerly(2.0)] = 1.0
+    new_weight: Annotated[Weight, Formerly(2.0)] = 0.33
     """The standard deviation of a new connection's weight."""
     node_rate: Share = 0.05
     """The chance that a child gains a hidden node."""
-    mutation_rate: Share = 0.8
+    mutation_rate: Share = 1.0
     """The chance that each of a child's weights changes."""
-    mutation_power: Weight = 0.5
+    mutation_power: Weight = 0.25
     """The standard deviation of such a change."""
-    fitness: Literal["progress", "return"] = "return"
-    temperature: Weight = 1.0
-    final_mutation: Annotated[Share, Formerly(1.0)] = 0.2
-    weight_decay: Annotated[Share, Formerly(0.0)] = 0.015
-    sticky: Share = 0.25
-    window: tuple[Reach, Reach, Reach, Reach] = (1, 1, 0, 2)
+    change_cost: Annotated[Weight, Formerly(0.0)] = 0.3
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
             **ON_GRIDS,
             "episodes": 12,
+            "survivors": 0.25,
             "new_links": 3,
+            "new_weight": 1.0,
+            "mutation_rate": 0.8,
             "mutation_power": 0.55,
             "final_mutation": 0.25,
             "time_limit": 50,
             "curriculum": ((2, 1, 0), (1, 2, 0)),
         },
-        "plain": {**ELSEWHERE, **FEW_STRONG_LINKS, "episodes": 8},
+        "plain": {
+            **ELSEWHERE,
+            "survivors": 0.25,
+            "full_links": 256,
+            "first_links": 30,
+            "new_links": 3,
+            "new_weight": 2.0,
+            "mutation_rate": 0.5,
+            "mutation_power": 0.5,
+        },
     }
 
 
@@ -64,7 +61,7 @@ class LifetimeSettings(NeatSettings):
     learning: Annotated[Literal["policy_gradient", "q"], Formerly("q")] = "policy_gradient"
     """`policy_gradient`: one step after all the lessons. `q`: a step of Q-learning after each action, which
     needs a `learning_rate` near 0.0005."""
-    lessons: Count = 4
+    lessons: Count = 2
     """Episodes that each genome learns from before it is scored; at most `episodes`."""
     learning_rate: float = Field(0.15, gt=0, le=1)
     """The size of a step. For the policy gradient, in units of `temperature`."""
@@ -74,7 +71,7 @@ class LifetimeSettings(NeatSettings):
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         kind: {**changes, "lessons": 8, "learning_rate": 0.3, "gamma": 0.9}
         for kind, changes in NeatSettings.tuned.items()
-    } | {"tiles": {**FEW_STRONG_LINKS, "weight_decay": 0.005}}
+    }
 
     @model_validator(mode="after")
     def _samples_its_actions(self) -> Self:

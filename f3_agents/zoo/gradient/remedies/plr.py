@@ -18,9 +18,9 @@ from f3_envs.seeds import derive_seed
 
 
 class PLRSettings(RemedySettings):
-    replay_temperature: float = Field(0.1, gt=0)
+    replay_temperature: float = Field(1.0, gt=0)
     """A world is replayed in proportion to its rank to the power of -1 over this."""
-    staleness: Share = 0.1
+    staleness: Share = 0.3
     """The share of replays that go by the time since a world was last played."""
 
 
