@@ -22,7 +22,7 @@ from f3_envs.registry import load_game, short_name
 ROOT = Path(__file__).parents[2]
 RESULTS, STUDY, STOCK = (ROOT / f"benchmarks/results{ending}" for ending in ("", "-study", "-stock"))
 SUITES = {
-    RESULTS: [ROOT / "benchmarks/skyline.toml", ROOT / "benchmarks/grid.toml"],
+    RESULTS: [ROOT / f"benchmarks/{name}.toml" for name in ("skyline", "grid", "rulebook", "remedies")],
     STUDY: [ROOT / "benchmarks/study.toml"],
     STOCK: [ROOT / "benchmarks/stock.toml"],
 }

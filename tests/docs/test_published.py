@@ -9,13 +9,16 @@ from f3_agents.zoo.advice import published_remedies
 
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)
-def test_every_cell_has_a_tested_result_at_the_full_budget(home):
+def test_each_published_method_has_a_tested_result_in_all_its_cells_at_their_budget(home):
     runs = {run.folder: run for group in keep.load(home) for run in group.runs}
-    assert runs.keys() == {home / job.folder for job in list_jobs(keep.SUITES[home])}
-    for group in keep.load(home):
-        for run in group.runs:
-            assert run.tested and run.result.budget == 2_000_000
-            assert group.is_baseline or group.label == "f3" or run.result.steps_used == 2_000_000
+    for suite in keep.SUITES[home]:
+        jobs = list_jobs([suite])
+        published = {job.label for job in jobs if home / job.folder in runs}
+        for job in (job for job in jobs if job.label in published):
+            run = runs.pop(home / job.folder)
+            assert run.tested and run.result.budget == job.budget
+            assert run.result.is_baseline or job.label == "f3" or run.result.steps_used == job.budget
+    assert not runs
 
 
 def test_the_results_are_small_and_of_one_clean_commit():

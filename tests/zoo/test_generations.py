@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from f3_agents import train
+from f3_agents import evaluate, train
 from f3_agents.contract.agents.interface import Policy
 from f3_agents.zoo.evolution.generations import WIN_BONUS, Generations, GenerationSettings
+from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
 from f3_envs.errors import F3Error
 from f3_envs.worlds.plans import WorldPlan
 
@@ -153,3 +154,25 @@ def test_only_playing_slots_can_be_stepped(slots):
 def test_a_batch_holds_only_training_worlds():
     with pytest.raises(F3Error, match="held out"):
         within_run(lambda generations, run: generations.envs.start_batch(["easy/validation/0"], [0], 1))
+
+
+def test_each_change_of_action_costs_once():
+    def fitness(cost):
+        def body(generations, run):
+            clock = iter(range(99))
+            return generations.play(lambda slots, *_: np.full(len(slots), [1, 1, 0, 0, 1, 1][next(clock)]))
+
+        return within_run(body, fitness="return", change_cost=cost, time_limit=6, episodes=1)
+
+    assert fitness(0.0) - fitness(0.5) == pytest.approx([1.5] * 3)
+
+
+@pytest.mark.parametrize("view", ["tiles", "grid", "plain"])
+def test_lessons_are_all_that_sets_the_neats_apart(view):
+    plain, learning = (kind.for_game(view, "", {}).model_dump() for kind in (NeatSettings, LifetimeSettings))
+    assert plain.items() <= learning.items()
+
+
+def test_the_ga_masters_its_one_world():
+    policy = train("ga", SKYLINE, plan="single", budget=600_000, boundaries=2).policy
+    assert evaluate(policy, split="train", episodes=10).completion >= 0.9
