@@ -1,4 +1,4 @@
-"""The controller on small games that exist only here, and that it meets through frames alone."""
+"""The cell model on small games that exist only here, and that it meets through frames alone."""
 
 import numpy as np
 import pytest
@@ -80,8 +80,8 @@ def play(controller, game, kinds=MOVES, limit=150, show_win=True):
     pytest.fail(f"Not won in {limit} actions. It believes: {controller.rules()}")
 
 
-def fresh(seed=0, **settings):
-    return Controller(F3Settings(**settings), seed=seed)
+def fresh(seed=0, induction=False, **settings):
+    return Controller(F3Settings(induction=induction, **settings), seed=seed)
 
 
 ROOM = "####### #@....# #.###.# #....*# #######"
@@ -279,7 +279,7 @@ def test_it_finds_any_cell_size_behind_a_letterbox_and_a_badge(size):
 def test_a_memory_survives_saving():
     controller = fresh()
     play(controller, Toy(CRATE_AND_PORTAL))
-    loaded = Controller(F3Settings(), Memory.from_array(controller.memory.to_array()))
+    loaded = Controller(controller.settings, Memory.from_array(controller.memory.to_array()))
     assert loaded.rules() == controller.rules()
     assert len(play(loaded, Toy(MIRRORED))) == 5
     with pytest.raises(F3Error, match="cannot be read"):
@@ -292,7 +292,7 @@ def test_a_memory_survives_saving():
 @pytest.mark.parametrize("kinds", [MOVES, (CLICK,), range(8)])
 @pytest.mark.parametrize("block", [1, 4, 64])
 def test_frames_that_follow_no_rule_get_accepted_actions(kinds, block):
-    rng, controller = np.random.default_rng(block), fresh()
+    rng, controller = np.random.default_rng(block), fresh(induction=block == 4)
     cells = rng.integers(16, size=(64 // block, 64 // block)) * (rng.random((64 // block, 64 // block)) < 0.1)
 
     def frame():

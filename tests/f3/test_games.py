@@ -12,6 +12,7 @@ from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.worlds.plans import WorldPlan
 
 GAMES = ["IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter"]
+CELLS_ALONE = {"induction": False, "objects": False}
 
 
 def campaign(game, worlds=CLASSIC, twists=None, on_step=None, **settings):
@@ -49,7 +50,7 @@ def test_it_finds_the_rule_behind_a_twist(game, twists, rule):
 
 
 def test_a_signature_that_is_never_reopened_keeps_a_repeated_mechanism_shut():
-    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen", objects=False)
+    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen", **CELLS_ALONE)
     assert not levels[0].completed
 
 
@@ -72,3 +73,9 @@ def test_training_stops_by_itself_and_its_rules_carry_to_the_classic_levels(tmp_
     assert trained.result["steps_used"] < 5_000
     assert any("once yellow is gone" in rule for rule in f3_agents.load_policy(tmp_path).policy.describe())
     assert f3_agents.evaluate(tmp_path, worlds=list(CLASSIC[:2]), episodes=1).rhae == 1
+    recoloured = {"campaign": 3, "twists": {"palette": "random"}}
+    scores = f3_agents.evaluate(tmp_path, worlds="easy/train/0..8", episodes=1, env_args=recoloured)
+    assert all(
+        level["rhae"] > least
+        for level, least in zip(scores.to_dict()["by_level"], (0.4, 0.8, 0.8), strict=True)
+    )

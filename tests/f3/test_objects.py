@@ -136,16 +136,6 @@ STORIES = {
         "....... ..bb... ....a.. ....bb.", INTERACT,
         "....... ..bb... ....a.. ....**.",
     ),
-    "jumping": (  # the second time, something else has changed
-        "a..s.....s. ........... bb.........", RIGHT,
-        ".a.s.....s. ........... bb.........", RIGHT,
-        "..as.....s. ........... bb.........", RIGHT,
-        "...s.....sa ........... bb.........", RESET,
-        "a..s.....s. ........... cc.........", RIGHT,
-        ".a.s.....s. ........... cc.........", RIGHT,
-        "..as.....s. ........... cc.........", RIGHT,
-        "...s.....sa ........... cc.........",
-    ),
     "collecting": (
         "a.o..o..", RIGHT,
         ".ao..o..", RIGHT,
@@ -304,7 +294,7 @@ class Game:
         self.restart()
 
     def restart(self):
-        self.ground, self.trail = board(self.text), []
+        self.ground = board(self.text)
         self.pieces = {mark: np.argwhere(self.ground == mark) for mark in "ab" if self.kinds == MOVES}
         self.ground[np.isin(self.ground, list(self.pieces))] = "."
 
@@ -324,7 +314,6 @@ class Game:
             moved = places + np.multiply(HEADINGS[action.kind], (1, 1 if mark == "a" else -1))
             if ((moved >= 0) & (moved < self.ground.shape)).all() and "#" not in self.ground[tuple(moved.T)]:
                 self.pieces[mark] = moved
-        self.trail += sorted(self.under("a") - {".", *self.trail[-1:]}) if self.pieces else []
         return self.wins(self)
 
 
@@ -417,18 +406,6 @@ GAMES = {
         "a.a.a.a ....... a.a.a.a ....... a.a.a.a",
         lambda game: np.array_equal(game.ground[::2, ::2] == "b", Keyed.PICTURE),
     ),
-    "order": lambda: Game(
-        field(
-            (6, 6, "a"),
-            (1, 1, "cc"),
-            (2, 11, "d d"),
-            (10, 3, "oo oo"),
-            (10, 11, "sss"),
-            (13, 0, "#" * 15),
-            (14, 4, "s.c.o.d"),
-        ),
-        lambda game: game.trail[-4:] == list("scod"),
-    ),
 }
 
 
@@ -494,7 +471,7 @@ def test_the_goal_that_won_a_level_is_tried_first_in_the_next():
 
 
 def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_level_there(monkeypatch):
-    monkeypatch.setattr(turns, "CELLS_PATIENCE", 3)  # its searches of a board that it misreads are slow
+    monkeypatch.setitem(turns.PATIENCE, "cells", 3)  # its searches of a board that it misreads are slow
 
     def play(controller, game, limit=300):
         controller.begin_level(game.frame(), game.kinds)
@@ -507,13 +484,15 @@ def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_le
                 return [*models, "won"]
         return models
 
-    controller = Controller(F3Settings())
+    controller = Controller(F3Settings(induction=False))
     first = play(controller, slot(9, 2))
     assert (first[0], *first[-2:]) == ("cells", "objects", "won")
     assert set(play(controller, slot(10, 10))) == {"objects", "won"}
     assert controller.belief().goal.startswith("pieces lie in their")
     assert "The right key moves blue" in " ".join(controller.rules())
-    assert set(play(Controller(F3Settings(objects=False)), slot(9, 2), len(first))) == {"cells"}
+    assert set(play(Controller(F3Settings(induction=False, objects=False)), slot(9, 2), len(first))) == {
+        "cells"
+    }
 
 
 def test_a_level_that_keeps_defying_the_rules_is_begun_anew():
@@ -539,4 +518,4 @@ def test_a_level_that_the_other_model_won_still_confirms_a_goal():
 
 def test_an_unknown_part_is_named():
     with pytest.raises(F3Error, match="Did you mean 'pushing'"):
-        Controller(F3Settings(without="slots, pushin"))
+        Controller(F3Settings(without="order, pushin"))

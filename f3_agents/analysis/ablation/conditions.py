@@ -20,7 +20,8 @@ TWISTS: dict[str, dict[str, Any]] = {
     "repeat": {"repeat": 2},
     "slip": {"slip": 0.2},
 }
-CELLS_ALONE = F3Settings(objects=False)  # the object model would step in for a part that is switched off
+# The other models would step in for a part that is switched off.
+CELLS_ALONE = F3Settings(induction=False, objects=False)
 SWAP_FROM = 2  # levels count from 0: the rules change only once the controller has learned them
 
 

@@ -23,14 +23,28 @@ class F3Settings(Settings):
     choice: Literal["full", "pragmatic", "greedy"] = "full"
     """The score's terms: all of them; all but the epistemic one; or one step's gain, with random ties."""
 
+    induction: Annotated[bool, Formerly(False)] = True
+    """Whether it induces rules that no model names, and plays by them."""
+
+    cells: Annotated[bool, Formerly(True)] = True
+    """Whether the cell model takes turns."""
+
     objects: Annotated[bool, Formerly(False)] = True
-    """Whether the object model takes turns with the cell model, on levels where that one gets nowhere."""
+    """Whether the object model takes turns, on levels where the others get nowhere."""
 
     without: Annotated[tuple[str, ...], Formerly(())] = ()
     """Mechanics and goals that the object model leaves out, by name."""
 
     doubt: Annotated[bool, Formerly(False)] = True
     """Skyline: whether searches narrow while plan after plan fails at once, as with rules that are half learned."""
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_model(self) -> "F3Settings":
+        if not self.cells and (self.choice != "full" or self.access != "observations"):
+            raise ValueError("only the cell model takes another choice or access, so leave out cells=false")
+        if not (self.induction or self.cells or self.objects):
+            raise ValueError("one of induction, cells and objects must be true")
+        return self
 
     @pydantic.field_validator("without", mode="before")
     @classmethod

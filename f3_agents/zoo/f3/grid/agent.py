@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from f3_agents.zoo.f3.grid.actions import grid_kinds, to_grid_action
 from f3_agents.zoo.f3.grid.cells import wording
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.controller import Controller
+from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.induction.wording import sentences
+from f3_agents.zoo.f3.grid.turns import INDUCTION
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.errors import F3Error
@@ -31,6 +35,7 @@ class F3Policy(Policy):
     def __init__(self, settings: F3Settings, arrays: Arrays) -> None:
         self._settings, self._arrays = settings, arrays
         self._memory, self._kinds = Memory.from_array(arrays["memory"]), grid_kinds(int(arrays["actions"][0]))
+        self._theory = Theory.from_array(arrays.get("theory"))
         self._controllers: dict[int, Controller] = {}
         self._begun: set[int] = set()
         self._simulator: Simulator | None = None
@@ -40,8 +45,8 @@ class F3Policy(Policy):
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
-            memory = self._memory.copy() if self._settings.transfer else None
-            controller = self._controllers[slot] = Controller(self._settings, memory, seed)
+            memory, theory = (self._memory.copy(), self._theory) if self._settings.transfer else (None, None)
+            controller = self._controllers[slot] = Controller(self._settings, memory, seed, theory=theory)
             controller.detailed = False
             self._begun.discard(slot)
             if self._simulator:
@@ -78,7 +83,12 @@ class F3Policy(Policy):
         return self._controller(slot)
 
     def describe(self) -> list[str]:
-        return wording.describe(self._memory)
+        if not self._theory.is_steady:
+            return [
+                f"The rules change from episode to episode. It has met {len(self._theory.forms)} forms of rule"
+            ]
+        induced = sentences(self._theory.goals, self._theory.rules)
+        return [*wording.describe(self._memory), *(sentence.capitalize() for sentence in induced)]
 
     def arrays(self) -> Arrays:
         return self._arrays
@@ -89,7 +99,7 @@ class GridAgent:
 
     def __init__(self, settings: F3Settings) -> None:
         self.settings = settings
-        self._memory, self._action_count = Memory(), 0
+        self._memory, self._theory, self._action_count = Memory(), Theory(), 0
         self._episodes = self._unchanged = 0
 
     def train(self, run: Run) -> None:
@@ -98,23 +108,42 @@ class GridAgent:
         run.declare(curriculum="the tiers in turn")
         self._action_count = envs.action_count
         if run.initial:
-            self._memory = Memory.from_array(run.initial["memory"])
+            self._restore(run.initial)
         if saved := run.resume():
-            self._memory = Memory.from_array(saved["memory"])
+            self._restore(saved)
             self._episodes, self._unchanged = saved["episodes"], saved["unchanged"]
         tiers = list(envs.worlds.by_tier().values())
         while run.steps_left and self._unchanged < SETTLED_AFTER and self._episodes < MAX_EPISODES:
             chance = random.Random(derive_seed(run.seed, "episode", self._episodes))
             ranges = tiers[self._episodes % len(tiers)]
             world = chance.choice(chance.choices(ranges, [len(indices) for indices in ranges])[0])
-            before = wording.beliefs(self._memory)
+            before = self._beliefs()
             self._play_episode(envs, simulator, world, chance.getrandbits(48))
-            self._unchanged = self._unchanged + 1 if wording.beliefs(self._memory) == before else 0
+            self._unchanged = self._unchanged + 1 if self._beliefs() == before else 0
             self._episodes += 1
             run.safe_point()
 
+    def _restore(self, saved: Tree) -> None:
+        self._memory, self._theory = (
+            Memory.from_array(saved["memory"]),
+            Theory.from_array(saved.get("theory")),
+        )
+
+    def _saved(self, theory: Theory) -> dict[str, Array]:
+        induced = {"theory": theory.to_array()} if self.settings.induction else {}
+        return {"memory": self._memory.to_array(), **induced}
+
+    def _beliefs(self) -> object:
+        """Rules that change from episode to episode are no beliefs about the game."""
+        theory = self._theory
+        return theory.is_steady and (wording.beliefs(self._memory), set(theory.rules), set(theory.goals))
+
     def _play_episode(self, envs: MeteredEnv, simulator: Simulator | None, world: int, seed: int) -> None:
-        controller = Controller(self.settings, self._memory, seed, curious=self._episodes % 2 == 1)
+        # Induction opens some episodes, since only its own plans put its rules to the test.
+        curious, opener = self._episodes % 2 == 1, INDUCTION if self._episodes % 4 == 2 else None
+        controller = Controller(
+            self.settings, self._memory, seed, curious=curious, theory=self._theory, opener=opener
+        )
         controller.detailed = ended = False
         obs, _ = envs.reset_slots([0], [world], [seed])
         if simulator:
@@ -130,12 +159,15 @@ class GridAgent:
                 controller.begin_level(obs[0], grid_kinds(envs.action_count))
             else:
                 controller.observe(obs[0])
+        self._theory = controller.theory
 
     def freeze(self) -> Policy:
-        return self.load({"memory": self._memory.to_array(), "actions": np.array([self._action_count])})
+        return self.load(
+            {**self._saved(replace(self._theory, examples=())), "actions": np.array([self._action_count])}
+        )
 
     def load(self, arrays: Arrays) -> Policy:
         return F3Policy(self.settings, arrays)
 
     def checkpoint(self) -> Tree:
-        return {"memory": self._memory.to_array(), "episodes": self._episodes, "unchanged": self._unchanged}
+        return {**self._saved(self._theory), "episodes": self._episodes, "unchanged": self._unchanged}

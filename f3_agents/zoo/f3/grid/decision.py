@@ -38,7 +38,7 @@ Box = tuple[int, int, int, int]  # top, left, height and width, in pixels
 class Belief:
     """What one model makes of the game."""
 
-    model: str  # "cells" or "objects"
+    model: str  # "induction", "cells" or "objects"
     objects: list[Box]
     rules: list[str]
     goal: str | None = None

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from f3_agents.zoo.f3.grid.cells.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE
+from f3_agents.zoo.f3.grid.decision import Box
 from f3_envs.arrays import Bools, Bytes, Ints
 from f3_envs.runtime.jit import kernel
 
@@ -38,6 +39,10 @@ class Lattice:
         row, column = divmod(cell, self.width)
         middle = self.size // 2 - self.size
         return self.left + column * self.size + middle, self.top + row * self.size + middle
+
+    def box(self, cell: int) -> Box:
+        x, y = self.pixel(cell)
+        return y - self.size // 2, x - self.size // 2, self.size, self.size
 
     def cell(self, x: int, y: int) -> int:
         """A pixel in the strip that no whole cell covers counts as in the nearest one."""
@@ -113,7 +118,8 @@ def shapes(picture: Bytes) -> tuple[Ints, Ints]:
                 if 0 <= v < height and 0 <= u < width and labels[v, u] < 0 and picture[v, u] == picture[y, x]:
                     labels[v, u], stack[depth] = count, v * width + u
                     depth += 1
-        boxes[count] = top, left, bottom, right
+        for side, edge in enumerate((top, left, bottom, right)):  # assigning the row is slow to compile
+            boxes[count, side] = edge
         count += 1
     return labels, boxes[:count]
 

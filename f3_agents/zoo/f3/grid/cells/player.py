@@ -10,7 +10,7 @@ from f3_agents.zoo.f3.grid.cells.kinds import members
 from f3_agents.zoo.f3.grid.cells.level import KEYS, Level
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.planning.choice import Chooser
-from f3_agents.zoo.f3.grid.decision import Belief, Box, Decision
+from f3_agents.zoo.f3.grid.decision import Belief, Decision
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Bytes
 
@@ -75,15 +75,11 @@ class CellPlayer:
         cells = list(enumerate(ground.tolist()))
         objects = [cell for cell, kind in cells if scene.is_object(kind) or cell == at != NOWHERE]
         rules = [rule for rule in wording.beliefs(self._memory) if rule not in goals.values()]
-        targets = [self._box(cell) for cell, kind in cells if kind in wanted]
+        targets = [self._level.lattice.box(cell) for cell, kind in cells if kind in wanted]
         return Belief(
             "cells",
-            [self._box(cell) for cell in objects],
+            [self._level.lattice.box(cell) for cell in objects],
             rules,
             " or ".join(goals.values()) or None,
             targets,
         )
-
-    def _box(self, cell: int) -> Box:
-        (x, y), size = self._level.lattice.pixel(cell), self._level.lattice.size
-        return y - size // 2, x - size // 2, size, size

@@ -54,9 +54,12 @@ class _Step(NamedTuple):
     lost: bool
 
 
+RETIRED = ("order", "jumping")  # parts that saved settings may still leave out
+
+
 def check_parts(names: Iterable[str]) -> None:
     for name in names:
-        if name not in MECHANICS and name not in GOALS:
+        if name not in MECHANICS and name not in GOALS and name not in RETIRED:
             raise unknown("mechanic or goal", name, [*MECHANICS, *GOALS])
 
 

@@ -34,7 +34,7 @@ def clicks_to_fill(model: Model, ground: Bytes, kind: int) -> list[int] | None:
     for row, column in model.reach:
         effects += (rows == row) & (columns == column)
     wanted = np.array([-kinds.index(shown) for shown in ground[cells].tolist()])
-    presses = _solve(np.ascontiguousarray(np.column_stack([effects, wanted]) % len(kinds)), len(kinds))
+    presses = solve(np.ascontiguousarray(np.column_stack([effects, wanted]) % len(kinds)), len(kinds))
     return None if presses is None else [int(cell) for cell in buttons.repeat(presses)]
 
 
@@ -61,7 +61,7 @@ def _eliminate(system: Ints, prime: int) -> Ints:
     return pivots[:rank]
 
 
-def _solve(system: Ints, prime: int) -> Ints | None:
+def solve(system: Ints, prime: int) -> Ints | None:
     """The smallest solution of an augmented system."""
     unknowns, pivots = system.shape[1] - 1, _eliminate(system, prime).tolist()
     if system[len(pivots) :, -1].any():

@@ -1,6 +1,6 @@
 """The object model's goals. A new one is a file here and a line below."""
 
-from f3_agents.zoo.f3.grid.objects.goals import cover, gathering, legend, meeting, order, reference, slots
+from f3_agents.zoo.f3.grid.objects.goals import cover, gathering, legend, meeting, reference, slots
 from f3_agents.zoo.f3.grid.objects.goals.goal import Proposer
 
 GOALS: dict[str, Proposer] = {
@@ -10,5 +10,4 @@ GOALS: dict[str, Proposer] = {
     "reference": reference.propose,
     "legend": legend.propose,
     "cover": cover.propose,
-    "order": order.propose,
 }

@@ -4,7 +4,6 @@ from f3_agents.zoo.f3.grid.objects.mechanics.blocking import Blocking
 from f3_agents.zoo.f3.grid.objects.mechanics.carrying import Carrying
 from f3_agents.zoo.f3.grid.objects.mechanics.collecting import Collecting
 from f3_agents.zoo.f3.grid.objects.mechanics.facing import Facing
-from f3_agents.zoo.f3.grid.objects.mechanics.jumping import Jumping
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Mechanic
 from f3_agents.zoo.f3.grid.objects.mechanics.painting import Painting
 from f3_agents.zoo.f3.grid.objects.mechanics.pushing import Pushing
@@ -26,7 +25,6 @@ MECHANICS: dict[str, type[Mechanic]] = {
     "sliding": Sliding,
     "pushing": Pushing,
     "blocking": Blocking,
-    "jumping": Jumping,
     "collecting": Collecting,
     "refilling": Refilling,
     "touching": Touching,

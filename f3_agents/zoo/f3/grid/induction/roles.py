@@ -1,0 +1,88 @@
+"""Negative transfer: the rules keep their form, and other colours are tried in their roles."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import numpy as np
+
+from f3_agents.zoo.f3.grid.cells.kinds import COLOURS
+from f3_agents.zoo.f3.grid.induction import goals
+from f3_agents.zoo.f3.grid.induction import language as lang
+from f3_agents.zoo.f3.grid.induction.clues import Clues, clues_at
+from f3_agents.zoo.f3.grid.induction.machine import install, make_machine
+from f3_agents.zoo.f3.grid.induction.profiles import has_filled, misfits
+from f3_agents.zoo.f3.grid.induction.replay import WRONG_FATE, History, Replay, replay
+from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_envs.arrays import Ints
+
+SAME = np.arange(COLOURS)
+STRANGE = 15.0  # bits by which other colours must fit a board better, for its colours to count as new
+LOYALTY = 8.0  # and for a colour to change its role, while they are not new
+HINTS = 3  # that are followed up
+
+
+def likeliest(theory: Theory, seen: Ints) -> Ints:
+    """The colour for each role, by the boards' looks alone."""
+    from scipy.optimize import linear_sum_assignment
+
+    return np.asarray(linear_sum_assignment(misfits(theory.profiles, seen))[1])
+
+
+def are_new(theory: Theory, seen: Ints) -> bool:
+    """Judged by the scenery, since any level may have things that others lack. It must have a new colour."""
+    costs, scenery = misfits(theory.profiles, seen), has_filled(seen, 16)
+    gain = (costs.diagonal() - costs.min(axis=0))[scenery].sum()
+    return bool(gain > STRANGE and (scenery & ~has_filled(theory.profiles, 9)).any())
+
+
+def _hints(theory: Theory, clues: Clues) -> Iterator[dict[int, int]]:
+    """Colours for the roles of one rule, with which it would make a change that was seen."""
+    for rule, event, (old, new) in product(theory.rules, clues.events, clues.changes):
+        if rule.event == event.event and rule.effect in (lang.TURN, lang.SWAP):
+            hint = {rule.kind: event.kind, rule.old: old, rule.new: new}
+            yield {
+                role: colour for role, colour in hint.items() if 0 <= role < COLOURS and 0 <= colour < COLOURS
+            }
+
+
+def recast(theory: Theory, seen: Ints, history: History, loyalty: float) -> Ints:
+    """The colour for each role that best explains the looks and the history."""
+    looks = misfits(theory.profiles, seen) - loyalty * np.eye(COLOURS)
+    machine, won, errors = make_machine(history.views.shape[1]), goals.wins(history), {}
+    roles = sorted(theory.kinds & set(range(COLOURS)))
+
+    def play(cast: Theory) -> Replay:
+        install(machine, cast.rules)
+        return replay(machine, history)
+
+    def cost(colours: Ints, limit: float = np.inf) -> float:
+        if (total := float(looks[SAME, colours].sum())) >= limit:
+            return total
+        if (key := colours[roles].tobytes()) not in errors:
+            played = play(cast := theory.recoloured(colours))
+            met = goals.any_met(cast.goals, history, played)
+            errors[key] = int(played.errors.sum()) + WRONG_FATE * np.count_nonzero(met != won)
+        return float(total + errors[key])
+
+    def descend(colours: Ints) -> Ints:
+        best, least = colours, cost(colours)
+        for first, second in combinations(range(COLOURS), 2):
+            other = _given(colours, {first: colours[second]})
+            if (each := cost(other, least)) < least - 1e-6:
+                best, least = other, each
+        return colours if best is colours else descend(best)
+
+    best = min((descend(start) for start in (SAME, likeliest(theory, seen))), key=cost)
+    played = play(theory.recoloured(best))
+    for step in played.errors.nonzero()[0][-1:].tolist():  # no exchange of two colours puts it right
+        hinted = [_given(best, hint) for hint in _hints(theory, clues_at(step, machine, history, played))]
+        best = min((best, *map(descend, sorted(hinted, key=cost)[:HINTS])), key=cost)
+    return best
+
+
+def _given(colours: Ints, wanted: dict[int, int]) -> Ints:
+    """After the exchanges that give some roles these colours."""
+    result = colours.copy()
+    for role, colour in wanted.items():
+        result[result == colour], result[role] = result[role], colour
+    return result
