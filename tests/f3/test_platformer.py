@@ -164,7 +164,7 @@ def test_it_continues_from_a_policy_and_stops_once_its_rules_settle(folder, monk
 
 
 def test_it_keeps_the_contract():
-    check_agent("f3", "F3/SkylineRun-v0")
+    check_agent("f3", "F3/SkylineRun-v0", budget=1003)
 
 
 def test_bad_input_is_refused(policy):
@@ -208,3 +208,19 @@ def test_doubt_narrows_the_search_of_half_learned_rules_only(policy):
 
     assert imagined(half_learned.memory, True) < imagined(half_learned.memory, False) / 2
     assert imagined(policy.memory, True) > imagined(policy.memory, False) * 0.9
+
+
+@pytest.mark.parametrize("factors", [(1, 1, 1), (0.85, 1.2, 0.5), (1.12, 0.9, 1.4)])
+def test_it_estimates_the_physics_as_it_plays(policy, factors):
+    chosen = WorldSet(load_game("SkylineRun"), "easy/validation/0")
+    slots = Slots(chosen, 1, physics=dict(zip(("gravity", "speed", "grip"), factors, strict=True)))
+    slots.start(slots.all, [slots.lookup(0)])
+    policy.reset(slots.all, slots.all)
+    for _ in range(60):
+        slots.step(slots.all, policy.act(slots.observe()))
+    gravity, speed, grip = policy.rules.physics
+    assert (gravity, speed) == pytest.approx(factors[:2], abs=0.05)
+    assert grip == pytest.approx(factors[2], rel=0.25)
+    policy.reset(slots.all, slots.all)
+    policy.act(slots.observe())
+    assert policy.rules.physics.tolist() == [1, 1, 1]

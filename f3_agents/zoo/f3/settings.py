@@ -38,6 +38,9 @@ class F3Settings(Settings):
     doubt: Annotated[bool, Formerly(False)] = True
     """Skyline: whether searches narrow while plan after plan fails at once, as with rules that are half learned."""
 
+    calibration: Annotated[bool, Formerly(False)] = True
+    """Skyline: whether gravity, speed and grip are estimated afresh in each episode."""
+
     @pydantic.model_validator(mode="after")
     def _has_a_model(self) -> "F3Settings":
         if not self.cells and (self.choice != "full" or self.access != "observations"):

@@ -23,10 +23,15 @@ from f3_agents.zoo.f3.platformer.rules import (
     BECOMES,
     DRIFT_X,
     DRIFT_Y,
+    GRAVITY,
+    GRIP,
     KILLS,
     LIFETIME,
+    PACE,
+    RATE,
     RESTLESS,
     SPREAD,
+    TARGET,
     THROWS,
     Rules,
 )
@@ -59,6 +64,7 @@ MAX_THINGS = 12
 TRUST = 16  # decisions for which a thing is expected to keep going
 TEETER = 0.008  # the chance of a fall that is allowed for at the edge of a floor
 MISS = 0.6  # and at the very end of one that moves sideways
+LEAD = 0.625  # the share of a decision's change of speed that already shows in its move
 _SUBSTEP = TILE // 2
 
 
@@ -125,14 +131,42 @@ def contact_row(first: int, action: int, stance: int) -> int:
     return first + 2 * action + (stance & HELD > 0)
 
 
+@hot
+def _steered(rules: Rules, speed: int, action: int, stance: int) -> tuple[int, int]:
+    """The sideways move and speed under another pace or grip."""
+    usual, physics = rules.steering[stance & GROUNDED, action], rules.physics
+    rate = usual[RATE] * (physics[GRIP] if stance & GROUNDED else 1.0)
+    change = min(max(usual[TARGET] * physics[PACE] - speed, -rate), rate)
+    share = min(1.0, LEAD + (1 - abs(change) / max(rate, 1.0)) / 2)  # a small change is over sooner
+    return round(rules.stride * (speed + share * change)), round(speed + change)
+
+
+@hot
+def _pulled(rules: Rules, speed: int, action: int, stance: int) -> tuple[int, int]:
+    """The move and speed downwards under another gravity. A jump sets off as it did."""
+    rule = rules.motion[DOWN, stance, action, speed + TOP_SPEED]
+    following = rule[NEXT_SPEED] + 0
+    pull = following - speed
+    if pull < 0:
+        pull = rules.motion[DOWN, rule[NEXT_STANCE], action, following + TOP_SPEED, NEXT_SPEED] - following
+    extra = min((rules.physics[GRAVITY] - 1) * pull, TOP_SPEED - following) * (following < TOP_SPEED)
+    return round(rule[MOVE] + rules.stride * LEAD * extra), max(round(following + extra), -TOP_SPEED)
+
+
 @inlined
 def free_motion(rules: Rules, body: Body, action: int) -> tuple[Body, bool]:
     """Where the body would go with nothing in its way, and whether both rules used were tested."""
     x, y, speed_x, speed_y, stance = body
-    a = rules.motion[ACROSS, motion_stance(ACROSS, stance), action, speed_x + TOP_SPEED]
+    shown = min(max(speed_x, -TOP_SPEED), TOP_SPEED)
+    a = rules.motion[ACROSS, motion_stance(ACROSS, stance), action, shown + TOP_SPEED]
     d = rules.motion[DOWN, stance, action, speed_y + TOP_SPEED]
-    speeds = int(np.int64(a[NEXT_SPEED])), int(np.int64(d[NEXT_SPEED]))
-    free = x + a[MOVE], y + d[MOVE], speeds[0], speeds[1], int(np.int64(d[NEXT_STANCE]))
+    across = int(np.int64(a[MOVE])), int(np.int64(a[NEXT_SPEED]))
+    down = int(np.int64(d[MOVE])), int(np.int64(d[NEXT_SPEED]))
+    if rules.physics[PACE] != 1 or rules.physics[GRIP] != 1:
+        across = _steered(rules, speed_x, action, stance)
+    if rules.physics[GRAVITY] != 1 and not d[NEXT_STANCE] & GROUNDED:
+        down = _pulled(rules, speed_y, action, stance)
+    free = x + across[0], y + down[0], across[1], down[1], int(np.int64(d[NEXT_STANCE]))
     return free, a[VOTES] > 0 and d[VOTES] > 0
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from f3_agents.zoo.f3.platformer.calibration import adopt, weigh
 from f3_agents.zoo.f3.platformer.memory import ACTIONS
 from f3_agents.zoo.f3.platformer.model import MAX_THINGS, danger, find_things, imagine, situation
 from f3_agents.zoo.f3.platformer.rules import WINS, Rules
 from f3_agents.zoo.f3.platformer.scene import (
+    CARRIED,
     CLOCK,
     FURTHEST,
     GAINED_AT,
@@ -64,7 +66,7 @@ COAST = 3  # decisions for which its end must stay safe
 BLOCKED = 0.5  # the confidence at which a dead signature blocks
 
 # A slot's intent: its plan, and a random stream.
-STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, DOUBT, PLAN = range(11)
+STARTED, STREAM, LENGTH, NEXT, GOAL_X, GOAL_Y, HAZARD, WIDENED_AT, IMAGINED, DOUBT, TAKEN, PLAN = range(12)
 INTENT_SIZE = PLAN + LONGEST
 _MILLI = 1000
 
@@ -85,6 +87,7 @@ class Style(NamedTuple):
     reopens: bool
     looks_ahead: bool
     doubts: bool
+    calibrates: bool
 
 
 class Workspace(NamedTuple):
@@ -323,7 +326,9 @@ def choose(rules: Rules, style: Style, scene: Scene, work: Workspace, intent: In
 
 
 @hot
-def perceive_all(scenes: Scene, intents: Ints, slots: Ints, obs: Floats) -> None:
+def perceive_all(
+    rules: Rules, style: Style, scenes: Scene, intents: Ints, errors: Doubles, slots: Ints, obs: Floats
+) -> None:
     """Row k of `obs` is slot `slots[k]`'s. A window that fits nowhere near means a death."""
     for k, slot in enumerate(slots):
         scene = Scene(scenes.cells[slot], scenes.pose[slot])
@@ -332,6 +337,9 @@ def perceive_all(scenes: Scene, intents: Ints, slots: Ints, obs: Floats) -> None
             begin(scene, obs[k])
             continue
         body, followed = follow(scene, obs[k])
+        if followed and style.calibrates and obs[k, CARRIED] == 0:
+            speed = weigh(rules, errors[slot], body_of(scene.pose), intents[slot, TAKEN], body)
+            body = body[X], body[Y], speed, body[SPEED_Y], body[STANCE]
         if followed:
             absorb(scene, obs[k], body, True)
         else:
@@ -340,7 +348,17 @@ def perceive_all(scenes: Scene, intents: Ints, slots: Ints, obs: Floats) -> None
 
 @hot
 def choose_all(
-    rules: Rules, style: Style, scenes: Scene, work: Workspace, intents: Ints, slots: Ints, actions: Ints
+    rules: Rules,
+    style: Style,
+    scenes: Scene,
+    work: Workspace,
+    intents: Ints,
+    errors: Doubles,
+    slots: Ints,
+    actions: Ints,
 ) -> None:
     for k, slot in enumerate(slots):
-        actions[k] = choose(rules, style, Scene(scenes.cells[slot], scenes.pose[slot]), work, intents[slot])
+        if style.calibrates:
+            adopt(rules, errors[slot])
+        scene = Scene(scenes.cells[slot], scenes.pose[slot])
+        actions[k] = intents[slot, TAKEN] = choose(rules, style, scene, work, intents[slot])

@@ -4,6 +4,7 @@ import numpy as np
 
 from f3_agents.contract.agents.interface import Arrays
 from f3_agents.zoo.f3.platformer import planner
+from f3_agents.zoo.f3.platformer.calibration import GUESSES
 from f3_agents.zoo.f3.platformer.memory import Memory
 from f3_agents.zoo.f3.platformer.rules import draw_rules
 from f3_agents.zoo.f3.platformer.scene import Scene, new_scenes
@@ -23,11 +24,12 @@ def style_of(settings: F3Settings, training: bool) -> planner.Style:
         reopens=settings.blocking == "on",
         looks_ahead=settings.choice != "greedy",
         doubts=settings.doubt,
+        calibrates=settings.calibration and not training,
     )
 
 
 class PlatformerPolicy:
-    """Within an episode it keeps a map, with visits and places of death. The rules never change."""
+    """Within an episode it keeps a map, with visits and places of death, and estimates the physics."""
 
     def __init__(self, memory: Memory, settings: F3Settings, training: bool = False) -> None:
         self.memory, self.rules = memory, draw_rules(memory)
@@ -35,13 +37,15 @@ class PlatformerPolicy:
         self.work = planner.new_workspace()
         self.scenes = new_scenes(0)
         self._intents = np.zeros((0, planner.INTENT_SIZE), np.int64)
+        self._errors = np.zeros((0, 2, GUESSES))
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         if (extra := int(np.max(slots, initial=-1)) + 1 - len(self._intents)) > 0:
             old, new = self.scenes, new_scenes(extra)
             self.scenes = Scene(np.concatenate([old.cells, new.cells]), np.concatenate([old.pose, new.pose]))
             self._intents = np.pad(self._intents, ((0, extra), (0, 0)))
-        self._intents[slots] = self.scenes.pose[slots] = 0
+            self._errors = np.pad(self._errors, ((0, extra), (0, 0), (0, 0)))
+        self._errors[slots] = self._intents[slots] = self.scenes.pose[slots] = 0
         self._intents[slots, planner.STREAM] = seeds
 
     def perceive(self, slots: Ints, obs: Array) -> None:
@@ -51,11 +55,14 @@ class PlatformerPolicy:
             )
         if len(slots) and not 0 <= slots.min() <= slots.max() < len(self._intents):
             raise F3Error("Call the policy's reset() for each slot before it acts there.")
-        planner.perceive_all(self.scenes, self._intents, slots, np.ascontiguousarray(obs, np.float32))
+        floats = np.ascontiguousarray(obs, np.float32)
+        planner.perceive_all(self.rules, self.style, self.scenes, self._intents, self._errors, slots, floats)
 
     def choose(self, slots: Ints) -> Ints:
         actions = np.zeros(len(slots), np.int64)
-        planner.choose_all(self.rules, self.style, self.scenes, self.work, self._intents, slots, actions)
+        planner.choose_all(
+            self.rules, self.style, self.scenes, self.work, self._intents, self._errors, slots, actions
+        )
         return actions
 
     def act_on(self, slots: Ints, obs: Array) -> Ints:

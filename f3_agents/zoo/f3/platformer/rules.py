@@ -12,6 +12,8 @@ from f3_envs.arrays import Array, Doubles, Floats, Ints
 # Columns of `Rules.kinds`. The first three say whether it stops the runner, as SIDE, ABOVE and BELOW.
 # A RESTLESS kind travels or soon will, and its SPREAD is the sideways speed at which it may.
 THROWS, KILLS, WINS, RESTLESS, SPREAD, DRIFT_X, DRIFT_Y, LIFETIME, BECOMES = range(3, 12)
+GRAVITY, PACE, GRIP = range(3)  # of `Rules.physics`
+TARGET, RATE = range(2)  # of `Rules.steering`
 
 EVIDENCE = 5  # sightings before a rule is believed
 STOP_SHARE = 0.65  # below 1, since the place of a moving tile is known only roughly
@@ -30,6 +32,9 @@ class Rules(NamedTuple):
     risk: Floats  # [kind, patch down, patch across]: the chance of death
     dead: Floats  # [situation, action]: confidence that it has no effect
     rest: int  # the action that most often leaves a standing runner as it is
+    steering: Ints  # [grounded, action, TARGET or RATE]: the sideways speed that it leads to, and how fast
+    stride: float  # how far a decision at a speed of 1 goes
+    physics: Doubles  # [GRAVITY...]: factors on the motion of training, for the episode in hand
 
 
 def share(counts: Array) -> Doubles:
@@ -52,6 +57,17 @@ def _fill_motion(motion: Array) -> Array:
     filled = np.take_along_axis(motion, nearest[..., None], axis=-2)
     filled[..., m.VOTES] *= tested
     return filled
+
+
+def _steering(motion: Array) -> tuple[Ints, float]:
+    """What the sideways rules have in common, so that they can be scaled."""
+    speeds = np.arange(m.SPEEDS) - TOP_SPEED
+    move, following, _, votes = np.moveaxis(motion[m.ACROSS, : GROUNDED + 1].astype(np.int64), -1, 0)
+    change, trusted = following - speeds, votes >= EVIDENCE
+    steady = votes * (change == 0)
+    rates = [[np.median(row[row > 0]) if row.any() else 0 for row in rows] for rows in abs(change) * trusted]
+    stride = (steady * move * speeds).sum() / max((steady * speeds**2).sum(), 1)
+    return np.stack([speeds[steady.argmax(axis=-1)], np.array(rates, np.int64)], axis=-1), float(stride)
 
 
 def _usual_contacts(contacts: Ints) -> Ints:
@@ -105,7 +121,8 @@ def draw_rules(memory: Memory) -> Rules:
     dead = (rate > DEAD_SHARE) * share(memory.dead) * faded(memory.steps[0] - memory.last_dead)
     motion = _fill_motion(memory.motion)
     rest = int(memory.dead[0, :, m.HITS].argmax())
-    return Rules(motion, kinds, reach.clip(1, TILE // 2), contacts, risk, dead.astype(np.float32), rest)
+    sizes, scaling = reach.clip(1, TILE // 2), (*_steering(memory.motion), np.ones(3))
+    return Rules(motion, kinds, sizes, contacts, risk, dead.astype(np.float32), rest, *scaling)
 
 
 def gist(rules: Rules) -> bytes:
