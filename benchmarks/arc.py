@@ -1,6 +1,6 @@
 """F3 on ARC-AGI-3 games from elsewhere, beside random play, and without each group of its parts.
 
-python -m benchmarks.arc GAMES_DIR [--ablation]
+python -m benchmarks.arc GAMES_DIR [--ablation [models]]
 """
 
 import argparse
@@ -25,10 +25,23 @@ SETS = {
     "official": "ar25 cn04 ft09 ka59 ls20 m0r0 s5i5 sk48 tn36 vc33 wa30",
 }
 GROUPS = {
-    "Mechanics that move things": "facing,carrying,selecting,sliding,pushing,blocking,jumping",
+    "Mechanics that move things": "facing,carrying,selecting,sliding,pushing,blocking",
     "Mechanics that change things": "stretching,painting,turning,collecting,refilling,touching",
     "Goals about places": "slots,gathering,meeting,cover",
-    "Goals about pictures": "reference,legend,order",
+    "Goals about pictures": "reference,legend",
+}
+Conditions = dict[str, dict[str, Any]]
+ABLATIONS: dict[str, Conditions] = {
+    "models": {
+        "Nothing": {},
+        "Induction": {"induction": False},
+        "The named parts": {"cells": False, "objects": False},
+    },
+    "parts": {
+        "Nothing": {"induction": False},
+        "The object model": {"induction": False, "objects": False},
+        **{name: {"induction": False, "without": parts} for name, parts in GROUPS.items()},
+    },
 }
 
 
@@ -87,10 +100,9 @@ def scores(plays: Plays, sets: Sets, seeds: Sequence[int]) -> None:
             )
 
 
-def ablation(plays: Plays, sets: Sets, seeds: Sequence[int]) -> None:
+def ablation(plays: Plays, sets: Sets, seeds: Sequence[int], conditions: Conditions) -> None:
     heading(f"Levels completed, for seeds {list(seeds)}", "Left out", *sets)
-    conditions: dict[str, dict[str, Any]] = {"Nothing": {}, "The object model": {"objects": False}}
-    for name, settings in (conditions | {name: {"without": parts} for name, parts in GROUPS.items()}).items():
+    for name, settings in conditions.items():
         row(name, *(plays.levels(games, seeds, **settings) for games in sets.values()))
 
 
@@ -100,14 +112,23 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--max-actions", type=int, default=1000)
-    parser.add_argument("--ablation", action="store_true", help="Leave out each group of parts in turn.")
+    parser.add_argument(
+        "--ablation",
+        nargs="?",
+        const="parts",
+        choices=ABLATIONS,
+        help="Leave out each group of these in turn.",
+    )
     parser.add_argument(
         "--resume", type=Path, help="Keep results in this file. Delete it when the code changes."
     )
     options = parser.parse_args()
     plays = Plays(options.games_dir, options.max_actions, options.resume)
     sets = {name: SETS[name].split() for name in options.sets}
-    (ablation if options.ablation else scores)(plays, sets, options.seeds)
+    if options.ablation:
+        ablation(plays, sets, options.seeds, ABLATIONS[options.ablation])
+    else:
+        scores(plays, sets, options.seeds)
 
 
 if __name__ == "__main__":
