@@ -97,3 +97,8 @@ def test_settings_that_do_not_fit_the_population_are_refused(settings):
 
 def test_it_keeps_the_contract_on_a_click_game():
     check_agent("ga", CLICKS, settings=SMALL)
+
+
+def test_a_smaller_population_has_fewer_parents():
+    sizes = ({}, {"population": 32}, {"population": 8}, {"population": 3}, {"population": 8, "parents": 6})
+    assert [GASettings.for_game("tiles", "", given).parents for given in sizes] == [10, 10, 2, 1, 6]

@@ -23,7 +23,7 @@ class GASettings(SearchSettings):
     hidden: Layers = ()
     """Units in each hidden layer. With none, the scores are linear."""
     parents: Count = 10
-    """The fittest candidates, from which all children are made."""
+    """The fittest candidates, from which all children are made. On Skyline Run, a third of `population`."""
     elites: Count = 2
     """The fittest candidates, which pass on unchanged and are scored again."""
     crossover: Annotated[Share, Formerly(0.0)] = 1.0
@@ -37,6 +37,12 @@ class GASettings(SearchSettings):
         "grid": {**ON_GRIDS, "episodes": 8, "parents": 8, "mutation": 0.5, "initial_spread": 0.5},
         "plain": {**ELSEWHERE, "hidden": (16,), "parents": 6, "mutation": 0.2},
     }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_third_are_parents(cls, given: dict[str, Any]) -> dict[str, Any]:
+        population = given.get("population")
+        return {"parents": max(population // 3, 1)} | given if isinstance(population, int) else given
 
     @model_validator(mode="after")
     def _fits_the_population(self) -> Self:
