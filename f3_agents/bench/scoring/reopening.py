@@ -77,6 +77,7 @@ def require_same_play(run: SavedRun, subject: Subject) -> None:
         worlds,
         allowance_of(run.result) if then.played < len(worlds) * EPISODES else None,
         subject.env_args,
+        ["clean"],
     )
     now = summarise(passes["clean"]).to_dict()
     if not all(

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,21 +53,22 @@ def play_passes(
     worlds: WorldSet,
     allowance: int | None,
     options: Mapping[str, Any],
+    wanted: Collection[str],
 ) -> dict[str, list[Episode]]:
     """First what surely fits in the allowance, and then as many more worlds as those episodes' lengths allow."""
 
-    def each(some: WorldSet, episodes: int) -> dict[str, list[Episode]]:
-        return {name: play_some(some, episodes, f"selection/{name}", p) for name, p in PASSES.items()}
+    def each(some: WorldSet, episodes: int, names: Collection[str] = wanted) -> dict[str, list[Episode]]:
+        return {name: play_some(some, episodes, f"selection/{name}", PASSES[name]) for name in names}
 
     if allowance is None:
         return each(worlds, EPISODES)
     limit = options.get("time_limit") or worlds.game.time_limit
     if (sure := max(allowance // (len(PASSES) * limit), 1)) >= len(worlds):
         return each(worlds, min(sure // len(worlds), EPISODES))
-    first = each(_round_the_tiers(worlds, 0, sure), 1)
+    first = each(_round_the_tiers(worlds, 0, sure), 1, PASSES)  # the lengths in every pass count
     steps = sum(episode.steps for episodes in first.values() for episode in episodes)
     more = each(_round_the_tiers(worlds, sure, sure * allowance // steps), 1)
-    return {name: first[name] + more[name] for name in PASSES}
+    return {name: first[name] + more[name] for name in wanted}
 
 
 class Selector:
@@ -91,7 +92,9 @@ class Selector:
         whole = len(self._worlds) * EPISODES * len(PASSES)
         return any(candidate.validation.played < whole for candidate in self.boundaries)
 
-    def _passes(self, policy: Policy, options: Mapping[str, Any], **manner: Any) -> dict[str, list[Episode]]:
+    def _passes(
+        self, policy: Policy, options: Mapping[str, Any], wanted: Collection[str], **manner: Any
+    ) -> dict[str, list[Episode]]:
         def play_some(worlds: WorldSet, episodes: int, stream: str, sticky: float) -> list[Episode]:
             return play(
                 policy,
@@ -104,11 +107,11 @@ class Selector:
                 **manner,
             )
 
-        return play_passes(play_some, self._worlds, self._allowance, options)
+        return play_passes(play_some, self._worlds, self._allowance, options, wanted)
 
     def plays_like_the_best(self, policy: Policy, options: Mapping[str, Any], informed: bool) -> bool:
         try:
-            again = self._passes(policy, options, exposure=Exposure(), informed=informed)["clean"]
+            again = self._passes(policy, options, ["clean"], exposure=Exposure(), informed=informed)["clean"]
         except AgentError as error:  # the weights are sound, so a faulty load() must not cost the run
             logging.getLogger(__name__).warning("%s", error)
             return False
@@ -129,7 +132,7 @@ class Selector:
         informed: bool,
     ) -> Candidate:
         weights = exported_arrays(policy)
-        passes = self._passes(policy, options, exposure=exposure, informed=informed)
+        passes = self._passes(policy, options, PASSES, exposure=exposure, informed=informed)
         for world in self._worlds:
             exposure.validated.add(world)
         both = [episode for episodes in passes.values() for episode in episodes]
