@@ -133,8 +133,8 @@ class TrainingSlots(Slots):
     def count_ended(self, done: Ints) -> None:
         ends = self.states.take(done, 0)
         wins, progress = np.count_nonzero(ends[:, STATUS] == WON), ends[:, PROGRESS] / ends[:, PROGRESS_FULL]
-        sums = (len(done), self.returns[done].sum(), wins, progress.sum())
-        self._meter.ended = [a + float(b) for a, b in zip(self._meter.ended, sums, strict=True)]
+        sums = (len(done), float(self.returns[done].sum()), int(wins), float(progress.sum()))
+        self._meter.ended = [a + b for a, b in zip(self._meter.ended, sums, strict=True)]
 
 
 @hot
