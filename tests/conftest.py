@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import subprocess
@@ -5,6 +6,7 @@ import sys
 
 import pytest
 
+gc.set_threshold(20_000)  # as the f3 command does
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 logging.getLogger("f3_envs.runtime.codecache").disabled = True  # any test may be the first to compile

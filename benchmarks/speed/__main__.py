@@ -15,6 +15,7 @@ SECTIONS = {
     "starting": envs.starting,
     "worlds": envs.worlds,
     "ppo": learners.ppo,
+    "packed": learners.packed,
     "population": population.population,
     "learners": learners.gradient_learners,
     "f3": learners.controller,

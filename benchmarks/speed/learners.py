@@ -30,16 +30,16 @@ def default_ppo_rate() -> float:
     return 2 * 2048 / (time.perf_counter() - start)
 
 
-def _train(agent: str, env_id: str, budget: int) -> Cost:
+def _train(agent: str, env_id: str, budget: int, *flags: str) -> Cost:
     with tempfile.TemporaryDirectory() as out:
-        return run_f3("train", agent, "--env", env_id, "--budget", budget, "--out", out)
+        return run_f3("train", agent, "--env", env_id, "--budget", budget, "--out", out, *flags)
 
 
-def whole_run(agent: str, env_id: str, budget: int) -> Cost:
+def whole_run(agent: str, env_id: str, budget: int, *flags: str) -> Cost:
     """With its code compiled, and its worlds in the disk cache."""
     ready(gym.make(env_id))
-    _train(agent, env_id, 5_000)
-    return _train(agent, env_id, budget)
+    _train(agent, env_id, 5_000, *flags)
+    return _train(agent, env_id, budget, *flags)
 
 
 def _beside(peer: Callable[[], float], runs: Iterable[tuple[str, str]]) -> Iterator[tuple[float, float]]:
@@ -57,6 +57,13 @@ def ppo(python: str) -> None:
     shape = PPOSettings().model_dump(include={"hidden", "num_envs", "rollout_steps", "batch_size", "epochs"})
     for ours, rejax in _beside(lambda: peer_rate(python, "rejax", **shape), [("ppo", SKYLINE)] * 3):
         row(ratio(ours, rejax), rejax)
+
+
+def packed(_: str) -> None:
+    heading("`ppo-raw` on IceSlide, in steps a second", "With `packed=true`", "By default")
+    flags = (("--set", "packed=true"), ())
+    ours, peer = (BUDGET / whole_run("ppo-raw", "F3/IceSlide-v0", BUDGET, *own).seconds for own in flags)
+    row(ratio(ours, peer), peer)
 
 
 def gradient_learners(_: str) -> None:

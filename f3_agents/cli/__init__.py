@@ -1,5 +1,6 @@
 """The `f3` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import importlib.metadata
 import io
 import os
@@ -52,6 +53,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # importing torch and compiling make many objects, and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # a level's title may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -46,6 +46,7 @@ def test_a_released_policy_gets_its_track_from_its_conditions():
     [
         ("dqn", ICE, {}, "the path layer; .*settings tuned for our games", "shaped"),
         ("erl", ICE, {"paths": False}, "reward shaped by progress", "path layer"),
+        ("ga", ICE, {"fitness": "progress", "change_cost": 0.5}, "progress.*cost of 0.5 for", "path layer"),
         ("ppo", ICE, {"view": "crop"}, "tuned", "path layer"),
         ("ppo-raw", ICE, {}, "track raw.*an idle cost of 0.02; settings tuned", "aids"),
         ("ppo", "gym:CartPole-v1", {}, "track raw", "tuned"),

@@ -18,6 +18,7 @@ _TRACK_WITH: dict[str, Track] = {
     SIMULATOR: "informed",
 }
 _AS_THE_ENV_GIVES_IT = ("rgb", "frame", "cells", "plain", "blind")
+_COSTS = {"idle_cost": "an idle cost of {:g}", "change_cost": "a cost of {:g} for changing action"}
 
 
 def highest(tracks: Iterable[Track], aids: Iterable[str] = ()) -> Track:
@@ -35,8 +36,6 @@ def track_of(built_in: str | None, view: str, knows_the_game: bool = True) -> Tr
 
 def shaping_of(settings: Mapping[str, Any]) -> str:
     """What these settings of a zoo agent add to the env's reward, or put in its place."""
-    if settings.get("idle_cost"):
-        return f"an idle cost of {settings['idle_cost']:g}"
-    if settings.get("change_cost"):
-        return f"a cost of {settings['change_cost']:g} for changing action"
-    return "progress in its place" if settings.get("fitness") == "progress" else "none"
+    kinds = ["progress in its place"] * (settings.get("fitness") == "progress")
+    kinds += [words.format(settings[name]) for name, words in _COSTS.items() if settings.get(name)]
+    return ", and ".join(kinds) or "none"
