@@ -51,8 +51,8 @@ def environment(folder: Path, requirements: list[str]) -> Path:
 
 
 def main(task: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 - any Python may run this file
-        sys.exit("F3 Suite needs Python 3.11 or newer. With make, name one: make PYTHON=python3.12 ...")
+    if not (3, 11) <= sys.version_info < (3, 15):  # the pinned torch and NumPy have no wheels for 3.15
+        sys.exit("These commands need Python 3.11 to 3.14. With make, name one: make PYTHON=python3.12 ...")
     if task not in TASKS:
         sys.exit(f"Give one of: {', '.join(TASKS)}")
     if task == "test-lowest":
