@@ -9,6 +9,7 @@ from f3_agents.zoo.f3.controller import Action, Controller, Decision
 from f3_agents.zoo.f3.grid import turns
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, LEFT, MOVES, RESET, RIGHT, UP
 from f3_agents.zoo.f3.grid.objects.goals import GOALS
+from f3_agents.zoo.f3.grid.objects.goals.goal import Goal
 from f3_agents.zoo.f3.grid.objects.level import Level, Overlays
 from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
@@ -195,25 +196,6 @@ def test_a_bar_that_has_ended_an_attempt_shows_the_budget_of_the_next_level():
     assert (walk(overlays, [10, 9, 8, 7]), walk(Overlays(), [10, 9, 8, 7])) == (11, None)
 
 
-def test_a_mark_at_the_edge_joins_the_state_once_it_explains_a_move():
-    def frame(place, lit):
-        frame = draw(board(corridor(place, "......")))
-        frame[63, 2] = BAR + lit
-        return frame
-
-    level, states = Level(frame(0, False), [RIGHT, INTERACT], MECHANICS, Overlays()), []
-    for kind, place, lit in [
-        (INTERACT, 0, 1),
-        (INTERACT, 0, 0),
-        (RIGHT, 0, 0),
-        (INTERACT, 0, 1),
-        (RIGHT, 1, 1),
-    ]:
-        level.take(Action(kind), [frame(place, lit)], lost=False)
-        states.append(len(level.record.edges))
-    assert states == [1, 1, 1, 1, 3]
-
-
 def test_a_kick_ends_at_what_has_stopped_one_and_is_known_in_the_next_level():
     first = watch(
         "a..bb......#", RIGHT, ".a.bb......#", RIGHT, "..abb......#", RIGHT, "..a....bb..#", RIGHT,
@@ -369,6 +351,26 @@ class Keyed(Tiles):
         return frame
 
 
+class Dial(Game):
+    """Each move of `a` onto `s` turns the large figure. It wins on the small one, once the two look alike."""
+
+    def restart(self):
+        super().restart()
+        self.figure = np.rot90(self.ground[1:4, 10:12] == "o", 1)
+
+    def frame(self):
+        frame, figure = super().frame(), np.kron(self.figure, np.ones((2, 2), bool))
+        frame[54 : 54 + len(figure), 8 : 8 + figure.shape[1]][figure] = COLOURS["o"]
+        return frame
+
+    def step(self, action):
+        was_on = "s" in self.under("a")
+        super().step(action)
+        if "s" in self.under("a") and not was_on:
+            self.figure = np.rot90(self.figure)
+        return "o" in self.under("a") and np.array_equal(self.figure, self.ground[1:4, 10:12] == "o")
+
+
 def field(*marks, side=15):
     cells = np.full((side, side), ".")
     for row, column, text in marks:
@@ -394,10 +396,7 @@ GAMES = {
         field((1, 1, "aaaa aaaa aaaa"), (8, 7, "oooo o... o..."), (6, 0, "######")),
         lambda game: (game.ground[tuple(game.pieces["a"].T)] == "o").sum() == 6,
     ),
-    "reference": lambda: Tiles(
-        "a.a.a.a...b.a.b.a ................. a.a.a.a...a.b.b.a ................. a.a.a.a...b.a.a.b",
-        lambda game: np.array_equal(game.ground[:, :7], game.ground[:, 10:]),
-    ),
+    "reference": lambda: Dial(field((6, 2, "a.s"), (1, 10, "o. o. oo"), side=14), lambda game: False),
     "gathering": lambda: Crates(
         "########### #a........# #.c.......# #.........# #...c.....# #......ooo# #......ooo# #.........# ###########",
         lambda game: all(game.ground[crate] == "o" for crate in game.crates),
@@ -407,26 +406,6 @@ GAMES = {
         lambda game: np.array_equal(game.ground[::2, ::2] == "b", Keyed.PICTURE),
     ),
 }
-
-
-class Dial(Game):
-    """Each move of `a` onto `s` turns the large figure. It wins on the small one, once the two look alike."""
-
-    def restart(self):
-        super().restart()
-        self.figure = np.rot90(self.ground[1:4, 10:12] == "o", 1)
-
-    def frame(self):
-        frame, figure = super().frame(), np.kron(self.figure, np.ones((2, 2), bool))
-        frame[54 : 54 + len(figure), 8 : 8 + figure.shape[1]][figure] = COLOURS["o"]
-        return frame
-
-    def step(self, action):
-        was_on = "s" in self.under("a")
-        super().step(action)
-        if "s" in self.under("a") and not was_on:
-            self.figure = np.rot90(self.figure)
-        return "o" in self.under("a") and np.array_equal(self.figure, self.ground[1:4, 10:12] == "o")
 
 
 def actions_to_win(player, game, limit):
@@ -447,15 +426,26 @@ def test_a_goal_wins_a_game_that_exploring_does_not(name):
     assert not actions_to_win(ObjectPlayer(list(GOALS), random.Random(0)), GAMES[name](), 70)
 
 
-def test_a_figure_is_turned_like_its_model_before_that_is_visited():
-    game = Dial(field((6, 2, "a.s"), (1, 10, "o. o. oo"), side=14), lambda game: False)
-    player = ObjectPlayer([name for name in GOALS if name != "reference"], random.Random(0))
-    assert actions_to_win(player, game, 70)
-    assert player.belief().goal == "a figure matches its model, which is then visited"
+def test_the_stages_of_a_goal_are_met_in_turn(monkeypatch):
+    corners, visits = [(9, 2), (1, 12)], []
+
+    def wins(game):
+        if (place := tuple(game.pieces["a"][0])) in corners:
+            visits.append(place)
+        return visits[-2:] == corners
+
+    def stage(row, column):
+        return lambda things: (
+            abs(things[0].y - CORNER - SIZE * row) + abs(things[0].x - CORNER - SIZE * column)
+        )
+
+    goal = Goal("tour", "it tours two places", 0.9, tuple(stage(*corner) for corner in corners), (0,))
+    monkeypatch.setitem(GOALS, "tour", lambda scene: [goal])
+    assert actions_to_win(ObjectPlayer((), random.Random(0)), Game(field((1, 1, "a")), wins), 40)
 
 
 def first_goal(player):
-    game = Tiles("a.a.a.a...b.a.b.a", lambda game: False)
+    game = Keyed("a.a.a.a ....... a.a.a.a ....... a.a.a.a", lambda game: False)
     player.begin_level(game.frame(), game.kinds)
     while (decision := player.act()).reason != "goal":
         game.step(decision.action)
@@ -467,7 +457,7 @@ def test_the_goal_that_won_a_level_is_tried_first_in_the_next():
     taught = ObjectPlayer((), random.Random(0))
     assert actions_to_win(taught, Tiles("a.a.a.a", lambda game: "a" not in game.ground), 90)
     assert first_goal(taught) == "no blue is left bare"
-    assert first_goal(ObjectPlayer((), random.Random(0))).startswith("the tiles match")
+    assert first_goal(ObjectPlayer((), random.Random(0))).startswith("the tiles follow their legend")
 
 
 def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_level_there(monkeypatch):
@@ -493,18 +483,6 @@ def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_le
     assert set(play(Controller(F3Settings(induction=False, objects=False)), slot(9, 2), len(first))) == {
         "cells"
     }
-
-
-def test_a_level_that_keeps_defying_the_rules_is_begun_anew():
-    def first_decision(marks):
-        player = ObjectPlayer((), random.Random(0))
-        player.begin_level(draw(board("aa")), [CLICK])
-        for mark in marks:
-            player.observe(Decision(click(0, 0), "random"), [draw(board(mark * 2))], False, False)
-        return player.act().action.kind == RESET, bool(player.rules())
-
-    assert first_decision("ba" * 10) == (False, True)
-    assert first_decision(ERRATIC) == (True, False)
 
 
 def test_a_level_that_the_other_model_won_still_confirms_a_goal():

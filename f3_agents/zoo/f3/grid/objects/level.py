@@ -10,11 +10,9 @@ from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, UNDO, Action
 from f3_agents.zoo.f3.grid.objects.budget import Budget
 from f3_agents.zoo.f3.grid.objects.model import Model
 from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.counters import Counters
 from f3_agents.zoo.f3.grid.objects.perception.overlays import (
     THICKEST,
     Overlays,
-    around,
     read_gauge,
     without_pointer,
 )
@@ -52,21 +50,16 @@ class Level:
         self._mechanics, self._earlier = mechanics, earlier
         self._steps: list[_Step] = []
         self._shown: Planes = self._first  # the latest frame, overlays and all
-        self._rereadings, self._first_click, self._tiling = 0, drawn.click, Tiling()
+        self._rereadings, self._tiling = 0, Tiling()
         self._read_all()
 
     def _read_all(self) -> None:
         self._bars, self._pointer = self._overlays.bars, self._overlays.pointer
         self._start = tuple(plane & ~self._bars for plane in self._first)
-        if later := next((step for step in self._steps if self._moves_pointer(step)), None):
-            # The last level's last click still shows, and the next one uncovers what is under it.
-            shown = tuple(plane & ~self._bars for plane in later.planes)
-            self._start = without_pointer(self._start, shown, self._pointer, self._first_click)
         self._planes = self._start
         self._tracker = Tracker(self._planes, self._bars, self._tiling)
         self.state = self.start = self._tracker.first
-        self._states: dict[Hashable, State] = {(self._planes, frozenset(), 0): self.state}
-        self._counted, self._counters = self._overlays.counters, Counters(self._overlays.counters)
+        self._states: dict[Hashable, State] = {(self._planes, frozenset()): self.state}
         self.scene = Scene(self.state, self._planes, self._kinds)
         self.model, self.record = (
             Model(self.scene, self._mechanics, self._earlier),
@@ -91,52 +84,22 @@ class Level:
         if action.kind == CLICK and not (lost or self._tiling.side):
             self._tiling = find_tiling(self._start, before, step.planes, action.x, action.y) or self._tiling
             news |= bool(self._tiling.side)
-        uncovers = self._moves_pointer(step) and not any(map(self._moves_pointer, self._steps[:-1]))
-        may_reread = self._rereadings < MAX_REREADINGS
-        if not (may_reread and (news or uncovers)):
-            self._read(step)
-        self._overlays.counters = self._counters.pixels
-        if may_reread and (news or uncovers or self._counted != self._counters.pixels):
+        if news and self._rereadings < MAX_REREADINGS:
             self._rereadings += 1
             self._read_all()
-
-    def forget(self) -> None:
-        """Go back to the first frame, without what the steps since have taught."""
-        self._steps.clear()
-        self._read_all()
+        else:
+            self._read(step)
 
     def _board(self, step: _Step) -> Planes:
         planes = tuple(plane & ~self._bars for plane in step.planes)
         earlier = self._start if step.action.kind == RESET else self._planes
         return without_pointer(planes, earlier, self._pointer, step.click)
 
-    def clearing_click(self) -> Action | None:
-        """Where the last level's last click still shows: a click on the background, as far from it as can be."""
-        click = self._first_click
-        if self._steps or not any(
-            self._first[look.colour] & around(click.x, click.y) for look in self._pointer
-        ):
-            return None
-        return max(self.pixels_of(Move(CLICK)), key=lambda far: abs(far.x - click.x) + abs(far.y - click.y))
-
-    def _moves_pointer(self, step: _Step) -> bool:
-        """Whether it has left the place that it had in the first frame."""
-        near = around(self._first_click.x, self._first_click.y)
-        return any(
-            2 * (first & ~step.planes[look.colour]).bit_count() > first.bit_count()
-            for look in self._pointer
-            if (first := self._first[look.colour] & near)
-        )
-
     def _state(self, before: State, old: Planes, new: Planes, step: _Step, expected: Things) -> State:
         """Also moves on to the state that this frame had when it was first seen, if what is hidden is the same."""
-        things, scenery, _ = self._tracker.read(before, old, new, expected, step.action.kind in MOVES)
-        counted = tuple(
-            now & ~first & self._counted for now, first in zip(step.planes, self._first, strict=True)
-        )
-        hidden = frozenset(t for t in things if t and not t.pixels & new[t.colour])
-        state = State(things, scenery, px.checksum(counted))
-        self.state, self._planes = self._states.setdefault((new, hidden, state.counters), state), new
+        state = self._tracker.read(before, old, new, expected, step.action.kind in MOVES)
+        hidden = frozenset(t for t in state.things if t and not t.pixels & new[t.colour])
+        self.state, self._planes = self._states.setdefault((new, hidden), state), new
         return state
 
     def _read(self, step: _Step) -> None:
@@ -153,9 +116,6 @@ class Level:
         if not step.lost:
             after = self._state(before, self._planes, planes, step, self.forecast(move))
             self.attempt.append(self.state.things)
-            if not jumped and move.kind != UNDO:
-                self._counters.watch(self._full, shown, step.planes, self._bars)
-                self._counters.compare((before, move), shown, self.state.things)
         if jumped and self.state.things == self.start.things != before.things:  # a life was lost
             record.budget.spend(True)
             self._begin_attempt(step.planes)

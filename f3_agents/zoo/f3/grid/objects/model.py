@@ -20,7 +20,6 @@ class Model:
         self._forerunners: dict[str, Mechanic] = earlier._kept if earlier else {}
         self._history: list[Transition] = []
         self._relearnings = 0
-        self.errors = 0  # steps of which some mechanic's forecast was wrong
         self._begin()
 
     def _begin(self) -> None:
@@ -73,11 +72,9 @@ class Model:
             mechanic.predict(forecast)
             authors |= {n: name for n, thing in forecast.changes.items() if earlier.get(n, ...) is not thing}
         after = forecast.after
-        wrong = self._wrong.total()
         for name in dict.fromkeys(authors.values()):
             held = [get(after, n) is get(step.after.things, n) for n in authors if authors[n] == name]
             (self._right if 2 * sum(held) >= len(held) else self._wrong)[name] += 1
-        self.errors += self._wrong.total() > wrong
         self._kept = {n: m for n, m in self._mechanics.items() if self._wrong[n] <= self._right[n] + GRACE}
 
     def describe(self) -> Iterator[str]:

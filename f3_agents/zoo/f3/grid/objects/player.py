@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from f3_agents.zoo.f3.grid.actions import CLICK, INTERACT, MOVES, RESET, RIGHT, Action
+from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, RIGHT, Action
 from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, WIN, Belief, Box, Decision
 from f3_agents.zoo.f3.grid.objects.goals import GOALS
 from f3_agents.zoo.f3.grid.objects.level import Level
@@ -36,10 +36,6 @@ FIRST_ALLOWANCE, ALLOWANCE, EXPLORING_STEPS = 60_000, 160, 500
 WORTH_A_TEST = 0.5  # the promise of an untried move that comes before any goal
 LIKELY = 0.55  # the merit of a goal that comes before promising moves further off
 HOPELESS = 0.02  # below this worth, half of the choices are random, since the cause may be unseen
-FIRST_ERRORS, ERRORS = (
-    4,
-    20,
-)  # wrong forecasts: of the other model's steps, and then of all, doubling each time
 LONGEST_BURST = 4
 KEY_WEIGHT = 4.0  # in a random choice, that of a thing 4 pixels across
 
@@ -92,7 +88,6 @@ class ObjectPlayer:
         self._plan: deque[tuple[Move, State | None]] = deque()
         self._reason, self._worth, self._length = "random", 0.0, 0
         self._time, self._allowance = 0, FIRST_ALLOWANCE
-        self._fresh_starts = 0
         self._planned: Things | None = None  # what the plan's last move should have given
         self._last: Decision | None = None
 
@@ -133,13 +128,6 @@ class ObjectPlayer:
     def _decide(self) -> Decision:
         self._time, self._steps = self._time + 1, 0
         self._allowance += ALLOWANCE
-        if self._is_misled():
-            self._fresh_starts += 1
-            self.level.forget()
-            self.pursuit = Pursuit(self.level, self._goals, self._wins)
-            return Decision(Action(RESET), "restart", atp=ATP_PER_ACTION)
-        if click := self.level.clearing_click():
-            return Decision(click, "experiment", atp=ATP_PER_ACTION)
         if not self._plan:
             self._reason, self._worth, path = self._choose()
             record = self.level.record
@@ -153,16 +141,8 @@ class ObjectPlayer:
         pragmatic = WIN if self._reason == "goal" else 0.0
         return Decision(action, reason, pragmatic, self._worth, ATP_PER_ACTION * self._length, self._steps)
 
-    def _is_misled(self) -> bool:
-        """One misread step can spoil the rules for good, so a level that keeps defying them is begun anew."""
-        if self._time == 1:
-            return self.level.model.errors > FIRST_ERRORS
-        return not self._plan and self.level.model.errors > ERRORS * 2**self._fresh_starts
-
     def _choose(self) -> tuple[str, float, Path]:
         level = self.level
-        if self._reason == "goal" and self.pursuit.is_met() and (move := self._submission()):
-            return "experiment", WORTH_A_TEST, [(move, None)]
         if test := self._test():
             return "experiment", test[0], [(test[1], None)]
         if path := self._pursue(LIKELY):
@@ -181,17 +161,6 @@ class ObjectPlayer:
         self._allowance -= self.pursuit.steps
         self._steps += self.pursuit.steps
         return path
-
-    def _submission(self) -> Move | None:
-        """A goal is met and has not won, so the game may be waiting for a key or a button that hands it in."""
-        for move, after, untried in Search(self.level, may_restart=False).edges(self.level.state):
-            if (
-                untried
-                and not after
-                and (move.kind == INTERACT or (move.kind == CLICK and self.level.record.has_worked(move)))
-            ):
-                return move
-        return None
 
     def _test(self) -> tuple[float, Move] | None:
         """The most promising control that the model knows nothing of."""

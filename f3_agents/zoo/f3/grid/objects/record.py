@@ -89,9 +89,6 @@ class Record:
     def is_untried(self, things: Things, selection: Selection, move: Move) -> bool:
         return not self._tried[self._classes(things, selection, move)[-1]]
 
-    def has_worked(self, move: Move) -> bool:
-        return move in self._live
-
     def moves(self, things: Things, live: bool) -> list[Move]:
         """All that a state offers, or without the clicks that have not worked on anything like their thing."""
         kinds = self._scene.kinds

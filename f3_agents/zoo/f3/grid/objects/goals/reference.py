@@ -1,12 +1,10 @@
-"""What can be changed matches a reference that cannot, at any scale: in its form, or in its layout of colours."""
+"""A figure that can be changed matches one that cannot, at any scale."""
 
 from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid.objects.goals.goal import FAR, MISMATCH, Distance, Goal, members
 from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, Things, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
-
-FEWEST_TILES = 3
 
 
 def _distance(pairs: list[tuple[int, int]], first: Things) -> Distance:
@@ -65,28 +63,7 @@ def _models(scene: Scene) -> Iterator[tuple[int, int]]:
             yield number, max(ranks, key=ranks.__getitem__)
 
 
-def _layout(tiles: dict[int, Thing]) -> dict[tuple[int, int], int]:
-    """By row and column."""
-    rows, columns = sorted({t.y for t in tiles.values()}), sorted({t.x for t in tiles.values()})
-    return {(rows.index(tile.y), columns.index(tile.x)): number for number, tile in tiles.items()}
-
-
-def _boards(scene: Scene) -> list[dict[tuple[int, int], int]]:
-    """Groups of tiles of one form, each no further from the next than its own size."""
-    boards: list[dict[int, Thing]] = []
-    for number, tile in scene.fixed.items():
-        reach = 2 * max(tile.look.height, tile.look.width)
-        near = [
-            b
-            for b in boards
-            if any(t.look.form == tile.look.form and t.distance(tile) <= reach for t in b.values())
-        ]
-        boards = [board for board in boards if board not in near]
-        boards.append({n: t for board in near for n, t in board.items()} | {number: tile})
-    return [_layout(board) for board in boards if len(board) >= FEWEST_TILES]
-
-
-def _figure_goals(scene: Scene) -> Iterator[Goal]:
+def propose(scene: Scene) -> Iterator[Goal]:
     first, pairs = scene.first.things, list(_models(scene))
     turned = [pair for pair in pairs if pair[0] in scene.changing]
     if scene.steered:
@@ -98,19 +75,3 @@ def _figure_goals(scene: Scene) -> Iterator[Goal]:
     elif turned:
         matched = _distance(pairs, first)
         yield Goal("forms", "figures match their models", 0.9, (matched,), members(pairs))
-
-
-def _tile_goals(scene: Scene) -> Iterator[Goal]:
-    first, boards = scene.first.things, _boards(scene) if scene.changing else []
-    changed = [board for board in boards if any(number in scene.changing for number in board.values())]
-    for board in changed:
-        for model in boards:
-            if model not in changed and model.keys() == board.keys():
-                pairs = [(board[place], model[place]) for place in board]
-                text = f"the tiles match those around {scene.name(pairs[0][1])}"
-                yield Goal("tiles", text, 0.9, (_distance(pairs, first),), members(pairs))
-
-
-def propose(scene: Scene) -> Iterator[Goal]:
-    yield from _figure_goals(scene)
-    yield from _tile_goals(scene)

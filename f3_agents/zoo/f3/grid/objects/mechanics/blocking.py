@@ -45,7 +45,7 @@ class Blocking(Mechanic):
 
     def _place(self, forecast: Forecast) -> tuple[Move, Things, int]:
         things = present(forecast.before, forecast.changes)
-        return forecast.move, tuple(things.values()), forecast.state.scenery ^ forecast.state.counters
+        return forecast.move, tuple(things.values()), forecast.state.scenery
 
     def learn(self, step: Transition, forecast: Forecast) -> None:
         if forecast.jammed:

@@ -99,7 +99,6 @@ class Overlays:
 
     def __init__(self) -> None:
         self.bars: Pixels = 0
-        self.counters: Pixels = 0  # in the bars
         self.budgeted = False  # an attempt has ended as they ran out
         self.click = Action(RESET)  # the last, whose mark may outlive its level
         self._sightings: defaultdict[int, set[Action]] = defaultdict(set)  # of a pointer, by colour

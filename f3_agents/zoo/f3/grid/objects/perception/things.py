@@ -102,7 +102,6 @@ Pose: TypeAlias = tuple[tuple[Look, int, int], ...]  # an object's things, each 
 class State(NamedTuple):
     things: Things
     scenery: int = 0  # a hash of how all else differs from the level's first frame
-    counters: int = 0  # the same for the counters in the bars
 
 
 _LOOKS: weakref.WeakValueDictionary[tuple[int, Pixels], Look] = weakref.WeakValueDictionary()

@@ -24,17 +24,6 @@ LONG_STEP = 12  # pixels, until steps are known; after an arrow, a twin that is 
 Steps: TypeAlias = defaultdict[int, dict[tuple[int, int], None]]  # the shifts that each thing has made
 
 
-def _is_hole(thing: Thing, things: list[Thing], planes: Planes) -> bool:
-    """Whether it is the ground, showing through another thing."""
-    return any(
-        px.commonest(planes, px.grown(solid) & ~solid) == thing.colour
-        for other in things
-        if other.look.hole
-        and other is not thing
-        and not thing.pixels & ~(solid := other.look.solid.at(other.y, other.x).pixels)
-    )
-
-
 class Tracker:
     """Reads one level's frames."""
 
@@ -44,7 +33,6 @@ class Tracker:
         self._first_planes, self._hidden, self._tiling = first, hidden, tiling
         self._first_covered = px.union(thing.pixels for thing in things)
         self._origins = things  # each thing as it first showed
-        self._holes = {number for number, thing in enumerate(things) if _is_hole(thing, things, first)}
         self._lengths: Counter[int] = Counter()  # of steps
         self._elastic: set[int] = set()  # those that have changed size
         self._steps: Steps = defaultdict(dict)
@@ -56,11 +44,9 @@ class Tracker:
         match = _Match(state.things, before, after, self._tiling.shapes(after), self._hidden, steered)
         match.reopen_hidden(self._steps)
         match.foreseen_things(expected)
-        match.whole_things(
-            expected, self._holes, max(self._lengths, key=self._lengths.__getitem__, default=LONG_STEP)
-        )
+        match.whole_things(expected, max(self._lengths, key=self._lengths.__getitem__, default=LONG_STEP))
         match.recoloured_things()
-        match.partly_hidden_things(expected, self._steps, () if steered else self._elastic, self._holes)
+        match.partly_hidden_things(expected, self._steps, () if steered else self._elastic)
         newcomers = match.reshaped_and_new_things()
         things = self._with_newcomers(match.result(), newcomers)
         for number, new in match.found.items():
@@ -197,7 +183,7 @@ class _Match:
                 self._explained |= old.pixels
                 self._settle(number, old.painted(colour))
 
-    def whole_things(self, expected: Things, holes: Container[int], usual: int) -> None:
+    def whole_things(self, expected: Things, usual: int) -> None:
         pairs = []
         for number, old in self._open.items():
             for shape in self._fresh:
@@ -205,8 +191,6 @@ class _Match:
                     continue
                 if shape is get(expected, number):
                     cost = -1.0
-                elif number in holes and shape.pixels != old.pixels:  # it moves only with what is around it
-                    continue
                 elif shape.look is old.look:
                     cost = old.distance(shape)
                 elif shape.pixels == old.pixels:
@@ -220,9 +204,7 @@ class _Match:
             if number in self._open and shape in self._fresh:
                 self._settle(number, shape)
 
-    def partly_hidden_things(
-        self, expected: Things, steps: Steps, elastic: Container[int], holes: Container[int]
-    ) -> None:
+    def partly_hidden_things(self, expected: Things, steps: Steps, elastic: Container[int]) -> None:
         """A thing may be wherever each of its pixels shows it, or shows something that could be over it."""
         made = [
             (new.y - self._old[n].y, new.x - self._old[n].x)
@@ -236,7 +218,7 @@ class _Match:
             places = [hint] if hint and hint.look is old.look else []
             places.append(old)
             # In the colour of some scenery, it would fit anywhere.
-            if number not in holes and not plane & ~self._covers:
+            if not plane & ~self._covers:
                 places += [old.moved(*step) for step in dict.fromkeys([*steps[number], *made])]
             taken = px.union(
                 thing.pixels

@@ -58,9 +58,7 @@ class Search:
                     yield Edge(move, known[move], None)
             elif not (forecast := level.model.predict(state, selection, move)).fatal:
                 foreseen = forecast.changes and not forecast.unsure
-                yield Edge(
-                    move, State(forecast.after, state.scenery, state.counters) if foreseen else None, forecast
-                )
+                yield Edge(move, State(forecast.after, state.scenery) if foreseen else None, forecast)
         if state == level.state and self._may_restart and level.attempt:
             yield Edge(Move(RESET), level.start, None)
 
