@@ -12,9 +12,9 @@ from typing import Any
 
 import f3_agents
 from benchmarks.speed.table import heading, row
+from f3_agents.contract.evaluation.shifts import ShiftSpec, shift_worlds
 from f3_agents.zoo.f3.platformer import PlatformerAgent
 from f3_agents.zoo.f3.settings import F3Settings
-from f3_envs.game import Unsolved
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet
 from skyline.options import FACTORS
@@ -25,13 +25,10 @@ GAME, TIERS = "SkylineRun", ("easy", "medium", "hard")
 def draws(tier: str, seed: int, count: int) -> Iterator[tuple[str, dict[str, float]]]:
     """Validation worlds, each with physics from the ranges of `physics="random"`. Those not proved are left out."""
     game, chance, first = load_game(GAME), random.Random(f"{tier} {seed}"), 100 + seed * count
-    for world in WorldSet(game, f"{tier}/validation/{first}..{first + count - 1}"):
+    for world in (worlds := WorldSet(game, f"{tier}/validation/{first}..{first + count - 1}")):
         physics = {name: round(chance.uniform(*factor.drawn), 2) for name, factor in FACTORS.items()}
-        try:
-            if game.engine(physics=physics).solve(world.level):
-                yield world.name, physics
-        except Unsolved:
-            continue
+        if shift_worlds(ShiftSpec(env_args={"physics": physics}, worlds=[world.name]), worlds, {})[0]:
+            yield world.name, physics
 
 
 def completion(policy: Any, cases: list[tuple[str, dict[str, float]]], seed: int) -> float:

@@ -56,4 +56,5 @@ def weigh(rules: Rules, errors: Doubles, old: Body, action: int, new: Body) -> i
             errors[DOWN, guess] += min(error, OUTLIER)
     adopt(rules, errors)
     speed = free_motion(rules, old, action)[0][SPEED_X]
-    return speed if speed * new[SPEED_X] > TOP_SPEED * TOP_SPEED == new[SPEED_X] ** 2 else new[SPEED_X]
+    is_cut_off = abs(new[SPEED_X]) == TOP_SPEED and speed * new[SPEED_X] > TOP_SPEED * TOP_SPEED
+    return speed if is_cut_off else new[SPEED_X]
