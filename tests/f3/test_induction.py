@@ -11,19 +11,17 @@ import pytest
 
 from f3_agents.zoo.f3.controller import Controller
 from f3_agents.zoo.f3.grid.actions import MOVES, RESET
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, OUTSIDE
-from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION
 from f3_agents.zoo.f3.grid.induction import language as lang
-from f3_agents.zoo.f3.grid.induction import planner, replay, wording
-from f3_agents.zoo.f3.grid.induction.curiosity import TABLE, Experience
-from f3_agents.zoo.f3.grid.induction.goals import Goal, induce
+from f3_agents.zoo.f3.grid.induction import replay, roles, wording
+from f3_agents.zoo.f3.grid.induction.goals import induce
 from f3_agents.zoo.f3.grid.induction.language import ANY, Rule
 from f3_agents.zoo.f3.grid.induction.learner import Learner
-from f3_agents.zoo.f3.grid.induction.machine import FIRST_CLICK, LOST, install, make_machine, run
-from f3_agents.zoo.f3.grid.induction.model import Model
-from f3_agents.zoo.f3.grid.induction.prior import Prior
+from f3_agents.zoo.f3.grid.induction.machine import LOST, install, make_machine, run
+from f3_agents.zoo.f3.grid.induction.prior import Prior, tallied
+from f3_agents.zoo.f3.grid.induction.profiles import SHAPE
 from f3_agents.zoo.f3.grid.induction.replay import GOES_ON, START, WON, Step, history_of
-from f3_agents.zoo.f3.grid.induction.search import Problem, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
@@ -167,6 +165,21 @@ def test_it_follows_a_body_that_is_drawn_beneath_things():
     assert play(controller, quarry, start, roofs="a*") == best
 
 
+def test_a_repeated_action_is_not_taken_for_a_new_rule():
+    controller, upcoming = taught(quarry)
+    known, chance, strides = controller.rules(), random.Random(0), []
+
+    def sticky(cells, at, stride):
+        strides.append(strides[-1] if strides and chance.random() < 0.25 else stride)
+        return quarry(cells, at, strides[-1])
+
+    for _ in range(4):
+        strides.clear()
+        start, best = next(upcoming)
+        assert play(controller, sticky, start) <= 3 * best
+    assert controller.rules() == known
+
+
 def test_a_restart_does_not_make_what_was_tried_new_again():
     cells = list("#" * 9 + "..." + "#" * 52)
     controller, at, reasons = Controller(ALONE), 9, []
@@ -203,6 +216,29 @@ def test_two_colours_that_exchange_roles_are_noticed_in_play(theory):
     assert set(controller.theory.rules) == set(theory.recoloured(palette).rules)
 
 
+def test_a_new_colour_in_place_of_one_that_every_level_had_makes_induction_start(theory):
+    start, best = next(levels(quarry, GAMES[quarry][0]))
+    seasoned, palette = replace(theory, profiles=roles.USUAL * theory.profiles), np.arange(16)
+    palette[[PLAYER, 12]] = 12, PLAYER
+
+    def first_model(known, colours):
+        controller = Controller(F3Settings(), theory=known)
+        controller.begin_level(colours[picture(*start)], MOVES)
+        return controller.belief().model
+
+    assert first_model(seasoned, palette) == "induction"
+    assert first_model(seasoned, np.arange(16)) == first_model(theory, palette) == "cells"
+    assert play(Controller(F3Settings(), theory=seasoned), quarry, start, palette) == best
+
+
+def test_forms_are_counted_by_episode_and_worded_with_letters():
+    other = PUSHING.renamed({PLAYER: 9, A: 10})
+    assert wording.forms(tallied(tallied({}, [WALKING[1], PUSHING]), [other, other.renamed({10: 11})])) == [
+        "When A meets B, the B there steps onward (2 episodes)",
+        "When anything meets A, it stops (1 episode)",
+    ]
+
+
 def test_where_each_episode_has_other_rules_it_keeps_only_their_forms(theory):
     restless = replace(theory, steadiness=0.5)
     controller = Controller(F3Settings(), theory=restless)
@@ -216,24 +252,6 @@ def test_rules_that_no_colours_can_save_are_given_up(theory):
     controller, upcoming = taught(eddy, theory)
     start, best = next(upcoming)
     assert play(controller, eddy, start) == best
-
-
-def test_where_its_rules_bar_the_goal_it_tries_the_way_that_a_rival_program_offers(theory, monkeypatch):
-    never = (lang.APPEARED, WALL)
-    doubtful = tuple(rule.given(never) if rule.place == lang.COLUMN else rule for rule in theory.rules)
-    start = "######## #......# #..#...# #......# #a.....# #b###### #*###### ########".replace(" ", "")
-    for worth in ("IN_CONTEXT", "NEW"):  # as if every experiment were dull
-        monkeypatch.setattr(planner, worth, 2)
-
-    def planned():
-        controller = Controller(ALONE, theory=replace(theory, rules=doubtful))
-        controller.begin_level(picture(start, 14), MOVES)
-        controller.act()
-        return round(controller.last.atp / ATP_PER_ACTION)
-
-    assert planned() == fewest(quarry, start, 14)
-    monkeypatch.setattr(Model, "rivals", lambda model: [])
-    assert planned() < fewest(quarry, start, 14)
 
 
 def test_a_form_of_rule_that_earlier_episodes_had_is_shorter(theory):
@@ -320,26 +338,6 @@ def test_a_goal_leaves_out_a_kind_that_the_won_level_merely_lacked():
     assert not any("silver" in goal for goal in goals)
 
 
-def test_a_narrow_search_finds_a_way_in_fewer_steps():
-    sinking = [Rule(lang.ENTER, A, B, lang.TURN, lang.HERE, old, FLOOR) for old in (A, B)]
-    board = viewed("@..... .a..b. .a..b. .a..b. ......")
-    machine = machine_on(*board, [*WALKING, PUSHING, *sinking])
-    root, nothing = machine.words[:2].ravel().copy(), np.zeros((0, 2), int)
-    experience = Experience(np.zeros(TABLE, int), np.zeros(KINDS + 1))
-
-    def route(is_narrow):
-        goals = np.array([Goal(1 << B, 0, A)])
-        problem = Problem(root, root, 0, np.arange(4), -1, goals, np.zeros(0, int), nothing, 10**6, is_narrow)
-        return search(machine, problem, experience, 200_000)
-
-    full, narrow = route(False), route(True)
-    assert 2 * narrow.steps < full.steps
-    machine.words[:2] = root.reshape(2, -1)
-    for action in narrow.goal:
-        run(machine, action)
-    assert A not in machine.shown and len(narrow.goal) < 1.5 * len(full.goal)
-
-
 def test_any_sound_program_has_words_and_leaves_the_ring_round_the_board_whole():
     """The ring is all that keeps compiled code within its arrays."""
     rng = np.random.default_rng(0)
@@ -350,7 +348,8 @@ def test_any_sound_program_has_words_and_leaves_the_ring_round_the_board_whole()
     drawn[::3, lang.PLACE] %= 2
     sound = [Rule(*row) for row in drawn[lang.are_sound(drawn)].tolist()]
     assert len({(rule.event, rule.effect) for rule in sound}) > 30
-    assert all("{" not in sentence for sentence in wording.sentences((), sound[:2000]))
+    worded = [*wording.sentences((), sound[:2000]), *wording.forms(dict.fromkeys(sound[:2000], 1))]
+    assert all("{" not in sentence for sentence in worded)
     for first in range(0, 3000, 20):
         view = np.pad(rng.integers(4, size=(4, 6)), 1, constant_values=OUTSIDE).astype(np.uint8).ravel()
         machine = machine_on(view, 8, sound[first : first + 20])
@@ -370,6 +369,9 @@ def test_any_sound_program_has_words_and_leaves_the_ring_round_the_board_whole()
         {"goals": [[-1, 0]]},
         {"patterns": {"00": 200}},
         {"profiles": [1]},
+        {"profiles": np.full(SHAPE, -1).tolist()},
+        {"forms": [[SWAPPING, 0]]},
+        {"forms": [[SWAPPING._replace(place=lang.PLACES), 1]]},
         {"goals": [[1, 0, KINDS]]},
         {"examples": [[[START, "00" * 9, 3, 0]]]},
         {"examples": [[[0, "10" * 9, 3, 0]]]},

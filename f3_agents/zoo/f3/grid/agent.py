@@ -15,7 +15,7 @@ from f3_agents.zoo.f3.grid.cells import wording
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.controller import Controller
 from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_agents.zoo.f3.grid.induction.wording import sentences
+from f3_agents.zoo.f3.grid.induction.wording import forms, sentences
 from f3_agents.zoo.f3.grid.turns import INDUCTION
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Array, Doubles, Ints
@@ -84,9 +84,8 @@ class F3Policy(Policy):
 
     def describe(self) -> list[str]:
         if not self._theory.is_steady:
-            return [
-                f"The rules change from episode to episode. It has met {len(self._theory.forms)} forms of rule"
-            ]
+            heading = "The rules change from episode to episode, so it keeps only their forms:"
+            return [heading, *forms(self._theory.forms)]
         induced = sentences(self._theory.goals, self._theory.rules)
         return [*wording.describe(self._memory), *(sentence.capitalize() for sentence in induced)]
 

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, USE
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.cells.rules import BLOCK, CARRY, KILL, PUSH, STUCK, UNKNOWN
 from f3_envs.arrays import Bools, Bytes, Ints
 from f3_envs.runtime.jit import hot
 
-# A model's actions: 0-3 are the arrows, then the interact key, then a click on each cell.
-ARROWS, USE, FIRST_CLICK = 4, 4, 5
-RESTART, UNDO = -1, -2  # which the model does not predict
 ON_ENTER, ON_CLICK, ON_USE, ON_PUSH, TRIGGERS = range(5)
 KNOWN, UNTESTED, UNTESTED_PUSH, FATAL = range(4)  # how far a prediction can be trusted
 ROWS, COLUMNS = range(2)  # the fields of `Model.reach`

@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid import actions
+from f3_agents.zoo.f3.grid.actions import Action
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, KEYS, KINDS_OF
 from f3_agents.zoo.f3.grid.cells.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE
 from f3_agents.zoo.f3.grid.decision import Box
 from f3_envs.arrays import Bools, Bytes, Ints
@@ -48,6 +51,16 @@ class Lattice:
         """A pixel in the strip that no whole cell covers counts as in the nearest one."""
         row = min(max((y - self.top) // self.size + 1, 1), self.height - 2)
         return row * self.width + min(max((x - self.left) // self.size + 1, 1), self.width - 2)
+
+    def encode(self, action: Action) -> int:
+        if action.kind == actions.CLICK:
+            return FIRST_CLICK + self.cell(action.x, action.y)
+        return KEYS[action.kind]
+
+    def decode(self, action: int) -> Action:
+        if action >= FIRST_CLICK:
+            return Action(actions.CLICK, *self.pixel(action - FIRST_CLICK))
+        return Action(KINDS_OF[action])
 
     def read(self, frame: Bytes, patterns: dict[str, int]) -> Bytes:
         """Each cell's kind. New patterns are added to `patterns` while there is room."""

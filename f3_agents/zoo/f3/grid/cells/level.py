@@ -5,7 +5,8 @@ from typing import NamedTuple
 from f3_agents.zoo.f3.grid import actions
 from f3_agents.zoo.f3.grid.actions import Action
 from f3_agents.zoo.f3.grid.cells import lattice
-from f3_agents.zoo.f3.grid.cells.dynamics import FIRST_CLICK, NOWHERE, RESTART, UNDO, USE
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE
+from f3_agents.zoo.f3.grid.cells.keys import KEYS
 from f3_agents.zoo.f3.grid.cells.kinds import OUTSIDE
 from f3_agents.zoo.f3.grid.cells.learning.graph import LOST
 from f3_agents.zoo.f3.grid.cells.learning.learner import Learner, state_of
@@ -20,10 +21,6 @@ from f3_agents.zoo.f3.grid.cells.tracker import Verb
 from f3_envs.arrays import Bytes
 
 MAX_REREADINGS = 24
-KEYS = {actions.RESET: RESTART, actions.INTERACT: USE, actions.UNDO: UNDO} | {
-    kind: arrow for arrow, kind in enumerate(actions.MOVES)
-}
-_KINDS = {key: kind for kind, key in KEYS.items()}
 _CLICK_TOPICS = (Topic.CLICK_TURNS, Topic.LOCAL, Topic.REACHES, Topic.CYCLE, Topic.BESIDE, Topic.TRIES)
 
 
@@ -55,20 +52,6 @@ class Level:
         self._prior = memory.copy()
         self._reread()
 
-    def encode(self, action: Action) -> int:
-        return (
-            FIRST_CLICK + self.lattice.cell(action.x, action.y)
-            if action.kind == actions.CLICK
-            else KEYS[action.kind]
-        )
-
-    def decode(self, action: int) -> Action:
-        return (
-            Action(actions.CLICK, *self.lattice.pixel(action - FIRST_CLICK))
-            if action >= FIRST_CLICK
-            else Action(_KINDS[action])
-        )
-
     def take(self, action: Action, frame: Bytes | None, won: bool, lost: bool) -> float:
         """Learn from a step, and return its novelty."""
         if frame is not None and action.kind in actions.MOVES and not (won or lost):
@@ -96,7 +79,7 @@ class Level:
     def _learn(self, step: Step) -> None:
         view = None if step.cells is None else self._noise.hide(step.cells)
         state = LOST if view is None else self._state(view, step.frame)
-        self.learner.take(self.encode(step.action), view, state, step.won, step.lost)
+        self.learner.take(self.lattice.encode(step.action), view, state, step.won, step.lost)
 
     def _state(self, view: Bytes, frame: Bytes | None) -> int:
         if frame is None or not self.lattice.patterned:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, TRIGGERS, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import TRIGGERS, Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE
 from f3_agents.zoo.f3.grid.cells.mechanics import (
     interacting,

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from f3_agents.zoo.f3.grid.actions import CLICK, Action
 from f3_agents.zoo.f3.grid.cells import wording
 from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE
+from f3_agents.zoo.f3.grid.cells.keys import KEYS
 from f3_agents.zoo.f3.grid.cells.kinds import members
-from f3_agents.zoo.f3.grid.cells.level import KEYS, Level
+from f3_agents.zoo.f3.grid.cells.level import Level
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.planning.choice import Chooser
 from f3_agents.zoo.f3.grid.decision import Belief, Decision
@@ -45,7 +46,7 @@ class CellPlayer:
 
     def act(self) -> Decision:
         chooser = self._chooser
-        action, plan = self._level.decode(chooser.next_action()), chooser.plan
+        action, plan = self._level.lattice.decode(chooser.next_action()), chooser.plan
         return Decision(
             action, plan.reason, plan.pragmatic, plan.epistemic, plan.atp, chooser.simulated_steps
         )
@@ -53,7 +54,9 @@ class CellPlayer:
     def blocked(self) -> tuple[Action, ...]:
         """What the tracker rules out in this state."""
         frontier, state = self._chooser.frontier, self._level.learner.state
-        return tuple(self._level.decode(a) for a in frontier.options(state) if frontier.is_blocked(state, a))
+        return tuple(
+            self._level.lattice.decode(a) for a in frontier.options(state) if frontier.is_blocked(state, a)
+        )
 
     def observe(self, decision: Decision, frame: Bytes | None, won: bool, lost: bool) -> None:
         """Learn from a step, whoever chose it, and note in the decision what came of it."""

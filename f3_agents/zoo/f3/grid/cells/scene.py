@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, NOWHERE
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.cells.lattice import Lattice
 from f3_agents.zoo.f3.grid.cells.memory import Memory

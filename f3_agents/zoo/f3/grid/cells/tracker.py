@@ -23,9 +23,7 @@ class Dead(NamedTuple):
     failures: int
     streak: int  # failures since it was last reopened
     rounds: int  # how often it has been closed
-    contexts: tuple[
-        int, ...
-    ]  # in which it failed: each is the set of kinds that had come or gone in the level
+    contexts: tuple[int, ...]  # in which it failed: each is the set of kinds that had come or gone
     time: int  # of the last failure
 
     @property

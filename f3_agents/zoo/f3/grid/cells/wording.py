@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid import actions
 from f3_agents.zoo.f3.grid.cells import model
+from f3_agents.zoo.f3.grid.cells.keys import KINDS_OF
 from f3_agents.zoo.f3.grid.cells.kinds import name, names
-from f3_agents.zoo.f3.grid.cells.level import KEYS
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.rules import Goal, Topic
 from f3_agents.zoo.f3.grid.cells.tracker import Verb
-
-_KEY_NAMES = {key: actions.NAMES[kind] for kind, key in KEYS.items()}
 
 
 def goals(memory: Memory) -> dict[Goal, str]:
@@ -45,7 +43,7 @@ def describe(memory: Memory) -> list[str]:
         if verb in (Verb.PRESS, Verb.CLICK, Verb.USE) and memory.get(Topic.LOCAL, a) != 1:
             useful = verb == Verb.CLICK and any(kind == a for kind, _, _ in memory.about(Topic.CLICK_TURNS))
             deed = (
-                f"the {_KEY_NAMES[a]} key"
+                f"the {actions.NAMES[KINDS_OF[a]]} key"
                 if verb == Verb.PRESS
                 else f"{'clicking' if verb == Verb.CLICK else 'interacting with'} {name(a)}"
             )

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import (
-    ARROWS,
     BODIES,
     BODY,
     CELL,

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.planning.toggles import MAX_CELLS, PRIMES, solve
 from f3_agents.zoo.f3.grid.induction.goals import Goal
-from f3_agents.zoo.f3.grid.induction.machine import FIRST_CLICK, Machine, run
+from f3_agents.zoo.f3.grid.induction.machine import Machine, run
 from f3_agents.zoo.f3.grid.induction.replay import shown_kinds
 from f3_envs.arrays import Bytes
 

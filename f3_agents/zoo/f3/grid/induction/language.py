@@ -63,7 +63,7 @@ class Rule(NamedTuple):
     def kinds(self) -> list[int]:
         """Those that it names, in order and once each."""
         tested = (kind for test, kind in self.tests if abs(test) >= SHOWS)
-        named = dict.fromkeys((self.kind, self.old, self.new, self.mover, *tested))
+        named = dict.fromkeys((self.mover, self.kind, self.old, self.new, *tested))
         return [kind for kind in named if kind != ANY]
 
     def renamed(self, names: dict[int, int]) -> "Rule":

@@ -27,8 +27,6 @@ LEFT_OVER = 0.1  # of an error: roughly the length of the rules that will explai
 BATCH_EFFORT = 25_000_000  # the most work for one batch of edits, as the interpreter counts it
 BATCH_WORK = 100_000  # what preparing a batch counts for
 HOPE = 4  # wrong steps that one edit may still put right, when it is judged on those so far
-RIVALS, CLOSE = 8, 4  # how many programs that act otherwise are rivals, and the bits that they may cost more
-FORGIVEN = 2  # further wrong steps of a rival whose rule asks less, since those may have other causes
 WELL_FOUNDED = 4  # steps at which a rule has fired
 
 
@@ -148,27 +146,6 @@ class Learner:
             fit = self._edited(fit, edit.rule, edit.slot)
         return fit
 
-    def rivals(self, fit: Fit) -> list[Fit]:
-        """The cheapest programs that are one edit away: with a rule that asks less, or that acts otherwise."""
-        found = []
-        for index, rule in enumerate(fit.rules):
-            looser = [
-                other for other in edits.widened(rule) if other != lang.NO_RULE or rule.effect != lang.STOP
-            ]
-            found += [self._edited(fit, other, index) for other in looser]
-        found = [each for each in found if len(each.wrong_steps) <= len(fit.wrong_steps) + FORGIVEN]
-        varied = [
-            (*other, k) for k, rule in enumerate(fit.rules) for other in edits.varied(rule) if other != rule
-        ]
-        options = np.array(varied, np.int64).reshape(-1, len(Rule._fields) + 1)
-        options = options[lang.are_sound(options)]
-        install(self.machine, fit.rules)
-        costs = self._costs(fit, options, fit.cost + CLOSE, competes=False)
-        for row in np.argsort(costs, kind="stable")[: min(RIVALS, np.isfinite(costs).sum())]:
-            *fields, index = options[row].tolist()
-            found.append(self._edited(fit, Rule(*fields), index))
-        return sorted(found, key=lambda each: each.cost)
-
     def _about(self, fit: Fit, events: list[Event]) -> int:
         """The set of rules that these events might have fired."""
         seen = {(event.event, kind) for event in events for kind in (event.kind, lang.ANY)}
@@ -258,18 +235,15 @@ class Learner:
         order = np.argsort(errors + (growth := self._growth(fit, options)), kind="stable")
         return options[order], growth[order], errors[order]
 
-    def _costs(self, fit: Fit, options: Ints, limit: float, competes: bool) -> Doubles:
-        """Of the program with each edit, on the whole history. They are infinite from a limit on."""
-        errors = fit.replay.errors
+    def _cheapest(self, fit: Fit, options: Ints, limit: float) -> Edit | None:
+        """The edit with which the program costs least on the whole history, if that is below a limit."""
+        errors, first = fit.replay.errors, self.history.views[0]
         costs = fit.cost - errors.sum() + self._growth(fit, options)
         to_come = np.maximum(0, errors.sum() - errors.cumsum() - HOPE * errors.max())
-        first = self.history.views[0]
-        trial = Trial(1, len(errors) - 1, first, first, to_come, BATCH_EFFORT, competes)
-        self._score(trial, options, costs, limit)
-        return np.asarray(costs)
-
-    def _cheapest(self, fit: Fit, options: Ints, limit: float) -> Edit | None:
-        if not np.isfinite(costs := self._costs(fit, options, limit, competes=True)).any():
+        self._score(
+            Trial(1, len(errors) - 1, first, first, to_come, BATCH_EFFORT, True), options, costs, limit
+        )
+        if not np.isfinite(costs).any():
             return None
         *rule, index = options[costs.argmin()].tolist()
         return Edit(float(costs.min()), Rule(*rule), index)

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK, USE
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import ANY, UNSEEN, Rule
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.jit import hot, inlined
 
-# Actions: 0-3 are the arrows, then the interact key, then a click on each cell.
-ARROWS, INTERACT, FIRST_CLICK = 4, 4, 5
 MAX_TASKS = 256  # in one action. Rules that go on for longer are taken to be in a loop, which loses the game
 MAX_TRACE = 64
 RULE_COUNT, WIDTH, BODIES, DISGUISED, SUNK, BUSY, SOLID, TRACED, FIRED, LOST, WORK, REGISTERS = range(12)
@@ -334,7 +333,7 @@ def run(m: Machine, action: int) -> None:
     depth = _push(m, 0 * action, Event(lang.AFTER, ANY, ANY, cell, heading, BY_KEY, 0))
     if action < ARROWS:
         depth = _push(m, depth, Event(lang.RELEASE, ANY, ANY, cell, heading, BY_KEY, 0))
-    first = lang.PRESS if action < ARROWS else lang.USE if action == INTERACT else lang.CLICK
+    first = lang.PRESS if action < ARROWS else lang.USE if action == USE else lang.CLICK
     clicked = m.shown[cell] + 0 if first == lang.CLICK else ANY
     depth = _push(m, depth, Event(first, ANY, clicked, cell, heading, BY_KEY, 0))
     for _ in range(MAX_TASKS):

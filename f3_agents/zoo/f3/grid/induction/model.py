@@ -1,6 +1,5 @@
 """The program and the goals that are believed now, and when they are revised."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,10 +10,10 @@ from f3_agents.zoo.f3.grid.cells.kinds import FIRST_PATTERN, KINDS
 from f3_agents.zoo.f3.grid.induction import goals, roles
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.learner import Fit, Learner
-from f3_agents.zoo.f3.grid.induction.prior import Prior
+from f3_agents.zoo.f3.grid.induction.prior import Prior, by_form, tallied
 from f3_agents.zoo.f3.grid.induction.profiles import profile
 from f3_agents.zoo.f3.grid.induction.reading import Reading
-from f3_agents.zoo.f3.grid.induction.replay import History, Step, history_of
+from f3_agents.zoo.f3.grid.induction.replay import START, History, Step, history_of
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_envs.arrays import Bytes
 
@@ -25,6 +24,7 @@ RESERVE, INCOME = 600_000_000, 2_000_000  # all work comes from a store, to whic
 RECENT, MAX_BACKLOG = 2, 24  # the old wrong steps that a revision works on, and the new ones
 COSTLY = 30  # bits: a revision that adds more has explained nothing
 MISFITS = 3  # steps that no casting of the colours explains, after which it stops looking for one
+STALLS = 2  # steps in a row that change nothing, and are put down to sticky controls
 DRIFT = 0.25  # the weight of an episode in a theory's steadiness
 
 
@@ -39,6 +39,7 @@ class Model:
         self._reading: Reading | None = None
         self._unread, self._is_stale = 0, False  # steps since it reflected, and whether earlier ones changed
         self._reserve = RESERVE
+        self._is_sticky, self._stalls = False, 0
         self._may_recast = bool(self._known.rules)
         self.is_strange = False  # whether the colours or the rules are other than those remembered
 
@@ -113,6 +114,9 @@ class Model:
             self._refit(self.learner.history.extended(self.reading.steps[-1]), self.rules)
         if self._is_stale:
             self._adopt(self.learner.simplify(self.fit))
+        if is_repeat := unread == 1 and self._was_repeat():
+            self.reading.repeat()
+            self._reread()
         history, played = self.learner.history, self.fit.replay
         astray = (played.errors > 0) | (goals.any_met(self.goals, history, played) != goals.wins(history))
         self._unread, self._is_stale = 0, False
@@ -122,12 +126,24 @@ class Model:
             if self.fit.wrong_steps:
                 self._revise(surprises)
             self._judge()
-        return surprises > 0
+        return surprises > 0 or is_repeat
 
-    def rivals(self) -> list[Fit]:
-        rivals = self.learner.rivals(self.fit) if self._reserve > 0 else []
-        self._adopt(self.fit)
-        return rivals
+    def _was_repeat(self) -> bool:
+        """Sticky controls repeat the last action. That is taken to have happened if only it fits the last step.
+
+        An unknown obstacle can look the same, so a step that changes nothing counts only once others have.
+        """
+        history, stalls, self._stalls = self.learner.history, self._stalls, 0
+        previous, asked = history.actions[-2:]
+        has_changed = bool((history.views[-1] != history.views[-2]).any())
+        may_be = has_changed or (self._is_sticky and stalls < STALLS)
+        if not self.fit.replay.errors[-1] or previous in (START, asked) or not may_be:
+            return False
+        repeated = history._replace(actions=np.append(history.actions[:-1], previous))
+        if Learner(repeated, Prior((), {})).fit(self.rules).replay.errors[-1]:
+            return False
+        self._is_sticky, self._stalls = True, 0 if has_changed else stalls + 1
+        return True
 
     def has_foreseen(self) -> bool:
         """Whether its rules, as they stand, get every step of this level right."""
@@ -182,7 +198,7 @@ class Model:
         if self._reading is None:
             return received
         self._review()
-        before, now = map(Prior((), {}).forms, (received.rules, self.rules))
+        before, now = by_form(received.rules).keys(), by_form(self.rules).keys()
         kept = len(before & now) / len(now) if before and now and self.is_strange else 1.0
         lessons = self._with_lesson()
         is_whole = not self._known.rules and sum(map(len, lessons)) <= MAX_STEPS
@@ -191,7 +207,7 @@ class Model:
             tuple(self.goals),
             np.asarray(self._known.profiles + self._looks),
             dict(self._patterns),
-            dict(Counter(received.forms) + Counter(now)),
+            tallied(received.forms, self.rules),
             tuple(lessons) if is_whole else (),
             received.steadiness + DRIFT * (kept - received.steadiness),
         )

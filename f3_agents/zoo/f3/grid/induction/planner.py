@@ -1,4 +1,4 @@
-"""What to do next: go for a goal, or make the best experiment, or try what a rival program would allow."""
+"""What to do next: go for a goal, or make the best experiment."""
 
 import random
 from collections.abc import Sequence
@@ -7,18 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from f3_agents.zoo.f3.grid import actions
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, KEYS
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, members
 from f3_agents.zoo.f3.grid.decision import WIN
 from f3_agents.zoo.f3.grid.induction import curiosity, cycles
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.clues import SCARCE
-from f3_agents.zoo.f3.grid.induction.curiosity import IN_CONTEXT, NEW, Experience
+from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
 from f3_agents.zoo.f3.grid.induction.goals import Goal
-from f3_agents.zoo.f3.grid.induction.language import Rule
-from f3_agents.zoo.f3.grid.induction.learner import Fit
-from f3_agents.zoo.f3.grid.induction.machine import FIRST_CLICK, install
+from f3_agents.zoo.f3.grid.induction.machine import install
 from f3_agents.zoo.f3.grid.induction.model import Model
-from f3_agents.zoo.f3.grid.induction.reading import KEYS
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START
 from f3_agents.zoo.f3.grid.induction.search import Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
@@ -26,7 +24,7 @@ from f3_agents.zoo.f3.grid.induction.theory import Theory
 # Searches draw on a store of simulated steps, to which each action adds. One may use a third of it.
 RESERVE, INCOME = 6_000_000, 10_000
 USUAL_CELLS = 324  # a step on a larger board counts for more
-OPEN_STEPS = 40_000  # for a search with no goal, or in a rival program
+OPEN_STEPS = 40_000  # for a search with no goal
 MAX_BOARDS = 400_000
 
 
@@ -35,7 +33,6 @@ class Plan(NamedTuple):
     reason: str
     pragmatic: float = 0.0
     epistemic: float = 0.0
-    rival: tuple[Rule, ...] | None = None  # the program that it relies on, if that is not the believed one
 
 
 class Planner:
@@ -44,7 +41,10 @@ class Planner:
         self.steps = 0  # simulated for the last plan
 
     def begin_level(self, kinds: Sequence[int]) -> None:
-        self._keys, self._clicks = [KEYS[kind] for kind in kinds if kind in KEYS], actions.CLICK in kinds
+        self._keys, self._clicks = (
+            [KEYS[kind] for kind in kinds if kind < actions.CLICK],
+            actions.CLICK in kinds,
+        )
         self._fruitless: set[object] = set()  # the beliefs under which it found no way to a goal
 
     def rest(self) -> None:
@@ -55,39 +55,25 @@ class Planner:
         model = self._model
         start = model.fit.replay.shown.item(model.learner.history.firsts.item(-1))
         goals = [goal for goal in model.goals if goal.suits(start)]
-        experience = self._recall(model.fit)
+        experience = self._recall()
         if plan := self._by_cycles(goals):
             return plan
         belief = (model.rules, tuple(goals), len(model.fit.wrong_steps))
         sought = [] if belief in self._fruitless else goals
-        routes = self._search(model.fit, sought, experience, RESERVE if sought else OPEN_STEPS)
-        if routes.is_cut and sought:
-            routes = self._search(model.fit, sought, experience, RESERVE, is_narrow=True)
+        routes = self._search(sought, experience, RESERVE if sought else OPEN_STEPS)
         if routes.goal and (cell := self._stranger(experience)) != NONE:
             return Plan([FIRST_CLICK + cell], "experiment", epistemic=NEW)
         if routes.goal:
             return Plan(routes.goal, "goal", WIN)
         self._fruitless.add(belief)
-        if routes.worth < IN_CONTEXT and ("rivals", belief) not in self._fruitless:
-            if plan := self._by_rivals(goals):
-                return plan
-            self._fruitless.add(("rivals", belief))
         if routes.experiment:
             return Plan(routes.experiment, "experiment", epistemic=routes.worth)
         return Plan([self._chance.choice([*self._keys, START])], "random")
 
-    def _by_rivals(self, goals: list[Goal]) -> Plan | None:
-        """The believed rules may be all that bars the way."""
-        for rival in self._model.rivals():
-            routes = self._search(rival, goals, self._recall(rival), OPEN_STEPS)
-            if routes.goal or routes.worth == NEW:
-                return Plan(routes.goal or routes.experiment, "experiment", 0.0, IN_CONTEXT, rival.rules)
-        return None
-
     def _by_cycles(self, goals: list[Goal]) -> Plan | None:
         """With no goal, it tries to leave none of a kind that has always shown."""
         model, machine = self._model, self._model.learner.machine
-        kinds = members(max(self._clickable(model.rules), 0))
+        kinds = members(max(self._clickable(), 0))
         buttons = np.isin(machine.shown, list(kinds)).nonzero()[0].tolist()
         if not buttons or model.fit.replay.errors[-1]:
             return None
@@ -98,19 +84,17 @@ class Planner:
         way = cycles.clicks_to(machine, buttons, [Goal(1 << kind, 0) for kind in members(always)])
         return Plan(way, "experiment", epistemic=NEW) if way else None
 
-    def _recall(self, fit: Fit) -> Experience:
-        """It also leaves the machine with this program, at the present board."""
+    def _recall(self) -> Experience:
+        """It also leaves the machine with the believed program, at the present board."""
         history, machine = self._model.learner.history, self._model.learner.machine
         census = np.bincount(history.views[history.firsts[-1]], minlength=KINDS + 1)
         experience = Experience(np.zeros(curiosity.TABLE, np.int64), (SCARCE / census.clip(SCARCE)) ** 2)
-        install(machine, fit.rules)
+        install(machine, self._model.rules)
         curiosity.recall(machine, history, experience)
         return experience
 
-    def _search(
-        self, fit: Fit, goals: list[Goal], experience: Experience, steps: int, is_narrow: bool = False
-    ) -> Routes:
-        history, played = self._model.learner.history, fit.replay
+    def _search(self, goals: list[Goal], experience: Experience, steps: int) -> Routes:
+        history, played = self._model.learner.history, self._model.fit.replay
         first, weight = history.firsts.item(-1), max(1.0, history.views.shape[1] / USUAL_CELLS)
         grounds = played.grounds[first:]  # what a body hid at the start may have been seen before a restart
         revealed = grounds[(grounds != lang.UNSEEN).argmax(axis=0), np.arange(grounds.shape[1])]
@@ -125,23 +109,22 @@ class Planner:
             boards[0],
             played.shown.item(first),
             np.array(self._keys, np.int64),
-            self._clickable(fit.rules),
+            self._clickable(),
             np.array(goals, np.int64).reshape(-1, len(Goal._fields)),
             np.sort(taken),
             known[played.errors[first + 1 :] > 0],
             int(min(steps, max(self._reserve / 3, INCOME)) / weight),
-            is_narrow,
         )
         routes = search(self._model.learner.machine, problem, experience, min(problem.steps, MAX_BOARDS))
         self._reserve -= round(weight * routes.steps)
         self.steps += routes.steps
         return routes
 
-    def _clickable(self, program: Sequence[Rule]) -> int:
+    def _clickable(self) -> int:
         """The set of kinds on which some rule expects a click to do something, or NONE in a game without clicks."""
         if not self._clicks:
             return NONE
-        rules = [rule for rule in program if rule.event == lang.CLICK]
+        rules = [rule for rule in self._model.rules if rule.event == lang.CLICK]
         kinds = {rule.kind for rule in rules}
         swaps = [{rule.old, rule.new} for rule in rules if rule.effect == lang.SWAP]
         kinds = kinds.union(*(pair for pair in swaps if pair & kinds))

@@ -37,13 +37,13 @@ class InductionPlayer:
         self._planner.rest()
         if decision is not self._last:
             self._pending.clear()
+            self.growth = 0.0
             return
         decision.surprised = model.reflect()
         before, after = model.learner.history.views[-2:]
         decision.had_effect = won or lost or bool((before != after).any())
         self.growth = max(0.0, model.fit.cost - cost)
-        is_refuted = self._plan.rival is not None and model.learner.fit(self._plan.rival).replay.errors[-1]
-        if decision.surprised or lost or is_refuted:
+        if decision.surprised or lost:
             self._pending.clear()
 
     def act(self) -> Decision:
@@ -53,7 +53,7 @@ class InductionPlayer:
             self._pending.extend(self._plan.actions)
         plan, action = self._plan, self._pending.popleft()
         self._last = Decision(
-            self.model.reading.decode(action),
+            self.model.reading.lattice.decode(action),
             "restart" if action == START else plan.reason,
             plan.pragmatic,
             plan.epistemic,

@@ -1,6 +1,7 @@
 """The length of a rule, in something like bits. Of two programs that fit, the shorter is believed."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -63,24 +64,35 @@ def _measure(rules: Ints, scenery: int, known: Ints, lengths: Doubles, forms: In
                 lengths[index] = REMEMBERED
 
 
+def _measured(rules: Ints, scenery: int, known: Ints) -> tuple[Doubles, Ints]:
+    lengths, forms = np.empty(len(rules)), np.empty(len(rules), np.int64)
+    _measure(np.ascontiguousarray(rules), scenery, known, lengths, forms)
+    return lengths, forms
+
+
+def by_form(rules: Iterable[Rule]) -> dict[int, Rule]:
+    """One rule of each form."""
+    rows = lang.rows(listed := list(rules))
+    return dict(zip(_measured(rows, 0, rows[:0])[1].tolist(), listed, strict=True))
+
+
+def tallied(episodes: Mapping[Rule, int], rules: Iterable[Rule]) -> dict[Rule, int]:
+    """With one more episode for each form that these rules have. A form goes by the first rule that had it."""
+    met = by_form(episodes)
+    return dict(Counter(episodes) + Counter(met.get(form, rule) for form, rule in by_form(rules).items()))
+
+
 class Prior:
     """Rules that are `known` are remembered, and a form is the shorter the more `episodes` have had it."""
 
-    def __init__(self, known: Sequence[Rule], episodes: Mapping[int, int]) -> None:
+    def __init__(self, known: Sequence[Rule], episodes: Mapping[Rule, int]) -> None:
         self._known = lang.rows(known)
-        self._forms, counts = np.array([(-1, 0), *sorted(episodes.items())]).T
+        counted = sorted((form, episodes[rule]) for form, rule in by_form(episodes).items())
+        self._forms, counts = np.array([(-1, 0), *counted]).T
         self._savings = FAMILIAR * np.log1p(counts) / np.log1p(max(counts.max(), 1))
-
-    def _measure(self, rules: Ints, scenery: int) -> tuple[Doubles, Ints]:
-        lengths, forms = np.empty(len(rules)), np.empty(len(rules), np.int64)
-        _measure(np.ascontiguousarray(rules), scenery, self._known, lengths, forms)
-        return lengths, forms
-
-    def forms(self, rules: Sequence[Rule]) -> set[int]:
-        return set(self._measure(lang.rows(rules), 0)[1].tolist())
 
     def lengths(self, rules: Ints, scenery: int) -> Doubles:
         """Of rows that begin with a rule. `scenery` is the set of kinds that fill many cells."""
-        lengths, forms = self._measure(rules, scenery)
+        lengths, forms = _measured(rules, scenery, self._known)
         row = self._forms.searchsorted(forms, "right") - 1
         return np.asarray(lengths * (1 - self._savings[row] * (self._forms[row] == forms)))

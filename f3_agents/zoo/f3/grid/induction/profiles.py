@@ -33,6 +33,12 @@ def has_filled(profiles: Ints, cells: int) -> Bools:
     return np.asarray(profiles[:, 0, _COUNTS.index(cells) + 1 :].any(axis=1))
 
 
+def has_always_shown(profiles: Ints, boards: int) -> Bools:
+    """By colour: whether every board had it. There must have been so many, and not all of them alike."""
+    is_varied = (np.count_nonzero(profiles, axis=2) > 1).any()
+    return np.asarray(is_varied & (profiles[:, 0, 0] == 0) & (profiles[:, 0].sum(axis=1) >= boards))
+
+
 def misfits(known: Ints, seen: Ints) -> Doubles:
     """In bits, by a known colour and a seen one: how unlikely it is that the second plays the first's role."""
     chances = (known + SMOOTHING) / (known + SMOOTHING).sum(axis=2, keepdims=True)

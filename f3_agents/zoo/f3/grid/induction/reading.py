@@ -5,15 +5,13 @@ import numpy as np
 from f3_agents.zoo.f3.grid import actions
 from f3_agents.zoo.f3.grid.actions import Action
 from f3_agents.zoo.f3.grid.cells import lattice
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS
 from f3_agents.zoo.f3.grid.cells.perception.noise import Noise
 from f3_agents.zoo.f3.grid.induction.clues import SCARCE
-from f3_agents.zoo.f3.grid.induction.machine import FIRST_CLICK, INTERACT
 from f3_agents.zoo.f3.grid.induction.replay import DIED, GOES_ON, START, WON, WON_UNSEEN, Step
 from f3_envs.arrays import Bytes
 
-KEYS = {kind: key for key, kind in enumerate(actions.MOVES)} | {actions.INTERACT: INTERACT}
-_KINDS = {key: kind for kind, key in KEYS.items()} | {START: actions.RESET}
 FEW = 4  # changed cells, which away from the edge are taken for play
 
 
@@ -30,14 +28,8 @@ class Reading:
         self._noise.skip(self._seen[-1].view)
 
     def _step(self, action: Action, frame: Bytes, outcome: int) -> Step:
-        clicked = FIRST_CLICK + self.lattice.cell(action.x, action.y)
-        number = clicked if action.kind == actions.CLICK else KEYS.get(action.kind, START)
+        number = max(self.lattice.encode(action), START)  # an undo is no more foreseen than a restart
         return Step(number, self.lattice.read(frame, self._patterns), self.lattice.width, outcome)
-
-    def decode(self, action: int) -> Action:
-        if action >= FIRST_CLICK:
-            return Action(actions.CLICK, *self.lattice.pixel(action - FIRST_CLICK))
-        return Action(_KINDS[action])
 
     def take(self, action: Action, frame: Bytes | None, won: bool, lost: bool) -> bool:
         """True if the earlier steps have changed."""
@@ -59,6 +51,12 @@ class Reading:
             self.steps = [each._replace(view=self._noise.hide(each.view)) for each in self._seen]
             return True
         return False
+
+    def repeat(self) -> None:
+        """Read the last step as another of the action before it."""
+        self._frames[-1] = (self._frames[-2][0], *self._frames[-1][1:])
+        for steps in (self._seen, self.steps):
+            steps[-1] = steps[-1]._replace(action=steps[-2].action)
 
     def _played_in(self, before: Bytes, step: Step) -> list[int]:
         """The cells whose change is no noise: where something moved, round a click that worked, or a few."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.cells.keys import RESTART
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
@@ -28,7 +29,7 @@ from f3_agents.zoo.f3.grid.induction.machine import (
 from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.runtime.jit import hot, inlined
 
-START = -1  # in place of an action, where a view does not follow from the one before
+START = RESTART  # in place of an action, where a view does not follow from the one before
 GOES_ON, WON, WON_UNSEEN, DIED = range(4)  # a step's outcome; the last two have no view
 # What a wrong prediction costs, beside the lengths of rules. One wrong cell is worth a rule with a test.
 WRONG_CELL, WRONG_FATE = 14, 48
@@ -84,9 +85,7 @@ class Replay(NamedTuple):
 
     errors: Ints
     predicted: Bytes
-    boards: (
-        Bytes  # that put right by what was seen: the view, and any bodies that are drawn beneath their ground
-    )
+    boards: Bytes  # as corrected: the view, and any bodies that are drawn beneath their ground
     grounds: Bytes
     fired: Ints  # a set of rules
     shown: Ints  # the set of kinds on the board

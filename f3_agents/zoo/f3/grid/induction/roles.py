@@ -10,7 +10,7 @@ from f3_agents.zoo.f3.grid.induction import goals
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.clues import Clues, clues_at
 from f3_agents.zoo.f3.grid.induction.machine import install, make_machine
-from f3_agents.zoo.f3.grid.induction.profiles import has_filled, misfits
+from f3_agents.zoo.f3.grid.induction.profiles import has_always_shown, has_filled, misfits
 from f3_agents.zoo.f3.grid.induction.replay import WRONG_FATE, History, Replay, replay
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_envs.arrays import Ints
@@ -18,6 +18,7 @@ from f3_envs.arrays import Ints
 SAME = np.arange(COLOURS)
 STRANGE = 15.0  # bits by which other colours must fit a board better, for its colours to count as new
 LOYALTY = 8.0  # and for a colour to change its role, while they are not new
+USUAL = 20  # boards, all of which have had a colour, after which a board without it is strange
 HINTS = 3  # that are followed up
 
 
@@ -29,10 +30,14 @@ def likeliest(theory: Theory, seen: Ints) -> Ints:
 
 
 def are_new(theory: Theory, seen: Ints) -> bool:
-    """Judged by the scenery, since any level may have things that others lack. It must have a new colour."""
-    costs, scenery = misfits(theory.profiles, seen), has_filled(seen, 16)
+    """Any level may have things that others lack. So a new colour counts only if it is scenery, or if a colour
+    that every level has had is missing."""
+    known, shown = theory.profiles, has_filled(seen, 1)
+    if (shown & ~has_filled(known, 1)).any() and (has_always_shown(known, USUAL) & ~shown).any():
+        return True
+    costs, scenery = misfits(known, seen), has_filled(seen, 16)
     gain = (costs.diagonal() - costs.min(axis=0))[scenery].sum()
-    return bool(gain > STRANGE and (scenery & ~has_filled(theory.profiles, 9)).any())
+    return bool(gain > STRANGE and (scenery & ~has_filled(known, 9)).any())
 
 
 def _hints(theory: Theory, clues: Clues) -> Iterator[dict[int, int]]:

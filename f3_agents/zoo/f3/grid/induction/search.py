@@ -1,19 +1,16 @@
-"""Breadth-first search in a program, for the way to a goal and for the best experiment.
-
-Where there are too many boards, a *narrow* search keeps only those that show some pair of changed cells for the first
-time, as in width-based planning (Lipovetzky and Geffner, 2012). Its way may not be the shortest.
-"""
+"""Breadth-first search in a program, for the way to a goal and for the best experiment."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience, appraise, context_of
 from f3_agents.zoo.f3.grid.induction.goals import holds
-from f3_agents.zoo.f3.grid.induction.machine import BUSY, FIRST_CLICK, LOST, Machine, run
+from f3_agents.zoo.f3.grid.induction.machine import BUSY, LOST, Machine, run
 from f3_agents.zoo.f3.grid.induction.replay import START, shown_kinds
-from f3_envs.arrays import Bools, Bytes, Ints
+from f3_envs.arrays import Ints
 from f3_envs.runtime.jit import hot, inlined
 
 _MIX = 0x2545F4914F6CDD1D
@@ -21,7 +18,6 @@ PARENT, ACTION, DEPTH, END = range(4)  # a node's fields. Its differences from t
 WORDS_A_NODE = 8  # room in the pool, on average
 OVERHEAD = 4  # actions that are added to an experiment's own, when its worth is divided by them
 DOOMED = 0.02  # multiplies it, if the rules expect the action to be fatal
-PAIRS, MAX_CHANGED = 1 << 23, 12  # a narrow search's table, and the changed cells of a board that it pairs
 UNTAKEN = 0.0005  # the worth of an action that has not been taken on this very board
 
 
@@ -37,15 +33,12 @@ class Problem(NamedTuple):
     taken: Ints  # sorted: the hash of what showed, plus the action taken there
     exceptions: Ints  # rows of such a sum, whether the action is fatal, and the board that really follows
     steps: int  # that it may simulate
-    is_narrow: bool
 
 
 class Room(NamedTuple):
     nodes: Ints
     pool: Ints  # pairs of a word's index and its value
     seen: Ints  # a hash table of boards
-    root: Bytes  # the root's cells
-    pairs: Bools
 
 
 class Found(NamedTuple):
@@ -54,7 +47,6 @@ class Found(NamedTuple):
     action: int
     worth: float
     steps: int  # simulated
-    is_cut: bool  # whether it ran out of steps or room
 
 
 @hot
@@ -83,32 +75,13 @@ def _is_listed(values: Ints, value: int) -> bool:
     return low < len(values) and values[low] == value
 
 
-@inlined
-def _has_new_pair(m: Machine, root: Bytes, wanted: int, pairs: Bools) -> bool:
-    """Pairs count apart for each arrangement of the `wanted` kinds, so that progress makes all new again."""
-    count, stage, is_new = 0, 0, False
-    for cell in range(len(root)):
-        if m.shown[cell] != root[cell]:
-            feature = 64 * cell + m.shown[cell] + 1
-            stage = (stage + feature) * _MIX if wanted >> root[cell] & 1 else stage
-            m.matches[count, 0], count = feature, min(count + 1, MAX_CHANGED)
-    for first in range(count):
-        for second in range(first + 1):
-            key = (stage ^ stage >> 29 ^ m.matches[first, 0] << 20 ^ m.matches[second, 0]) * _MIX
-            slot = key >> 32 & PAIRS - 1
-            is_new, pairs[slot] = is_new or not pairs[slot], True
-    return is_new
-
-
 @hot
 def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, room: Room) -> Found:
-    nodes, pool, seen, root, pairs = room
+    nodes, pool, seen = room
     count, steps, rate, best = 1, 0, 0.0, (NONE, NONE, 0.0)
     keys, cells = len(problem.keys), len(m.shown) * (problem.clickable != NONE)
-    wanted = 0
     for goal in problem.goals:
-        wanted |= goal[0] | goal[1]
-    m.registers[BUSY] |= wanted
+        m.registers[BUSY] |= goal[0] | goal[1]
     for node in range(len(nodes)):
         depth = nodes[node, DEPTH] + 1
         if node == count or (len(problem.goals) == 0 and NEW / (depth + OVERHEAD) <= rate):
@@ -147,7 +120,7 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                 rate, best = worth / (depth + OVERHEAD), (node, action, worth)
             end, key = nodes[count - 1, END], 0
             if count == len(nodes) or steps > problem.steps or end + len(words) > len(pool):
-                return Found(NONE, best[0], best[1], best[2], steps, True)
+                return Found(NONE, best[0], best[1], best[2], steps)
             for index in range(len(words)):
                 if words[index] != problem.root[index]:
                     pool[end, 0], pool[end, 1], end = index, words[index], end + 1
@@ -156,18 +129,17 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
             slot = key >> 32 & len(seen) - 1
             while seen[slot] not in (0, key):
                 slot = slot + 1 & len(seen) - 1
-            is_new = seen[slot] != key and not fatal
-            if is_new and (not problem.is_narrow or _has_new_pair(m, root, wanted, pairs)):
+            if seen[slot] != key and not fatal:
                 seen[slot] = key
                 nodes[count, PARENT], nodes[count, ACTION] = node, action
                 nodes[count, DEPTH], nodes[count, END] = depth, end
                 shown = shown_kinds(m) if len(problem.goals) and not is_known else NONE
                 for goal in problem.goals:
                     if shown != NONE and holds(goal[0], goal[1], goal[2], shown, m.shown, m.ground):
-                        return Found(count, best[0], best[1], best[2], steps, False)
+                        return Found(count, best[0], best[1], best[2], steps)
                 count += 1
             _restore(words, problem.root, nodes, pool, node)
-    return Found(NONE, best[0], best[1], best[2], steps, False)
+    return Found(NONE, best[0], best[1], best[2], steps)
 
 
 class Routes(NamedTuple):
@@ -175,7 +147,6 @@ class Routes(NamedTuple):
     experiment: list[int]
     worth: float
     steps: int
-    is_cut: bool
 
 
 def search(machine: Machine, problem: Problem, experience: Experience, limit: int) -> Routes:
@@ -185,8 +156,6 @@ def search(machine: Machine, problem: Problem, experience: Experience, limit: in
         nodes := np.zeros((limit, END + 1), np.int64),
         np.empty((WORDS_A_NODE * limit + len(words), 2), np.int64),
         np.zeros(2 << limit.bit_length(), np.int64),
-        problem.root.view(np.uint8)[: len(machine.shown)],
-        np.zeros(PAIRS * problem.is_narrow, bool),
     )
     found = _search(machine, words, problem, experience, room)
 
@@ -198,4 +167,4 @@ def search(machine: Machine, problem: Problem, experience: Experience, limit: in
         return actions[::-1]
 
     experiment = [*path(found.origin), found.action] if found.origin != NONE else []
-    return Routes(path(found.goal), experiment, found.worth, found.steps, found.is_cut)
+    return Routes(path(found.goal), experiment, found.worth, found.steps)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE, members
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.goals import Goal
 from f3_agents.zoo.f3.grid.induction.language import Rule
-from f3_agents.zoo.f3.grid.induction.machine import FIRST_CLICK
 from f3_agents.zoo.f3.grid.induction.profiles import SHAPE
 from f3_agents.zoo.f3.grid.induction.replay import START, Step
 from f3_envs.arrays import Array, Bytes, Ints
@@ -49,8 +49,8 @@ class Theory:
     """How each colour has lain on the boards."""
     patterns: dict[str, int] = field(default_factory=dict)
     """The kind of each cell of several colours."""
-    forms: dict[int, int] = field(default_factory=dict)
-    """For each form of rule, the episodes that ended with one."""
+    forms: dict[Rule, int] = field(default_factory=dict)
+    """A rule of each form, with the number of episodes that ended with one of that form."""
     examples: tuple[tuple[Step, ...], ...] = ()
     """The levels that the rules came from. With them, training can revise its early guesses."""
     steadiness: float = 1.0
@@ -100,16 +100,19 @@ class Theory:
                 tuple(Goal(*map(int, goal)) for goal in record["goals"]),
                 np.array(record["profiles"], np.int64).reshape(COLOURS, *SHAPE[1:]),
                 {look: int(kind) for look, kind in dict(record["patterns"]).items()},
-                {int(form): int(count) for form, count in record["forms"]},
+                {Rule(*map(int, rule)): int(count) for rule, count in record["forms"]},
                 tuple(map(_level, record["examples"])),
                 float(record["steadiness"]),
             )
             # Compiled code trusts these numbers as indices.
-            if len(theory.rules) > lang.MAX_RULES or not lang.are_sound(lang.rows(theory.rules)).all():
+            rules = lang.rows([*theory.rules, *theory.forms])
+            if len(theory.rules) > lang.MAX_RULES or not lang.are_sound(rules).all():
                 raise ValueError("a rule is out of range")
             kinds_fit = all(FIRST_PATTERN <= kind < KINDS for kind in theory.patterns.values())
             if not kinds_fit or not all(goal.is_sound for goal in theory.goals):
                 raise ValueError("a kind is out of range")
+            if theory.profiles.min() < 0 or np.array([1, *theory.forms.values()], np.int64).min() < 1:
+                raise ValueError("a count is out of range")
         except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise F3Error(f"This F3 memory cannot be read ({error}). Train the policy again.") from None
         return theory

@@ -1,6 +1,6 @@
 """Rules and goals in words."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from f3_agents.zoo.f3.grid.cells.kinds import name, names
 from f3_agents.zoo.f3.grid.induction import language as lang
@@ -26,11 +26,23 @@ _EFFECTS = {
     lang.SWAP: "{old} becomes {new}, and the reverse",
     lang.STEER: "the move goes {way} instead",
 }
-_PLACES = (
-    "the {} there|each {}|the {} ahead|the {} behind|the {} in sight ahead|the {} in sight behind|each other {}|"
-    "each {} in that row or column|each {} in that row|each {} in that column|each {} there or beside it|"
-    "each {} beside it|each {} there or around it|the first {}|the second {}"
-)
+_PLACES = {
+    lang.HERE: "the {} there",
+    lang.EVERYWHERE: "each {}",
+    lang.AHEAD: "the {} ahead",
+    lang.BEHIND: "the {} behind",
+    lang.IN_SIGHT_AHEAD: "the {} in sight ahead",
+    lang.IN_SIGHT_BEHIND: "the {} in sight behind",
+    lang.OTHERS: "each other {}",
+    lang.LINES: "each {} in that row or column",
+    lang.ROW: "each {} in that row",
+    lang.COLUMN: "each {} in that column",
+    lang.CROSS: "each {} there or beside it",
+    lang.BESIDE: "each {} beside it",
+    lang.SQUARE: "each {} there or around it",
+    lang.FIRST: "the first {}",
+    lang.SECOND: "the second {}",
+}
 _WAYS = (
     "up",
     "down",
@@ -54,19 +66,19 @@ _TESTS = {
 }
 
 
-def _sentence(rule: Rule) -> str:
+def _sentence(rule: Rule, name: Callable[[int], str] = name) -> str:
     mover, kind, new = ("anything" if k == ANY else name(k) for k in (rule.mover, rule.kind, rule.new))
     if rule.effect == lang.LOOK:
         return f"{mover} on {kind} shows as {new}"
     if rule.effect == lang.BENEATH:
         return f"{mover} is drawn beneath the things that it stands on"
-    old = "it" if rule.old == ANY else _PLACES.split("|")[rule.place].format(name(rule.old))
+    old = "it" if rule.old == ANY else _PLACES[rule.place].format(name(rule.old))
     motion = _REACHES[rule.reach].format(_WAYS[rule.way])
     then = f" and {motion}" if rule.reach else ""
     effect = _EFFECTS[rule.effect].format(old=old, new=new, motion=motion, then=then, way=_WAYS[rule.way])
     tests = [
         f", {'if' if test > 0 else 'unless'} "
-        + _TESTS[abs(test)].format(_WAYS[tested] if abs(test) == lang.HEADING else name(tested))
+        + _TESTS[abs(test)].format(name(tested) if abs(test) >= lang.SHOWS else _WAYS[tested % lang.ONWARD])
         for test, tested in rule.tests
     ]
     return f"{_EVENTS[rule.event].format(mover=mover, kind=kind)}, {effect}{''.join(tests)}"
@@ -81,3 +93,12 @@ def _goal_sentence(goal: Goal) -> str:
 
 def sentences(goals: Iterable[Goal], rules: Iterable[Rule]) -> list[str]:
     return [*map(_goal_sentence, goals), *map(_sentence, rules)]
+
+
+def forms(episodes: Mapping[Rule, int]) -> list[str]:
+    """The commonest first, with letters in place of kinds."""
+    lines = []
+    for rule, count in sorted(episodes.items(), key=lambda item: -item[1]):
+        text = _sentence(rule, dict(zip(rule.kinds, "ABCDEF", strict=False)).__getitem__)
+        lines.append(f"{text[0].upper()}{text[1:]} ({count} episode{'s' * (count > 1)})")
+    return lines

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.cells.dynamics import FIRST_CLICK, ON_ENTER, USE, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import ON_ENTER, Model
+from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, USE
 from f3_agents.zoo.f3.grid.cells.kinds import NONE
 from f3_agents.zoo.f3.grid.cells.mechanics.interacting import read_use
 from f3_agents.zoo.f3.grid.cells.mechanics.recolouring import read_click

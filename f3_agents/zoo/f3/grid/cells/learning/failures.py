@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, FIRST_CLICK, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.cells.mechanics.recolouring import surroundings
 from f3_agents.zoo.f3.grid.cells.rules import BLOCK, STUCK, UNKNOWN, Topic

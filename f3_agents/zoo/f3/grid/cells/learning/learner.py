@@ -3,17 +3,8 @@
 import zlib
 from collections import Counter
 
-from f3_agents.zoo.f3.grid.cells.dynamics import (
-    ARROWS,
-    FIRST_CLICK,
-    KNOWN,
-    NOWHERE,
-    RESTART,
-    UNDO,
-    UNTESTED,
-    USE,
-    Model,
-)
+from f3_agents.zoo.f3.grid.cells.dynamics import KNOWN, NOWHERE, UNTESTED, Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK, RESTART, UNDO, USE
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, kinds_in
 from f3_agents.zoo.f3.grid.cells.learning import effects, goals, movement
 from f3_agents.zoo.f3.grid.cells.learning.failures import Attempt, Failures

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, NOWHERE, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE, Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.cells.mechanics.portals import read_carry, read_emergence
 from f3_agents.zoo.f3.grid.cells.mechanics.pushing import read_push

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, RESTART, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, RESTART
 from f3_agents.zoo.f3.grid.cells.kinds import NONE
 from f3_agents.zoo.f3.grid.cells.mechanics.recolouring import MAX_LOCAL_CELLS, patch_around
 from f3_agents.zoo.f3.grid.cells.memory import Memory

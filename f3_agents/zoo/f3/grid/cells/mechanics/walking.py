@@ -1,6 +1,7 @@
 """The arrows move an avatar, which a kind may block or kill, and which may leave a trail."""
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, kinds_in, name, names
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.rules import (

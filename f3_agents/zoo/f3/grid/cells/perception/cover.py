@@ -1,6 +1,7 @@
 """Perception: things that have been pushed out of sight, under something that is drawn over them."""
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, NOWHERE, Model
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE, Model
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS
 from f3_agents.zoo.f3.grid.cells.rules import BLOCK, PUSH
 from f3_agents.zoo.f3.grid.cells.scene import Covered, Scene
 from f3_envs.arrays import Bytes

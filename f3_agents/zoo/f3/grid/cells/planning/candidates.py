@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, FIRST_CLICK, NOWHERE, ON_CLICK, USE
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE, ON_CLICK
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK, USE
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, OUTSIDE, kinds_in, members
 from f3_agents.zoo.f3.grid.cells.learning.failures import MAX_TRIES
 from f3_agents.zoo.f3.grid.cells.learning.goals import trusted_goals

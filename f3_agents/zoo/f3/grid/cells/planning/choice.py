@@ -3,7 +3,8 @@
 import random
 from collections import Counter, deque
 
-from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE, RESTART
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE
+from f3_agents.zoo.f3.grid.cells.keys import RESTART
 from f3_agents.zoo.f3.grid.cells.learning.failures import MAX_TRIES
 from f3_agents.zoo.f3.grid.cells.learning.learner import Learner
 from f3_agents.zoo.f3.grid.cells.perception.novelty import Novelty

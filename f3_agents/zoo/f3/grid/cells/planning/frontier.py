@@ -4,7 +4,8 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, FIRST_CLICK, NOWHERE, RESTART, UNDO
+from f3_agents.zoo.f3.grid.cells.dynamics import NOWHERE
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK, RESTART, UNDO
 from f3_agents.zoo.f3.grid.cells.learning.graph import LOST
 from f3_agents.zoo.f3.grid.cells.learning.learner import Learner, state_of
 from f3_agents.zoo.f3.grid.cells.perception.targets import click_targets

@@ -3,10 +3,7 @@
 import random
 from collections import Counter, deque
 
-from f3_agents.zoo.f3.grid.cells.dynamics import (
-    RESTART,
-    UNDO,
-)
+from f3_agents.zoo.f3.grid.cells.keys import RESTART, UNDO
 from f3_agents.zoo.f3.grid.cells.learning.failures import MAX_TRIES
 from f3_agents.zoo.f3.grid.cells.learning.learner import Learner
 from f3_agents.zoo.f3.grid.cells.perception.novelty import Novelty

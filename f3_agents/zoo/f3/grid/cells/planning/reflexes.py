@@ -1,6 +1,7 @@
 """Checks on the next action of any plan: known deaths, things that roam, and clicks that are still due."""
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, FATAL, FIRST_CLICK, NOWHERE, ON_CLICK
+from f3_agents.zoo.f3.grid.cells.dynamics import FATAL, NOWHERE, ON_CLICK
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK
 from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.cells.learning.graph import LOST
 from f3_agents.zoo.f3.grid.cells.learning.learner import Learner

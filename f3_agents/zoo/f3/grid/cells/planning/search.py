@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.dynamics import ARROWS, KNOWN, UNTESTED, UNTESTED_PUSH, USE, Model, advance
+from f3_agents.zoo.f3.grid.cells.dynamics import KNOWN, UNTESTED, UNTESTED_PUSH, Model, advance
+from f3_agents.zoo.f3.grid.cells.keys import ARROWS, USE
 from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, kinds_in
 from f3_agents.zoo.f3.grid.cells.rules import PUSH
 from f3_envs.arrays import Array, Bytes, Ints
@@ -95,20 +96,21 @@ def survey(model: Model, start: Bytes, at: int, actions: Ints, goals: Ints, limi
     ground = words.view(np.uint8)[:size]
     for cell in range(size):
         ground[cell] = start[cell]
-    _intern(words, grounds, table, 0)
+    zero = 0 * at  # with constants for arguments, numba would compile each callee once more
+    _intern(words, grounds, table, zero)
     present[0], seen[0], nodes[0] = kinds_in(start), False, 0
     seen[0, at], nodes[0, AT] = True, at
     meets, pushes = np.full(size, NONE, np.int64), np.full(KINDS * KINDS, NONE, np.int64)
     untested, uses = np.full(KINDS, NONE, np.int64), np.full(KINDS, NONE, np.int64)
     rests, clears = np.full(KINDS, NONE, np.int64), np.full(KINDS, NONE, np.int64)
-    head, tail, count, loaded, steps, goal = 0, 1, 1, 0, 0, NONE
-    closest, fewest = NONE, _remaining(start, goals)
+    head, tail, count, loaded, steps, goal = 0, zero + 1, zero + 1, 0, 0, NONE
+    closest, fewest, bold = NONE, _remaining(start, goals), zero != 0
     while head < tail and goal == NONE and steps < limit and count + len(actions) < room:
         source, origin = nodes[head, GROUND] + 0, nodes[head, AT] + 0  # adding 0 widens them
         for action in actions if source != NONE else actions[:0]:
             if loaded != source:
                 _copy(grounds[source], words)
-            at, trust, met, rested, changed = advance(model, ground, present[source], origin, action, False)
+            at, trust, met, rested, changed = advance(model, ground, present[source], origin, action, bold)
             steps, target, loaded, keep = steps + 1, source, NONE if changed else source, False
             was = grounds[source].view(np.uint8)[met]
             if action < ARROWS and was == start[met]:
