@@ -61,8 +61,8 @@ def ppo(python: str) -> None:
 
 def packed(_: str) -> None:
     heading("`ppo-raw` on IceSlide, in steps a second", "With `packed=true`", "By default")
-    flags = (("--set", "packed=true"), ())
-    ours, peer = (BUDGET / whole_run("ppo-raw", "F3/IceSlide-v0", BUDGET, *own).seconds for own in flags)
+    budget, flags = 500_000, (("--set", "packed=true"), ())
+    ours, peer = (budget / whole_run("ppo-raw", "F3/IceSlide-v0", budget, *own).seconds for own in flags)
     row(ratio(ours, peer), peer)
 
 
