@@ -28,6 +28,17 @@ def each(archives, kind, only=lambda name: True):
     return pytest.mark.parametrize(("archive", "name"), cases)
 
 
+def examples(*names):
+    """Each version of these examples, from the first release that had it. A name may go on after a colon."""
+    first = {
+        (name, zipfile.Path(archive, f"examples/{name.partition(':')[0]}").read_bytes()): archive
+        for archive in reversed(USAGES)
+        for name in names
+    }
+    cases = [pytest.param(archive, name, id=f"{archive.stem}-{name}") for (name, _), archive in first.items()]
+    return pytest.mark.parametrize(("archive", "name"), cases)
+
+
 def unpack(archive, *starts):
     """Into the current folder: the files whose paths start so, and those at the top."""
     with zipfile.ZipFile(archive) as files:

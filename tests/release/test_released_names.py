@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 
 from f3_agents import audit, evaluate, load_policy, train
-from tests.release.samples import CONTENTS, USAGES, each, every, unpack
+from tests.release.samples import CONTENTS, USAGES, each, every, examples, unpack
 from tests.samples import interface
 from tests.toy_agents import ICE, SMALL, scripted
 
@@ -124,36 +124,33 @@ def test_what_the_functions_give_has_its_documented_attributes(archive):
     assert [name for thing, names in documented for name in names.split() if not hasattr(thing, name)] == []
 
 
-@every(USAGES)
-@pytest.mark.parametrize(
-    "agent",
-    [
-        "tiny_agent.py:TinyAgent",
-        "recurrent_agent.py:RecurrentAgent",
-        "level_replay.py:LevelReplayAgent",
-        "torch_agent.py:ScriptAgent",
-    ],
+@examples(
+    "tiny_agent.py:TinyAgent",
+    "recurrent_agent.py:RecurrentAgent",
+    "level_replay.py:LevelReplayAgent",
+    "torch_agent.py:ScriptAgent",
 )
-def test_a_released_example_agent_trains(archive, agent):
+def test_a_released_example_agent_trains(archive, name):
     unpack(archive, "examples/")
     given = {"plan": "small.toml", "budget": 2100, "boundaries": 1, "env_args": {"time_limit": 20}}
-    result = train(f"examples/{agent}", "SkylineRun", **given, out="run").result
+    result = train(f"examples/{name}", "SkylineRun", **given, out="run").result
     assert result["steps_used"] == 2100
     assert result["final_sha256"] != result["curve"][0]["weights_sha256"]
-    assert load_policy("run", f"examples/{agent}").weights_sha256 == result["weights_sha256"]
+    assert load_policy("run", f"examples/{name}").weights_sha256 == result["weights_sha256"]
 
 
-@every(USAGES)
-def test_the_released_example_scripts_run(archive, capsys):
+@examples("plain_sb3.py", "torch_script.py", "self_play.py", "optuna_search.py")
+def test_a_released_example_script_runs(archive, name, capsys):
     """The example games are played by the stored policies and runs."""
-
-    def example(name):
-        return runpy.run_path(f"examples/{name}.py")
-
     unpack(archive, "examples/")
-    assert 0 <= example("plain_sb3")["main"](steps=2048, worlds="easy/validation/0") <= 1
-    example("torch_script")["main"](steps=2048)
-    assert "loss" in capsys.readouterr().out
-    assert example("self_play")["train"](races=1).any()
-    study = example("optuna_search")["main"](trials=1, budget=20_000)
-    assert list(study.best_trial.intermediate_values) == [0, 1, 2, 3, 4]
+    example = runpy.run_path(f"examples/{name}")
+    if name == "plain_sb3.py":
+        assert 0 <= example["main"](steps=2048, worlds="easy/validation/0") <= 1
+    elif name == "torch_script.py":
+        example["main"](steps=2048)
+        assert "loss" in capsys.readouterr().out
+    elif name == "self_play.py":
+        assert example["train"](races=1).any()
+    else:
+        study = example["main"](trials=1, budget=20_000)
+        assert list(study.best_trial.intermediate_values) == [0, 1, 2, 3, 4]

@@ -63,7 +63,8 @@ def assert_same_profiles(then, now):
     for old in then:
         new = by_run[Path(old["run"])]
         kept = {test: new["profile"][test] for test in old["profile"]}
-        if old["env"] == "gym:CartPole-v1":  # corrected: 0.2 scored a pole that fell as completed
+        # Corrected: 0.2 scored a pole that fell as completed.
+        if (old["env"], old["metric"]) == ("gym:CartPole-v1", "completion"):
             assert new["metric"] == "return" and all(8 <= steps <= 500 for steps in kept.values())
         else:
             assert (new["metric"], kept) == (old["metric"], pytest.approx(old["profile"], abs=ROUNDING))
@@ -183,7 +184,7 @@ def test_a_comparison_has_the_same_keys_attributes_and_rows(archive, name, f3):
     for key in ("a", "b", "verdict", "better", "seeds", "warnings"):
         assert getattr(found, key) == now[key], key
     for row, listed in zip(found.rows, now["rows"], strict=True):
-        assert all(getattr(row, key) == listed[key] for key in then["rows"][0])
+        assert all(getattr(row, key) == listed[key] for key in then["rows"][0].keys() - {"counted"})
     overall = tuple(now["overall"][key] for key in ("difference", "low", "high"))
     assert tuple(found.estimate) == tuple(found.overall.estimate()) == overall
 

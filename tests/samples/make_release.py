@@ -3,8 +3,8 @@
 python tests/samples/make_release.py tests/samples/release-VERSION.zip
 python tests/samples/make_release.py tests/samples/usage-VERSION.zip
 
-The first holds the zoo, with each agent's default view. The archive of 0.1.0 has the others.
-The second holds a user's folder: own agents and games, scored runs, what the commands printed, and the examples.
+The first holds the zoo. The second holds a user's folder: own agents and games, scored runs, what the commands
+printed, and the examples. Each release stores what it added or changed, since the earlier archives have the rest.
 """
 
 import contextlib
@@ -17,24 +17,27 @@ from pathlib import Path
 
 import gymnasium
 import interface
+from stable_baselines3 import PPO
 
 import f3_agents
-from f3_agents import evaluate, train
+from f3_agents import evaluate, import_policy, train
 
-LEARNERS = ("ga", "dqn", "erl", "ppo", "ppo-raw", "neat", "neat-baldwin", "neat-lamarck")
-GAMES = ("SkylineRun", "SwitchDoor")
+_RAW = {"hidden": 8, "channels": 4, "depth": 1, "num_envs": 16}
 SMALL = {  # only sizes differ from the defaults
-    "ga": {"hidden": [4], "population": 8},
-    "dqn": {"hidden": [4], "num_envs": 16, "replay_size": 400},
-    "erl": {"hidden": [4], "population": 3, "explorers": 1, "episodes": 2, "replay_size": 400},
+    "ga": {"hidden": [4], "population": 12},
+    "neat-lamarck": {"population": 8, "episodes": 2},
     "ppo": {"hidden": [4], "num_envs": 16},
-    "ppo-raw": {"hidden": 8, "channels": 4, "depth": 1, "num_envs": 16},
-    **{name: {"population": 8, "episodes": 2} for name in ("neat", "neat-baldwin", "neat-lamarck")},
+    **dict.fromkeys(("ppo-plr", "ppo-drac", "ppo-rl2", "own_method.py:Anchored"), _RAW),
+    "ppo-symbols": _RAW | {"channels": 8, "directed": 1},
+}
+LEARNERS = {
+    "SkylineRun": ("ga", "neat-lamarck", "ppo-plr"),
+    "SwitchDoor": ("ppo-drac", "ppo-symbols", "ppo-rl2"),
 }
 PLAN = 'train = ["easy/train/0..19", "medium/train/0..9"]\nvalidation = "easy/validation/0"\n'
-PLAN += 'test = "easy/test/0..2"\n'
+PLAN += 'test = "easy/test/0..4"\n'
 SUITE = 'agents = ["ga", "random"]\nenvs = ["SkylineRun", "Sokoban"]\nplans = "small.toml"\nseeds = [1]\n'
-SUITE += "budget = 3000\nepisodes = 1\n\n[settings.ga]\nhidden = [4]\npopulation = 8\n"
+SUITE += "budget = 3000\nepisodes = 1\n\n[settings.ga]\nhidden = [4]\npopulation = 12\n"
 PLAYED = {"worlds": "easy/validation/100..102", "episodes": 1}
 
 
@@ -49,16 +52,24 @@ def kill(boundary):
 
 def arguments(agent, env, **settings):
     settings = SMALL.get(agent, {}) | settings
-    return {"agent": agent, "env": env, "plan": "small.toml", "seed": 1, "budget": 6000, "settings": settings}
+    budget = 1500 if agent.startswith("ppo-") else 6000
+    return {
+        "agent": agent,
+        "env": env,
+        "plan": "small.toml",
+        "seed": 1,
+        "budget": budget,
+        "settings": settings,
+    }
+
+
+def zoo_cases():
+    cases = {f"{agent}-{env}": arguments(agent, env) for env, agents in LEARNERS.items() for agent in agents}
+    return cases | {f"f3-{env}": arguments("f3", env) for env in (*LEARNERS, "Rulebook")}
 
 
 def policies():
-    cases = {
-        f"{agent}-{env}": arguments(agent, env) for agent in (*LEARNERS, "f3", "random") for env in GAMES
-    }
-    cases["explorer-SwitchDoor"] = arguments("explorer", "SwitchDoor")
-    cases["f3-Sokoban-informed"] = arguments("f3", "Sokoban", access="informed")
-    cases["pattern-SkylineRun"] = arguments("pattern", "SkylineRun")
+    cases = zoo_cases()
     cases["f3-SkylineRun"]["budget"] = 150_000  # with less it is stuck, and slow to play
     played = {}
     for name, given in cases.items():
@@ -69,9 +80,9 @@ def policies():
 
 
 def killed_runs():
-    cases = {f"{agent}-{env}": arguments(agent, env) for agent in (*LEARNERS, "f3") for env in GAMES}
-    cases["ga-SwitchDoor"]["budget"] = 30_000  # with less it ends before it is killed
-    cases["f3-SwitchDoor"]["budget"] = 600
+    cases = zoo_cases()
+    cases["f3-SwitchDoor"]["budget"] = cases["f3-Rulebook"]["budget"] = 600
+    cases["ga-SkylineRun"]["env_args"] = cases["neat-lamarck-SkylineRun"]["env_args"] = {"time_limit": 10}
     cases["f3-SkylineRun"] |= {"budget": 20_000, "env_args": {"time_limit": 40}}
     for name, given in cases.items():
         with contextlib.suppress(Killed):
@@ -94,9 +105,9 @@ def zoo():
 
 
 CHECKOUT = Path(f3_agents.__file__).parents[1]
-OWN_AGENT = Path(__file__).resolve().with_name("own_agent.py")
-WRAPPED, CORRIDOR = "own_agent.py:Wrapped", "examples/corridor.py:GAME"
-CARTPOLE, MINIGRID = "gym:CartPole-v1", "gym:minigrid:MiniGrid-Empty-Random-6x6-v0"
+OWN_FILE = Path(__file__).resolve().with_name("own_method.py")
+ANCHORED, SWING, BALANCE = (f"own_method.py:{name}" for name in ("Anchored", "SWING", "balance"))
+CARTPOLE = "gym:CartPole-v1"
 USERS_FILES = {
     "seeds.toml": 'train = "train/0..3"\nvalidation = "validation/0"\ntest = "test/0..5"\n',
     "rooms.sok": "######\n#@$ .#\n######\n\n#####\n#@  #\n# $ #\n# . #\n#####\n",
@@ -118,6 +129,9 @@ worlds = "rooms.sok"
 
 [shifts.slippery]
 env_args = { twists = { slip = 0.2 } }
+
+[shifts.lag]
+curve = { sticky = [0.1, 0.5] }
 """,
     "tuning.toml": """\
 agents = ["random"]
@@ -132,9 +146,8 @@ worlds = "easy/validation/100..107"
 
 
 def brief(agent, env, seed=1, budget=2000, **settings):
-    plan = "seeds.toml" if env in (CORRIDOR, CARTPOLE, MINIGRID) else "small.toml"
-    short = {"env_args": {"time_limit": 30}} if env in (MINIGRID, "SkylineRun") else {}
-    return arguments(agent, env, **settings) | {"plan": plan, "seed": seed, "budget": budget} | short
+    plan = {CARTPOLE: "seeds.toml", SWING: "procedural"}.get(env, "small.toml")
+    return arguments(agent, env, **settings) | {"plan": plan, "seed": seed, "budget": budget}
 
 
 def own_code(given):
@@ -153,24 +166,25 @@ def sb3(algorithm, env, width=4, **settings):
 
 
 def users_policies():
-    stacked = {"n_steps": 16, "normalize": True, "frame_stack": 2}
+    """Those that remember are played in a campaign."""
     lstm = {"net_arch": [4], "lstm_hidden_size": 4}
     cases = {
-        "sb3-ppo-stacked": sb3(
-            "stable_baselines3:PPO", "Sokoban", budget=10_000, obs_mode="cells", **stacked
+        "sb3-recurrent": sb3(
+            "sb3_contrib:RecurrentPPO", "IceSlide", 4, obs_mode="cells", n_steps=16, policy_kwargs=lstm
         ),
-        "sb3-dqn": sb3("stable_baselines3:DQN", CARTPOLE, 16, buffer_size=2000),
-        "sb3-maskable": sb3("sb3_contrib:MaskablePPO", "ColorToggle", 1, obs_mode="cells", n_steps=16),
-        "sb3-recurrent": sb3("sb3_contrib:RecurrentPPO", CARTPOLE, n_steps=16, policy_kwargs=lstm),
-        "torch-example": brief("examples/torch_agent.py:ScriptAgent", CARTPOLE, budget=20_000),
-        "own-grid": brief("ppo", "examples/harvest.py:GAME", budget=30_000, learning_rate=0.01),
+        "symbols": brief("ppo-symbols", "IceSlide", budget=30_000),
+        "rl2": brief("ppo-rl2", "IceSlide", budget=30_000),
+        "f3": brief("f3", "Rulebook"),
+        "own-method": brief(ANCHORED, SWING),
     }
     found = {}
     for name, given in cases.items():
         file = Path("policies", f"{name}.safetensors")
         train(**given, boundaries=1).policy.save(file)
-        worlds = "validation/100..102" if given["env"] == CARTPOLE else PLAYED["worlds"]
-        played = own_code(given) | {"worlds": worlds, "episodes": 1}
+        played = own_code(given) | {"episodes": 1}
+        if given["env"] != SWING:
+            worlds = "easy/validation/100" if given["env"] == "Rulebook" else PLAYED["worlds"]
+            played |= {"worlds": worlds, "env_args": {"campaign": 3, "time_limit": 60}}
         episodes = [[e.steps, e.completed, e.total_reward] for e in evaluate(file, **played).episodes]
         found[name] = {"played": played, "episodes": episodes}
     return found
@@ -178,9 +192,8 @@ def users_policies():
 
 def users_killed_runs():
     cases = {
-        "cartpole": brief("dqn", CARTPOLE),
-        "minigrid": brief("ppo", MINIGRID, budget=320, num_envs=2, rollout_steps=16),
-        "wrapped": brief(WRAPPED, CORRIDOR, budget=800),
+        "own-method": brief(ANCHORED, SWING, rollout_steps=8),
+        "turned": brief("ppo-rl2", "IceSlide") | {"env_args": {"symmetry": "random", "time_limit": 20}},
     }
     for name, given in cases.items():
         with contextlib.suppress(Killed):
@@ -193,20 +206,21 @@ def trained_runs():
     cases = {
         f"runs/ppo/{seed}": brief("ppo", "Sokoban", seed, 100_000, learning_rate=0.01) for seed in (1, 2)
     }
-    cases["runs/continued"] = brief("ppo", "Sokoban", 3) | {
-        "start_from": "runs/ppo/1",
-        "env_args": {"sticky": 0.25},
-    }
-    for seed in (1, 2):
-        cases[f"runs/wrapped/{seed}"] = brief(WRAPPED, CORRIDOR, seed, 4000)
-        cases[f"runs/slower/{seed}"] = brief(WRAPPED, CORRIDOR, seed, 4000, rate=0.5)
-    cases["runs/tiny"] = brief("examples/tiny_agent.py:TinyAgent", "SkylineRun")
-    cases["runs/sb3"] = sb3("stable_baselines3:PPO", CARTPOLE, n_steps=16, normalize=True, frame_stack=2)
+    cases["runs/rl2"] = brief("ppo-rl2", "IceSlide", budget=30_000) | {"env_args": {"time_limit": 12}}
+    cases["runs/swing"] = brief(ANCHORED, SWING) | {"label": "anchored"}
     cases["runs/cartpole"] = brief("ppo", CARTPOLE)
-    cases["runs/minigrid"] = brief("ppo", MINIGRID, budget=10_000, learning_rate=0.01)
     for folder, given in cases.items():
         train(**given, out=folder)
     return cases
+
+
+def imported_runs():
+    """By folder: the flags that scoring it needs."""
+    model = PPO("MlpPolicy", "CartPole-v1", n_steps=64, policy_kwargs={"net_arch": [4]}, seed=1).learn(512)
+    short = {"plan": "seeds.toml", "env_args": {"time_limit": 40}}
+    import_policy(model, CARTPOLE, out="runs/imported", **short)
+    import_policy(BALANCE, CARTPOLE, out="runs/function", trained_on="train/0..3", **short)
+    return {"runs/imported": ["--env", CARTPOLE], "runs/function": ["--env", CARTPOLE, "--agent", BALANCE]}
 
 
 def pack(folder, archive):
@@ -221,9 +235,10 @@ def pack(folder, archive):
 
 def scored_runs(trained):
     """By folder: the flags that scoring it needs, and what `f3 score --json` printed."""
-    needs = {folder: flags(own_code(given)) for folder, given in trained.items()}
-    for folder in trained:
-        f3("score", folder, *needs[folder], *(["--shift", "rooms.sok"] if "/ppo/" in folder else []))
+    needs = {folder: flags(own_code(given)) for folder, given in trained.items()} | imported_runs()
+    for folder, more in needs.items():
+        f3("score", folder, *more, *(["--shift", "rooms.sok"] if "/ppo/" in folder else []))
+    f3("score", "runs/swing", *needs["runs/swing"], "--shift-arg", "gravity.g=[6,14]")
     for suite in ("shifts", "tuning"):
         f3("bench", f"{suite}.toml", "--out", suite, "--workers", 1)
     pack(Path("shifts"), Path("archived/shifts.runs.json.xz"))
@@ -236,7 +251,7 @@ def scored_runs(trained):
 
 def outputs():
     """By command line: the JSON that it printed, or the JSON and the tables that it wrote."""
-    sides = ("runs/ppo shifts:random", "shifts:ppo archived:random", "runs/wrapped runs/slower")
+    sides = ("runs/ppo shifts:random", "runs/function runs/imported")
     printing = [f"compare {pair} --json" for pair in sides] + [
         f"score runs/cartpole --env {CARTPOLE} --check --json",
         "eval runs/ppo/1 --split test --json",
@@ -269,7 +284,7 @@ def public_interface():
 
 def usage():
     shutil.copytree(CHECKOUT / "examples", "examples")
-    shutil.copy(OWN_AGENT, ".")
+    shutil.copy(OWN_FILE, ".")
     for name, text in USERS_FILES.items():
         Path(name).write_text(text)
     trained = trained_runs()
