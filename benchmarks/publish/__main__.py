@@ -2,23 +2,32 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from benchmarks.publish import keep, pages, remedies, study
 from f3_agents.bench.comparing.profiles import Profile, profiles_of, save_published
+from f3_agents.bench.report.curves import curve_figure
 from f3_agents.bench.report.plots import profile_figure, saved, styles_for
 from f3_agents.contract.storage.files import write_atomically
 from f3_agents.zoo.advice import REMEDIES
 from f3_envs.errors import F3Error
 from f3_envs.registry import short_name
 
-PICTURED_AGENTS, PICTURED_GAMES = ("ppo-raw", "ppo", "ga", "f3"), ("SkylineRun", "Teleporter", "Sokoban")
+ADAPTING = ("ppo-raw", "ppo-symbols", "ppo-rl2", "f3")
+PICTURES: dict[str, tuple[Callable[..., Any], tuple[str, ...], tuple[str, ...]]] = {
+    "profile": (profile_figure, ("SkylineRun", "Teleporter", "Sokoban"), ("ppo-raw", "ppo", "ga", "f3")),
+    "by-level": (curve_figure, ("Sokoban", "Rulebook"), ADAPTING),
+}
 
 
-def _picture(profiles: list[Profile]) -> bytes:
+def _draw(profiles: list[Profile]) -> None:
     found = {(short_name(p.env), p.label): p for p in profiles if p.plan == "procedural"}
-    panels = [[found[game, agent] for agent in PICTURED_AGENTS] for game in PICTURED_GAMES]
-    return saved(profile_figure(panels, styles_for(PICTURED_AGENTS)), dpi=110)
+    styles = styles_for(agent for *_, agents in PICTURES.values() for agent in agents)
+    for name, (draw, games, agents) in PICTURES.items():
+        panels = [[found[game, agent] for agent in agents if (game, agent) in found] for game in games]
+        write_atomically(keep.ROOT / f"docs/images/{name}.png", saved(draw(panels, styles), dpi=110))
 
 
 def main() -> None:
@@ -32,7 +41,7 @@ def main() -> None:
         save_published(profiles := profiles_of(keep.load(keep.RESULTS)))
         listed = [remedy.to_dict() for remedy in remedies.supported(keep.load(keep.RESULTS))]
         write_atomically(REMEDIES, f"{json.dumps(listed, indent=1)}\n".encode())
-        write_atomically(keep.ROOT / "docs/images/profile.png", _picture(profiles))
+        _draw(profiles)
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())
         write_atomically(keep.ROOT / "docs/images/study.png", study.figure(keep.load(keep.STUDY)))

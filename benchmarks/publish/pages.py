@@ -5,17 +5,22 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.publish import study, tables
+from benchmarks.publish import headlines, study, tables
 from benchmarks.publish.keep import RESULTS, ROOT, STOCK, STUDY, load
 from f3_agents.bench.comparing.groups import SeedGroup
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.formats import markdown_table
 
-PAGES = ("README.md", "docs/results.md", "docs/study.md")
+PAGES = ("README.md", "docs/results.md", "docs/result-tables.md", "docs/study.md")
 BLOCKS: dict[str, tuple[Path, Callable[[list[SeedGroup]], Table]]] = {
-    "leaderboard": (RESULTS, tables.leaderboard),
-    "skyline profiles": (RESULTS, functools.partial(tables.profiles, family="skyline")),
-    "grid profiles": (RESULTS, functools.partial(tables.profiles, family="grid")),
+    "leaderboard": (RESULTS, headlines.leaderboard),
+    "skyline profiles": (RESULTS, functools.partial(headlines.profiles, games="skyline")),
+    "grid profiles": (RESULTS, functools.partial(headlines.profiles, games="grids")),
+    "rulebook profiles": (RESULTS, functools.partial(headlines.profiles, games="rulebook")),
+    "quick profiles": (RESULTS, functools.partial(headlines.profiles, games="grids", plan="scarce")),
+    "quick gains": (RESULTS, headlines.gains),
+    "campaigns": (RESULTS, headlines.campaigns),
+    "rulebook": (RESULTS, tables.rulebook),
     "stock": (STOCK, tables.stock),
     "skyline": (RESULTS, tables.skyline),
     "plans": (RESULTS, tables.plans),

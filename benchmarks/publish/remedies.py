@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from statistics import fmean
 
+from benchmarks.publish.headlines import BASE
+from benchmarks.publish.rows import methods
 from f3_agents.bench.comparing.comparison import against_the_last
 from f3_agents.bench.comparing.groups import SeedGroup
 from f3_agents.bench.comparing.profiles import Profile, profiles_of
 from f3_agents.contract.evaluation.shifts import TRAINED, UNSEEN
 from f3_agents.zoo.advice import Remedy, collapsed
 
-BASE, LEAST_GAIN = "ppo-raw", 0.05
+LEAST_GAIN = 0.05
 _GRIDS = {"scarce": "the five grids with 200 worlds", "procedural": "the five grids"}
 
 
@@ -31,9 +33,8 @@ def gains(changed: list[Profile], base: list[Profile], among: int) -> Iterator[t
 
 
 def supported(groups: list[SeedGroup]) -> list[Remedy]:
-    def side(label: str, plan: str, family: str) -> list[SeedGroup]:
-        chosen = (g for g in groups if (g.label, g.plan, g.game.family) == (label, plan, family))
-        return [group for group in chosen if "Rulebook" not in group.env]
+    def side(label: str, plan: str, games: str) -> list[SeedGroup]:
+        return methods(groups, games, plan).get(label, [])
 
     many, few = (profiles_of(side(BASE, plan, "skyline")) for plan in ("procedural", "single"))
     found = [
@@ -53,8 +54,8 @@ def supported(groups: list[SeedGroup]) -> list[Remedy]:
         if label != BASE
     ]
     for plan, where in _GRIDS.items():
-        base = profiles_of(side(BASE, plan, "grid"))
-        for own in filter(None, (side(label, plan, "grid") for label in labels)):
+        base = profiles_of(side(BASE, plan, "grids"))
+        for own in filter(None, (side(label, plan, "grids") for label in labels)):
             result = own[0].runs[0].result
             change = {"agent": result.agent} if result.agent != BASE else result.env_args
             found += [

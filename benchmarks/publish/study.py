@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from benchmarks.publish.tables import share
+from benchmarks.publish.rows import share
 from f3_agents.bench.comparing.groups import SeedGroup
 from f3_agents.bench.report.document import Table
 from f3_agents.bench.report.plots import saved

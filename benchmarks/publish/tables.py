@@ -1,30 +1,24 @@
-"""The docs' tables of the two suites."""
+"""The tables of details: by tier, plan and district, with costs and provenance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from benchmarks.publish.keep import RESULTS, chosen_runs, load
+from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
+from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
 from f3_agents.bench.comparing.groups import SeedGroup, by_env, tiers_of
-from f3_agents.bench.comparing.profiles import profiles_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED, totals_on
 from f3_agents.bench.report.document import Table, percent
-from f3_agents.bench.report.leaderboard import beats_blind_play, deathless, ranked
+from f3_agents.bench.report.leaderboard import deathless, ranked
 from f3_agents.bench.report.learning import gained_clearly
 from f3_agents.bench.scoring.runs import ScoredRun
 from f3_agents.bench.scoring.table import HELD_OUT
-from f3_agents.contract.agents.tracks import PATHS, TRACKS
 from f3_agents.contract.evaluation.worldscores import WorldScores, mean_of
 from f3_agents.contract.storage.records import PASSES, Totals
-from f3_envs.game import Metric
+from f3_envs.game import ADAPT, Metric
 from f3_envs.registry import short_name
 
-SKYLINE = "F3/SkylineRun-v0"
 PLANS = ("single", "generalization", "procedural")  # of its suite
-
-
-def share(group: SeedGroup, part: str, kind: str = "clean", tier: str | None = None) -> str:
-    return percent(group.totals(part, kind, tier).completion)
 
 
 def _completed(*runs: WorldScores) -> str:
@@ -35,24 +29,6 @@ def _count(totals: Totals) -> str:
     return f"{totals.completed}/{totals.played}"
 
 
-def _mark(group: SeedGroup, groups: Sequence[SeedGroup]) -> str:
-    return " †" if beats_blind_play(group, by_env(groups)[group.env]) is False else ""
-
-
-def _aided(own: Sequence[SeedGroup]) -> str:
-    return " ‡" * any(PATHS in group.conditions.aids for group in own)
-
-
-def _procedural(groups: Sequence[SeedGroup]) -> tuple[list[str], dict[str, list[SeedGroup]]]:
-    """The games, and each agent's groups, the best agent on average first."""
-    agents: dict[str, list[SeedGroup]] = {}
-    for group in groups:
-        if group.plan == "procedural":
-            agents.setdefault(group.label, []).append(group)
-    order = sorted(agents, key=lambda label: -fmean(g.held_out_score or 0 for g in agents[label]))
-    return list(by_env(groups)), {label: agents[label] for label in order}
-
-
 def _skyline(groups: Sequence[SeedGroup], plan: str = "procedural") -> list[SeedGroup]:
     return ranked([group for group in groups if group.env == SKYLINE and group.plan == plan])
 
@@ -60,39 +36,6 @@ def _skyline(groups: Sequence[SeedGroup], plan: str = "procedural") -> list[Seed
 def _three_seeds(groups: Sequence[SeedGroup]) -> list[SeedGroup]:
     """For the tables that count episodes, as the article does."""
     return [replace(group, runs=group.runs[:3]) for group in groups]
-
-
-def _track(group: SeedGroup) -> str:
-    return "every" if group.is_baseline else group.track
-
-
-def _by_track(rows: list[list[str]]) -> list[list[str]]:
-    return sorted(rows, key=lambda row: [*TRACKS, "every"].index(row[0]))
-
-
-def leaderboard(groups: list[SeedGroup]) -> Table:
-    envs, agents = _procedural(groups)
-    rows = []
-    for label, own in agents.items():
-        cells = {g.env: percent(g.held_out_score) + _aided([g]) + _mark(g, groups) for g in own}
-        rows.append([_track(own[0]), label, *(cells.get(env, "-") for env in envs)])
-    return Table("", ["Track", "Agent", *map(short_name, envs)], _by_track(rows))
-
-
-def profiles(groups: list[SeedGroup], family: str) -> Table:
-    """Each agent's profile, averaged over a family's games."""
-    rows, tests = [], []
-    for label, own in _procedural([group for group in groups if group.game.family == family])[1].items():
-        found = profiles_of(own)
-        tests = tests or list(found[0].means)
-        cells = [
-            percent(fmean(p.means[test] for p in found)) + (" *" if found[0].tests[test].trained_on else "")
-            if test in found[0].means
-            else "-"
-            for test in tests
-        ]
-        rows.append([_track(own[0]), label + _aided(own), *cells])
-    return Table("", ["Track", "Agent", *tests], _by_track(rows))
 
 
 def stock(groups: list[SeedGroup]) -> Table:
@@ -118,7 +61,7 @@ def skyline(groups: list[SeedGroup]) -> Table:
     tiers = tiers_of(listed, HELD_OUT)
     rows = [
         [
-            group.label + _mark(group, groups),
+            group.label + blind_mark(group, groups),
             *(share(group, HELD_OUT, tier=tier) for tier in tiers),
             share(group, HELD_OUT, "sticky"),
             percent(deathless(group).share),
@@ -151,7 +94,7 @@ def article(groups: list[SeedGroup]) -> Table:
         return [name, *(_count(totals_on(listed, GENERATED, kind)) for kind in PASSES)]
 
     learners = {
-        plan: _three_seeds([g for g in _skyline(groups, plan) if _track(g) == "features"]) for plan in PLANS
+        plan: _three_seeds([g for g in _skyline(groups, plan) if track(g) == "features"]) for plan in PLANS
     }
     rows = [
         row(
@@ -171,17 +114,20 @@ def districts(groups: list[SeedGroup]) -> Table:
     return Table("", ["Agent", *(world[-2:] for world in DISTRICTS), "All", "All, sticky"], rows)
 
 
+def _in_percent(shares: Iterable[float | None]) -> str:
+    return " / ".join(percent(share).removesuffix("%") for share in shares)
+
+
 def _tiers(group: SeedGroup, metric: Metric) -> str:
-    tiers = (percent(group.totals(HELD_OUT, tier=tier).of(metric)) for tier in tiers_of([group], HELD_OUT))
-    return " / ".join(text.removesuffix("%") for text in tiers)
+    return _in_percent(group.totals(HELD_OUT, tier=tier).of(metric) for tier in tiers_of([group], HELD_OUT))
 
 
 def grids(groups: list[SeedGroup], metric: Metric) -> Table:
-    envs, agents = _procedural([group for group in groups if group.env != SKYLINE])
+    envs = envs_of(agents := methods(groups, "grids"))
     rows = [
         [
-            label + _aided(own),
-            *(_tiers(group, metric) + _mark(group, groups) for group in own),
+            label + aid_mark(own),
+            *(_tiers(group, metric) + blind_mark(group, groups) for group in own),
             percent(fmean(group.totals("authored").of(metric) or 0 for group in own)).removesuffix("%"),
         ]
         for label, own in agents.items()
@@ -189,20 +135,46 @@ def grids(groups: list[SeedGroup], metric: Metric) -> Table:
     return Table("", ["Agent", *map(short_name, envs), "Classic levels"], rows)
 
 
+def rulebook(groups: list[SeedGroup]) -> Table:
+    def adapted(group: SeedGroup) -> str:
+        tests = [run.table.tests()[ADAPT].scores for run in group.runs if run.table]
+        return _in_percent(
+            mean_of([own.where("tier", {tier}) for own in tests], "rhae")
+            for tier in tiers_of([group], HELD_OUT, novel=False)
+        )
+
+    rows = [
+        [
+            label,
+            _tiers(group, "completion"),
+            _tiers(group, "rhae") + blind_mark(group, groups),
+            adapted(group),
+        ]
+        for label, (group,) in methods(groups, "rulebook").items()
+    ]
+    return Table("", ["Agent", "Completed", "RHAE", ADAPT], rows)
+
+
 def blind(groups: list[SeedGroup]) -> Table:
     cells: dict[tuple[str, str], list[str]] = {}
-    for group in groups:
-        cells.setdefault((group.env, group.plan), []).extend([group.label] if _mark(group, groups) else [])
+    for group in (group for group in groups if group.plan != "scarce"):  # which has no blind baseline
+        cells.setdefault((group.env, group.plan), []).extend(
+            [group.label] if blind_mark(group, groups) else []
+        )
     rows = [[short_name(env), plan, ", ".join(labels) or "none"] for (env, plan), labels in cells.items()]
     return Table("", ["Game", "Plan", "No better than blind play"], rows)
 
 
 def costs(groups: list[SeedGroup]) -> Table:
-    envs, agents = _procedural(groups)
+    def seconds(own: list[SeedGroup], env: str) -> str:
+        runs = [run for group in own if group.env == env for run in group.runs]
+        return f"{fmean(run.result.cpu_seconds for run in runs):.0f}" if runs else "-"
+
+    envs = envs_of(agents := methods(groups))
     rows = [
         [
             label,
-            *(f"{fmean(run.result.cpu_seconds for run in group.runs):.0f}" for group in own),
+            *(seconds(own, env) for env in envs),
             f"{max(run.result.peak_memory_mb for group in own for run in group.runs):,.0f}",
         ]
         for label, own in agents.items()
@@ -212,14 +184,29 @@ def costs(groups: list[SeedGroup]) -> Table:
 
 
 def provenance(groups: list[SeedGroup]) -> Table:
-    runs = [run for group in groups for run in group.runs]
-    facts = {
-        "Commit": (run.table.record.commit for run in runs if run.table),
-        "Hardware": (run.result.hardware for run in runs),
-        "Software": (f"{name} {version}" for run in runs for name, version in run.result.versions.items()),
-    }
-    rows = [[name, ", ".join(dict.fromkeys(values))] for name, values in facts.items()]
-    return Table("", ["Runs", str(len(runs))], rows)
+    """Of the other published suites too."""
+    commits: dict[str | None, list[tuple[str, ScoredRun]]] = {}
+    suites = {"scarce": "quick", "study": "the study", "stock": "the stock suite"}
+    names = {"skyline": "Skyline Run", "grids": "the five grids", "rulebook": "Rulebook"}
+    for home, own in (("", groups), ("study", load(STUDY)), ("stock", load(STOCK))):
+        for group in own:
+            where = suites.get(home or group.plan) or names[games_of(group)]
+            for run in group.runs:
+                commits.setdefault(run.table and run.table.record.commit, []).append((where, run))
+    rows = []
+    for commit, runs in commits.items():
+        places = {where: dict.fromkeys(run.label for at, run in runs if at == where) for where, _ in runs}
+        versions = (f"{name} {version}" for _, run in runs for name, version in run.result.versions.items())
+        rows.append(
+            [
+                str(commit),
+                str(len(runs)),
+                "; ".join(f"{where}: {', '.join(labels)}" for where, labels in places.items()),
+                "; ".join(dict.fromkeys(run.result.hardware for _, run in runs)),
+                ", ".join(dict.fromkeys(versions)),
+            ]
+        )
+    return Table("", ["Commit", "Runs", "Agents", "Hardware", "Software"], rows)
 
 
 def shipped(groups: list[SeedGroup]) -> Table:

@@ -1,0 +1,83 @@
+"""The tables of headline scores: the leaderboard, profiles, remedies and campaigns."""
+
+from statistics import fmean
+
+from benchmarks.publish.rows import RULEBOOK, aid_mark, blind_mark, envs_of, methods, track
+from f3_agents.bench.comparing.comparison import against_the_last
+from f3_agents.bench.comparing.groups import SeedGroup
+from f3_agents.bench.comparing.profiles import Profile, profiles_of
+from f3_agents.bench.report.document import Table, percent
+from f3_agents.contract.evaluation.shifts import UNSEEN
+from f3_agents.stats.units import signed
+from f3_envs.game import ADAPT
+from f3_envs.registry import short_name
+
+BASE = "ppo-raw"
+
+
+def leaderboard(groups: list[SeedGroup]) -> Table:
+    def cell(group: SeedGroup) -> str:
+        if group.env == RULEBOOK:
+            return percent(Profile.of(group).means[ADAPT])
+        return percent(group.held_out_score) + aid_mark([group]) + blind_mark(group, groups)
+
+    envs = envs_of(found := methods(groups))
+    rows = [
+        [track(own[0]), label, *({group.env: cell(group) for group in own}.get(env, "-") for env in envs)]
+        for label, own in found.items()
+    ]
+    return Table("", ["Track", "Agent", *map(short_name, envs)], rows)
+
+
+def profiles(groups: list[SeedGroup], games: str, plan: str = "procedural") -> Table:
+    """Each method's profile, averaged over some games."""
+    found = methods(groups, games, plan)
+    sides = {label: profiles_of(own) for label, own in found.items()}
+    tests = list(max((side[0].tests for side in sides.values()), key=len, default=()))
+
+    def cell(side: list[Profile], test: str) -> str:
+        if test not in side[0].tests:
+            return "-"
+        return percent(fmean(profile.means[test] for profile in side)) + " *" * side[0].tests[test].trained_on
+
+    rows = [
+        [track(own[0]), label + aid_mark(own), *(cell(sides[label], test) for test in tests)]
+        for label, own in found.items()
+    ]
+    return Table("", ["Track", "Agent", *tests], rows)
+
+
+def gains(groups: list[SeedGroup]) -> Table:
+    """Of the quick suite: what each remedy gains on unseen worlds, and costs."""
+    found = methods(groups, "grids", "scarce")
+    base = found.pop(BASE)
+
+    def seconds(own: list[SeedGroup]) -> float:
+        return fmean(run.result.cpu_seconds for group in own for run in group.runs)
+
+    rows = []
+    comparisons = against_the_last(
+        [*map(profiles_of, found.values()), profiles_of(base)], [UNSEEN], len(found)
+    )
+    for (label, own), comparison in zip(found.items(), comparisons, strict=True):
+        value, low, high = (signed("rhae", end) for end in comparison.estimate)
+        each = (signed("rhae", row.difference) for row in comparison.rows if row.test == UNSEEN)
+        rows.append([label, *each, f"{value} ({low} to {high})", f"{seconds(own) / seconds(base):.1f}x"])
+    return Table("", ["Remedy", *(short_name(group.env) for group in base), "All five", "CPU time"], rows)
+
+
+def campaigns(groups: list[SeedGroup]) -> Table:
+    rows = []
+    for games, name in (("grids", "The five grids"), ("rulebook", "Rulebook")):
+        for label, own in methods(groups, games).items():
+            tests = [profile.tests[ADAPT] for profile in profiles_of(own) if ADAPT in profile.tests]
+            kept, wiped = (
+                [fmean(estimate.value for estimate in level) for level in zip(*curves, strict=True)]
+                for curves in (
+                    [test.by_level or () for test in tests],
+                    [test.by_level_wiped or () for test in tests],
+                )
+            )
+            if kept != wiped:
+                rows.append([name, label, *map(percent, (*kept, fmean(kept[1:]), fmean(wiped[1:])))])
+    return Table("", ["Games", "Agent", "Level 1", *"2345", ADAPT, "Wiped"], rows)
