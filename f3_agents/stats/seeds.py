@@ -59,6 +59,7 @@ class Difference(NamedTuple):
     value: float
     seeds: Spread  # nothing from a side that has one run
     worlds: Spread
+    limit: float = 1  # the most that it can be, either way
 
     @classmethod
     def of(cls, terms: Iterable[Term]) -> "Difference":
@@ -92,9 +93,8 @@ class Difference(NamedTuple):
             fmean(g.value for g in games), shared(g.seeds for g in games), shared(g.worlds for g in games)
         )
 
-    def estimate(self, level: float = 0.95, limit: float = 1) -> Estimate:
-        """`limit` is the most that it can be, either way."""
-        return student(self.value, [self.seeds, self.worlds], -limit, limit, level)
+    def estimate(self, level: float = 0.95) -> Estimate:
+        return student(self.value, [self.seeds, self.worlds], -self.limit, self.limit, level)
 
     def seeds_to_tell(self, seeds: int, level: float = 0.95) -> int | None:
         """The seeds a side, up from these, with which this value would be clear. None if over `MOST_SEEDS`."""

@@ -85,9 +85,6 @@ class Comparison:
             replace(self, panels=[p for p in self.panels if p.env == env], among=among) for env in self._games
         ]
 
-    def _estimate(self, difference: Difference) -> Estimate:
-        return difference.estimate(self.level, math.inf if self.scaled else bounds(self.unit)[1])
-
     def _difference(self, weights: Sequence[tuple[Panel, Mapping[str, float]]], scaled: bool) -> Difference:
         """Of weighted sums of tests. Games weigh the same, and within a game its plans."""
         games: dict[str, list[tuple[Panel, Mapping[str, float]]]] = {}
@@ -106,15 +103,13 @@ class Comparison:
                 )
                 for plans in games.values()
             ]
-        )
+        )._replace(limit=math.inf if scaled else max(bounds(panel.metric)[1] for panel, _ in weights))
 
     def _rows(self) -> Iterator[tuple[Row, bool]]:
         for panel in self.panels:
             a, b = panel.profiles[self.side], panel.profiles[-1]
             for name, sides in panel.tests.items():
-                value, low, high = self._difference([(panel, {name: 1})], False).estimate(
-                    limit=bounds(a.metric)[1]
-                )
+                value, low, high = self._difference([(panel, {name: 1})], False).estimate()
                 trained = ", ".join(key for key, own in (("a", a), ("b", b)) if own.tests[name].trained_on)
                 means = mean_score(sides[self.side]), mean_score(sides[-1])
                 yield (
@@ -149,7 +144,7 @@ class Comparison:
 
     @property
     def estimate(self) -> Estimate:
-        return self._estimate(self.overall)
+        return self.overall.estimate(self.level)
 
     @property
     def better(self) -> str | None:
@@ -217,7 +212,7 @@ class Comparison:
             return "They trained on different worlds, so learning more cannot be told from losing less."
         sign, winner = (1, self.a) if self.better == "a" else (-1, self.b)
         learned, kept = (
-            self._estimate(self._difference(weights, self.scaled))
+            self._difference(weights, self.scaled).estimate(self.level)
             for weights in (
                 [(panel, {TRAINED: sign}) for panel in self.counted],
                 [
