@@ -9,7 +9,7 @@ from f3_envs.registry import short_name
 @pytest.mark.parametrize("name", shipped_policies())
 def test_a_shipped_policy_plays_by_name(name):
     recipe = load_policy(name).recipe
-    assert name == f"{short_name(recipe.env)}-{recipe.agent}"
+    assert name.removesuffix("-no-paths") == f"{short_name(recipe.env)}-{recipe.agent}"
     scores = evaluate(name, worlds="easy/validation/100..109", episodes=1)
     assert scores.completion >= 0.7
     assert {episode.exposure for episode in scores.episodes} - {"twin"} == {"unseen"}

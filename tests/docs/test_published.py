@@ -4,7 +4,7 @@ from benchmarks.publish import keep, pages, remedies
 from f3_agents import load_policy
 from f3_agents.bench.comparing.profiles import profiles_of, published_profiles
 from f3_agents.bench.running.matrix import list_jobs
-from f3_agents.contract.storage.shipped import shipped_policies
+from f3_agents.contract.storage.shipped import FOLDER, shipped_policies
 from f3_agents.zoo.advice import published_remedies
 
 
@@ -38,7 +38,7 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
     assert chosen.keys() == shipped_policies().keys()
     for name, run in chosen.items():
         assert load_policy(name).weights_sha256 == run.result.weights_sha256
-    assert sum(file.stat().st_size for file in shipped_policies().values()) < 10_000_000
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 13_000_000  # for a wheel under 15 MB
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():

@@ -12,7 +12,7 @@ from f3_agents.contract.storage.policyfile import read_recipe
 from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs import F3Error
 from f3_envs.registry import load_game
-from tests.release.samples import CONTENTS, ZOOS, each, every, unpack
+from tests.release.samples import CONTENTS, ZOOS, each, unpack
 
 
 @pytest.fixture(autouse=True)
@@ -20,13 +20,13 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@every(ZOOS)
-def test_a_run_keeps_its_recorded_settings_when_a_default_changes(archive, monkeypatch, caplog):
-    unpack(archive, "killed/ppo-SwitchDoor/")
+@each(ZOOS, "killed", lambda name: name == "ppo-SwitchDoor")
+def test_a_run_keeps_its_recorded_settings_when_a_default_changes(archive, name, monkeypatch, caplog):
+    unpack(archive, f"killed/{name}/")
     monkeypatch.setitem(
         PPOSettings.tuned, "SwitchDoor", PPOSettings.tuned.get("SwitchDoor", {}) | {"clip": 0.5}
     )
-    given, out = CONTENTS[archive]["killed"]["ppo-SwitchDoor"], "killed/ppo-SwitchDoor"
+    given, out = CONTENTS[archive]["killed"][name], f"killed/{name}"
     with pytest.raises(F3Error, match=r"settings\.clip was 0\.2 and is now 0\.5"):
         train(**given | {"settings": given["settings"] | {"clip": 0.5}}, out=out)
     assert train(**given, out=out).result["settings"]["clip"] == 0.2
