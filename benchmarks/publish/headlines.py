@@ -22,10 +22,10 @@ def leaderboard(groups: list[SeedGroup]) -> Table:
         return percent(group.held_out_score) + aid_mark([group]) + blind_mark(group, groups)
 
     envs = envs_of(found := methods(groups))
-    rows = [
-        [track(own[0]), label, *({group.env: cell(group) for group in own}.get(env, "-") for env in envs)]
-        for label, own in found.items()
-    ]
+    rows = []
+    for label, own in found.items():
+        cells = {group.env: cell(group) for group in own}
+        rows.append([track(own[0]), label, *(cells.get(env, "-") for env in envs)])
     return Table("", ["Track", "Agent", *map(short_name, envs)], rows)
 
 

@@ -128,7 +128,7 @@ def grids(groups: list[SeedGroup], metric: Metric) -> Table:
         [
             label + aid_mark(own),
             *(_tiers(group, metric) + blind_mark(group, groups) for group in own),
-            percent(fmean(group.totals("authored").of(metric) or 0 for group in own)).removesuffix("%"),
+            _in_percent([fmean(group.totals("authored").of(metric) or 0 for group in own)]),
         ]
         for label, own in agents.items()
     ]
@@ -195,7 +195,9 @@ def provenance(groups: list[SeedGroup]) -> Table:
                 commits.setdefault(run.table and run.table.record.commit, []).append((where, run))
     rows = []
     for commit, runs in commits.items():
-        places = {where: dict.fromkeys(run.label for at, run in runs if at == where) for where, _ in runs}
+        places: dict[str, list[str]] = {}
+        for where, label in dict.fromkeys((where, run.label) for where, run in runs):
+            places.setdefault(where, []).append(label)
         versions = (f"{name} {version}" for _, run in runs for name, version in run.result.versions.items())
         rows.append(
             [
