@@ -48,22 +48,18 @@ def profiles(groups: list[SeedGroup], games: str, plan: str = "procedural") -> T
 
 
 def gains(groups: list[SeedGroup]) -> Table:
-    """Of the quick suite: what each remedy gains on unseen worlds, and costs."""
+    """Of the quick suite: what each remedy gains on unseen worlds."""
     found = methods(groups, "grids", "scarce")
     base = found.pop(BASE)
-
-    def seconds(own: list[SeedGroup]) -> float:
-        return fmean(run.result.cpu_seconds for group in own for run in group.runs)
-
     rows = []
     comparisons = against_the_last(
         [*map(profiles_of, found.values()), profiles_of(base)], [UNSEEN], len(found)
     )
-    for (label, own), comparison in zip(found.items(), comparisons, strict=True):
+    for label, comparison in zip(found, comparisons, strict=True):
         value, low, high = (signed("rhae", end) for end in comparison.estimate)
         each = (signed("rhae", row.difference) for row in comparison.rows if row.test == UNSEEN)
-        rows.append([label, *each, f"{value} ({low} to {high})", f"{seconds(own) / seconds(base):.1f}x"])
-    return Table("", ["Remedy", *(short_name(group.env) for group in base), "All five", "CPU time"], rows)
+        rows.append([label, *each, f"{value} ({low} to {high})"])
+    return Table("", ["Remedy", *(short_name(group.env) for group in base), "All five"], rows)
 
 
 def campaigns(groups: list[SeedGroup]) -> Table:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
 from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
-from f3_agents.bench.comparing.groups import SeedGroup, by_env, tiers_of
+from f3_agents.bench.comparing.groups import SeedGroup, tiers_of
 from f3_agents.bench.report.article import DISTRICTS, GENERATED, totals_on
 from f3_agents.bench.report.document import Table, percent
 from f3_agents.bench.report.leaderboard import deathless, ranked
@@ -40,8 +40,8 @@ def _three_seeds(groups: Sequence[SeedGroup]) -> list[SeedGroup]:
 
 def stock(groups: list[SeedGroup]) -> Table:
     """The agents of the stock suite, each beside the same seed of those that it is measured against."""
-    envs = by_env(groups)
-    others = (g for g in load(RESULTS) if g.env in envs and g.label in ("ppo-raw", "random"))
+    cells = {(group.env, group.plan) for group in groups}
+    others = (g for g in load(RESULTS) if (g.env, g.plan) in cells and g.label in ("ppo-raw", "random"))
     rows = [
         [
             short_name(group.env),

@@ -16,6 +16,7 @@ SECTIONS = {
     "worlds": envs.worlds,
     "ppo": learners.ppo,
     "packed": learners.packed,
+    "remedies": learners.remedies,
     "population": population.population,
     "learners": learners.gradient_learners,
     "f3": learners.controller,

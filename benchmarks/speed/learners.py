@@ -42,11 +42,13 @@ def whole_run(agent: str, env_id: str, budget: int, *flags: str) -> Cost:
     return _train(agent, env_id, budget, *flags)
 
 
-def _beside(peer: Callable[[], float], runs: Iterable[tuple[str, str]]) -> Iterator[tuple[float, float]]:
+def _beside(
+    peer: Callable[[], float], runs: Iterable[tuple[str, ...]], budget: int = BUDGET
+) -> Iterator[tuple[float, float]]:
     """Each run's steps a second, and the mean of the peer's just before and just after it."""
     after = peer()
-    for agent, env_id in runs:
-        before, ours, after = after, BUDGET / whole_run(agent, env_id, BUDGET).seconds, peer()
+    for agent, env_id, *flags in runs:
+        before, ours, after = after, budget / whole_run(agent, env_id, budget, *flags).seconds, peer()
         yield ours, (before + after) / 2
 
 
@@ -64,6 +66,16 @@ def packed(_: str) -> None:
     budget, flags = 500_000, (("--set", "packed=true"), ())
     ours, peer = (budget / whole_run("ppo-raw", "F3/IceSlide-v0", budget, *own).seconds for own in flags)
     row(ratio(ours, peer), peer)
+
+
+def remedies(_: str) -> None:
+    heading("Steps a second on Sokoban, beside `ppo-raw`", "Remedy", "`f3 train`")
+    budget, env_id = 100_000, "F3/Sokoban-v0"
+    runs: dict[str, tuple[str, ...]] = {"symmetry": ("ppo-raw", env_id, "--env-arg", "symmetry=random")}
+    runs |= {agent: (agent, env_id) for agent in ("ppo-plr", "ppo-drac", "ppo-symbols", "ppo-rl2")}
+    rates = _beside(lambda: budget / whole_run("ppo-raw", env_id, budget).seconds, runs.values(), budget)
+    for name, (ours, peer) in zip(runs, rates, strict=True):
+        row(name, ratio(ours, peer))
 
 
 def gradient_learners(_: str) -> None:
