@@ -12,9 +12,7 @@ from f3_agents.zoo.advice import published_remedies
 def test_each_published_method_has_a_tested_result_in_all_its_cells_at_their_budget(home):
     runs = {run.folder: run for group in keep.load(home) for run in group.runs}
     for suite in keep.SUITES[home]:
-        jobs = list_jobs([suite])
-        published = {job.label for job in jobs if home / job.folder in runs}
-        for job in (job for job in jobs if job.label in published):
+        for job in list_jobs([suite]):
             run = runs.pop(home / job.folder)
             assert run.tested and run.result.budget == job.budget
             assert run.result.is_baseline or job.label == "f3" or run.result.steps_used == job.budget
