@@ -67,7 +67,8 @@ def kernel(function: F) -> F:
 def hot(function: F) -> F:
     """Compile a function that allocates nothing, without reference counts, which dominate small kernels.
 
-    It cannot create or return an array, or assign one array to a slice of another.
+    It cannot create or return an array, or assign one array to a slice of another. Nor can it loop over
+    `(a, *more)`, for which Python 3.14 builds a list.
     """
     return _compile(function, _nrt=False)
 

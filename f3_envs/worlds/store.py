@@ -21,6 +21,11 @@ _READ_AHEAD_AFTER, _READ_AHEAD = 64, 10_000  # worlds of one tier and split
 _DIGEST = 32  # bytes at the head of a stored level; then four give the length of its solution
 
 
+class _Connection(sqlite3.Connection):
+    def __del__(self) -> None:
+        self.close()  # or Python 3.13 warns, in whatever code is running by then
+
+
 class WorldStore:
     """One SQLite file, which parallel runs may share."""
 
@@ -36,7 +41,7 @@ class WorldStore:
         own, process = vars(self._connections), str(os.getpid())  # none may cross a fork
         try:
             if process not in own:
-                db = sqlite3.connect(self._file, timeout=0.5, isolation_level=None)
+                db = _Connection(self._file, timeout=0.5, isolation_level=None, check_same_thread=False)
                 db.executescript(_SET_UP.format(pages=MAX_BYTES // 4096))
                 own[process] = db
             return list(own[process].execute(query, values))

@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pytest
 
 from benchmarks.publish import keep, pages, remedies
@@ -40,6 +43,9 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():
+    def coarse(profiles):  # the last digit of an interval depends on the versions of Python and SciPy
+        return [json.loads(profile.model_dump_json(), parse_float=np.float32) for profile in profiles]
+
     made = [profile.replace(published=True) for profile in profiles_of(keep.load(keep.RESULTS))]
-    assert published_profiles() == made, "run `make publish`"
+    assert coarse(published_profiles()) == coarse(made), "run `make publish`"
     assert published_remedies() == remedies.supported(keep.load(keep.RESULTS)), "run `make publish`"

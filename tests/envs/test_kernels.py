@@ -1,10 +1,12 @@
 """Users' kernels: each has its own compiled code, and the toolkit keeps them on the screen."""
 
+import ast
 import enum
 import os
 import subprocess
 import sys
 import types
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +47,28 @@ def test_kernels_from_one_factory_keep_their_own_code_from_process_to_process(tm
         return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.strip()
 
     assert [run("1"), run("5"), run("1", "5")] == ["[2] 0", "[10] 0", "[2, 10] 2"]
+
+
+def test_no_kernel_loops_over_an_unpacked_tuple_which_python_3_14_cannot_compile():
+    root = Path(__file__).parents[2]
+    files = (
+        file
+        for name in ("f3_envs", "f3_agents", "skyline", "examples")
+        for file in (root / name).rglob("*.py")
+    )
+    loops = [
+        node.iter
+        for file in files
+        for function in ast.walk(ast.parse(file.read_bytes()))
+        if {"hot", "inlined"}
+        & {ast.unparse(mark).split(".")[-1] for mark in getattr(function, "decorator_list", ())}
+        for node in ast.walk(function)
+        if isinstance(node, ast.For)
+    ]
+    unpacked = [
+        loop for loop in loops if any(isinstance(item, ast.Starred) for item in getattr(loop, "elts", ()))
+    ]
+    assert loops and list(map(ast.unparse, unpacked)) == []
 
 
 def holding(value):

@@ -1,7 +1,9 @@
+import gc
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -123,6 +125,16 @@ def test_the_world_cache_returns_whole_worlds_or_nothing(tmp_path):
     assert damaged.get("w", "easy") is None
     damaged.put("w", level)
     assert damaged.get("w", "easy").digest == level.digest
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_world_cache_closes_quietly_whichever_thread_used_it(tmp_path):
+    store = WorldStore(tmp_path)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(store.write, "w", b"kept").result()
+        assert store.read("w") == b"kept"
+        del store
+        gc.collect()
 
 
 def test_kernels_compile_without_a_writable_cache(tmp_path):

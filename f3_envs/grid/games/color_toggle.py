@@ -31,6 +31,7 @@ from f3_envs.runtime.jit import hot
 NODE_A, SWATCH_A = ORANGE | CLICKABLE, ORANGE | SOLID
 NODE_B, SWATCH_B = BLUE | CLICKABLE, BLUE | SOLID
 OTHER_DECOY = GREEN | SOLID
+REACH = (0, *STRIDES)  # of a click
 
 # Every node's ground is NODE_A, and a mark gives it the other colour.
 TILES = (
@@ -77,7 +78,7 @@ X######X
 
 @hot
 def toggle(level: Bytes, position: Ints, clicked: int) -> int:
-    for stride in (0, *STRIDES):
+    for stride in REACH:
         cell = clicked + stride
         if level[cell] == NODE_A:
             flip_mark(position, cell)
@@ -130,7 +131,7 @@ def sketch_nodes(picture: Bytes, rng: Ints, recipe: Recipe) -> bool:
         clicked = within(rng, (first, last))
         while not missing and not picture[clicked] & CLICKABLE:
             clicked = within(rng, (first, last))
-        for stride in (0, *STRIDES):
+        for stride in REACH:
             if picture[clicked + stride] & CLICKABLE:
                 picture[clicked + stride] ^= NODE_A ^ NODE_B
     return not missing and set_in_wall(picture, rng, DECOY, 1) and set_in_wall(picture, rng, OTHER_DECOY, 1)
@@ -213,7 +214,7 @@ class ColorToggle(GridGame):
         proved = super().prove(level)
         if proved is None or proved.solution is None:
             return None
-        touched = [a - FIRST_CLICK + stride for a in proved.solution for stride in (0, *STRIDES)]
+        touched = [a - FIRST_CLICK + stride for a in proved.solution for stride in REACH]
         touched = [cell for cell in touched if level.data[cell] == NODE_A]
         return proved if len(set(touched)) < len(touched) else None
 
