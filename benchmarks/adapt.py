@@ -16,7 +16,7 @@ import numpy as np
 
 import f3_agents
 from benchmarks.speed.table import heading, row
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.f3.agent import F3Agent
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.registry import load_game

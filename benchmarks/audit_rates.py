@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.speed.table import heading, row
 from f3_agents import Policy, audit, load_policy
-from f3_agents.analysis.audit.verdict import GENERALISES, NOT_LEARNED, OVERFITTED, REPLAYS, UNCLEAR
+from f3_agents.evaluation.audit.verdict import GENERALISES, NOT_LEARNED, OVERFITTED, REPLAYS, UNCLEAR
 from f3_envs.arrays import Array, Ints
 from f3_envs.runtime.env import F3Env
 

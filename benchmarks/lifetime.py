@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from f3_agents import evaluate, train
-from f3_agents.contract.training.preparation import BUDGET
-from f3_agents.contract.training.run import Run
+from f3_agents.training.preparation import BUDGET
+from f3_agents.training.run import Run
 from f3_agents.zoo.evolution.neat.agents import BaldwinAgent
 from f3_agents.zoo.evolution.neat.networks import NeatPolicy
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings

@@ -9,10 +9,10 @@ from pathlib import Path
 from statistics import fmean, median
 
 from benchmarks.speed.table import heading, row
-from f3_agents.bench.scoring.runs import find_runs
-from f3_agents.contract.evaluation.options import merged_env_args
-from f3_agents.contract.evaluation.subject import Subject, make_subject
-from f3_agents.contract.evaluation.worldscores import summarise
+from f3_agents.evaluation.options import merged_env_args
+from f3_agents.evaluation.subject import Subject, make_subject
+from f3_agents.evaluation.worldscores import summarise
+from f3_agents.scoring.runs import find_runs
 from f3_envs.registry import short_name
 from f3_envs.worlds.sets import WorldSet
 

@@ -8,15 +8,15 @@ if TYPE_CHECKING:
     from f3_agents.adapters.sb3_env import to_sb3
     from f3_agents.adapters.sb3_policy import from_sb3
     from f3_agents.adapters.torch_policy import TorchPolicy
-    from f3_agents.analysis.audit.audit import audit
-    from f3_agents.bench.compare import compare
-    from f3_agents.bench.scoring.score import score
-    from f3_agents.contract.agents.interface import BudgetExhausted, Policy
-    from f3_agents.contract.check import check_agent
-    from f3_agents.contract.evaluation.evaluate import evaluate
-    from f3_agents.contract.storage.policyfile import load_policy
-    from f3_agents.contract.training.run import Run
-    from f3_agents.contract.training.train import train
+    from f3_agents.agents.interface import BudgetExhausted, Policy
+    from f3_agents.evaluation.audit.audit import audit
+    from f3_agents.evaluation.evaluate import evaluate
+    from f3_agents.results.compare import compare
+    from f3_agents.scoring.score import score
+    from f3_agents.storage.policyfile import load_policy
+    from f3_agents.training.check import check_agent
+    from f3_agents.training.run import Run
+    from f3_agents.training.train import train
     from f3_agents.zoo.common.level_replay import LevelReplay
     from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
     from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput
@@ -43,24 +43,24 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BudgetExhausted": "contract.agents.interface",
+    "BudgetExhausted": "agents.interface",
     "LevelReplay": "zoo.common.level_replay",
     "Network": "zoo.gradient.ppo_raw.networks",
     "NetworkOutput": "zoo.gradient.ppo_raw.networks",
     "RawPPOAgent": "zoo.gradient.ppo_raw.agent",
-    "Policy": "contract.agents.interface",
-    "Run": "contract.training.run",
+    "Policy": "agents.interface",
+    "Run": "training.run",
     "TorchPolicy": "adapters.torch_policy",
-    "audit": "analysis.audit.audit",
-    "check_agent": "contract.check",
-    "compare": "bench.compare",
-    "evaluate": "contract.evaluation.evaluate",
+    "audit": "evaluation.audit.audit",
+    "check_agent": "training.check",
+    "compare": "results.compare",
+    "evaluate": "evaluation.evaluate",
     "from_sb3": "adapters.sb3_policy",
     "import_policy": "adapters.importing",
-    "load_policy": "contract.storage.policyfile",
-    "score": "bench.scoring.score",
+    "load_policy": "storage.policyfile",
+    "score": "scoring.score",
     "to_sb3": "adapters.sb3_env",
-    "train": "contract.training.train",
+    "train": "training.train",
 }
 
 

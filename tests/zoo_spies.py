@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.contract.training.metered import MeteredEnv, TrainingSlots
+from f3_agents.training.metered import MeteredEnv, TrainingSlots
 from f3_agents.zoo.common.replay import OPEN
 from f3_envs.runtime.episode import OUT_OF_TIME, RUNNING, STATUS
 from f3_envs.worlds.plans import WorldPlan

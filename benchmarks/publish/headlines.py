@@ -3,12 +3,12 @@
 from statistics import fmean
 
 from benchmarks.publish.rows import RULEBOOK, aid_mark, blind_mark, envs_of, methods, track
-from f3_agents.bench.comparing.comparison import against_the_last
-from f3_agents.bench.comparing.groups import SeedGroup
-from f3_agents.bench.comparing.profiles import Profile, profiles_of
-from f3_agents.bench.report.document import Table, percent
-from f3_agents.contract.evaluation.shifts import UNSEEN
-from f3_agents.stats.units import signed
+from f3_agents.evaluation.shifts import UNSEEN
+from f3_agents.results.comparison import against_the_last
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.profiles import Profile, profiles_of
+from f3_agents.results.report.document import Table, percent
+from f3_agents.results.stats.units import signed
 from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
 

@@ -5,18 +5,18 @@ import functools
 import shutil
 from pathlib import Path
 
-from f3_agents.bench.comparing.groups import SeedGroup
-from f3_agents.bench.comparing.methods import load_groups
-from f3_agents.bench.running.jobs import env_folder
-from f3_agents.bench.running.matrix import is_finished, list_jobs
-from f3_agents.bench.scoring.archive import ARCHIVE_SUFFIX, read_archive, write_archive
-from f3_agents.bench.scoring.files import load_scores
-from f3_agents.bench.scoring.runs import ScoredRun
-from f3_agents.bench.scoring.scores import Scores
-from f3_agents.contract.storage import shipped
-from f3_agents.contract.storage.folder import read_result
-from f3_agents.contract.storage.policyfile import POLICY_FILE
-from f3_agents.contract.storage.records import Result
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.methods import load_groups
+from f3_agents.runner.jobs import env_folder
+from f3_agents.runner.matrix import is_finished, list_jobs
+from f3_agents.scoring.archive import ARCHIVE_SUFFIX, read_archive, write_archive
+from f3_agents.scoring.files import load_scores
+from f3_agents.scoring.runs import ScoredRun
+from f3_agents.scoring.scores import Scores
+from f3_agents.storage import shipped
+from f3_agents.storage.folder import read_result
+from f3_agents.storage.policyfile import POLICY_FILE
+from f3_agents.storage.records import Result
 from f3_envs.registry import load_game, short_name
 
 ROOT = Path(__file__).parents[2]

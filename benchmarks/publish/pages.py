@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.publish import headlines, study, tables
 from benchmarks.publish.keep import RESULTS, ROOT, STOCK, STUDY, load
-from f3_agents.bench.comparing.groups import SeedGroup
-from f3_agents.bench.report.document import Table
-from f3_agents.bench.report.formats import markdown_table
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.report.document import Table
+from f3_agents.results.report.formats import markdown_table
 
 PAGES = ("README.md", "docs/results.md", "docs/result-tables.md", "docs/study.md")
 BLOCKS: dict[str, tuple[Path, Callable[[list[SeedGroup]], Table]]] = {

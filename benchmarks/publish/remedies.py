@@ -5,11 +5,11 @@ from statistics import fmean
 
 from benchmarks.publish.headlines import BASE
 from benchmarks.publish.rows import methods
-from f3_agents.bench.comparing.comparison import against_the_last
-from f3_agents.bench.comparing.groups import SeedGroup
-from f3_agents.bench.comparing.profiles import Profile, profiles_of
-from f3_agents.contract.evaluation.shifts import TRAINED, UNSEEN
-from f3_agents.zoo.advice import Remedy, collapsed
+from f3_agents.evaluation.shifts import TRAINED, UNSEEN
+from f3_agents.results.advice import Remedy, collapsed
+from f3_agents.results.comparison import against_the_last
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.profiles import Profile, profiles_of
 
 LEAST_GAIN = 0.05
 _GRIDS = {"scarce": "the five grids with 200 worlds", "procedural": "the five grids"}

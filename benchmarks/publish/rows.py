@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from f3_agents.bench.comparing.groups import SeedGroup, by_env
-from f3_agents.bench.report.document import percent
-from f3_agents.bench.report.leaderboard import beats_blind_play
-from f3_agents.contract.agents.tracks import PATHS, TRACKS
+from f3_agents.agents.tracks import PATHS, TRACKS
+from f3_agents.results.groups import SeedGroup, by_env
+from f3_agents.results.report.document import percent
+from f3_agents.results.report.leaderboard import beats_blind_play
 from f3_envs.registry import GAMES
 
 SKYLINE, RULEBOOK = "F3/SkylineRun-v0", "F3/Rulebook-v0"

@@ -6,15 +6,15 @@ from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
 from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
-from f3_agents.bench.comparing.groups import SeedGroup, tiers_of
-from f3_agents.bench.report.article import DISTRICTS, GENERATED, totals_on
-from f3_agents.bench.report.document import Table, percent
-from f3_agents.bench.report.leaderboard import deathless, ranked
-from f3_agents.bench.report.learning import gained_clearly
-from f3_agents.bench.scoring.runs import ScoredRun
-from f3_agents.bench.scoring.table import HELD_OUT
-from f3_agents.contract.evaluation.worldscores import WorldScores, mean_of
-from f3_agents.contract.storage.records import PASSES, Totals
+from f3_agents.evaluation.worldscores import WorldScores, mean_of
+from f3_agents.results.groups import SeedGroup, tiers_of
+from f3_agents.results.report.article import DISTRICTS, GENERATED, totals_on
+from f3_agents.results.report.document import Table, percent
+from f3_agents.results.report.leaderboard import deathless, ranked
+from f3_agents.results.report.learning import gained_clearly
+from f3_agents.scoring.runs import ScoredRun
+from f3_agents.scoring.table import HELD_OUT
+from f3_agents.storage.records import PASSES, Totals
 from f3_envs.game import ADAPT, Metric
 from f3_envs.registry import short_name
 

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from benchmarks.speed import contract, envs, learners, memory, population, workers
-from f3_agents.contract.machine import hardware
+from f3_agents.storage.machine import hardware
 
 SECTIONS = {
     "workers": workers.workers,

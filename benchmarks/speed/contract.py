@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, ratio, row
 from f3_agents import Run, train
-from f3_agents.zoo.baselines.random_play import UniformPolicy
+from f3_agents.agents.policies import UniformPolicy
 from f3_envs import GymGame, WorldPlan
 
 ENVS, REPEATS = 16, 7

@@ -9,7 +9,7 @@ import gymnasium as gym
 from benchmarks.speed.envs import ready
 from benchmarks.speed.processes import Cost, peer_rate, run_f3
 from benchmarks.speed.table import heading, ratio, row
-from f3_agents.contract.training.preparation import BUDGET
+from f3_agents.training.preparation import BUDGET
 from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs.registry import GAMES, load_game, short_name
 

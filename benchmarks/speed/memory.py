@@ -7,12 +7,12 @@ from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
-from f3_agents.bench.scoring.files import save_scores
-from f3_agents.bench.scoring.runs import run_files, saved_runs
-from f3_agents.contract.agents.registry import AGENTS
-from f3_agents.contract.storage.files import write_json
-from f3_agents.contract.storage.folder import RESULT_FILE
-from f3_agents.contract.training.preparation import BUDGET
+from f3_agents.agents.registry import AGENTS
+from f3_agents.scoring.files import save_scores
+from f3_agents.scoring.runs import run_files, saved_runs
+from f3_agents.storage.files import write_json
+from f3_agents.storage.folder import RESULT_FILE
+from f3_agents.training.preparation import BUDGET
 
 MANY_ENVS = """import gymnasium as gym
 envs = gym.make_vec("f3_envs:F3/IceSlide-v0", 65_536)

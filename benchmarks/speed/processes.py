@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.speed import peers
 
 _SAY_PEAK = """import atexit
-from f3_agents.contract.machine import peak_memory_mb
+from f3_agents.storage.machine import peak_memory_mb
 atexit.register(lambda: print(peak_memory_mb()))
 """
 

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from f3_agents.contract.agents.loading import AgentSource, agent_class, make_agent, settings_of
-from f3_agents.contract.agents.named import SOURCE_ARRAY, NamedPolicy, is_policy
-from f3_agents.contract.evaluation.options import check_env_args
-from f3_agents.contract.storage.policyfile import TrainedPolicy, exported_arrays, unwrapped
-from f3_agents.contract.training.imported import Saved, Setting, record_import
-from f3_agents.contract.training.preparation import checked_label
-from f3_agents.contract.training.train import Trained
+from f3_agents.agents.loading import AgentSource, agent_class, make_agent, settings_of
+from f3_agents.agents.named import SOURCE_ARRAY, NamedPolicy, is_policy
+from f3_agents.evaluation.options import check_env_args
+from f3_agents.storage.policyfile import TrainedPolicy, exported_arrays, unwrapped
+from f3_agents.training.imported import Saved, Setting, record_import
+from f3_agents.training.preparation import checked_label
+from f3_agents.training.train import Trained
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.registry import GameSource, load_game

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import distributions
 
-from f3_agents.contract.agents.interface import AgentError
+from f3_agents.agents.interface import AgentError
 from f3_envs.arrays import Array, Ints
 
 COLDEST = 1e-9  # stands for a temperature of 0 where one divides

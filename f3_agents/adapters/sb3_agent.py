@@ -19,9 +19,9 @@ from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.adapters.sb3_policy import SB3Policy
 from f3_agents.adapters.sb3_settings import parameters_of, read_arguments, read_normalize, with_noise
 from f3_agents.adapters.sb3_wrappers import Normalise
-from f3_agents.contract.agents.interface import Arrays, Policy
-from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.agents.registry import STOCK_ALGORITHMS
+from f3_agents.training.run import Run
 from f3_envs.arguments import MAX_SLOTS, whole_number
 from f3_envs.errors import F3Error
 

@@ -20,8 +20,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 from f3_agents.adapters.sb3_policy import SB3Policy
 from f3_agents.adapters.sb3_settings import CLASSES, classes_for
 from f3_agents.adapters.sb3_wrappers import WHOLE, Normalise, Stack, by_key
-from f3_agents.contract.agents.interface import Arrays, blame
-from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
+from f3_agents.agents.interface import Arrays, blame
+from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_envs.errors import F3Error
 
 _FOR_TRAINING = ("device", "use_sde", "optimizer_class", "optimizer_kwargs")  # of `policy_kwargs`

@@ -5,7 +5,7 @@ from typing import Any
 
 from stable_baselines3.common.logger import Logger
 
-from f3_agents.contract.training.run import Run
+from f3_agents.training.run import Run
 
 
 class RunLogger(Logger):

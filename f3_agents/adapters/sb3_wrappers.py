@@ -13,7 +13,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
-from f3_agents.contract.storage.wrappers import needs_saving
+from f3_agents.storage.wrappers import needs_saving
 from f3_envs.arrays import Array, Bools
 from f3_envs.errors import F3Error
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from f3_agents.contract.storage.records import CurveRow
+from f3_agents.storage.records import CurveRow
 from f3_envs.errors import F3Error
 
 

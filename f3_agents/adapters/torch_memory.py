@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from f3_agents.contract.agents.interface import AgentError
+from f3_agents.agents.interface import AgentError
 from f3_envs.arrays import Array, Ints
 from f3_envs.runtime import batches
 

@@ -16,7 +16,7 @@ from torch.distributions import Bernoulli, Categorical, Distribution
 from f3_agents.adapters.copying import frozen_copy
 from f3_agents.adapters.sampling import SlotSampler, as_array
 from f3_agents.adapters.torch_memory import Memory
-from f3_agents.contract.agents.interface import AgentError, Arrays, Policy
+from f3_agents.agents.interface import AgentError, Arrays, Policy
 from f3_envs import randomness
 from f3_envs.arrays import Array, Ints
 from f3_envs.runtime import batches

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from f3_agents.agents.interface import blame
+from f3_agents.agents.settings import constructor_settings
+from f3_agents.agents.sources import import_class
 from f3_agents.analysis.time_limit import JobStopped, TimeLimit
-from f3_agents.contract.agents.interface import blame
-from f3_agents.contract.agents.settings import constructor_settings
-from f3_agents.contract.agents.sources import import_class
 from f3_agents.zoo.f3.grid.decision import Glimpse
 from f3_envs import randomness
 from f3_envs.arguments import whole_number

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.evaluation.loop import Loop
+from f3_agents.agents.simulator import Simulator
+from f3_agents.evaluation.loop import Loop
 from f3_agents.zoo.f3.controller import Controller, Decision, grid_kinds, to_grid_action
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from f3_agents.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.cli.interrupts import resumable
 from f3_agents.cli.options import (
     AgentOption,
@@ -24,22 +25,21 @@ from f3_agents.cli.options import (
     key_values,
 )
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, showing
-from f3_agents.contract.agents.registry import AGENTS, STOCK_ALGORITHMS
-from f3_agents.contract.storage.shipped import shipped_policies
-from f3_agents.stats.units import shown
+from f3_agents.results.stats.units import shown
+from f3_agents.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.game import METRIC_NAMES, Game, Metric, heading
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import PRESETS
 
 if TYPE_CHECKING:
-    from f3_agents.contract.storage.records import Candidate, Validation
+    from f3_agents.storage.records import Candidate, Validation
 
 _PLAYS = {"grid": "grids", "tiles": "Skyline Run", "plain": "any other"}
 
 
 def _list_settings(agent: str, env: str) -> None:
-    from f3_agents.contract.agents.loading import make_agent
+    from f3_agents.agents.loading import make_agent
 
     game = load_game(env)
     ready = make_agent(agent, game, {})
@@ -104,8 +104,8 @@ def train(
     """Train an agent under the contract. The same command again resumes the run."""
     with resumable(), contextlib.ExitStack() as stack:
         from f3_agents.adapters.tensorboard import tensorboard_log
-        from f3_agents.contract.training.preparation import prepare
-        from f3_agents.contract.training.train import execute
+        from f3_agents.training.preparation import prepare
+        from f3_agents.training.train import execute
 
         prepared = prepare(
             agent,
@@ -187,8 +187,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
-    from f3_agents.contract.evaluation.evaluate import evaluate as run_evaluation
-    from f3_agents.contract.storage.conditions import Conditions
+    from f3_agents.evaluation.evaluate import evaluate as run_evaluation
+    from f3_agents.storage.conditions import Conditions
 
     if more_worlds and not worlds:
         raise typer.BadParameter(f"unexpected {more_worlds[0]!r}. Put --worlds before the names of worlds.")
@@ -236,7 +236,7 @@ def evaluate(
 
 def rules(policy: PolicyArgument) -> None:
     """Print what an f3 policy has learned, as readable rules."""
-    from f3_agents.contract.storage.policyfile import load_policy
+    from f3_agents.storage.policyfile import load_policy
 
     loaded = load_policy(policy)
     if not hasattr(loaded.policy, "describe"):

@@ -15,7 +15,7 @@ from f3_agents.cli.options import (
     key_values,
 )
 from f3_agents.cli.output import percent, print_json, print_table, showing
-from f3_agents.stats.units import shown
+from f3_agents.results.stats.units import shown
 
 
 def audit(
@@ -32,8 +32,8 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Find out whether a policy learned the game or memorised its worlds."""
-    from f3_agents.analysis.audit.audit import audit as run_audit
-    from f3_agents.analysis.audit.verdict import MEANINGS
+    from f3_agents.evaluation.audit.audit import audit as run_audit
+    from f3_agents.evaluation.audit.verdict import MEANINGS
 
     options = key_values("--env-arg", env_args)
     with showing("Auditing"):

@@ -50,9 +50,9 @@ def bench(
         "label": label,
     }
     with resumable():
-        from f3_agents.bench.running import executors, matrix
-        from f3_agents.bench.running.jobs import Job
-        from f3_agents.contract.machine import core_count
+        from f3_agents.runner import executors, matrix
+        from f3_agents.runner.jobs import Job
+        from f3_agents.storage.machine import core_count
 
         workers = whole_number("--workers", core_count() if workers is None else workers, 1, 1024)
         jobs = matrix.list_jobs(suites, budget, shard, method or None)
@@ -103,7 +103,7 @@ def report(
     ] = False,
 ) -> None:
     """Merge runs into one HTML page, with Markdown, JSON, figures and CSV beside it."""
-    from f3_agents.bench.report.build import PAGE, write_report
+    from f3_agents.results.report.build import PAGE, write_report
 
     out = out or folders[0] / "report"
     with showing("Reading the runs"):

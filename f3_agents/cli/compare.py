@@ -16,7 +16,7 @@ from f3_agents.cli.options import (
     names_in,
 )
 from f3_agents.cli.output import print_json, print_table, showing
-from f3_agents.stats.units import shown
+from f3_agents.results.stats.units import shown
 from f3_envs.game import ADAPT, heading
 from f3_envs.registry import short_name
 
@@ -82,8 +82,8 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
-    from f3_agents.bench.scoring.score import score as score_runs
-    from f3_agents.contract.machine import core_count
+    from f3_agents.scoring.score import score as score_runs
+    from f3_agents.storage.machine import core_count
 
     options = key_values("--shift-arg", shift_args)
     with showing("Checking" if check else "Scoring"):
@@ -124,8 +124,8 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say whether A generalises better than B, with a 95% interval for each game and test."""
-    from f3_agents.bench.compare import compare as compare_methods
-    from f3_agents.bench.report.paper import comparison_table, findings
+    from f3_agents.results.compare import compare as compare_methods
+    from f3_agents.results.report.paper import comparison_table, findings
 
     found = compare_methods(a, b, *(more or ()), out=out, tests=names_in(tests))
     for warning in found.warnings:

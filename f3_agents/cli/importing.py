@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
-from f3_agents.contract.agents.registry import STOCK_ALGORITHMS
-from f3_agents.stats.units import shown
+from f3_agents.results.stats.units import shown
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import GAMES
 

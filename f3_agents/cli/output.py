@@ -16,7 +16,7 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from f3_agents.contract.progress import heard_by
+from f3_envs.progress import heard_by
 
 FIRST_LINE, NEXT_LINE = 10, 30  # seconds until a line of progress
 _RESERVED: list[TextIO] = []

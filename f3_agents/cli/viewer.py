@@ -33,7 +33,7 @@ def play(
     env_args: EnvArgOption = None,
 ) -> None:
     """Play a game in a window."""
-    from f3_agents.contract.evaluation.options import check_env_args
+    from f3_agents.evaluation.options import check_env_args
     from f3_agents.viewer.play import play as open_window
 
     game = load_game(env)
@@ -64,7 +64,7 @@ def watch(
     agent: AgentOption = None,
 ) -> None:
     """Watch a policy play one episode. For f3, its rules are shown as they change."""
-    from f3_agents.contract.evaluation.subject import make_subject
+    from f3_agents.evaluation.subject import make_subject
     from f3_agents.viewer.watch import Episode, forgetful, present
 
     subject = make_subject(policy, env, key_values("--env-arg", env_args), agent)
@@ -95,8 +95,8 @@ def race(
     as_json: JsonOption = False,
 ) -> None:
     """Race policies in one world, print the standings and write a GIF."""
-    from f3_agents.contract.evaluation.subject import make_subject
-    from f3_agents.contract.storage.policyfile import read_recipe
+    from f3_agents.evaluation.subject import make_subject
+    from f3_agents.storage.policyfile import read_recipe
     from f3_agents.viewer.race import Race, outcome
     from f3_agents.viewer.watch import present
 

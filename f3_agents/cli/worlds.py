@@ -72,7 +72,7 @@ def _refuse_to_replace(paths: Iterable[Path]) -> None:
 
 
 def _export_for_arc(worlds: WorldSet, form: str, out: Path, env_args: dict[str, Any], force: bool) -> None:
-    from f3_agents.contract.storage.files import write_atomically
+    from f3_agents.storage.files import write_atomically
     from f3_envs.outside.arc_export import arc_files
 
     if form != "arc":
@@ -102,7 +102,7 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Save worlds as level text that `worlds=` reads back, as PNG pictures, or as ARC-AGI-3 games."""
-    from f3_agents.contract.storage.files import write_atomically
+    from f3_agents.storage.files import write_atomically
     from f3_envs.pictures import enlarged, png
 
     chosen = _worlds(env, worlds)

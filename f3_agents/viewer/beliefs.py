@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from f3_agents.contract.storage.files import write_atomically
+from f3_agents.storage.files import write_atomically
 from f3_agents.viewer.panel import INK, NEWS, PAPER, QUIET, Colour, Line, with_footer, with_sidebar
 from f3_agents.zoo.f3.grid.actions import CLICK, NAMES
 from f3_agents.zoo.f3.grid.decision import Box, Glimpse

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from f3_agents.contract.agents.interface import blame
-from f3_agents.contract.evaluation.subject import Subject
+from f3_agents.agents.interface import blame
+from f3_agents.evaluation.subject import Subject
 from f3_agents.viewer.panel import Line, with_footer
 from f3_envs.arrays import Array
 from f3_envs.seeds import derive_seed

@@ -7,11 +7,12 @@ from typing import Any
 
 from PIL import Image
 
-from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
-from f3_agents.contract.evaluation.loop import Loop
-from f3_agents.contract.evaluation.subject import Subject
-from f3_agents.contract.storage.files import write_atomically
-from f3_agents.contract.storage.policyfile import rebuild
+from f3_agents.agents.loading import agent_class, make_agent
+from f3_agents.evaluation.loop import Loop
+from f3_agents.evaluation.subject import Subject
+from f3_agents.storage.files import write_atomically
+from f3_agents.storage.migrations.settings import current_settings
+from f3_agents.storage.policyfile import rebuild
 from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
 from f3_envs.errors import F3Error
 from f3_envs.pictures import enlarged, gif
@@ -28,7 +29,7 @@ def forgetful(subject: Subject) -> Subject:
     trained = subject.trained
     if trained is None or not hasattr(subject.policy, "controller"):
         raise F3Error("Only an f3 policy for a grid game can start from a blank memory. Leave out --blank.")
-    settings = recorded_settings(agent_class("f3"), trained.recipe.settings)
+    settings = current_settings(agent_class("f3"), trained.recipe.settings)
     agent = make_agent("f3", None, settings | {"transfer": False}).agent
     return replace(subject, policy=rebuild(agent, trained.weights, trained.recipe))
 

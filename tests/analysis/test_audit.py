@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from f3_agents import audit, train
-from f3_agents.analysis.audit import verdict as rules
-from f3_agents.stats.intervals import Estimate
+from f3_agents.evaluation.audit import verdict as rules
+from f3_agents.results.stats.intervals import Estimate
 from f3_envs import F3Error
 from f3_envs.grid.screen import BLUE, GREEN, RED, SKY, WHITE, YELLOW
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from benchmarks.publish.remedies import gains
-from f3_agents.bench.comparing.profiles import published_profiles
-from f3_agents.zoo import advice
-from f3_agents.zoo.advice import Remedy
+from f3_agents.results import advice
+from f3_agents.results.advice import Remedy
+from f3_agents.results.profiles import published_profiles
 from tests.analysis.test_audit import ActionList, judged, winning_run
 
 FOUND = [

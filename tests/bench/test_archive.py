@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from f3_agents import score
-from f3_agents.bench.comparing.methods import load_groups
-from f3_agents.bench.scoring.archive import read_archive, write_archive
-from f3_agents.bench.scoring.files import load_scores
-from f3_agents.contract.storage import shipped
-from f3_agents.contract.storage.folder import read_result
+from f3_agents.results.methods import load_groups
+from f3_agents.scoring.archive import read_archive, write_archive
+from f3_agents.scoring.files import load_scores
+from f3_agents.storage import shipped
+from f3_agents.storage.folder import read_result
 from f3_envs import F3Error
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from f3_agents.bench.report.document import Table
-from f3_agents.bench.report.latex import as_latex
+from f3_agents.results.report.document import Table
+from f3_agents.results.report.latex import as_latex
 
 ODD = [
     "λ≤0.9",

@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 
 from f3_agents import train
-from f3_agents.bench.report.build import write_report
-from f3_agents.bench.report.plots import styles_for
-from f3_agents.bench.scoring.files import load_scores, save_scores
-from f3_agents.bench.scoring.playing import scored
-from f3_agents.bench.scoring.score import STANDARD
-from f3_agents.contract.evaluation.subject import make_subject
+from f3_agents.evaluation.subject import make_subject
+from f3_agents.results.report.build import write_report
+from f3_agents.results.report.plots import styles_for
+from f3_agents.scoring.files import load_scores, save_scores
+from f3_agents.scoring.playing import scored
+from f3_agents.scoring.score import STANDARD
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from f3_agents.bench.scoring.files import load_scores
+from f3_agents.scoring.files import load_scores
 
 TOYS = Path(__file__).parents[1] / "toy_agents.py"
 AGENTS = """
@@ -127,7 +127,7 @@ def test_two_workers_and_a_killed_bench_give_the_same_results(f3, tmp_path, refe
 
 
 def test_dask_gives_the_same_results_without_shared_files(f3, tmp_path, reference, monkeypatch):
-    from f3_agents.bench.running import executors
+    from f3_agents.runner import executors
 
     sent, honest = [], executors.run_in_process
     monkeypatch.setattr(

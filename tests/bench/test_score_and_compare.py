@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from f3_agents import compare, score, train
-from f3_agents.bench.comparing.profiles import PUBLISHED
-from f3_agents.bench.running.matrix import list_jobs
-from f3_agents.bench.scoring.files import load_scores
+from f3_agents.results.profiles import PUBLISHED
+from f3_agents.runner.matrix import list_jobs
+from f3_agents.scoring.files import load_scores
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from f3_agents.bench.comparing.comparison import against_the_last
-from f3_agents.bench.comparing.profiles import published_profiles
+from f3_agents.results.comparison import against_the_last
+from f3_agents.results.profiles import published_profiles
 
 
 def method(label, env="F3/Sokoban-v0", **tests):

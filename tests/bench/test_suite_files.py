@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from f3_agents.bench.running.matrix import list_jobs
-from f3_agents.bench.running.suite import read_suite
+from f3_agents.runner.matrix import list_jobs
+from f3_agents.runner.suite import read_suite
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 BASE = 'agents = ["ppo"]\nenvs = "IceSlide"\n'
@@ -96,7 +96,7 @@ def test_a_wrong_suite_is_refused_before_any_run(f3, tmp_path, text, message):
 
 
 def test_quick_runs_the_one_method_that_is_named(f3, tmp_path, monkeypatch):
-    from f3_agents.bench.running import executors
+    from f3_agents.runner import executors
 
     asked = []
     monkeypatch.setattr(

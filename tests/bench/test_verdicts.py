@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from f3_agents import Policy, compare, score, train
-from f3_agents.bench.report.build import write_report
-from f3_agents.contract.storage.bundle import Bundle
+from f3_agents.results.report.build import write_report
+from f3_agents.storage.bundle import Bundle
 from f3_envs import F3Error, WorldPlan
 
 QUIZ = Path(__file__).with_name("quiz.py")

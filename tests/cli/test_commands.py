@@ -5,7 +5,7 @@ import sys
 import pytest
 from PIL import Image
 
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.agents.registry import AGENTS
 from f3_envs.registry import GAMES
 
 

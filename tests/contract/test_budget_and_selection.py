@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from f3_agents import BudgetExhausted, evaluate, train
-from f3_agents.contract.agents.interface import AgentError
-from f3_agents.contract.evaluation import episodes
-from f3_agents.contract.evaluation.worldscores import summarise
-from f3_agents.contract.storage.records import Totals
+from f3_agents.agents.interface import AgentError
+from f3_agents.evaluation import episodes
+from f3_agents.evaluation.worldscores import summarise
+from f3_agents.storage.records import Totals
 from f3_envs import F3Error
 from f3_envs.registry import load_game
 from tests.toy_agents import ICE, SMALL, TableAgent, TablePolicy, scripted

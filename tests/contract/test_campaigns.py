@@ -20,10 +20,10 @@ from f3_agents import (
     score,
     train,
 )
-from f3_agents.bench.report.build import write_report
-from f3_agents.bench.scoring.archive import read_archive, write_archive
-from f3_agents.bench.scoring.files import load_scores
-from f3_agents.contract.storage.folder import read_result
+from f3_agents.results.report.build import write_report
+from f3_agents.scoring.archive import read_archive, write_archive
+from f3_agents.scoring.files import load_scores
+from f3_agents.storage.folder import read_result
 from f3_envs import F3Error, WorldPlan, register
 from f3_envs.grid.screen import LEFT, RIGHT
 

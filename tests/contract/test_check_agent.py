@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent
-from f3_agents.contract.agents.interface import AgentError
+from f3_agents.agents.interface import AgentError
 from tests.toy_agents import TableAgent, TablePolicy
 
 

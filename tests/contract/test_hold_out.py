@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from f3_agents import evaluate, train
-from f3_agents.contract.agents.interface import HoldOutError
-from f3_agents.contract.training import selection, trainer
+from f3_agents.agents.interface import HoldOutError
+from f3_agents.training import selection, trainer
 from f3_envs import WorldPlan, randomness
 from tests.toy_agents import ICE, SMALL, TableAgent, scripted
 

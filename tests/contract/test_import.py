@@ -24,7 +24,7 @@ from f3_agents import (
     score,
     train,
 )
-from f3_agents.bench.report.build import write_report
+from f3_agents.results.report.build import write_report
 from f3_envs import F3Error, WorldPlan
 from tests.outside import dial
 from tests.outside.dial import DIAL, Dial, exact

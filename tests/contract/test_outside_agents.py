@@ -12,7 +12,7 @@ from gymnasium.wrappers import vector
 
 from examples.torch_agent import ScriptAgent
 from f3_agents import Policy, TorchPolicy, evaluate, load_policy, train
-from f3_agents.contract.evaluation.subject import make_subject
+from f3_agents.evaluation.subject import make_subject
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, scripted
 
@@ -41,8 +41,8 @@ ALGORITHMS = {
 }
 REPLAY_SELECTION = """
 import json, sys
-from f3_agents.contract.evaluation.worldscores import summarise
-from f3_agents.contract.evaluation.subject import make_subject
+from f3_agents.evaluation.worldscores import summarise
+from f3_agents.evaluation.subject import make_subject
 subjects = map(make_subject, sys.argv[1:])
 played = [s.play(s.plan().worlds(s.game, "validation"), 3, 0, "selection/clean") for s in subjects]
 print(json.dumps([summarise(episodes).to_dict() for episodes in played]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from f3_agents import evaluate, load_policy, train
-from f3_agents.contract.storage.files import load_tree, save_tree
+from f3_agents.storage.files import load_tree, save_tree
 from f3_envs import F3Error
 from tests.toy_agents import ICE, SMALL, TableAgent
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from f3_agents import train
-from f3_agents.contract.storage import files
+from f3_agents.storage import files
 from f3_envs import F3Error
 from tests.toy_agents import ICE, SMALL, TableAgent
 

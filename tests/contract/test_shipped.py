@@ -1,7 +1,7 @@
 import pytest
 
 from f3_agents import evaluate, load_policy, train
-from f3_agents.contract.storage.shipped import shipped_policies
+from f3_agents.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.registry import short_name
 

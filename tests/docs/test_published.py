@@ -5,10 +5,10 @@ import pytest
 
 from benchmarks.publish import keep, pages, remedies
 from f3_agents import load_policy
-from f3_agents.bench.comparing.profiles import profiles_of, published_profiles
-from f3_agents.bench.running.matrix import list_jobs
-from f3_agents.contract.storage.shipped import FOLDER, shipped_policies
-from f3_agents.zoo.advice import published_remedies
+from f3_agents.results.advice import published_remedies
+from f3_agents.results.profiles import profiles_of, published_profiles
+from f3_agents.runner.matrix import list_jobs
+from f3_agents.storage.shipped import FOLDER, shipped_policies
 
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)

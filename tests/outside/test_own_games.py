@@ -16,7 +16,7 @@ from gymnasium import spaces
 
 from examples import corridor, harvest
 from f3_agents import audit, evaluate, train
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.agents.registry import AGENTS
 from f3_envs import F3Error, GymGame, WorldPlan, check_game, register
 from f3_envs.registry import GAMES, load_game
 from tests.bench.test_running import local_cluster

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from f3_agents import audit, compare, evaluate, import_policy, score, train
-from f3_agents.bench.report.build import write_report
+from f3_agents.results.report.build import write_report
 from f3_envs import F3Error, GymGame, WorldPlan, check_game, register
 from f3_envs.registry import load_game
 from tests.outside import dial

@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 from f3_agents import Policy, check_agent, evaluate, train
-from f3_agents.contract.storage.spaces import Spaces
+from f3_agents.storage.spaces import Spaces
 from f3_envs import F3Error, GymGame, WorldPlan, check_game, register
 
 FEW = WorldPlan("train/0..9", "validation/0..1", "test/0..3")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from f3_agents.stats.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
-from f3_agents.stats.intervals import mean_estimate
+from f3_agents.results.stats.aggregates import interquartile_mean, meets_gain_rule, probability_of_improvement
+from f3_agents.results.stats.intervals import mean_estimate
 
 
 def test_the_interquartile_mean_drops_a_quarter_at_each_end():

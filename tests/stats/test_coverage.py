@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.stats import norm, trim_mean
 
-from f3_agents.stats import intervals
-from f3_agents.stats.aggregates import (
+from f3_agents.results.stats import intervals
+from f3_agents.results.stats.aggregates import (
     Stage,
     gain_is_clear,
     interquartile_mean,
     meets_gain_rule,
     probability_of_improvement,
 )
-from f3_agents.stats.intervals import gap_estimate, mean_estimate
-from f3_agents.stats.seeds import mean_over_runs, paired_difference, surely_better
+from f3_agents.results.stats.intervals import gap_estimate, mean_estimate
+from f3_agents.results.stats.seeds import mean_over_runs, paired_difference, surely_better
 
 TRIALS = 300
 TIERS = np.array([0.7, 0.45, 0.25])

@@ -3,7 +3,7 @@
 import pytest
 
 from f3_agents import evaluate, load_policy, train
-from f3_agents.contract.agents.registry import AGENTS
+from f3_agents.agents.registry import AGENTS
 from f3_envs import F3Error, WorldPlan
 from f3_envs.registry import GAMES, load_game
 from f3_envs.runtime.slots import Slots

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from f3_agents import evaluate, train
-from f3_agents.contract.agents.interface import Policy
+from f3_agents.agents.interface import Policy
 from f3_agents.zoo.evolution.generations import WIN_BONUS, Generations, GenerationSettings
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
 from f3_envs.errors import F3Error

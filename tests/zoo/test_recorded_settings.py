@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from f3_agents import train
-from f3_agents.contract.agents.loading import agent_class, make_agent, recorded_settings
-from f3_agents.contract.storage.folder import recorded_identity
-from f3_agents.contract.storage.policyfile import read_recipe
+from f3_agents.agents.loading import agent_class, make_agent
+from f3_agents.storage.folder import recorded_identity
+from f3_agents.storage.migrations.settings import current_settings
+from f3_agents.storage.policyfile import read_recipe
 from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs import F3Error
 from f3_envs.registry import load_game
@@ -39,7 +40,7 @@ def test_each_setting_added_since_says_what_it_was_formerly(archive, name):
     recipe = read_recipe(f"policies/{name}.safetensors")
     cls = agent_class(recipe.agent)
     assert (
-        recorded_settings(cls, recipe.settings).keys()
+        current_settings(cls, recipe.settings).keys()
         == make_agent(cls, None, recipe.settings).settings.keys()
     )
 
@@ -52,4 +53,4 @@ def test_the_listed_defaults_are_those_that_a_run_of_0_1_recorded(archive, name)
     ready = make_agent(
         given["agent"], load_game(given["env"]), listed[recorded.env][given["agent"]] | given["settings"]
     )
-    assert ready.settings == recorded_settings(type(ready.agent), recorded.settings)
+    assert ready.settings == current_settings(type(ready.agent), recorded.settings)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from f3_agents.analysis.ablation.conditions import Condition
 from f3_agents.analysis.ablation.referee import Referee
 from f3_agents.analysis.campaign import CampaignStep, LevelResult, play_campaign
-from f3_agents.contract.storage.files import write_atomically
+from f3_agents.storage.files import write_atomically
 from f3_agents.zoo.f3.controller import Controller, to_grid_action
 from f3_agents.zoo.f3.grid.actions import NAMES
 from f3_envs.grid.board import AT

@@ -13,7 +13,7 @@ from f3_agents.analysis.ablation.conditions import Condition
 from f3_agents.analysis.ablation.playing import Campaign, Referees, play
 from f3_agents.analysis.ablation.sections import SECTIONS
 from f3_agents.analysis.campaign import ACTION_LIMIT
-from f3_agents.contract.machine import hardware
+from f3_agents.storage.machine import hardware
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.grid.game import GridGame

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Policy
+from f3_agents.agents.interface import Policy
+from f3_agents.agents.policies import UniformPolicy
 from f3_agents.zoo.baselines.pattern import PatternPolicy, key_patterns
-from f3_agents.zoo.baselines.random_play import RANDOM_VARIANTS, UNIFORM, RandomPolicy, UniformPolicy
+from f3_agents.zoo.baselines.random_play import RANDOM_VARIANTS, UNIFORM, RandomPolicy
 from f3_agents.zoo.common.views.cells import OBJECT, ColourKinds
 from f3_envs.game import Engine, ViewKind
 

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.training.run import Run
 from f3_envs.arrays import Array, Bytes, Ints
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, UP
 

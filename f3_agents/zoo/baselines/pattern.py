@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.training.run import Run
 from f3_agents.zoo.baselines.variants import SLOTS, compare_variants
 from f3_envs.arrays import Array, Ints
 

@@ -1,23 +1,20 @@
 """The strongest kind of random play."""
 
 import contextlib
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Discrete
 
-from f3_agents.contract.agents.interface import Arrays, Policy
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.agents.policies import UniformPolicy
+from f3_agents.training.run import Run
 from f3_agents.zoo.baselines.variants import SLOTS, compare_variants
 from f3_agents.zoo.common.acting import StreamPolicy, choose
 from f3_agents.zoo.common.network import NOT_OFFERED
 from f3_agents.zoo.common.views.cells import COLOURS, OBJECT, ColourKinds
-from f3_envs.arrays import Array, Bools, Ints
+from f3_envs.arrays import Array, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
-from f3_envs.runtime import batches
-from f3_envs.runtime.actions import random_action
 from f3_envs.seeds import derive_seed
 
 RANDOM_VARIANTS = ("objects", "no restart", "uniform", "objects and restart")
@@ -46,38 +43,6 @@ class RandomPolicy(StreamPolicy):
 
     def arrays(self) -> Arrays:
         return self._arrays
-
-
-class UniformPolicy(Policy):
-    """For any action space. With `masked`, it keeps to the env's masks."""
-
-    def __init__(self, masked: bool = False) -> None:
-        self._masked = masked
-        self._generators: dict[int, np.random.Generator] = {}
-
-    def take_action_space(self, space: Space[Any]) -> None:
-        self._space = space
-
-    def take_masks(self, masks: Callable[[], Bools]) -> None:
-        self._masks = masks
-
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        self._generators.update(zip(slots.tolist(), map(np.random.default_rng, seeds), strict=True))
-
-    def act(self, obs: Array) -> Array:
-        return self.act_on(np.arange(batches.length(obs)), obs)
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        masks = self._masks() if self._masked and not isinstance(self._space, Box) else None
-        return np.array(
-            [
-                random_action(self._space, self._generators[k], None if masks is None else masks[k])
-                for k in slots
-            ]
-        )
-
-    def arrays(self) -> Arrays:
-        return {"variant": np.array([UNIFORM])}
 
 
 class RandomAgent:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.seeds import derive_seed
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy
+from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.zoo.common.network import NOT_OFFERED, Pass, layer_sizes, layers_of
 from f3_agents.zoo.common.views import View
 from f3_envs.arrays import Array, Bytes, Floats, Ints

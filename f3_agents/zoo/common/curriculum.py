@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from f3_agents.contract.agents.tracks import PATHS
-from f3_agents.contract.training.metered import MeteredEnv, WorldLabels
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.tracks import PATHS
+from f3_agents.training.metered import MeteredEnv, WorldLabels
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.views import View, ViewSettings, make_view
 from f3_envs.game import TIERS
 from f3_envs.seeds import derive_seed

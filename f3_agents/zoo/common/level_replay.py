@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from f3_agents.contract.agents.interface import Tree
+from f3_agents.agents.interface import Tree
 from f3_envs.arguments import probability, whole_number
 from f3_envs.arrays import Doubles
 from f3_envs.errors import F3Error

@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.common.layers import add_bias, bias_gradient, sparse_gradient, sparse_layer
 from f3_agents.zoo.common.paths import COST_SHAPE, FEATURES, find_paths
 from f3_agents.zoo.common.views import Tokens, View

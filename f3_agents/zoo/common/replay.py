@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Tree
+from f3_agents.agents.interface import Tree
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
 from f3_envs.runtime.jit import kernel
 from f3_envs.runtime.streams import below

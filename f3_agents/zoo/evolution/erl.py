@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import NetworkPolicy, choose
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.network import initial_weights

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from f3_agents.contract.agents.settings import Formerly
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.settings import Formerly
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight, set_up
 from f3_agents.zoo.common.views.base import Reach
 from f3_envs.arguments import MAX_SLOTS

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.common.layers import add_bias, sparse_layer
 from f3_agents.zoo.common.network import action_scores, floors, layer_sizes
 from f3_agents.zoo.common.paths import COST_SHAPE, find_paths

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.training.run import Run
 from f3_agents.zoo.f3.settings import F3Settings
 
 if TYPE_CHECKING:

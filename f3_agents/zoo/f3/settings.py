@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import pydantic
 
-from f3_agents.contract.agents.settings import Formerly, Settings
+from f3_agents.agents.settings import Formerly, Settings
 
 
 class F3Settings(Settings):

@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from f3_agents.contract.agents.interface import Arrays, Tree
-from f3_agents.contract.agents.settings import Formerly
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Tree
+from f3_agents.agents.settings import Formerly
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Share, TrainingSettings
 from f3_agents.zoo.common.network import Pass
 from f3_envs.arrays import Floats

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import NetworkPolicy
 from f3_agents.zoo.common.curriculum import Count, set_up
 from f3_agents.zoo.common.views import load_view

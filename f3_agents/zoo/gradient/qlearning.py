@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from f3_agents.contract.agents.interface import Tree
-from f3_agents.contract.agents.settings import Formerly
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Tree
+from f3_agents.agents.settings import Formerly
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import list_offered
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, Weight
 from f3_agents.zoo.common.network import Layers, Pass, initial_weights

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
 from f3_agents.zoo.common.views.cells import CellView, ColourKinds, GridView, SharedView
 from f3_agents.zoo.common.views.compact import CompactView

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from f3_agents.contract.agents.interface import Arrays
-from f3_agents.contract.agents.settings import Settings
+from f3_agents.agents.interface import Arrays
+from f3_agents.agents.settings import Settings
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 
 Reach = Annotated[int, Field(ge=0, le=15)]

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
 from f3_envs.arrays import Array, Bools, Bytes, Floats, Ints
 from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, LEFT, RIGHT, SIDE, UP

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.errors import F3Error

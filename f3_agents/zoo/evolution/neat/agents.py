@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import choose
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import Generations

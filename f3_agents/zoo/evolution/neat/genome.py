@@ -11,7 +11,7 @@ import numpy as np
 from neat.genes import DefaultConnectionGene
 from neat.graphs import creates_cycle
 
-from f3_agents.contract.agents.interface import Tree
+from f3_agents.agents.interface import Tree
 from f3_agents.zoo.evolution.neat.networks import Networks
 
 HIDDEN_SOURCES = 0.1  # the share of new connections that start at a hidden node, where there is one

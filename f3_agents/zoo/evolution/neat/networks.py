@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.common.acting import ViewPolicy
 from f3_agents.zoo.common.network import action_scores
 from f3_agents.zoo.common.views import Tokens, View

@@ -9,7 +9,7 @@ import numpy as np
 from neat.reporting import ReporterSet
 from neat.species import Species
 
-from f3_agents.contract.agents.interface import Tree
+from f3_agents.agents.interface import Tree
 from f3_agents.zoo.common.views import Tokens, View
 from f3_agents.zoo.common.views.tiles import SCALAR_COUNT, TileView
 from f3_agents.zoo.evolution.neat.genome import Genome, input_key

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from f3_agents.contract.agents.settings import Formerly
+from f3_agents.agents.settings import Formerly
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, SearchSettings
 

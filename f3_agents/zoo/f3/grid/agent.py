@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.agents.simulator import Simulator
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.simulator import Simulator
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.f3.grid.actions import grid_kinds, to_grid_action
 from f3_agents.zoo.f3.grid.cells import wording
 from f3_agents.zoo.f3.grid.cells.memory import Memory

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from f3_agents.contract.agents.simulator import SimulatedState, Simulator
+from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid import informed
 from f3_agents.zoo.f3.grid.actions import NAMES, RESET, Action
 from f3_agents.zoo.f3.grid.cells import wording

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from f3_agents.contract.agents.simulator import SimulatedState, Simulator
+from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid.actions import RESET, Action, to_grid_action
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.rules import BLOCK, Goal, GoalRecord, Topic

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Tree
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Tree
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.f3.platformer import learning
 from f3_agents.zoo.f3.platformer.memory import ACTIONS, blank_memory, read_memory
 from f3_agents.zoo.f3.platformer.policy import PlatformerPolicy

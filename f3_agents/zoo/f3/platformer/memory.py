@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.f3.platformer.scene import KINDS, OLDEST, STANCES, TILE, TOP_SPEED
 from f3_envs.arrays import Array, Floats, Ints
 from f3_envs.errors import F3Error

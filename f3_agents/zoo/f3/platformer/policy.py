@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from f3_agents.contract.agents.interface import Arrays
+from f3_agents.agents.interface import Arrays
 from f3_agents.zoo.f3.platformer import planner
 from f3_agents.zoo.f3.platformer.calibration import GUESSES
 from f3_agents.zoo.f3.platformer.memory import Memory

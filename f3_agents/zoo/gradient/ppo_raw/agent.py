@@ -7,9 +7,9 @@ import torch
 from gymnasium import Space
 from torch import Tensor, nn
 
-from f3_agents.contract.agents.interface import Arrays, Policy, Tree
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork, square_size
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.optimisers import make_optimisers, optimiser_state, restore_optimiser

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from f3_agents.contract.agents.interface import Tree
+from f3_agents.agents.interface import Tree
 
 
 class Muon(torch.optim.Optimizer):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from f3_agents.adapters.sampling import SlotSampler
-from f3_agents.contract.agents.interface import Arrays, Policy
+from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork
 from f3_agents.zoo.gradient.ppo_raw.distributions import Choices, Distribution, Gaussian
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, Step, frames_of

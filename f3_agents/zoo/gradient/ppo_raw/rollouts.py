@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from f3_agents.contract.training.metered import MeteredEnv
+from f3_agents.training.metered import MeteredEnv
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, Step, frames_of
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from f3_agents.contract.agents.settings import Formerly, Settings
+from f3_agents.agents.settings import Formerly, Settings
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 
 

@@ -6,9 +6,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from f3_agents.contract.agents.tracks import SYMMETRIES
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.tracks import SYMMETRIES
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Weight
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork

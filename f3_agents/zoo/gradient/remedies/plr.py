@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import Field
 from torch import Tensor
 
-from f3_agents.contract.agents.interface import Tree
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.interface import Tree
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Share
 from f3_agents.zoo.common.level_replay import LevelReplay
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent

@@ -9,8 +9,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, Step

@@ -4,9 +4,9 @@ from typing import Any
 
 from gymnasium import Space
 
-from f3_agents.contract.agents.tracks import SYMMETRIES
-from f3_agents.contract.training.metered import MeteredEnv
-from f3_agents.contract.training.run import Run
+from f3_agents.agents.tracks import SYMMETRIES
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.networks import Network
 from f3_agents.zoo.gradient.remedies.symbols.network import SymbolNetwork

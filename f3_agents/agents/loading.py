@@ -1,0 +1,110 @@
+"""From an agent's name or class to an agent with its settings."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+from f3_agents.agents.interface import Agent, Policy, blame
+from f3_agents.agents.named import NamedPolicy, agent_of_policy, is_policy
+from f3_agents.agents.registry import AGENTS, SB3_ADAPTER
+from f3_agents.agents.settings import Settings, can_be_saved, constructor_settings, plain
+from f3_agents.agents.sources import import_class, source_digests
+from f3_envs.errors import F3Error, unknown
+from f3_envs.game import Game
+
+AgentSource: TypeAlias = str | type | Agent | Policy | Callable[[Any], Any]  # the last two if imported
+
+
+@dataclass(frozen=True)
+class ReadyAgent:
+    agent: Agent
+    name: str  # the registry's, or the class's
+    built_in: bool
+    settings: dict[str, Any]
+    chosen: list[str]  # the settings that were not left to their defaults
+    digests: tuple[str, ...]  # of a user's agent's source: today's, then as earlier releases took it
+
+    @property
+    def source_sha256(self) -> str | None:
+        return self.digests[0] if self.digests else None
+
+
+def agent_class(source: AgentSource) -> type:
+    if is_policy(source) and not hasattr(source, "act"):
+        cls = agent_of_policy(source)
+    elif not isinstance(source, str):
+        cls = source if isinstance(source, type) else type(source)
+    elif source in AGENTS:
+        cls = pkgutil.resolve_name(AGENTS[source].target)
+    elif ":" in source:
+        cls = import_class(source)
+    else:
+        raise F3Error(f"{unknown('agent', source, AGENTS)} Or name your own as FILE.py:Class.")
+    if any(
+        kind.__name__ == "BaseAlgorithm" and "stable_baselines3" in kind.__module__ for kind in cls.__mro__
+    ):
+        if not isinstance(source, str | type):
+            raise F3Error(
+                f"Pass the class {cls.__name__} and its settings, not a model that is already made."
+            )
+        cls = pkgutil.resolve_name(SB3_ADAPTER)(cls)
+    if is_policy(cls):
+        cls = agent_of_policy(cls)
+    for method in ("train", "freeze"):
+        if not callable(getattr(cls, method, None)):
+            raise F3Error(
+                f"{cls.__name__} is no agent: it needs a {method}() method. See docs/your-agent.md."
+            )
+    return cls
+
+
+def _listed_as(cls: type) -> str | None:
+    target = f"{cls.__module__}:{cls.__name__}"
+    return next((name for name, entry in AGENTS.items() if entry.target == target), None)
+
+
+def agent_name(cls: type) -> str:
+    return _listed_as(cls) or cls.__name__
+
+
+def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any]) -> ReadyAgent:
+    """Without a game, `changes` must be all the settings."""
+    cls = agent_class(source)
+    listed = _listed_as(cls)
+    if game and issubclass(cls, NamedPolicy):
+        cls().train()  # which refuses
+    if listed and game and not AGENTS[listed].plays(game):
+        if game.view in AGENTS[listed].views:
+            raise F3Error(
+                f"The {listed} agent plays only Discrete actions, and {game.name} has others. "
+                "Use ppo-raw, random, or an algorithm such as stable_baselines3:PPO."
+            )
+        raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
+    model = getattr(cls, "Settings", None)
+    with blame(f"Making {cls.__name__}"):
+        if not isinstance(source, str | type):
+            if changes:
+                raise F3Error("Settings cannot change an agent that is already made. Pass its class instead.")
+            agent, settings = cast(Agent, source), settings_of(source)
+        elif isinstance(model, type) and issubclass(model, Settings):
+            chosen = model.for_game(*((game.view, game.name) if game else ("", "")), changes)
+            agent, settings = cls(chosen), chosen.model_dump()
+        else:
+            settings = constructor_settings(cls, changes)
+            agent = cls(**settings)
+    given, digests = (
+        sorted(changes if agent is not source else settings),
+        () if listed else source_digests(cls),
+    )
+    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), given, digests)
+
+
+def settings_of(agent: object) -> dict[str, Any]:
+    """Those of a ready-made agent's attributes that mirror its constructor's arguments."""
+    if isinstance(record := getattr(agent, "settings", None), Settings):
+        return record.model_dump()
+    code = getattr(type(agent).__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+    values = {name: getattr(agent, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None and can_be_saved(value)}

@@ -1,1 +1,0 @@
-"""Running a matrix of agents, games, plans and seeds, and reporting on it."""

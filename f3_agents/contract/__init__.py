@@ -1,1 +1,0 @@
-"""The rules that every agent trains and is judged under."""

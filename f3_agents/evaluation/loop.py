@@ -1,0 +1,102 @@
+"""The one loop in which any policy plays: single episodes, or campaigns with its memory kept or wiped."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from f3_agents.agents.interface import AgentError, blame
+from f3_agents.agents.simulator import Simulator
+from f3_agents.agents.tracks import MASKS
+from f3_envs.arrays import Array, Bools, Doubles
+from f3_envs.errors import F3Error
+from f3_envs.runtime import batches
+from f3_envs.runtime.campaigns import EndedLevels
+from f3_envs.runtime.slots import Slots
+from f3_envs.seeds import derive_seed
+
+
+def remembers(policy: object) -> bool:
+    """Whether it keeps its memory through a campaign."""
+    return hasattr(policy, "feedback")
+
+
+class Loop:
+    """Call `step(act())` while any slot is `playing`. The caller has started all slots, with these `seeds`.
+
+    Where memory is wiped, slots wait for each other at the end of a level. So a policy is only ever reset in all its
+    slots at once, as it is for single episodes. `aids` gains those that the policy takes as it plays.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        slots: Slots,
+        seeds: Sequence[int],
+        *,
+        informed: bool = False,
+        aids: set[str] | None = None,
+        wiped: bool = False,
+    ) -> None:
+        self._policy, self._slots, self._seeds = policy, slots, seeds
+        self._aids = set() if aids is None else aids
+        self._wipes = slots.campaigns is not None and (wiped or not remembers(policy))
+        self.simulator = Simulator(slots) if informed else None
+        self.playing, self._obs = slots.all, slots.observe()
+        with blame("The policy"):
+            if hasattr(policy, "take_action_space"):
+                policy.take_action_space(slots.engine.action_space)
+            if hasattr(policy, "take_info"):
+                policy.take_info(lambda: list(map(slots.engine.own_info, range(slots.count))))
+            if self.simulator:
+                policy.inform(self.simulator)
+            if hasattr(policy, "take_masks"):
+                policy.take_masks(self._masks)
+        self._reset()
+
+    def _masks(self) -> Bools:
+        allowed = self._slots.action_masks()
+        if not allowed.all():
+            self._aids.add(MASKS)
+        return allowed
+
+    def _reset(self) -> None:
+        self._level = int(self._slots.level_numbers()[0])
+        name = f"policy {self._level}" if self._level else "policy"
+        seeds = np.array([derive_seed(seed, name) for seed in self._seeds], np.int64)
+        with blame("The policy"):
+            self._policy.reset(self._slots.all.copy(), seeds)
+
+    def act(self) -> Array:
+        """Checked actions for the slots that are `playing`, in an array with one entry for every slot."""
+        policy, slots, playing, obs = self._policy, self._slots, self.playing, self._obs
+        with blame("The policy"):
+            if hasattr(policy, "act_on"):
+                shown = obs[playing] if slots.obs_is_box else batches.take(obs, playing)
+                chosen = np.asarray(policy.act_on(playing, shown))
+                actions = np.zeros((slots.count, *chosen.shape[1:]), chosen.dtype)
+                actions[playing] = chosen
+            else:
+                actions = np.asarray(policy.act(batches.each_part(np.copy, obs)))
+        try:
+            return slots.checked_actions(actions, playing)
+        except F3Error as error:
+            raise AgentError(f"The policy returned bad actions. {error}") from None
+
+    def step(self, actions: Array) -> tuple[Doubles, EndedLevels | None]:
+        """Every slot's reward, and the levels that gave way to another."""
+        slots, stepped = self._slots, self.playing
+        rewards = slots.step(stepped, actions)
+        ended = slots.level_up(stepped)
+        if remembers(self._policy):
+            info = slots.outcome(stepped, ended)
+            with blame("The policy"):
+                self._policy.feedback(stepped.copy(), rewards[stepped], info)
+        self.playing = running = slots.running().nonzero()[0]
+        if self._wipes and len(running):
+            self.playing = running[slots.level_numbers()[running] == self._level]
+            if not len(self.playing):
+                self.playing = running
+                self._reset()
+        slots.observe(self.playing, out=self._obs)
+        return rewards, ended

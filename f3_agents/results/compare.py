@@ -1,0 +1,91 @@
+"""`compare`: folders of runs, or published agents, side by side."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeAlias, overload
+
+from f3_agents.results.comparison import Comparison, Comparisons, against_the_last
+from f3_agents.results.methods import load_groups
+from f3_agents.results.profiles import Profile, profiles_of, published_profiles
+from f3_agents.results.report.paper import write_comparison
+from f3_envs.errors import F3Error, unknown
+
+Side: TypeAlias = str | os.PathLike[str]
+MAX_METHODS = 24
+
+
+def _folder_and_method(name: str) -> tuple[str, str]:
+    """A folder's name may hold colons, and so may a method's."""
+    splits = [
+        (name, ""),
+        *((name[:k], name[k + 1 :]) for k in reversed(range(1, len(name))) if name[k] == ":"),
+    ]
+    return next((split for split in splits if os.path.isdir(split[0])), ("", name))  # noqa: PTH112 - any name
+
+
+def _profiles(name: str) -> list[Profile]:
+    """A folder wins over a published agent's name. `FOLDER:METHOD` takes one method of several."""
+    folder, label = _folder_and_method(name)
+    if not folder:
+        if found := [profile for profile in published_profiles() if profile.label == name]:
+            return found
+        known = dict.fromkeys(profile.label for profile in published_profiles())
+        raise F3Error(f"There is no folder {name}. {unknown('published agent', name, known)}")
+    groups, _ = load_groups([Path(folder)])
+    labels = list(dict.fromkeys(group.label for group in groups))
+    if label and label not in labels:
+        labels = list(dict.fromkeys(group.label for group in groups if group.runs[0].label == label))
+        if not labels:
+            raise F3Error(
+                f"{folder}: {unknown('agent', label, dict.fromkeys(group.label for group in groups))}"
+            )
+    elif label:
+        labels = [label]
+    if len(labels) > 1:
+        raise F3Error(
+            f"{folder} holds unlike runs: {'; '.join(labels)}. Name one, as in '{folder}:{labels[0]}'."
+        )
+    chosen = [group for group in groups if group.label == labels[0]]
+    if not (found := profiles_of(chosen)):
+        raise F3Error(f"{chosen[0].runs[0].folder} is not scored. Run `f3 score {folder}` first.")
+    return found
+
+
+def _named_apart(names: Sequence[str], sides: Sequence[list[Profile]]) -> list[list[Profile]]:
+    """Sides with one label, such as an agent with two settings, go by what the user called them."""
+    labels, found = [side[0].label for side in sides], list[str]()
+    for name, label in zip(names, labels, strict=True):
+        own = label if labels.count(label) == 1 else name
+        while own in found:
+            own += " (again)"
+        found.append(own)
+    return [
+        [profile.replace(label=name) for profile in side] for name, side in zip(found, sides, strict=True)
+    ]
+
+
+@overload
+def compare(a: Side, b: Side, *, out: Side | None = None, tests: Iterable[str] = ()) -> Comparison: ...
+@overload
+def compare(
+    a: Side, b: Side, *more: Side, out: Side | None = None, tests: Iterable[str] = ()
+) -> Comparison | Comparisons: ...
+def compare(
+    a: Side, b: Side, *more: Side, out: Side | None = None, tests: Iterable[str] = ()
+) -> Comparison | Comparisons:
+    """Whether each method generalises better than the last. Each is a folder of scored runs, or a published agent.
+
+    `tests` are those that count: by default, all that no side trained on. `out` is a folder for the table, as Markdown,
+    CSV and LaTeX, and the figure, as SVG and PDF.
+    """
+    names = [os.fspath(side) for side in (a, b, *more)]
+    if len(names) > MAX_METHODS:
+        raise F3Error(
+            f"These are {len(names)} methods, and the limit is {MAX_METHODS}. `f3 report` takes any number."
+        )
+    sides = _named_apart(names, list(map(_profiles, names)))
+    found = against_the_last(sides, [tests] if isinstance(tests, str) else list(tests))
+    if out is not None:
+        write_comparison(found, Path(out))
+    return Comparisons(found) if more else found[0]

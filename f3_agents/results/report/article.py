@@ -1,0 +1,73 @@
+"""Skyline Run's results in the shape of the published table."""
+
+from collections.abc import Sequence
+
+from f3_agents.evaluation.worldscores import totals_of
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.report.document import Section, Shaded, Table
+from f3_agents.results.report.leaderboard import completed, conditions
+from f3_agents.storage.records import PASSES, Totals
+from f3_agents.training.preparation import BUDGET
+
+DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
+GENERATED = [f"medium/test/{number}" for number in range(5)]
+LEARNERS = ("ga", "dqn", "ppo", "neat", "neat-baldwin", "neat-lamarck", "erl")
+
+
+def _part(worlds: Sequence[str]) -> str:
+    return "authored" if worlds[0] in DISTRICTS else "test"
+
+
+def totals_on(groups: Sequence[SeedGroup], worlds: Sequence[str], kind: str = "clean") -> Totals:
+    return totals_of(
+        *(run.where("world", worlds) for group in groups for run in group.scores(_part(worlds), kind))
+    )
+
+
+def _world_cell(group: SeedGroup, world: str) -> str:
+    clean, sticky = (totals_on([group], [world], kind) for kind in PASSES)
+    if not clean.played:
+        return "-"
+    marks = (mark for run in group.scores(_part([world])) for mark in run.where("world", [world])["exposure"])
+    text = f"{clean.completed}, {sticky.completed} of {clean.played}\n{'/'.join(dict.fromkeys(marks))}"
+    return Shaded(text, clean.completed / clean.played)
+
+
+def _is_the_articles(group: SeedGroup) -> bool:
+    result = group.runs[0].result
+    protocol = (
+        result.built_in in LEARNERS and result.budget == BUDGET and group.plan in ("single", "generalization")
+    )
+    return protocol and totals_on([group], DISTRICTS).played > 0
+
+
+def article_table(groups: Sequence[SeedGroup]) -> Section:
+    listed = [group for group in groups if _is_the_articles(group)]
+    parts = {"Districts": DISTRICTS, "Generated": GENERATED}
+    totals = Table(
+        "Totals",
+        ["Agent", "Plan", *(f"{name}\n{kind}" for name in parts for kind in PASSES), "Conditions"],
+        [
+            [
+                g.label,
+                g.plan,
+                *(completed(totals_on([g], w, kind)) for w in parts.values() for kind in PASSES),
+                conditions(g),
+            ]
+            for g in listed
+        ],
+    )
+    each = Table(
+        "Each world: clean and sticky completions, and the world's exposure",
+        ["Agent", "Plan", *DISTRICTS, *GENERATED],
+        [[g.label, g.plan, *(_world_cell(g, world) for world in DISTRICTS + GENERATED)] for g in listed],
+        folded=True,
+    )
+    return Section(
+        "article",
+        "The Skyline article's table",
+        "Ten districts and medium/test/0..4, over all seeds. Some districts are training or validation worlds. "
+        "The article (AI Maker Lab, 2026) reports 0 of 630 clean and 0 of 630 sticky episodes completed on its "
+        "generated worlds. This game is our rebuild, so that figure is context, not a result on the same levels.",
+        [totals, each] if listed else [],
+    )

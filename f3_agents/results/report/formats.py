@@ -1,0 +1,71 @@
+"""HTML, Markdown and CSV, in each of which a user's text stays text."""
+
+import base64
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from f3_agents.results.report.document import Picture, Section, Table
+
+FIGURES = "figures"
+
+
+def _data_url(picture: Picture) -> str:
+    return f"data:image/{picture.file.rpartition('.')[2]};base64,{base64.b64encode(picture.content).decode()}"
+
+
+def as_html(lead: Sequence[str], notices: Sequence[str], sections: Sequence[Section]) -> str:
+    source = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
+    template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+    return template.render(lead=lead, notices=notices, sections=sections, embed=_data_url).lstrip()
+
+
+def _escaped(text: str) -> str:
+    first, _, second = re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text).partition("\n")
+    return f"{first} ({' '.join(second.split())})" if second else first
+
+
+def markdown_table(table: Table) -> str:
+    rows = [
+        map(_escaped, table.header),
+        ["---"] * len(table.header),
+        *(map(_escaped, row) for row in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
+    return "\n\n".join([*map(_escaped, notes), markdown_table(table), _escaped(table.title)]) + "\n"
+
+
+def as_markdown(lead: Sequence[str], notices: Sequence[str], sections: Sequence[Section]) -> str:
+    parts = ["# F3 Suite report", *map(_escaped, lead), *(f"> {_escaped(notice)}" for notice in notices)]
+    for section in sections:
+        parts += [
+            f"## {section.title}",
+            _escaped(section.text),
+        ]
+        parts += [f"![{_escaped(p.caption)}]({FIGURES}/{p.file})" for p in section.pictures]
+        parts += [f"### {_escaped(table.title)}\n\n{markdown_table(table)}" for table in section.tables]
+    return "\n\n".join(parts) + "\n"
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(value, str) and re.match(r"[\t\r]|\s*[=+\-@]", value)
+    return f"'{value}" if is_formula else value
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """In parts, since all episodes together can be gigabytes."""
+    cells = itertools.chain([columns], ([_inert(row.get(column)) for column in columns] for row in rows))
+    while some := list(itertools.islice(cells, 10_000)):
+        text = io.StringIO()
+        csv.writer(text).writerows(some)
+        yield text.getvalue()

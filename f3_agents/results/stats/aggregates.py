@@ -1,0 +1,92 @@
+"""Statistics over runs and tasks (Agarwal et al., 2021). The tasks of one game share its runs, so runs stay whole."""
+
+import functools
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.stats
+
+from f3_agents.results.stats.intervals import RESAMPLES, Estimate, resampled
+from f3_agents.results.stats.seeds import Spread, student
+from f3_envs.arrays import Array
+
+Scores: TypeAlias = Sequence[Sequence[Sequence[float]]]  # by game, run and task
+GAIN_IN_PROGRESS = 0.05
+
+
+def _iqm(games: Sequence[Array], varied: int, runs: list[Array]) -> Array:
+    """With these runs in place of one game's own."""
+    drawn = games[varied][runs[0]].reshape(*runs[0].shape[:-1], -1)
+    rest = np.concatenate([[], *(game.ravel() for number, game in enumerate(games) if number != varied)])
+    every = np.concatenate([drawn, np.broadcast_to(rest, (*drawn.shape[:-1], len(rest)))], -1)
+    means: Array = scipy.stats.trim_mean(every, 0.25, axis=-1)
+    return means
+
+
+def interquartile_mean(scores: Scores, bounds: tuple[float, float] = (0.0, 1.0)) -> Estimate:
+    """The mean of the middle half of all scores. One run of a game shows no spread, which gives the bounds."""
+    games, parts = [np.array(runs, float) for runs in scores], []
+    value = float(_iqm(games, 0, [np.arange(len(games[0]))]))
+    if min(map(len, games)) < 2:
+        return Estimate(value, *bounds)
+    for number, count in enumerate(map(len, games)):
+        values = resampled(functools.partial(_iqm, games, number), [range(count)])
+        parts.append(Spread(values[1:].var() * count / (count - 1), count - 1))
+    return student(value, [Spread.joined(parts)], *bounds)
+
+
+def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
+    """The chance that one of our runs beats one of theirs on a random task. A tie counts a half.
+
+    The interval is Newcombe's (2006) for each game's runs, and keeps its width when we win every pair.
+    """
+    tasks, chances = sum(len(runs[0]) for runs in ours), np.linspace(0, 1, 2001)
+    value, spread = 0.0, np.zeros(len(chances))
+    for a, b in zip(map(np.array, ours), map(np.array, theirs), strict=True):
+        share, runs = a.shape[1] / tasks, (len(a) + len(b)) / 2
+        value += share * float(np.sign(a[:, None] - b[None]).mean() + 1) / 2
+        ties_between_pairs = (runs - 1) * ((1 - chances) / (2 - chances) + chances / (1 + chances))
+        spread += share**2 * chances * (1 - chances) * (1 + ties_between_pairs) / (len(a) * len(b))
+    fitting = chances[abs(chances - value) <= scipy.stats.norm.ppf(0.975) * spread**0.5 + 1e-9]
+    return Estimate(value, float(fitting.min(initial=value)), float(fitting.max(initial=value)))
+
+
+class Stage(NamedTuple):
+    """One seed's policy on the selection episodes."""
+
+    completed: int
+    progress: float
+
+
+def meets_gain_rule(initial: Sequence[tuple[int, float]], selected: Sequence[tuple[int, float]]) -> bool:
+    """From each seed's (completions, progress): on the median, more completions, or as many and +0.05 progress."""
+    completions, progress = (median(s[k] for s in selected) - median(s[k] for s in initial) for k in (0, 1))
+    return completions > 0 or (completions == 0 and progress >= GAIN_IN_PROGRESS - 1e-12)
+
+
+def return_gain_is_clear(gains: Sequence[float], errors: Sequence[float], candidates: int) -> bool:
+    """As `gain_is_clear`, from each seed's gain in return and the standard error of a candidate's."""
+    equals = np.random.default_rng(0).normal(size=(RESAMPLES, len(gains), candidates + 1))
+    return bool(np.mean(gains) > np.quantile(((equals.max(2) - equals[..., 0]) * errors).mean(1), 0.95))
+
+
+def gain_is_clear(
+    initial: Sequence[Stage], selected: Sequence[Stage], played: int, candidates: int, alike: int
+) -> bool:
+    """Whether the gain is beyond what the best of so many equal candidates gains by luck, one time in twenty.
+
+    Each seed `played` so many episodes, of which `alike` on one world in one pass may be the same episode.
+    """
+    seeds, units = len(initial), max(played // alike, 1)
+    before, after = (
+        sum(stage.completed for stage in stages) / seeds / played for stages in (initial, selected)
+    )
+    equals = np.random.default_rng(0).binomial(
+        units, (before + after) / 2, (RESAMPLES, seeds, candidates + 1)
+    )
+    luck = np.quantile((equals.max(2) - equals[..., 0]).mean(1) / units, 0.95)
+    gains = [new.progress - old.progress for old, new in zip(initial, selected, strict=True)]
+    progress = student(float(np.mean(gains)), [Spread.of_mean(gains)], -1, 1)
+    return bool(after - before > luck + 1e-9) or (len(gains) > 1 and progress.low > GAIN_IN_PROGRESS)

@@ -1,0 +1,69 @@
+"""One cell of a suite, as plain data that can be sent to another process or machine."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+from f3_agents.agents.loading import agent_class
+from f3_agents.scoring.scores import Scoring
+from f3_agents.storage.base import Record
+from f3_agents.storage.bundle import Bundle
+from f3_agents.storage.records import NamedPlan
+from f3_agents.training.preparation import Prepared, prepare
+from f3_envs.registry import GAMES, load_game, short_name
+from f3_envs.worlds.plans import WorldPlan
+
+
+def _folder_name(text: str) -> str:
+    """Names that differ get folders that differ, even on a file system that ignores case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", text):
+        return text
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", text)[:40].strip("-") or "x"
+    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def env_folder(env_id: str) -> str:
+    return env_id.removeprefix("F3/") if env_id in GAMES else _folder_name(env_id)
+
+
+class Job(Record):
+    label: str  # the agent's name in reports
+    agent: str
+    env: str  # as for `--env`
+    env_id: str
+    plan: NamedPlan
+    seed: int
+    budget: int
+    boundaries: int
+    settings: dict[str, Any]
+    env_args: dict[str, Any]
+    scoring: Scoring
+
+    @property
+    def folder(self) -> Path:
+        return Path(
+            env_folder(self.env_id),
+            _folder_name(self.plan.name),
+            _folder_name(self.label),
+            f"seed-{self.seed}",
+        )
+
+    def __str__(self) -> str:
+        return f"{self.label} on {short_name(self.env_id)}, {self.plan.name}, seed {self.seed}"
+
+    def sources(self) -> Bundle:
+        """The user's files that it needs."""
+        return Bundle.of(agent_class(self.agent), load_game(self.env), [self.agent, self.env])
+
+    def prepare(self) -> Prepared:
+        return prepare(
+            self.agent,
+            self.env,
+            plan=WorldPlan(**self.plan.to_dict()),
+            seed=self.seed,
+            budget=self.budget,
+            boundaries=self.boundaries,
+            settings=self.settings,
+            env_args=self.env_args,
+        )

@@ -1,0 +1,66 @@
+"""Deciding which of some suites' runs are still to do."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from f3_agents.runner.jobs import Job
+from f3_agents.runner.suite import read_suite, suite_files
+from f3_agents.scoring.files import load_scores
+from f3_agents.scoring.schedule import lacking_shifts
+from f3_agents.storage.folder import RunFolder, differences
+from f3_agents.training.preparation import as_recorded
+from f3_envs.arguments import whole_number
+from f3_envs.errors import F3Error
+
+
+def list_jobs(
+    suites: Sequence[Path],
+    budget: int | None = None,
+    shard: str | None = None,
+    agent: Mapping[str, Any] | None = None,
+) -> list[Job]:
+    """Shards 0 to N-1 cover every run, and so do 1 to N, since job arrays are counted both ways."""
+    index, count = 0, 1
+    if shard is not None:
+        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard.strip())
+        if not match or int(match[1]) > int(match[2]):
+            raise F3Error(f"--shard takes I/N with I from 0 to N, such as 3/8, not {shard!r}.")
+        index, count = int(match[1]), int(match[2])
+    if budget is not None:
+        whole_number("budget", budget, 1)
+    jobs: dict[Path, Job] = {}
+    for suite in (file for given in suites for file in suite_files(given)):
+        for job in read_suite(suite, budget, agent):
+            if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
+                raise F3Error(
+                    f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."
+                )
+    return list(jobs.values())[index % count :: count]
+
+
+def is_finished(job: Job, out: Path) -> bool:
+    """Refuses a folder that holds a run with other settings, and a job that cannot be run at all.
+
+    Raises `Damaged` for a folder with a file that is not whole.
+    """
+    try:
+        prepared = job.prepare()
+    except F3Error as error:
+        raise F3Error(f"{job}: {error}") from error.__cause__
+    folder = RunFolder(out / job.folder, as_recorded(prepared, out / job.folder).identity)
+    result = folder.finished()
+    if result is None:
+        folder.load_checkpoint()
+        return False
+    scores = load_scores(folder.path)
+    if scores is None or scores.weights_sha256 != result.weights_sha256:
+        return False
+    changed = differences(scores.scoring.fixed(), job.scoring.fixed())
+    if changed and scores.scoring.test:  # scoring again would replace test figures
+        raise F3Error(
+            f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
+        )
+    lacking = lacking_shifts(prepared.game, job.scoring, scores).keys() & job.scoring.shifts.keys()
+    return not changed and not lacking and scores.scoring.sweep == job.scoring.sweep

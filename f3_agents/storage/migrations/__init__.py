@@ -1,0 +1,1 @@
+"""Bringing what earlier releases saved to the current formats, as it loads."""

@@ -1,0 +1,64 @@
+"""Bringing what earlier releases saved about a run to today's keys, as it loads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from f3_agents.agents.registry import AGENTS
+from f3_agents.agents.tracks import MASKS, MEANINGS, PATHS, SIMULATOR, highest, shaping_of, track_of
+from f3_envs.registry import GAMES
+
+
+def _current_conditions(
+    saved: Any, built_in: str | None, env: str, settings: Mapping[str, Any], steps: int
+) -> Any:
+    """Versions 0.1 and 0.2 told of some aids and shifts in words, and put the zoo in tracks by name."""
+    if not isinstance(saved, dict) or "aids" in saved:
+        return saved
+    view, starts = saved["view"], (part.partition("=") for part in saved["starts"].split(", "))
+    is_learner = built_in in AGENTS and not AGENTS[built_in].baseline
+    settings = settings if is_learner else {}
+    aids = [aid for aid in (MASKS, MEANINGS) if aid in view] + [SIMULATOR] * (saved["access"] == "informed")
+    aids += [PATHS] if settings.get("paths") and settings["view"] in ("shared", "compact", "detailed") else []
+    knows_the_game = env in GAMES or saved.get("track") != "raw"
+    track = (
+        track_of(built_in, view, knows_the_game)
+        if is_learner
+        else saved.get("track") or track_of(built_in, view)
+    )
+    varied = {"sticky": saved["training_sticky"]} | {k: _number(v) for k, _, v in starts if v}
+    return saved | {
+        "track": highest([track], aids),
+        "aids": sorted(aids),
+        "tuned": is_learner and knows_the_game,
+        "shaping": shaping_of(settings),
+        "steps": steps,
+        "trained_under": {key: value for key, value in varied.items() if value}
+        | saved.get("trained_under", {}),
+    }
+
+
+def _number(text: str) -> float:
+    return int(text) if text.isdigit() else float(text)
+
+
+def current_result(saved: dict[str, Any]) -> dict[str, Any]:
+    built_in = saved["agent"] if saved["agent_source_sha256"] is None else None
+    steps = saved["budget"] + saved.get("unmetered_steps", 0)
+    parents = {"ancestors": [saved["started_from"]]} if saved["started_from"] else {}
+    return (
+        parents
+        | saved
+        | {
+            "conditions": _current_conditions(
+                saved["conditions"], built_in, saved["env"], saved["settings"], steps
+            )
+        }
+    )
+
+
+def current_history(
+    saved: dict[str, Any], built_in: str | None, env: str, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    return saved | {
+        "conditions": _current_conditions(saved["conditions"], built_in, env, settings, saved["steps"])
+    }

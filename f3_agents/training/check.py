@@ -1,0 +1,120 @@
+"""`check_agent`: try a user's agent against the contract, in seconds."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from f3_agents.agents.interface import AgentError, Policy
+from f3_agents.agents.loading import AgentSource, agent_class
+from f3_agents.evaluation.subject import Subject, make_subject
+from f3_agents.storage.files import arrays_digest
+from f3_agents.storage.policyfile import exported_arrays, load_policy
+from f3_agents.storage.records import LOG_COLUMN, Candidate, CurveRow
+from f3_agents.storage.wrappers import Wrapping
+from f3_agents.training.preparation import prepare
+from f3_agents.training.train import Trained, execute
+from f3_envs.errors import F3Error
+from f3_envs.registry import GameSource, load_game
+from f3_envs.worlds.names import Span
+from f3_envs.worlds.plans import WorldPlan
+
+
+class _Interrupted(Exception):
+    pass
+
+
+def _outcomes(subject: Subject, policy: Policy) -> list[tuple[int, float]]:
+    worlds = subject.plan().worlds(subject.game, "validation")
+    episodes = replace(subject, policy=policy).play(worlds, 2, 0, "check")
+    return [(episode.steps, episode.total_reward) for episode in episodes]
+
+
+def _curve(trained: Trained) -> list[CurveRow]:
+    """Without what the agent logged, which may be a time."""
+    rows = trained.outcome.curve
+    return [{key: value for key, value in row.items() if not key.startswith(LOG_COLUMN)} for row in rows]
+
+
+def _require(holds: bool, name: str, fault: str) -> None:
+    if not holds:
+        raise AgentError(f"{name} fails the check: {fault}")
+
+
+def check_agent(
+    agent: AgentSource,
+    env: GameSource = "F3/IceSlide-v0",
+    *,
+    budget: int = 5_003,
+    settings: Mapping[str, Any] | None = None,
+) -> None:
+    """Run a few short trainings, and raise an error that names the first fault found.
+
+    It checks that the agent trains, repeats with the same seed, freezes policies that stay as they were, and
+    saves and loads them; that they forget between episodes; and, if it has `checkpoint`, that it resumes.
+    """
+    if not isinstance(agent, str | type):
+        raise F3Error("check_agent() trains several times. Pass the agent's class, and its settings apart.")
+    cls, tier = agent_class(agent), load_game(env).training_tiers[0]
+    plan = WorldPlan(str(Span(tier, "train", 0, 7)), str(Span(tier, "validation", 0, 1)), name="check")
+    arguments: dict[str, Any] = {"plan": plan, "budget": budget, "settings": settings, "boundaries": 3}
+    name, first = cls.__name__, prepare(cls, env, **arguments)
+    frozen: list[tuple[Policy, str]] = []
+
+    def keep(boundary: Candidate) -> None:
+        policy = first.ready.agent.freeze()
+        frozen.append((policy, arrays_digest(exported_arrays(policy))))
+
+    with tempfile.TemporaryDirectory() as folder:
+        trained = execute(first, folder, keep)
+        loaded = load_policy(folder, cls)
+    _require(
+        not trained.outcome.unmetered_steps,
+        name,
+        f"it took {trained.outcome.unmetered_steps:,} steps outside the meter. Make its envs with run.make_envs().",
+    )
+    changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
+    _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
+    subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
+    if loaded.recipe.spaces:
+        selected = Wrapping(
+            loaded.recipe.wrappers, loaded.recipe.spaces.observation_space, loaded.weights
+        ).around(selected)
+    expected = _outcomes(subject, selected)
+    _require(
+        _outcomes(subject, selected) == expected,
+        name,
+        "its policy plays the same episodes differently the second time. Clear memory and seed sampling in reset().",
+    )
+    _require(
+        _outcomes(subject, loaded.policy) == expected,
+        name,
+        "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
+    )
+    again = execute(prepare(cls, env, **arguments))
+    _require(
+        again.policy.exposure.complete == trained.policy.exposure.complete,
+        name,
+        "it keeps state on its class from one run to the next. Keep it on self.",
+    )
+    _require(
+        _curve(again) == _curve(trained),
+        name,
+        "two runs with the same seed differ. Seed every generator from run.seed.",
+    )
+    if hasattr(cls, "checkpoint") and len(frozen) > 2:
+
+        def interrupt(boundary: Candidate) -> None:
+            if boundary.index == 2:
+                raise _Interrupted
+
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                resumed = execute(prepare(cls, env, **arguments), folder, interrupt)
+            except _Interrupted:
+                resumed = execute(prepare(cls, env, **arguments), folder)
+        _require(
+            _curve(resumed) == _curve(trained),
+            name,
+            "a resumed run differs from an unbroken one. Return all training state from checkpoint().",
+        )

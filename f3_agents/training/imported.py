@@ -1,0 +1,221 @@
+"""The run of a policy that was trained elsewhere: what is known of it, and what is not."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.agents.loading import ReadyAgent
+from f3_agents.agents.settings import plain
+from f3_agents.agents.tracks import track_of
+from f3_agents.evaluation.behaviour import behaviour_of
+from f3_agents.evaluation.episodes import Episode
+from f3_agents.evaluation.options import judging_options, variations, without_interface
+from f3_agents.evaluation.subject import Subject
+from f3_agents.evaluation.worldscores import summarise
+from f3_agents.storage import machine
+from f3_agents.storage.bundle import Bundle
+from f3_agents.storage.conditions import NOT_METERED, Conditions
+from f3_agents.storage.exposure import Exposure
+from f3_agents.storage.files import arrays_digest
+from f3_agents.storage.folder import RESULT_FORMAT, RunFolder
+from f3_agents.storage.policyfile import TrainedPolicy, rebuild
+from f3_agents.storage.records import (
+    PASSES,
+    Candidate,
+    GameFacts,
+    History,
+    Identity,
+    NamedPlan,
+    Origin,
+    PlanWorlds,
+    Recipe,
+    Result,
+    TrainingTotals,
+    Validation,
+)
+from f3_agents.storage.spaces import Spaces
+from f3_agents.training.selection import EPISODES, selection_worlds
+from f3_agents.training.train import Trained
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.registry import env_id_of
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.names import compress
+from f3_envs.worlds.plans import WorldPlan
+from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.twins import MAX_COMPARED
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where an imported policy is to play."""
+
+    game: Game
+    plan: WorldPlan
+    env_args: Mapping[str, Any]
+
+    @property
+    def spaces(self) -> Spaces:
+        with contextlib.closing(Slots(self.plan.worlds(self.game, "train"), 1, **self.env_args)) as slots:
+            return Spaces.of(slots.engine.observation_space, slots.engine.action_space)
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A policy as its file will hold it."""
+
+    ready: ReadyAgent
+    arrays: Arrays
+    original: Policy | None = None  # which the saved one must play like
+    interface: Mapping[str, Any] = field(default_factory=dict)  # the env options that it needs
+    steps: int = 0  # of training, by its own account; 0 if it gives none
+    seed: int | None = None
+
+
+def _exposure(worlds: WorldSet | None) -> Exposure:
+    if worlds is None:
+        return Exposure()
+    if not 0 < len(worlds) <= MAX_COMPARED:
+        raise F3Error(f"--trained-on takes 1 to {MAX_COMPARED:,} worlds, not {len(worlds):,}.")
+    exposure = Exposure(complete=worlds.game.follows_seed)
+    for world in worlds:
+        exposure.trained.add(world)
+    return exposure
+
+
+def _validated(subject: Subject, plan: WorldPlan, seed: int, original: Policy | None) -> Validation:
+    """It selects nothing, so these worlds stay unseen."""
+
+    def play(player: Subject, name: str) -> list[Episode]:
+        worlds = selection_worlds(subject.game, plan)
+        return player.play(worlds, EPISODES, seed, f"selection/{name}", record=True, sticky=PASSES[name])
+
+    clean, sticky = (play(subject, name) for name in PASSES)
+    if original and subject.game.follows_seed and play(replace(subject, policy=original), "clean") != clean:
+        raise F3Error(
+            "Made again from what would be saved, this policy plays otherwise. Put all that it needs in arrays(), "
+            "and seed any sampling in reset(). See docs/import.md."
+        )
+    return Validation(
+        label="validation" if plan.validation else "training-set evaluation",
+        clean=summarise(clean),
+        sticky=summarise(sticky),
+        **dict(summarise(clean + sticky)),
+    )
+
+
+def _conditions(subject: Subject, env_args: Mapping[str, Any], steps: int) -> Conditions:
+    view, varied = env_args.get("obs_mode", "plain"), variations(subject.game, env_args)
+    task = without_interface(subject.game, env_args)
+    conditions = Conditions(
+        track=track_of(None, view),
+        aids=[],
+        steps=steps,
+        trained_under=varied,
+        departures=[NOT_METERED, *[f"env arguments {task}"] * bool(task)],
+        access="observations",
+        view=view,
+        curriculum="unknown",
+        starts="unknown",
+        training_sticky=varied.get("sticky", 0.0),
+    )
+    return conditions.with_aids(subject.aids)
+
+
+def record_import(
+    saved: Saved,
+    setting: Setting,
+    out: str | os.PathLike[str],
+    trained_on: WorldSet | None,
+    seed: int | None,
+    label: str | None,
+) -> Trained:
+    ready, game, digest = saved.ready, setting.game, arrays_digest(saved.arrays)
+    env_args, exposure = plain({**saved.interface, **setting.env_args}), _exposure(trained_on)
+    played = compress(trained_on.names) if trained_on else None
+    plan = setting.plan.to_dict()
+    plan["levels"] |= trained_on.file_texts() if trained_on else {}
+    identity = Identity(
+        agent=ready.name,
+        env=env_id_of(game),
+        plan=setting.plan.name,
+        # Runs of one method must differ in their seeds.
+        seed=next(each for each in (seed, saved.seed, int(digest, 16) % 10**6) if each is not None),
+        budget=saved.steps,
+        boundaries=0,
+        settings=ready.settings,
+        env_args=without_interface(game, env_args),
+        worlds=PlanWorlds(**{key: value for key, value in plan.items() if key != "name"}),
+        started_from=None,
+        agent_source_sha256=ready.source_sha256,
+        device="cpu",
+        threads=1,
+        env_source_sha256=game.source_sha256,
+        chosen_settings=ready.chosen,
+        imported=Origin(weights_sha256=digest, trained_on=played),
+    )
+    recipe = Recipe(
+        agent=ready.name,
+        built_in=ready.built_in,
+        settings=ready.settings,
+        env=identity.env,
+        env_args=judging_options(game, env_args),
+        spaces=replace(setting, env_args=env_args).spaces,
+    )
+    policy = rebuild(ready.agent, saved.arrays, recipe)
+    # No twins are sought, since nothing of these episodes but their totals is kept.
+    subject = Subject(policy, game, recipe.env_args, Exposure(), None)
+    validation = _validated(subject, setting.plan, identity.seed, saved.original)
+    conditions = _conditions(subject, env_args, saved.steps)
+    training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
+    report = Candidate(
+        index=0, steps=saved.steps, weights_sha256=digest, training=training, validation=validation
+    )
+    history = History(
+        plan=NamedPlan(**plan),
+        seed=identity.seed,
+        agent_source_sha256=ready.source_sha256,
+        steps=saved.steps,
+        selected_at=saved.steps,
+        report=report,
+        conditions=conditions,
+        env_source_sha256=game.source_sha256,
+        played=played,
+    )
+    result = Result(
+        **dict(identity),
+        format=RESULT_FORMAT,
+        steps_used=0,
+        evaluation_steps=0,
+        simulated_steps=0,
+        selected_at=saved.steps,
+        selected_boundary=0,
+        validation=validation,
+        initial_validation=validation,
+        weights_sha256=digest,
+        final_sha256=digest,
+        conditions=conditions,
+        curve=[],
+        cpu_seconds=0,
+        peak_memory_mb=None,
+        versions=machine.versions(),
+        hardware=machine.hardware(),
+        game=GameFacts.of(game, behaviour_of(game)),
+        unmetered_steps=saved.steps,
+        worlds_trained=exposure.trained.name_count if trained_on else None,
+        levels_trained=len(exposure.trained.digests) if trained_on else None,
+        label=label,
+    )
+    trained = TrainedPolicy(policy, saved.arrays, recipe, history, exposure, game)
+    with RunFolder(Path(out), identity).locked() as folder:
+        if earlier := folder.finished():
+            return Trained(trained, folder.labelled(earlier, label))
+        folder.load_checkpoint()  # which refuses a folder that holds another run
+        folder.keep_sources(Bundle.of(type(ready.agent), game))
+        folder.save_checkpoint(None)
+        folder.finish(trained, result)
+    return Trained(trained, result)

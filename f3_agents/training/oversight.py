@@ -1,0 +1,65 @@
+"""Noticing what an agent has learned from, other than its metered envs."""
+
+import contextlib
+import hashlib
+import inspect
+import logging
+import pickle
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from f3_agents.agents.simulator import SimulatedSlots
+from f3_agents.training.metered import Meter, TrainingSlots
+from f3_envs.arrays import Ints
+from f3_envs.game import Game
+from f3_envs.runtime.slots import Slots
+
+_HAVE_TRAINED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # agents, by id
+_FIRST_STATE: weakref.WeakKeyDictionary[type, dict[str, bytes]] = weakref.WeakKeyDictionary()
+
+
+@contextlib.contextmanager
+def watched_by(onlooker: Callable[[Slots, Ints], None] | None) -> Iterator[None]:
+    before, Slots.onlooker = Slots.onlooker, onlooker
+    try:
+        yield
+    finally:
+        Slots.onlooker = before
+
+
+def note_unmetered(meter: Meter, game: Game, slots: Slots, stepped: Ints) -> None:
+    if isinstance(slots, TrainingSlots | SimulatedSlots):
+        return
+    if not meter.unmetered_steps:
+        logging.getLogger(__name__).warning(
+            "The agent is stepping a %s env outside the meter. The result will say so, and those worlds will count "
+            "as trained on. Make its envs with run.make_envs(), not with gymnasium.make() or make_vec().",
+            slots.game.name,
+        )
+    meter.unmetered_steps += len(stepped)
+    if slots.game is game:
+        for slot in stepped.tolist():
+            meter.exposure.trained.add(slots.world(slot))
+
+
+def _state_of(cls: type) -> dict[str, bytes]:
+    """A digest of each value that the class itself holds."""
+    digests = {}
+    for name, value in vars(cls).items():
+        if not name.startswith(("__", "_abc_")) and not inspect.isroutine(value):
+            with contextlib.suppress(Exception):  # what cannot be pickled cannot be compared
+                digests[name] = hashlib.sha256(pickle.dumps(value)).digest()
+    return digests
+
+
+def may_remember(agent: object) -> str | None:
+    """Where an agent that is about to train may hold an earlier run's worlds."""
+    trained_before = id(agent) in _HAVE_TRAINED
+    with contextlib.suppress(TypeError):
+        _HAVE_TRAINED[id(agent)] = agent
+    for cls in type(agent).__mro__[:-1]:
+        now = _state_of(cls)
+        if changed := now.items() - _FIRST_STATE.setdefault(cls, now).items():
+            return f"{cls.__name__}.{min(changed)[0]}, which is on the class and not on self"
+    return "the agent object itself" if trained_before else None

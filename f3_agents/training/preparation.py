@@ -1,0 +1,145 @@
+"""Checking a run's arguments, before any work is done."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from f3_agents.agents.loading import (
+    AgentSource,
+    ReadyAgent,
+    agent_class,
+    make_agent,
+)
+from f3_agents.agents.settings import plain
+from f3_agents.evaluation.options import check_env_args, merged_env_args, without_interface
+from f3_agents.storage import machine
+from f3_agents.storage.folder import recorded_identity
+from f3_agents.storage.migrations.settings import current_settings
+from f3_agents.storage.policyfile import TrainedPolicy, load_policy, unwrapped
+from f3_agents.storage.records import Identity, PlanWorlds
+from f3_envs.arguments import whole_number
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.registry import GameSource, env_id_of, load_game
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
+
+BUDGET = 2_000_000
+BOUNDARIES = 10
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run whose arguments have all been checked."""
+
+    ready: ReadyAgent
+    game: Game
+    plan: WorldPlan
+    parent: TrainedPolicy | None
+    identity: Identity
+    label: str | None
+
+
+def checked_label(label: str | None) -> str | None:
+    if label is not None and not (
+        isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()
+    ):
+        raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")
+    return label
+
+
+def _chosen(ready: ReadyAgent, game: Game, given: Mapping[str, Any]) -> list[str]:
+    """Of the settings that a run inherits, only those that are no defaults were chosen."""
+    defaults = make_agent(type(ready.agent), game, given).settings if ready.built_in else {}
+    return [key for key in ready.chosen if key in given or ready.settings[key] != defaults.get(key)]
+
+
+def prepare(
+    agent: AgentSource,
+    env: GameSource,
+    *,
+    plan: PlanSource = "procedural",
+    seed: int = 0,
+    budget: int = BUDGET,
+    settings: Mapping[str, Any] | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    start_from: str | os.PathLike[str] | TrainedPolicy | None = None,
+    boundaries: int = BOUNDARIES,
+    device: str = "cpu",
+    threads: int = 1,
+    label: str | None = None,
+) -> Prepared:
+    game = load_game(env)
+    env_id = env_id_of(game)
+    source = agent_class(agent) if isinstance(agent, str | type) else agent
+    parent = (
+        load_policy(start_from, source)
+        if isinstance(start_from, str | os.PathLike)
+        else unwrapped(start_from)
+    )
+    if parent and parent.recipe.env != env_id:
+        raise F3Error(f"The policy to continue from was made for {parent.recipe.env}, not for {env_id}.")
+    earlier = without_interface(game, parent.recipe.env_args) if parent else {}
+    options = plain(merged_env_args(game, earlier, check_env_args(env_args)))
+    game = game.under(options)
+    inherited = (
+        current_settings(source, parent.recipe.settings) if parent and isinstance(source, type) else {}
+    )
+    ready = make_agent(source, game, {**inherited, **(settings or {})})
+    if parent and parent.recipe.agent != ready.name:
+        raise F3Error(
+            f"The policy to continue from is the agent {parent.recipe.agent}'s, not {ready.name}'s."
+        )
+    if hasattr(ready.agent, "checkpoint") and not hasattr(ready.agent, "load"):
+        raise F3Error(
+            f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best candidate."
+        )
+    checked_plan = load_plan(game, plan)
+    Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
+    if game.doubt:
+        logging.getLogger(__name__).warning("%s", game.doubt.text)
+    identity = Identity(
+        agent=ready.name,
+        env=env_id,
+        plan=checked_plan.name,
+        seed=whole_number("seed", seed, 0, 2**32 - 1),
+        budget=whole_number("budget", budget, 1),
+        boundaries=whole_number("boundaries", boundaries, 1, 1000),
+        settings=ready.settings,
+        env_args=options,
+        worlds=PlanWorlds(**{key: value for key, value in checked_plan.to_dict().items() if key != "name"}),
+        started_from=parent.weights_sha256 if parent else None,
+        agent_source_sha256=ready.source_sha256,
+        device=machine.check_device(device),
+        threads=whole_number("threads", threads, 1, 256),
+        env_source_sha256=game.source_sha256,
+        chosen_settings=_chosen(ready, game, settings or {}) if inherited else ready.chosen,
+    )
+    return Prepared(ready, game, checked_plan, parent, identity, checked_label(label))
+
+
+def as_recorded(prepared: Prepared, folder: Path) -> Prepared:
+    """The run that a folder holds, where it differs only by what a later release changed."""
+    ready, identity, recorded = prepared.ready, prepared.identity, recorded_identity(folder)
+    if recorded is None or recorded.agent != identity.agent:
+        return prepared
+    if recorded.agent_source_sha256 in ready.digests:
+        return replace(prepared, identity=identity.replace(agent_source_sha256=recorded.agent_source_sha256))
+    if not ready.built_in:
+        return prepared
+    cls = type(ready.agent)
+    settings = current_settings(cls, recorded.settings)
+    kept = {key: value for key, value in settings.items() if identity.settings.get(key) != value}
+    if kept.keys() & {*identity.chosen_settings, *recorded.chosen_settings}:
+        return prepared  # the folder will refuse it, and name the difference
+    if kept:
+        logging.getLogger(__name__).warning(
+            "%s keeps the settings that it recorded, which are not today's defaults: %s.",
+            folder,
+            ", ".join(f"{key}={value}" for key, value in kept.items()),
+        )
+        ready = make_agent(cls, prepared.game, settings)
+    return replace(prepared, ready=ready, identity=identity.replace(settings=recorded.settings))

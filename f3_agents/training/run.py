@@ -1,0 +1,274 @@
+"""What an agent is handed while it trains."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, SupportsFloat
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from f3_agents.agents.interface import Arrays, HoldOutError, Tree
+from f3_agents.agents.registry import Track
+from f3_agents.agents.simulator import Simulator
+from f3_agents.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, shaping_of, track_of
+from f3_agents.evaluation.options import judging_options, merged_env_args, variations
+from f3_agents.evaluation.samples import recorded_worlds
+from f3_agents.storage import wrappers
+from f3_agents.storage.conditions import Conditions
+from f3_agents.storage.spaces import Spaces
+from f3_agents.training.metered import Meter, MeteredEnv, TrainingSlots
+from f3_envs import randomness
+from f3_envs.arrays import Ints
+from f3_envs.errors import F3Error, unknown
+from f3_envs.runtime.vector import read_mode
+from f3_envs.seeds import derive_seed
+from f3_envs.worlds.sets import WorldSet
+
+MAX_LOGGED = 200  # names
+
+
+@dataclass
+class Ledger:
+    """The contract's side of a run: what the agent has made, used and been told."""
+
+    worlds: WorldSet
+    env_args: dict[str, Any]
+    meter: Meter
+    access: str
+    on_safe_point: Callable[[], None]
+    on_resume: Callable[[], Tree | None]
+    envs: list[MeteredEnv] = field(default_factory=list)
+    simulators: list[Simulator] = field(default_factory=list)
+    interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of the game's `interface`
+    trained_under: dict[str, Any] = field(default_factory=dict)  # in any of its envs
+    declared: dict[str, str] = field(default_factory=dict)
+    declared_track: Track = "raw"
+    declared_aids: set[str] = field(default_factory=set)
+    view_uses_colours: bool = False
+    wrapped_in: list[Any] = field(default_factory=list)  # the wrappers that change what the agent sees
+    logged: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # each name's sum and count since the last candidate
+
+    @property
+    def play_options(self) -> dict[str, Any]:
+        """The env that the agent's policies are judged in."""
+        return judging_options(self.worlds.game, self.env_args) | self.interface
+
+    @property
+    def workers(self) -> dict[str, int]:
+        """An outside env's candidates are judged in as many processes as they were trained in."""
+        counts = [env._slots.asked_threads for env in self.envs if not self.worlds.game.compiled]
+        return {"threads": max(counts, default=1)}
+
+    def conditions(
+        self, built_in: str | None, departures: list[str], taken: set[str], settings: Mapping[str, Any]
+    ) -> Conditions:
+        """`taken` are the aids that its candidates took as they played. `settings` are the zoo's, if it has those."""
+        game, meter, varied = self.worlds.game, self.meter, self.trained_under
+        used = {
+            MASKS: meter.used_masks,
+            MEANINGS: self.view_uses_colours,
+            SIMULATOR: self.access == "informed",
+        }
+        aids = sorted(taken | self.declared_aids | {aid for aid, was in used.items() if was})
+        view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
+        return Conditions(
+            track=highest([track_of(built_in, view, game.view != "plain"), self.declared_track], aids),
+            aids=aids,
+            steps=meter.budget + meter.unmetered_steps,
+            trained_under=varied,
+            departures=departures,
+            access=self.access,
+            view=view + f" (relies on {MEANINGS})" * (MEANINGS in aids) + f", with {MASKS}" * (MASKS in aids),
+            curriculum=self.declared.get("curriculum", "the agent's own" if meter.chose_worlds else "none"),
+            starts=", ".join(f"{key}={varied[key]}" for key in game.start_options if key in varied)
+            or "spawn",
+            training_sticky=varied.get("sticky", 0.0),
+            tuned=bool(settings) and game.view != "plain",
+            shaping=self.declared.get("shaping", shaping_of(settings)),
+        )
+
+    @property
+    def spaces(self) -> Spaces | None:
+        engine = self.envs[0]._slots.engine if self.envs else None
+        return Spaces.of(engine.observation_space, engine.action_space) if engine else None
+
+    def take_logs(self) -> dict[str, float | None]:
+        means, self.logged = {name: total / count for name, (total, count) in self.logged.items()}, {}
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
+
+    def played(self) -> Ints:
+        """The indices of the training worlds that have been stepped in."""
+        for env in self.envs:
+            env._training.note_played(env._training.all)
+        return np.array(sorted(self.meter.played), np.int64)
+
+    def to_tree(self) -> Tree:
+        meter = self.meter
+        return {
+            "steps": meter.steps,
+            "unmetered_steps": meter.unmetered_steps,
+            "played": self.played(),
+            "wrappers": wrappers.statistics(self.wrapped_in),
+            "ended": meter.ended,
+            "chose_worlds": meter.chose_worlds,
+            "exposure": meter.exposure.to_tree(),
+            "envs": [env._to_tree() for env in self.envs],
+            "simulated_steps": [simulator.steps for simulator in self.simulators],
+            "generators": randomness.capture(),
+        }
+
+    def restore(self, tree: Tree) -> None:
+        if len(tree["envs"]) != len(self.envs) or any(env._started for env in self.envs):
+            raise F3Error("Call run.resume() after making all your envs, and before resetting any.")
+        meter = self.meter
+        meter.exposure = meter.exposure.from_tree(tree["exposure"])
+        for env, saved in zip(self.envs, tree["envs"], strict=True):
+            env._restore(saved)
+        for simulator, steps in zip(self.simulators, tree["simulated_steps"], strict=False):
+            simulator.steps = steps
+        meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
+        meter.unmetered_steps = tree.get("unmetered_steps", 0)
+        if "played" in tree:
+            meter.played = set(tree["played"].tolist())
+        else:  # version 0.1 kept only the worlds that were begun
+            begun = recorded_worlds(self.worlds.game, meter.exposure.trained.names, self.worlds.file_texts())
+            meter.played = {index for world in begun if (index := self.worlds.find(world.name)) is not None}
+        wrappers.restore_statistics(self.wrapped_in, tree.get("wrappers", {}))
+        randomness.restore(tree["generators"])
+
+
+class Run:
+    """One training run, as its agent sees it."""
+
+    def __init__(self, ledger: Ledger, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
+        self._ledger, game = ledger, ledger.worlds.game
+        self.env_id = env_id
+        self.family = game.family  # "grid", "skyline" or "other"
+        self.view = game.view  # what the zoo takes its observations for
+        self.training_options = ("sticky", "time_limit", "threads", *game.training_options)  # for `make_envs`
+        self.seed = seed
+        self.budget = ledger.meter.budget
+        self.device = device  # for torch
+        self.initial = initial  # the arrays of the policy to continue from, or None
+
+    @property
+    def steps_used(self) -> int:
+        return self._ledger.meter.steps
+
+    @property
+    def steps_left(self) -> int:
+        return self._ledger.meter.budget - self._ledger.meter.steps
+
+    def make_envs(
+        self, num_envs: int, *, autoreset_mode: AutoresetMode | str = "same_step", **options: Any
+    ) -> MeteredEnv:
+        """A metered vector env over the training worlds.
+
+        `obs_mode`, `full_action_space` and `flatten` also apply when the agent's policies are judged (a game
+        without them ignores them). With `flatten=False`, an outside env's observations come as it gives them.
+        Those in `training_options` are for training only.
+        """
+        ledger, game = self._ledger, self._ledger.worlds.game
+        for key in options:
+            if key in ("worlds", "plan", "split"):
+                raise HoldOutError(
+                    f"The agent passed {key}={options[key]!r} to make_envs(), which gives only the plan's training "
+                    "worlds. Validation and test worlds are held out. Choose among the training worlds with "
+                    "set_world_sampler() or reset_slots()."
+                )
+            if key not in (
+                known := dict.fromkeys([*game.interface, *game.ignored_options, *self.training_options])
+            ):
+                raise unknown("make_envs() option", key, known)
+        defaults = dict(game.interface)
+        chosen = {key: options[key] for key in defaults if key in options}
+        for key, value in chosen.items():
+            if ledger.env_args.get(key, value) != value:
+                raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
+        if (
+            ledger.envs
+            and defaults | ledger.env_args | ledger.interface != defaults | ledger.env_args | chosen
+        ):
+            raise F3Error(f"All of an agent's envs must have the same {' and '.join(defaults)}.")
+        training = {key: options[key] for key in self.training_options if key in options}
+        used = merged_env_args(game, ledger.env_args | chosen, training)
+        slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **used)
+        ledger.interface |= chosen
+        ledger.trained_under |= variations(game, used)
+        ledger.envs.append(
+            MeteredEnv(
+                slots,
+                ledger.meter,
+                derive_seed(self.seed, "envs", len(ledger.envs)),
+                read_mode(autoreset_mode),
+            )
+        )
+        return ledger.envs[-1]
+
+    def safe_point(self) -> None:
+        """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap."""
+        self._ledger.on_safe_point()
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Record a number, such as a loss. Its mean between boundaries goes into the curve and to TensorBoard."""
+        logged = self._ledger.logged
+        if name not in logged and len(logged) >= MAX_LOGGED:
+            raise F3Error(f"run.log() takes up to {MAX_LOGGED} names. Put no step number in {name!r}.")
+        try:
+            total, count = logged.get(name, (0.0, 0))
+            logged[name] = [total + float(value.item() if hasattr(value, "item") else value), count + 1]
+        except (TypeError, ValueError, RuntimeError):
+            raise F3Error(f"run.log({name!r}, ...) takes one number, not {value!r:.60}.") from None
+
+    def resume(self) -> Tree | None:
+        """What the agent's `checkpoint()` last returned, or None in a new run.
+
+        Call it after making the envs and networks. It puts the envs, the step count and the global random
+        generators back as they were at that safe point; `envs.observe()` then gives the observations.
+        """
+        return self._ledger.on_resume()
+
+    def declare(
+        self,
+        *,
+        view: str | None = None,
+        curriculum: str | None = None,
+        track: Track | None = None,
+        aids: Sequence[str] = (),
+        shaping: str | None = None,
+    ) -> None:
+        """Describe the agent's view, curriculum or reward shaping, for the tables that show its conditions.
+
+        A view of its own puts an agent in the track `features`. `track` can only move it to one that is given more.
+        `aids` are what else it was told about the game, in a few words each.
+        """
+        self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
+        if track is not None:
+            if track not in TRACKS:
+                raise unknown("track", track, TRACKS)
+            self._ledger.declared_track = track
+        given = {"view": view, "curriculum": curriculum, "shaping": shaping}
+        self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
+
+    def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:
+        """Each colour's role in a grid game, for building a view. Results will say that it was used."""
+        meanings = envs._slots.engine.colour_meanings()
+        if self.view == "grid" and not meanings:
+            raise F3Error(
+                "Here each episode has colours of its own, so they have no meanings. Use an agent that needs none, "
+                "such as ppo-raw, or the setting view=plain."
+            )
+        self._ledger.view_uses_colours |= bool(meanings)
+        return meanings
+
+    def simulator(self, envs: MeteredEnv) -> Simulator:
+        """Colour meanings and a metered simulator, for an agent whose `access` attribute is "informed"."""
+        if self._ledger.access != "informed":
+            raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
+        self._ledger.simulators.append(Simulator(envs._slots))
+        return self._ledger.simulators[-1]
+
+    informant = simulator  # its name in version 0.1

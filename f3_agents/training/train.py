@@ -1,0 +1,238 @@
+"""`train`: from an agent, a game and a plan to a selected policy and its result."""
+
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from f3_agents.agents.loading import AgentSource
+from f3_agents.agents.registry import AGENTS
+from f3_agents.agents.settings import Settings
+from f3_agents.evaluation.behaviour import behaviour_of
+from f3_agents.storage import machine
+from f3_agents.storage.bundle import Bundle
+from f3_agents.storage.conditions import BUDGET_DEPARTURE
+from f3_agents.storage.folder import RESULT_FORMAT, RunFolder
+from f3_agents.storage.policyfile import TrainedPolicy, load_policy, rebuild
+from f3_agents.storage.records import (
+    Candidate,
+    GameFacts,
+    History,
+    NamedPlan,
+    Recipe,
+    Result,
+)
+from f3_agents.training.preparation import BOUNDARIES, BUDGET, Prepared, as_recorded, prepare
+from f3_agents.training.trainer import Trainer
+from f3_envs import randomness
+from f3_envs.registry import GameSource
+from f3_envs.worlds.names import compress
+from f3_envs.worlds.plans import PlanSource
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A candidate's report, as `train` gives it to its callback."""
+
+    index: int  # 0 is the candidate from before learning
+    steps: int
+    weights_sha256: str
+    training: dict[str, Any]  # the training episodes that ended since the last candidate
+    validation: dict[str, Any]  # totals over both passes, and `clean` and `sticky` apart
+    logs: dict[str, float | None]  # the mean of each value that the agent logged since the last candidate
+    merit: tuple[
+        float, ...
+    ]  # the greatest is selected, with a count of wins taken as a share of those played
+
+
+@dataclass(frozen=True)
+class Trained:
+    policy: TrainedPolicy  # the selected candidate
+    outcome: Result = field(repr=False)
+
+    @functools.cached_property
+    def result(self) -> dict[str, Any]:
+        """As in result.json."""
+        return self.outcome.to_dict()
+
+
+def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
+    identity = prepared.identity
+    candidates, due = len(trainer.selector.boundaries), identity.boundaries + 1
+    checks = {
+        f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
+        f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
+        "selected on fewer episodes, to fit the budget": trainer.selector.is_light,
+        "selected by training-set evaluation": trainer.selector.label != "validation",
+        f"{candidates} candidates of {due}, for want of safe points": candidates < due
+        and trainer.meter.steps == identity.budget,
+        "stopped early by a callback": trainer.stopped_early,
+        "continued from another policy": identity.started_from is not None,
+        f"env arguments {identity.env_args}": bool(identity.env_args.keys() - {"threads"}),
+        f"{trainer.meter.unmetered_steps:,} steps outside the meter": trainer.meter.unmetered_steps > 0,
+        "state kept from an earlier run": trainer.remembers is not None,
+        "the env does not follow its seed": not prepared.game.follows_seed,
+    }
+    return [text for text, applies in checks.items() if applies]
+
+
+def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
+    ready, identity, parent = prepared.ready, prepared.identity, prepared.parent
+    ledger, selector, steps = trainer.ledger, trainer.selector, trainer.meter.steps
+    selected = selector.boundaries[selector.best]
+    recipe = Recipe(
+        agent=ready.name,
+        built_in=ready.built_in,
+        settings=ready.settings,
+        env=identity.env,
+        env_args=ledger.play_options,
+        access=ledger.access,
+        spaces=ledger.spaces,
+        wrappers=trainer.wrappers,
+    )
+    # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
+    from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
+    policy = rebuild(ready.agent, selector.best_weights, recipe) if from_arrays else selector.best_policy
+    assert policy is not None
+    departures = _departures(prepared, trainer)
+    informed = ledger.access == "informed"
+    if (
+        from_arrays
+        and not ready.built_in
+        and not selector.plays_like_the_best(policy, ledger.play_options, informed)
+    ):
+        departures.append("the saved policy plays unlike the selected one")
+        logging.getLogger(__name__).warning(
+            "The policy from %s.load() plays unlike the one that was selected. Export all that it needs in arrays(), "
+            "such as normalising statistics, and seed its sampling in reset().",
+            ready.name,
+        )
+    built_in = ready.name if ready.built_in else None
+    is_baseline = ready.built_in and AGENTS[ready.name].baseline
+    zoos_settings = isinstance(getattr(ready.agent, "settings", None), Settings) and not is_baseline
+    conditions = ledger.conditions(
+        built_in, departures, selector.aids, ready.settings if zoos_settings else {}
+    )
+    exposure, ancestors = trainer.meter.exposure, list[str]()
+    played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
+    if parent:
+        played += (parent.history and parent.history.played) or parent.exposure.trained.names
+        conditions = conditions.after(parent.history.conditions if parent.history else None)
+        ancestors = [*(parent.history.ancestors if parent.history else ()), parent.weights_sha256]
+    history = History(
+        plan=NamedPlan(**prepared.plan.to_dict()),
+        seed=identity.seed,
+        agent_source_sha256=ready.source_sha256,
+        steps=steps + (parent.history.steps if parent and parent.history else 0),
+        selected_at=selected.steps,
+        report=selected,
+        conditions=conditions,
+        env_source_sha256=identity.env_source_sha256,
+        ancestors=ancestors,
+        played=compress(played),
+    )
+    result = Result(
+        **dict(identity),
+        format=RESULT_FORMAT,
+        steps_used=steps,
+        evaluation_steps=selector.evaluation_steps,
+        simulated_steps=selector.simulated_steps + sum(simulator.steps for simulator in ledger.simulators),
+        selected_at=selected.steps,
+        selected_boundary=selected.index,
+        validation=selected.validation,
+        initial_validation=selector.boundaries[0].validation,
+        weights_sha256=selected.weights_sha256,
+        final_sha256=selector.boundaries[-1].weights_sha256,
+        conditions=conditions,
+        curve=selector.curve,
+        cpu_seconds=round(trainer.cpu_seconds, 2),
+        peak_memory_mb=machine.peak_memory_mb(),
+        versions=machine.versions(),
+        hardware=machine.hardware(),
+        game=GameFacts.of(prepared.game, behaviour_of(prepared.game)),
+        unmetered_steps=trainer.meter.unmetered_steps,
+        worlds_trained=exposure.trained.name_count,
+        levels_trained=len(exposure.trained.digests),
+        label=prepared.label,
+        ancestors=ancestors,
+    )
+    return Trained(
+        TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game), result
+    )
+
+
+def execute(
+    prepared: Prepared,
+    out: str | os.PathLike[str] | None = None,
+    callback: Callable[[Candidate], object] | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Trained:
+    prepared = prepared if out is None else as_recorded(prepared, Path(out))
+    ready, identity = prepared.ready, prepared.identity
+    folder = None if out is None else RunFolder(Path(out), identity)
+    with (
+        folder.locked() if folder else contextlib.nullcontext(),
+        randomness.limited_threads(identity.threads),
+    ):
+        if folder and (result := folder.finished()):
+            result = folder.labelled(result, prepared.label)
+            return Trained(replace(load_policy(folder.path, ready.agent), game=prepared.game), result)
+        listeners = callback or (lambda boundary: None), progress or (lambda steps: None)
+        trainer = Trainer(prepared, folder, *listeners)
+        if folder:
+            folder.keep_sources(Bundle.of(type(ready.agent), prepared.game))
+        trainer.train()
+        trained = _conclude(prepared, trainer)
+        if folder:
+            folder.finish(trained.policy, trained.outcome)
+        return trained
+
+
+def train(
+    agent: AgentSource,
+    env: GameSource,
+    *,
+    plan: PlanSource = "procedural",
+    seed: int = 0,
+    budget: int = BUDGET,
+    out: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    start_from: str | os.PathLike[str] | TrainedPolicy | None = None,
+    boundaries: int = BOUNDARIES,
+    device: str = "cpu",
+    threads: int = 1,
+    callback: Callable[[Boundary], object] | None = None,
+    label: str | None = None,
+) -> Trained:
+    """Train an agent under the contract, and return the policy selected on the validation worlds.
+
+    `agent` is a built-in name, `FILE.py:Class`, `module:Class`, a class or an agent. `env` is a game, or
+    a name as for `--env`. With `out`, the run is saved there, and the same call again resumes it.
+    `callback(boundary)` sees each candidate's report, and stops training by returning True. `label` names
+    the method in tables.
+    """
+    prepared = prepare(
+        agent,
+        env,
+        plan=plan,
+        seed=seed,
+        budget=budget,
+        settings=settings,
+        env_args=env_args,
+        start_from=start_from,
+        boundaries=boundaries,
+        device=device,
+        threads=threads,
+        label=label,
+    )
+
+    def tell(candidate: Candidate) -> object:
+        merit = candidate.validation.merit(prepared.game.selects_by)
+        return callback and callback(Boundary(**candidate.to_dict(), merit=merit))
+
+    return execute(prepared, out, tell)

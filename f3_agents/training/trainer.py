@@ -1,0 +1,209 @@
+"""One agent's training under the contract: boundaries, candidates and checkpoints."""
+
+import contextlib
+import copy
+import functools
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from f3_agents.agents.interface import BudgetExhausted, Passing, Tree, blame
+from f3_agents.storage import wrappers
+from f3_agents.storage.exposure import Exposure
+from f3_agents.storage.folder import RunFolder
+from f3_agents.storage.records import Candidate, Wrapper
+from f3_agents.training.metered import Meter, MeteredEnv
+from f3_agents.training.oversight import may_remember, note_unmetered, watched_by
+from f3_agents.training.preparation import Prepared
+from f3_agents.training.run import Ledger, Run
+from f3_agents.training.selection import Selector
+from f3_agents.training.wrapperwatch import WrapperWatch, stepping_through
+from f3_envs import randomness
+from f3_envs.errors import unknown
+from f3_envs.seeds import derive_seed
+
+ACCESS = ("observations", "informed")
+
+
+class _Stopped(BaseException):
+    """The callback asked to stop. No `except Exception` in an agent can swallow it."""
+
+
+@contextlib.contextmanager
+def _not_the_agents_fault() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Passing(error) from None
+
+
+class Trainer:
+    def __init__(
+        self,
+        prepared: Prepared,
+        folder: RunFolder | None,
+        callback: Callable[[Candidate], object],
+        progress: Callable[[int], None],
+    ) -> None:
+        ready, identity, game, plan, parent = (
+            prepared.ready,
+            prepared.identity,
+            prepared.game,
+            prepared.plan,
+            prepared.parent,
+        )
+        self._agent, self._name, self._folder = ready.agent, ready.name, folder
+        self._callback, self._progress = callback, progress
+        self._seed, self._boundary_count = identity.seed, identity.boundaries
+        access = getattr(ready.agent, "access", ACCESS[0])
+        if access not in ACCESS:
+            raise unknown("access", access, ACCESS)
+        exposure = copy.deepcopy(parent.exposure) if parent else Exposure(complete=True)
+        self.remembers = may_remember(ready.agent)
+        if self.remembers:
+            logging.getLogger(__name__).warning(
+                "%s keeps state from an earlier run in %s. So no world can be called unseen. Keep all state on "
+                "self, and train a new agent each time.",
+                ready.name,
+                self.remembers,
+            )
+        exposure.complete &= game.follows_seed and not self.remembers
+        self.meter = Meter(identity.budget, exposure, self._before_step, identity.seed)
+        self._onlooker = functools.partial(note_unmetered, self.meter, game)
+        worlds, env_args = plan.worlds(game, "train"), identity.env_args
+        self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
+        self.selector = Selector(game, plan, identity)
+        self._statistics, self._may_wrap = parent.weights if parent else {}, not ready.built_in
+        self._stepped: set[MeteredEnv] = set()
+        self._watch: WrapperWatch | None = None
+        initial = wrappers.without_statistics(parent.weights) if parent else None
+        self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
+        self._saved = folder.load_checkpoint() if folder else None
+        self._cpu_origin = time.process_time()
+        self.stopped_early = False
+
+    @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._cpu_origin
+
+    def train(self) -> None:
+        if self._folder and self._saved is None:
+            self._folder.save_checkpoint(None)
+        try:
+            with randomness.isolated(self._seed), watched_by(self._onlooker):
+                with contextlib.suppress(BudgetExhausted), blame(f"The agent {self._name}"):
+                    self._agent.train(self._run)
+                self._candidate()
+        except _Stopped:
+            self.stopped_early = self.meter.steps < self.meter.budget
+        except Passing as passing:
+            raise passing.error from passing.error.__cause__
+        finally:
+            for env in self.ledger.envs:
+                env.close()
+        self._progress(self.meter.steps)
+
+    def _before_step(self, env: MeteredEnv) -> None:
+        layers = stepping_through(env, self._agent) if self._may_wrap else []
+        if self._may_wrap and (layers or env not in self._stepped):
+            with _not_the_agents_fault():
+                self._step_through(env, wrappers.carried(layers))
+        if not self.selector.boundaries:
+            self._candidate()
+        if self._watch and layers:
+            self._watch.follow(env, layers)
+        with _not_the_agents_fault():
+            self._progress(self.meter.steps)
+
+    def _passed(self, steps: int) -> int:
+        """How many boundaries lie at or before `steps`."""
+        return int(steps * self._boundary_count // self.meter.budget)
+
+    def _safe_point(self) -> None:
+        steps, seen = self.meter.steps, self.selector.boundaries
+        # The last boundary waits for train() to return, so that the agent's last update counts.
+        if not seen or (steps < self.meter.budget and self._passed(steps) > self._passed(seen[-1].steps)):
+            self._candidate()
+            self._checkpoint()
+
+    def _find_wrappers(self) -> None:
+        """Until the first step settles them."""
+        if self._may_wrap and self.ledger.envs and not self._stepped:
+            self._carry(wrappers.find_wrappers(self.ledger.envs))
+
+    def _carry(self, layers: list[Any]) -> None:
+        """A checkpoint, or a policy to continue from, brings its statistics."""
+        if layers != self.ledger.wrapped_in:
+            self.ledger.wrapped_in = layers
+            wrappers.restore_statistics(layers, self._statistics)
+
+    def _step_through(self, env: MeteredEnv, layers: list[Any]) -> None:
+        saved = self.ledger.wrapped_in
+        # An agent may step the env itself, and hand the observations to its wrappers.
+        if not self._stepped:
+            self._carry(layers or wrappers.find_wrappers([env]))
+        elif layers != saved and (layers or env not in self._stepped):
+            wrappers.require_alike(saved, layers or wrappers.find_wrappers([env]))
+        self._stepped.add(env)
+
+    @property
+    def wrappers(self) -> list[Wrapper]:
+        return list(map(wrappers.described, self.ledger.wrapped_in))
+
+    def _candidate(self) -> None:
+        ledger, informed = self.ledger, self.ledger.access == "informed"
+        with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
+            with blame(f"{self._name}.freeze()"):
+                policy = self._agent.freeze()
+            # Only now can it be told which of SB3's wrappers the policy carries.
+            self._watch = self._watch or WrapperWatch()
+            self._find_wrappers()
+            if ledger.spaces and ledger.wrapped_in:
+                kept = wrappers.statistics(ledger.wrapped_in)
+                policy = wrappers.Wrapping(self.wrappers, ledger.spaces.observation_space, kept).around(
+                    policy
+                )
+            with watched_by(None):
+                training, played = self.meter.take_summary(), ledger.played()
+                boundary = self.selector.consider(
+                    policy,
+                    self.meter.steps,
+                    training,
+                    ledger.take_logs(),
+                    played,
+                    ledger.play_options | ledger.workers,
+                    self.meter.exposure,
+                    informed,
+                )
+                if self._folder:
+                    self._folder.save_curve(self.selector.curve)
+                answer = self._callback(boundary)
+            if isinstance(answer, bool | np.bool_) and answer:
+                raise _Stopped
+
+    def _checkpoint(self) -> None:
+        if self._folder and hasattr(self._agent, "checkpoint") and self.meter.steps:
+            state = {
+                "ledger": self.ledger.to_tree(),
+                "selector": self.selector.to_tree(),
+                "cpu_seconds": self.cpu_seconds,
+            }
+            with _not_the_agents_fault(), randomness.isolated(0):
+                with blame(f"{self._name}.checkpoint()"):
+                    state["agent"] = self._agent.checkpoint()
+                self._folder.save_checkpoint(state)
+
+    def _resume(self) -> Tree | None:
+        saved, self._saved = self._saved, None
+        if saved is None:
+            return None
+        self._statistics = saved["ledger"].get("wrappers", {})
+        self._find_wrappers()
+        self.ledger.restore(saved["ledger"])
+        self.selector.restore(saved["selector"])
+        self._cpu_origin -= saved["cpu_seconds"]
+        state: Tree = saved["agent"]
+        return state
