@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from f3_agents.agents.interface import BudgetExhausted, Policy
     from f3_agents.evaluation.audit.audit import audit
     from f3_agents.evaluation.evaluate import evaluate
+    from f3_agents.evaluation.score import score
     from f3_agents.results.compare import compare
-    from f3_agents.scoring.score import score
     from f3_agents.storage.policyfile import load_policy
     from f3_agents.training.check import check_agent
     from f3_agents.training.run import Run
@@ -58,7 +58,7 @@ _HOMES = {
     "from_sb3": "adapters.sb3_policy",
     "import_policy": "adapters.importing",
     "load_policy": "storage.policyfile",
-    "score": "scoring.score",
+    "score": "evaluation.score",
     "to_sb3": "adapters.sb3_env",
     "train": "training.train",
 }

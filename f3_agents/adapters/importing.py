@@ -17,8 +17,8 @@ from f3_agents.agents.loading import AgentSource, agent_class, make_agent, setti
 from f3_agents.agents.named import SOURCE_ARRAY, NamedPolicy, is_policy
 from f3_agents.evaluation.options import check_env_args
 from f3_agents.storage.policyfile import TrainedPolicy, exported_arrays, unwrapped
+from f3_agents.storage.records import checked_label
 from f3_agents.training.imported import Saved, Setting, record_import
-from f3_agents.training.preparation import checked_label
 from f3_agents.training.train import Trained
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
@@ -154,4 +154,4 @@ def import_policy(
         raise F3Error("--normalize and --deterministic are for SB3 models. Any other policy plays as it is.")
     else:
         saved = _from_source(policy, agent, setting)
-    return record_import(saved, setting, out, worlds, seed, label)
+    return record_import(saved, setting, out, worlds, seed, label, (policy, agent, env))

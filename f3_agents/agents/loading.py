@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
+from f3_agents.agents.defaults import given_to, is_digest, with_digests
 from f3_agents.agents.interface import Agent, Policy, blame
 from f3_agents.agents.named import NamedPolicy, agent_of_policy, is_policy
 from f3_agents.agents.registry import AGENTS, SB3_ADAPTER
 from f3_agents.agents.settings import Settings, can_be_saved, constructor_settings, plain
-from f3_agents.agents.sources import import_class, source_digests
+from f3_agents.agents.sources import import_class, source_digest
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game
 
@@ -23,11 +24,7 @@ class ReadyAgent:
     built_in: bool
     settings: dict[str, Any]
     chosen: list[str]  # the settings that were not left to their defaults
-    digests: tuple[str, ...]  # of a user's agent's source: today's, then as earlier releases took it
-
-    @property
-    def source_sha256(self) -> str | None:
-        return self.digests[0] if self.digests else None
+    source_sha256: str | None  # of a user's agent
 
 
 def agent_class(source: AgentSource) -> type:
@@ -82,29 +79,31 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
             )
         raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
     model = getattr(cls, "Settings", None)
+    given = {key: value for key, value in changes.items() if not is_digest(value)}  # others are defaults
     with blame(f"Making {cls.__name__}"):
         if not isinstance(source, str | type):
             if changes:
                 raise F3Error("Settings cannot change an agent that is already made. Pass its class instead.")
-            agent, settings = cast(Agent, source), settings_of(source)
+            agent, given = cast(Agent, source), settings_of(source)
+            settings = given
         elif isinstance(model, type) and issubclass(model, Settings):
-            chosen = model.for_game(*((game.view, game.name) if game else ("", "")), changes)
+            chosen = model.for_game(*((game.view, game.name) if game else ("", "")), given)
             agent, settings = cls(chosen), chosen.model_dump()
         else:
-            settings = constructor_settings(cls, changes)
+            settings = constructor_settings(cls, given)
             agent = cls(**settings)
-    given, digests = (
-        sorted(changes if agent is not source else settings),
-        () if listed else source_digests(cls),
-    )
-    return ReadyAgent(agent, agent_name(cls), listed is not None, plain(settings), given, digests)
+    saved = dict(changes) | with_digests(cls, plain(settings), given)
+    digest = None if listed else source_digest(cls)
+    return ReadyAgent(agent, agent_name(cls), listed is not None, saved, sorted(given), digest)
 
 
 def settings_of(agent: object) -> dict[str, Any]:
-    """Those of a ready-made agent's attributes that mirror its constructor's arguments."""
+    """Those of a ready-made agent's attributes that mirror its constructor's arguments, as they are saved."""
     if isinstance(record := getattr(agent, "settings", None), Settings):
-        return record.model_dump()
-    code = getattr(type(agent).__init__, "__code__", None)
-    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
-    values = {name: getattr(agent, name, None) for name in names}
-    return {name: value for name, value in values.items() if value is not None and can_be_saved(value)}
+        found = record.model_dump()
+    else:
+        code = getattr(type(agent).__init__, "__code__", None)
+        names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+        values = {name: getattr(agent, name, None) for name in names}
+        found = {name: value for name, value in values.items() if value is not None and can_be_saved(value)}
+    return with_digests(type(agent), plain(found), given_to(agent, found))

@@ -102,3 +102,4 @@ STOCK_ALGORITHMS = (
     *(f"sb3_contrib:{name}" for name in ("MaskablePPO", "QRDQN", "RecurrentPPO", "TQC", "TRPO")),
 )
 SB3_ADAPTER = "f3_agents.adapters.sb3_agent:agent_for"
+BLIND_PLAYERS = "f3_agents.zoo.baselines.blind:blind_players"  # the random baselines of an audit

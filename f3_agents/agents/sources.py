@@ -1,33 +1,14 @@
 """Importing a user's agent class, and noticing when its source changes."""
 
-import ast
 import hashlib
 import sys
 import types
 from collections.abc import Iterator
-from pathlib import Path
 
 from f3_agents.agents.interface import blame
 from f3_agents.agents.named import agent_of_policy, is_policy
 from f3_envs.errors import F3Error, unknown
 from f3_envs.sources import files_digest, import_location, module_file, source_files
-
-
-def _files_beside(file: Path) -> list[Path]:
-    """What version 0.1 took for a file's sources. Its runs and policies hold the digest of these."""
-    found = [file]
-    for path in found:
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            names = (
-                [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
-            )
-            if isinstance(node, ast.ImportFrom) and node.module:
-                names = [node.module, *(f"{node.module}.{name}" for name in names)]
-            for name in names:
-                base = file.parent.joinpath(*name.split("."))
-                beside = (base.with_name(f"{base.name}.py"), base / "__init__.py")
-                found += [other for other in beside if other.is_file() and other not in found]
-    return found
 
 
 def _definition(item: object, home: str, seen: set[int]) -> Iterator[str]:
@@ -52,14 +33,11 @@ def _definition(item: object, home: str, seen: set[int]) -> Iterator[str]:
         yield from _definition(part, home, seen)
 
 
-def source_digests(cls: type) -> tuple[str, str]:
-    """The digest of a class's source, and the one that version 0.1 would have recorded for it."""
-    file = module_file(cls.__module__)
-    if file is None:
-        digest = hashlib.sha256("\0".join(_definition(cls, cls.__module__, set())).encode()).hexdigest()
-        return digest, digest
-    now, then = source_files(file), _files_beside(file)
-    return files_digest(then if set(now) == set(then) else now), files_digest(then)
+def source_digest(cls: type) -> str:
+    """Of a class's file and of the user's files that it imports. A class from a notebook has only its code."""
+    if file := module_file(cls.__module__):
+        return files_digest(source_files(file))
+    return hashlib.sha256("\0".join(_definition(cls, cls.__module__, set())).encode()).hexdigest()
 
 
 def import_class(target: str) -> type:

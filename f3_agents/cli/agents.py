@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +23,7 @@ from f3_agents.cli.options import (
     SetOption,
     key_values,
 )
-from f3_agents.cli.output import percent, print_json, print_table, progress_bar, showing
+from f3_agents.cli.output import command_line, percent, print_json, print_table, progress_bar, showing
 from f3_agents.results.stats.units import shown
 from f3_agents.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
@@ -150,9 +149,7 @@ def train(
         print("That is the untrained policy: no later candidate did better.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
     own += [] if result.env in GAMES else ["--env", env]
-    print(
-        f"Saved in {out}. For its scores on unseen and shifted worlds: {shlex.join(['f3', 'score', str(out), *own])}"
-    )
+    print(f"Saved in {out}. For its scores on unseen and shifted worlds: {command_line('score', out, *own)}")
 
 
 def _beside_completion(detail: Metric) -> list[Metric]:

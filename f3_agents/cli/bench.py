@@ -9,10 +9,19 @@ from typing import Annotated
 import typer
 
 from f3_agents.cli.interrupts import resumable
-from f3_agents.cli.options import EnvArgOption, LabelOption, SetOption, WorkersOption, key_values, names_in
+from f3_agents.cli.options import (
+    EnvArgOption,
+    LabelOption,
+    ReuseOption,
+    SetOption,
+    WorkersOption,
+    key_values,
+    names_in,
+)
 from f3_agents.cli.output import print_table, progress_bar, showing
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
+from f3_envs.registry import GAMES
 from f3_envs.sources import located
 
 
@@ -37,6 +46,7 @@ def bench(
         float | None,
         typer.Option(min=0.001, help="Stop a run that takes longer than this, and list it as failed."),
     ] = None,
+    reuse: ReuseOption = False,
 ) -> None:
     """Train and score every run of some suites. Finished runs are skipped. Exits with 1 if any failed."""
     if workers is not None and scheduler is not None:
@@ -55,15 +65,25 @@ def bench(
         from f3_agents.storage.machine import core_count
 
         workers = whole_number("--workers", core_count() if workers is None else workers, 1, 1024)
-        jobs = matrix.list_jobs(suites, budget, shard, method or None)
-        todo, failures = [], []
+        jobs = [job.replace(reuse=reuse) for job in matrix.list_jobs(suites, budget, shard, method or None)]
+        todo, again, failures = [], [], []
         for job in jobs:
             try:
-                todo += [] if matrix.is_finished(job, out) else [job]
+                if not matrix.is_finished(job, out):
+                    todo.append(job)
+                elif job.env_id not in GAMES and not reuse:
+                    again.append(job)
             except Damaged as damage:
                 failures.append(f"Failed: {job}. {damage} To train it anew, delete {out / job.folder}.")
         before = len(jobs) - len(todo) - len(failures)
         print(f"{len(jobs)} runs: {before} finished before, {len(todo)} to do.", file=sys.stderr)
+        if again:
+            print(
+                f"{len(again)} finished runs are scored again, since your env may read files that have changed. "
+                "--reuse keeps their scores.",
+                file=sys.stderr,
+            )
+        todo += again
         shares, lock = dict[Path, float](), threading.Lock()
         with progress_bar("Training and scoring") as show:
 

@@ -11,6 +11,7 @@ from f3_agents.cli.options import (
     JsonOption,
     LabelOption,
     PolicyEnvOption,
+    ReuseOption,
     WorkersOption,
     key_values,
     names_in,
@@ -55,6 +56,17 @@ def _print_profile(run: dict[str, Any]) -> None:
         )
 
 
+def _print_estimate(run: dict[str, Any]) -> None:
+    if not run["tests"]:
+        return print(f"{run['run']} is scored already, so nothing would be played.")
+    rows = [(name, *(f"{count:,}" for count in own.values())) for name, own in run["tests"].items()]
+    print_table(run["run"], ("Test", "Episodes", "Expected steps", "Steps at most"), rows)
+    print(
+        f"Scoring would play {run['episodes']:,} episodes, in about {run['steps']:,} steps and at most "
+        f"{run['max_steps']:,}. It plays fewer if repeated episodes turn out to be identical."
+    )
+
+
 def score(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of finished runs.")],
     check: Annotated[
@@ -75,6 +87,18 @@ def score(
             help="Also score with this env option. A list of values gives a curve. May repeat.",
         ),
     ] = None,
+    tests: Annotated[
+        str, typer.Option(metavar="A,B", help="Play only these tests, such as unseen,wind.")
+    ] = "",
+    worlds: Annotated[int | None, typer.Option(metavar="N", help="Worlds in each test.")] = None,
+    episodes: Annotated[int | None, typer.Option(metavar="N", help="Episodes on each world.")] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Play the tests, worlds and seeds of this scored run.")
+    ] = None,
+    reuse: ReuseOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say how many episodes and steps the scoring will take.")
+    ] = False,
     agent: AgentOption = None,
     env: PolicyEnvOption = None,
     label: LabelOption = None,
@@ -82,7 +106,7 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
-    from f3_agents.scoring.score import score as score_runs
+    from f3_agents.evaluation.score import score as score_runs
     from f3_agents.storage.machine import core_count
 
     options = key_values("--shift-arg", shift_args)
@@ -96,12 +120,18 @@ def score(
             label=label,
             shift_args=options,
             workers=core_count() if workers is None else workers,
+            tests=names_in(tests),
+            worlds=worlds,
+            episodes=episodes,
+            like=like,
+            reuse=reuse,
+            dry_run=dry_run,
         )
     if as_json:
         print_json(found)
     else:
         for run in found:
-            _print_profile(run)
+            (_print_estimate if dry_run else _print_profile)(run)
     if any(run.get("differences") for run in found):
         raise typer.Exit(1)
 

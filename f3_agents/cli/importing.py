@@ -1,6 +1,5 @@
 """`f3 import`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
+from f3_agents.cli.output import command_line
 from f3_agents.results.stats.units import shown
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import GAMES
@@ -71,4 +71,4 @@ def import_model(
     print(f"Its training was not metered{unknown}.")
     own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
     own += [] if result.env in GAMES else ["--env", env]
-    print(f"Saved in {out}, with no pickle. For its scores: {shlex.join(['f3', 'score', str(out), *own])}")
+    print(f"Saved in {out}, with no pickle. For its scores: {command_line('score', out, *own)}")

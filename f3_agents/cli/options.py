@@ -31,6 +31,12 @@ AgentOption = Annotated[
 LabelOption = Annotated[
     str | None, typer.Option("--label", metavar="NAME", help="The method's name in tables and verdicts.")
 ]
+ReuseOption = Annotated[
+    bool,
+    typer.Option(
+        "--reuse", help="Keep the stored episodes of your own env or function. By default they are replayed."
+    ),
+]
 WorkersOption = Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")]
 EnvArgOption = Annotated[
     list[str] | None,

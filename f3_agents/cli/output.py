@@ -4,6 +4,8 @@ import contextlib
 import json
 import math
 import os
+import shlex
+import subprocess
 import sys
 import threading
 import time
@@ -26,6 +28,11 @@ def console(stderr: bool = False) -> Console:
     """Users' names stay text, and a pipe is not squeezed into 80 columns."""
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def command_line(*words: object) -> str:
+    """An `f3` command, quoted for this system's shell."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["f3", *map(str, words)])
 
 
 def percent(share: float | None) -> str:

@@ -64,14 +64,14 @@ def watch(
     agent: AgentOption = None,
 ) -> None:
     """Watch a policy play one episode. For f3, its rules are shown as they change."""
-    from f3_agents.evaluation.subject import make_subject
+    from f3_agents.evaluation.player import make_player
     from f3_agents.viewer.watch import Episode, forgetful, present
 
-    subject = make_subject(policy, env, key_values("--env-arg", env_args), agent)
-    world = world or str(Span(subject.game.usual_tier, "validation", 100, 100))
-    worlds = subject.plan().named_worlds(subject.game, world)
-    episode = Episode(forgetful(subject) if blank else subject, worlds, seed, sticky, sight)
-    present(episode, subject.game.render_fps, f"F3 Suite: {policy}", gif)
+    player = make_player(policy, env, key_values("--env-arg", env_args), agent)
+    world = world or str(Span(player.game.usual_tier, "validation", 100, 100))
+    worlds = player.plan().named_worlds(player.game, world)
+    episode = Episode(forgetful(player) if blank else player, worlds, seed, sticky, sight)
+    present(episode, player.game.render_fps, f"F3 Suite: {policy}", gif)
     print(f"{world}: {episode.summary}" + (f". Saved {gif}" if gif else ""))
 
 
@@ -95,7 +95,7 @@ def race(
     as_json: JsonOption = False,
 ) -> None:
     """Race policies in one world, print the standings and write a GIF."""
-    from f3_agents.evaluation.subject import make_subject
+    from f3_agents.evaluation.player import make_player
     from f3_agents.storage.policyfile import read_recipe
     from f3_agents.viewer.race import Race, outcome
     from f3_agents.viewer.watch import present
@@ -103,9 +103,9 @@ def race(
     if not 2 <= len(policies) <= 8:
         raise F3Error(f"A race takes 2 to 8 policies, not {len(policies)}. The same one may be named twice.")
     own = {target.rpartition(":")[2]: target for target in agents or []}
-    subjects = [make_subject(path, "SkylineRun", None, own.get(read_recipe(path).agent)) for path in policies]
-    contest = Race(policies, subjects, world, seed, ghosts=ghosts, sticky=sticky)
-    present(contest, subjects[0].game.render_fps, "", gif)
+    players = [make_player(path, "SkylineRun", None, own.get(read_recipe(path).agent)) for path in policies]
+    contest = Race(policies, players, world, seed, ghosts=ghosts, sticky=sticky)
+    present(contest, players[0].game.render_fps, "", gif)
     standings = sorted(contest.standings(), key=lambda row: row["place"])
     if as_json:
         return print_json({"gif": str(gif), "standings": standings})

@@ -1,14 +1,14 @@
 """Telling games apart by how they play: from another of the same name and source, or under a shift."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import data_equivalence
 
-from f3_agents.evaluation.episodes import Episode
+from f3_agents.storage.episodes import Episode
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of
 from f3_envs.runtime.actions import random_action
@@ -67,17 +67,10 @@ def _replayed(game: Game, worlds: WorldSet, episode: Episode, options: Mapping[s
             yield slots.observe(), reward, slots.running(), slots.report()["completed"]
 
 
-def go_alike(worlds: WorldSet, episodes: Sequence[Episode], game: Game, *options: Mapping[str, Any]) -> bool:
+def go_alike(worlds: WorldSet, episodes: Iterable[Episode], game: Game, *options: Mapping[str, Any]) -> bool:
     """Whether these episodes' actions give the same observations, rewards and ends under two sets of options."""
     return all(
         data_equivalence(ours, theirs, exact=True)
         for episode in episodes
         for ours, theirs in zip(*(_replayed(game, worlds, episode, own) for own in options), strict=True)
-    )
-
-
-def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
-    """Sums taken under an outside env's masks are one longer, since version 0.2 took them without."""
-    return bool(
-        ours and theirs and len(ours) == len(theirs) and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
     )

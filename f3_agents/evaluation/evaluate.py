@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from f3_agents.agents.loading import AgentSource
-from f3_agents.evaluation.episodes import Episode
+from f3_agents.evaluation.player import PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample
-from f3_agents.evaluation.subject import PolicySource, make_subject
-from f3_agents.evaluation.worldscores import WorldScores, summarise, totals_of
+from f3_agents.results.notices import repeats_in_words, repeats_of
+from f3_agents.storage.episodes import Episode, Episodes, totals_of
 from f3_agents.storage.exposure import EXPOSURES
 from f3_agents.storage.records import Totals
-from f3_envs.arguments import probability
+from f3_agents.storage.tests import Test
+from f3_envs.arguments import probability, whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import Metric
 from f3_envs.registry import GameSource
@@ -27,17 +28,17 @@ class Evaluation:
     """Episodes and their totals. The test split's totals count only `unseen` worlds."""
 
     settings: dict[str, Any]
-    episodes: list[Episode]
+    _table: Episodes
     detail: Metric = "progress"  # the game's score beside completion
     doubt: str = ""  # that the game's worlds are told apart rightly
 
     @functools.cached_property
-    def _scores(self) -> WorldScores:
-        return WorldScores.of(self.episodes)
+    def episodes(self) -> list[Episode]:
+        return list(self._table)
 
     def _totals(self, tier: str | None = None) -> Totals:
         counted = ("unseen",) if self.settings["split"] == "test" else EXPOSURES
-        scores = self._scores.where("exposure", counted)
+        scores = self._table.where("exposure", counted)
         return totals_of(scores if tier is None else scores.where("tier", [tier]))
 
     @property
@@ -60,25 +61,25 @@ class Evaluation:
     def notice(self) -> str:
         """Why the totals leave some test worlds out, if they do."""
         return (
-            f"{self._scores.repeats_in_words()} {self.doubt}".strip()
+            f"{repeats_in_words(self._table)} {self.doubt}".strip()
             if self.settings["split"] == "test"
             else ""
         )
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
-        groups = {mark: self._scores.where("exposure", [mark]) for mark in EXPOSURES}
+        groups = {mark: self._table.where("exposure", [mark]) for mark in EXPOSURES}
         length = self.settings["env_args"].get("campaign") or 0
         return {
             "format": EVALUATION_FORMAT,
             **self._totals().to_dict(),
             "settings": self.settings,
-            "by_tier": {
-                tier: self._totals(tier).to_dict() for tier in dict.fromkeys(e.tier for e in self.episodes)
-            },
+            "by_tier": {tier: self._totals(tier).to_dict() for tier in self._table.distinct("tier")},
             "by_exposure": {mark: totals_of(group).to_dict() for mark, group in groups.items() if group},
-            "by_level": [summarise(self.episodes[k::length]).to_dict() for k in range(length)],
-            "repeats": self._scores.repeats,
+            "by_level": [
+                totals_of(self._table.take(slice(k, None, length))).to_dict() for k in range(length)
+            ],
+            "repeats": repeats_of(self._table),
             "notice": self.notice,
             "episodes": [episode.to_dict() for episode in self.episodes],
         }
@@ -108,8 +109,8 @@ def evaluate(
     One that the contract did not train needs `env`, and every world is `unknown` to it. The file of one
     that was trained on a user's game needs `env` too.
     """
-    subject = make_subject(policy, env, env_args, agent)
-    game, chosen_plan = subject.game, subject.plan(plan)
+    player = make_player(policy, env, env_args, agent)
+    game, chosen_plan = player.game, player.plan(plan)
     if worlds is not None:
         if split is not None:
             raise F3Error("Give either a split or worlds, not both.")
@@ -118,24 +119,27 @@ def evaluate(
         split = split or ("validation" if chosen_plan.validation else "train")
         chosen = chosen_plan.worlds(game, split)
         if split == "train":
-            chosen = subject.trained_sample() if plan is None else fixed_sample(chosen)
+            chosen = player.trained_sample() if plan is None else fixed_sample(chosen)
     if len(chosen) == 0:
         cause = f"The plan {chosen_plan.name!r} has no {split} worlds" if split else "No worlds were named"
         raise F3Error(f"{cause}. Name some with --worlds, such as {example_names(game, 'validation')}.")
-    sticky = probability("sticky", subject.env_args.get("sticky", 0.0) if sticky is None else sticky)
-    played = subject.play(chosen, episodes, seed, "evaluation", sticky=sticky)
+    sticky = probability("sticky", player.env_args.get("sticky", 0.0) if sticky is None else sticky)
+    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
+    played = player.play(
+        Test.on("evaluation", chosen, episodes=episodes, seed=seed, env_args={"sticky": sticky})
+    )
     settings = {
-        "env": subject.env,
-        "agent": subject.trained.recipe.agent if subject.trained else None,
-        "weights_sha256": subject.trained.weights_sha256 if subject.trained else None,
-        "conditions": subject.conditions and subject.conditions.to_dict(),
+        "env": player.env,
+        "agent": player.trained.recipe.agent if player.trained else None,
+        "weights_sha256": player.trained.weights_sha256 if player.trained else None,
+        "conditions": player.conditions and player.conditions.to_dict(),
         "plan": chosen_plan.name if split else None,
         "split": split,
         "worlds": list(chosen.names),
         "sticky": sticky,
         "episodes_per_world": episodes,
         "seed": seed,
-        "env_args": subject.env_args,
+        "env_args": player.env_args,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
     }

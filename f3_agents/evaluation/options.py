@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from f3_agents.storage.conditions import flattened
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 
@@ -31,17 +32,6 @@ def judging_options(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
 def without_interface(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:
     """The options that make the task, and not the way in which a policy sees and plays it."""
     return {key: value for key, value in env_args.items() if key not in game.interface}
-
-
-def flattened(env_args: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that are switched on, with the parts of a table under names such as `twists.palette`."""
-    found: dict[str, Any] = {}
-    for key, value in env_args.items():
-        if isinstance(value, Mapping):
-            found |= {f"{key}.{name}": v for name, v in value.items() if v is not None and v is not False}
-        elif value:
-            found[key] = value
-    return found
 
 
 def variations(game: Game, env_args: Mapping[str, Any]) -> dict[str, Any]:

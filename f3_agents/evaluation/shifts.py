@@ -1,69 +1,51 @@
-"""Shifts: what a policy is played under after selection, to see how far it carries."""
+"""A user's own shifts: making tests of them, checking them, and adding them to those that a run has."""
 
 import contextlib
-import itertools
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import gymnasium
 from gymnasium import spaces
-from pydantic import Field
 
-from f3_agents.evaluation.options import check_env_args, flattened, merged_env_args
-from f3_agents.storage.base import Record
-from f3_agents.storage.conditions import Given
+from f3_agents.agents.settings import plain
+from f3_agents.evaluation.options import check_env_args, merged_env_args
+from f3_agents.storage.tests import (
+    AUTHORED,
+    AUTHORED_STICKY,
+    EXTRA,
+    TRAINED,
+    TUNING,
+    UNSEEN,
+    VALIDATION,
+    Test,
+)
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
-from f3_envs.game import EACH_EPISODE, NOVEL_TIER, SIBLING, Game, Shift, Unsolved
+from f3_envs.game import SIBLING, Game, Shift, shifts_along
 from f3_envs.registry import GYM_PREFIX, load_game
 from f3_envs.runtime.batches import is_text
 from f3_envs.runtime.campaigns import MAX_LEVELS
 from f3_envs.runtime.slots import Slots
-from f3_envs.worlds.generation import store_of
-from f3_envs.worlds.sets import World, WorldSet
+from f3_envs.worlds.levelfiles import split_file_name
+from f3_envs.worlds.names import FILE_PREFIX
+from f3_envs.worlds.sets import WorldSet
 
-# With the shifts, the tests of a profile. A suite's own `worlds` are `extra`, or `tuning` where it has no test.
-TRAINED, UNSEEN, TUNING, EXTRA = "trained", "unseen", "tuning", "extra"
-STICKY = "sticky"
-DISTURBANCES = (STICKY, "noise", "delay")  # the standard shifts of an outside env
-CAMPAIGNS_PER_TIER = 20
-SAMPLE_PER_TIER = 40  # of the unseen worlds, for a shift that changes only options
+_RESERVED = (TRAINED, UNSEEN, TUNING, EXTRA, VALIDATION, AUTHORED, AUTHORED_STICKY)
 
 
-class ShiftSpec(Record):
-    env_args: dict[str, Any] = Field(default_factory=dict)
-    worlds: list[str] = Field(default_factory=list)  # by default, a sample of the unseen ones
-    levels: dict[str, str] = Field(default_factory=dict)  # the text of those from files
-    curve: tuple[str, str, Any] | None = None  # that it is one point of: its name, the option and the value
-
-    @property
-    def content(self) -> tuple[dict[str, Any], list[str]]:
-        """A level from a file is known by its text, wherever the file is."""
-        return self.env_args, [self.levels.get(name, name) for name in self.worlds]
-
-    @property
-    def campaign(self) -> int:
-        """Its number of levels, or 0 if it plays single episodes."""
-        return int(self.env_args.get("campaign") or 0)
-
-    def was_trained_on(self, given: Given) -> bool:
-        """Whether training varied an option that this shift changes. Playing campaigns changes nothing by itself."""
-        pairs = itertools.product(flattened(self.env_args).keys() - {"campaign"}, given.trained_under)
-        return any(trained in (ours, ours.partition(".")[0]) for ours, trained in pairs)
-
-
-def standard_shifts(game: Game) -> dict[str, ShiftSpec]:
-    return {
-        name: ShiftSpec(env_args=dict(shift.env_args), worlds=list(shift.worlds), curve=shift.curve)
-        for name, shift in game.shifts.items()
-    }
-
-
-def sibling_shift(game: Game, name: str) -> Shift:
-    """To another registered env. This imports any module in its name, and the shift holds only its id."""
+def _sibling(game: Game, name: str) -> dict[str, Any]:
+    """The options for another registered env. This imports any module in its name, and they hold only its id."""
     if game.compiled:
         raise F3Error(f"{name} can stand in only for another Gymnasium env, and not for {game.name}.")
-    return Shift({SIBLING: load_game(name).own_id})
+    return {SIBLING: load_game(name).own_id}
+
+
+def is_playable(test: Test) -> bool:
+    """A saved shift names no module to import, so another env can be played only once it is registered."""
+    return (
+        SIBLING not in test.env_args or test.env_args[SIBLING].removeprefix(GYM_PREFIX) in gymnasium.registry
+    )
 
 
 def _shapes(game: Game, options: Mapping[str, Any]) -> list[str]:
@@ -80,69 +62,116 @@ def _shapes(game: Game, options: Mapping[str, Any]) -> list[str]:
         return [shape(slots.engine.observation_space), shape(slots.engine.action_space)]
 
 
-def require_same_spaces(
-    game: Game, name: str, env_args: Mapping[str, Any], changes: Mapping[str, Any]
-) -> None:
-    pairs = zip(_shapes(game, env_args), _shapes(game, merged_env_args(game, env_args, changes)), strict=True)
-    for what, (before, after) in zip(("observations", "actions"), pairs, strict=True):
+def require_same_spaces(game: Game, test: Test, env_args: Mapping[str, Any]) -> None:
+    shifted = merged_env_args(game, env_args, test.env_args)
+    pairs = zip(("observations", "actions"), _shapes(game, env_args), _shapes(game, shifted), strict=True)
+    for what, before, after in pairs:
         if before != after:
             raise F3Error(
-                f"The shift {name} changes {game.name}'s {what} from {before} to {after}. A policy needs the same."
+                f"The shift {test.name} changes {game.name}'s {what} from {before} to {after}. A policy needs the same."
             )
 
 
-def own_shift(game: Game, name: str, shift: Shift, worlds: WorldSet) -> ShiftSpec:
-    """A user's, checked."""
-    env_args = check_env_args(shift.env_args)
-    if {name, shift.curve and shift.curve[0]} & {TRAINED, UNSEEN, TUNING, EXTRA, *game.shifts}:
+def own_shift(name: str, shift: Shift, worlds: WorldSet) -> Test:
+    game, env_args = worlds.game, check_env_args(shift.env_args)
+    if {name, shift.curve and shift.curve[0]} & {*_RESERVED, *game.shifts}:
         raise F3Error(f"A profile already has a test called {name!r}. Give this shift another name.")
     if not env_args and not len(worlds):
         raise F3Error("A shift needs env_args, worlds or both.")
     for key in env_args.keys() & game.interface.keys():
         raise F3Error(f"A policy is made for one {key}, so no shift can change it.")
     if str(env_args.get(SIBLING)).startswith(GYM_PREFIX):
-        env_args |= sibling_shift(game, env_args[SIBLING]).env_args
+        env_args |= _sibling(game, env_args[SIBLING])
     if "campaign" in env_args:
         whole_number("campaign", env_args["campaign"], 2, MAX_LEVELS)
-    require_same_spaces(game, name, game.changes, env_args)
-    return ShiftSpec(
-        env_args=env_args, worlds=list(worlds.names), levels=worlds.file_texts(), curve=shift.curve
+    test = Test(name=name, env_args=env_args, curve=shift.curve).moved_to(worlds)
+    require_same_spaces(game, test, game.changes)
+    return test
+
+
+def _names_for(worlds: str) -> list[str]:
+    """What a shift on these worlds may be called, the shortest first."""
+    location = split_file_name(worlds)[0]
+    path, numbers = Path(location).expanduser().resolve(), worlds.removeprefix(FILE_PREFIX)[len(location) :]
+    shorter = [
+        path.stem,
+        f"{path.parent.name}/{path.stem}",
+        f"{path.parent.name}/{path.name}",
+        path.as_posix(),
+    ]
+    return [name + numbers for name in shorter] if path.exists() else [worlds]
+
+
+def _files_of(shift: Test) -> set[Path]:
+    return {Path(split_file_name(name)[0]).expanduser().resolve() for name in shift.levels}
+
+
+def _on_worlds(game: Game, given: Iterable[str], earlier: Mapping[str, Test]) -> Iterable[Test]:
+    """A name that is taken passes only to the same levels, or to a later state of the same file."""
+    choices = {tuple(_names_for(worlds)): worlds for worlds in given}
+    for names, worlds in choices.items():
+        shift = own_shift(names[-1], Shift(), WorldSet(game, worlds))
+        taken = {
+            *_RESERVED,
+            *game.shifts,
+            *earlier,
+            *(n for other in choices if other != names for n in other),
+        }
+        same = {
+            name
+            for name, old in earlier.items()
+            if old.content == shift.content or (not old.env_args and _files_of(old) & _files_of(shift))
+        }
+        fitting = [name for name in names if name in same] + [name for name in names if name not in taken]
+        yield shift.replace(name=next(iter(fitting), names[-1]))
+
+
+def asked_shifts(
+    game: Game, places: Sequence[str], options: Mapping[str, Any], earlier: Mapping[str, Test]
+) -> list[Test]:
+    """Those of one command. `places` are level files, world names and other envs, and `options` are by name."""
+    siblings = [name for name in places if name.startswith(GYM_PREFIX)]
+    found = {name.rpartition(":")[2]: Shift(_sibling(game, name)) for name in siblings}
+    for name, env_args in options.items():
+        if not (isinstance(env_args, Mapping) and env_args):
+            raise F3Error(f"Give a shift as NAME.KEY=VALUE, such as heavy.g=14, not {name}={env_args!r}.")
+        found |= shifts_along(name, plain(env_args))
+    return [
+        *(own_shift(name, shift, WorldSet(game, ())) for name, shift in found.items()),
+        *_on_worlds(game, (name for name in places if name not in siblings), earlier),
+    ]
+
+
+def _curve_of(point: Test) -> tuple[Any, ...] | None:
+    """What all the points of one curve share."""
+
+    def without(table: Mapping[str, Any], path: list[str]) -> dict[str, Any]:
+        return {**table, path[0]: without(table[path[0]], path[1:]) if path[1:] else None}
+
+    return point.curve and (
+        without(point.env_args, point.curve[1].split(".")),
+        point.curve[1],
+        point.content[1],
     )
 
 
-def _is_proved(game: Game, world: World, options: dict[str, Any]) -> bool:
-    store, name = store_of(game), f"proved {world.digest} {json.dumps(options, sort_keys=True)}"
-    if (known := store.read(name)) is None:
-        try:
-            known = bytes([bool(game.engine(**options).solve(world.level))])
-        except Unsolved:
-            known = bytes([False])
-        store.write(name, known)
-    return any(known)
+def with_shifts(earlier: Mapping[str, Test], new: Iterable[Test]) -> dict[str, Test]:
+    """A name that is given again takes the place of its earlier shift. More values of a curve join the earlier ones."""
+    added = {test.name: test for test in new}
+    curves = {test.family: _curve_of(test) for test in added.values()}
+    kept = {
+        name: test
+        for name, test in earlier.items()
+        if test.family not in curves
+        or name in added
+        or (test.curve and _curve_of(test) == curves[test.family])
+    }
+    families = list(dict.fromkeys(test.family for test in (kept | added).values()))
 
+    def place(test: Test) -> tuple[int, float]:
+        return families.index(test.family), test.curve[2] if test.curve and type(test.curve[2]) in (
+            int,
+            float,
+        ) else 0
 
-def shift_worlds(shift: ShiftSpec, unseen: WorldSet, env_args: dict[str, Any]) -> tuple[WorldSet, int]:
-    """The worlds that a shift plays, and how many it leaves out for want of a proof under its options."""
-    game = unseen.game
-    if shift.worlds:
-        chosen = WorldSet(game, shift.worlds, shift.levels)
-    else:
-        tiers = [
-            ranges
-            for tier, ranges in unseen.by_tier().items()
-            if tier != NOVEL_TIER or len(unseen.by_tier()) == 1
-        ]
-        count = (
-            CAMPAIGNS_PER_TIER * min(shift.campaign, 1 if game.has_siblings else shift.campaign)
-            or SAMPLE_PER_TIER
-        )
-        first = [k for ranges in tiers for k in itertools.islice(itertools.chain(*ranges), count)]
-        chosen = WorldSet(game, [unseen[k].name for k in first], unseen.file_texts())
-    options = merged_env_args(game, env_args, shift.env_args)
-    if (shifted := game.under(options)) is not game:  # in which the same seeds may be other levels
-        return WorldSet(shifted, chosen.names), 0
-    risky = {key: options[key] for key in game.risky_options if key in shift.env_args}
-    if not risky or EACH_EPISODE in flattened(risky).values():
-        return chosen, 0
-    proved = [world.name for world in chosen if _is_proved(game, world, risky)]
-    return WorldSet(game, proved, chosen.file_texts()), len(chosen) - len(proved)
+    return {test.name: test for test in sorted((kept | added).values(), key=place)}

@@ -5,9 +5,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from f3_agents.evaluation.shifts import TRAINED, TUNING, UNSEEN
 from f3_agents.results.stats.units import in_words
 from f3_agents.storage.base import Record
+from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
 
 REMEDIES = Path(__file__).parents[1] / "policies" / "remedies.json"
 COLLAPSE = 0.5  # a shift's score, as a share of that on unseen worlds, below which it has collapsed

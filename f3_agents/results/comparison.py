@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from f3_agents.evaluation.shifts import TRAINED, TUNING, UNSEEN
 from f3_agents.results.matching import Panel, Sides, match, mean_score
 from f3_agents.results.profiles import lacking
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.seeds import MOST_SEEDS, Difference, Term
 from f3_agents.results.stats.units import bounds, in_words, signed
+from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
 

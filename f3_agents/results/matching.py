@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
-from f3_agents.evaluation.behaviour import plays_otherwise
-from f3_agents.evaluation.shifts import TRAINED, TUNING
 from f3_agents.results.profiles import Profile
 from f3_agents.results.stats.seeds import Seeds
+from f3_agents.storage.records import plays_otherwise
+from f3_agents.storage.tests import TRAINED, TUNING
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Metric
 from f3_envs.registry import short_name

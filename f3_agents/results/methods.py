@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from f3_agents.agents.defaults import revealed
 from f3_agents.agents.registry import AGENTS
 from f3_agents.agents.settings import settings_in_words
-from f3_agents.results.groups import MIXED, SeedGroup
-from f3_agents.scoring.runs import LeftOut, ScoredRun, find_runs
-from f3_agents.scoring.table import short_digest
+from f3_agents.results.groups import MIXED, Content, SeedGroup
+from f3_agents.results.runs import LeftOut, SavedRun, find_runs
+from f3_agents.storage.files import short_digest
 from f3_agents.storage.folder import worlds_by_content
-from f3_agents.storage.records import Identity
+from f3_agents.storage.records import GameFacts, Identity, plays_otherwise
 from f3_envs.registry import GAMES, short_name
 from f3_envs.worlds.names import parse_span
 from f3_envs.worlds.plans import PRESETS
@@ -25,7 +26,7 @@ Facts: TypeAlias = dict[str, Any]
 K = TypeVar("K", bound=Hashable)
 
 
-def _grouped(runs: Iterable[ScoredRun], key: Callable[[ScoredRun], K]) -> dict[K, list[ScoredRun]]:
+def _grouped(runs: Iterable[SavedRun], key: Callable[[SavedRun], K]) -> dict[K, list[SavedRun]]:
     groups = collections.defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)
@@ -39,10 +40,10 @@ def _choices(run: Identity) -> Facts:
     return chosen | {"agent": run.agent} | ({"source": source[:6]} if source else {})
 
 
-def _circumstances(run: ScoredRun) -> Facts:
+def _circumstances(run: SavedRun) -> Facts:
     """All else that the seeds of one group share."""
     result, given = run.result, run.conditions
-    scoring = run.table.record.scoring if run.table else None
+    scoring = run.scores.scoring if run.scores else None
     return {
         **result.settings,
         **{f"env.{key}": value for key, value in result.env_args.items() if key != "threads"},
@@ -55,20 +56,19 @@ def _circumstances(run: ScoredRun) -> Facts:
         "trained_under": given.trained_under,
         "game": result.env_source_sha256 and result.env_source_sha256[:6],
         "test": scoring and scoring.test,
-        "episodes": scoring and scoring.episodes,
-        "worlds": run.table and run.table.held_out_content.worlds[:6],
+        "worlds": run.scores and Content.of(run, run.main).worlds[:6],
     }
 
 
-def _plan_digest(run: ScoredRun) -> str:
+def _plan_digest(run: SavedRun) -> str:
     """Where each seed draws its own training worlds, they agree only in their pool and their number."""
     worlds: Facts = worlds_by_content(run.result.worlds)
-    if pool := run.table and run.table.record.scoring.sampled_from:
+    if pool := run.scores and run.scores.scoring.sampled_from:
         worlds["train"] = pool, sum(len(parse_span(name) or [name]) for name in worlds["train"])
     return short_digest([worlds["train"], worlds["validation"]])
 
 
-def _cell(run: ScoredRun) -> tuple[str, str]:
+def _cell(run: SavedRun) -> tuple[str, str]:
     return run.result.env, _plan_digest(run)
 
 
@@ -77,15 +77,15 @@ def _varying(facts: Sequence[Facts]) -> set[str]:
 
 
 def _varying_within(
-    runs: Iterable[ScoredRun], part: Callable[[ScoredRun], Hashable], facts: Callable[[ScoredRun], Facts]
+    runs: Iterable[SavedRun], part: Callable[[SavedRun], Hashable], facts: Callable[[SavedRun], Facts]
 ) -> set[str]:
     return {key for own in _grouped(runs, part).values() for key in _varying(list(map(facts, own)))}
 
 
 def _split(
-    runs: list[ScoredRun], facts: Callable[[ScoredRun], Facts], keys: set[str]
-) -> Iterator[tuple[Facts, list[ScoredRun]]]:
-    def telling(run: ScoredRun) -> str:
+    runs: list[SavedRun], facts: Callable[[SavedRun], Facts], keys: set[str]
+) -> Iterator[tuple[Facts, list[SavedRun]]]:
+    def telling(run: SavedRun) -> str:
         return json.dumps(
             {k: v for k, v in facts(run).items() if k in keys and v is not None}, sort_keys=True
         )
@@ -93,21 +93,21 @@ def _split(
     return ((json.loads(text), own) for text, own in sorted(_grouped(runs, telling).items()))
 
 
-def _scored_first(runs: list[ScoredRun], left_out: list[LeftOut]) -> list[ScoredRun]:
+def _scored_first(runs: list[SavedRun], left_out: list[LeftOut]) -> list[SavedRun]:
     """A run without scores has only a curve, which is shown unless its cell has scored runs."""
-    scored = {_cell(run) for run in runs if run.table}
+    scored = {_cell(run) for run in runs if run.scores}
     left_out += [
-        LeftOut(r.folder, "not scored", "Run `f3 score` on it.", r.result) for r in runs if not r.table
+        LeftOut(r.folder, "not scored", "Run `f3 score` on it.", r.result) for r in runs if not r.scores
     ]
-    return [run for run in runs if run.table or _cell(run) not in scored]
+    return [run for run in runs if run.scores or _cell(run) not in scored]
 
 
 def _methods(
-    label: str, runs: list[ScoredRun], left_out: list[LeftOut]
-) -> Iterator[tuple[str, list[ScoredRun]]]:
+    label: str, runs: list[SavedRun], left_out: list[LeftOut]
+) -> Iterator[tuple[str, list[SavedRun]]]:
     """A name shows what sets a method apart from another that played the same game."""
 
-    def choices(run: ScoredRun) -> Facts:
+    def choices(run: SavedRun) -> Facts:
         return _choices(run.result)
 
     keys = _varying_within(runs, lambda run: run.result.env, choices)
@@ -118,11 +118,11 @@ def _methods(
             yield f"{label} ({settings_in_words(chosen | more)})" if chosen | more else label, own
 
 
-def _distinct(runs: list[ScoredRun], left_out: list[LeftOut]) -> list[ScoredRun]:
+def _distinct(runs: list[SavedRun], left_out: list[LeftOut]) -> list[SavedRun]:
     """A copy counts once: the one with the most tests."""
 
-    def rank(run: ScoredRun) -> tuple[Any, ...]:
-        tests = sorted((name, test.content) for name, test in run.table.tests().items()) if run.table else []
+    def rank(run: SavedRun) -> tuple[Any, ...]:
+        tests = sorted((name, Content.of(run, name)) for name in run.rows)
         return -len(tests), run.result.weights_sha256, tests
 
     kept = []
@@ -142,7 +142,7 @@ def _distinct(runs: list[ScoredRun], left_out: list[LeftOut]) -> list[ScoredRun]
     return kept
 
 
-def _plan_names(runs: Iterable[ScoredRun]) -> dict[tuple[str, str], str]:
+def _plan_names(runs: Iterable[SavedRun]) -> dict[tuple[str, str], str]:
     names = {cell: min(run.result.plan for run in own) for cell, own in _grouped(runs, _cell).items()}
     uses = collections.Counter((env, name) for (env, _), name in names.items())
     return {
@@ -150,7 +150,7 @@ def _plan_names(runs: Iterable[ScoredRun]) -> dict[tuple[str, str], str]:
     }
 
 
-def _notes(name: str, runs: list[ScoredRun]) -> list[str]:
+def _notes(name: str, runs: list[SavedRun]) -> list[str]:
     choices = {short_name(run.result.env): _choices(run.result) for run in sorted(runs, key=_cell)}
     keys = sorted(
         _varying(list(choices.values())) & _varying([r.result.settings | _choices(r.result) for r in runs])
@@ -169,6 +169,29 @@ def _order(group: SeedGroup) -> tuple[Any, ...]:
     return place(group.env, GAMES), place(group.plan, PRESETS), place(group.label, AGENTS)
 
 
+def _alike(runs: list[SavedRun]) -> list[SavedRun]:
+    """A harmless edit to a game sets no runs apart, and neither does a default that one run has only as a digest."""
+    texts = [value for run in runs for value in run.result.settings.values() if isinstance(value, str)]
+    games = sorted(
+        {(r.result.env, r.result.env_source_sha256 or "", *(r.game.behaviour or ())) for r in runs}
+    )
+
+    def aligned(run: SavedRun) -> SavedRun:
+        ours, result = run.game.behaviour, run.result
+        sources = (
+            s
+            for env, s, *theirs in games
+            if env == result.env and ours and theirs and not plays_otherwise(ours, theirs)
+        )
+        changes = {
+            "settings": revealed(result.settings, set(texts)),
+            "env_source_sha256": next(sources, None) or result.env_source_sha256,
+        }
+        return replace(run, result=result.replace(**changes)) if result.agent_source_sha256 or ours else run
+
+    return list(map(aligned, runs))
+
+
 class Loaded(NamedTuple):
     groups: list[SeedGroup]
     left_out: list[LeftOut]
@@ -178,12 +201,7 @@ def load_groups(folders: Sequence[Path]) -> Loaded:
     """Every finished run under these folders, and all that are left out."""
     runs, left_out = find_runs(folders)
     by_return = {run.result.env for run in runs if run.game.headline == "return"}  # an env has one headline
-    runs = [
-        replace(run, game=run.game.replace(headline="return", headline_reason=MIXED))
-        if run.result.env in by_return and run.game.headline != "return"
-        else run
-        for run in runs
-    ]
+    runs = _alike(runs)
     plans, groups = _plan_names(runs), []
     labelled = _grouped(runs, lambda run: run.label).items()
     methods = [method for label, own in labelled for method in _methods(label, own, left_out)]
@@ -191,10 +209,16 @@ def load_groups(folders: Sequence[Path]) -> Loaded:
         {cell: _distinct(some, left_out) for cell, some in _grouped(own, _cell).items()} for _, own in methods
     ]
     left_out = sorted({run.folder.resolve(): run for run in left_out}.values(), key=lambda run: run.folder)
+
+    def facts(run: SavedRun) -> GameFacts:
+        is_mixed = run.result.env in by_return and run.game.headline != "return"
+        return run.game.replace(headline="return", headline_reason=MIXED) if is_mixed else run.game
+
     for (name, own), by_cell in zip(methods, cells, strict=True):
         choices = [_choices(run.result) for run in own]
         lacks = [run for run in left_out if run.identity is None or _choices(run.identity) in choices]
         groups += [
-            SeedGroup(name, plans[c], c[1], some, lacks, _notes(name, own)) for c, some in by_cell.items()
+            SeedGroup(name, plans[c], c[1], some, facts(some[0]), lacks, _notes(name, own))
+            for c, some in by_cell.items()
         ]
     return Loaded(sorted(groups, key=_order), left_out)

@@ -4,22 +4,21 @@ import functools
 import gzip
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from f3_agents.evaluation.shifts import TRAINED
-from f3_agents.evaluation.worldscores import WorldScores
-from f3_agents.results.groups import MIXED, SeedGroup
+from f3_agents.results.groups import MIXED, Content, SeedGroup
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.seeds import mean_over_runs
 from f3_agents.results.stats.units import bounds
-from f3_agents.scoring.table import Content
 from f3_agents.storage.base import Record
 from f3_agents.storage.conditions import Given
+from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.files import write_atomically
 from f3_agents.storage.records import GameFacts
+from f3_agents.storage.tests import EXTRA, TRAINED
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
 
@@ -46,7 +45,7 @@ class ProfileTest(Record):
         return mean_over_runs(list(self.seeds.values()), bounds(metric))
 
 
-def _by_level(group: SeedGroup, runs: list[list[WorldScores]]) -> list[Estimate] | None:
+def _by_level(group: SeedGroup, runs: list[Sequence[Episodes]]) -> list[Estimate] | None:
     return [mean_over_runs(list(group.by_seed(level).values())) for level in zip(*runs, strict=True)] or None
 
 
@@ -85,23 +84,24 @@ class Profile(Record):
     @classmethod
     def _by(cls, group: SeedGroup, game: GameFacts) -> Self:
         first, where = group.runs[0].result, f"On {short_name(group.env)}"
-        runs = [run.table.tests() if run.table else {} for run in group.runs]
+        runs = [run.rows for run in group.runs]
         tests, notes, digits = {}, list(group.notes), 12 if game.headline == "return" else 4
         notes += [game.doubt] * bool(game.doubt)
         if not group.conditions.metered:
-            presumed = any(run.table and run.table.presumes_unseen for run in group.runs)
+            presumed = any(run.presumes_unseen for run in group.runs)
             notes.append(
                 f"{where}, {group.label} was trained elsewhere, with no meter"
                 + (", and its test worlds are only presumed unseen." if presumed else ".")
             )
         for name in dict.fromkeys(name for run in runs for name in run):
             own = [run[name] for run in runs if name in run]
-            if len(own) < len(runs) or (name != TRAINED and len({test.content for test in own}) > 1):
+            contents = {Content.of(run, name) for run in group.runs if name in run.rows}
+            if len(own) < len(runs) or len({content.options for content in contents}) > 1:
                 notes.append(
                     f"{where}, the test {name} is left out: not all runs of {group.label} have the same one."
                 )
                 continue
-            seeds = group.by_seed((test.scores for test in own), game.headline)
+            seeds = group.by_seed((row.episodes for row in own), game.headline)
             if len(seeds) == len({run.lineage for run in group.runs}):
                 tests[name] = ProfileTest(
                     seeds={
@@ -111,14 +111,14 @@ class Profile(Record):
                         }
                         for seed, scores in seeds.items()
                     },
-                    content=own[0].content,
-                    counts=own[0].counts,
-                    trained_on=any(test.trained_on for test in own),
-                    left_out=own[0].left_out,
-                    inert=all(test.inert for test in own),
-                    curve=own[0].curve,
-                    by_level=_by_level(group, [test.by_level.kept for test in own if test.by_level]),
-                    by_level_wiped=_by_level(group, [test.by_level.wiped for test in own if test.by_level]),
+                    content=min(contents),
+                    counts=name not in (TRAINED, EXTRA),
+                    trained_on=any(row.trained_on for row in own),
+                    left_out=own[0].test.left_out,
+                    inert=all(row.test.inert for row in own),
+                    curve=own[0].test.curve,
+                    by_level=_by_level(group, [row.by_level for row in own]),
+                    by_level_wiped=_by_level(group, [row.by_level_wiped for row in own]),
                 )
         if (count := len({run.lineage for run in group.runs})) < len(runs):
             notes.append(

@@ -1,30 +1,21 @@
 """One cell of a suite, as plain data that can be sent to another process or machine."""
 
-import hashlib
-import re
 from pathlib import Path
 from typing import Any
 
-from f3_agents.agents.loading import agent_class
-from f3_agents.scoring.scores import Scoring
+from f3_agents.evaluation.score import Request, score_run
+from f3_agents.results.runs import read_runs
 from f3_agents.storage.base import Record
-from f3_agents.storage.bundle import Bundle
+from f3_agents.storage.folder import RESULT_FILE, env_folder, folder_name
 from f3_agents.storage.records import NamedPlan
+from f3_agents.storage.scores import Scoring
 from f3_agents.training.preparation import Prepared, prepare
-from f3_envs.registry import GAMES, load_game, short_name
+from f3_agents.training.train import execute
+from f3_envs import progress
+from f3_envs.registry import short_name
 from f3_envs.worlds.plans import WorldPlan
 
-
-def _folder_name(text: str) -> str:
-    """Names that differ get folders that differ, even on a file system that ignores case."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", text):
-        return text
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", text)[:40].strip("-") or "x"
-    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
-
-
-def env_folder(env_id: str) -> str:
-    return env_id.removeprefix("F3/") if env_id in GAMES else _folder_name(env_id)
+TRAINING = 0.8  # about its share of a run's time
 
 
 class Job(Record):
@@ -39,22 +30,19 @@ class Job(Record):
     settings: dict[str, Any]
     env_args: dict[str, Any]
     scoring: Scoring
+    reuse: bool = False  # as in `f3 score`
 
     @property
     def folder(self) -> Path:
         return Path(
             env_folder(self.env_id),
-            _folder_name(self.plan.name),
-            _folder_name(self.label),
+            folder_name(self.plan.name),
+            folder_name(self.label),
             f"seed-{self.seed}",
         )
 
     def __str__(self) -> str:
         return f"{self.label} on {short_name(self.env_id)}, {self.plan.name}, seed {self.seed}"
-
-    def sources(self) -> Bundle:
-        """The user's files that it needs."""
-        return Bundle.of(agent_class(self.agent), load_game(self.env), [self.agent, self.env])
 
     def prepare(self) -> Prepared:
         return prepare(
@@ -67,3 +55,12 @@ class Job(Record):
             settings=self.settings,
             env_args=self.env_args,
         )
+
+    def run(self, folder: Path) -> None:
+        """Train and then score in `folder`, going on from whatever it already holds."""
+        note = progress.listener()
+        with progress.heard_by(progress.NOBODY):  # the validation episodes are no measure of the training
+            execute(self.prepare(), folder, progress=lambda steps: note(TRAINING * steps / self.budget))
+        with progress.heard_by(lambda done: note(TRAINING + (1 - TRAINING) * done)):
+            request = Request(self.agent, self.env, reuse=self.reuse, suite=self.scoring, label=self.label)
+            score_run(next(read_runs(folder / RESULT_FILE)), request)

@@ -7,9 +7,8 @@ from typing import Any
 
 from f3_agents.runner.jobs import Job
 from f3_agents.runner.suite import read_suite, suite_files
-from f3_agents.scoring.files import load_scores
-from f3_agents.scoring.schedule import lacking_shifts
 from f3_agents.storage.folder import RunFolder, differences
+from f3_agents.storage.scores import load_scores
 from f3_agents.training.preparation import as_recorded
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
@@ -54,7 +53,7 @@ def is_finished(job: Job, out: Path) -> bool:
     if result is None:
         folder.load_checkpoint()
         return False
-    scores = load_scores(folder.path)
+    scores = load_scores(folder.path, result)
     if scores is None or scores.weights_sha256 != result.weights_sha256:
         return False
     changed = differences(scores.scoring.fixed(), job.scoring.fixed())
@@ -62,5 +61,6 @@ def is_finished(job: Job, out: Path) -> bool:
         raise F3Error(
             f"{folder.path} was tested another way: {'; '.join(changed)}. Use another --out folder."
         )
-    lacking = lacking_shifts(prepared.game, job.scoring, scores).keys() & job.scoring.shifts.keys()
-    return not changed and not lacking and scores.scoring.sweep == job.scoring.sweep
+    done = {name: shift.content for name, shift in scores.scoring.shifts.items() if name in scores.tests}
+    lacks_a_shift = any(done.get(name) != shift.content for name, shift in job.scoring.shifts.items())
+    return not changed and not lacks_a_shift and scores.scoring.sweep == job.scoring.sweep

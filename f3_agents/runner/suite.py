@@ -15,11 +15,11 @@ from f3_agents.agents.loading import agent_class, agent_name, make_agent
 from f3_agents.agents.registry import AGENTS
 from f3_agents.agents.settings import plain, settings_in_words
 from f3_agents.evaluation.options import merged_env_args
-from f3_agents.evaluation.shifts import ShiftSpec, own_shift
+from f3_agents.evaluation.shifts import own_shift
 from f3_agents.runner.jobs import Job
-from f3_agents.scoring.scores import Scoring
-from f3_agents.storage.records import NamedPlan
-from f3_agents.training.preparation import BOUNDARIES, BUDGET
+from f3_agents.storage.records import BOUNDARIES, BUDGET, NamedPlan
+from f3_agents.storage.scores import Scoring
+from f3_agents.storage.tests import Test
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game, shifts_along
 from f3_envs.registry import GAMES, env_id_of, load_game
@@ -204,7 +204,7 @@ def _worlds(game: Game, names: list[str] | None, folder: Path) -> WorldSet:
     return WorldSet(game, plan_from_table(game, {"train": names}, "", folder).train if names else [])
 
 
-def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, ShiftSpec]:
+def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, Test]:
     found = {}
     for name, entry in suite.shifts.items():
         with _under(f"shifts.{name}"):
@@ -215,7 +215,7 @@ def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, ShiftSpec]:
                     shift = shift._replace(
                         env_args=merged_env_args(game, plain(entry.env_args), shift.env_args)
                     )
-                    found[point] = own_shift(game, point, shift, _worlds(game, entry.worlds, folder))
+                    found[point] = own_shift(point, shift, _worlds(game, entry.worlds, folder))
     return found
 
 

@@ -13,6 +13,17 @@ BUDGET_DEPARTURE = "budget "  # and the steps, of which the field `steps` tells 
 NOT_METERED = "its training was not metered"  # the departure of an imported policy
 
 
+def flattened(env_args: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are switched on, with the parts of a table under names such as `twists.palette`."""
+    found: dict[str, Any] = {}
+    for key, value in env_args.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{name}": v for name, v in value.items() if v is not None and v is not False}
+        elif value:
+            found[key] = value
+    return found
+
+
 class Given(Record):
     """Two sides are compared field by field, and a field's description words the difference."""
 
@@ -26,6 +37,13 @@ class Given(Record):
     def metered(self) -> bool:
         """If not, it or an ancestor was imported, and all else here is only the least that it was given."""
         return not any(text.endswith(NOT_METERED) for text in self.departures)
+
+    def varied(self, env_args: Mapping[str, Any]) -> bool:
+        """Whether training varied one of these options. Playing campaigns changes nothing by itself."""
+        names = flattened(env_args).keys() - {"campaign"}
+        return any(
+            name in self.trained_under or name.partition(".")[0] in self.trained_under for name in names
+        )
 
     def with_aids(self, aids: Iterable[str]) -> Self:
         every = sorted({*self.aids, *aids})

@@ -1,6 +1,6 @@
 """Which worlds a policy has met, by digest, so that a renamed or rotated world is still recognised."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,8 +8,11 @@ import numpy as np
 
 from f3_agents.agents.interface import Tree
 from f3_envs.arrays import Bytes
-from f3_envs.worlds.names import compress, parse_span
-from f3_envs.worlds.sets import World
+from f3_envs.game import Game
+from f3_envs.worlds.names import FILE_PREFIX, Span, compress, parse_span
+from f3_envs.worlds.plans import WorldPlan
+from f3_envs.worlds.sets import World, WorldSet
+from f3_envs.worlds.twins import MAX_COMPARED
 
 EXPOSURES = ("train", "validation", "twin", "unseen", "unknown")
 
@@ -57,7 +60,7 @@ class Exposure:
         return "unseen" if self.complete else "unknown"
 
     def of_world(self, world: World) -> str:
-        """Version 0.2 recorded digests in place of glimpses."""
+        """Stored policies hold either of a level's two digests."""
         return self.of(world.level.glimpse, world.digest)
 
     def to_tree(self) -> Tree:
@@ -70,3 +73,27 @@ class Exposure:
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         return cls(Met.from_tree(tree["train"]), Met.from_tree(tree["validation"]), tree["complete"])
+
+
+def recorded_worlds(game: Game, names: Iterable[str], levels: Mapping[str, str]) -> WorldSet:
+    """Those of a policy's recorded worlds that can be had. An ancestor's level files are not in its plan."""
+    return WorldSet(
+        game, [name for name in names if name in levels or not name.startswith(FILE_PREFIX)], levels
+    )
+
+
+def known_worlds(game: Game, plan: WorldPlan, met: Iterable[str] = ()) -> WorldSet:
+    """Those whose twins are no test: all that any agent could meet under the plan, and any others that were `met`.
+
+    Of a plan too large to build, only those that were met.
+    """
+    offered = WorldSet(game, plan.train + plan.validation, plan.levels)
+    if len(offered) > MAX_COMPARED:
+        offered = WorldSet(game, ())
+    spans = [part for part in offered.parts if isinstance(part, Span)]
+    others = (
+        name
+        for name in met
+        if not ((own := parse_span(name)) and any(s.shared_with(own) == own for s in spans))
+    )
+    return recorded_worlds(game, [*offered.names, *others], plan.levels)

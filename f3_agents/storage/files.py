@@ -1,8 +1,8 @@
 """Versioned, checksummed files of arrays and JSON, written so that a crash leaves the old one whole."""
 
+import contextlib
 import hashlib
 import json
-import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,18 +35,12 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
             draft.unlink()
 
 
-def write_table(path: Path, parts: Iterable[str]) -> None:
-    """A CSV file, which only repeats what other files hold. On Windows, a spreadsheet that has it open locks it."""
-    try:
-        write_atomically(path, map(str.encode, parts))
-    except F3Error as error:
-        if not isinstance(error.__context__, PermissionError):
-            raise
-        logging.getLogger(__name__).warning("%s is not up to date: close the program that has it open.", path)
+def json_bytes(data: Any) -> bytes:
+    return json.dumps(data, indent=1, allow_nan=False).encode() + b"\n"
 
 
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps(data, indent=1, allow_nan=False).encode() + b"\n")
+def short_digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def check_format(path: Path, found: object, newest: int) -> None:
@@ -112,6 +106,14 @@ def save_tree(path: Path, kind: str, version: int, tree: Tree) -> None:
     header = {"kind": kind, "format": version, "content": _pack(tree, "", arrays)}
     entry = json.dumps({**header, "sha256": _seal(json.dumps(header), arrays)})
     write_atomically(path, safetensors.numpy.save(arrays, metadata={"f3": entry}))
+
+
+def kind_of(path: Path) -> str | None:
+    """None for a file that `save_tree` did not write."""
+    with contextlib.suppress(safetensors.SafetensorError, OSError, ValueError, KeyError):
+        with safetensors.safe_open(path, "numpy") as file:
+            return str(json.loads((file.metadata() or {})["f3"])["kind"])
+    return None
 
 
 def load_tree(path: Path, kind: str, newest: int) -> tuple[int, Tree]:

@@ -18,10 +18,9 @@ from f3_agents.agents.loading import (
     make_agent,
 )
 from f3_agents.agents.registry import AGENTS, STOCK_ALGORITHMS
-from f3_agents.agents.sources import source_digests
 from f3_agents.storage.exposure import Exposure
-from f3_agents.storage.files import arrays_digest, load_tree, save_tree
-from f3_agents.storage.migrations.runs import current_history
+from f3_agents.storage.files import arrays_digest, kind_of, load_tree, save_tree
+from f3_agents.storage.migrations.runs import current_history, has_source
 from f3_agents.storage.migrations.settings import current_settings
 from f3_agents.storage.records import History, Recipe
 from f3_agents.storage.shipped import policy_path
@@ -75,6 +74,8 @@ class TrainedPolicy:
 
     def save(self, path: str | os.PathLike[str], *, bare: bool = False) -> None:
         """Write format 2, or with `bare` format 1, which leaves out the record of training."""
+        if Path(path).is_file() and kind_of(Path(path)) != "policy":
+            raise F3Error(f"{path} exists, and is no F3 Suite policy. Save the policy under another name.")
         tree = {**self.recipe.to_dict(), "weights": self.weights}
         if bare or self.history is None:
             save_tree(Path(path), "policy", BARE, tree)
@@ -158,7 +159,7 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
         if isinstance(agent, cls)
         else make_agent(cls, None, current_settings(cls, recipe.settings)).agent
     )
-    if history and not recipe.built_in and history.agent_source_sha256 not in (None, *source_digests(cls)):
+    if history and history.agent_source_sha256 and not has_source(cls, history.agent_source_sha256):
         logging.getLogger(__name__).warning(
             "The source of %s has changed since %s was trained.", wanted, file
         )

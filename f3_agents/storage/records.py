@@ -1,8 +1,9 @@
 """What a run saves about itself. docs/formats.md describes the same keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from pydantic import Field
 
 from f3_agents.agents.registry import AGENTS
@@ -10,8 +11,11 @@ from f3_agents.storage.base import Record
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.migrations.runs import current_result
 from f3_agents.storage.spaces import Spaces as Spaces
+from f3_envs.errors import F3Error
 from f3_envs.game import Game, Metric
 
+BUDGET, BOUNDARIES = 2_000_000, 10  # by default
+SELECTION_EPISODES = 3  # on each validation world, in each pass
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
 
 LOG_COLUMN = "log_"  # and the name that was logged
@@ -28,9 +32,7 @@ class Totals(Record):
     completion: float | None
     progress: float | None
     rhae: float | None  # where references are known
-    mean_return: float | None = Field(
-        default=None, validation_alias="return", serialization_alias="return"
-    )  # version 0.1 kept none
+    mean_return: float | None = Field(default=None, validation_alias="return", serialization_alias="return")
 
     def of(self, metric: Metric) -> float | None:
         value: float | None = getattr(self, "mean_return" if metric == "return" else metric)
@@ -134,6 +136,13 @@ class GameFacts(Record):
         )
 
 
+def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
+    """Whether two games' `behaviour` differs. Sums of unlike lengths were taken with and without action masks."""
+    return bool(
+        ours and theirs and len(ours) == len(theirs) and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+    )
+
+
 class Origin(Record):
     """Of a policy that was trained elsewhere."""
 
@@ -181,7 +190,7 @@ class Result(Identity):
     peak_memory_mb: float | None  # of the whole process
     versions: dict[str, str]
     hardware: str
-    game: GameFacts | None = None  # version 0.1 played only our games, and kept none
+    game: GameFacts | None = None
     unmetered_steps: int = 0  # taken in our envs outside the meter
     worlds_trained: int | None = None  # names of worlds that it played, its ancestors' included
     levels_trained: int | None = None  # distinct levels among them
@@ -219,9 +228,7 @@ class History(Record):
     conditions: Conditions
     env_source_sha256: str | None = None
     ancestors: list[str] = Field(default_factory=list)
-    played: list[str] | None = (
-        None  # the worlds that it had stepped in when it was frozen; version 0.1 kept none
-    )
+    played: list[str] | None = None  # the worlds that it had stepped in when it was frozen
 
 
 class Wrapper(Record):
@@ -240,5 +247,13 @@ class Recipe(Record):
     env: str
     env_args: dict[str, Any]  # the run's, with the `obs_mode` and action space that the agent chose
     access: str = "observations"
-    spaces: Spaces | None = None  # version 0.1 kept none
+    spaces: Spaces | None = None
     wrappers: list[Wrapper] = Field(default_factory=list)  # from the innermost
+
+
+def checked_label(label: str | None) -> str | None:
+    if label is not None and not (
+        isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()
+    ):
+        raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")
+    return label

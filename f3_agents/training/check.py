@@ -7,10 +7,11 @@ from typing import Any
 
 from f3_agents.agents.interface import AgentError, Policy
 from f3_agents.agents.loading import AgentSource, agent_class
-from f3_agents.evaluation.subject import Subject, make_subject
+from f3_agents.evaluation.player import Player, make_player
 from f3_agents.storage.files import arrays_digest
 from f3_agents.storage.policyfile import exported_arrays, load_policy
 from f3_agents.storage.records import LOG_COLUMN, Candidate, CurveRow
+from f3_agents.storage.tests import Test
 from f3_agents.storage.wrappers import Wrapping
 from f3_agents.training.preparation import prepare
 from f3_agents.training.train import Trained, execute
@@ -24,10 +25,9 @@ class _Interrupted(Exception):
     pass
 
 
-def _outcomes(subject: Subject, policy: Policy) -> list[tuple[int, float]]:
-    worlds = subject.plan().worlds(subject.game, "validation")
-    episodes = replace(subject, policy=policy).play(worlds, 2, 0, "check")
-    return [(episode.steps, episode.total_reward) for episode in episodes]
+def _outcomes(player: Player, policy: Policy) -> list[tuple[int, float]]:
+    test = Test.on("check", player.plan().worlds(player.game, "validation"), episodes=2)
+    return [(episode.steps, episode.total_reward) for episode in replace(player, policy=policy).play(test)]
 
 
 def _curve(trained: Trained) -> list[CurveRow]:
@@ -75,19 +75,19 @@ def check_agent(
     )
     changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
     _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
-    subject, selected = make_subject(loaded, env), frozen[trained.outcome.selected_boundary][0]
+    player, selected = make_player(loaded, env), frozen[trained.outcome.selected_boundary][0]
     if loaded.recipe.spaces:
         selected = Wrapping(
             loaded.recipe.wrappers, loaded.recipe.spaces.observation_space, loaded.weights
         ).around(selected)
-    expected = _outcomes(subject, selected)
+    expected = _outcomes(player, selected)
     _require(
-        _outcomes(subject, selected) == expected,
+        _outcomes(player, selected) == expected,
         name,
         "its policy plays the same episodes differently the second time. Clear memory and seed sampling in reset().",
     )
     _require(
-        _outcomes(subject, loaded.policy) == expected,
+        _outcomes(player, loaded.policy) == expected,
         name,
         "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
     )

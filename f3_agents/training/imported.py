@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,17 @@ from f3_agents.agents.loading import ReadyAgent
 from f3_agents.agents.settings import plain
 from f3_agents.agents.tracks import track_of
 from f3_agents.evaluation.behaviour import behaviour_of
-from f3_agents.evaluation.episodes import Episode
 from f3_agents.evaluation.options import judging_options, variations, without_interface
-from f3_agents.evaluation.subject import Subject
-from f3_agents.evaluation.worldscores import summarise
+from f3_agents.evaluation.player import Player
+from f3_agents.evaluation.validation import Validator, same_totals
 from f3_agents.storage import machine
-from f3_agents.storage.bundle import Bundle
 from f3_agents.storage.conditions import NOT_METERED, Conditions
+from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.files import arrays_digest
 from f3_agents.storage.folder import RESULT_FORMAT, RunFolder
 from f3_agents.storage.policyfile import TrainedPolicy, rebuild
 from f3_agents.storage.records import (
-    PASSES,
     Candidate,
     GameFacts,
     History,
@@ -35,10 +33,8 @@ from f3_agents.storage.records import (
     Recipe,
     Result,
     TrainingTotals,
-    Validation,
 )
 from f3_agents.storage.spaces import Spaces
-from f3_agents.training.selection import EPISODES, selection_worlds
 from f3_agents.training.train import Trained
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
@@ -87,30 +83,22 @@ def _exposure(worlds: WorldSet | None) -> Exposure:
     return exposure
 
 
-def _validated(subject: Subject, plan: WorldPlan, seed: int, original: Policy | None) -> Validation:
+def _validated(player: Player, validator: Validator, original: Policy | None) -> dict[str, Episodes]:
     """It selects nothing, so these worlds stay unseen."""
-
-    def play(player: Subject, name: str) -> list[Episode]:
-        worlds = selection_worlds(subject.game, plan)
-        return player.play(worlds, EPISODES, seed, f"selection/{name}", record=True, sticky=PASSES[name])
-
-    clean, sticky = (play(subject, name) for name in PASSES)
-    if original and subject.game.follows_seed and play(replace(subject, policy=original), "clean") != clean:
-        raise F3Error(
-            "Made again from what would be saved, this policy plays otherwise. Put all that it needs in arrays(), "
-            "and seed any sampling in reset(). See docs/import.md."
-        )
-    return Validation(
-        label="validation" if plan.validation else "training-set evaluation",
-        clean=summarise(clean),
-        sticky=summarise(sticky),
-        **dict(summarise(clean + sticky)),
-    )
+    played = validator.play(player, record=bool(original))
+    if original and player.game.follows_seed:
+        wanted = validator.play(replace(player, policy=original), ["clean"], record=True)["clean"]
+        if list(wanted) != list(played["clean"]):
+            raise F3Error(
+                "Made again from what would be saved, this policy plays otherwise. Put all that it needs in arrays(), "
+                "and seed any sampling in reset(). See docs/import.md."
+            )
+    return played
 
 
-def _conditions(subject: Subject, env_args: Mapping[str, Any], steps: int) -> Conditions:
-    view, varied = env_args.get("obs_mode", "plain"), variations(subject.game, env_args)
-    task = without_interface(subject.game, env_args)
+def _conditions(player: Player, env_args: Mapping[str, Any], steps: int) -> Conditions:
+    view, varied = env_args.get("obs_mode", "plain"), variations(player.game, env_args)
+    task = without_interface(player.game, env_args)
     conditions = Conditions(
         track=track_of(None, view),
         aids=[],
@@ -123,7 +111,7 @@ def _conditions(subject: Subject, env_args: Mapping[str, Any], steps: int) -> Co
         starts="unknown",
         training_sticky=varied.get("sticky", 0.0),
     )
-    return conditions.with_aids(subject.aids)
+    return conditions.with_aids(player.aids)
 
 
 def record_import(
@@ -133,7 +121,9 @@ def record_import(
     trained_on: WorldSet | None,
     seed: int | None,
     label: str | None,
+    named: Iterable[object],
 ) -> Trained:
+    """`named` are the policy, its agent and the game, as the user gave them."""
     ready, game, digest = saved.ready, setting.game, arrays_digest(saved.arrays)
     env_args, exposure = plain({**saved.interface, **setting.env_args}), _exposure(trained_on)
     played = compress(trained_on.names) if trained_on else None
@@ -167,10 +157,10 @@ def record_import(
         spaces=replace(setting, env_args=env_args).spaces,
     )
     policy = rebuild(ready.agent, saved.arrays, recipe)
-    # No twins are sought, since nothing of these episodes but their totals is kept.
-    subject = Subject(policy, game, recipe.env_args, Exposure(), None)
-    validation = _validated(subject, setting.plan, identity.seed, saved.original)
-    conditions = _conditions(subject, env_args, saved.steps)
+    player, validator = Player(policy, game, recipe.env_args), Validator(game, setting.plan, identity.seed)
+    passes = _validated(player, validator, saved.original)
+    validation = validator.totals(passes)
+    conditions = _conditions(player, env_args, saved.steps)
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
     report = Candidate(
         index=0, steps=saved.steps, weights_sha256=digest, training=training, validation=validation
@@ -190,7 +180,7 @@ def record_import(
         **dict(identity),
         format=RESULT_FORMAT,
         steps_used=0,
-        evaluation_steps=0,
+        evaluation_steps=int(Episodes.joined(passes.values())["steps"].sum()),
         simulated_steps=0,
         selected_at=saved.steps,
         selected_boundary=0,
@@ -213,9 +203,14 @@ def record_import(
     trained = TrainedPolicy(policy, saved.arrays, recipe, history, exposure, game)
     with RunFolder(Path(out), identity).locked() as folder:
         if earlier := folder.finished():
+            if game.follows_seed and not same_totals(earlier.validation.clean, validation.clean):
+                raise F3Error(
+                    f"{out} holds an import that played otherwise, so a file that the policy or the env reads may have "
+                    "changed. Use another folder, or delete this one to start again."
+                )
             return Trained(trained, folder.labelled(earlier, label))
         folder.load_checkpoint()  # which refuses a folder that holds another run
-        folder.keep_sources(Bundle.of(type(ready.agent), game))
         folder.save_checkpoint(None)
+        folder.keep_sources(named)
         folder.finish(trained, result)
     return Trained(trained, result)

@@ -326,7 +326,7 @@ class MeteredEnv(SlotVectorEnv):
                 slots.place(slot, index, slots.worlds[index])
         slots.states[:, : states.shape[1]] = states  # a field that a later release added stays 0
         slots.streams[:], slots.returns[:] = tree["streams"], tree["returns"]
-        if tree.get("histories"):
+        if tree["histories"]:
             slots.engine.replay(slots.levels, slots.states, slots.all, tree["histories"])
         slots.record_placed()
         self._in_batch = self._has_idle_slots()

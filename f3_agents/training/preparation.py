@@ -7,28 +7,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from f3_agents.agents.defaults import is_digest, revealed
 from f3_agents.agents.loading import (
     AgentSource,
     ReadyAgent,
     agent_class,
     make_agent,
 )
-from f3_agents.agents.settings import plain
+from f3_agents.agents.settings import plain, settings_in_words
+from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.evaluation.options import check_env_args, merged_env_args, without_interface
 from f3_agents.storage import machine
-from f3_agents.storage.folder import recorded_identity
+from f3_agents.storage.folder import RESULT_FILE, RunFolder, read_checkpoint, read_result, recorded_identity
+from f3_agents.storage.migrations.runs import has_source
 from f3_agents.storage.migrations.settings import current_settings
 from f3_agents.storage.policyfile import TrainedPolicy, load_policy, unwrapped
-from f3_agents.storage.records import Identity, PlanWorlds
+from f3_agents.storage.records import BOUNDARIES, BUDGET, Identity, PlanWorlds, checked_label, plays_otherwise
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
 from f3_envs.registry import GameSource, env_id_of, load_game
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.plans import PlanSource, WorldPlan, load_plan
-
-BUDGET = 2_000_000
-BOUNDARIES = 10
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,11 @@ class Prepared:
     parent: TrainedPolicy | None
     identity: Identity
     label: str | None
+    named: tuple[object, ...]  # the agent and the game, as the user gave them
+    game_is_edited: bool = False  # whether the game's source has changed since the run began
 
-
-def checked_label(label: str | None) -> str | None:
-    if label is not None and not (
-        isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()
-    ):
-        raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")
-    return label
+    def folder(self, path: Path) -> RunFolder:
+        return RunFolder(path, self.identity, behaviour_of(self.game))
 
 
 def _chosen(ready: ReadyAgent, game: Game, given: Mapping[str, Any]) -> list[str]:
@@ -118,28 +115,43 @@ def prepare(
         env_source_sha256=game.source_sha256,
         chosen_settings=_chosen(ready, game, settings or {}) if inherited else ready.chosen,
     )
-    return Prepared(ready, game, checked_plan, parent, identity, checked_label(label))
+    return Prepared(ready, game, checked_plan, parent, identity, checked_label(label), (agent, env))
+
+
+def _with_edited_game(prepared: Prepared, folder: Path, recorded: Identity) -> Prepared:
+    """An edit is harmless if the game plays alike. Scoring and resuming also play the validation episodes again."""
+    facts = read_result(folder).game if (folder / RESULT_FILE).exists() else None
+    then, now = facts.behaviour if facts else read_checkpoint(folder).behaviour, behaviour_of(prepared.game)
+    if not (then and now) or plays_otherwise(then, now):
+        return prepared  # the folder will refuse it
+    identity = prepared.identity.replace(env_source_sha256=recorded.env_source_sha256)
+    return replace(prepared, identity=identity, game_is_edited=True)
 
 
 def as_recorded(prepared: Prepared, folder: Path) -> Prepared:
-    """The run that a folder holds, where it differs only by what a later release changed."""
-    ready, identity, recorded = prepared.ready, prepared.identity, recorded_identity(folder)
-    if recorded is None or recorded.agent != identity.agent:
+    """The run that a folder holds, where it differs only by a harmless edit, or by what a later release changed."""
+    ready, recorded = prepared.ready, recorded_identity(folder)
+    if recorded is None or (recorded.agent, recorded.env) != (prepared.identity.agent, prepared.identity.env):
         return prepared
-    if recorded.agent_source_sha256 in ready.digests:
-        return replace(prepared, identity=identity.replace(agent_source_sha256=recorded.agent_source_sha256))
+    if recorded.env_source_sha256 != prepared.identity.env_source_sha256:
+        prepared = _with_edited_game(prepared, folder, recorded)
+    identity, cls = prepared.identity, type(ready.agent)
     if not ready.built_in:
-        return prepared
-    cls = type(ready.agent)
+        if not has_source(cls, recorded.agent_source_sha256):
+            return prepared
+        identity = identity.replace(agent_source_sha256=recorded.agent_source_sha256)
     settings = current_settings(cls, recorded.settings)
-    kept = {key: value for key, value in settings.items() if identity.settings.get(key) != value}
-    if kept.keys() & {*identity.chosen_settings, *recorded.chosen_settings}:
-        return prepared  # the folder will refuse it, and name the difference
+    wanted = revealed(identity.settings, settings.values())
+    kept = {key: value for key, value in settings.items() if wanted.get(key) != value}
+    if kept.keys() & {*identity.chosen_settings, *recorded.chosen_settings} or any(
+        map(is_digest, kept.values())
+    ):
+        return replace(prepared, identity=identity)  # the folder will refuse it, and name the difference
     if kept:
         logging.getLogger(__name__).warning(
             "%s keeps the settings that it recorded, which are not today's defaults: %s.",
             folder,
-            ", ".join(f"{key}={value}" for key, value in kept.items()),
+            settings_in_words(kept),
         )
         ready = make_agent(cls, prepared.game, settings)
     return replace(prepared, ready=ready, identity=identity.replace(settings=recorded.settings))

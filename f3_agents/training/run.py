@@ -13,7 +13,6 @@ from f3_agents.agents.registry import Track
 from f3_agents.agents.simulator import Simulator
 from f3_agents.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, shaping_of, track_of
 from f3_agents.evaluation.options import judging_options, merged_env_args, variations
-from f3_agents.evaluation.samples import recorded_worlds
 from f3_agents.storage import wrappers
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.spaces import Spaces
@@ -130,13 +129,8 @@ class Ledger:
         for simulator, steps in zip(self.simulators, tree["simulated_steps"], strict=False):
             simulator.steps = steps
         meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
-        meter.unmetered_steps = tree.get("unmetered_steps", 0)
-        if "played" in tree:
-            meter.played = set(tree["played"].tolist())
-        else:  # version 0.1 kept only the worlds that were begun
-            begun = recorded_worlds(self.worlds.game, meter.exposure.trained.names, self.worlds.file_texts())
-            meter.played = {index for world in begun if (index := self.worlds.find(world.name)) is not None}
-        wrappers.restore_statistics(self.wrapped_in, tree.get("wrappers", {}))
+        meter.unmetered_steps, meter.played = tree["unmetered_steps"], set(tree["played"].tolist())
+        wrappers.restore_statistics(self.wrapped_in, tree["wrappers"])
         randomness.restore(tree["generators"])
 
 
@@ -270,5 +264,3 @@ class Run:
             raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
         self._ledger.simulators.append(Simulator(envs._slots))
         return self._ledger.simulators[-1]
-
-    informant = simulator  # its name in version 0.1

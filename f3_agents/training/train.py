@@ -14,19 +14,19 @@ from f3_agents.agents.registry import AGENTS
 from f3_agents.agents.settings import Settings
 from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.storage import machine
-from f3_agents.storage.bundle import Bundle
 from f3_agents.storage.conditions import BUDGET_DEPARTURE
-from f3_agents.storage.folder import RESULT_FORMAT, RunFolder
+from f3_agents.storage.folder import RESULT_FORMAT
 from f3_agents.storage.policyfile import TrainedPolicy, load_policy, rebuild
 from f3_agents.storage.records import (
+    BOUNDARIES,
+    BUDGET,
     Candidate,
     GameFacts,
     History,
     NamedPlan,
-    Recipe,
     Result,
 )
-from f3_agents.training.preparation import BOUNDARIES, BUDGET, Prepared, as_recorded, prepare
+from f3_agents.training.preparation import Prepared, as_recorded, prepare
 from f3_agents.training.trainer import Trainer
 from f3_envs import randomness
 from f3_envs.registry import GameSource
@@ -63,16 +63,17 @@ class Trained:
 def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
     identity = prepared.identity
     candidates, due = len(trainer.selector.boundaries), identity.boundaries + 1
+    env_args = {key: value for key, value in identity.env_args.items() if key != "threads"}
     checks = {
         f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
         "selected on fewer episodes, to fit the budget": trainer.selector.is_light,
-        "selected by training-set evaluation": trainer.selector.label != "validation",
+        "selected by training-set evaluation": trainer.selector.validator.label != "validation",
         f"{candidates} candidates of {due}, for want of safe points": candidates < due
         and trainer.meter.steps == identity.budget,
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity.started_from is not None,
-        f"env arguments {identity.env_args}": bool(identity.env_args.keys() - {"threads"}),
+        f"env arguments {env_args}": bool(env_args),
         f"{trainer.meter.unmetered_steps:,} steps outside the meter": trainer.meter.unmetered_steps > 0,
         "state kept from an earlier run": trainer.remembers is not None,
         "the env does not follow its seed": not prepared.game.follows_seed,
@@ -84,27 +85,13 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     ready, identity, parent = prepared.ready, prepared.identity, prepared.parent
     ledger, selector, steps = trainer.ledger, trainer.selector, trainer.meter.steps
     selected = selector.boundaries[selector.best]
-    recipe = Recipe(
-        agent=ready.name,
-        built_in=ready.built_in,
-        settings=ready.settings,
-        env=identity.env,
-        env_args=ledger.play_options,
-        access=ledger.access,
-        spaces=ledger.spaces,
-        wrappers=trainer.wrappers,
-    )
+    recipe = trainer.recipe
     # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
     from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
     policy = rebuild(ready.agent, selector.best_weights, recipe) if from_arrays else selector.best_policy
     assert policy is not None
     departures = _departures(prepared, trainer)
-    informed = ledger.access == "informed"
-    if (
-        from_arrays
-        and not ready.built_in
-        and not selector.plays_like_the_best(policy, ledger.play_options, informed)
-    ):
+    if from_arrays and not ready.built_in and not selector.plays_like_the_best(trainer.player(policy)):
         departures.append("the saved policy plays unlike the selected one")
         logging.getLogger(__name__).warning(
             "The policy from %s.load() plays unlike the one that was selected. Export all that it needs in arrays(), "
@@ -173,7 +160,7 @@ def execute(
 ) -> Trained:
     prepared = prepared if out is None else as_recorded(prepared, Path(out))
     ready, identity = prepared.ready, prepared.identity
-    folder = None if out is None else RunFolder(Path(out), identity)
+    folder = None if out is None else prepared.folder(Path(out))
     with (
         folder.locked() if folder else contextlib.nullcontext(),
         randomness.limited_threads(identity.threads),
@@ -184,7 +171,7 @@ def execute(
         listeners = callback or (lambda boundary: None), progress or (lambda steps: None)
         trainer = Trainer(prepared, folder, *listeners)
         if folder:
-            folder.keep_sources(Bundle.of(type(ready.agent), prepared.game))
+            folder.keep_sources(prepared.named)
         trainer.train()
         trained = _conclude(prepared, trainer)
         if folder:

@@ -5,16 +5,18 @@ import copy
 import functools
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from f3_agents.agents.interface import BudgetExhausted, Passing, Tree, blame
+from f3_agents.agents.interface import BudgetExhausted, Passing, Policy, Tree, blame
+from f3_agents.evaluation.player import Player
 from f3_agents.storage import wrappers
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.folder import RunFolder
-from f3_agents.storage.records import Candidate, Wrapper
+from f3_agents.storage.policyfile import rebuild
+from f3_agents.storage.records import Candidate, Recipe
 from f3_agents.training.metered import Meter, MeteredEnv
 from f3_agents.training.oversight import may_remember, note_unmetered, watched_by
 from f3_agents.training.preparation import Prepared
@@ -22,7 +24,7 @@ from f3_agents.training.run import Ledger, Run
 from f3_agents.training.selection import Selector
 from f3_agents.training.wrapperwatch import WrapperWatch, stepping_through
 from f3_envs import randomness
-from f3_envs.errors import unknown
+from f3_envs.errors import F3Error, unknown
 from f3_envs.seeds import derive_seed
 
 ACCESS = ("observations", "informed")
@@ -48,13 +50,8 @@ class Trainer:
         callback: Callable[[Candidate], object],
         progress: Callable[[int], None],
     ) -> None:
-        ready, identity, game, plan, parent = (
-            prepared.ready,
-            prepared.identity,
-            prepared.game,
-            prepared.plan,
-            prepared.parent,
-        )
+        ready, identity, game, plan = prepared.ready, prepared.identity, prepared.game, prepared.plan
+        self._prepared, parent = prepared, prepared.parent
         self._agent, self._name, self._folder = ready.agent, ready.name, folder
         self._callback, self._progress = callback, progress
         self._seed, self._boundary_count = identity.seed, identity.boundaries
@@ -150,11 +147,30 @@ class Trainer:
         self._stepped.add(env)
 
     @property
-    def wrappers(self) -> list[Wrapper]:
-        return list(map(wrappers.described, self.ledger.wrapped_in))
+    def recipe(self) -> Recipe:
+        ready, ledger = self._prepared.ready, self.ledger
+        return Recipe(
+            agent=ready.name,
+            built_in=ready.built_in,
+            settings=ready.settings,
+            env=self._prepared.identity.env,
+            env_args=ledger.play_options,
+            access=ledger.access,
+            spaces=ledger.spaces,
+            wrappers=list(map(wrappers.described, ledger.wrapped_in)),
+        )
+
+    def player(self, policy: Policy, options: Mapping[str, Any] = {}) -> Player:
+        ledger = self.ledger
+        return Player(
+            policy,
+            ledger.worlds.game,
+            {**ledger.play_options, **options},
+            informed=ledger.access == "informed",
+        )
 
     def _candidate(self) -> None:
-        ledger, informed = self.ledger, self.ledger.access == "informed"
+        ledger = self.ledger
         with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
             with blame(f"{self._name}.freeze()"):
                 policy = self._agent.freeze()
@@ -163,21 +179,17 @@ class Trainer:
             self._find_wrappers()
             if ledger.spaces and ledger.wrapped_in:
                 kept = wrappers.statistics(ledger.wrapped_in)
-                policy = wrappers.Wrapping(self.wrappers, ledger.spaces.observation_space, kept).around(
-                    policy
-                )
+                policy = wrappers.Wrapping(
+                    self.recipe.wrappers, ledger.spaces.observation_space, kept
+                ).around(policy)
             with watched_by(None):
                 training, played = self.meter.take_summary(), ledger.played()
+                player = self.player(policy, ledger.workers)
                 boundary = self.selector.consider(
-                    policy,
-                    self.meter.steps,
-                    training,
-                    ledger.take_logs(),
-                    played,
-                    ledger.play_options | ledger.workers,
-                    self.meter.exposure,
-                    informed,
+                    player, self.meter.steps, training, ledger.take_logs(), played
                 )
+                for world in self.selector.validator.worlds:
+                    self.meter.exposure.validated.add(world)
                 if self._folder:
                     self._folder.save_curve(self.selector.curve)
                 answer = self._callback(boundary)
@@ -196,14 +208,25 @@ class Trainer:
                     state["agent"] = self._agent.checkpoint()
                 self._folder.save_checkpoint(state)
 
+    def _require_same_game(self) -> None:
+        with _not_the_agents_fault(), randomness.isolated(0), watched_by(None):
+            best = rebuild(self._agent, self.selector.best_weights, self.recipe)
+            if not self.selector.plays_like_the_best(self.player(best)):
+                raise F3Error(
+                    f"{self._prepared.game.name} has been edited since this run began, and its validation episodes "
+                    "now go otherwise. Undo the edit, or use another folder."
+                )
+
     def _resume(self) -> Tree | None:
         saved, self._saved = self._saved, None
         if saved is None:
             return None
-        self._statistics = saved["ledger"].get("wrappers", {})
+        self._statistics = saved["ledger"]["wrappers"]
         self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
+        if self._prepared.game_is_edited:
+            self._require_same_game()
         self._cpu_origin -= saved["cpu_seconds"]
         state: Tree = saved["agent"]
         return state

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from f3_agents.storage.files import write_atomically
+from f3_agents.storage.outputs import write_output
 from f3_agents.viewer.panel import INK, NEWS, PAPER, QUIET, Colour, Line, with_footer, with_sidebar
 from f3_agents.zoo.f3.grid.actions import CLICK, NAMES
 from f3_agents.zoo.f3.grid.decision import Box, Glimpse
@@ -56,6 +56,4 @@ def save_gif(path: Path, game: str, glimpses: Sequence[Glimpse]) -> None:
     every = -(-len(glimpses) // MOST_PICTURES)
     shown = [each for each in glimpses if each.reason == "goal" or each.number % every == 0]
     known = [[], *(glimpse.belief.rules for glimpse in shown)]
-    write_atomically(
-        path, gif((picture(game, *pair) for pair in zip(shown, known, strict=False)), PER_SECOND)
-    )
+    write_output(path, gif((picture(game, *pair) for pair in zip(shown, known, strict=False)), PER_SECOND))

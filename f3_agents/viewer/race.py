@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from f3_agents.agents.interface import blame
-from f3_agents.evaluation.subject import Subject
+from f3_agents.evaluation.player import Player
 from f3_agents.viewer.panel import Line, with_footer
 from f3_envs.arrays import Array
 from f3_envs.seeds import derive_seed
@@ -35,14 +35,14 @@ class Race:
     """Iterating runs it. Each policy drives one runner."""
 
     def __init__(
-        self, names: Sequence[str], subjects: Sequence[Subject], world: str, seed: int, **options: Any
+        self, names: Sequence[str], players: Sequence[Player], world: str, seed: int, **options: Any
     ) -> None:
-        self._env = parallel_env(len(subjects), worlds=world, render_mode="rgb_array", **options)
+        self._env = parallel_env(len(players), worlds=world, render_mode="rgb_array", **options)
         self._names, self._seed = names, seed
         start = os.path.commonprefix(names)  # noqa: RUF071 - cut back to a whole folder below
         self._shared = "".join(start.rpartition(os.sep)[:2])
         self._policies = dict(
-            zip(self._env.possible_agents, (subject.policy for subject in subjects), strict=True)
+            zip(self._env.possible_agents, (player.policy for player in players), strict=True)
         )
 
     def standings(self) -> list[dict[str, Any]]:

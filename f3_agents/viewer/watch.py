@@ -9,9 +9,9 @@ from PIL import Image
 
 from f3_agents.agents.loading import agent_class, make_agent
 from f3_agents.evaluation.loop import Loop
-from f3_agents.evaluation.subject import Subject
-from f3_agents.storage.files import write_atomically
+from f3_agents.evaluation.player import Player
 from f3_agents.storage.migrations.settings import current_settings
+from f3_agents.storage.outputs import write_output
 from f3_agents.storage.policyfile import rebuild
 from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
 from f3_envs.errors import F3Error
@@ -24,24 +24,24 @@ from f3_envs.worlds.sets import WorldSet
 _FRESH_FOR = 4  # frames for which a new rule is highlighted
 
 
-def forgetful(subject: Subject) -> Subject:
+def forgetful(player: Player) -> Player:
     """The same f3 policy, starting each episode with nothing in its memory."""
-    trained = subject.trained
-    if trained is None or not hasattr(subject.policy, "controller"):
+    trained = player.trained
+    if trained is None or not hasattr(player.policy, "controller"):
         raise F3Error("Only an f3 policy for a grid game can start from a blank memory. Leave out --blank.")
     settings = current_settings(agent_class("f3"), trained.recipe.settings)
     agent = make_agent("f3", None, settings | {"transfer": False}).agent
-    return replace(subject, policy=rebuild(agent, trained.weights, trained.recipe))
+    return replace(player, policy=rebuild(agent, trained.weights, trained.recipe))
 
 
 class Episode:
     """Iterating plays it. Afterwards `summary` says how it went."""
 
-    def __init__(self, subject: Subject, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
+    def __init__(self, player: Player, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
         if len(worlds) != 1:
             raise F3Error(f"An episode is one world, and this names {len(worlds):,}. Name one of them.")
-        self._subject, self._sight, self._seed = subject, sight, seed
-        options: dict[str, Any] = subject.env_args | {"sticky": sticky}
+        self._player, self._sight, self._seed = player, sight, seed
+        options: dict[str, Any] = player.env_args | {"sticky": sticky}
         self._slots = Slots(worlds, 1, **options)
         if sight:  # refused before any window opens
             self._slots.start(self._slots.all)
@@ -65,7 +65,7 @@ class Episode:
 
     def _rules(self) -> list[Line] | None:
         """For an f3 policy: what it believes now, newest first."""
-        policy, step = self._subject.policy, int(self._slots.states[0, STEPS])
+        policy, step = self._player.policy, int(self._slots.states[0, STEPS])
         if not hasattr(policy, "describe"):
             return None
         controller = policy.controller(0) if hasattr(policy, "controller") else None
@@ -80,16 +80,16 @@ class Episode:
         slots, world = self._slots, self._slots.world(0)
         draw = slots.engine.render_sight if self._sight else slots.engine.render
         frame = draw(slots.levels[0], slots.states[0])
-        agent = self._subject.trained.recipe.agent if self._subject.trained else "policy"
-        title = f"{agent} on {world.name[-30:]} ({self._subject.exposure.of_world(world)})"
+        agent = self._player.trained.recipe.agent if self._player.trained else "policy"
+        title = f"{agent} on {world.name[-30:]} ({self._player.exposure.of_world(world)})"
         image = with_footer(enlarged(frame, 384), [Line(title), Line(self.summary, QUIET)])
         rules = self._rules()
         return image if rules is None else with_sidebar(image, rules)
 
     def __iter__(self) -> Iterator[Image.Image]:
-        slots, policy = self._slots, self._subject.policy
+        slots, policy = self._slots, self._player.policy
         slots.start(slots.all, [slots.lookup(0)])
-        loop = Loop(policy, slots, [self._seed], informed=self._subject.informed)
+        loop = Loop(policy, slots, [self._seed], informed=self._player.informed)
         while len(loop.playing):
             actions = loop.act()
             yield self._picture()  # after the policy has looked, so that its rules cover this frame
@@ -100,7 +100,7 @@ class Episode:
 def present(pictures: Iterable[Image.Image], per_second: float, title: str, gif_path: Path | None) -> None:
     """Write a GIF, or without a path show a window until the pictures end or it is closed."""
     if gif_path is not None:
-        return write_atomically(gif_path, gif(pictures, per_second))
+        return write_output(gif_path, gif(pictures, per_second))
     window = Window(title)
     try:
         for picture in pictures:

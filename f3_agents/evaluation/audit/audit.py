@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterable, Mapping
+import pkgutil
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from f3_agents.agents.interface import Policy
 from f3_agents.agents.loading import AgentSource
+from f3_agents.agents.registry import BLIND_PLAYERS
 from f3_agents.evaluation.audit.deaths import death_map
 from f3_agents.evaluation.audit.probes import CHANGES, Blindfold, Collector, Replay
 from f3_agents.evaluation.audit.scoring import Scale, Trial, scores_of
@@ -24,16 +26,13 @@ from f3_agents.evaluation.audit.verdict import (
     verdict,
     verdict_without_record,
 )
-from f3_agents.evaluation.episodes import BATCH, Episode
+from f3_agents.evaluation.player import BATCH, Player, PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample
-from f3_agents.evaluation.shifts import UNSEEN
-from f3_agents.evaluation.subject import PolicySource, Subject, make_subject
-from f3_agents.evaluation.worldscores import WorldScores
 from f3_agents.results.advice import advice
-from f3_agents.storage.exposure import Exposure
-from f3_agents.storage.files import write_atomically
+from f3_agents.storage.episodes import Episodes
+from f3_agents.storage.outputs import require_ours, write_output
 from f3_agents.storage.records import PASSES
-from f3_agents.zoo.baselines.blind import blind_players
+from f3_agents.storage.tests import UNSEEN, Test
 from f3_envs import progress
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools
@@ -88,28 +87,28 @@ class Audit:
         }
 
 
-def _training_worlds(subject: Subject, names: WorldNames | None, count: int) -> WorldSet:
+def _training_worlds(player: Player, names: WorldNames | None, count: int) -> WorldSet:
     """Up to `count` of the worlds that it really played, or of those named, evenly by tier."""
-    if names is None and (subject.trained is None or subject.trained.plan is None):
+    if names is None and (player.trained is None or player.trained.plan is None):
         raise F3Error(
             "This policy has no record of its training worlds. Name them with --worlds (train_worlds=)."
         )
     if names is None:
-        return subject.trained_sample(max(count // len(subject.trained_sample(1)), 1))
-    named = load_plan(subject.game, WorldPlan(names)).worlds(subject.game, "train")
+        return player.trained_sample(max(count // len(player.trained_sample(1)), 1))
+    named = load_plan(player.game, WorldPlan(names)).worlds(player.game, "train")
     return fixed_sample(named, max(count // len(named.by_tier()), 1))
 
 
-def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
+def _unseen_worlds(player: Player, train: WorldSet, count: int) -> WorldSet:
     """Distinct validation-split worlds of the same tiers, so that an audit never spends test worlds."""
-    game = subject.game
+    game = player.game
     tiers = dict.fromkeys(
         tier if tier in game.training_tiers else game.usual_tier for tier in train.by_tier()
     )
     each, known = max(count // len(tiers), 1), {key_of(game, world.level) for world in train}
     if listed := game.world_count("validation"):  # a list has no others, so those that selected it must do
         pool = fixed_sample(WorldSet(game, f"validation/0..{listed - 1}"), count)
-        others = [w.name for w in pool if w.digest not in known and subject.exposure.of_world(w) != "train"]
+        others = [w.name for w in pool if w.digest not in known and player.exposure.of_world(w) != "train"]
         if not others:
             raise F3Error(f"Each validation level of {game.name} is one that this policy trained on.")
         return WorldSet(game, others)
@@ -122,11 +121,11 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
         enough = len(names) + each
         for first in range(FIRST_UNSEEN, FIRST_UNSEEN + SEARCHED, each):
             pool = WorldSet(game, str(Span(tier, "validation", first, first + each - 1)))
-            twins = subject.twins(pool)
+            twins = player.twins(pool)
             for world in pool:
                 key, fresh = (
                     key_of(game, world.level),
-                    subject.exposure.of_world(world) in ("unseen", "unknown"),
+                    player.exposure.of_world(world) in ("unseen", "unknown"),
                 )
                 if fresh and key not in known and world.name not in twins and len(names) < enough:
                     known.add(key)
@@ -141,31 +140,33 @@ def _unseen_worlds(subject: Subject, train: WorldSet, count: int) -> WorldSet:
     return WorldSet(game, names)
 
 
-def _detail(game: Game, episodes: Iterable[Episode]) -> Metric:
+def _detail(game: Game, episodes: Episodes) -> Metric:
     """The game's score beside completion if it is a share that each episode has, and else completion again."""
-    known = game.detail != "return" and all(episode.score(game.detail) is not None for episode in episodes)
-    return game.detail if known else "completion"
+    return "completion" if game.detail == "return" or np.isnan(episodes[game.detail]).any() else game.detail
 
 
 class _Bench:
-    def __init__(self, subject: Subject, count: int, seed: int) -> None:
-        self._subject, self._count, self._seed = subject, count, seed
+    def __init__(self, player: Player, count: int, seed: int) -> None:
+        self._player, self._count, self._seed = player, count, seed
 
     def trial(
         self, policy: Policy, worlds: WorldSet, *, blind: bool = False, at_least: int = 1, **options: Any
     ) -> Trial:
-        player = Subject(policy, self._subject.game, self._subject.env_args, Exposure(), None)
-        player = player if blind else replace(player, trained=self._subject.trained)
-        options = {"sticky": 0.0, **options}
-        episodes = max(self._count // len(worlds), at_least)
-        played = player.play(worlds, episodes, self._seed, "audit", record=True, **options)
+        audited, episodes = self._player, max(self._count // len(worlds), at_least)
+        player = Player(policy, audited.game, audited.env_args, informed=audited.informed and not blind)
+        test = Test.on(
+            "audit", worlds, episodes=episodes, seed=self._seed, env_args={"sticky": 0.0, **options}
+        )
+        played = player.play(test, record=True)
         return Trial(played, _detail(player.game, played))
 
     def blind_play(self, worlds: WorldSet, at_least: int = 1) -> Trial:
         """The best on these worlds."""
-        game = self._subject.game
+        game = self._player.game
         options: dict[str, Any] = {"obs_mode": "cells"} if "obs_mode" in game.interface else {}
-        players = blind_players(game.view, Slots(worlds, 1, **self._subject.env_args | options).engine)
+        players = pkgutil.resolve_name(BLIND_PLAYERS)(
+            game.view, Slots(worlds, 1, **self._player.env_args | options).engine
+        )
         trials = [
             self.trial(player, worlds, blind=True, at_least=at_least, **options)
             for player in progress.in_turn(list(players))
@@ -182,10 +183,8 @@ def _stacked(*rows: Any) -> Array:
     return np.array(rows, object if isinstance(rows[0], str) else None)
 
 
-def _run_trials(
-    subject: Subject, train: WorldSet, unseen: WorldSet, count: int, seed: int
-) -> dict[str, Trial]:
-    bench, policy, game = _Bench(subject, count, seed), subject.policy, subject.game
+def _run_trials(player: Player, train: WorldSet, unseen: WorldSet, count: int, seed: int) -> dict[str, Trial]:
+    bench, policy, game = _Bench(player, count, seed), player.policy, player.game
     collector, steady = Collector(policy, seed), min(max(count // len(train) // STEADY, 1), STEADY)
     trials: dict[str, Trial] = {}
     play, trial = functools.partial, bench.trial
@@ -212,13 +211,11 @@ def _run_trials(
         due["unseen, blind replay"] = play(replayed, unseen, at_least=steady)
     for group, entries in game.observation_groups().items():
         due |= {f"training, {group} {change}": play(blindfolded, entries, change) for change in CHANGES}
-    for name, options in game.other_looks(subject.env_args).items():
+    for name, options in game.other_looks(player.env_args).items():
         due[f"training, {name}"] = play(trial, policy, train, **options)
     for name in progress.in_turn(list(due)):
         trials[name] = due[name]()
-    detail: Metric | Scale = _detail(
-        game, [episode for trial in trials.values() for episode in trial.episodes]
-    )
+    detail: Metric | Scale = _detail(game, Episodes.joined(trial.episodes for trial in trials.values()))
     if game.headline == "return":
         best = max(trials[name].mean_return for name in ("training", "unseen"))
         detail = Scale.of(trials["training, blind play"], best)
@@ -227,7 +224,7 @@ def _run_trials(
 
 def _evidence(trials: Mapping[str, Trial], game: Game) -> Evidence:
     def disturbed(suffix: str) -> Trial:
-        played = [e for name in _disturbances(game) for e in trials[f"training, {name}{suffix}"].episodes]
+        played = Episodes.joined(trials[f"training, {name}{suffix}"].episodes for name in _disturbances(game))
         return Trial(played, trials["training"].detail)
 
     whole = next(iter(game.observation_groups()))
@@ -252,28 +249,27 @@ def _sameness(trials: Mapping[str, Trial], game: Game) -> str:
     return ""
 
 
-def _worst(subject: Subject, trial: Trial, worlds: WorldSet, seed: int) -> WorldSet:
+def _worst(player: Player, trial: Trial, worlds: WorldSet, seed: int) -> WorldSet:
     """One episode says little, so the worlds that did worst are played again before one is chosen."""
 
-    def worst_first(episodes: list[Episode]) -> list[str]:
-        worlds = WorldScores.of(episodes)
-        deaths = [sum(e.deaths or 0 for e in episodes if e.world == name) for name in worlds["world"]]
-        marks = np.array(scores_of(worlds, trial.detail)) - 0.01 * np.array(deaths) / worlds["played"]
-        return [worlds["world"][k] for k in np.argsort(marks, kind="stable")]
+    def worst_first(episodes: Episodes) -> list[str]:
+        names, deaths = episodes.by_world("deaths", "world")  # type: ignore[arg-type]
+        marks = scores_of(episodes, trial.detail) - 0.01 * deaths
+        return [names[k] for k in np.argsort(marks, kind="stable")]
 
     suspects = WorldSet(worlds.game, worst_first(trial.episodes)[:SUSPECTS], worlds.file_texts())
     with progress.heard_by(progress.NOBODY):
-        again = subject.play(suspects, RETRIALS, seed, "worst", sticky=0.0)
+        again = player.play(
+            Test.on("worst", suspects, episodes=RETRIALS, seed=seed, env_args={"sticky": 0.0})
+        )
     return WorldSet(worlds.game, worst_first(again)[0], worlds.file_texts())
 
 
-def _in_use(subject: Subject) -> dict[str, object]:
-    trained, given = subject.trained, subject.conditions
+def _in_use(player: Player) -> dict[str, object]:
+    trained, given = player.trained, player.conditions
     if not (trained and trained.plan and given and given.metered):
         return {}
-    has_many = len(trained.plan.worlds(subject.game, "train")) >= sum(
-        subject.game.presets["procedural"].train
-    )
+    has_many = len(trained.plan.worlds(player.game, "train")) >= sum(player.game.presets["procedural"].train)
     plan = "procedural" if has_many else trained.plan.name
     return {"agent": trained.recipe.agent, "plan": plan} | given.trained_under
 
@@ -295,43 +291,43 @@ def audit(
     in a game that can tell.
     """
     count = whole_number("episodes", episodes, 1, BATCH)  # one batch, so that a slot stands for an episode
-    subject = make_subject(policy, env, env_args, agent)
-    if "campaign" in subject.env_args:
+    player = make_player(policy, env, env_args, agent)
+    if "campaign" in player.env_args:
         raise F3Error("An audit plays single episodes. Leave out `campaign`; `f3 score` plays campaigns.")
-    train = _training_worlds(subject, train_worlds, count)
-    unseen = _unseen_worlds(subject, train, count)
-    trials = _run_trials(subject, train, unseen, count, seed)
-    picture = picture if subject.game.mishaps else None
+    seed, picture = whole_number("seed", seed, 0), picture if player.game.mishaps else None
+    if picture is not None:
+        require_ours(Path(picture).parent, [Path(picture).name])
+    train = _training_worlds(player, train_worlds, count)
+    unseen = _unseen_worlds(player, train, count)
+    trials = _run_trials(player, train, unseen, count, seed)
     if picture is not None:
         shown = [
-            (_worst(subject, trials["training"], train, seed), "training"),
-            (_worst(subject, trials["unseen"], unseen, seed), "unseen"),
+            (_worst(player, trials["training"], train, seed), "training"),
+            (_worst(player, trials["unseen"], unseen, seed), "unseen"),
         ]
-        write_atomically(Path(picture), png(death_map(subject, shown, seed)))
-    game, given, scale = subject.game, subject.conditions, trials["training"].detail
-    has_record = (
-        train_worlds is not None or not given or given.metered or bool(subject.exposure.trained.names)
-    )
+        write_output(Path(picture), png(death_map(player, shown, seed)))
+    game, given, scale = player.game, player.conditions, trials["training"].detail
+    has_record = train_worlds is not None or not given or given.metered or bool(player.exposure.trained.names)
     settings = {
-        "env": subject.env,
+        "env": player.env,
         "seed": seed,
         "training_worlds": list(train.names),
         "unseen_worlds": list(unseen.names),
-        "unseen_is_certain": all(subject.exposure.of_world(world) == "unseen" for world in unseen),
+        "unseen_is_certain": all(player.exposure.of_world(world) == "unseen" for world in unseen),
         "training_is_known": has_record,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
         "scale": scale._asdict() if isinstance(scale, Scale) else None,
         "doubt": game.doubt.text if game.doubt else "",
-        "beside_completion": subject.game.detail,
-        "left_out": [] if subject.game.start_shift else ["shifted start"],
+        "beside_completion": player.game.detail,
+        "left_out": [] if player.game.start_shift else ["shifted start"],
         "tiers_match": train.by_tier().keys() == unseen.by_tier().keys(),
         "picture": None if picture is None else os.fspath(picture),
     }
-    evidence = _evidence(trials, subject.game)
+    evidence = _evidence(trials, player.game)
     fewest, blind = min(len(t.episodes) for t in trials.values()), trials["training, blind play"].score.value
     found = (verdict if has_record else verdict_without_record)(evidence, fewest, blind)
     if found[0] == GENERALISES and (reason := _sameness(trials, game)):
         found = UNCLEAR, reason
-    remedy = advice(UNSEEN, game.family, _in_use(subject)) if found[0] in (OVERFITTED, REPLAYS) else ""
+    remedy = advice(UNSEEN, game.family, _in_use(player)) if found[0] in (OVERFITTED, REPLAYS) else ""
     return Audit(*found, evidence, trials, settings, remedy)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from f3_agents.evaluation.episodes import Episode
-from f3_agents.evaluation.subject import Subject
+from f3_agents.evaluation.player import Player
+from f3_agents.storage.episodes import Episode
 from f3_agents.storage.records import PASSES
+from f3_agents.storage.tests import Test
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import WorldSet
 
@@ -18,9 +19,9 @@ MARK, _PAPER = (214, 30, 46), (20, 24, 31)
 _HEADING = 26  # pixels
 
 
-def _places(subject: Subject, world: WorldSet, episode: Episode, sticky: float) -> Iterator[tuple[int, int]]:
+def _places(player: Player, world: WorldSet, episode: Episode, sticky: float) -> Iterator[tuple[int, int]]:
     """Replay an episode, and give each pixel at which it went wrong."""
-    options: dict[str, Any] = subject.env_args | {"sticky": sticky}
+    options: dict[str, Any] = player.env_args | {"sticky": sticky}
     slots = Slots(world, 1, **options)
     slots.seed(0, episode.seed)
     slots.start(slots.all, [slots.lookup(0)])
@@ -31,14 +32,15 @@ def _places(subject: Subject, world: WorldSet, episode: Episode, sticky: float) 
             yield place
 
 
-def _map(subject: Subject, world: WorldSet, role: str, seed: int) -> Image.Image:
-    board = Image.fromarray(Slots(world, 1, **subject.env_args).engine.overview(world[0].level))
+def _map(player: Player, world: WorldSet, role: str, seed: int) -> Image.Image:
+    board = Image.fromarray(Slots(world, 1, **player.env_args).engine.overview(world[0].level))
     places: Counter[tuple[int, int]] = Counter()
     completed = 0
     for name, sticky in PASSES.items():
-        for episode in subject.play(world, EPISODES, seed, f"deaths/{name}", record=True, sticky=sticky):
+        test = Test.on(f"deaths/{name}", world, episodes=EPISODES, seed=seed, env_args={"sticky": sticky})
+        for episode in player.play(test, record=True):
             completed += episode.completed
-            places.update(_places(subject, world, episode, sticky))
+            places.update(_places(player, world, episode, sticky))
     image = Image.new("RGB", (max(board.width, 660), board.height + _HEADING), _PAPER)
     image.paste(board, (0, _HEADING))
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(13)
@@ -47,13 +49,13 @@ def _map(subject: Subject, world: WorldSet, role: str, seed: int) -> Image.Image
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), MARK, "white", 2)
         pen.text((x, y), str(count), "white", font, anchor="mm")
     outcome = f"{completed} of {EPISODES * len(PASSES)} completed, clean and sticky"
-    pen.text((8, 6), f"{world[0].name} ({role}): {outcome}. Circles: {subject.game.mishaps}.", "white", font)
+    pen.text((8, 6), f"{world[0].name} ({role}): {outcome}. Circles: {player.game.mishaps}.", "white", font)
     return image
 
 
-def death_map(subject: Subject, worlds: Sequence[tuple[WorldSet, str]], seed: int) -> Image.Image:
+def death_map(player: Player, worlds: Sequence[tuple[WorldSet, str]], seed: int) -> Image.Image:
     """One strip for each (world, its role)."""
-    strips = [_map(subject, world, role, seed) for world, role in worlds]
+    strips = [_map(player, world, role, seed) for world, role in worlds]
     image = Image.new("RGB", (max(s.width for s in strips), sum(s.height for s in strips)), _PAPER)
     for number, strip in enumerate(strips):
         image.paste(strip, (0, sum(s.height for s in strips[:number])))

@@ -1,12 +1,14 @@
 """One score for an episode, and intervals for means and differences of it."""
 
 from dataclasses import dataclass
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import NamedTuple
 
-from f3_agents.evaluation.episodes import Episode
-from f3_agents.evaluation.worldscores import WorldScores
+import numpy as np
+
 from f3_agents.results.stats.intervals import Estimate, gap_estimate, mean_estimate
+from f3_agents.storage.episodes import Episodes
+from f3_envs.arrays import Doubles
 from f3_envs.game import Metric
 
 SPREADS = 4  # standard deviations of blind play's return
@@ -22,41 +24,39 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, blind: "Trial", best: float) -> "Scale":
         """From blind play to the policy's own best, unless that hardly stands out from blind play's luck."""
-        low, luck = blind.mean_return, pstdev(episode.total_reward for episode in blind.episodes)
+        low, luck = blind.mean_return, float(blind.episodes["return"].std())
         return cls(low, high if (high := max(low + SPREADS * luck, best)) > low else low + 1)
 
 
-def scores_of(worlds: WorldScores, beside: Metric | Scale) -> list[float]:
-    """Scaled return, or else half for completing and half for the share `beside` that."""
+def scores_of(episodes: Episodes, beside: Metric | Scale) -> Doubles:
+    """For each world: scaled return, or else half for completing and half for the share `beside` that."""
     if isinstance(beside, Scale):
-        return [(earned - beside.blind) / (beside.good - beside.blind) for earned in worlds["return"]]
-    return [(a + b) / 2 for a, b in zip(worlds["completion"], worlds[beside], strict=True)]
+        return (episodes.by_world("return", "world")[1] - beside.blind) / (beside.good - beside.blind)
+    return (episodes.by_world("completion", "world")[1] + episodes.by_world(beside, "world")[1]) / 2
 
 
 @dataclass(frozen=True)
 class Trial:
     """The episodes of one condition. Tiers weigh the same."""
 
-    episodes: list[Episode]
+    episodes: Episodes
     detail: Metric | Scale  # as in `scores_of`
 
-    def _units(self, few: int = FEW_WORLDS) -> list[WorldScores]:
-        """For each tier, what counts as independent: its worlds, or its episodes if it has fewer than `few`."""
-        tiers = [
-            [e for e in self.episodes if e.tier == t] for t in dict.fromkeys(e.tier for e in self.episodes)
-        ]
+    def _units(self, few: int = FEW_WORLDS) -> list[Episodes]:
+        """Each tier's episodes. In a tier of fewer than `few` worlds, each episode counts as a world of its own."""
+        tiers = (self.episodes.where("tier", [tier]) for tier in self.episodes.distinct("tier"))
         return [
-            worlds if len(worlds := WorldScores.of(played)) >= few else WorldScores.of(played, id)
-            for played in tiers
+            own if len(own.distinct("world")) >= few else own.replace(world=np.arange(len(own)))
+            for own in tiers
         ]
 
     def _scores(self, few: int = FEW_WORLDS) -> list[list[float]]:
-        return [scores_of(units, self.detail) for units in self._units(few)]
+        return [scores_of(units, self.detail).tolist() for units in self._units(few)]
 
     @property
     def pooled(self) -> float:
         """The mean score, with each world weighing the same."""
-        return fmean(scores_of(WorldScores.of(self.episodes), self.detail))
+        return fmean(scores_of(self.episodes, self.detail))
 
     @property
     def score(self) -> Estimate:
@@ -64,11 +64,11 @@ class Trial:
 
     @property
     def completion(self) -> float:
-        return fmean(fmean(units["completion"]) for units in self._units())
+        return fmean(units.mean("completion", "world") or 0 for units in self._units())
 
     @property
     def mean_return(self) -> float:
-        return fmean(fmean(units["return"]) for units in self._units())
+        return fmean(units.mean("return", "world") or 0 for units in self._units())
 
     def minus(self, other: "Trial") -> Estimate:
         """Paired, unit by unit, with a trial on the same worlds."""

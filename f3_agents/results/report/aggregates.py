@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from f3_agents.results.groups import SeedGroup, by_env, tiers_of
+from f3_agents.results.groups import HELD_OUT, SeedGroup, by_env, tiers_of
 from f3_agents.results.report.document import Section, Table, score_cell, with_interval
 from f3_agents.results.report.leaderboard import conditions, ranked_by_env
 from f3_agents.results.stats.aggregates import interquartile_mean, probability_of_improvement
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.units import bounds
-from f3_agents.scoring.table import HELD_OUT
 from f3_envs.game import METRIC_NAMES, Metric
 from f3_envs.registry import GAMES, short_name
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from f3_agents.agents.tracks import BASELINE_OF, PATHS, SYMMETRIES, TRACKS
-from f3_agents.evaluation.shifts import TUNING, UNSEEN
 from f3_agents.results.comparison import Comparison, against_the_last
 from f3_agents.results.profiles import Profile, in_seeds, lacking, published_profiles
 from f3_agents.results.report.curves import CAPTION, curve_figure
 from f3_agents.results.report.document import Section, Shaded, Table, percent, with_interval
 from f3_agents.results.report.plots import Style, picture, profile_figure
-from f3_agents.runner.jobs import env_folder
+from f3_agents.storage.folder import env_folder
+from f3_agents.storage.tests import TUNING, UNSEEN
 from f3_envs.errors import unknown
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name

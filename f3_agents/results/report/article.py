@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from f3_agents.evaluation.worldscores import totals_of
-from f3_agents.results.groups import SeedGroup
+from f3_agents.results.groups import HELD_OUT, SeedGroup
 from f3_agents.results.report.document import Section, Shaded, Table
 from f3_agents.results.report.leaderboard import completed, conditions
-from f3_agents.storage.records import PASSES, Totals
-from f3_agents.training.preparation import BUDGET
+from f3_agents.storage.episodes import totals_of
+from f3_agents.storage.records import BUDGET, PASSES, Totals
 
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
 GENERATED = [f"medium/test/{number}" for number in range(5)]
@@ -15,7 +14,7 @@ LEARNERS = ("ga", "dqn", "ppo", "neat", "neat-baldwin", "neat-lamarck", "erl")
 
 
 def _part(worlds: Sequence[str]) -> str:
-    return "authored" if worlds[0] in DISTRICTS else "test"
+    return "authored" if worlds[0] in DISTRICTS else HELD_OUT
 
 
 def totals_on(groups: Sequence[SeedGroup], worlds: Sequence[str], kind: str = "clean") -> Totals:

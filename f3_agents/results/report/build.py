@@ -1,12 +1,13 @@
 """Putting a report together and writing its files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from f3_agents.agents.tracks import BASELINE_OF
-from f3_agents.results.groups import SeedGroup, by_env, tiers_of
+from f3_agents.results.groups import HELD_OUT, SeedGroup, by_env, tiers_of
 from f3_agents.results.methods import load_groups
+from f3_agents.results.notices import repeats_of
 from f3_agents.results.profiles import Profile, profiles_of
 from f3_agents.results.report import aggregates, article, costs, figures, formats, leaderboard, learning
 from f3_agents.results.report.answer import Answer, profile_tables
@@ -14,10 +15,11 @@ from f3_agents.results.report.document import Section
 from f3_agents.results.report.notices import notices_about
 from f3_agents.results.report.plots import Style, styles_for
 from f3_agents.results.report.sweeps import sweeps
-from f3_agents.scoring.runs import ScoredRun, saved_runs
-from f3_agents.scoring.table import HELD_OUT
-from f3_agents.storage.files import write_atomically, write_json, write_table
+from f3_agents.results.runs import SavedRun, read_runs
+from f3_agents.storage.files import json_bytes
+from f3_agents.storage.outputs import write_outputs
 from f3_agents.storage.records import PASSES
+from f3_agents.storage.tests import EXTRA, STICKY, TRAINED, TUNING, UNSEEN, Test
 from f3_envs.errors import unknown
 
 REPORT_FORMAT = 1
@@ -27,7 +29,7 @@ _RUN_COLUMNS = ("agent", "env", "plan", "run_seed")
 EPISODE_COLUMNS = (
     *_RUN_COLUMNS,
     *("group", "pass", "world", "digest", "tier", "exposure", "seed", "completed", "progress", "steps"),
-    *("return", "deaths", "reference_actions", "rhae", "simulated_steps"),
+    *("return", "deaths", "reference_actions", "rhae", "simulated_steps", "test"),
 )
 
 
@@ -81,7 +83,7 @@ def _group_data(group: SeedGroup, profile: Profile | None, rivals: Sequence[Seed
         "left_out": list(map(str, group.lacks)),
         "tested": group.tested,
         "conditions": group.conditions.to_dict(),
-        "repeats": {run.seed: run.scores("test").repeats for run in group.runs},
+        "repeats": {run.seed: repeats_of(run.episodes(UNSEEN), "digest") for run in group.runs},
         "metric": group.game.headline,
         "profile": profile.means if profile else {},
         "beats_blind_play": leaderboard.beats_blind_play(group, rivals),
@@ -93,19 +95,31 @@ def _group_data(group: SeedGroup, profile: Profile | None, rivals: Sequence[Seed
     }
 
 
-def _runs(groups: Sequence[SeedGroup]) -> Iterator[tuple[dict[str, Any], ScoredRun]]:
+def _runs(groups: Sequence[SeedGroup]) -> Iterator[tuple[dict[str, Any], SavedRun]]:
     for group in groups:
         for run in group.runs:
             yield dict(zip(_RUN_COLUMNS, (group.label, group.env, group.plan, run.seed), strict=True)), run
+
+
+def _group_and_pass(test: Test, main: str) -> tuple[str, str]:
+    groups = {TRAINED: "train", UNSEEN: "test", TUNING: "extra", EXTRA: "extra"}
+    if test.detail:
+        return test.name.rpartition("/")[::2]
+    if test.name == STICKY:
+        return groups[main], STICKY
+    return groups.get(test.name, f"shift:{test.name}"), "clean"
 
 
 def _episodes(groups: Sequence[SeedGroup]) -> Iterator[dict[str, Any]]:
     """Read again, a file at a time."""
     names = {(run.file, run.folder): own for own, run in _runs(groups)}
     for file in dict.fromkeys(file for file, _ in names):
-        for folder, _, scores in saved_runs(file):
-            if scores and (own := names.get((file, folder))):
-                yield from (own | row for row in scores.rows())
+        for run in read_runs(file):
+            if (scores := run.scores) and (own := names.get((file, run.folder))):
+                for name, test in scores.tests.items():
+                    group, kind = _group_and_pass(test, run.main)
+                    columns = own | {"test": name, "group": group, "pass": kind}
+                    yield from (columns | episode.to_dict() for episode in scores.table(name))
 
 
 class Report(NamedTuple):
@@ -152,23 +166,22 @@ def write_report(
     sections = [
         each for each in (*sections, *_sections(groups, contests, styles)) if each.tables or each.pictures
     ]
-    count = sum(run.table.total("played") for _, run in _runs(groups) if run.table)
+    count = sum(len(own) for _, run in _runs(groups) if run.scores for own in run.scores.episodes.values())
+    files: dict[str, bytes | Iterable[bytes]] = {}
     if episodes or count <= MANY_EPISODES:
-        write_table(out / "episodes.csv", formats.as_csv(EPISODE_COLUMNS, _episodes(groups)))
+        files["episodes.csv"] = formats.as_csv(EPISODE_COLUMNS, _episodes(groups))
     else:
         notices.append(
             f"episodes.csv is not written, since it would have {count:,} rows. --episodes writes it."
         )
     curves = [names | row for names, run in _runs(groups) for row in run.result.curve]
-    write_atomically(out / PAGE, formats.as_html(lead, notices, sections).encode())
-    write_atomically(out / "report.md", formats.as_markdown(lead, notices, sections).encode())
-    write_table(
-        out / "curves.csv", formats.as_csv(list({key: None for row in curves for key in row}), curves)
-    )
+    files[PAGE] = formats.as_html(lead, notices, sections).encode()
+    files["report.md"] = formats.as_markdown(lead, notices, sections).encode()
+    files["curves.csv"] = formats.as_csv(list({key: None for row in curves for key in row}), curves)
     for picture in (picture for section in sections for picture in section.pictures):
-        write_atomically(out / formats.FIGURES / picture.file, picture.content)
+        files[f"{formats.FIGURES}/{picture.file}"] = picture.content
         if picture.svg:
-            write_atomically((out / formats.FIGURES / picture.file).with_suffix(".svg"), picture.svg)
+            files[f"{formats.FIGURES}/{Path(picture.file).stem}.svg"] = picture.svg
     rivals, found = by_env(groups), {(p.label, p.env, p.plan): p for p in profiles}
     data = {
         "format": REPORT_FORMAT,
@@ -178,5 +191,5 @@ def write_report(
         "entries": [_group_data(g, found.get((g.label, g.env, g.plan)), rivals[g.env]) for g in groups],
         "aggregates": [contest.to_dict() for contest in contests],
     }
-    write_json(out / "report.json", data)
+    write_outputs(out, files | {"report.json": json_bytes(data)})
     return Report(lead, sections, notices)

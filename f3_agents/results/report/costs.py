@@ -10,11 +10,13 @@ from f3_envs.registry import short_name
 
 def costs_of(group: SeedGroup) -> dict[str, float | None]:
     keys = ("steps_used", "evaluation_steps", "simulated_steps", "cpu_seconds")
-    scored = [run.table for run in group.runs if run.table]
+    scored = [run.scores for run in group.runs if run.scores]
     memory = [peak for run in group.runs if (peak := run.result.peak_memory_mb)]
     return {key: fmean(getattr(run.result, key) for run in group.runs) for key in keys} | {
-        "scoring_steps": fmean(table.total("steps") for table in scored) if scored else None,
-        "scoring_cpu_seconds": fmean(table.record.cpu_seconds for table in scored) if scored else None,
+        "scoring_steps": fmean(sum(int(own["steps"].sum()) for own in s.episodes.values()) for s in scored)
+        if scored
+        else None,
+        "scoring_cpu_seconds": fmean(scores.cpu_seconds for scores in scored) if scored else None,
         "peak_memory_mb": max(memory, default=None),
     }
 
@@ -39,7 +41,7 @@ def costs(groups: Sequence[SeedGroup]) -> Section:
     software = dict.fromkeys(
         f"{name} {version}" for run in runs for name, version in run.result.versions.items()
     )
-    commits = dict.fromkeys(run.table.record.commit for run in runs if run.table and run.table.record.commit)
+    commits = dict.fromkeys(run.scores.commit for run in runs if run.scores and run.scores.commit)
     text = "Means over seeds, and the highest memory. "
     text += f"Hardware: {'; '.join(machines)}. Software: {', '.join(software)}."
     return Section("costs", "Costs", text + (f" Commits: {', '.join(commits)}." if commits else ""), tables)

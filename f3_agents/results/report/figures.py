@@ -3,18 +3,18 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import gymnasium
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from f3_agents.evaluation.options import judging_options
 from f3_agents.results.groups import SeedGroup, by_env
 from f3_agents.results.report.document import Picture
 from f3_agents.results.report.leaderboard import gaps, held_out_name, plain_metric, ranked
 from f3_agents.results.report.plots import LOOK, fit, picture
-from f3_agents.runner.jobs import env_folder
+from f3_agents.storage.folder import env_folder
 from f3_envs import pictures
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.names import FILE_PREFIX
@@ -57,24 +57,26 @@ def gap_figures(groups: Sequence[SeedGroup]) -> list[Picture]:
 
 def _replay(group: SeedGroup, number: int) -> Picture | None:
     run = group.runs[0]
-    saved = [
-        r for r in (run.table.record.replays if run.table else []) if not r.world.startswith(FILE_PREFIX)
-    ]
+    played = run.scores.table(run.main) if run.scores and run.main in run.scores.tests else ()
+    saved = [episode for episode in played if episode.actions and not episode.world.startswith(FILE_PREFIX)]
     if not saved or group.env not in GAMES:
         return None
     game = load_game(group.env)
     replay = next((r for r in saved if r.tier == game.usual_tier), saved[0])
-    options = judging_options(game, run.result.env_args)
+    options: dict[str, Any] = run.options
     options |= {"full_action_space": True} if "full_action_space" in game.interface else {}
     with gymnasium.make(group.env, worlds=replay.world, render_mode="rgb_array", **options) as env:
         env.reset(seed=replay.seed)
         frames: list[np.ndarray] = [np.asarray(env.render())]
-        every, actions = math.ceil(game.render_fps / _REPLAY_RATE), replay.actions[: game.time_limit * 2 // 5]
+        every, actions = (
+            math.ceil(game.render_fps / _REPLAY_RATE),
+            (replay.actions or ())[: game.time_limit * 2 // 5],
+        )
         for step, action in enumerate(actions, 1):
             env.step(action)
             frames += [np.asarray(env.render())] if step % every == 0 or step == len(actions) else []
         speed = env.metadata["render_fps"] / every
-    outcome = f"completed in {len(replay.actions)} actions" if replay.completed else "not completed"
+    outcome = f"completed in {replay.steps} actions" if replay.completed else "not completed"
     caption = (
         f"{group.label}, {group.plan}, seed {run.seed}, on {short_name(group.env)} {replay.world}: {outcome}."
     )

@@ -62,10 +62,10 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
     """In parts, since all episodes together can be gigabytes."""
     cells = itertools.chain([columns], ([_inert(row.get(column)) for column in columns] for row in rows))
     while some := list(itertools.islice(cells, 10_000)):
         text = io.StringIO()
         csv.writer(text).writerows(some)
-        yield text.getvalue()
+        yield text.getvalue().encode()

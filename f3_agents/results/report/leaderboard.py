@@ -4,12 +4,12 @@ import functools
 from collections.abc import Sequence
 
 from f3_agents.agents.tracks import TRACKS
-from f3_agents.results.groups import SeedGroup, by_env, tiers_of
+from f3_agents.results.groups import HELD_OUT, SeedGroup, by_env, tiers_of
 from f3_agents.results.profiles import in_seeds
 from f3_agents.results.report.document import Section, Shaded, Table, percent, score_cell
 from f3_agents.results.stats.seeds import Runs, surely_better
 from f3_agents.results.stats.units import signed
-from f3_agents.scoring.table import HELD_OUT
+from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.records import PASSES, Totals
 from f3_envs.game import Metric, heading
 from f3_envs.registry import short_name
@@ -49,8 +49,13 @@ def plain_metric(group: SeedGroup) -> Metric:
 
 def deathless(group: SeedGroup) -> Shaded | None:
     """None in a game that counts no deaths."""
-    count, played = (sum(sum(run[key]) for run in group.scores(HELD_OUT)) for key in ("deathless", "played"))
-    return percent(count / played, f"\n{count}/{played}") if count >= 0 and played else None
+    played = Episodes.joined(group.scores(HELD_OUT))
+    count = int((played["completed"] & (played["deaths"] == 0)).sum())
+    return (
+        percent(count / len(played), f"\n{count}/{len(played)}")
+        if played and played["deaths"][0] >= 0
+        else None
+    )
 
 
 def conditions(group: SeedGroup) -> str:
@@ -143,7 +148,7 @@ def _returns(group: SeedGroup, tier: str) -> str:
 
 
 def held_out_name(groups: Sequence[SeedGroup]) -> str:
-    return " or ".join(dict.fromkeys(run.table.main for group in groups for run in group.runs if run.table))
+    return " or ".join(dict.fromkeys(run.main for group in groups for run in group.runs if run.scores))
 
 
 def gap_tables(groups: Sequence[SeedGroup]) -> list[Table]:

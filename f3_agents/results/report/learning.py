@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from f3_agents.results.groups import SeedGroup, by_env
+from f3_agents.results.groups import SeedGroup, by_env, counted
 from f3_agents.results.report.document import Picture, Section, Table, percent, score_cell
 from f3_agents.results.report.plots import LOOK, Style, fit, picture
+from f3_agents.results.runs import SavedRun
 from f3_agents.results.stats.aggregates import Stage, gain_is_clear, meets_gain_rule, return_gain_is_clear
-from f3_agents.runner.jobs import env_folder
-from f3_agents.scoring.runs import ScoredRun
-from f3_agents.training.selection import EPISODES
+from f3_agents.storage.folder import env_folder
+from f3_agents.storage.records import SELECTION_EPISODES
 from f3_envs.arrays import Array
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
@@ -47,8 +47,13 @@ def gained_clearly(group: SeedGroup) -> bool:
     if not gained(group):
         return False
     if group.game.headline != "return":
-        return gain_is_clear(initial, selected, result.validation.played, result.boundaries, EPISODES)
-    returns = [(run.scores("validation") or run.scores("train"))["return"] for run in group.runs]
+        return gain_is_clear(
+            initial, selected, result.validation.played, result.boundaries, SELECTION_EPISODES
+        )
+    returns = [
+        (counted(run, "validation") or counted(run, "train")).by_world("return")[1].tolist()
+        for run in group.runs
+    ]
     if min(map(len, returns)) < 2:
         return False
     errors = [stdev(own) / len(own) ** 0.5 for own in returns]
@@ -89,7 +94,7 @@ def _gain_tables(groups: Sequence[SeedGroup]) -> list[Table]:
     ]
 
 
-def _curve(run: ScoredRun) -> Array:
+def _curve(run: SavedRun) -> Array:
     """Steps, and each candidate's headline score in the clean pass."""
     return np.array(
         [(row["steps"], row[f"clean_{run.game.headline}"] or 0) for row in run.result.curve], float
@@ -99,7 +104,7 @@ def _curve(run: ScoredRun) -> Array:
 def curve_area(group: SeedGroup) -> float:
     """The mean height of its curves over the budget. One that ends early stays at its last score."""
 
-    def area(run: ScoredRun) -> float:
+    def area(run: SavedRun) -> float:
         steps, scores = _curve(run)
         steps, scores = np.append(steps, max(steps[-1], run.result.budget)), np.append(scores, scores[-1])
         return float(np.diff(steps) @ (scores[1:] + scores[:-1]) / 2 / (steps[-1] - steps[0]))

@@ -4,18 +4,18 @@ import collections
 from collections.abc import Iterator, Sequence
 
 from f3_agents.results.groups import SeedGroup, by_env
+from f3_agents.results.notices import PRESUMED, notices_of
 from f3_agents.results.profiles import Profile
-from f3_agents.scoring.runs import UNTRAINED, LeftOut
-from f3_agents.scoring.table import HELD_OUT, PRESUMED
+from f3_agents.results.runs import UNTRAINED, LeftOut
 from f3_envs.registry import short_name
 
 
 def _caveats(group: SeedGroup) -> Iterator[str]:
     first = group.runs[0]
     told = (PRESUMED, group.game.doubt)  # in its profile's notes
-    yield from (text for text in (first.table.notices if first.table else ()) if text not in told)
+    yield from (text for text in notices_of(first) if text not in told)
     limit = first.result.env_args.get("time_limit") or group.game.time_limit
-    if count := sum(reference > limit for reference in first.scores(HELD_OUT)["reference"]):
+    if count := len({e.digest for e in first.unseen(first.main) if (e.reference_actions or 0) > limit}):
         yield f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
     for run in group.runs:
         yield from [f"Seed {run.seed} {UNTRAINED}."] * run.result.selected_untrained

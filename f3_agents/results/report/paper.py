@@ -1,7 +1,7 @@
 """A comparison's table and figure, as a paper needs them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -13,7 +13,7 @@ from f3_agents.results.report.document import Table
 from f3_agents.results.report.latex import as_latex
 from f3_agents.results.report.plots import profile_figure, saved, styles_for
 from f3_agents.results.stats.units import shown, signed
-from f3_agents.storage.files import write_atomically, write_table
+from f3_agents.storage.outputs import write_outputs
 from f3_envs.game import METRIC_NAMES
 from f3_envs.registry import short_name
 
@@ -92,14 +92,15 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> None:
         for comparison in comparisons
         for row in comparison.to_dict()["rows"]
     ]
-    write_atomically(out / "comparison.md", formats.markdown_with_notes(table, notes).encode())
-    write_atomically(out / "comparison.tex", as_latex(table, notes).encode())
-    write_table(out / "comparison.csv", formats.as_csv(list(rows[0]), rows))
+    files: dict[str, bytes | Iterable[bytes]] = {
+        "comparison.md": formats.markdown_with_notes(table, notes).encode(),
+        "comparison.tex": as_latex(table, notes).encode(),
+        "comparison.csv": formats.as_csv(list(rows[0]), rows),
+    }
     styles = styles_for(profile.label for profile in panels[0])
     for name, figure in (
         ("comparison", profile_figure(panels, styles)),
         ("curves", curve_figure(panels, styles)),
     ):
-        if figure:
-            for kind in ("svg", "pdf"):
-                write_atomically(out / f"{name}.{kind}", saved(figure, kind))
+        files |= {f"{name}.{kind}": saved(figure, kind) for kind in ("svg", "pdf") if figure}
+    write_outputs(out, files)

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from f3_agents.results.groups import SeedGroup, by_env
+from f3_agents.results.groups import HELD_OUT, SeedGroup, by_env
 from f3_agents.results.matching import mean_score
 from f3_agents.results.profiles import in_seeds, left_out_in_words
 from f3_agents.results.report.document import Section, Table, score_cell
 from f3_agents.results.stats.seeds import Difference, Seeds, Term
 from f3_agents.results.stats.units import in_words
-from f3_agents.scoring.table import HELD_OUT
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
 

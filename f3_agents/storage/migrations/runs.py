@@ -1,11 +1,17 @@
 """Bringing what earlier releases saved about a run to today's keys, as it loads."""
 
+import ast
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from f3_agents.agents.registry import AGENTS
+from f3_agents.agents.sources import source_digest
 from f3_agents.agents.tracks import MASKS, MEANINGS, PATHS, SIMULATOR, highest, shaping_of, track_of
 from f3_envs.registry import GAMES
+from f3_envs.sources import files_digest, module_file
 
 
 def _current_conditions(
@@ -62,3 +68,39 @@ def current_history(
     return saved | {
         "conditions": _current_conditions(saved["conditions"], built_in, env, settings, saved["steps"])
     }
+
+
+def current_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
+    """The contract's own part of a checkpoint's state."""
+    none = np.zeros(0, np.int64)
+    ledger = {"unmetered_steps": 0, "played": none, "wrappers": {}} | state["ledger"]
+    ledger["envs"] = [{"histories": None} | env for env in ledger["envs"]]
+    return state | {
+        "ledger": ledger,
+        "selector": {"allowance": None, "best_played": none} | state["selector"],
+    }
+
+
+def _files_beside(file: Path) -> list[Path]:
+    """What earlier releases took for a file's sources, in the order in which they took the digest."""
+    found = [file]
+    for path in found:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            names = (
+                [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
+            )
+            if isinstance(node, ast.ImportFrom) and node.module:
+                names = [node.module, *(f"{node.module}.{name}" for name in names)]
+            for name in names:
+                base = file.parent.joinpath(*name.split("."))
+                beside = (base.with_name(f"{base.name}.py"), base / "__init__.py")
+                found += [other for other in beside if other.is_file() and other not in found]
+    return found
+
+
+def has_source(cls: type, recorded: str | None) -> bool:
+    """Whether a class's source is the one whose digest any release recorded."""
+    file = module_file(cls.__module__)
+    return recorded == source_digest(cls) or (
+        file is not None and recorded == files_digest(_files_beside(file))
+    )

@@ -1,0 +1,205 @@
+"""Which tests a run's scores should hold, and which worlds and episodes each of them plays."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from f3_agents.agents.policies import FunctionPolicy
+from f3_agents.evaluation.loop import remembers
+from f3_agents.evaluation.player import BATCH, Player
+from f3_agents.evaluation.samples import round_the_tiers, subset
+from f3_agents.evaluation.shifts import require_same_spaces
+from f3_agents.storage.conditions import flattened
+from f3_agents.storage.records import PASSES
+from f3_agents.storage.scores import Scoring
+from f3_agents.storage.tests import (
+    AUTHORED,
+    AUTHORED_STICKY,
+    EXTRA,
+    STICKY,
+    TRAINED,
+    VALIDATION,
+    Test,
+    wiped_name,
+)
+from f3_envs.errors import F3Error
+from f3_envs.game import EACH_EPISODE, NOVEL_TIER, Game, Unsolved
+from f3_envs.runtime.campaigns import in_campaigns
+from f3_envs.worlds.generation import store_of
+from f3_envs.worlds.names import Span
+from f3_envs.worlds.sets import World, WorldSet
+
+MANY_WORLDS = 100  # a mean over so many is sharpened by more worlds, and hardly by more episodes
+LEAST_EPISODES = 40  # of a shift on a short list of levels, whose episodes differ by their seeds
+CAMPAIGNS_PER_TIER = 20
+DISTURBANCES = (STICKY, "noise", "delay")  # the suite's own shifts of a Gymnasium env
+SMALL_BATCH = 32  # where the user's Python code takes every step, and a larger batch would be no quicker
+
+
+def has_test_worlds(worlds: WorldSet) -> bool:
+    return any(isinstance(part, Span) and part.split == "test" for part in worlds.parts)
+
+
+def _is_proved(game: Game, world: World, options: dict[str, object]) -> bool:
+    store, name = store_of(game), f"proved {world.digest} {json.dumps(options, sort_keys=True)}"
+    if (known := store.read(name)) is None:
+        try:
+            known = bytes([bool(game.engine(**options).solve(world.level))])
+        except Unsolved:
+            known = bytes([False])
+        store.write(name, known)
+    return any(known)
+
+
+def proved_worlds(worlds: WorldSet, test: Test, options: Mapping[str, object]) -> WorldSet:
+    """Those that can be won under a shift's options, where these can make a world unwinnable."""
+    risky = {key: options[key] for key in worlds.game.risky_options if key in test.env_args}
+    if not risky or EACH_EPISODE in flattened(risky).values():
+        return worlds
+    return subset(worlds, (world for world in worlds if _is_proved(worlds.game, world, risky)))
+
+
+def _extended(worlds: WorldSet, count: int) -> WorldSet:
+    """With further generated test worlds of the same tiers, where these are fewer than `count`."""
+    game, last = worlds.game, {part.tier: part for part in worlds.parts if isinstance(part, Span)}
+    if count <= len(worlds):
+        return worlds
+    if game.world_count("test") is not None or not last:
+        raise F3Error(
+            f"This run has only {len(worlds):,} listed worlds to be tested on, and --worlds asks for {count:,}. "
+            "Play more episodes on each with --episodes."
+        )
+    more = []
+    for span in last.values():
+        first = 1 + max(
+            part.last for part in worlds.parts if isinstance(part, Span) and part.tier == span.tier
+        )
+        more.append(str(replace(span, first=first, last=first + count)))
+    added = round_the_tiers(WorldSet(game, more), 0, count - len(worlds))
+    return WorldSet(game, [*worlds.names, *added.names], worlds.file_texts())
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A test in `earlier` keeps its worlds, episodes and seeds, unless `worlds` or `episodes` asks for others."""
+
+    player: Player
+    scoring: Scoring
+    seed: int
+    earlier: Mapping[str, Test] = field(default_factory=dict)
+    worlds: int | None = None  # in each test, at most
+    episodes: int | None = None  # on each world
+
+    def _worlds_of(self, test: Test) -> WorldSet:
+        return WorldSet(self.player.game, test.worlds, test.levels)
+
+    def _sized(self, test: Test, worlds: WorldSet, episodes: int) -> Test:
+        game, old = self.player.game, self.earlier.get(test.name)
+        is_slow = not game.compiled or isinstance(self.player.policy, FunctionPolicy)
+        test = test.replace(
+            seed=test.seed if test.paired else self.seed, batch=SMALL_BATCH if is_slow else BATCH
+        )
+        if old and old.env_args == test.env_args:
+            test, episodes = test.replace(seed=old.seed, stream=old.stream), old.episodes
+            worlds = worlds if test.paired or self.worlds else self._worlds_of(old)
+        if self.worlds and len(worlds) > self.worlds:
+            worlds = round_the_tiers(worlds, 0, self.worlds)
+        return test.moved_to(worlds).replace(episodes=self.episodes or episodes)
+
+    def _episodes_for(self, worlds: WorldSet) -> int:
+        return 1 if len(worlds) >= MANY_WORLDS else self.scoring.episodes
+
+    def _unshifted(self) -> Iterator[Test]:
+        player, game, scoring, plan = self.player, self.player.game, self.scoring, self.player.plan()
+
+        def test(name: str, stream: str, worlds: WorldSet, episodes: int = scoring.episodes) -> Test:
+            sticky = {STICKY: PASSES[STICKY]} if name == AUTHORED_STICKY else {}
+            return self._sized(
+                Test(name=name, stream=stream, env_args=sticky, detail=name == stream), worlds, episodes
+            )
+
+        if not player.conditions or player.conditions.metered or player.exposure.trained.names:
+            sample = player.trained_sample()
+            yield test(TRAINED, "train/clean", sample, self._episodes_for(sample))
+        yield test(VALIDATION, VALIDATION, plan.worlds(game, "validation"))
+        extra = WorldSet(game, scoring.worlds, scoring.levels)
+        held_out = plan.worlds(game, "test") if scoring.test else extra
+        if NOVEL_TIER in held_out.by_tier():
+            usual = [
+                str(p) if isinstance(p, Span) else p.name for p in held_out.parts if p.tier != NOVEL_TIER
+            ]
+            held_out = WorldSet(game, usual, held_out.file_texts())
+        held_out = _extended(held_out, self.worlds) if self.worlds and len(held_out) else held_out
+        yield test(scoring.main, "test/clean" if scoring.test else "extra/clean", held_out)
+        if scoring.test:
+            yield test(EXTRA, "extra/clean", extra)
+            yield from (
+                test(name, name, WorldSet(game, game.authored_names)) for name in (AUTHORED, AUTHORED_STICKY)
+            )
+
+    def _campaign_worlds(self, shift: Test, worlds: WorldSet) -> WorldSet:
+        """Unseen ones alone, and none if they make no whole campaign."""
+        player, game = self.player, worlds.game
+        if shift.paired:
+            count = CAMPAIGNS_PER_TIER * (1 if game.has_siblings else shift.campaign)
+            tiers = (itertools.chain(*ranges) for ranges in worlds.by_tier().values())
+            worlds = subset(worlds, (worlds[k] for tier in tiers for k in itertools.islice(tier, count)))
+        twins = player.twins(worlds)
+        new = [
+            w for w in worlds if w.name not in twins and player.exposure.of_world(w) in ("unseen", "unknown")
+        ]
+        is_enough = any(len(levels) == shift.campaign for levels in in_campaigns(game, new, shift.campaign))
+        return subset(worlds, new if is_enough else [])
+
+    def _shifted(self, shift: Test, reference: Test) -> Iterator[Test]:
+        """A change of options plays the worlds and the seeds of `reference`, so that nothing else differs."""
+        player, game = self.player, self.player.game
+        if not game.compiled:
+            require_same_spaces(game, shift, player.env_args)
+        if shift.worlds:
+            shift = shift.replace(stream=f"shift:{shift.name}/clean")
+        else:
+            shift = shift.replace(paired=True, seed=reference.seed, stream=reference.stream)
+        offered = self._worlds_of(reference if shift.paired else shift)
+        episodes = reference.episodes if shift.name == STICKY else self._episodes_for(offered)
+        if game.world_count("test") is not None:
+            episodes = max(episodes, LEAST_EPISODES // max(len(offered), 1))
+        test = self._sized(shift, offered, 1 if shift.campaign else episodes)
+        chosen = self._worlds_of(test)
+        worlds = proved_worlds(chosen, shift, player.options(shift))
+        test = test.replace(left_out=len(chosen) - len(worlds))
+        test = test.moved_to(self._campaign_worlds(shift, worlds) if shift.campaign else worlds)
+        yield test
+        if shift.campaign and remembers(player.policy):  # any other policy has no memory to wipe
+            yield test.replace(name=wiped_name(test.name), wiped=True, detail=True)
+
+    def shifts(self) -> dict[str, Test]:
+        """The game's and the user's. Without a test, a standard shift that names test worlds is not played."""
+        standard = {
+            name: Test(name=name, env_args=dict(shift.env_args), worlds=list(shift.worlds), curve=shift.curve)
+            for name, shift in self.player.game.shifts.items()
+        }
+        every = standard | self.scoring.shifts
+        return {
+            n: test
+            for n, test in every.items()
+            if self.scoring.test or not has_test_worlds(self._worlds_of(test))
+        }
+
+    def tests(self, skipped: frozenset[str] = frozenset()) -> dict[str, Test]:
+        """Without the `skipped` shifts. Where no worlds are held out, a user's env is shifted on validation worlds."""
+        tests = {test.name: test for test in self._unshifted()}
+        main = tests[self.scoring.main]
+        for name, shift in self.shifts().items():
+            reference = (
+                main
+                if main.worlds or self.player.game.compiled or name in DISTURBANCES
+                else tests[VALIDATION]
+            )
+            tests |= {} if name in skipped else {test.name: test for test in self._shifted(shift, reference)}
+        return {
+            name: test
+            for name, test in tests.items()
+            if test.worlds or test.left_out or name in self.scoring.shifts
+        }

@@ -1,0 +1,281 @@
+"""`score`: give finished runs the scores that the bench would, or check the scores that they have."""
+
+import functools
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from f3_envs.processes import results_of
+
+from f3_agents.agents.loading import AgentSource
+from f3_agents.evaluation.player import Playing
+from f3_agents.evaluation.reopening import is_edited, needs_agent, policy_file, reopened
+from f3_agents.evaluation.schedule import Schedule, has_test_worlds
+from f3_agents.evaluation.scorer import Scorer
+from f3_agents.evaluation.shifts import asked_shifts, is_playable, with_shifts
+from f3_agents.results.runs import SavedRun, read_runs, run_files
+from f3_agents.results.summary import summary_of
+from f3_agents.storage.folder import RESULT_FILE, RunFolder
+from f3_agents.storage.policyfile import POLICY_FILE
+from f3_agents.storage.records import checked_label
+from f3_agents.storage.scores import Scores, Scoring, load_scores
+from f3_agents.storage.tests import TRAINED, Test, wiped_name
+from f3_envs.arguments import whole_number
+from f3_envs.errors import F3Error, unknown
+from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
+from f3_envs.worlds.sets import WorldSet
+
+Folder: TypeAlias = str | os.PathLike[str]
+MAX_WORLDS, MAX_EPISODES = 100_000, 10_000  # in one test, and on one world
+
+_LOG = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one command asks of each of its runs. The fields are the arguments of `score`."""
+
+    agent: AgentSource | None = None
+    env: GameSource | None = None
+    shifts: Sequence[str] = ()
+    shift_args: Mapping[str, Any] = field(default_factory=dict)
+    tests: Sequence[str] = ()
+    worlds: int | None = None
+    episodes: int | None = None
+    like: SavedRun | None = None
+    reuse: bool = False
+    suite: Scoring | None = None  # in place of the run's own, for a bench
+    label: str | None = None  # a bench's name for the agent
+
+    @property
+    def changes_tests(self) -> bool:
+        return bool(self.shifts or self.shift_args or self.tests or self.worlds or self.episodes or self.like)
+
+    def can_play(self, run: SavedRun) -> bool:
+        has_code = (run.result.env in GAMES or self.env) and (self.agent or not needs_agent(run.result))
+        return bool(has_code) and (run.folder / POLICY_FILE).exists()
+
+
+def _named(tests: Mapping[str, Test], names: Sequence[str]) -> dict[str, Test]:
+    """A curve's name stands for all its points. A test of campaigns brings its run with a wiped memory."""
+    known = dict.fromkeys(
+        name for test in tests.values() if not test.detail for name in (test.family, test.name)
+    )
+    for name in sorted(set(names) - known.keys()):
+        raise unknown("test", name, known)
+    chosen = [name for name, test in tests.items() if {name, test.family} & set(names)]
+    return {name: test for name, test in tests.items() if name in (*chosen, *map(wiped_name, chosen))}
+
+
+def _schedule(run: SavedRun, scorer: Scorer, request: Request, earlier: Scores | None) -> Schedule:
+    like, game = request.like and request.like.scores, scorer.player.game
+    if request.like and request.like.result.env != run.result.env:
+        raise F3Error(
+            f"--like names a run on {request.like.result.env}, and {run.folder} is on {run.result.env}."
+        )
+    before = earlier.scoring if earlier else Scoring()
+    scoring = request.suite or (
+        like.scoring.replace(sweep=before.sweep, sampled_from=before.sampled_from) if like else before
+    )
+    shifts = with_shifts(before.shifts, scoring.shifts.values())
+    asked = asked_shifts(game, request.shifts, request.shift_args, shifts)
+    for test in () if scoring.test else asked:
+        if has_test_worlds(WorldSet(game, test.worlds, test.levels)):
+            raise F3Error(f"{test.name} are test worlds, and this run was made with `test = false`.")
+    scoring = scoring.replace(shifts=with_shifts(shifts, asked))
+    changed = {
+        name for name, old in before.shifts.items() if scoring.shifts.get(name, old).content != old.content
+    }
+    patterns = {
+        name: test for name, test in (earlier.tests if earlier else {}).items() if name not in changed
+    }
+    patterns |= {
+        name: test
+        for name, test in (like.tests if like else {}).items()
+        if name != TRAINED and not test.detail
+    }
+    return Schedule(scorer.player, scoring, run.result.seed, patterns, request.worlds, request.episodes)
+
+
+def _estimate(run: SavedRun, scorer: Scorer, due: Iterable[Test]) -> dict[str, Any]:
+    """What `--dry-run` gives. Steps are estimated from the stored episodes, or else from those of selection."""
+    player, result, tests = scorer.player, run.result, {}
+    usual = result.evaluation_steps / (max(len(result.curve), 1) * result.validation.played)
+    for test in due:
+        episodes = len(Playing(player, test, record=False).places) * (test.campaign or 1)
+        limit = player.options(test).get("time_limit") or player.game.time_limit
+        stored = run.episodes(test.name)["steps"]
+        length = min(stored.mean() if len(stored) else usual or limit, limit)
+        tests[test.name] = {
+            "episodes": episodes,
+            "steps": round(episodes * length),
+            "max_steps": episodes * limit,
+        }
+    totals = {key: sum(own[key] for own in tests.values()) for key in ("episodes", "steps", "max_steps")}
+    return {"run": str(run.folder), **totals, "tests": tests}
+
+
+def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[str, Any]:
+    """Play what a run's scores lack, and all that may have changed."""
+    scorer = reopened(run, request.agent, request.env, verify=not dry_run)
+    with RunFolder(run.folder, run.result).locked(wait=True):
+        earlier = load_scores(run.folder, run.result)  # another command may have added to them
+        if earlier and request.suite and earlier.scoring.fixed() != request.suite.fixed():
+            earlier = None
+        schedule, stored = _schedule(run, scorer, request, earlier), earlier.tests if earlier else {}
+        unplayable = {name: test for name, test in schedule.shifts().items() if not is_playable(test)}
+        tests = schedule.tests(frozenset(unplayable))
+        chosen = _named(tests, request.tests) if request.tests else tests
+        if request.like and request.like.scores and not request.tests:
+            chosen = {
+                name: test
+                for name, test in tests.items()
+                if name in request.like.scores.tests or name == TRAINED
+            }
+        due = scorer.due(chosen.values(), earlier, request.reuse)
+        if dry_run:
+            return _estimate(run, scorer, due)
+        others = {
+            name: test
+            for name, test in stored.items()
+            if test.detail and not test.wiped and name not in tests
+        }
+        if not (request.tests or request.like):
+            due += scorer.due(others.values(), earlier, request.reuse)
+        trusted = stored.keys() - {test.name for test in scorer.due(stored.values(), earlier, request.reuse)}
+        if (
+            due
+            or not earlier
+            or earlier.scoring != schedule.scoring
+            or stored.keys() - {*tests, *others, *unplayable}
+        ):
+            label = request.label or run.result.agent
+            earlier = scorer.score(
+                label, schedule.scoring, [*tests, *unplayable, *others], due, earlier, trusted
+            )
+    return summary_of(replace(run, scores=earlier))
+
+
+def _differences(run: SavedRun, request: Request) -> Iterator[str]:
+    if (scores := run.scores) is None:
+        raise F3Error(f"{run.folder} has no scores to check. Run `f3 score` on it first.")
+    for name in request.shifts:
+        if name.startswith(GYM_PREFIX):
+            load_game(name)  # a saved shift names no module to import
+    scorer = reopened(run, request.agent, request.env, verify=False)
+    if is_edited(run.result, request.agent):
+        yield f"The source of {run.result.agent} has changed since it was trained"
+    for name, shift in Schedule(scorer.player, scores.scoring, run.seed).shifts().items():
+        if name in scores.tests and scores.tests[name].env_args != shift.env_args:
+            yield f"The shift {name} is recorded with other options than it should have"
+    yield from scorer.differences(
+        scores, (_named(scores.tests, request.tests) if request.tests else scores.tests).values()
+    )
+
+
+def _played(run: SavedRun | Path, request: Request, check: bool, dry_run: bool) -> dict[str, Any]:
+    """A run with a folder comes as its result's file, since the episodes of many runs would not fit in memory."""
+    run = next(read_runs(run)) if isinstance(run, Path) else run
+    if check:
+        return {"differences": list(_differences(run, request))} | summary_of(run)
+    return score_run(run, request, dry_run)
+
+
+def _runs(folders: Iterable[Folder]) -> Iterator[SavedRun]:
+    files = []
+    for folder in map(Path, folders):
+        found, unfinished = run_files(folder)
+        if not found:
+            raise F3Error(
+                f"There is no finished run in {folder}. Name the --out folder of `f3 train` or `f3 bench`."
+            )
+        for run in unfinished:
+            _LOG.warning("%s", run.notice)
+        files += found
+    return (run for file in files for run in read_runs(file))
+
+
+def _scored_run(folder: Folder) -> SavedRun:
+    """The first of a folder's runs."""
+    if (run := next(_runs([folder]))).scores is None:
+        raise F3Error(
+            f"--like needs a scored run, and {run.folder} has no scores. Run `f3 score` on it first."
+        )
+    return run
+
+
+def score(
+    runs: Folder | Iterable[Folder],
+    *,
+    check: bool = False,
+    shifts: Iterable[str] = (),
+    agent: AgentSource | None = None,
+    env: GameSource | None = None,
+    label: str | None = None,
+    shift_args: Mapping[str, Mapping[str, Any]] | None = None,
+    workers: int = 1,
+    tests: Iterable[str] = (),
+    worlds: int | None = None,
+    episodes: int | None = None,
+    like: Folder | None = None,
+    reuse: bool = False,
+    dry_run: bool = False,
+) -> list[dict[str, Any]]:
+    """Score each finished run in these folders, save its scores beside it, and give its `profile`.
+
+    `shifts` are level files, world names or other envs ("gym:ID") to score as well. `shift_args` are env options by
+    a shift's name, as in {"heavy": {"g": 14}}, and a list of values gives a curve. `tests` names the only tests to
+    play. `worlds` and `episodes` set each test's size, and `like` is a scored run whose tests and seeds to take.
+    With `reuse`, stored episodes of your own env or function are not played again. `dry_run` gives only the number
+    of `episodes` and `steps`. With `check` nothing is saved: the stored tests are played again, and `differences`
+    describes what goes otherwise. `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs are
+    played at a time. `label` names the runs' method.
+    """
+    label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
+    request = Request(
+        agent,
+        env,
+        [shifts] if isinstance(shifts, str) else list(map(os.fspath, shifts)),
+        shift_args or {},
+        [tests] if isinstance(tests, str) else list(tests),
+        None if worlds is None else whole_number("--worlds", worlds, 1, MAX_WORLDS),
+        None if episodes is None else whole_number("--episodes", episodes, 1, MAX_EPISODES),
+        None if like is None else _scored_run(like),
+        reuse,
+    )
+    if check and (label or shift_args or worlds or episodes or like or dry_run):
+        raise F3Error(
+            "--check plays the stored tests and saves nothing. Of the other options, it takes only --tests."
+        )
+    summaries, tasks = list[dict[str, Any] | None](), []
+    for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):
+        archived = not run.folder.is_dir()
+        if archived and not check and (request.changes_tests or label or dry_run):
+            raise F3Error(
+                f"{run.folder} is in an archive, which takes no new test or label. Use `f3 eval --worlds`."
+            )
+        if label and not dry_run:
+            run = replace(run, result=RunFolder(run.folder, run.result).labelled(run.result, label))
+        if check and archived and not policy_file(run):
+            unchecked += 1
+        elif check or dry_run or request.changes_tests or not run.scores or request.can_play(run):
+            tasks.append(
+                functools.partial(
+                    _played, run if archived else run.folder / RESULT_FILE, request, check, dry_run
+                )
+            )
+            summaries.append(None)
+        else:
+            summaries.append(summary_of(run, stored=not archived))
+    if not summaries:
+        raise F3Error(
+            "None of these runs can be checked: an archive holds no policies, and none is a shipped one."
+        )
+    if unchecked:
+        _LOG.warning("%d archived runs were not checked, since their policies are not shipped.", unchecked)
+    are_names = all(isinstance(source, str | None) for source in (agent, env))
+    played = iter(results_of(tasks, workers if are_names else 1))
+    return [summary or next(played) for summary in summaries]

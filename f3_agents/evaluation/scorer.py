@@ -1,0 +1,273 @@
+"""Playing a run's tests: each episode once, saved as it goes, and again only where something may have changed."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import math
+import subprocess
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from f3_agents.agents.policies import UniformPolicy
+from f3_agents.evaluation.behaviour import go_alike
+from f3_agents.evaluation.options import without_interface
+from f3_agents.evaluation.player import Place, Player, Playing
+from f3_agents.evaluation.schedule import DISTURBANCES, SMALL_BATCH
+from f3_agents.evaluation.shifts import is_playable
+from f3_agents.storage.episodes import Episode, Episodes
+from f3_agents.storage.files import short_digest
+from f3_agents.storage.journal import Batch, Journal
+from f3_agents.storage.records import GameFacts
+from f3_agents.storage.scores import Scores, Scoring, save_scores
+from f3_agents.storage.tests import Test
+from f3_envs import progress
+from f3_envs.sources import PROJECT
+from f3_envs.worlds.names import parse_span
+
+REPEATED = 8  # worlds that are played twice, to find out whether a test is deterministic
+RANDOM_EPISODES = 30  # that give the return of random play
+_LOG = logging.getLogger(__name__)
+
+
+def _layout(test: Test, places: list[Place]) -> tuple[list[list[Place]], int]:
+    """A test's batches, and how many of them play each world once. The next one plays a few worlds again."""
+    if not test.batch:
+        return [places], 1
+    places, count = sorted(places, key=lambda place: place[::-1]), len(places) // test.episodes
+    rounds = places[:count], places[count : count + REPEATED], places[count + REPEATED :]
+    batches = [some[k : k + test.batch] for some in rounds for k in range(0, len(some), test.batch)]
+    return batches, math.ceil(count / test.batch)
+
+
+def _by_world(table: Episodes, batches: list[list[Place]]) -> Episodes:
+    """The rows of these batches, in the order of their places. A campaign has several rows."""
+    places = np.array(list(itertools.chain(*batches))).reshape(-1, 2)
+    rows = places.repeat(len(table) // max(len(places), 1), axis=0)
+    return table.take(np.lexsort(rows.T[::-1]))
+
+
+def _changes(old: Episode, new: Episode) -> list[str]:
+    """Without `world`, since a level file may have moved."""
+    then, now = old.to_dict(), new.to_dict()
+    return [
+        f"{key} was {then[key]} and is now {now[key]}"
+        for key in now
+        if key not in ("world", "rhae") and then[key] != now[key]
+        if not (isinstance(now[key], float) and math.isclose(then[key], now[key], rel_tol=1e-6, abs_tol=1e-6))
+    ]
+
+
+def _is_among(played: Iterable[Episode], stored: Episodes, where_played: bool = False) -> bool:
+    """Whether each episode went as the stored one with its seed did. With `where_played`, if there is one."""
+    known = {(episode.world, episode.seed): episode for episode in stored}
+    pairs = ((known.get((new.world, new.seed)), new) for new in played)
+    return all(not _changes(old, new) if old else where_played for old, new in pairs)
+
+
+def _repeats(first: Episodes, again: Episodes) -> bool:
+    """Whether each episode of `again` went as the one in `first` did, although its seed is another."""
+    return all(
+        (old.actions == new.actions or None in (old.actions, new.actions))
+        and not _changes(old, new._replace(seed=old.seed))
+        for old, new in zip(first, again, strict=False)
+    )
+
+
+def _commit() -> str | None:
+    if (PROJECT / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "-C", str(PROJECT), "describe", "--always", "--abbrev=12", "--dirty"]
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return None
+
+
+def _size(test: Test) -> int:
+    return test.episodes * sum(len(parse_span(name) or [name]) for name in test.worlds)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    player: Player
+    folder: Path
+    code: str  # a digest of the agent's source and of the libraries' versions
+    is_fixed: bool  # whether the same code surely plays the same episodes. A user's env may read any file
+
+    @property
+    def _weights(self) -> str:
+        assert self.player.trained is not None
+        return self.player.trained.weights_sha256
+
+    @functools.cached_property
+    def _journal(self) -> Journal:
+        return Journal(self.folder)
+
+    def _key(self, test: Test) -> str:
+        return short_digest(
+            [test.definition, test.batch, self._weights, self.code, self.player.game.source_sha256]
+        )
+
+    def _may_be_inert(self, test: Test) -> bool:
+        """The suite's own shifts are not in doubt."""
+        ours = self.player.game.shifts if self.player.game.compiled else DISTURBANCES
+        return bool(test.env_args) and not (test.campaign or test.detail or test.name in ours)
+
+    def _is_inert(self, test: Test, playing: Playing, played: Iterable[Episode]) -> bool:
+        """Whether a shift's recorded episodes would have gone the same without it."""
+        player = self.player
+        return go_alike(playing.worlds, played, player.game, player.env_args, player.options(test))
+
+    def _may_repeat(self, test: Test, count: int) -> bool:
+        """A listed level gets a new seed in each episode, and a few episodes would not show a rare event."""
+        return test.episodes > 1 and count >= REPEATED and self.player.game.world_count("test") is None
+
+    def _play(self, test: Test) -> tuple[Test, Episodes]:
+        """World by world, with what was found about the test. A batch that the journal holds is not played."""
+        playing, saved = (
+            Playing(self.player, test, record=True),
+            self._journal.batches[key := self._key(test)],
+        )
+        (batches, once), inert = _layout(test, playing.places), self._may_be_inert(test)
+        taken: list[list[Place]] = []
+        for number, places in progress.in_turn(list(enumerate(batches)), lambda batch: len(batch[1])):
+            if len(taken) < number:  # the test has proved deterministic
+                continue
+            if number not in saved:
+                played = playing.play(places, number)
+                inert = inert and self._is_inert(test, playing, played)
+                self._journal.add(key, number, Batch(Episodes.of(played), inert, sorted(self.player.aids)))
+            inert = saved[number].inert
+            self.player.aids.update(saved[number].aids)
+            is_trial = number == once and self._may_repeat(test, len(playing.places) // test.episodes)
+            if not (is_trial and _repeats(saved[0].episodes, saved[number].episodes)):
+                taken.append(places)
+        table = Episodes.joined(saved[number].episodes for number in range(len(taken)))
+        found = test.replace(inert=inert and bool(taken), deterministic=len(taken) < len(batches))
+        return found, _by_world(table, taken)
+
+    def _still_holds(self, test: Test, stored: Episodes) -> bool:
+        """Whether a test's first batch goes as it did."""
+        playing = Playing(self.player, test, record=False)
+        places = _layout(test, playing.places)[0][0] if playing.places else []
+        with progress.heard_by(progress.NOBODY):
+            again = playing.play(places if test.batch else places[:SMALL_BATCH])
+        return _is_among(again, stored)
+
+    def _check_journal(self, tests: Iterable[Test]) -> None:
+        """Scoring resumes only if a sample of what it saved plays the same again."""
+        begun = [(test, saved[0]) for test in tests if (saved := self._journal.batches.get(self._key(test)))]
+        if not (self.is_fixed or all(self._still_holds(test, batch.episodes) for test, batch in begun)):
+            _LOG.warning(
+                "The unfinished scoring of %s starts again, since its episodes now go otherwise.", self.folder
+            )
+            self._journal.clear()
+
+    def _facts(self, earlier: GameFacts | None) -> GameFacts | None:
+        """Of a Gymnasium env: with the return of random play, where that and a threshold give a scale."""
+        game = self.player.game
+        if game.detail != "return":
+            return None
+        facts = GameFacts.of(game).replace(random_return=earlier and earlier.random_return)
+        if facts.headline != "return" or facts.reward_threshold is None or facts.random_return is not None:
+            return facts
+        count = min(RANDOM_EPISODES, game.world_count("train") or RANDOM_EPISODES)
+        test = Test(
+            name="random",
+            stream="random",
+            worlds=[f"train/0..{count - 1}"],
+            episodes=RANDOM_EPISODES // count,
+        )
+        with progress.heard_by(progress.NOBODY):
+            played = Player(UniformPolicy(masked=True), game, self.player.env_args).play(test)
+        return facts.replace(random_return=played.mean("return", "world"))
+
+    def due(self, tests: Iterable[Test], earlier: Scores | None, reuse: bool) -> list[Test]:
+        """Those of these tests that must be played."""
+        stored = earlier.tests if earlier and (reuse or (self.is_fixed and earlier.code == self.code)) else {}
+        return [
+            test
+            for test in tests
+            if test.name not in stored or stored[test.name].definition != test.definition
+        ]
+
+    def score(
+        self,
+        label: str,
+        scoring: Scoring,
+        names: Sequence[str],
+        due: Collection[Test],
+        earlier: Scores | None,
+        trusted: Collection[str],
+    ) -> Scores:
+        """Play the tests that are `due`, and save the scores. Of the other tests in `names`, stored episodes are kept.
+
+        Those that are not `trusted` are kept only if a sample of them, and all else that is played, goes as it did.
+        """
+        start, stored = time.process_time(), earlier.tests if earlier else {}
+        self._check_journal(due)
+        found = {test.name: self._play(test) for test in progress.in_turn(list(due), _size)}
+        kept = {
+            name: (stored[name], earlier.table(name))
+            for name in names
+            if earlier and name in stored.keys() - found
+        }
+        doubted = {name: own for name, own in kept.items() if name not in trusted}
+        replayed = [
+            (table, earlier.table(name))
+            for name, (test, table) in found.items()
+            if earlier and name in stored and stored[name].env_args == test.env_args
+        ]
+        if doubted and not (
+            all(_is_among(new, old, where_played=True) for new, old in replayed)
+            and all(self._still_holds(*own) for own in doubted.values() if is_playable(own[0]))
+        ):
+            _LOG.warning(
+                "The policy or the env of %s now plays otherwise, so the stored scores of its other tests are dropped. "
+                "`f3 score` without --tests plays them again.",
+                self.folder,
+            )
+            kept = {name: own for name, own in kept.items() if name in trusted}
+        every = {name: own for name in names if (own := (kept | found).get(name))}
+        scores = Scores(
+            label=earlier.label if earlier else label,
+            scoring=scoring,
+            weights_sha256=self._weights,
+            code=earlier.code if earlier and kept else self.code,
+            commit=earlier.commit if earlier and kept else _commit(),
+            cpu_seconds=round(
+                time.process_time() - start + (earlier.cpu_seconds if earlier and kept else 0), 2
+            ),
+            env_args=without_interface(self.player.game, self.player.env_args),
+            aids=sorted({*self.player.aids, *(earlier.aids if earlier and kept else ())}),
+            game=self._facts(earlier and earlier.game),
+            tests={name: test for name, (test, _) in every.items()},
+            episodes={name: table for name, (_, table) in every.items()},
+        )
+        save_scores(self.folder, scores)
+        self._journal.clear()
+        return scores
+
+    def differences(self, scores: Scores, tests: Iterable[Test]) -> Iterator[str]:
+        """Play these stored tests again, and describe each episode that the scores lack, add or have otherwise."""
+        for test in progress.in_turn(list(tests), _size):
+            playing = Playing(self.player, test, record=test.inert)
+            batches, once = _layout(test, playing.places)
+            batches = batches[:once] if test.deterministic else batches
+            played = [
+                episode
+                for number, places in progress.in_turn(list(enumerate(batches)), lambda batch: len(batch[1]))
+                for episode in playing.play(places, number)
+            ]
+            recorded, again = scores.table(test.name), _by_world(Episodes.of(played), batches)
+            if len(again) != len(recorded):
+                yield f"{test.name}: {len(recorded)} episodes are recorded, and there should be {len(again)}"
+                continue
+            for old, new in zip(recorded, again, strict=True):
+                if changes := _changes(old, new):
+                    yield f"{test.name}, {old.world}, seed {old.seed}: {'; '.join(changes)}"
+            if test.inert and not self._is_inert(test, playing, played):
+                yield f"The shift {test.name} is recorded as changing nothing, and it does"

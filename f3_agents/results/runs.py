@@ -1,0 +1,236 @@
+"""Finding the runs in folders, and choosing the episodes that count in each row of a run's profile."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from f3_agents.storage.conditions import Conditions
+from f3_agents.storage.episodes import Episodes
+from f3_agents.storage.files import short_digest
+from f3_agents.storage.folder import (
+    CHECKPOINT_FILE,
+    LOCK_FILE,
+    RESULT_FILE,
+    SCORES_FILE,
+    read_result,
+    recorded_identity,
+)
+from f3_agents.storage.records import GameFacts, Identity, Result
+from f3_agents.storage.scores import ARCHIVE_SUFFIX, Scores, load_scores, read_archive
+from f3_agents.storage.tests import TRAINED, UNSEEN, Test, wiped_name
+from f3_envs import progress
+from f3_envs.errors import F3Error
+from f3_envs.registry import GAMES, load_game
+from f3_envs.seeds import derive_seed
+
+UNTRAINED = "selected its untrained policy"
+_NONE = Episodes.of()
+
+
+class Row(NamedTuple):
+    """Of a profile. Episodes with one digest are one unit: a level, or a campaign."""
+
+    test: Test
+    episodes: Episodes  # those that count
+    trained_on: bool = False  # its options or all of its worlds were met in training or selection
+    by_level: Sequence[Episodes] = ()  # of a campaign
+    by_level_wiped: Sequence[Episodes] = ()
+
+
+def _as_campaigns(played: Episodes, length: int) -> Episodes:
+    """With each campaign's own digest in place of its levels'."""
+    digests = [f"{derive_seed(*levels):016x}" for levels in played["digest"].reshape(-1, length)]
+    return played.replace(digest=np.array(digests, object).repeat(length))
+
+
+@dataclass(frozen=True, eq=False)
+class SavedRun:
+    file: Path  # its result, or its archive
+    folder: Path  # which does not exist, for a run in an archive
+    result: Result
+    scores: Scores | None  # None until it is scored
+
+    @functools.cached_property
+    def conditions(self) -> Conditions:
+        """In testing too."""
+        found = self.result.conditions.with_aids(self.scores.aids if self.scores else ())
+        return found.replace(departures=found.departures + [UNTRAINED] * self.result.selected_untrained)
+
+    @functools.cached_property
+    def game(self) -> GameFacts:
+        game, scored = (
+            self.result.game or GameFacts.of(load_game(self.result.env)),
+            self.scores and self.scores.game,
+        )
+        return scored.replace(behaviour=game.behaviour) if scored else game
+
+    @property
+    def seed(self) -> int:
+        return self.result.seed
+
+    @property
+    def lineage(self) -> str:
+        """Runs that descend from one policy share its luck, so together they are one seed."""
+        return f"from {self.result.ancestors[0][:8]}" if self.result.ancestors else str(self.seed)
+
+    @property
+    def label(self) -> str:
+        return self.result.label or (self.scores.label if self.scores else self.result.agent)
+
+    @property
+    def main(self) -> str:
+        """The test that plays its held-out worlds."""
+        return self.scores.scoring.main if self.scores else UNSEEN
+
+    @property
+    def tested(self) -> bool:
+        return self.scores is not None and self.scores.scoring.test
+
+    @property
+    def options(self) -> dict[str, object]:
+        """Those that make the task, where they are not the game's defaults."""
+        given = self.scores.env_args if self.scores else {}
+        return {
+            k: v
+            for k, v in given.items()
+            if k != "threads" and (k, v) != ("time_limit", self.game.time_limit)
+        }
+
+    def episodes(self, name: str) -> Episodes:
+        """All of a test's, whether or not they count."""
+        episodes: Episodes = self.scores.episodes.get(name, _NONE) if self.scores else _NONE
+        return episodes
+
+    @functools.cached_property
+    def presumes_unseen(self) -> bool:
+        """Nobody recorded the worlds of a policy that was trained elsewhere."""
+        tests = self.scores.tests if self.scores else ()
+        return not self.conditions.metered and any(
+            "unknown" in self.episodes(name)["exposure"] for name in tests
+        )
+
+    def unseen(self, name: str) -> Episodes:
+        """Those of a test's episodes that are on worlds which the policy never met."""
+        return self.episodes(name).where("exposure", ["unseen", *["unknown"] * self.presumes_unseen])
+
+    def _on_held_out(self, test: Test) -> Episodes:
+        """A shifted env may show a level otherwise, so a world is known by what it is in the unshifted env."""
+        played, unseen = self.episodes(test.name), self.unseen(self.main)
+        if not self.episodes(self.main):
+            return self.unseen(test.name)
+        if not unseen and self.game.detail == "return":  # too few levels: each seed stands for a world
+            return played.replace(digest=np.array(list(map(short_digest, played["world"])), object))
+        digests = dict(zip(unseen["world"].tolist(), unseen["digest"].tolist(), strict=True))
+        played = played.where("world", digests)
+        return played.replace(digest=np.array(list(map(digests.get, played["world"].tolist())), object))
+
+    def _row(self, test: Test) -> Row:
+        played, trained_on = self.episodes(test.name), self.conditions.varied(test.env_args)
+        if test.name == TRAINED:
+            return Row(test, played.where("exposure", ["train"]))
+        if length := test.campaign:
+            played, wiped = (
+                _as_campaigns(own, length) for own in (played, self.episodes(wiped_name(test.name)) or played)
+            )
+            later = played.take(np.arange(len(played)) % length > 0)  # nothing can help with the first level
+            levels = ([own.take(slice(k, None, length)) for k in range(length)] for own in (played, wiped))
+            return Row(test, later, trained_on, *levels)
+        if test.paired:
+            return Row(test, self._on_held_out(test), trained_on)
+        unseen = self.unseen(test.name)
+        all_met = test.name != self.main and not unseen and "unknown" not in played["exposure"]
+        return Row(test, played if all_met else unseen, trained_on or all_met)
+
+    @functools.cached_property
+    def rows(self) -> dict[str, Row]:
+        """Its profile, of the tests that have episodes which count."""
+        tests = [test for test in (self.scores.tests.values() if self.scores else ()) if not test.detail]
+        return {row.test.name: row for row in map(self._row, tests) if row.episodes}
+
+
+class LeftOut(NamedTuple):
+    """A run that no figure counts."""
+
+    folder: Path
+    state: str  # a word or two
+    remedy: str
+    identity: Identity | None  # if it can be read
+
+    @classmethod
+    def at(cls, folder: Path, state: str, remedy: str) -> Self:
+        with contextlib.suppress(F3Error):
+            return cls(folder, state, remedy, recorded_identity(folder))
+        return cls(folder, state, remedy, None)
+
+    def __str__(self) -> str:
+        return f"{self.folder} ({self.state})"
+
+    @property
+    def notice(self) -> str:
+        return f"Left out: {self}. {self.remedy}"
+
+
+def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
+    """Under a folder and its links: each finished run's result and each archive, and the runs that are unfinished."""
+    found, unfinished, seen = list[Path](), list[LeftOut](), set[str]()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        folders.sort()
+        if (real := os.path.realpath(place)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        found += [Path(place, name) for name in names if name == RESULT_FILE or name.endswith(ARCHIVE_SUFFIX)]
+        if RESULT_FILE not in names and {CHECKPOINT_FILE, LOCK_FILE, SCORES_FILE}.intersection(names):
+            remedy = "It is still training, or it failed. The command that began it resumes it."
+            unfinished.append(LeftOut.at(Path(place), "unfinished", remedy))
+        broken = (Path(place, name) for name in names if not Path(place, name).exists())
+        unfinished += [
+            LeftOut(link, "a broken link", "Mend the link, or delete it.", None) for link in broken
+        ]
+    return sorted(found), unfinished
+
+
+def read_runs(file: Path) -> Iterator[SavedRun]:
+    """Those that one of `run_files` stands for."""
+    result = read_result(file.parent) if file.name == RESULT_FILE else None
+    for name, own, scores in (
+        [("", result, load_scores(file.parent, result))] if result else read_archive(file)
+    ):
+        folder = file.parent / name
+        if own.game is None and own.env not in GAMES:
+            raise F3Error(f"{folder} is a run on {own.env}, which this version lacks. Upgrade f3-suite.")
+        if scores and scores.weights_sha256 != own.weights_sha256:
+            raise F3Error(
+                f"{folder} holds another policy's scores. Delete its {SCORES_FILE}, and score it again."
+            )
+        yield SavedRun(file, folder, own, scores)
+
+
+def find_runs(folders: Sequence[Path]) -> tuple[list[SavedRun], list[LeftOut]]:
+    """Without most of their actions, which would not fit in memory."""
+    runs, left_out = list[SavedRun](), list[LeftOut]()
+    for folder in progress.in_turn(folders):
+        if not folder.is_dir():
+            raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
+        files, unfinished = run_files(folder)
+        left_out += unfinished
+        for file in progress.in_turn(files):
+            try:
+                runs += [
+                    replace(run, scores=run.scores and run.scores.with_few_actions())
+                    for run in read_runs(file)
+                ]
+            except F3Error as error:
+                left_out.append(
+                    LeftOut.at(file.parent if file.name == RESULT_FILE else file, "damaged", str(error))
+                )
+    if not runs:
+        advice = " ".join(run.notice for run in left_out[:3]) or "Run `f3 bench` first."
+        raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. {advice}")
+    return runs, list({run.folder.resolve(): run for run in left_out}.values())

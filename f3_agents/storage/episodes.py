@@ -1,0 +1,201 @@
+"""The episode table. Every mean is taken here, and within each world first, since a world's episodes are alike."""
+
+import collections
+import math
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from f3_agents.storage.records import Totals
+from f3_envs.arrays import Array, Doubles
+from f3_envs.game import Metric
+from f3_envs.scores import level_rhae
+from f3_envs.seeds import derive_seed
+
+KEPT_ACTIONS = 300  # a longer episode is stored without its actions, unless it is the first of its tier
+_NONE = -1  # stands for None in a column of whole numbers
+_NAMES = ("world", "digest", "tier", "exposure")
+_OPTIONAL = ("seed", "deaths", "reference_actions")
+_TYPES: dict[str, Any] = dict.fromkeys(_NAMES, object) | {
+    "seed": np.int64,
+    "completed": bool,
+    "progress": float,
+    "steps": np.int32,
+    "return": float,
+    "deaths": np.int32,
+    "reference_actions": np.int32,
+    "simulated_steps": np.int64,
+    "actions": object,
+}
+
+
+def episode_seed(seed: int, stream: str, digest: str, number: int) -> int:
+    return derive_seed(seed, stream, digest, number) % 2**53  # exact in any JSON reader
+
+
+class Episode(NamedTuple):
+    """One row of the table."""
+
+    world: str
+    digest: str
+    tier: str
+    exposure: str
+    seed: int  # `env.reset(seed=seed, options={"world": world})` starts the same episode
+    completed: bool
+    progress: float
+    steps: int
+    total_reward: float
+    deaths: int | None  # in a game that counts them
+    reference_actions: int | None  # grids only, where the solver proved one
+    simulated_steps: int = 0  # an informed policy's, shared evenly among the episodes played together
+    actions: tuple[Any, ...] | None = None  # those that the policy chose, as ints or lists, if recorded
+
+    @property
+    def rhae(self) -> float | None:
+        if self.reference_actions is None:
+            return None
+        return level_rhae(self.reference_actions, self.steps if self.completed else None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(zip(_TYPES, self[:-1], strict=False)) | {"rhae": self.rhae}
+
+
+def _column(name: str, values: Collection[Any]) -> Array:
+    if name in _NAMES:
+        return np.fromiter(map(sys.intern, values), object, len(values))
+    if name in _OPTIONAL:
+        values = [_NONE if value is None else value for value in values]
+    return np.fromiter(values, _TYPES[name], len(values))
+
+
+class Episodes:
+    """The episodes that one policy played, by column. A campaign's levels are consecutive rows."""
+
+    def __init__(self, columns: Mapping[str, Array]) -> None:
+        self._columns = dict(columns)
+
+    @classmethod
+    def of(cls, rows: Iterable[Episode] = ()) -> Self:
+        return cls.from_columns(dict(zip(_TYPES, zip(*rows, strict=True), strict=False)))
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Collection[Any]]) -> Self:
+        """The seeds and the actions may be missing."""
+        count = len(columns["world"]) if columns else 0
+        found = {"seed": np.broadcast_to(_NONE, count), "actions": np.broadcast_to(np.array(None), count)}
+        for name in _TYPES:
+            if name in columns or name not in found:
+                found[name] = _column(name, columns[name] if count else ())
+            if len(found[name]) != count:
+                raise ValueError(f"the column {name} has {len(found[name])} values, for {count} episodes")
+        return cls(found)
+
+    @classmethod
+    def joined(cls, tables: Iterable["Episodes"]) -> Self:
+        every = [cls.of(), *tables]
+        return cls({name: np.concatenate([table[name] for table in every]) for name in _TYPES})
+
+    def _values(self, name: str) -> list[Any]:
+        values: list[Any] = self[name].tolist()
+        return [None if value == _NONE else value for value in values] if name in _OPTIONAL else values
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """As a file holds them. Actions are text, with spaces between them, and only Discrete ones are kept."""
+        columns, firsts = {name: self._values(name) for name in _TYPES}, self._firsts()
+        for name in ("progress", "return"):
+            columns[name] = [float(f"{value:.9g}") for value in columns[name]]
+        for row, actions in enumerate(columns["actions"]):
+            if isinstance(actions, tuple):
+                is_kept = isinstance(actions[0], int) and (len(actions) <= KEPT_ACTIONS or row in firsts)
+                columns["actions"][row] = " ".join(map(str, actions)) if is_kept else None
+        return columns
+
+    def _firsts(self) -> list[int]:
+        tiers = self["tier"].tolist()
+        return [tiers.index(tier) for tier in dict.fromkeys(tiers)]
+
+    def with_few_actions(self) -> Self:
+        """Only each tier's first episode keeps its actions. That episode is chosen by place, not by how it went."""
+        actions = np.full(len(self), None)
+        actions[self._firsts()] = self["actions"][self._firsts()]
+        return self.replace(actions=actions)
+
+    def with_seeds(self, seed: int, stream: str) -> Self:
+        """An archive holds no seeds, since they follow from the rest."""
+        if _NONE not in self["seed"]:
+            return self
+        earlier, seeds = collections.Counter[str](), []
+        for world, digest in zip(self["world"], self["digest"], strict=True):
+            seeds.append(episode_seed(seed, stream, digest, earlier[world]))
+            earlier[world] += 1
+        return self.replace(seed=np.array(seeds))
+
+    def replace(self, **columns: Array) -> Self:
+        return type(self)(self._columns | columns)
+
+    def __len__(self) -> int:
+        return len(self._columns["world"])
+
+    def __iter__(self) -> Iterator[Episode]:
+        for *values, actions in zip(*map(self._values, _TYPES), strict=True):
+            yield Episode._make(
+                [*values, tuple(map(int, actions.split())) if type(actions) is str else actions]
+            )
+
+    def __getitem__(self, name: str) -> Array:
+        """A column, or each episode's score by a metric. RHAE is NaN where the fewest actions are not known."""
+        if name == "rhae":
+            reference = self["reference_actions"]
+            efficiency = np.minimum(1.0, reference / np.maximum(self["steps"], 1)) ** 2
+            return np.where(reference == _NONE, np.nan, efficiency * self["completed"])
+        return self._columns["completed" if name == "completion" else name]
+
+    def take(self, rows: Array | slice) -> Self:
+        return type(self)({name: column[rows] for name, column in self._columns.items()})
+
+    def where(self, name: str, among: Iterable[str]) -> Self:
+        kept = np.fromiter(map(set(among).__contains__, self[name].tolist()), bool, len(self))
+        return self if kept.all() else self.take(kept)
+
+    def distinct(self, name: str) -> list[str]:
+        return list(dict.fromkeys(self[name].tolist()))
+
+    def by_world(self, metric: Metric, key: str = "digest") -> tuple[list[str], Doubles]:
+        """The worlds that have this score, and each world's mean. With `key="world"`, two names of a level are two."""
+        known = ~np.isnan(scores := self[metric].astype(float))
+        places: dict[str, int] = {}
+        place = np.array([places.setdefault(name, len(places)) for name in self[key][known].tolist()], int)
+        return list(places), np.bincount(place, scores[known]) / np.bincount(place)
+
+    def mean(self, metric: Metric, key: str = "digest") -> float | None:
+        return _mean(self.by_world(metric, key)[1].tolist())
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if known else None
+
+
+def mean_of(runs: Iterable[Episodes], metric: Metric, key: str = "digest") -> float | None:
+    """Each run weighs the same, and within it each world, whichever worlds the runs have in common."""
+    return _mean(run.mean(metric, key) for run in runs)
+
+
+def totals_of(*runs: Episodes, key: str = "world") -> Totals:
+    return Totals(
+        worlds=len({world for run in runs for world in run[key].tolist()}),
+        played=sum(map(len, runs)),
+        completed=sum(int(run["completed"].sum()) for run in runs),
+        completion=mean_of(runs, "completion", key),
+        progress=mean_of(runs, "progress", key),
+        rhae=mean_of(runs, "rhae", key),
+        mean_return=mean_of(runs, "return", key),
+    )
+
+
+def wins_earn_less(episodes: Episodes) -> bool:
+    """Whether completion and return disagree on which of these episodes went well."""
+    won, returns = episodes["completed"], episodes["return"]
+    return bool(won.any() and not won.all() and returns[won].mean() < returns[~won].mean())

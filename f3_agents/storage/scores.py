@@ -1,0 +1,137 @@
+"""A run's scores: its tests, each with its episodes. They are a file in the run's folder, or part of an archive."""
+
+import contextlib
+import gzip
+import json
+import lzma
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+
+from f3_agents.storage.base import Record
+from f3_agents.storage.episodes import Episodes
+from f3_agents.storage.files import check_format, write_atomically
+from f3_agents.storage.folder import SCORES_FILE
+from f3_agents.storage.migrations.scores import current_scores
+from f3_agents.storage.records import GameFacts, Result
+from f3_agents.storage.tests import TUNING, UNSEEN, Test
+from f3_envs.errors import Damaged, F3Error
+
+SCORES_FORMAT = ARCHIVE_FORMAT = 2
+ARCHIVE_SUFFIX = ".runs.json.xz"
+
+
+class Scoring(Record):
+    """What a suite or a command asked for, beside the game's standard tests."""
+
+    test: bool = True  # whether test and authored worlds are played
+    episodes: int = 3  # on each world of `unseen`
+    worlds: list[str] = pydantic.Field(default_factory=list)  # of the test `extra` or `tuning`
+    levels: dict[str, str] = pydantic.Field(default_factory=dict)  # the text of those from files
+    sampled_from: list[str] | str | None = None  # the pool from which each seed draws its training worlds
+    shifts: dict[str, Test] = pydantic.Field(default_factory=dict)  # the user's own
+    sweep: str | None = None  # the sweep that this run is one setting of
+
+    @property
+    def main(self) -> str:
+        """The test that stands for new worlds."""
+        return UNSEEN if self.test else TUNING
+
+    def fixed(self) -> dict[str, Any]:
+        """What cannot be added to later."""
+        return self.model_dump(exclude={"shifts", "sweep"})
+
+
+class Scores(Record):
+    label: str  # the agent's name in reports
+    scoring: Scoring
+    weights_sha256: str  # of the policy that played
+    code: str | None  # a digest of the agent's source and of the libraries' versions
+    commit: str | None  # the project's, if it ran from a checkout
+    cpu_seconds: float
+    env_args: dict[str, Any]  # those that make the task, as it was judged
+    aids: list[str]  # that the policy took as it played
+    game: GameFacts | None  # of a Gymnasium env, as it was scored
+    tests: dict[str, Test]
+    episodes: Annotated[Mapping[str, Any], pydantic.SkipValidation]  # an `Episodes` for each test
+
+    def table(self, name: str) -> Episodes:
+        """A test's episodes, with their seeds."""
+        episodes: Episodes = self.episodes[name]
+        return episodes.with_seeds(self.tests[name].seed, self.tests[name].stream)
+
+    def with_few_actions(self) -> Self:
+        return self.replace(episodes={name: own.with_few_actions() for name, own in self.episodes.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = {name: self.table(name).to_columns() for name in self.tests}
+        return (
+            {"format": SCORES_FORMAT}
+            | self.model_dump(mode="json", exclude={"episodes"})
+            | {"episodes": columns}
+        )
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any], result: Result, source: Path) -> Self:
+        check_format(source, saved.get("format"), SCORES_FORMAT)
+        data = {key: value for key, value in current_scores(saved, result).items() if key != "format"}
+        episodes = {name: Episodes.from_columns(data["episodes"][name]) for name in data["tests"]}
+        return cls.read(data | {"episodes": episodes}, source)
+
+
+def _packed(data: Mapping[str, Any]) -> bytes:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
+
+
+@contextlib.contextmanager
+def _reading(path: Path, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except F3Error:
+        raise
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+    ) as error:
+        raise Damaged(f"{path} is damaged or cut off ({error}). {remedy}") from None
+
+
+def save_scores(folder: Path, scores: Scores) -> None:
+    write_atomically(folder / SCORES_FILE, gzip.compress(_packed(scores.to_dict()), 6, mtime=0))
+
+
+def load_scores(folder: Path, result: Result) -> Scores | None:
+    """None for a run that has not been scored."""
+    if not (path := folder / SCORES_FILE).exists():
+        return None
+    with _reading(path, "Delete it, and `f3 score` or `f3 bench` scores the run again."):
+        return Scores.from_dict(json.loads(gzip.decompress(path.read_bytes())), result, path)
+
+
+def write_archive(path: Path, runs: Mapping[str, tuple[Result, Scores]]) -> None:
+    """Many scored runs in one small file, without their policies. `runs` are by their folders, from the archive's."""
+    listed = []
+    for folder, (result, scores) in sorted(runs.items()):
+        saved = scores.with_few_actions().to_dict()
+        for columns in saved["episodes"].values():
+            del columns["seed"]  # the seeds alone would be most of the file
+        listed.append({"folder": folder, "result": result.to_dict(), "scores": saved})
+    write_atomically(path, lzma.compress(_packed({"format": ARCHIVE_FORMAT, "runs": listed})))
+
+
+def read_archive(path: Path) -> Iterator[tuple[str, Result, Scores]]:
+    with _reading(path, "Get it again from where it came."):
+        data = json.loads(lzma.decompress(path.read_bytes()))
+        check_format(path, data.get("format"), ARCHIVE_FORMAT)
+        for run in data["runs"]:
+            result = Result.read(run["result"], path)
+            yield run["folder"], result, Scores.from_dict(run["scores"], result, path)
