@@ -15,7 +15,6 @@ SECTIONS = {
     "starting": envs.starting,
     "worlds": envs.worlds,
     "ppo": learners.ppo,
-    "packed": learners.packed,
     "remedies": learners.remedies,
     "population": population.population,
     "learners": learners.gradient_learners,

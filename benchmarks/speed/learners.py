@@ -61,13 +61,6 @@ def ppo(python: str) -> None:
         row(ratio(ours, rejax), rejax)
 
 
-def packed(_: str) -> None:
-    heading("`ppo-raw` on IceSlide, in steps a second", "With `packed=true`", "By default")
-    budget, flags = 500_000, (("--set", "packed=true"), ())
-    ours, peer = (budget / whole_run("ppo-raw", "F3/IceSlide-v0", budget, *own).seconds for own in flags)
-    row(ratio(ours, peer), peer)
-
-
 def remedies(_: str) -> None:
     heading("Steps a second on Sokoban, beside `ppo-raw`", "Remedy", "`f3 train`")
     budget, env_id = 100_000, "F3/Sokoban-v0"

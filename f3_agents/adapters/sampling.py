@@ -40,11 +40,8 @@ class SlotSampler:
     def choose(self, slots: Iterable[int], logits: Array, temperature: float = 1.0) -> Array:
         """From the softmax along the last axis."""
         if temperature:
-            logits = logits / temperature + self.gumbel(slots, logits.shape[1:])
+            logits = logits / temperature + self.each(slots, lambda rng, _: rng.gumbel(size=logits.shape[1:]))
         return np.asarray(logits.argmax(-1))
-
-    def gumbel(self, slots: Iterable[int], shape: tuple[int, ...]) -> Array:
-        return self.each(slots, lambda rng, _: rng.gumbel(size=shape))
 
     def sample(self, slots: Sequence[int], law: Any, temperature: float = 1.0) -> Array:
         """From a batch of torch distributions, or a list of them, with the density raised to `1 / temperature`."""

@@ -26,7 +26,6 @@ from f3_envs.arguments import MAX_SLOTS, whole_number
 from f3_envs.errors import F3Error
 
 MIN_SIDE = 36  # of an image that SB3's convolutions can read
-UNSAVED_COUNT = 100_000.0  # the weight given to statistics that version 0.2 saved without their count
 _OWN_SETTINGS = ["n_envs", "obs_mode", "flatten", "frame_stack", "normalize", "deterministic"]
 
 
@@ -118,8 +117,6 @@ class SB3Agent:
             for name, owner, part in Normalise.of(normalising).named(for_training=True):
                 if name in arrays:
                     setattr(owner, part, arrays[name].copy()[()])
-                elif name == "normalise.count" and "normalise.mean" in arrays:
-                    owner.count = UNSAVED_COUNT
 
     def _policy_of(self, model: Any) -> Policy:
         return SB3Policy(model, None, self._deterministic, for_training=True)

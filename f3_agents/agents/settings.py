@@ -3,20 +3,12 @@
 import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import pydantic
 
 from f3_envs.errors import F3Error, unknown
-
-
-@dataclass(frozen=True)
-class Formerly:
-    """Marks a setting that an earlier release lacked, with the value that gives that release's behaviour."""
-
-    value: Any
 
 
 class Settings(pydantic.BaseModel):
@@ -27,18 +19,6 @@ class Settings(pydantic.BaseModel):
     )
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # other defaults, by a game's `view` or its name
-
-    @classmethod
-    def former_values(cls) -> dict[str, Any]:
-        fields = [
-            item for kind in reversed(cls.__mro__) for item in getattr(kind, "model_fields", {}).items()
-        ]
-        return {
-            name: mark.value
-            for name, field in fields
-            for mark in field.metadata
-            if isinstance(mark, Formerly)
-        }
 
     @classmethod
     def for_game(cls, view: str, game: str, changes: Mapping[str, Any]) -> Self:

@@ -14,6 +14,7 @@ from f3_agents.agents.interface import BudgetExhausted, Passing, Tree, blame
 from f3_agents.storage import wrappers
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.folder import RunFolder
+from f3_agents.storage.migrations.agents import current_arrays
 from f3_agents.storage.records import Candidate, Wrapper
 from f3_agents.training.metered import Meter, MeteredEnv
 from f3_agents.training.oversight import may_remember, note_unmetered, watched_by
@@ -80,6 +81,7 @@ class Trainer:
         self._stepped: set[MeteredEnv] = set()
         self._watch: WrapperWatch | None = None
         initial = wrappers.without_statistics(parent.weights) if parent else None
+        initial = initial and current_arrays(type(ready.agent), initial)
         self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()

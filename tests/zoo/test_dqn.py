@@ -56,17 +56,16 @@ def test_the_update_bootstraps_all_but_terminations(monkeypatch, cls, settings, 
     assert np.unique([batch.discounts for batch in batches if batch]) == pytest.approx([0, 0.97**2, 0.97])
 
 
-@pytest.mark.parametrize("death_ends", [True, False])
 @pytest.mark.parametrize(("cls", "settings"), [(DQNAgent, DQNSettings), (ERLAgent, ERLSettings)])
-def test_nothing_after_a_death_counts_if_it_ends_the_episode(tmp_path, cls, settings, death_ends):
+def test_nothing_after_a_death_counts(tmp_path, cls, settings):
     (tmp_path / "level.txt").write_text("@^^^^^^^^^^^^ G\n###############\n")
-    agent = cls(settings(death_ends=death_ends, time_limit=12, epsilon=1, train_every=10**6))
+    agent = cls(settings(time_limit=12, epsilon=1, train_every=10**6))
     train(agent, SKYLINE, plan=WorldPlan(f"file:{tmp_path / 'level.txt'}"), budget=5000, boundaries=1)
     replay = agent.learner.replay
     steps = replay.transitions(np.flatnonzero(replay.to_tree()["links"] != OPEN), 1, 1.0)
     died = steps.returns < -1
     assert died.sum() > 50
-    assert ((steps.discounts == 0) == (died & death_ends)).all()
+    assert ((steps.discounts == 0) == died).all()
 
 
 def test_each_env_flips_its_own_coin_and_explores_only_what_is_offered():

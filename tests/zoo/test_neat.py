@@ -8,10 +8,10 @@ import pytest
 from f3_agents import check_agent, train
 from f3_agents.zoo.common.views.cells import ColourKinds, SharedView
 from f3_agents.zoo.common.views.tiles import TileView
-from f3_agents.zoo.evolution.generations import Generations, Transitions
+from f3_agents.zoo.evolution.generations import Generations
 from f3_agents.zoo.evolution.neat.agents import BaldwinAgent, LamarckAgent
 from f3_agents.zoo.evolution.neat.genome import Genome
-from f3_agents.zoo.evolution.neat.lifetime import QLearning, credit
+from f3_agents.zoo.evolution.neat.lifetime import credit
 from f3_agents.zoo.evolution.neat.networks import Networks, forward, gradients, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
@@ -113,17 +113,6 @@ def test_gradients_match_finite_differences(view, actions):
             values[k] = value
         assert np.count_nonzero(expected) > 5
         np.testing.assert_allclose(gradient, expected, atol=0.01)
-
-
-@pytest.mark.parametrize(("terminated", "target"), [(True, 0.25), (False, 0.25 + 0.5 * 0.8)])
-def test_truncation_bootstraps_and_termination_does_not(terminated, target):
-    bias, none = np.array([0.1, 0.8, 0, 0, 0, 0]), np.zeros(0, np.int64)
-    nets = Networks(443, 6, np.array([0, 6]), np.zeros(7, np.int64), none, np.zeros(0), bias)
-    packed, zero = PLAIN.pack(observations(PLAIN, 1)), np.array([0])
-    ending = np.array([terminated]), np.array([True]), np.array([False])
-    rule = QLearning(LifetimeSettings(learning="q", learning_rate=1, gamma=0.5), nets, PLAIN, 1)
-    rule.add(Transitions(zero, zero, packed, zero, np.array([0.25]), packed, *ending, packed, packed))
-    assert bias.tolist() == pytest.approx([target, 0.8, 0, 0, 0, 0])
 
 
 @pytest.mark.parametrize("kind", [BaldwinAgent, LamarckAgent])

@@ -1,18 +1,17 @@
 """The zoo's settings against those that each release recorded. This needs private names, unlike tests/release."""
 
-import json
-from pathlib import Path
-
+import numpy as np
 import pytest
 
-from f3_agents import train
+from f3_agents import RawPPOAgent, train
 from f3_agents.agents.loading import agent_class, make_agent
-from f3_agents.storage.folder import recorded_identity
+from f3_agents.agents.settings import Settings
+from f3_agents.storage.migrations.agents import current_arrays
 from f3_agents.storage.migrations.settings import current_settings
 from f3_agents.storage.policyfile import read_recipe
+from f3_agents.zoo.gradient.dqn import DQNAgent
 from f3_agents.zoo.gradient.ppo import PPOSettings
 from f3_envs import F3Error
-from f3_envs.registry import load_game
 from tests.release.samples import CONTENTS, ZOOS, each, unpack
 
 
@@ -35,22 +34,55 @@ def test_a_run_keeps_its_recorded_settings_when_a_default_changes(archive, name,
 
 
 @each(ZOOS, "policies")
-def test_each_setting_added_since_says_what_it_was_formerly(archive, name):
+def test_a_stored_policy_gets_exactly_the_settings_that_its_agent_has_today(archive, name):
     unpack(archive, f"policies/{name}.")
     recipe = read_recipe(f"policies/{name}.safetensors")
     cls = agent_class(recipe.agent)
-    assert (
-        current_settings(cls, recipe.settings).keys()
-        == make_agent(cls, None, recipe.settings).settings.keys()
-    )
+    settings = current_settings(cls, recipe.settings)
+    assert make_agent(cls, None, settings).settings == settings == current_settings(cls, settings)
+    assert all(settings[key] == recipe.settings[key] for key in settings.keys() & recipe.settings.keys())
 
 
-@each([archive for archive in ZOOS if "0.1.0" in archive.stem], "killed")
-def test_the_listed_defaults_are_those_that_a_run_of_0_1_recorded(archive, name):
-    unpack(archive, f"killed/{name}/")
-    given, recorded = CONTENTS[archive]["killed"][name], recorded_identity(Path("killed", name))
-    listed = json.loads((Path(__file__).parents[2] / "benchmarks/defaults-0.1.json").read_text())
-    ready = make_agent(
-        given["agent"], load_game(given["env"]), listed[recorded.env][given["agent"]] | given["settings"]
-    )
-    assert ready.settings == current_settings(type(ready.agent), recorded.settings)
+def test_a_subclass_loses_a_removed_setting_unless_it_has_its_own_of_that_name():
+    class Anchored(RawPPOAgent):
+        class Settings(RawPPOAgent.Settings):
+            anchor: float = 0.1
+
+    class Packing(RawPPOAgent):
+        class Settings(RawPPOAgent.Settings):
+            packed: int = 0
+
+    assert current_settings(Anchored, {"packed": True, "anchor": 0.5}) == {"anchor": 0.5}
+    assert current_settings(Packing, {"packed": 3}) == {"packed": 3}
+
+
+def test_a_subclass_gains_what_its_stored_network_implies():
+    class Mine(DQNAgent):
+        pass
+
+    assert current_settings(Mine, {"death_ends": False}) == {"paths": False}
+    assert current_settings(Mine, {"paths": True}) == {"paths": True}
+
+
+def test_an_unrelated_agent_keeps_its_settings_whatever_its_classes_are_called():
+    class QSettings(Settings):
+        pass
+
+    for agent in (type("Mine", (), {"Settings": QSettings}), type("Mine", (), {})):
+        assert current_settings(agent, {"death_ends": True}) == {"death_ends": True}
+
+
+def test_a_greedy_run_of_lifetime_q_learning_can_go_on_training():
+    recorded = {"learning": "q", "temperature": 0.0, "population": 4, "episodes": 1}
+    settings = current_settings(agent_class("neat-lamarck"), recorded)
+    result = train(
+        "neat-lamarck", "IceSlide", plan="single", budget=1000, boundaries=1, settings=settings
+    ).result
+    assert result["steps_used"] == 1000 and 0 < result["settings"]["temperature"] < 1e-6
+
+
+def test_only_sb3s_statistics_gain_a_missing_count():
+    old, sb3 = {"normalise.mean": np.ones(2)}, agent_class("stable_baselines3:PPO")
+    assert current_arrays(sb3, old)["normalise.count"] == 100_000
+    assert current_arrays(sb3, old | {"normalise.count": np.array(7.0)})["normalise.count"] == 7
+    assert current_arrays(RawPPOAgent, old).keys() == old.keys() == {"normalise.mean"}

@@ -113,7 +113,7 @@ class ERLAgent:
         return np.concatenate([played, self.learner.explore(slots[split:], scores[split:])])
 
     def _remember(self, step: Transitions) -> None:
-        terminated = step.terminated | (step.died & self.settings.death_ends)
+        terminated = step.terminated | step.died
         self.learner.replay.add(step.slots, step.packed, step.actions, step.rewards, terminated)
         if (cut := step.ended & ~terminated).any():
             self.learner.replay.cut_off(step.slots[cut], step.next_packed[cut])

@@ -1,13 +1,12 @@
 """The genetic algorithm of Such et al. (2017): truncation selection, Gaussian mutation and elitism."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from f3_agents.agents.interface import Arrays, Policy, Tree
-from f3_agents.agents.settings import Formerly
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import NetworkPolicy, choose
 from f3_agents.zoo.common.curriculum import Count, Share
@@ -26,7 +25,7 @@ class GASettings(SearchSettings):
     """The fittest candidates, from which all children are made. On Skyline Run, a third of `population`."""
     elites: Count = 2
     """The fittest candidates, which pass on unchanged and are scored again."""
-    crossover: Annotated[Share, Formerly(0.0)] = 1.0
+    crossover: Share = 1.0
     """The share of children that take each weight from either of two parents."""
     mutation: float = Field(0.25, gt=0)
     """The standard deviation of the noise that is added to every weight of a child."""

@@ -1,12 +1,11 @@
 """Playing one generation of a population: every candidate meets the same worlds with the same luck."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from f3_agents.agents.settings import Formerly
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, TrainingSettings, Weight, set_up
 from f3_agents.zoo.common.views.base import Reach
@@ -43,7 +42,7 @@ class GenerationSettings(TrainingSettings):
     """A training episode is cut short after this many actions without new progress."""
     lives: Count = 1
     """Skyline: a training episode is cut short at this many deaths."""
-    change_cost: Annotated[Weight, Formerly(0.0)] = 0.0
+    change_cost: Weight = 0.0
     """Taken from the reward of each action that differs from the last."""
     fitness: Literal["progress", "return"] = "progress"
     """`progress`: the most progress made from the episode's own start, with a bonus for a win that is larger
@@ -53,11 +52,11 @@ class GenerationSettings(TrainingSettings):
 class SearchSettings(GenerationSettings):
     """Of the learners that search by mutation and selection."""
 
-    heats: Annotated[int, Field(ge=1, le=8), Formerly(1)] = 3
+    heats: int = Field(3, ge=1, le=8)
     """Batches of `episodes` in a generation. After each, the worse half of the candidates stops playing."""
-    final_mutation: Annotated[Share, Formerly(1.0)] = 0.4
+    final_mutation: Share = 0.4
     """The share of the mutations' size that is left at the budget's end. It falls evenly."""
-    weight_decay: Annotated[Share, Formerly(0.0)] = 0.01
+    weight_decay: Share = 0.01
     """The share of each weight that a child loses, at the first size of mutation. It falls with that size's
     square, so weights that selection ignores keep one spread."""
     temperature: Weight = 0.3

@@ -1,10 +1,10 @@
 """The controller's switches. Each changes one part, and leaves the others as they are."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import pydantic
 
-from f3_agents.agents.settings import Formerly, Settings
+from f3_agents.agents.settings import Settings
 
 
 class F3Settings(Settings):
@@ -23,22 +23,22 @@ class F3Settings(Settings):
     choice: Literal["full", "pragmatic", "greedy"] = "full"
     """The score's terms: all of them; all but the epistemic one; or one step's gain, with random ties."""
 
-    induction: Annotated[bool, Formerly(False)] = True
+    induction: bool = True
     """Whether it induces rules that no model names, and plays by them."""
 
-    cells: Annotated[bool, Formerly(True)] = True
+    cells: bool = True
     """Whether the cell model takes turns."""
 
-    objects: Annotated[bool, Formerly(False)] = True
+    objects: bool = True
     """Whether the object model takes turns, on levels where the others get nowhere."""
 
-    without: Annotated[tuple[str, ...], Formerly(())] = ()
+    without: tuple[str, ...] = ()
     """Mechanics and goals that the object model leaves out, by name."""
 
-    doubt: Annotated[bool, Formerly(False)] = True
+    doubt: bool = True
     """Skyline: whether searches narrow while plan after plan fails at once, as with rules that are half learned."""
 
-    calibration: Annotated[bool, Formerly(False)] = True
+    calibration: bool = True
     """Skyline: whether gravity, speed and grip are estimated afresh in each episode."""
 
     @pydantic.model_validator(mode="after")

@@ -1,12 +1,9 @@
 """Gradient descent on the shared network, with Adam (Kingma and Ba, 2015) and a clipped gradient."""
 
-from typing import Annotated
-
 import numpy as np
 from pydantic import Field
 
 from f3_agents.agents.interface import Arrays, Tree
-from f3_agents.agents.settings import Formerly
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Share, TrainingSettings
 from f3_agents.zoo.common.network import Pass
@@ -19,7 +16,7 @@ NEGLIGIBLE = 1e-30  # a smaller moment becomes 0, since many CPUs are slow on su
 
 
 class GradientSettings(TrainingSettings):
-    paths: Annotated[bool, Formerly(False)] = False
+    paths: bool = False
     """With a view that scores each move: a layer learns what it costs to pass each colour, and finds the cheapest
     way from each move to each colour of object."""
     learning_rate: float = Field(1e-3, gt=0)

@@ -36,7 +36,7 @@ class DQNAgent:
             actions = learner.act(everyone, packed)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             slots = info["stepped"].nonzero()[0]
-            if self.settings.death_ends and "deaths" in info:
+            if "deaths" in info:  # on Skyline Run, a death ends a training episode
                 if (respawned := info["deaths"] > 0).any():
                     obs = envs.reset(options={"reset_mask": respawned})[0]
                 died = respawned | (truncated & (info.get("final_info", info)["deaths"] > 0))

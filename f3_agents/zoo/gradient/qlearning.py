@@ -1,13 +1,12 @@
 """The Q-learner of `dqn` and `erl`. A test holds its update equal to Stable-Baselines3's."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from f3_agents.agents.interface import Tree
-from f3_agents.agents.settings import Formerly
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import list_offered
 from f3_agents.zoo.common.curriculum import Count, Share, TierWeights, Weight
@@ -43,8 +42,6 @@ class QSettings(GradientSettings):
     """The chance of a random action, to which it falls from 1 over the budget's first tenth."""
     reward_scale: float = Field(0.2, gt=0)
     """Rewards are multiplied by this."""
-    death_ends: Annotated[bool, Formerly(False)] = True
-    """Skyline: a death ends a training episode, and nothing after it counts."""
     temperature: Weight = 0.01
     """Of the saved policy's sampling, in units of scaled reward. 0 always takes the best action."""
     sticky: Share = 0.2

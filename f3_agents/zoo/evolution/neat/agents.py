@@ -7,7 +7,7 @@ from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import choose
 from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import Generations
-from f3_agents.zoo.evolution.neat.lifetime import RULES
+from f3_agents.zoo.evolution.neat.lifetime import PolicyGradient
 from f3_agents.zoo.evolution.neat.networks import NeatPolicy, Networks, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
@@ -77,7 +77,7 @@ class BaldwinAgent(NeatAgent):
     def _live(self) -> None:
         s, generations = self.settings, self._generations
         batch = generations.draw(s.lessons)
-        rule = RULES[s.learning](s, self.networks, self._view, len(batch.worlds))
+        rule = PolicyGradient(s, self.networks, self._view, len(batch.worlds))
         generations.play(self._act, rule.add, batch=batch)
         rule.finish()
 

@@ -1,6 +1,6 @@
 """Learning within a lifetime, by backpropagation through a population's networks, which change in place."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from f3_envs.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
 from f3_envs.grid.screen import RESTART
 from f3_envs.runtime.jit import kernel
 
-LARGEST_ERROR = 1.0  # a win's reward would otherwise undo what evolution found, in one step
 HORIZON = 64  # steps whose observations are held at once, and so the furthest that a return looks ahead
 OFTEN = 3  # visits that give a frame a value of its own
 DAMPING = 2.0  # holds back a weight whose gradients are small beside the others of its network
@@ -30,42 +29,6 @@ def credit(view: View, tokens: Tokens, amounts: Doubles) -> Doubles:
     if pools_restart(view):
         upstream[:, RESTART_SCORE] = amounts[owner, RESTART] / np.bincount(owner)[owner]
     return upstream
-
-
-def _change(nets: Networks, for_weight: Doubles, for_bias: Doubles) -> None:
-    for values, change in ((nets.weight, for_weight), (nets.bias, for_bias)):
-        np.clip(values + change, -LARGEST_WEIGHT, LARGEST_WEIGHT, out=values)
-
-
-class Rule(Protocol):
-    """A life's lessons, in which every member plays the same `episodes`."""
-
-    def __init__(self, settings: LifetimeSettings, nets: Networks, view: View, episodes: int) -> None: ...
-
-    def add(self, step: Transitions) -> None: ...
-
-    def finish(self) -> None: ...
-
-
-class QLearning:
-    """NEAT+Q (Whiteson and Stone, 2006)."""
-
-    def __init__(self, settings: LifetimeSettings, nets: Networks, view: View, episodes: int) -> None:
-        self._settings, self._nets, self._view = settings, nets, view
-
-    def add(self, step: Transitions) -> None:
-        """Move each member's score for the action it took towards the reward plus its best next score."""
-        s, nets, view = self._settings, self._nets, self._view
-        tokens, taken = view.tokens(step.packed), (np.arange(len(step.actions)), step.actions)
-        now = scores(nets, step.members, view, tokens)
-        ahead = scores(nets, step.members, view, view.tokens(step.next_packed)).max(1)
-        errors = step.rewards + s.gamma * ahead * ~step.terminated - now[taken]
-        amounts = np.zeros(now.shape)
-        amounts[taken] = s.learning_rate * errors.clip(-LARGEST_ERROR, LARGEST_ERROR)
-        _change(nets, *gradients(nets, step.members, tokens, credit(view, tokens, amounts)))
-
-    def finish(self) -> None:
-        """Every step has been learned from."""
 
 
 class _Lesson(NamedTuple):
@@ -147,7 +110,9 @@ class PolicyGradient:
         owner = np.concatenate([np.repeat(node_owner, np.diff(nets.first_link)), node_owner])
         usual = np.bincount(owner, squares) / np.bincount(owner, squares > 0).clip(1)
         agreement = self._gradients.sum(0) / np.sqrt(squares + DAMPING * usual[owner] + ROUNDING)
-        _change(nets, *np.split(s.learning_rate * s.temperature * agreement, [len(nets.weight)]))
+        changes = np.split(s.learning_rate * s.temperature * agreement, [len(nets.weight)])
+        for values, change in zip((nets.weight, nets.bias), changes, strict=True):
+            np.clip(values + change, -LARGEST_WEIGHT, LARGEST_WEIGHT, out=values)
 
 
 @kernel
@@ -163,6 +128,3 @@ def log_probability_gradient(scores: Floats, temperature: float, actions: Ints, 
             gradient[row, action] *= -weights[row] / total
         gradient[row, actions[row]] += weights[row]
     return gradient
-
-
-RULES: dict[str, type[Rule]] = {"policy_gradient": PolicyGradient, "q": QLearning}

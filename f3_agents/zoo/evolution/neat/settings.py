@@ -1,11 +1,10 @@
 """The three NEATs' settings."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from f3_agents.agents.settings import Formerly
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, SearchSettings
 
@@ -15,13 +14,13 @@ class NeatSettings(SearchSettings):
     """The number of species that the compatibility threshold is steered towards."""
     survivors: float = Field(0.33, gt=0, le=1)
     """The share of each species that may be parents."""
-    full_links: Annotated[int, Field(ge=0, le=100_000), Formerly(0)] = 2000
+    full_links: int = Field(2000, ge=0, le=100_000)
     """A new genome connects every input to every output, if that takes at most this many connections."""
     first_links: int = Field(100, ge=0, le=10_000)
     """Otherwise it samples this many. On Skyline they come from tiles, beside those from the scalars."""
     new_links: int = Field(6, ge=0, le=1000)
     """Connections that a child gains. Half of all children also lose one."""
-    new_weight: Annotated[Weight, Formerly(2.0)] = 0.33
+    new_weight: Weight = 0.33
     """The standard deviation of a new connection's weight."""
     node_rate: Share = 0.05
     """The chance that a child gains a hidden node."""
@@ -29,7 +28,7 @@ class NeatSettings(SearchSettings):
     """The chance that each of a child's weights changes."""
     mutation_power: Weight = 0.25
     """The standard deviation of such a change."""
-    change_cost: Annotated[Weight, Formerly(0.0)] = 0.3
+    change_cost: Weight = 0.3
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
@@ -58,13 +57,10 @@ class NeatSettings(SearchSettings):
 
 
 class LifetimeSettings(NeatSettings):
-    learning: Annotated[Literal["policy_gradient", "q"], Formerly("q")] = "policy_gradient"
-    """`policy_gradient`: one step after all the lessons. `q`: a step of Q-learning after each action, which
-    needs a `learning_rate` near 0.0005."""
     lessons: Count = 2
     """Episodes that each genome learns from before it is scored; at most `episodes`."""
     learning_rate: float = Field(0.15, gt=0, le=1)
-    """The size of a step. For the policy gradient, in units of `temperature`."""
+    """The size of the step that follows the lessons, in units of `temperature`."""
     gamma: Share = 0.97
     """The discount."""
 
@@ -75,6 +71,6 @@ class LifetimeSettings(NeatSettings):
 
     @model_validator(mode="after")
     def _samples_its_actions(self) -> Self:
-        if self.learning == "policy_gradient" and self.temperature == 0:
-            raise ValueError("a policy gradient needs a temperature above 0; or set learning=q")
+        if self.temperature == 0:
+            raise ValueError("a policy gradient needs a temperature above 0")
         return self

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ import torch
 from gymnasium.spaces import Discrete, Space
 from torch import Tensor, nn
 
-from f3_agents.zoo.gradient.ppo_raw.cropping import COLOURS, Crop, in_crops, strongest, with_clicks
+from f3_agents.zoo.gradient.ppo_raw.distributions import Categorical
 from f3_agents.zoo.gradient.ppo_raw.networks import FORGET, Network, NetworkOutput, Recall, Step, zero_head
 from f3_agents.zoo.gradient.ppo_raw.packing import Packed
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.arrays import Array, Bytes, Floats
 from f3_envs.runtime.jit import hot
 
+COLOURS = 16  # that a board may have
 MAX_CELLS = 32  # along a board's side
 
 
@@ -55,6 +55,14 @@ def _number_colours(pixels: Bytes, palette: Floats, learning: bool, cells: Float
         cells[k] = colour
 
 
+def with_clicks(keys: Tensor, clicks: Tensor, cells: Tensor) -> Categorical:
+    """Each colour starts as likely as one key, however many squares it covers."""
+    cells = cells.flatten(1)
+    counts = keys.new_zeros(len(keys), COLOURS).scatter_add(1, cells, torch.ones_like(clicks))
+    prior = torch.cat([torch.zeros_like(keys), -counts.gather(1, cells).log()], 1)
+    return Categorical(torch.cat([keys, clicks], 1), prior)
+
+
 class BoardNetwork(Network):
     """Residual convolutions over a board's squares, with each colour as a symbol that means nothing at first.
 
@@ -73,7 +81,6 @@ class BoardNetwork(Network):
         self.register_buffer(
             "places", torch.stack(torch.meshgrid(across, indexing="ij"), 2), persistent=False
         )
-        self.packed = s.packed
         places, actions = shape[0] * shape[1] // square**2, self.actions.size
         keys = actions - places if actions >= places and isinstance(action_space, Discrete) else actions
         self.first = nn.Conv2d(COLOURS, s.channels, 3, padding=1)
@@ -83,7 +90,6 @@ class BoardNetwork(Network):
         self.click = zero_head(s.channels, 1) if keys < actions else None
         self.body = nn.Sequential(nn.Linear(COLOURS * (s.channels + 2) + s.channels, s.hidden), nn.ReLU())
         self.head = zero_head(s.hidden, keys + 2)  # then the score of a click on the margin, and the value
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
         cells = self._colours(obs)
@@ -116,15 +122,7 @@ class BoardNetwork(Network):
             )
 
     def forward(self, seen: Tensor, recall: Recall = FORGET) -> NetworkOutput:
-        cells = seen[:, 0].long()
-        summary, on_screens = (self._look if self.packed else self._look_in_crops)(cells, seen[:, 1])
-        out = self.head(recall(self.body(summary)))
-        if not self.click:
-            return NetworkOutput(self.actions(out[:, :-2]), out[:, -1])
-        return NetworkOutput(with_clicks(out[:, :-2], on_screens(out[:, -2:-1]), cells), out[:, -1])
-
-    def _look(self, cells: Tensor, trail: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """A summary of each board, and a function from its margin's score to that of each square."""
+        cells, trail = seen[:, 0].long(), seen[:, 1]
         boards = Packed(cells, COLOURS)
         colours = boards.of_colours(torch.eye(COLOURS, device=cells.device))
         x = boards.convolved(colours, self.first.weight, self.first.bias, residual=False)
@@ -136,22 +134,8 @@ class BoardNetwork(Network):
         # What lies at each colour's squares, and where they are. Whatever is unique, such as a player, stands out.
         centres = boards.means(boards.of_screens(self.places.expand(len(cells), -1, -1, -1)))
         summary = torch.cat([boards.means(x).flatten(1), centres.flatten(1), boards.strongest(x)], 1)
-        return summary, lambda margin: boards.on_screens(self.click(x), margin)  # type: ignore[misc]
-
-    def _look_in_crops(self, cells: Tensor, trail: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """The same in torch's own layers, whose rounding gave the published weights."""
-        inside, (summary, clicks) = in_crops(self._look_at_crop, cells, trail)
-        return summary, lambda margin: clicks.where(inside, margin)
-
-    def _look_at_crop(self, crop: Crop, trail: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.first(crop.colours.permute(0, 3, 1, 2))
-        mask = crop.mask_like(x)
-        x = (x + (trail[crop.window][..., None].log1p() * self.trail).permute(0, 3, 1, 2)).relu() * mask
-        x = x + self.context(strongest(x))[:, :, None, None]
-        for layer in self.layers:
-            x = layer((x * mask).relu_()).add_(x)
-        x = (x * mask).relu_()
-        features, shares = x.permute(0, 2, 3, 1).flatten(1, 2), crop.shares()
-        centres = shares @ self.places[crop.window[1:]].flatten(0, 1)
-        summary = torch.cat([(shares @ features).flatten(1), centres.flatten(1), strongest(x)], 1)
-        return summary, crop.uncropped(self.click(features) if self.click else None)
+        out = self.head(recall(self.body(summary)))
+        if not self.click:
+            return NetworkOutput(self.actions(out[:, :-2]), out[:, -1])
+        clicks = boards.on_screens(self.click(x), out[:, -2:-1])
+        return NetworkOutput(with_clicks(out[:, :-2], clicks, cells), out[:, -1])

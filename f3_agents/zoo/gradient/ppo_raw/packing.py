@@ -1,5 +1,6 @@
 """A batch of boards without their margins, as one table with a row for each square, and the layers that work on it."""
 
+import functools
 import math
 from typing import Any
 
@@ -78,17 +79,22 @@ class _Sums(torch.autograd.Function):
 
 
 class _Convolution(torch.autograd.Function):
+    """The compiled form of `Packed.convolved`, for a multiple of LANES channels, as many in as out."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weights: Tensor, bias: Tensor, boards: Ints, residual: bool) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, packed: "Packed", residual: bool
+    ) -> Tensor:
+        boards = packed.boards
         ctx.room = scratch(boards[:, HEIGHT].max(), boards[:, WIDTH].max(), len(bias))
-        ctx.save_for_backward(x, weights)
-        ctx.boards, ctx.residual, ctx.floor = boards, residual, 0.0 if residual else -math.inf
+        ctx.save_for_backward(x, weight, bias)
+        ctx.packed, ctx.residual, ctx.floor = packed, residual, 0.0 if residual else -math.inf
         out, flat = x.new_empty(x.shape), _array(x).ravel()
         convolve, _ = kernels(len(bias))
         convolve(
             flat,
             boards,
-            _array(weights),
+            _array(weight.permute(2, 3, 1, 0)),
             _array(bias),
             ctx.floor,
             flat[:0],
@@ -100,21 +106,23 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, by_output: Tensor) -> tuple[Any, ...]:
-        (x, weights), by_output = ctx.saved_tensors, by_output.contiguous()
-        flat, errors, by_weights, by_x = (
-            _array(x).ravel(),
-            _array(by_output).ravel(),
-            x.new_zeros(weights.shape),
-            None,
-        )
-        convolve, weight_gradient = kernels(x.shape[1])
-        weight_gradient(flat, ctx.boards, ctx.floor, errors, by_weights.numpy(), ctx.room)
+        x, weight, bias = ctx.saved_tensors
+        if (
+            torch.is_grad_enabled()
+        ):  # a loss on gradients needs their own gradients, which only torch can give
+            layer = functools.partial(ctx.packed.convolved_by_torch, residual=ctx.residual)
+            return *torch.func.vjp(layer, x, weight, bias)[1](by_output), None, None
+        boards, by_output = ctx.packed.boards, by_output.contiguous()
+        flat, errors = _array(x).ravel(), _array(by_output).ravel()
+        by_taps, by_x = x.new_zeros(3, 3, len(bias), len(bias)), None
+        convolve, weight_gradient = kernels(len(bias))
+        weight_gradient(flat, boards, ctx.floor, errors, by_taps.numpy(), ctx.room)
         if ctx.needs_input_grad[0]:
             by_x, gate = x.new_empty(x.shape), flat if ctx.residual else flat[:0]
-            turned, no_bias = _array(weights.flip(0, 1).mT), np.zeros(x.shape[1], np.float32)
+            turned, no_bias = _array(weight.permute(2, 3, 0, 1).flip(0, 1)), np.zeros(len(bias), np.float32)
             convolve(
                 errors,
-                ctx.boards,
+                boards,
                 turned,
                 no_bias,
                 -math.inf,
@@ -123,18 +131,18 @@ class _Convolution(torch.autograd.Function):
                 by_x.numpy().ravel(),
                 ctx.room,
             )
-        return by_x, by_weights, by_output.sum(0), None, None
+        return by_x, by_taps.permute(3, 2, 0, 1), by_output.sum(0), None, None
 
 
 class Packed:
     """The margin is in the corner's colour. `cells` is [board, row, column], and holds numbers below `colours`."""
 
     def __init__(self, cells: Tensor, colours: int) -> None:
-        self._boards, rows = (
+        self.boards, rows = (
             np.empty((len(cells), WIDTH + 1), np.int64),
             np.empty((2, cells.numel()), np.int64),
         )
-        rows = rows[:, : _pack(_array(cells.cpu()), colours, self._boards, *rows)]
+        rows = rows[:, : _pack(_array(cells.cpu()), colours, self.boards, *rows)]
         self._squares, self._kinds = (torch.as_tensor(row, device=cells.device) for row in rows)
         self._screens, self._by_colour = cells.shape, (len(cells), colours)
         self._sizes = torch.bincount(self._kinds, minlength=len(cells) * colours)[:, None]
@@ -160,16 +168,26 @@ class Packed:
         return (sums / self._sizes.clamp(min=1)).view(*self._by_colour, -1)
 
     def strongest(self, x: Tensor) -> Tensor:
-        best = np.full((len(self._boards), x.shape[1]), -np.inf, np.float32)
-        _strongest_rows(_array(x.cpu()), self._boards, best, rows := np.zeros(best.shape, np.int64))
+        best = np.full((len(self.boards), x.shape[1]), -np.inf, np.float32)
+        _strongest_rows(_array(x.cpu()), self.boards, best, rows := np.zeros(best.shape, np.int64))
         return x.gather(0, torch.as_tensor(rows, device=x.device))
 
     def convolved(self, x: Tensor, weight: Any, bias: Any, residual: bool = True) -> Tensor:
         """`x + conv(relu(x))`, or only `conv(x)`, with a weight as `nn.Conv2d` has it."""
-        if x.is_cpu and x.shape[1] == len(bias) and not len(bias) % LANES:
-            taps = weight.permute(2, 3, 1, 0).contiguous()
-            out: Tensor = _Convolution.apply(x, taps, bias, self._boards, residual)  # type: ignore[no-untyped-call]
-            return out
+        if not x.is_cpu:
+            return self.convolved_by_torch(x, weight, bias, residual)
+        outputs, inputs = weight.shape[:2]
+        width = LANES * math.ceil(max(inputs, outputs) / LANES)
+        if (
+            not inputs == outputs == width
+        ):  # the kernels take whole vectors, so channels of zeros fill them up
+            x, bias = functional.pad(x, (0, width - inputs)), functional.pad(bias, (0, width - outputs))
+            weight = functional.pad(weight, (0, 0, 0, 0, 0, width - inputs, 0, width - outputs))
+        out: Tensor = _Convolution.apply(x, weight, bias, self, residual)  # type: ignore[no-untyped-call]
+        return out if outputs == width else out[:, :outputs]
+
+    def convolved_by_torch(self, x: Tensor, weight: Tensor, bias: Tensor, residual: bool = True) -> Tensor:
+        """The same function on any device, computed over whole screens."""
         screens = x.new_zeros(self._screens.numel(), x.shape[1]).index_copy(
             0, self._squares, x.relu() if residual else x
         )

@@ -10,12 +10,10 @@ from torch import Tensor
 
 from f3_agents.adapters.sampling import SlotSampler
 from f3_agents.agents.interface import Arrays, Policy
-from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork
-from f3_agents.zoo.gradient.ppo_raw.distributions import Choices, Distribution, Gaussian
+from f3_agents.zoo.gradient.ppo_raw.distributions import Distribution, Gaussian
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, Step, frames_of
 from f3_envs.arrays import Array, Doubles, Ints
 
-NEAR_TIE = 2e-4  # in log-probability, and some ten times the most that rounding moves it
 _NO_FEEDBACK: tuple[Any, ...] = (0.0, False, False)  # the last fields of a `Step`
 
 
@@ -23,13 +21,8 @@ class RawPolicy(Policy):
     def __init__(self, network: Network, temperature: float) -> None:
         self._network, self._temperature = copy.deepcopy(network).cpu().eval(), max(temperature, 1e-9)
         self._sampler = SlotSampler()
-        # Packed boards are quicker. Where their rounding could decide a choice, it is made as in training.
-        self._hurried = [m for m in self._network.modules() if isinstance(m, BoardNetwork) and not m.packed]
-        self._hurried *= isinstance(network.actions, Choices)
-        self._pack(True)
-        self._last: dict[
-            int, Step | Tensor
-        ] = {}  # by slot: its last step, or what it saw as its last level ended
+        # By slot: its last step, or what it saw as its last level ended.
+        self._last: dict[int, Step | Tensor] = {}
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._sampler.reset(slots, seeds)
@@ -44,31 +37,17 @@ class RawPolicy(Policy):
         playing = slots.tolist()
         seen = self._see(playing, obs)
         distribution, _, state = self._network(seen)
-        actions = self._network.actions.for_env(self._drawn(playing, seen, distribution))
+        actions = self._network.actions.for_env(self._drawn(playing, distribution))
         states: Any = [None] * len(seen) if state is None else state
         own: list[Any]
         for slot, *own in zip(playing, seen, states, actions, strict=True):
             self._last[slot] = Step(*own, *_NO_FEEDBACK)
         return actions
 
-    def _drawn(self, slots: list[int], seen: Tensor, distribution: Distribution) -> Array:
+    def _drawn(self, slots: list[int], distribution: Distribution) -> Array:
         if isinstance(distribution, Gaussian):
             return self._sampler.sample(slots, distribution.normal, self._temperature)
-        noise = self._sampler.gumbel(slots, distribution.log_probs.shape[1:])
-        scores = distribution.log_probs.numpy() / self._temperature + noise
-        if (
-            self._hurried
-            and ((scores.max(-1, keepdims=True) - scores) * self._temperature < NEAR_TIE).sum()
-            > noise[..., 0].size
-        ):
-            self._pack(False)
-            scores = self._network(seen).distribution.log_probs.numpy() / self._temperature + noise
-            self._pack(True)
-        return np.asarray(scores.argmax(-1))
-
-    def _pack(self, packed: bool) -> None:
-        for board in self._hurried:
-            board.packed = packed
+        return self._sampler.choose(slots, distribution.log_probs.numpy(), self._temperature)
 
     def _see(self, slots: list[int], obs: Array) -> Tensor:
         lasts: list[Any] = [self._last.get(slot) for slot in slots]

@@ -1,19 +1,17 @@
 """The settings of `ppo-raw`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
-from f3_agents.agents.settings import Formerly, Settings
+from f3_agents.agents.settings import Settings
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 
 
 class RawSettings(Settings):
     board: bool = True
     """Whether an image of flat squares in few colours is read as a board."""
-    packed: Annotated[bool, Formerly(False)] = False
-    """Whether boards go through compiled layers in training. That is quicker on a CPU, and rounds otherwise."""
     channels: Count = 16
     """Of the convolutions."""
     depth: Count = 6

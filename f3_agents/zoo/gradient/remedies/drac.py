@@ -13,12 +13,12 @@ from f3_agents.zoo.common.curriculum import Weight
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork
 from f3_agents.zoo.gradient.ppo_raw.networks import NetworkOutput, PlainNetwork
-from f3_agents.zoo.gradient.remedies.settings import RemedySettings
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import PLAIN_ACTION, PLAIN_CELL
 
 
-class DrACSettings(RemedySettings):
+class DrACSettings(RawSettings):
     agreement: Weight = 0.1
     """The weight of the two losses on augmented frames."""
     shift: float = Field(1 / 16, ge=0, le=0.5)

@@ -12,12 +12,12 @@ from f3_agents.zoo.common.curriculum import Share
 from f3_agents.zoo.common.level_replay import LevelReplay
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.rollouts import Rollout
-from f3_agents.zoo.gradient.remedies.settings import RemedySettings
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.errors import F3Error
 from f3_envs.seeds import derive_seed
 
 
-class PLRSettings(RemedySettings):
+class PLRSettings(RawSettings):
     replay_temperature: float = Field(1.0, gt=0)
     """A world is replayed in proportion to its rank to the power of -1 over this."""
     staleness: Share = 0.3

@@ -14,11 +14,11 @@ from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, Step
-from f3_agents.zoo.gradient.remedies.settings import RemedySettings
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.arrays import Array
 
 
-class RL2Settings(RemedySettings):
+class RL2Settings(RawSettings):
     campaign: Count = 5
     """Levels in a training episode of a grid game. Elsewhere the state lasts one episode."""
 

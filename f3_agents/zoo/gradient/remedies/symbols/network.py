@@ -9,7 +9,7 @@ import torch
 from gymnasium.spaces import Space
 from torch import Tensor, nn
 
-from f3_agents.zoo.gradient.ppo_raw.cropping import with_clicks
+from f3_agents.zoo.gradient.ppo_raw.board import with_clicks
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, Step, zero_head
 from f3_agents.zoo.gradient.ppo_raw.packing import Packed
 from f3_agents.zoo.gradient.remedies.symbols import memory

@@ -1,10 +1,10 @@
 """The settings of `ppo-symbols`."""
 
 from f3_agents.zoo.common.curriculum import Count
-from f3_agents.zoo.gradient.remedies.settings import RemedySettings
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 
 
-class SymbolSettings(RemedySettings):
+class SymbolSettings(RawSettings):
     campaign: Count = 3
     """Levels in a training episode."""
     directed: Count = 2
