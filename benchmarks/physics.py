@@ -13,7 +13,7 @@ from typing import Any
 import f3_agents
 from benchmarks.speed.table import heading, row
 from f3_agents.evaluation.shifts import ShiftSpec, shift_worlds
-from f3_agents.zoo.f3.platformer import PlatformerAgent
+from f3_agents.zoo.f3.platformer.agent import PlatformerAgent
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet

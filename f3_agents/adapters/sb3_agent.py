@@ -3,19 +3,20 @@
 import copy
 import functools
 import logging
+import numbers
 import warnings
 from typing import Any, ClassVar
 
 import gymnasium
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
 from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from f3_agents.adapters.sb3_env import to_sb3
-from f3_agents.adapters.sb3_log import RunLogger
 from f3_agents.adapters.sb3_policy import SB3Policy
 from f3_agents.adapters.sb3_settings import parameters_of, read_arguments, read_normalize, with_noise
 from f3_agents.adapters.sb3_wrappers import Normalise
@@ -27,6 +28,19 @@ from f3_envs.errors import F3Error
 
 MIN_SIDE = 36  # of an image that SB3's convolutions can read
 _OWN_SETTINGS = ["n_envs", "obs_mode", "flatten", "frame_stack", "normalize", "deterministic"]
+
+
+class RunLogger(Logger):
+    """Passes each measurement to `run.log` at once, since SB3 clears its records only when it prints them."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(None, [])
+        self._run = run
+
+    def record(self, key: str, value: Any, exclude: str | tuple[str, ...] | None = None) -> None:
+        # What SB3 keeps from TensorBoard is a count of updates, which a resumed run begins again.
+        if key.startswith("train/") and isinstance(value, numbers.Real) and exclude != "tensorboard":
+            self._run.log(key.removeprefix("train/"), value)
 
 
 def _is_small_image(space: spaces.Space[Any]) -> bool:

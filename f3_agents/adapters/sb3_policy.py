@@ -13,9 +13,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
-from f3_agents.adapters.copying import frozen_copy
 from f3_agents.adapters.sampling import SlotSampler
 from f3_agents.adapters.sb3_wrappers import WHOLE, Normalise, Step, by_key, steps_of
+from f3_agents.adapters.torch_policy import frozen_copy
 from f3_agents.agents.interface import Arrays, Policy
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error

@@ -48,7 +48,7 @@ AGENTS = {
         any_actions=True,
     ),
     "ppo-symbols": AgentSpec(
-        "f3_agents.zoo.gradient.remedies.symbols.agent:SymbolsAgent",
+        "f3_agents.zoo.gradient.remedies.symbols:SymbolsAgent",
         "ppo-raw that knows a colour only by what it has done",
         ("grid",),
         track="raw",
@@ -77,7 +77,7 @@ AGENTS = {
         track="planner",
     ),
     "random": AgentSpec(
-        "f3_agents.zoo.baselines.random_play:RandomAgent",
+        "f3_agents.zoo.baselines.blind:RandomAgent",
         "The strongest kind of random play",
         baseline=True,
         any_actions=True,
@@ -89,7 +89,7 @@ AGENTS = {
         True,
     ),
     "pattern": AgentSpec(
-        "f3_agents.zoo.baselines.pattern:PatternAgent",
+        "f3_agents.zoo.baselines.blind:PatternAgent",
         "The best fixed repeating key pattern",
         ("tiles",),
         True,

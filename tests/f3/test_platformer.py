@@ -3,9 +3,10 @@ import pytest
 
 from f3_agents import check_agent, evaluate, load_policy, train
 from f3_agents.zoo.f3.agent import F3Agent
-from f3_agents.zoo.f3.platformer import PlatformerAgent, planner, rules, scene
 from f3_agents.zoo.f3.platformer import agent as training
 from f3_agents.zoo.f3.platformer import memory as m
+from f3_agents.zoo.f3.platformer import planner, rules, scene
+from f3_agents.zoo.f3.platformer.agent import PlatformerAgent
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game

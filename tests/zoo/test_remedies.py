@@ -12,7 +12,7 @@ from f3_agents.zoo.gradient.ppo_raw.networks import PlainNetwork
 from f3_agents.zoo.gradient.remedies.drac import DrACAgent, DrACSettings
 from f3_agents.zoo.gradient.remedies.plr import PLRAgent, PLRSettings
 from f3_agents.zoo.gradient.remedies.rl2 import RL2Agent
-from f3_agents.zoo.gradient.remedies.symbols.agent import SymbolsAgent
+from f3_agents.zoo.gradient.remedies.symbols import SymbolsAgent
 from f3_envs import F3Error, GymGame, WorldPlan
 from f3_envs.runtime.vector import F3VectorEnv
 

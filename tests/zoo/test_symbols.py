@@ -6,9 +6,8 @@ import torch
 from f3_agents import evaluate, train
 from f3_agents.zoo.gradient.ppo_raw.networks import Step
 from f3_agents.zoo.gradient.ppo_raw.policy import RememberingPolicy
-from f3_agents.zoo.gradient.remedies.symbols import memory
-from f3_agents.zoo.gradient.remedies.symbols.network import SymbolNetwork
-from f3_agents.zoo.gradient.remedies.symbols.settings import SymbolSettings
+from f3_agents.zoo.gradient.remedies import colour_facts
+from f3_agents.zoo.gradient.remedies.symbols import SymbolNetwork, SymbolSettings
 from f3_envs import WorldPlan
 from f3_envs.grid.screen import PLAIN_ACTION, PLAIN_CELL, RIGHT
 
@@ -73,7 +72,7 @@ def test_a_campaign_keeps_what_each_colour_did():
         return cells
 
     def those(seen, fact):
-        own = seen.numpy().view(memory.MEMORY)[0, 0]
+        own = seen.numpy().view(colour_facts.MEMORY)[0, 0]
         numbers = own["numbers"].astype(int)
         return "".join(s for s, n in zip(symbols, numbers, strict=False) if own["facts"][n - 1, fact] > 0)
 
@@ -81,10 +80,18 @@ def test_a_campaign_keeps_what_each_colour_did():
     for line, won in (("#.@$.*#", False), ("#..@$*#", False), ("#..@$*#", False), ("#...@$#", True)):
         outcome = np.array([float(won)]), np.array([won]), np.array([False])
         seen = network.read(frame(line), Step(seen, None, np.array([RIGHT]), *outcome))
-    assert those(seen, memory.TRIED_HERE) == "$%"
+    assert those(seen, colour_facts.TRIED_HERE) == "$%"
     seen = network.begin(frame("#*.$%@#"), seen)
     facts = ("IS_STEERED", "GAVE_WAY", "DID_NOTHING", "WAS_USED_UP", "GONE_AT_WIN", "WON", "TRIED_HERE")
-    assert [those(seen, getattr(memory, fact)) for fact in facts] == ["@", "$", "$", "%", "%*", "$*", ""]
+    assert [those(seen, getattr(colour_facts, fact)) for fact in facts] == [
+        "@",
+        "$",
+        "$",
+        "%",
+        "%*",
+        "$*",
+        "",
+    ]
 
 
 def test_it_learns_to_use_what_earlier_levels_showed(tmp_path):

@@ -44,12 +44,8 @@ class Curriculum:
             [(weights[0][k], weights[1][k]) for k in ranks] if weights and len(ranks) > 1 else None
         )
         self._ranges = list(self._tiers.values())
-        if self._weights:
-            run.declare(
-                curriculum=f"tier weights {list(weights[0])} to {list(weights[1])}" if weights else None
-            )
-        else:
-            run.declare(curriculum="none")
+        in_words = f"tier weights {list(weights[0])} to {list(weights[1])}" if weights else ""
+        run.declare(curriculum=in_words if self._weights else "none")
 
     def __call__(self, key: int) -> int:
         """A world's index. Different keys at the same step give independent picks."""

@@ -8,13 +8,13 @@ from f3_agents.zoo.f3.settings import F3Settings
 
 if TYPE_CHECKING:
     from f3_agents.zoo.f3.grid.agent import GridAgent
-    from f3_agents.zoo.f3.platformer import PlatformerAgent
+    from f3_agents.zoo.f3.platformer.agent import PlatformerAgent
 
 
 def _make(settings: F3Settings, platformer: bool) -> "GridAgent | PlatformerAgent":
     """Each is imported only when it is needed, since that loads its kernels."""
     if platformer:
-        from f3_agents.zoo.f3.platformer import PlatformerAgent
+        from f3_agents.zoo.f3.platformer.agent import PlatformerAgent
 
         return PlatformerAgent(settings)
     from f3_agents.zoo.f3.grid.agent import GridAgent

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.settings import Settings
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.acting import NetworkPolicy, choose, list_offered
@@ -22,9 +23,9 @@ MAX_NORM = 0.5  # of a gradient
 POLICY_FIGURES = ("policy_gradient_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
-class PPOSettings(GradientSettings):
-    hidden: Layers = (128, 64)
-    """Units in each hidden layer. The actor and the critic share them."""
+class RolloutSettings(Settings):
+    """The settings that `ppo` and `ppo-raw` share."""
+
     num_envs: Count = 128
     """Episodes played side by side."""
     rollout_steps: Count = 32
@@ -47,6 +48,11 @@ class PPOSettings(GradientSettings):
     """Rewards are multiplied by this."""
     temperature: Weight = 0.5
     """Of the saved policy's sampling: 1 plays as in training, and 0 always takes the likeliest action."""
+
+
+class PPOSettings(RolloutSettings, GradientSettings):
+    hidden: Layers = (128, 64)
+    """Units in each hidden layer. The actor and the critic share them."""
     sticky: Share = 0.1
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {

@@ -1,4 +1,4 @@
-"""A network that embeds each colour from its facts, and that treats the four directions alike."""
+"""`ppo-symbols`: `ppo-raw` with a network that embeds each colour from its facts, and treats all directions alike."""
 
 import math
 from collections.abc import Callable
@@ -9,18 +9,32 @@ import torch
 from gymnasium.spaces import Space
 from torch import Tensor, nn
 
+from f3_agents.agents.tracks import SYMMETRIES
+from f3_agents.training.metered import MeteredEnv
+from f3_agents.training.run import Run
+from f3_agents.zoo.common.curriculum import Count
+from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.board import with_clicks
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, Step, zero_head
 from f3_agents.zoo.gradient.ppo_raw.packing import Packed
-from f3_agents.zoo.gradient.remedies.symbols import memory
-from f3_agents.zoo.gradient.remedies.symbols.memory import FACTS, KEY_FACTS, KEYS, MEMORY, PLANES, SIZE
-from f3_agents.zoo.gradient.remedies.symbols.settings import SymbolSettings
+from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
+from f3_agents.zoo.gradient.remedies import colour_facts
+from f3_agents.zoo.gradient.remedies.colour_facts import FACTS, KEY_FACTS, KEYS, MEMORY, PLANES, SIZE
 from f3_envs.arrays import Array
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, PLAIN_ACTION, PLAIN_CELL, RIGHT, SIDE, UP
 
 OPPOSITE = [DOWN, UP, RIGHT, LEFT]
 EMBEDDING = 32  # features of a colour
 NEVER = -30.0  # the attention to a colour that is not there
+
+
+class SymbolSettings(RawSettings):
+    campaign: Count = 3
+    """Levels in a training episode."""
+    directed: Count = 2
+    """Features of a square that come in fours, one for each direction. Each takes four of the `channels`."""
+    heads: Count = 3
+    """Colours that the keys' scores attend to."""
 
 
 def _orbits(channels: int, directed_in: int, directed_out: int) -> Tensor:
@@ -89,11 +103,11 @@ class SymbolNetwork(Network):
         return rows.to(self.device)
 
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
-        return self._written(memory.begin, before, obs)
+        return self._written(colour_facts.begin, before, obs)
 
     def read(self, obs: Array, step: Step) -> Tensor:
         return self._written(
-            memory.note, step.seen, obs, step.actions, step.rewards, step.completed, step.game_over
+            colour_facts.note, step.seen, obs, step.actions, step.rewards, step.completed, step.game_over
         )
 
     def _directed(self, features: Tensor) -> Tensor:
@@ -143,3 +157,15 @@ class SymbolNetwork(Network):
             return NetworkOutput(self.actions(scores), value[:, 0])
         clicks = x @ self._every_way(self.click.weight).T + boards.of_colours(self.click_of_colour(colours))
         return NetworkOutput(with_clicks(scores, boards.on_screens(clicks, margin), cells), value[:, 0])
+
+
+class SymbolsAgent(RawPPOAgent):
+    Settings = SymbolSettings
+    settings: SymbolSettings
+
+    def make_envs(self, run: Run, **options: Any) -> MeteredEnv:
+        run.declare(aids=[SYMMETRIES])
+        return super().make_envs(run, obs_mode="cells", campaign=self.settings.campaign, **options)
+
+    def make_network(self, shape: tuple[int, ...], action_space: Space[Any], square: int) -> Network:
+        return SymbolNetwork(self.settings, action_space)

@@ -1,1 +1,0 @@
-"""PPO with a network that has no weights for any colour."""
