@@ -6,13 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.agents.loading import agent_class
+from f3_agents.evaluation.subject import make_subject
+from f3_agents.scoring.files import load_scores, save_scores
+from f3_agents.scoring.playing import scored
 from f3_agents.scoring.scores import Scoring
 from f3_agents.storage.base import Record
 from f3_agents.storage.bundle import Bundle
+from f3_agents.storage.folder import RunFolder
 from f3_agents.storage.records import NamedPlan
 from f3_agents.training.preparation import Prepared, prepare
+from f3_agents.training.train import execute
+from f3_envs import progress
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import WorldPlan
+
+TRAINING = 0.8  # about its share of a run's time
 
 
 def _folder_name(text: str) -> str:
@@ -67,3 +75,19 @@ class Job(Record):
             settings=self.settings,
             env_args=self.env_args,
         )
+
+    def run(self, folder: Path) -> None:
+        """Train and then score in `folder`, going on from whatever it already holds."""
+        prepared, note = self.prepare(), progress.listener()
+        with progress.heard_by(progress.NOBODY):  # the validation episodes are no measure of the training
+            trained = execute(prepared, folder, progress=lambda steps: note(TRAINING * steps / self.budget))
+        with (
+            RunFolder(folder, prepared.identity).locked(wait=True),
+            progress.heard_by(lambda done: note(TRAINING + (1 - TRAINING) * done)),
+        ):
+            earlier, fits = load_scores(folder), (trained.outcome.weights_sha256, self.scoring.fixed())
+            if earlier and (earlier.weights_sha256, earlier.scoring.fixed()) != fits:
+                earlier = None
+            save_scores(
+                folder, scored(make_subject(trained.policy), self.label, self.seed, self.scoring, earlier)
+            )

@@ -15,16 +15,10 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from f3_agents.evaluation.subject import make_subject
 from f3_agents.runner.jobs import Job
-from f3_agents.scoring.files import load_scores, save_scores
-from f3_agents.scoring.playing import scored
-from f3_agents.storage.folder import RunFolder
-from f3_agents.training.train import execute
 from f3_envs.errors import F3Error
 from f3_envs.progress import heard_by
 
-TRAINING = 0.8  # about its share of a run's time
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -103,18 +97,8 @@ def _main() -> None:
 
     threading.Thread(target=report_until_orphaned, daemon=True).start()
     try:
-        prepared = job.prepare()
-        trained = execute(prepared, folder, progress=lambda steps: note(TRAINING * steps / job.budget))
-        with (
-            RunFolder(folder, prepared.identity).locked(wait=True),
-            heard_by(lambda done: note(TRAINING + (1 - TRAINING) * done)),
-        ):
-            earlier, fits = load_scores(folder), (trained.outcome.weights_sha256, job.scoring.fixed())
-            if earlier and (earlier.weights_sha256, earlier.scoring.fixed()) != fits:
-                earlier = None
-            save_scores(
-                folder, scored(make_subject(trained.policy), job.label, job.seed, job.scoring, earlier)
-            )
+        with heard_by(note):
+            job.run(folder)
         channel.write("done \n")
     except F3Error as error:
         channel.write(f"error {json.dumps(str(error))}\n")
