@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -41,7 +42,8 @@ def blame(who: str, kind: type[F3Error] = F3Error, passing: type[Exception] = F3
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames[2:] if "site-packages" not in f.filename and "<" not in f.filename]
+        libraries = ("site-packages", "dist-packages", "<", sysconfig.get_path("stdlib"))
+        own = [f for f in frames[2:] if not any(mark in f.filename for mark in libraries)]
         frame = (own or frames)[-1]
         where = f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
         raise kind(f"{who} raised {type(error).__name__}: {error} ({where}).") from error

@@ -7,8 +7,9 @@ import importlib.util
 import sys
 import sysconfig
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from f3_envs.errors import F3Error
 
@@ -16,8 +17,18 @@ PROJECT = Path(__file__).parent.parent
 PACKAGES = ("f3_envs", "skyline", "f3_agents")
 FILE_MODULE = "f3_user_"  # and a digest: the module of a file that was run by its path
 
-_RAN: dict[Path, str] = {}  # the digest of each file's sources when it was last run
-_ADDED: set[Path] = set()  # the folders of those files, where they were not on the import path
+
+class _Ran(NamedTuple):
+    """A user's file that has been executed, by its path or by an import."""
+
+    module: types.ModuleType
+    digests: dict[Path, str]  # of the files that were run together, at that time
+
+
+_RAN: dict[Path, _Ran] = {}
+ADDED_FOLDERS: set[Path] = (
+    set()
+)  # the folders of files run by their path, where they were not on the import path
 
 
 def is_ours(file: Path) -> bool:
@@ -61,7 +72,7 @@ def _imported(file: Path, root: Path) -> Iterator[Path]:
             if module := getattr(node, "module", None):
                 names = [module, *(f"{module}.{name}" for name in names)]
             for name in names:
-                hidden = _ADDED if files_along(root, name) else ()
+                hidden = ADDED_FOLDERS if files_along(root, name) else ()
                 others = (folder for folder in users_folders(name) if folder not in hidden)
                 for folder in file.parents[level - 1 : level] if level else (root, *others):
                     yield from files_along(folder, name)
@@ -87,9 +98,9 @@ def files_digest(files: Iterable[Path]) -> str:
 def _import_from(folder: Path) -> None:
     """Its modules come after any library's, and before those of the same name beside a file that ran earlier."""
     if str(folder) not in sys.path:
-        _ADDED.add(folder)
+        ADDED_FOLDERS.add(folder)
         sys.path.append(str(folder))
-    earlier = [other for other in map(Path, sys.path) if other in _ADDED and other != folder]
+    earlier = [other for other in map(Path, sys.path) if other in ADDED_FOLDERS and other != folder]
     sys.path.sort(key=lambda entry: Path(entry) in earlier)
     beside = {path.stem for path in folder.iterdir()}
     for name in [name for name in list(sys.modules) if name.partition(".")[0] in beside]:
@@ -99,25 +110,49 @@ def _import_from(folder: Path) -> None:
             del sys.modules[name]
 
 
+def _modules_of(files: Collection[Path]) -> dict[str, Path]:
+    """The names under which any of these files has been imported."""
+    stems = {file.parent.name if file.stem == "__init__" else file.stem for file in files} - {"__main__"}
+    names = [name for name in list(sys.modules) if name.rpartition(".")[2] in stems]
+    return {name: file for name in names if (file := module_file(name)) and file in files}
+
+
+def _forget_if_changed(digests: dict[Path, str]) -> None:
+    """If one of these files has changed, all are run again, since each may hold what it took from another."""
+    earlier = [_RAN[file].digests for file in digests if file in _RAN]
+    if any(then.get(file, now) != now for then in earlier for file, now in digests.items()):
+        for name in _modules_of(digests):
+            del sys.modules[name]
+        for file in digests:
+            _RAN.pop(file, None)
+
+
 def _run_file(file: Path) -> types.ModuleType:
-    """Run from the source every time: a `.pyc` can miss an edit made within the same second."""
+    """A file is executed once, and again only if it or a file that it imports has changed."""
     if not file.is_file():
         raise F3Error(
             f"There is no file {file}. Give the path of a .py file, and after a colon a name in it."
         )
     file = file.resolve()
-    sources = source_files(file)
-    if _RAN.setdefault(file, digest := files_digest(sources)) != digest:  # then its helpers are stale too
-        _RAN[file] = digest
-        for name in [
-            name for name in list(sys.modules) if name != "__main__" and module_file(name) in sources
-        ]:
-            del sys.modules[name]
+    digests = {source: files_digest([source]) for source in source_files(file)}
+    _forget_if_changed(digests)
+    _import_from(file.parent)
+    for source in digests.keys() & _RAN.keys():
+        # Another folder's module of the same name may have taken its place meanwhile.
+        module = sys.modules[_RAN[source].module.__name__] = _RAN[source].module
+        if source != file and source.parent in users_folders(source.stem):
+            sys.modules.setdefault(source.stem, module)  # it may have been run by its path
+    if file in _RAN:
+        return _RAN[file].module
     module = types.ModuleType(f"{FILE_MODULE}{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    _import_from(file.parent)
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    try:  # from the source, since a `.pyc` can miss an edit made within the same second
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        _RAN[file] = _Ran(module, digests)
+    finally:
+        for name, source in _modules_of(digests).items():
+            _RAN.setdefault(source, _Ran(sys.modules[name], digests))
     return module
 
 

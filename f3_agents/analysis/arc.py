@@ -14,13 +14,13 @@ import numpy as np
 from f3_agents.agents.interface import blame
 from f3_agents.agents.settings import constructor_settings
 from f3_agents.agents.sources import import_class
-from f3_agents.analysis.time_limit import JobStopped, TimeLimit
 from f3_agents.zoo.f3.grid.decision import Glimpse
 from f3_envs import randomness
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error, unknown
 from f3_envs.outside.arc import RESET, ArcEnv, find_games
+from f3_envs.processes import Worker, WorkerDied, tell_parent
 
 ARC_FORMAT = 1
 Row = dict[str, Any]  # a game's entry in the JSON
@@ -144,10 +144,13 @@ class _Play:
     def env(self) -> _ReportingEnv:
         return _ReportingEnv(self.folder, self.game, max_actions=self.max_actions, recordings=self.recordings)
 
+    def first_row(self) -> Row:
+        """This imports the toolkit, and runs no code of the game or the player."""
+        return self.env().row()
+
     def __call__(self, report: Callable[[Row | Glimpse], None]) -> None:
         env, error = self.env(), None
         env.report = report
-        report(env.row())  # a time limit starts here, before any code of the game or the player has run
         try:
             player = _make_player(self.agent, self.settings)
             if self.watched:
@@ -164,8 +167,27 @@ class _Play:
         report(env.row(error))
 
 
-def _result(play: _Play, limit: TimeLimit | None, watch: Callable[[Glimpse], None] | None) -> Row:
-    row = play.env().row()
+def _play_within(seconds: float, play: _Play, receive: Callable[[Row | Glimpse], None]) -> str | None:
+    """Why the play did not reach its end, if it did not. Only a process can be stopped whatever it is doing."""
+    worker = Worker.borrow()
+    try:
+        worker.submit(play.first_row)
+        worker.result()  # so that the imports are not timed
+        worker.submit(play, tell_parent)
+        if not worker.wait(seconds, receive):
+            return f"was stopped after {seconds:g} seconds"
+        worker.result()
+    except WorkerDied:
+        return "ended its process"
+    finally:
+        if worker.busy:
+            worker.close()
+    worker.give_back()
+    return None
+
+
+def _result(play: _Play, max_seconds: float | None, watch: Callable[[Glimpse], None] | None) -> Row:
+    row = play.first_row()
 
     def receive(message: Row | Glimpse) -> None:
         if not isinstance(message, Glimpse):
@@ -173,13 +195,9 @@ def _result(play: _Play, limit: TimeLimit | None, watch: Callable[[Glimpse], Non
         elif watch:
             watch(message)
 
-    if limit is None:
+    if max_seconds is None:
         play(receive)
-        return row
-    try:
-        for message in limit.run(play):
-            receive(message)
-    except JobStopped as reason:
+    elif reason := _play_within(max_seconds, play, receive):
         row["error"] = f"{play.game} or its player {reason}"
     return row
 
@@ -226,11 +244,10 @@ def play_folder(
             recordings.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise F3Error(f"Cannot save recordings in {recordings}: {error.strerror}.") from None
-    played, limit = [], TimeLimit(max_seconds) if max_seconds else None
-    with contextlib.closing(limit) if limit else contextlib.nullcontext():
-        for play in plays:
-            played.append(row := _result(play, limit, watch))
-            log(row["error"] or f"{play.game}: {row['levels_completed']} of {row['levels_total']} levels")
+    played = []
+    for play in plays:
+        played.append(row := _result(play, max_seconds, watch))
+        log(row["error"] or f"{play.game}: {row['levels_completed']} of {row['levels_total']} levels")
     scores = [game["score"] for game in played if game["score"] is not None]
     return {
         "format": ARC_FORMAT,

@@ -1,13 +1,12 @@
 """`f3 ablate`."""
 
-import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from f3_agents.cli.options import JsonOption, SeedOption
-from f3_agents.cli.output import print_json, progress_bar
+from f3_agents.cli.output import print_json, showing
 
 
 def _names(given: list[str] | None) -> list[str]:
@@ -37,16 +36,16 @@ def ablate(
     """Switch the F3 controller's parts on and off, in campaigns from a blank memory."""
     from f3_agents.analysis import ablation
 
-    study = ablation.ablate(
-        _names(games),
-        _names(sections),
-        seeds=seeds,
-        campaigns=campaigns,
-        seed=seed,
-        workers=workers,
-        out=out,
-        progress=functools.partial(progress_bar, "Campaigns"),
-    )
+    with showing("Campaigns"):
+        study = ablation.ablate(
+            _names(games),
+            _names(sections),
+            seeds=seeds,
+            campaigns=campaigns,
+            seed=seed,
+            workers=workers,
+            out=out,
+        )
     if as_json:
         return print_json(study)
     print(ablation.to_markdown(study))

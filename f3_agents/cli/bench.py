@@ -50,7 +50,7 @@ def bench(
         "label": label,
     }
     with resumable():
-        from f3_agents.runner import executors, matrix
+        from f3_agents.runner import cluster, executors, matrix
         from f3_agents.runner.jobs import Job
         from f3_agents.storage.machine import core_count
 
@@ -75,7 +75,7 @@ def bench(
             if scheduler is None:
                 outcomes = executors.run_locally(todo, out, workers, advance, max_seconds)
             else:
-                outcomes = executors.run_on_dask(todo, out, scheduler, max_seconds)
+                outcomes = cluster.run_on_dask(todo, out, scheduler, max_seconds)
             with contextlib.closing(outcomes):
                 for number, (job, error) in enumerate(outcomes, 1):
                     advance(job, 1)

@@ -11,7 +11,6 @@ from f3_agents.agents.loading import AgentSource, agent_class
 from f3_agents.agents.settings import plain
 from f3_agents.evaluation.shifts import TRAINED, TUNING, UNSEEN, ShiftSpec, own_shift, sibling_shift
 from f3_agents.results.advice import advice, collapsed
-from f3_agents.runner.pool import results_of
 from f3_agents.scoring.files import load_scores, save_scores
 from f3_agents.scoring.playing import differences_from, scored
 from f3_agents.scoring.reopening import (
@@ -38,6 +37,7 @@ from f3_agents.training.preparation import checked_label
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import ADAPT, Game, Shift, shifts_along
+from f3_envs.processes import results_of
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
 from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX

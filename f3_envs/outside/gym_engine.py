@@ -83,16 +83,15 @@ class GymEngine(Engine):
     def __post_init__(self) -> None:
         self.time_limit, self._limit_is_raised = self.own_limit or TIME_LIMIT, False
         self._episodes: dict[int, _Episode] = {}
-        self._hosts = Hosts(self.maker, 1)
+        self._hosts = Hosts(self.maker, self.start_of(0, 0), 1)
         self.observation_space = self.observations.space if self.flatten else self.observations.given
         self._is_discrete = isinstance(self.actions, spaces.Discrete)
         self.action_space = spaces.Discrete(int(self.actions.n)) if self._is_discrete else self.actions
 
     def configure(self, time_limit: int, threads: int) -> None:
         self._limit_is_raised = time_limit > (self.own_limit or time_limit)
-        self._hosts = Hosts(
-            replace(self.maker, time_limit=time_limit if self._limit_is_raised else None), threads
-        )
+        maker = replace(self.maker, time_limit=time_limit if self._limit_is_raised else None)
+        self._hosts = Hosts(maker, self.start_of(0, 0), threads)
 
     def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
         seeds = (int.from_bytes(levels[slot].tobytes(), "little") for slot in slots)

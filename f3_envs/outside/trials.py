@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from f3_envs import randomness
-from f3_envs.errors import F3Error
+from f3_envs.errors import F3Error, blame
 from f3_envs.outside.hosted import Hosted, Start, Turn
 from f3_envs.outside.making import Maker
 
 EPISODES, STEPS = 4, 25  # of the first trial; some envs take a tenth of a second a step
+SAMPLE_STEPS = 5
 TRIES, LONG = 4, 100  # lists of actions, and their length, before two starts are taken to play alike
 
 
@@ -65,6 +66,13 @@ def first_trial(maker: Maker, starts: Sequence[Start]) -> tuple[Maker, list[Any]
         with contextlib.closing(Hosted(maker)) as env:
             maker = replace(maker, remembers=content(_episode(env, starts[0])) == content(played[0]))
     return maker, [turn[0] for turn in itertools.chain(*played)]
+
+
+def sample(maker: Maker, start: Start) -> bytes:
+    """A few random steps in a new env, to compare with the same steps in another process."""
+    with blame(f"The env {maker.name}"), contextlib.closing(Hosted(maker)) as env:
+        turns = random_play(env, start, np.random.default_rng(0), SAMPLE_STEPS)
+        return b"".join(content(turn[:4]) for turn in turns)
 
 
 def play_alike(maker: Maker, *starts: Start) -> bool:

@@ -10,10 +10,10 @@ import pytest
 
 from f3_agents import Policy, evaluate, train
 from f3_agents.cli import output
-from f3_agents.runner.pool import results_of
 from f3_agents.storage.exposure import Exposure, Met
 from f3_agents.training import selection
 from f3_envs import F3Error, GymGame, WorldPlan, progress
+from f3_envs.processes import results_of
 from f3_envs.worlds.sets import WorldSet
 
 LIGHT = "selected on fewer episodes, to fit the budget"

@@ -1,5 +1,6 @@
 """A user's env is not meddled with, is kept apart from all else, and is checked before training."""
 
+import importlib
 import json
 import os
 import random
@@ -200,6 +201,17 @@ def test_threads_step_it_in_other_processes_with_the_same_results():
         for n in (1, 2)
     )
     assert one == two
+
+
+def test_threads_are_refused_where_another_process_would_play_differently(tmp_path, monkeypatch):
+    (tmp_path / "wages.py").write_text("PAY = 1.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    wages = importlib.import_module("wages")
+    game = walk(step=lambda self, action: (self.obs, wages.PAY, *Walk.step(self, action)[2:]))
+    assert returns(game, worlds="train/0..1", threads=2) == [4, 4]
+    wages.PAY = 2.0
+    with pytest.raises(F3Error, match="plays differently in another process"):
+        returns(game, worlds="train/0..1", threads=2)
 
 
 def test_a_fault_in_another_process_is_named():

@@ -1,11 +1,9 @@
 """Running the study: every condition that the chosen sections need, each played once."""
 
 import collections
-import contextlib
-import multiprocessing
+import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +15,7 @@ from f3_agents.storage.machine import hardware
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.grid.game import GridGame
+from f3_envs.processes import results_of
 from f3_envs.registry import GAMES, load_game
 
 ABLATION_FORMAT = 1
@@ -50,17 +49,6 @@ def _run(task: Task) -> tuple[list[Campaign], float]:
     return played, time.process_time() - started
 
 
-def _results(tasks: Sequence[Task], workers: int) -> Iterator[tuple[list[Campaign], float]]:
-    if workers == 1:
-        yield from map(_run, tasks)
-        return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
-    try:
-        yield from pool.map(_run, tasks)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _make_folders(out: Path, tasks: Sequence[Task]) -> None:
     try:
         for name in {condition.name for task in tasks for condition in task.conditions}:
@@ -78,9 +66,8 @@ def ablate(
     seed: int = 0,
     workers: int = 1,
     out: Path | None = None,
-    progress: Callable[[int], contextlib.AbstractContextManager[Callable[[int], None]]] | None = None,
 ) -> dict[str, Any]:
-    """What `f3 ablate --json` prints. `progress(total)` opens a bar, which is told the count so far."""
+    """What `f3 ablate --json` prints."""
     counts = {
         "classic": whole_number("The number of seeds", seeds, 1, MAX_CAMPAIGNS),
         "generated": whole_number("The number of generated campaigns", campaigns, 0, MAX_CAMPAIGNS),
@@ -103,14 +90,11 @@ def ablate(
     if out:
         _make_folders(out, tasks)
     played, cpu_seconds = collections.defaultdict(list), 0.0
-    with progress(len(tasks)) if progress else contextlib.nullcontext(lambda count: None) as update:
-        for done, (task, (results, seconds)) in enumerate(
-            zip(tasks, _results(tasks, workers), strict=True), 1
-        ):
-            for condition, campaign in zip(task.conditions, results, strict=True):
-                played[condition].append(campaign)
-            cpu_seconds += seconds
-            update(done)
+    outcomes = results_of([functools.partial(_run, task) for task in tasks], workers)
+    for task, (results, seconds) in zip(tasks, outcomes, strict=True):
+        for condition, campaign in zip(task.conditions, results, strict=True):
+            played[condition].append(campaign)
+        cpu_seconds += seconds
     tables = {key: rows for name in chosen for key, rows in SECTIONS[name].tabulate(played, seed).items()}
     settings = {"games": list(playing), "seeds": seeds, "campaigns": campaigns, "seed": seed}
     return {
