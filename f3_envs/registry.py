@@ -10,7 +10,7 @@ import gymnasium
 
 from f3_envs.errors import F3Error, blame, unknown
 from f3_envs.game import Game
-from f3_envs.sources import files_digest, import_location, located
+from f3_envs.sources import import_location, located
 
 GAMES = {
     "F3/SkylineRun-v0": "skyline.game:GAME",
@@ -25,7 +25,7 @@ GYM_PREFIX = "gym:"
 
 GameSource: TypeAlias = str | Game
 
-_IMPORTED: dict[str, Game] = {}  # users' games, by `FILE.py:NAME` or `module:NAME`
+_IMPORTED: dict[str, Game] = {}  # users' games, by `FILE.py:NAME` or `module:NAME`, for `portable`
 
 
 def short_name(env_id: str) -> str:
@@ -77,14 +77,6 @@ def register(game: Game) -> str:
 
 
 def _import_game(target: str) -> Game:
-    """A file is run again only if it, or one that it imports, has changed."""
-    known = _IMPORTED.get(target)
-    if (
-        known
-        and all(map(Path.is_file, known.files))
-        and known.source_sha256 in (None, files_digest(known.files))
-    ):
-        return known
     location, _, name = target.rpartition(":")
     with blame(f"Importing {location}"):
         module = import_location(location)
