@@ -4,7 +4,7 @@ import numpy as np
 
 from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.runtime.jit import inlined
-from f3_envs.runtime.vectors import load, signed_floats, store
+from f3_envs.runtime.simd import load, signed_floats, store
 from skyline import fields as f
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SCALARS, TILE_CODES, TILE_SCALE, TILES
 from skyline.physics import BODY_HEIGHT, GRACE_TICKS, RUN_SPEED, SPRING_SPEED

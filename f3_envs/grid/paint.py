@@ -11,8 +11,8 @@ from f3_envs.grid.screen import CELL_PIXELS, CELLS, FRAME_SIDE, PALETTE, SIDE
 from f3_envs.grid.tiles import COLOUR, WHEN_MARKED, WHEN_OCCUPIED
 from f3_envs.runtime.episode import STEPS
 from f3_envs.runtime.jit import hot, kernel
+from f3_envs.runtime.simd import load, store
 from f3_envs.runtime.streams import mix
-from f3_envs.runtime.vectors import load, store
 
 FLICKER_DEPTH = 3
 FLICKER_INSET = 2

@@ -21,8 +21,8 @@ from f3_envs.runtime.campaigns import LEVEL, NOT_LISTED, WINS, Campaigns, EndedL
 from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.levelcache import MAX_ROWS, LevelCache
+from f3_envs.runtime.simd import aligned
 from f3_envs.runtime.streams import as_odds, below, draw, mix
-from f3_envs.runtime.vectors import aligned
 from f3_envs.worlds.names import WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import World, WorldSet

@@ -5,7 +5,7 @@ import numpy as np
 from f3_agents.zoo.common.views import Tokens
 from f3_envs.arrays import Floats
 from f3_envs.runtime.jit import hot, inlined
-from f3_envs.runtime.vectors import load, store
+from f3_envs.runtime.simd import load, store
 
 WIDE, NARROW = 64, 8  # units that are summed at once
 

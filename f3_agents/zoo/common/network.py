@@ -21,7 +21,7 @@ from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import RESTART
 from f3_envs.runtime.jit import kernel
-from f3_envs.runtime.vectors import aligned
+from f3_envs.runtime.simd import aligned
 
 Layers = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(max_length=8)]
 

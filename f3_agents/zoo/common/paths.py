@@ -28,7 +28,7 @@ from f3_agents.zoo.common.views.compact import MOVES
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.grid.screen import CELLS, SIDE
 from f3_envs.runtime.jit import inlined, kernel
-from f3_envs.runtime.vectors import aligned
+from f3_envs.runtime.simd import aligned
 
 # The rows of the costs, each by colour. Ending a run costs ON, of its last cell, times BEFORE, of the cell beyond.
 ENTER, ON, BEFORE, JUMP = range(4)

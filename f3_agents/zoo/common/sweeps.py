@@ -10,7 +10,7 @@ from f3_agents.zoo.common.views.compact import MOVES, NEIGHBOUR, OFF_SCREEN, on_
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.grid.screen import CELLS, DOWN, LEFT, RIGHT, SIDE, UP
 from f3_envs.runtime.jit import hot, inlined, kernel
-from f3_envs.runtime.vectors import differ, least, load, repeated, store
+from f3_envs.runtime.simd import differ, least, load, repeated, store
 
 # A cell's label is one 32-bit number, so that the least is the cheapest: its total in TICKs, and below that its
 # source. A source is the cell where the last run began, plus CELLS times that run's move, or one of these.

@@ -12,7 +12,7 @@ from f3_agents.zoo.common.curriculum import Share, TrainingSettings
 from f3_agents.zoo.common.network import Pass
 from f3_envs.arrays import Floats
 from f3_envs.runtime.jit import hot
-from f3_envs.runtime.vectors import LINE, aligned
+from f3_envs.runtime.simd import LINE, aligned
 
 DECAYS, EPSILON = (0.9, 0.999), 1e-5  # Adam's
 NEGLIGIBLE = 1e-30  # a smaller moment becomes 0, since many CPUs are slow on subnormal numbers

@@ -10,7 +10,7 @@ import numpy as np
 
 from f3_envs.arrays import Floats, Ints
 from f3_envs.runtime.jit import hot, inlined
-from f3_envs.runtime.vectors import aligned, load, plus_product, repeated, store
+from f3_envs.runtime.simd import aligned, load, plus_product, repeated, store
 
 LANES, BLOCK = 16, 6  # so many sums at a time fill the registers of most CPUs
 FIRST, HEIGHT, WIDTH = range(3)  # of a board: its first row of features, and its size

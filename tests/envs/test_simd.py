@@ -3,7 +3,7 @@ import pytest
 from numba.core.errors import TypingError
 
 from f3_envs.runtime.jit import hot
-from f3_envs.runtime.vectors import LINE, aligned, differ, least, load, repeated, signed_floats, store
+from f3_envs.runtime.simd import LINE, aligned, differ, least, load, repeated, signed_floats, store
 
 
 def mixed(codes, numbers, floats):

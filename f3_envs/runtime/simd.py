@@ -1,4 +1,4 @@
-"""Short vectors for kernels, kept in registers: numba vectorises only long loops, and only through memory.
+"""SIMD vectors for kernels, kept in registers: numba vectorises only long loops, and only through memory.
 
 A vector takes `+`, `*`, `&`, `|` and `least`, with another of its kind or a number on the right. Its length is a
 constant. Places count along the whole array, which must be contiguous. Outside a kernel a vector is a NumPy array.
