@@ -8,11 +8,12 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean, median
 
-from benchmarks.speed.table import heading, row
-from f3_agents.evaluation.options import merged_env_args
 from f3_agents.evaluation.subject import Subject, make_subject
 from f3_agents.evaluation.worldscores import summarise
-from f3_agents.scoring.runs import find_runs
+
+from benchmarks.speed.table import heading, row
+from f3_agents.evaluation.options import merged_env_args
+from f3_agents.results.runs import find_runs
 from f3_envs.registry import short_name
 from f3_envs.worlds.sets import WorldSet
 

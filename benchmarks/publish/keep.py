@@ -7,16 +7,13 @@ from pathlib import Path
 
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.methods import load_groups
-from f3_agents.runner.jobs import env_folder
+from f3_agents.results.runs import SavedRun, read_runs
 from f3_agents.runner.matrix import is_finished, list_jobs
-from f3_agents.scoring.archive import ARCHIVE_SUFFIX, read_archive, write_archive
-from f3_agents.scoring.files import load_scores
-from f3_agents.scoring.runs import ScoredRun
-from f3_agents.scoring.scores import Scores
 from f3_agents.storage import shipped
-from f3_agents.storage.folder import read_result
+from f3_agents.storage.folder import RESULT_FILE, env_folder
 from f3_agents.storage.policyfile import POLICY_FILE
 from f3_agents.storage.records import Result
+from f3_agents.storage.scores import ARCHIVE_SUFFIX, Scores, read_archive, write_archive
 from f3_envs.registry import load_game, short_name
 
 ROOT = Path(__file__).parents[2]
@@ -39,9 +36,12 @@ def keep_results(runs: Path) -> int:
     for home, suites in SUITES.items():
         archives: dict[Path, dict[str, tuple[Result, Scores]]] = collections.defaultdict(dict)
         for job in list_jobs(suites):
-            if (scores := load_scores(runs / job.folder)) and is_finished(job, runs):
-                archive = home / (env_folder(job.env_id) + ARCHIVE_SUFFIX)
-                archives[archive][job.folder.as_posix()] = read_result(runs / job.folder), scores
+            if is_finished(job, runs):
+                run = next(read_runs(runs / job.folder / RESULT_FILE))
+                archives[home / (env_folder(job.env_id) + ARCHIVE_SUFFIX)][job.folder.as_posix()] = (
+                    run.result,
+                    run.scores,
+                )
                 count += 1
         for archive, new in archives.items():
             earlier = read_archive(archive) if archive.exists() else ()
@@ -49,16 +49,16 @@ def keep_results(runs: Path) -> int:
     return count
 
 
-def chosen_runs(groups: list[SeedGroup]) -> dict[str, ScoredRun]:
+def chosen_runs(groups: list[SeedGroup]) -> dict[str, SavedRun]:
     """By shipped name: each game's best `procedural` run in each track, and that of each name that was shipped before.
 
     Programs may name those. The best goes by the contract's rule for selection, so no test world has a say.
     """
 
-    def name(run: ScoredRun) -> str:
+    def name(run: SavedRun) -> str:
         return f"{short_name(run.result.env)}-{run.label}"
 
-    pools: dict[object, list[ScoredRun]] = collections.defaultdict(list)
+    pools: dict[object, list[SavedRun]] = collections.defaultdict(list)
     for group in groups:
         if group.plan == "procedural" and not group.is_baseline:
             pools[group.env, group.track] += group.runs

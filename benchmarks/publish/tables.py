@@ -6,14 +6,13 @@ from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
 from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
-from f3_agents.evaluation.worldscores import WorldScores, mean_of
-from f3_agents.results.groups import SeedGroup, tiers_of
+from f3_agents.results.groups import HELD_OUT, SeedGroup, counted, tiers_of
 from f3_agents.results.report.article import DISTRICTS, GENERATED, totals_on
 from f3_agents.results.report.document import Table, percent
 from f3_agents.results.report.leaderboard import deathless, ranked
 from f3_agents.results.report.learning import gained_clearly
-from f3_agents.scoring.runs import ScoredRun
-from f3_agents.scoring.table import HELD_OUT
+from f3_agents.results.runs import SavedRun
+from f3_agents.storage.episodes import Episodes, mean_of
 from f3_agents.storage.records import PASSES, Totals
 from f3_envs.game import ADAPT, Metric
 from f3_envs.registry import short_name
@@ -21,7 +20,7 @@ from f3_envs.registry import short_name
 PLANS = ("single", "generalization", "procedural")  # of its suite
 
 
-def _completed(*runs: WorldScores) -> str:
+def _completed(*runs: Episodes) -> str:
     return percent(mean_of(runs, "completion"))
 
 
@@ -65,7 +64,7 @@ def skyline(groups: list[SeedGroup]) -> Table:
             *(share(group, HELD_OUT, tier=tier) for tier in tiers),
             share(group, HELD_OUT, "sticky"),
             percent(deathless(group).share),
-            ", ".join(_completed(run.scores(HELD_OUT)) for run in group.runs),
+            ", ".join(_completed(counted(run, HELD_OUT)) for run in group.runs),
         ]
         for group in listed
     ]
@@ -75,8 +74,8 @@ def skyline(groups: list[SeedGroup]) -> Table:
 def plans(groups: list[SeedGroup]) -> Table:
     found = {(g.label, g.plan): g for g in groups if g.env == SKYLINE}
 
-    def of_trained_tiers(run: ScoredRun) -> WorldScores:
-        return run.scores(HELD_OUT).where("tier", set(run.scores("train")["tier"]))
+    def of_trained_tiers(run: SavedRun) -> Episodes:
+        return counted(run, HELD_OUT).where("tier", set(counted(run, "train")["tier"]))
 
     def cell(group: SeedGroup) -> str:
         return f"{share(group, 'train')} to {_completed(*map(of_trained_tiers, group.runs))}"
@@ -137,7 +136,7 @@ def grids(groups: list[SeedGroup], metric: Metric) -> Table:
 
 def rulebook(groups: list[SeedGroup]) -> Table:
     def adapted(group: SeedGroup) -> str:
-        tests = [run.table.tests()[ADAPT].scores for run in group.runs if run.table]
+        tests = [run.rows[ADAPT].episodes for run in group.runs]
         return _in_percent(
             mean_of([own.where("tier", {tier}) for own in tests], "rhae")
             for tier in tiers_of([group], HELD_OUT, novel=False)
@@ -185,14 +184,14 @@ def costs(groups: list[SeedGroup]) -> Table:
 
 def provenance(groups: list[SeedGroup]) -> Table:
     """Of the other published suites too."""
-    commits: dict[str | None, list[tuple[str, ScoredRun]]] = {}
+    commits: dict[str | None, list[tuple[str, SavedRun]]] = {}
     suites = {"scarce": "quick", "study": "the study", "stock": "the stock suite"}
     names = {"skyline": "Skyline Run", "grids": "the five grids", "rulebook": "Rulebook"}
     for home, own in (("", groups), ("study", load(STUDY)), ("stock", load(STOCK))):
         for group in own:
             where = suites.get(home or group.plan) or names[games_of(group)]
             for run in group.runs:
-                commits.setdefault(run.table and run.table.record.commit, []).append((where, run))
+                commits.setdefault(run.scores and run.scores.commit, []).append((where, run))
     rows = []
     for commit, runs in commits.items():
         places: dict[str, list[str]] = {}
@@ -213,7 +212,7 @@ def provenance(groups: list[SeedGroup]) -> Table:
 
 def shipped(groups: list[SeedGroup]) -> Table:
     rows = [
-        [name, str(run.seed), _completed(run.scores("validation")), _completed(run.scores(HELD_OUT))]
+        [name, str(run.seed), _completed(counted(run, "validation")), _completed(counted(run, HELD_OUT))]
         for name, run in sorted(chosen_runs(groups).items())
     ]
     return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)

@@ -3,13 +3,14 @@
 import tempfile
 from pathlib import Path
 
+from f3_agents.scoring.files import save_scores
+
 from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
 from f3_agents.agents.registry import AGENTS
-from f3_agents.scoring.files import save_scores
-from f3_agents.scoring.runs import run_files, saved_runs
+from f3_agents.results.runs import run_files, saved_runs
 from f3_agents.storage.files import write_json
 from f3_agents.storage.folder import RESULT_FILE
 from f3_agents.training.preparation import BUDGET

@@ -7,11 +7,12 @@ unwinding, since every file is replaced whole, so the handler leaves without rai
 import contextlib
 import multiprocessing
 import os
-import shlex
 import signal
 import sys
 import threading
 from collections.abc import Iterator
+
+from f3_agents.cli.output import command_line
 
 _SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
 
@@ -42,6 +43,4 @@ def exit_on_interrupt(farewell: str = "") -> Iterator[None]:
 
 def resumable() -> contextlib.AbstractContextManager[None]:
     """On Ctrl-C, say how to go on."""
-    return exit_on_interrupt(
-        f" To resume, run the same command again:\n  {shlex.join(['f3', *sys.argv[1:]])}"
-    )
+    return exit_on_interrupt(f" To resume, run the same command again:\n  {command_line(*sys.argv[1:])}")

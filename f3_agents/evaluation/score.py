@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from f3_envs.processes import results_of
-
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.player import Playing
 from f3_agents.evaluation.reopening import is_edited, needs_agent, policy_file, reopened
@@ -25,6 +23,7 @@ from f3_agents.storage.scores import Scores, Scoring, load_scores
 from f3_agents.storage.tests import TRAINED, Test, wiped_name
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
+from f3_envs.processes import results_of
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, load_game
 from f3_envs.worlds.sets import WorldSet
 

@@ -1,6 +1,5 @@
 """Versioned, checksummed files of arrays and JSON, written so that a crash leaves the old one whole."""
 
-import contextlib
 import hashlib
 import json
 import os
@@ -110,10 +109,11 @@ def save_tree(path: Path, kind: str, version: int, tree: Tree) -> None:
 
 def kind_of(path: Path) -> str | None:
     """None for a file that `save_tree` did not write."""
-    with contextlib.suppress(safetensors.SafetensorError, OSError, ValueError, KeyError):
+    try:
         with safetensors.safe_open(path, "numpy") as file:
             return str(json.loads((file.metadata() or {})["f3"])["kind"])
-    return None
+    except (safetensors.SafetensorError, OSError, ValueError, KeyError):
+        return None
 
 
 def load_tree(path: Path, kind: str, newest: int) -> tuple[int, Tree]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from f3_agents.analysis.ablation.conditions import Condition
 from f3_agents.analysis.ablation.referee import Referee
 from f3_agents.analysis.campaign import CampaignStep, LevelResult, play_campaign
-from f3_agents.storage.files import write_atomically
+from f3_agents.storage.outputs import write_output
 from f3_agents.zoo.f3.controller import Controller, to_grid_action
 from f3_agents.zoo.f3.grid.actions import NAMES
 from f3_envs.grid.board import AT
@@ -139,5 +139,5 @@ def play(
     levels = play_campaign(controller, game.name, worlds, twists=twists, seed=seed, on_step=watcher)
     if out:
         text = "".join(json.dumps(line) + "\n" for line in watcher.lines)
-        write_atomically(out / condition.name / f"{game.name}-{number}.jsonl", text.encode())
+        write_output(out / condition.name / f"{game.name}-{number}.jsonl", text.encode())
     return Campaign(game.name, number, levels, watcher.steps)
