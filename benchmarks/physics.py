@@ -12,7 +12,7 @@ from typing import Any
 
 import f3_agents
 from benchmarks.speed.table import heading, row
-from f3_agents.evaluation.shifts import ShiftSpec, shift_worlds
+from f3_agents.evaluation.schedule import proved_worlds
 from f3_agents.zoo.f3.platformer.agent import PlatformerAgent
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.registry import load_game
@@ -25,9 +25,9 @@ GAME, TIERS = "SkylineRun", ("easy", "medium", "hard")
 def draws(tier: str, seed: int, count: int) -> Iterator[tuple[str, dict[str, float]]]:
     """Validation worlds, each with physics from the ranges of `physics="random"`. Those not proved are left out."""
     game, chance, first = load_game(GAME), random.Random(f"{tier} {seed}"), 100 + seed * count
-    for world in (worlds := WorldSet(game, f"{tier}/validation/{first}..{first + count - 1}")):
+    for world in WorldSet(game, f"{tier}/validation/{first}..{first + count - 1}"):
         physics = {name: round(chance.uniform(*factor.drawn), 2) for name, factor in FACTORS.items()}
-        if shift_worlds(ShiftSpec(env_args={"physics": physics}, worlds=[world.name]), worlds, {})[0]:
+        if proved_worlds(WorldSet(game, world.name), {"physics": physics}):
             yield world.name, physics
 
 

@@ -8,12 +8,12 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean, median
 
-from f3_agents.evaluation.subject import Subject, make_subject
-from f3_agents.evaluation.worldscores import summarise
+import numpy as np
 
 from benchmarks.speed.table import heading, row
-from f3_agents.evaluation.options import merged_env_args
+from f3_agents.evaluation.player import Player, make_player
 from f3_agents.results.runs import find_runs
+from f3_agents.storage.tests import Test
 from f3_envs.registry import short_name
 from f3_envs.worlds.sets import WorldSet
 
@@ -21,14 +21,15 @@ TIERS = ("easy", "medium", "hard")
 SHIFTS = {"unseen": None, "palette": "palette", "adapt": "adapt", "wiped": "adapt"}
 
 
-def rhae(subject: Subject, test: str, tier: str, seed: int) -> float:
+def rhae(player: Player, test: str, tier: str, seed: int) -> float:
     """Of 100 worlds, or of all but the first level of 20 campaigns."""
-    game, shift = subject.game, SHIFTS[test]
-    options = merged_env_args(game, subject.env_args, game.shifts[shift].env_args if shift else {})
+    game, shift = player.game, SHIFTS[test]
+    options = dict(game.shifts[shift].env_args) if shift else {}
     length = options.get("campaign")
     worlds = WorldSet(game, f"{tier}/validation/100..{119 if length and game.has_siblings else 199}")
-    played = subject.play(worlds, 1, seed, "validation", wiped=test == "wiped", **options)
-    return 100 * (summarise([each for k, each in enumerate(played) if not length or k % length]).rhae or 0)
+    played = player.play(Test.on("validation", worlds, seed=seed, wiped=test == "wiped", env_args=options))
+    counted = played.take(np.arange(len(played)) % length > 0) if length else played
+    return 100 * (counted.mean("rhae", "world") or 0)
 
 
 def main() -> None:
@@ -41,8 +42,8 @@ def main() -> None:
     names = [" ".join(column) for column in columns]
     heading("RHAE, in percent", "Method", "Plan", "Game", "Seed", *names)
     for run in find_runs(options.runs)[0]:
-        subject = make_subject(run.folder)
-        scores = [rhae(subject, test, tier, run.seed) for test, tier in columns]
+        player = make_player(run.folder)
+        scores = [rhae(player, test, tier, run.seed) for test, tier in columns]
         methods[run.label, run.result.plan][run.seed].append(scores)
         row(run.label, run.result.plan, short_name(run.result.env), run.seed, *scores)
     heading("The median over seeds of the mean over games", "Method", "Plan", *names)

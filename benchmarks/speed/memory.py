@@ -3,17 +3,16 @@
 import tempfile
 from pathlib import Path
 
-from f3_agents.scoring.files import save_scores
-
 from benchmarks.publish.keep import RESULTS
 from benchmarks.speed.learners import SKYLINE, whole_run
 from benchmarks.speed.processes import run_f3, run_python
 from benchmarks.speed.table import heading, row
 from f3_agents.agents.registry import AGENTS
-from f3_agents.results.runs import run_files, saved_runs
-from f3_agents.storage.files import write_json
+from f3_agents.results.runs import read_runs, run_files
+from f3_agents.storage.files import json_bytes
 from f3_agents.storage.folder import RESULT_FILE
-from f3_agents.training.preparation import BUDGET
+from f3_agents.storage.records import BUDGET
+from f3_agents.storage.scores import save_scores
 
 MANY_ENVS = """import gymnasium as gym
 envs = gym.make_vec("f3_envs:F3/IceSlide-v0", 65_536)
@@ -37,13 +36,11 @@ def memory(_: str) -> None:
 
 
 def _copy_as_new_seeds(folder: Path, offset: int) -> None:
-    for number, (_, result, scores) in enumerate(
-        run for file in run_files(RESULTS) for run in saved_runs(file)
-    ):
-        assert scores
+    for number, run in enumerate(run for file in run_files(RESULTS)[0] for run in read_runs(file)):
+        assert run.scores
         (own := folder / str(number)).mkdir(parents=True)
-        write_json(own / RESULT_FILE, result.replace(seed=result.seed + offset).to_dict())
-        save_scores(own, scores)
+        (own / RESULT_FILE).write_bytes(json_bytes(run.result.replace(seed=run.seed + offset).to_dict()))
+        save_scores(own, run.scores)
 
 
 def reports(_: str) -> None:

@@ -52,9 +52,9 @@ def _is_proved(game: Game, world: World, options: dict[str, object]) -> bool:
     return any(known)
 
 
-def proved_worlds(worlds: WorldSet, test: Test, options: Mapping[str, object]) -> WorldSet:
+def proved_worlds(worlds: WorldSet, options: Mapping[str, object]) -> WorldSet:
     """Those that can be won under a shift's options, where these can make a world unwinnable."""
-    risky = {key: options[key] for key in worlds.game.risky_options if key in test.env_args}
+    risky = {key: options[key] for key in worlds.game.risky_options if key in options}
     if not risky or EACH_EPISODE in flattened(risky).values():
         return worlds
     return subset(worlds, (world for world in worlds if _is_proved(worlds.game, world, risky)))
@@ -167,7 +167,7 @@ class Schedule:
             episodes = max(episodes, LEAST_EPISODES // max(len(offered), 1))
         test = self._sized(shift, offered, 1 if shift.campaign else episodes)
         chosen = self._worlds_of(test)
-        worlds = proved_worlds(chosen, shift, player.options(shift))
+        worlds = proved_worlds(chosen, {key: player.options(shift)[key] for key in shift.env_args})
         test = test.replace(left_out=len(chosen) - len(worlds))
         test = test.moved_to(self._campaign_worlds(shift, worlds) if shift.campaign else worlds)
         yield test

@@ -121,7 +121,7 @@ def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[st
     """Play what a run's scores lack, and all that may have changed."""
     scorer = reopened(run, request.agent, request.env, verify=not dry_run)
     with RunFolder(run.folder, run.result).locked(wait=True):
-        earlier = load_scores(run.folder, run.result)  # another command may have added to them
+        earlier = load_scores(run.folder)  # another command may have added to them
         if earlier and request.suite and earlier.scoring.fixed() != request.suite.fixed():
             earlier = None
         schedule, stored = _schedule(run, scorer, request, earlier), earlier.tests if earlier else {}

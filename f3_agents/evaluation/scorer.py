@@ -243,7 +243,7 @@ class Scorer:
             ),
             env_args=without_interface(self.player.game, self.player.env_args),
             aids=sorted({*self.player.aids, *(earlier.aids if earlier and kept else ())}),
-            game=self._facts(earlier and earlier.game),
+            game=self._facts(earlier.game if earlier else None),
             tests={name: test for name, (test, _) in every.items()},
             episodes={name: table for name, (_, table) in every.items()},
         )

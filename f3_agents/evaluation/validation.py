@@ -55,9 +55,8 @@ class Validator:
 
     def totals(self, played: dict[str, Episodes]) -> Validation:
         both = totals_of(Episodes.joined(played.values()))
-        return Validation(
-            label=self.label, **{name: totals_of(own) for name, own in played.items()}, **dict(both)
-        )
+        clean, sticky = (totals_of(played[name]) for name in PASSES)
+        return Validation(label=self.label, clean=clean, sticky=sticky, **dict(both))
 
     def plays_as_before(self, player: Player, before: Validation) -> bool:
         return same_totals(before.clean, totals_of(self.play(player, ["clean"])["clean"]))

@@ -171,23 +171,20 @@ def _order(group: SeedGroup) -> tuple[Any, ...]:
 
 def _alike(runs: list[SavedRun]) -> list[SavedRun]:
     """A harmless edit to a game sets no runs apart, and neither does a default that one run has only as a digest."""
-    texts = [value for run in runs for value in run.result.settings.values() if isinstance(value, str)]
-    games = sorted(
-        {(r.result.env, r.result.env_source_sha256 or "", *(r.game.behaviour or ())) for r in runs}
-    )
+    texts = {value for run in runs for value in run.result.settings.values() if isinstance(value, str)}
+    games = {(run.result.env, run.result.env_source_sha256 or ""): run.game.behaviour for run in runs}
 
     def aligned(run: SavedRun) -> SavedRun:
-        ours, result = run.game.behaviour, run.result
-        sources = (
-            s
-            for env, s, *theirs in games
-            if env == result.env and ours and theirs and not plays_otherwise(ours, theirs)
+        result, ours = run.result, run.game.behaviour
+        sources = [
+            source
+            for (env, source), theirs in games.items()
+            if env == result.env and source and ours and theirs and not plays_otherwise(ours, theirs)
+        ]
+        source = min(sources, default=result.env_source_sha256)
+        return replace(
+            run, result=result.replace(settings=revealed(result.settings, texts), env_source_sha256=source)
         )
-        changes = {
-            "settings": revealed(result.settings, set(texts)),
-            "env_source_sha256": next(sources, None) or result.env_source_sha256,
-        }
-        return replace(run, result=result.replace(**changes)) if result.agent_source_sha256 or ours else run
 
     return list(map(aligned, runs))
 

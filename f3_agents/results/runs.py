@@ -199,9 +199,7 @@ def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
 def read_runs(file: Path) -> Iterator[SavedRun]:
     """Those that one of `run_files` stands for."""
     result = read_result(file.parent) if file.name == RESULT_FILE else None
-    for name, own, scores in (
-        [("", result, load_scores(file.parent, result))] if result else read_archive(file)
-    ):
+    for name, own, scores in [("", result, load_scores(file.parent))] if result else read_archive(file):
         folder = file.parent / name
         if own.game is None and own.env not in GAMES:
             raise F3Error(f"{folder} is a run on {own.env}, which this version lacks. Upgrade f3-suite.")

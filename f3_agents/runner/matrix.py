@@ -53,7 +53,7 @@ def is_finished(job: Job, out: Path) -> bool:
     if result is None:
         folder.load_checkpoint()
         return False
-    scores = load_scores(folder.path, result)
+    scores = load_scores(folder.path)
     if scores is None or scores.weights_sha256 != result.weights_sha256:
         return False
     changed = differences(scores.scoring.fixed(), job.scoring.fixed())

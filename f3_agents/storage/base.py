@@ -1,5 +1,6 @@
 """The base of every saved record."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import pydantic
@@ -13,9 +14,9 @@ class Record(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="allow", populate_by_name=True)
 
     @classmethod
-    def read(cls, data: object, source: object) -> Self:
+    def read(cls, data: object, source: object, migrated: Callable[[Any], Any] = lambda data: data) -> Self:
         try:
-            return cls.model_validate(cls.migrated(data))
+            return cls.model_validate(migrated(data))
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
@@ -25,11 +26,6 @@ class Record(pydantic.BaseModel):
         except (TypeError, ValueError, AttributeError) as error:
             fault = str(error)
         raise Damaged(f"{source} is damaged, or F3 Suite did not write it: {fault}.")
-
-    @classmethod
-    def migrated(cls, data: Any) -> Any:
-        """What any release saved, with today's keys."""
-        return data
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -84,7 +84,10 @@ class Episodes:
     def from_columns(cls, columns: Mapping[str, Collection[Any]]) -> Self:
         """The seeds and the actions may be missing."""
         count = len(columns["world"]) if columns else 0
-        found = {"seed": np.broadcast_to(_NONE, count), "actions": np.broadcast_to(np.array(None), count)}
+        found: dict[str, Array] = {
+            "seed": np.broadcast_to(_NONE, count),
+            "actions": np.broadcast_to(np.array(None), count),
+        }
         for name in _TYPES:
             if name in columns or name not in found:
                 found[name] = _column(name, columns[name] if count else ())

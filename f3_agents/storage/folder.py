@@ -17,7 +17,7 @@ import filelock
 from f3_agents.agents.defaults import revealed
 from f3_agents.agents.interface import Tree
 from f3_agents.storage.files import json_bytes, load_tree, read_json, save_tree, write_atomically
-from f3_agents.storage.migrations.runs import current_checkpoint
+from f3_agents.storage.migrations.runs import current_checkpoint, current_result
 from f3_agents.storage.policyfile import POLICY_FILE, TrainedPolicy, read_recipe
 from f3_agents.storage.records import CurveRow, Identity, PlanWorlds, Result
 from f3_envs.errors import F3Error
@@ -73,7 +73,7 @@ def _comparable(run: Identity, other: Identity) -> dict[str, Any]:
 
 
 def read_result(folder: Path) -> Result:
-    return Result.read(read_json(folder / RESULT_FILE, RESULT_FORMAT), folder / RESULT_FILE)
+    return Result.read(read_json(folder / RESULT_FILE, RESULT_FORMAT), folder / RESULT_FILE, current_result)
 
 
 class Checkpoint(NamedTuple):

@@ -9,8 +9,7 @@ from pydantic import Field
 from f3_agents.agents.registry import AGENTS
 from f3_agents.storage.base import Record
 from f3_agents.storage.conditions import Conditions
-from f3_agents.storage.migrations.runs import current_result
-from f3_agents.storage.spaces import Spaces as Spaces
+from f3_agents.storage.spaces import Spaces
 from f3_envs.errors import F3Error
 from f3_envs.game import Game, Metric
 
@@ -196,10 +195,6 @@ class Result(Identity):
     levels_trained: int | None = None  # distinct levels among them
     label: str | None = None  # the name that the user gave its method
     ancestors: list[str] = Field(default_factory=list)  # digests of their weights, the earliest first
-
-    @classmethod
-    def migrated(cls, data: Any) -> Any:
-        return current_result(data)
 
     @property
     def built_in(self) -> str | None:

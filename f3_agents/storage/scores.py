@@ -14,7 +14,8 @@ import pydantic
 from f3_agents.storage.base import Record
 from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.files import check_format, write_atomically
-from f3_agents.storage.folder import SCORES_FILE
+from f3_agents.storage.folder import SCORES_FILE, read_result
+from f3_agents.storage.migrations.runs import current_result
 from f3_agents.storage.migrations.scores import current_scores
 from f3_agents.storage.records import GameFacts, Result
 from f3_agents.storage.tests import TUNING, UNSEEN, Test
@@ -109,12 +110,12 @@ def save_scores(folder: Path, scores: Scores) -> None:
     write_atomically(folder / SCORES_FILE, gzip.compress(_packed(scores.to_dict()), 6, mtime=0))
 
 
-def load_scores(folder: Path, result: Result) -> Scores | None:
+def load_scores(folder: Path) -> Scores | None:
     """None for a run that has not been scored."""
     if not (path := folder / SCORES_FILE).exists():
         return None
     with _reading(path, "Delete it, and `f3 score` or `f3 bench` scores the run again."):
-        return Scores.from_dict(json.loads(gzip.decompress(path.read_bytes())), result, path)
+        return Scores.from_dict(json.loads(gzip.decompress(path.read_bytes())), read_result(folder), path)
 
 
 def write_archive(path: Path, runs: Mapping[str, tuple[Result, Scores]]) -> None:
@@ -133,5 +134,5 @@ def read_archive(path: Path) -> Iterator[tuple[str, Result, Scores]]:
         data = json.loads(lzma.decompress(path.read_bytes()))
         check_format(path, data.get("format"), ARCHIVE_FORMAT)
         for run in data["runs"]:
-            result = Result.read(run["result"], path)
+            result = Result.read(run["result"], path, current_result)
             yield run["folder"], result, Scores.from_dict(run["scores"], result, path)

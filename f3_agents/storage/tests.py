@@ -41,7 +41,7 @@ class Test(Record):
 
     @classmethod
     def on(cls, name: str, worlds: WorldSet, **fields: Any) -> Self:
-        return cls(name=name, **{"stream": name} | fields).moved_to(worlds)
+        return cls(name=name, stream=name, **fields).moved_to(worlds)
 
     def moved_to(self, worlds: WorldSet) -> Self:
         return self.replace(worlds=list(worlds.names), levels=worlds.file_texts())

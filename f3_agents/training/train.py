@@ -156,7 +156,7 @@ def execute(
     prepared: Prepared,
     out: str | os.PathLike[str] | None = None,
     callback: Callable[[Candidate], object] | None = None,
-    progress: Callable[[int], None] | None = None,
+    progress: Callable[[int], object] | None = None,
 ) -> Trained:
     prepared = prepared if out is None else as_recorded(prepared, Path(out))
     ready, identity = prepared.ready, prepared.identity

@@ -49,7 +49,7 @@ class Trainer:
         prepared: Prepared,
         folder: RunFolder | None,
         callback: Callable[[Candidate], object],
-        progress: Callable[[int], None],
+        progress: Callable[[int], object],
     ) -> None:
         ready, identity, game, plan = prepared.ready, prepared.identity, prepared.game, prepared.plan
         self._prepared, parent = prepared, prepared.parent

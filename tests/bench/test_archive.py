@@ -7,10 +7,9 @@ import pytest
 
 from f3_agents import score
 from f3_agents.results.methods import load_groups
-from f3_agents.scoring.archive import read_archive, write_archive
-from f3_agents.scoring.files import load_scores
 from f3_agents.storage import shipped
 from f3_agents.storage.folder import read_result
+from f3_agents.storage.scores import load_scores, read_archive, write_archive
 from f3_envs import F3Error
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -31,8 +30,14 @@ def runs(tmp_path, monkeypatch):
 
 def test_an_archive_loses_nothing(runs):
     assert len(runs) == 4
+
+    def whole(result, scores):
+        return result, scores.with_few_actions().to_dict()
+
     for file in (ARCHIVE, SAMPLES / "format-1.runs.json.xz"):
-        assert {folder: (result, scores) for folder, result, scores in read_archive(file)} == runs
+        assert {folder: whole(*run) for folder, *run in read_archive(file)} == {
+            k: whole(*run) for k, run in runs.items()
+        }
 
 
 def test_its_runs_have_the_profiles_that_their_folders_have():
@@ -62,7 +67,7 @@ def test_it_takes_no_shift():
     [
         (b"\xfd7zXZ", "damaged or cut off"),
         (lzma.compress(b'{"format": 1, "runs": [{}]}'), "damaged or cut off"),
-        (lzma.compress(b'{"format": 2}'), "Upgrade f3-suite"),
+        (lzma.compress(b'{"format": 3}'), "Upgrade f3-suite"),
     ],
 )
 def test_a_bad_one_is_named_and_the_others_are_read(content, message):

@@ -7,15 +7,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
-from f3_agents import train
-from f3_agents.evaluation.subject import make_subject
-from f3_agents.results.report.build import write_report
-from f3_agents.results.report.plots import styles_for
-from f3_agents.scoring.files import load_scores, save_scores
-from f3_agents.scoring.playing import scored
-from f3_agents.scoring.score import STANDARD
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
@@ -24,8 +16,8 @@ ROOFS = WorldPlan("district-01", test="medium/test/0..4", name="roofs")
 
 
 def add_run(folder, agent, label, env=ICE, plan=SMALL, seed=1, **arguments):
-    trained = train(agent, env, plan=plan, seed=seed, out=folder, boundaries=2, **{"budget": 400} | arguments)
-    save_scores(folder, scored(make_subject(trained.policy), label, seed, STANDARD))
+    train(agent, env, plan=plan, seed=seed, out=folder, boundaries=2, **{"budget": 400} | arguments)
+    score(folder, agent=agent, label=label)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from distributed import LocalCluster
 
-from f3_agents.scoring.files import load_scores
+from f3_agents.storage.scores import load_scores
 
 TOYS = Path(__file__).parents[1] / "toy_agents.py"
 AGENTS = """
@@ -61,7 +61,7 @@ def outcomes(out):
         found[result["agent"], result["seed"]] = (
             result["weights_sha256"],
             result["curve"],
-            list(scores.rows()),
+            scores.to_dict()["episodes"],
         )
     return found
 

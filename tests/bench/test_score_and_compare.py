@@ -13,7 +13,7 @@ import pytest
 from f3_agents import compare, score, train
 from f3_agents.results.profiles import PUBLISHED
 from f3_agents.runner.matrix import list_jobs
-from f3_agents.scoring.files import load_scores
+from f3_agents.storage.scores import load_scores
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 
@@ -65,38 +65,31 @@ def test_score_gives_a_trained_run_what_the_bench_would(f3, bench, tmp_path):
     (tmp_path / "mine.txt").write_text(LEVEL)
     assert "palette" in f3("score", tmp_path / "run", "--agent", TOY, "--shift", tmp_path / "mine.txt").stdout
     ours, theirs = (load_scores(folder).episodes for folder in (tmp_path / "run", benched))
-    outcomes = [
-        {part: [(e.seed, e.steps) for e in played] for part, played in each.items()}
-        for each in (ours, theirs)
-    ]
-    assert outcomes[0] == {
-        part: played for part, played in outcomes[1].items() if part[0] != "shift:slippery"
+    assert {name: list(own) for name, own in ours.items()} == {
+        name: list(own) for name, own in theirs.items() if name != "slippery"
     }
 
 
-@pytest.mark.parametrize("group", ["test", "shift:palette"])
-def test_the_check_passes_on_a_fresh_run_and_names_an_altered_episode(f3, bench, tmp_path, group):
+@pytest.mark.parametrize("test", ["unseen", "palette"])
+def test_the_check_passes_on_a_fresh_run_and_names_an_altered_episode(f3, bench, tmp_path, test):
     out = shutil.copytree(bench, tmp_path / "out")
     assert f3("score", out, "--check", "--agent", TOY).stdout.count("differ from the record: none") == 4
     file = next(out.rglob("random/seed-2/scores.json.gz"))
     data = json.loads(gzip.decompress(file.read_bytes()))
-    episode = next(row for row in data["episodes"] if row["group"] == group)
-    episode["completed"], episode["exposure"] = not episode["completed"], "train"
+    columns = data["episodes"][test]
+    columns["completed"][0], columns["exposure"][0] = not columns["completed"][0], "train"
     file.write_bytes(gzip.compress(json.dumps(data).encode()))
     done = f3("score", file.parent, "--check")
     assert done.returncode == 1
-    assert (
-        f"{episode['world']}, seed {episode['seed']}: exposure was train and is now unseen; completed was"
-        in done.stdout
-    )
-    data["episodes"].remove(episode)
-    file.write_bytes(gzip.compress(json.dumps(data).encode()))
-    assert "episodes are recorded" in score(file.parent, check=True)[0]["differences"][0]
-    data["episodes"] = [row for row in data["episodes"] if row["group"] != group]
-    del data["shifts"]["distractors"]
+    where = f"{test}, {columns['world'][0]}, seed {columns['seed'][0]}"
+    assert f"{where}: exposure was train and is now unseen; completed was" in done.stdout
+    data["episodes"][test] = {name: values[1:] for name, values in columns.items()}
+    data["tests"]["distractors"]["env_args"] = {"sticky": 0.0}
     file.write_bytes(gzip.compress(json.dumps(data).encode()))
     found = " ".join(score(file.parent, check=True)[0]["differences"])
-    assert f"{group}, clean: 0 episodes are recorded" in found and "The shift distractors is missing" in found
+    assert (
+        f"{test}: 11 episodes are recorded" in found and "distractors is recorded with other options" in found
+    )
 
 
 def test_a_shift_is_known_by_its_levels_and_none_is_lost(bench, tmp_path, monkeypatch):
@@ -135,7 +128,9 @@ def test_without_a_test_no_shift_plays_a_test_world(f3, tmp_path):
     assert "No test world was played" in run["notice"]
     with pytest.raises(F3Error, match="test = false"):
         score(tmp_path, shifts=["easy/test/0"])
-    assert not any("/test/" in row["world"] for row in load_scores(Path(run["run"])).rows())
+    assert not any(
+        "/test/" in row.world for own in load_scores(Path(run["run"])).episodes.values() for row in own
+    )
 
 
 def test_the_physics_shift_plays_only_proved_worlds_and_a_shift_that_was_trained_on_is_marked(tmp_path):

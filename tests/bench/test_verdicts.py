@@ -11,7 +11,6 @@ import pytest
 
 from f3_agents import Policy, compare, score, train
 from f3_agents.results.report.build import write_report
-from f3_agents.storage.bundle import Bundle
 from f3_envs import F3Error, WorldPlan
 
 QUIZ = Path(__file__).with_name("quiz.py")
@@ -267,10 +266,3 @@ def test_a_suite_takes_an_env_that_a_file_registers(f3):
     )
     assert f3("bench", "suites/one.toml", "--out", "bench").returncode == 0
     assert [path.name for path in Path("bench").rglob("*.py")] == ["games.py"]
-
-
-def test_files_that_share_only_the_root_keep_their_places_in_a_bundle(tmp_path):
-    bundle = Bundle("/", {"home/agent.py": b"a", "data/game.py": b"g"}, ["home", "data"])
-    bundle.write(tmp_path)
-    assert bundle.moved("gym:/data/game.py:Quiz-v0", tmp_path) == f"gym:{tmp_path}/data/game.py:Quiz-v0"
-    assert Path(bundle.moved("/home/agent.py:A", tmp_path).removesuffix(":A")).read_bytes() == b"a"

@@ -4,8 +4,8 @@ import pytest
 
 from f3_agents import BudgetExhausted, evaluate, train
 from f3_agents.agents.interface import AgentError
-from f3_agents.evaluation import episodes
-from f3_agents.evaluation.worldscores import summarise
+from f3_agents.evaluation import player
+from f3_agents.storage.episodes import Episode, Episodes, totals_of
 from f3_agents.storage.records import Totals
 from f3_envs import F3Error
 from f3_envs.registry import load_game
@@ -64,7 +64,7 @@ def test_a_plan_without_validation_says_so():
 def test_episodes_do_not_depend_on_batching(monkeypatch):
     policy = train("random", ICE, plan=SMALL, budget=1).policy
     together = evaluate(policy, worlds="easy/train/0..5", sticky=0.25).episodes
-    monkeypatch.setattr(episodes, "BATCH", 4)
+    monkeypatch.setattr(player, "BATCH", 4)
     assert evaluate(policy, worlds="easy/train/3..5", sticky=0.25).episodes == together[9:]
     assert len({e.seed for e in together}) == 18
 
@@ -85,9 +85,9 @@ def test_an_episode_replays_in_the_plain_env_from_its_seed():
 
 def test_means_are_taken_within_a_world_first():
     def episode(world, completed):
-        return episodes.Episode(world, "", "easy", "unseen", 0, completed, 0.0, 4, 0.0, None, 2)
+        return Episode(world, "", "easy", "unseen", 0, completed, 0.0, 4, 0.0, None, 2)
 
-    totals = summarise([episode("a", True)] * 3 + [episode("b", False)])
+    totals = totals_of(Episodes.of([episode("a", True)] * 3 + [episode("b", False)]))
     assert (totals.completed, totals.completion, totals.rhae) == (3, 0.5, 0.125)
 
 
@@ -106,7 +106,7 @@ def test_memory_lasts_for_an_episode_and_no_longer(monkeypatch):
             self.played += 1
             return np.array(env.unwrapped.solution())[self.played[: len(obs)] - 1]
 
-    monkeypatch.setattr(episodes, "BATCH", 2)
+    monkeypatch.setattr(player, "BATCH", 2)
     assert evaluate(Counter(), ICE, worlds="classic-3", episodes=5).rhae == 1.0
 
 

@@ -21,9 +21,8 @@ from f3_agents import (
     train,
 )
 from f3_agents.results.report.build import write_report
-from f3_agents.scoring.archive import read_archive, write_archive
-from f3_agents.scoring.files import load_scores
 from f3_agents.storage.folder import read_result
+from f3_agents.storage.scores import load_scores, read_archive, write_archive
 from f3_envs import F3Error, WorldPlan, register
 from f3_envs.grid.screen import LEFT, RIGHT
 
@@ -146,14 +145,16 @@ def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wi
     assert Path("paper/curves.pdf").exists() and list(Path("report/figures").glob("shift-*.png"))
     scores = load_scores(Path("Walker/1"))
     write_archive(Path("a.xz"), {"run": (read_result(Path("Walker/1")), scores)})
-    assert next(read_archive(Path("a.xz")))[2].episodes == scores.episodes
+    assert [e[:-1] for e in next(read_archive(Path("a.xz")))[2].table("adapt")] == [
+        e[:-1] for e in scores.table("adapt")
+    ]
 
 
 def test_adapt_plays_five_unseen_worlds_a_campaign_and_does_not_depend_on_batching():
     plan = WorldPlan("easy/train/0..9", "easy/validation/0", "easy/test/0..11")
     train("random", "Sokoban", plan=plan, budget=1, boundaries=1, env_args={"time_limit": 9}, out="run")
     assert score("run")[0]["worlds"]["adapt"] == 2
-    played = load_scores(Path("run")).episodes["shift:adapt", "clean"]
+    played = load_scores(Path("run")).table("adapt")
     assert len({e.digest for e in played}) == 10 and {e.exposure for e in played} == {"unseen"}
     few, many = (
         evaluate("run", worlds=f"easy/test/0..{n}", env_args={"campaign": 3}, episodes=1) for n in (2, 8)

@@ -12,7 +12,8 @@ from gymnasium.wrappers import vector
 
 from examples.torch_agent import ScriptAgent
 from f3_agents import Policy, TorchPolicy, evaluate, load_policy, train
-from f3_agents.evaluation.subject import make_subject
+from f3_agents.evaluation.player import make_player
+from f3_agents.storage.tests import Test
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, scripted
 
@@ -41,11 +42,11 @@ ALGORITHMS = {
 }
 REPLAY_SELECTION = """
 import json, sys
-from f3_agents.evaluation.worldscores import summarise
-from f3_agents.evaluation.subject import make_subject
-subjects = map(make_subject, sys.argv[1:])
-played = [s.play(s.plan().worlds(s.game, "validation"), 3, 0, "selection/clean") for s in subjects]
-print(json.dumps([summarise(episodes).to_dict() for episodes in played]))
+from f3_agents.evaluation.player import make_player
+from f3_agents.evaluation.validation import Validator
+players = map(make_player, sys.argv[1:])
+judged = [(Validator(player.game, player.plan(), 0), player) for player in players]
+print(json.dumps([validator.totals(validator.play(player)).clean.to_dict() for validator, player in judged]))
 """
 
 
@@ -67,10 +68,8 @@ def test_stock_algorithms_train_save_and_give_their_recorded_scores_in_a_new_pro
     assert json.loads(again.stdout) == [result["validation"]["clean"] for result in results]
 
     def actions(folder):
-        subject = make_subject(folder)
-        return [
-            e.actions for e in subject.play(PLAN.worlds(subject.game, "validation"), 2, 0, "", record=True)
-        ]
+        test = Test(name="actions", worlds=list(PLAN.validation), episodes=2)
+        return [episode.actions for episode in make_player(folder).play(test, record=True)]
 
     sampled, greedy, masked = actions(folders[0]), actions(folders[2]), actions(folders[-1])
     assert (sampled[0] != sampled[1], greedy[0] == greedy[1]) == (True, True)

@@ -25,7 +25,7 @@ def test_each_published_method_has_a_tested_result_in_all_its_cells_at_their_bud
 def test_the_results_are_small_and_each_methods_seeds_are_of_one_clean_commit():
     assert sum(file.stat().st_size for home in keep.SUITES for file in home.iterdir()) < 10_000_000
     for group in (group for home in keep.SUITES for group in keep.load(home)):
-        (commit,) = {run.table.record.commit for run in group.runs}
+        (commit,) = {run.scores.commit for run in group.runs}
         assert "dirty" not in commit
 
 

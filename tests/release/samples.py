@@ -1,11 +1,17 @@
 """The archives that tests/samples/make_release.py made of each release."""
 
+import csv
 import gzip
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
+
+from f3_agents import load_policy, train
+from f3_agents.storage.files import load_tree, save_tree
+from f3_agents.storage.scores import load_scores
 
 FOLDER = Path(__file__).parents[1] / "samples"
 ZOOS, USAGES = (sorted(FOLDER.glob(f"{kind}-*.zip")) for kind in ("release", "usage"))
@@ -45,20 +51,60 @@ def unpack(archive, *starts):
         files.extractall(members=[n for n in files.namelist() if n.startswith(starts) or "/" not in n])
 
 
+OUTCOME = ("world", "seed", "steps", "completed")
+
+
 def recorded_episodes(folder):
-    """Of each run under the folder, by group and pass."""
-    found = {}
-    for file in Path(folder).rglob("scores.json.gz"):
-        for episode in json.loads(gzip.decompress(file.read_bytes()))["episodes"]:
-            found.setdefault((file.parent, episode["group"], episode["pass"]), []).append(episode)
-    return found
+    """As the releases wrote them, read without our own code."""
+    files = Path(folder).rglob("scores.json.gz")
+    return {
+        (file.parent, *(episode[key] for key in OUTCOME), round(episode["return"], 4))
+        for file in files
+        for episode in json.loads(gzip.decompress(file.read_bytes()))["episodes"]
+    }
 
 
 def assert_still_recorded(before, folder):
-    """An episode may gain keys."""
-    now = recorded_episodes(folder)
-    assert before and before.keys() <= now.keys()
-    for part, episodes in before.items():
-        assert [
-            {key: new[key] for key in old} for old, new in zip(episodes, now[part], strict=True)
-        ] == episodes
+    runs = [file.parent for file in Path(folder).rglob("scores.json.gz")]
+    now = {
+        (run, e.world, e.seed, e.steps, e.completed, round(e.total_reward, 4))
+        for run, scores in zip(runs, map(load_scores, runs), strict=True)
+        for name in scores.tests
+        for e in scores.table(name)
+    }
+    # A test that proves deterministic keeps one episode on each world, so those are known without their seeds.
+    assert before and {row[:2] + row[3:] for row in before - now} <= {row[:2] + row[3:] for row in now}
+
+
+def assert_resumes(given, out):
+    """The run goes on from its third boundary with what it had learned, and not from the start."""
+    before, seen = list(csv.DictReader((out / "curve.csv").read_text().splitlines()))[:3], []
+    spoilt = shutil.copytree(out, out.with_name("spoilt"))
+    result = train(**given, out=out, callback=seen.append).result
+    digests, steps = ([row[key] for row in result["curve"]] for key in ("weights_sha256", "steps"))
+    assert digests[:3] == [row["weights_sha256"] for row in before]
+    assert [boundary.index for boundary in seen] == list(range(3, len(digests)))
+    assert steps == sorted(steps) and steps[3] > int(before[2]["steps"]) and steps[-1] == result["steps_used"]
+    assert result["steps_used"] == given["budget"] or given["agent"] == "f3"
+    assert load_policy(out, given["agent"]).weights_sha256 == result["weights_sha256"]
+    # What follows must depend on what the agent had saved.
+    version, tree = load_tree(spoilt / "checkpoint.safetensors", "checkpoint", 1)
+    assert _disturbed(tree["state"]["agent"]) or given["agent"] == "f3"
+    if given["agent"] != "f3":
+        save_tree(spoilt / "checkpoint.safetensors", "checkpoint", version, tree)
+        other = train(**given, out=spoilt, callback=lambda boundary: boundary.index == 5).result
+        assert [row["weights_sha256"] for row in other["curve"][3:]] != digests[3 : len(other["curve"])]
+
+
+def _disturbed(state):
+    """Scale every number that is not whole, in place, and count them."""
+    count = 0
+    for key, value in list(state.items() if isinstance(state, dict) else enumerate(state)):
+        if isinstance(value, dict | list):
+            count += _disturbed(value)
+        elif isinstance(value, float) or getattr(getattr(value, "dtype", None), "kind", "") == "f":
+            state[key], count = (
+                value * 0.5 if isinstance(value, float) else (value * 0.5).astype(value.dtype),
+                count + 1,
+            )
+    return count

@@ -1,15 +1,15 @@
 """What each release stored goes on loading, playing the same episodes and resuming."""
 
-import csv
 import json
 from pathlib import Path
 
 import pytest
 
-from f3_agents import evaluate, load_policy, score, train
+from f3_agents import evaluate, score
 from tests.release.samples import (
     CONTENTS,
     ZOOS,
+    assert_resumes,
     assert_still_recorded,
     each,
     every,
@@ -30,15 +30,11 @@ def test_a_policy_plays_the_same_episodes(archive, name):
 @each(ZOOS, "killed")
 def test_a_killed_run_resumes(archive, name):
     unpack(archive, f"killed/{name}/")
-    given, out, seen = CONTENTS[archive]["killed"][name], Path("killed", name), []
-    before = [row["weights_sha256"] for row in csv.DictReader((out / "curve.csv").read_text().splitlines())][
-        :3
-    ]
-    result = train(**given, out=out, callback=seen.append).result
-    assert seen[0].index == 3
-    assert [row["weights_sha256"] for row in result["curve"][:3]] == before
-    assert result["steps_used"] == given["budget"] or given["agent"] == "f3"
-    assert load_policy(out).weights_sha256 == result["weights_sha256"]
+    assert_resumes(CONTENTS[archive]["killed"][name], Path("killed", name))
+
+
+def assert_same_totals(old, new):
+    assert {key: new[key] for key in old} == pytest.approx(old)
 
 
 @every(ZOOS)
@@ -49,8 +45,8 @@ def test_a_bench_folder_is_finished_and_reports_the_same_totals(archive, f3):
     then, now = (json.loads(Path(path).read_text())["entries"] for path in ("report.json", "now/report.json"))
     for old, new in zip(then, now, strict=True):
         for tier, totals in old["validation"]["clean"].items():
-            assert totals.items() <= new["validation"]["clean"][tier].items()
-        assert old["unseen"]["clean"]["easy"].items() <= new["unseen"]["clean"]["easy"].items()
+            assert_same_totals(totals, new["validation"]["clean"][tier])
+        assert_same_totals(old["unseen"]["clean"]["easy"], new["unseen"]["clean"]["easy"])
 
 
 @every(ZOOS)

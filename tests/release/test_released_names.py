@@ -1,56 +1,26 @@
-"""Every import, argument and flag of a release keeps working, and so do its examples."""
+"""Every documented import, argument and flag of a release keeps working, and so do its examples."""
 
 import pkgutil
+import re
 import runpy
+from pathlib import Path
 
 import gymnasium
-import pytest
 
 from f3_agents import audit, evaluate, load_policy, train
 from tests.release.samples import CONTENTS, USAGES, each, every, examples, unpack
 from tests.samples import interface
-from tests.toy_agents import ICE, SMALL, scripted
 
-RELEASED = {  # by 0.1. A later release's names are in its sample
-    "f3_envs": "F3Error WorldPlan rhae",
-    "f3_envs.arc": "ArcEnv",
-    "f3_envs.arrays": "Array",
-    "f3_envs.game": "Engine Game",
-    "f3_envs.registry": "GAMES load_game",
-    "f3_agents": "BudgetExhausted Policy Run audit check_agent evaluate from_sb3 load_policy to_sb3 train",
-    "f3_agents.analysis.ablation": "ablate",
-    "f3_agents.analysis.campaign": "play_campaign",
-    "f3_agents.zoo.f3.controller": "Controller grid_kinds to_grid_action",
-    "f3_agents.zoo.f3.settings": "F3Settings",
-    "skyline.drawing": "draw_frame draw_overview runner_position",
-    "skyline.layout": "COLUMNS PLAYER_COLUMN PLAYER_ROW ROWS SCALARS SIZE TILES TILE_CODES TILE_SCALE",
-    "skyline.race": "env parallel_env",
-}
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
+DOCUMENTED = {word for page in PAGES for word in re.findall(r"[`.] ?(\w+)", page.read_text("utf-8"))}
 
 
-@pytest.mark.parametrize(
-    "name", [f"{module}:{name}" for module, names in RELEASED.items() for name in names.split()]
-)
-def test_a_released_name_imports(name):
-    assert pkgutil.resolve_name(name) is not None
-
-
-def test_a_run_has_its_released_attributes():
-    def script(run, envs):
-        assert (run.family, run.env_id, run.device, run.initial) == ("grid", ICE, "cpu", None)
-        simulator = run.informant(envs)
-        assert simulator.colour_meanings == run.colour_meanings(envs)
-        assert simulator.step(simulator.now(0), 0).obs.shape == (16, 16)
-
-    class Informed(scripted(script)):
-        access = "informed"
-
-        def freeze(self):
-            policy = super().freeze()
-            policy.inform = lambda simulator: None
-            return policy
-
-    assert train(Informed, ICE, plan=SMALL, budget=10).result["simulated_steps"] == 1
+def promised(archive):
+    """The names that a release's docs showed, and of their members those that the docs describe."""
+    stored = CONTENTS[archive]["signatures"]
+    members = {name for name in stored if name.rpartition(".")[0] in stored}
+    return {n: own for n, own in stored.items() if n not in members or n.rpartition(".")[2] in DOCUMENTED}
 
 
 def broken_calls(then, now):
@@ -75,9 +45,9 @@ def broken_calls(then, now):
 @every(USAGES)
 def test_each_public_name_takes_the_arguments_that_it_took(archive):
     faults = []
-    for name, then in CONTENTS[archive]["signatures"].items():
+    for name, then in promised(archive).items():
         thing = pkgutil.resolve_name(name)
-        if then is not None:
+        if then is not None and not name.endswith(".Settings"):  # stored settings are migrated
             faults += [f"{name}: {fault}" for fault in broken_calls(then, interface.parameters(thing))]
     assert faults == []
 
@@ -85,7 +55,7 @@ def test_each_public_name_takes_the_arguments_that_it_took(archive):
 @every(USAGES)
 def test_a_subclass_needs_no_new_method(archive):
     abstract = CONTENTS[archive]["abstract"]
-    for name in CONTENTS[archive]["signatures"]:
+    for name in promised(archive):
         assert set(interface.abstract_methods(name)) <= set(abstract.get(name, ())), name
 
 

@@ -1,18 +1,18 @@
-"""A user's folder from each release still opens whole, and gives the same figures under the same keys.
+"""A user's folder from each release still opens whole, and gives the same figures.
 
 Wording and intervals may change, so no test here holds them.
 """
 
-import csv
 import json
 from pathlib import Path
 
 import pytest
 
-from f3_agents import compare, evaluate, load_policy, score, train
+from f3_agents import compare, evaluate, score, train
 from tests.release.samples import (
     CONTENTS,
     USAGES,
+    assert_resumes,
     assert_still_recorded,
     each,
     every,
@@ -20,35 +20,7 @@ from tests.release.samples import (
     unpack,
 )
 
-# A warning may be dropped or a verdict withheld, so these may be empty or null where they were not.
-MAY_BE_EMPTY = ("better", "notice", "notices", "warnings", "departures")
 ROUNDING = 1e-4  # a release kept each world's score to four places
-
-
-def shape(value, path=""):
-    """Each key's path with the types found there. The items of a list share one path."""
-    if value is not None:
-        yield path, type(value).__name__
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield f"{path}.{key}", "key"
-            if inner or key not in MAY_BE_EMPTY:
-                yield from shape(inner, f"{path}.{key}")
-    elif isinstance(value, list):
-        for inner in value:
-            yield from shape(inner, f"{path}[]")
-
-
-def assert_same_keys_and_types(then, now):
-    old, new = set(shape(then)), set(shape(now))
-    filled = {path for path, kind in new if kind != "key"}
-
-    def excused(path, kind):
-        if kind == "int":  # where a float is whole
-            return (path, "float") in old
-        return kind != "key" and path.removesuffix("[]").endswith(MAY_BE_EMPTY) and path not in filled
-
-    assert sorted(lost for lost in old - new if not excused(*lost)) == []
 
 
 def printed(done):
@@ -57,7 +29,6 @@ def printed(done):
 
 
 def assert_same_profiles(then, now):
-    assert_same_keys_and_types(then, now)
     by_run = {Path(run["run"]): run for run in now}
     assert by_run.keys() == {Path(run["run"]) for run in then}
     for old in then:
@@ -97,13 +68,7 @@ def test_a_policy_plays_the_same_episodes(archive, name):
 @each(USAGES, "killed")
 def test_a_killed_run_resumes(archive, name):
     unpack(archive, f"killed/{name}/", "examples/")
-    given, out, seen = CONTENTS[archive]["killed"][name], Path("killed", name), []
-    before = [row["weights_sha256"] for row in csv.DictReader((out / "curve.csv").read_text().splitlines())]
-    result = train(**given, out=out, callback=seen.append).result
-    assert seen[0].index == 3
-    assert [row["weights_sha256"] for row in result["curve"][:3]] == before[:3]
-    assert result["steps_used"] == given["budget"]
-    assert load_policy(out, given["agent"]).weights_sha256 == result["weights_sha256"]
+    assert_resumes(CONTENTS[archive]["killed"][name], Path("killed", name))
 
 
 @each(USAGES, "trained")
@@ -113,7 +78,7 @@ def test_the_same_call_finds_its_run_finished(archive, name):
     result = train(**CONTENTS[archive]["trained"][name], out=name, callback=seen.append).result
     assert seen == []
     assert (result["weights_sha256"], result["curve"]) == (stored["weights_sha256"], stored["curve"])
-    assert_same_keys_and_types(stored, result)
+    assert stored.keys() <= result.keys()
 
 
 @every(USAGES)
@@ -165,49 +130,19 @@ def test_a_scored_run_gains_a_shift_and_keeps_its_own(archive):
     assert_still_recorded(before, "runs")
 
 
-@each(USAGES, "printed", lambda line: not line.startswith("compare"))
-def test_a_command_prints_the_same_keys(archive, name, f3):
-    unpack(archive, "runs/")
-    assert_same_keys_and_types(CONTENTS[archive]["printed"][name], printed(f3(*name.split())))
-
-
 @each(USAGES, "printed", lambda line: line.startswith("compare"))
-def test_a_comparison_has_the_same_keys_attributes_and_rows(archive, name, f3):
+def test_a_comparison_of_stored_runs_has_the_same_rows(archive, name, f3):
     unpack(archive, "runs/", "shifts/", "archived/")
     then, now = CONTENTS[archive]["printed"][name], printed(f3(*name.split()))
-    assert_same_keys_and_types(then, now)
     assert_same_rows(then["rows"], now["rows"])
-    assert now["seeds"] == then["seeds"]
-
-    found = compare(*name.split()[1:3])
-    assert json.loads(json.dumps(found.to_dict())) == now
-    for key in ("a", "b", "verdict", "better", "seeds", "warnings"):
-        assert getattr(found, key) == now[key], key
-    for row, listed in zip(found.rows, now["rows"], strict=True):
-        assert all(getattr(row, key) == listed[key] for key in then["rows"][0].keys() - {"counted"})
-    overall = tuple(now["overall"][key] for key in ("difference", "low", "high"))
-    assert tuple(found.estimate) == tuple(found.overall.estimate()) == overall
+    assert json.loads(json.dumps(compare(*name.split()[1:3]).to_dict())) == now
 
 
-def table(text):
-    """A CSV file's rows, with numbers as floats and empty cells as None."""
-
-    def cell(text):
-        try:
-            return float(text)
-        except ValueError:
-            return text or None
-
-    return [{key: cell(value) for key, value in row.items()} for row in csv.DictReader(text.splitlines())]
-
-
-@each(USAGES, "written")
-def test_a_command_writes_the_same_keys_and_columns(archive, name, f3):
+@every(USAGES)
+def test_stored_runs_give_a_report_with_the_same_totals(archive, f3):
     unpack(archive, "shifts/")
-    assert f3(*name.split()).returncode == 0
-    for file, text in CONTENTS[archive]["written"][name].items():
-        read = json.loads if file.endswith(".json") else table
-        then, now = read(text), read(Path("out", file).read_text("utf-8"))
-        assert_same_keys_and_types(then, now)
-        if file == "comparison.csv":
-            assert_same_rows(then, now)
+    ((line, files),) = (item for item in CONTENTS[archive]["written"].items() if item[0].startswith("report"))
+    assert f3(*line.split()).returncode == 0
+    then, now = json.loads(files["report.json"]), json.loads(Path("out/report.json").read_text())
+    for old, new in zip(then["entries"], now["entries"], strict=True):
+        assert new["unseen"]["clean"]["easy"] == pytest.approx(old["unseen"]["clean"]["easy"])

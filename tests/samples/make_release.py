@@ -225,12 +225,14 @@ def imported_runs():
 
 def pack(folder, archive):
     """No command writes an archive, so this needs the release's own modules."""
-    from f3_agents.scoring.archive import write_archive
-    from f3_agents.scoring.files import load_scores
     from f3_agents.storage.folder import read_result
+    from f3_agents.storage.scores import load_scores, write_archive
 
     runs = [file.parent for file in folder.rglob("result.json")]
-    write_archive(archive, {r.relative_to(folder).as_posix(): (read_result(r), load_scores(r)) for r in runs})
+    write_archive(
+        archive,
+        {r.relative_to(folder).as_posix(): (read_result(r), load_scores(r)) for r in runs},
+    )
 
 
 def scored_runs(trained):

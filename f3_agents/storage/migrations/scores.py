@@ -146,6 +146,8 @@ def current_scores(saved: dict[str, Any], result: Result) -> dict[str, Any]:
             "seed": result.seed,
         }
         episodes[test["name"]] = columns
+    first = (TRAINED, UNSEEN, TUNING, NOVEL_TIER)
+    tests = {name: tests[name] for name in first if name in tests} | tests
     shifts = {name: shift | {"name": name} for name, shift in scoring.get("shifts", {}).items()}
     kept = ("label", "weights_sha256", "commit", "cpu_seconds", "env_args", "aids", "game")
     return {key: saved.get(key) for key in kept} | {
