@@ -17,7 +17,7 @@ from f3_agents.zoo.f3.platformer import PlatformerAgent
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet
-from skyline.options import FACTORS
+from skyline.game import FACTORS
 
 GAME, TIERS = "SkylineRun", ("easy", "medium", "hard")
 

@@ -5,21 +5,21 @@ import functools
 import numbers
 from collections.abc import Mapping, Sequence
 from importlib import resources
-from typing import ClassVar, cast
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from f3_envs.arguments import probability, whole_number
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, UnknownOption, unknown
-from f3_envs.game import NOVEL, SCARCE, STICKY, Engine, Game, Level, Preset, Shift, Unsolved
+from f3_envs.game import EACH_EPISODE, NOVEL, SCARCE, STICKY, Engine, Game, Level, Preset, Shift, Unsolved
 from f3_envs.runtime.streams import as_odds
 from skyline import fields as f
 from skyline.batch import CASUAL_DELAY, observe_slots, reset_slots, step_slots
 from skyline.drawing import draw_frame, draw_overview, runner_position
 from skyline.generator import draw_world
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SIZE
-from skyline.options import read_physics
 from skyline.physics import ACTIONS, TICKS_A_DECISION, TICKS_A_SECOND, enter
 from skyline.solver import GENERATED_ATTEMPTS, find_run
 from skyline.text import ALL_TIERS, format_level, parse_levels
@@ -33,10 +33,38 @@ SKILLS = ("expert", "casual")
 OPTIONS = ("skill", "checkpoint_starts", "start_shift", "physics")
 
 
-def _number(name: str, value: object, kind: type, most: int, meaning: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, kind) or not 0 <= cast(float, value) <= most:
-        raise F3Error(f"{name} must be {meaning} from 0 to {most}, not {value!r}.")
-    return float(cast(float, value))
+class Factor(NamedTuple):
+    allowed: tuple[float, float]  # within which nothing moves half a tile in a tick
+    drawn: tuple[float, float]  # for each episode
+
+
+FACTORS = {  # in the order of their fields in a state
+    "gravity": Factor((0.5, 1.5), (0.8, 1.15)),
+    "speed": Factor((0.5, 1.5), (0.85, 1.25)),
+    "grip": Factor((0.1, 2.0), (0.3, 1.5)),
+}
+
+
+def read_physics(given: object) -> Ints:
+    """For each factor, the least and the most that an episode takes, in percent over the plain value."""
+    chosen = dict.fromkeys(FACTORS, given) if given == EACH_EPISODE else {} if given is None else given
+    if not isinstance(chosen, Mapping):
+        raise F3Error(
+            f"physics must be {EACH_EPISODE!r} or a dict such as {{'gravity': 0.8}}, not {given!r}."
+        )
+    for name in chosen.keys() - FACTORS.keys():
+        raise unknown("physics factor", name, FACTORS)
+    spans = []
+    for name, factor in FACTORS.items():
+        value, (low, high) = chosen.get(name, 1.0), factor.allowed
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if value != EACH_EPISODE and not (is_number and low <= value <= high):
+            raise F3Error(
+                f"physics.{name} must be {EACH_EPISODE!r} or a factor from {low} to {high}, not {value!r}."
+            )
+        spans.append(factor.drawn if value == EACH_EPISODE else (value, value))
+    percents: Ints = np.rint(100 * np.array(spans, float) - 100).astype(np.int64)
+    return percents
 
 
 class SkylineEngine(Engine):
@@ -53,10 +81,8 @@ class SkylineEngine(Engine):
         if not isinstance(skill, str) or skill not in SKILLS:
             raise unknown("skill", skill, SKILLS)
         self._casual = skill == "casual"
-        chance = _number("checkpoint_starts", checkpoint_starts, numbers.Real, 1, "a probability")
-        self._checkpoint_odds = as_odds(chance)
-        pixels = _number("start_shift", start_shift, numbers.Integral, MAX_SHIFT, "a whole number of pixels")
-        self._start_shift = int(pixels)
+        self._checkpoint_odds = as_odds(probability("checkpoint_starts", checkpoint_starts))
+        self._start_shift = whole_number("start_shift, in pixels,", start_shift, 0, MAX_SHIFT)
         self._physics = read_physics(physics)
         self.observation_space = spaces.Box(-1.0, 1.0, (SIZE,), np.float32)
         self.action_space = spaces.Discrete(ACTIONS)

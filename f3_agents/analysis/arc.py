@@ -16,10 +16,10 @@ from f3_agents.agents.settings import constructor_settings
 from f3_agents.agents.sources import import_class
 from f3_agents.zoo.f3.grid.decision import Glimpse
 from f3_envs import randomness
+from f3_envs.arc import RESET, ArcEnv, find_games
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error, unknown
-from f3_envs.outside.arc import RESET, ArcEnv, find_games
 from f3_envs.processes import Worker, WorkerDied, tell_parent
 
 ARC_FORMAT = 1

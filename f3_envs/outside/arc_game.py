@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from arcengine import ARCBaseGame, GameAction, Level, Sprite
 
+from f3_envs.arc import CLICK
 from f3_envs.grid.screen import CELL_PIXELS, DOWN, FIRST_CLICK, FRAME_SIDE, LEFT, RESTART, RIGHT, SIDE, UP
-from f3_envs.outside.arc import CLICK
 from f3_envs.registry import load_game
 from f3_envs.runtime.campaigns import LEVEL
 from f3_envs.runtime.episode import LOST, RUNNING, STATUS, STEPS, WON

@@ -14,8 +14,7 @@ from f3_envs.game import Engine, Level, Unsolved
 from f3_envs.outside.hosted import Start, Turn
 from f3_envs.outside.hosts import Hosts
 from f3_envs.outside.making import Maker
-from f3_envs.outside.noise import Noise
-from f3_envs.outside.observations import Observations
+from f3_envs.outside.observations import Noise, Observations
 from f3_envs.runtime import batches
 from f3_envs.runtime.actions import allows, mask_size
 from f3_envs.runtime.episode import (

@@ -19,11 +19,10 @@ from f3_envs.game import NO_TIERS, SIBLING, STICKY, Doubt, Game, Level, Metric, 
 from f3_envs.outside import trials
 from f3_envs.outside.fingerprints import Fingerprint, Fingerprints, Seeded
 from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
-from f3_envs.outside.headline import MAX_STEPS, Headline, Outcome, from_play
 from f3_envs.outside.hosted import Hosted, Start
 from f3_envs.outside.making import Env, Maker, own_time_limit
-from f3_envs.outside.noise import Noise
-from f3_envs.outside.observations import NUMERIC, Observations
+from f3_envs.outside.observations import NUMERIC, Noise, Observations
+from f3_envs.outside.trials import Headline, Outcome
 from f3_envs.registry import GYM_PREFIX, GameSource, load_game, portable
 from f3_envs.sources import import_location
 from f3_envs.worlds.generation import SEEDS_A_SPLIT
@@ -202,7 +201,7 @@ class GymGame(Game):
         return Fingerprints(self._tried[0], self._given.fingerprint, self._starts(STARTS))
 
     def _random_play(self) -> Iterator[Outcome]:
-        rng, limit = np.random.default_rng(0), min(self.time_limit, MAX_STEPS)
+        rng, limit = np.random.default_rng(0), min(self.time_limit, trials.MAX_STEPS)
         with contextlib.closing(Hosted(self._tried[0])) as env:
             for seed in itertools.count():
                 start = self._start_of(seed % (self.world_count("train") or SEEDS_A_SPLIT), seed)
@@ -216,7 +215,7 @@ class GymGame(Game):
     def _headline(self) -> Headline:
         is_minigrid = any(kind.__name__ == "MiniGridEnv" for kind in type(self._env.unwrapped).__mro__)
         with self._blamed():
-            return self._given.headline or from_play(self._random_play(), is_minigrid)
+            return self._given.headline or trials.headline_from(self._random_play(), is_minigrid)
 
     @property
     def headline(self) -> Metric:  # type: ignore[override]

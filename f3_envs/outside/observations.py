@@ -1,9 +1,10 @@
-"""A Gymnasium env's observations as one array of numbers."""
+"""A Gymnasium env's observations as one array of numbers, and sensor noise on them."""
 
 import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -107,3 +108,47 @@ class Observations:
                     f"has the dtype {value.dtype}, not its space's: convert it with .astype(np.{part.dtype})"
                 )
         return OUTSIDE
+
+
+@dataclass(frozen=True)
+class _Spread:
+    space: spaces.Box
+    deviations: Array
+
+
+def _spreads(space: spaces.Space[Any], seen: Sequence[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _spreads(part, [obs[key] for obs in seen]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_spreads(part, [obs[key] for obs in seen]) for key, part in enumerate(space))
+    if not isinstance(space, spaces.Box):
+        return None
+    return _Spread(space, np.nan_to_num(np.array(seen, float), posinf=0, neginf=0).std(0))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Gaussian sensor noise, on each number of a Box: `scale` times as wide as that number varies in random play."""
+
+    spreads: Any
+    scale: float = 0.0
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any], seen: Sequence[Any]) -> "Noise":
+        return cls(_spreads(space, seen))
+
+    def shows(self, scale: float) -> bool:
+        """Whether so much would outlast rounding, in any number."""
+        parts = list[_Spread | None]()
+        batches.each_part(parts.append, self.spreads)
+        return any(p and (scale * p.deviations > (p.space.dtype.kind != "f")).any() for p in parts)
+
+    def __call__(self, obs: Any, rng: np.random.Generator) -> Any:
+        def noisy(part: _Spread | None, value: Any) -> Any:
+            if part is None:
+                return value
+            space, moved = part.space, rng.normal(value, self.scale * part.deviations)
+            moved = moved if np.issubdtype(space.dtype, np.floating) else np.round(moved)
+            return np.clip(moved, space.low, space.high).astype(space.dtype)
+
+        return batches.each_part(noisy, self.spreads, obs)

@@ -1,23 +1,28 @@
-"""Short trials of a user's env, for what it does not declare."""
+"""Short trials of a user's env, for what it does not declare, such as its main metric."""
 
 import contextlib
 import copy
 import itertools
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from f3_envs import randomness
 from f3_envs.errors import F3Error, blame
+from f3_envs.game import Metric
 from f3_envs.outside.hosted import Hosted, Start, Turn
 from f3_envs.outside.making import Maker
 
 EPISODES, STEPS = 4, 25  # of the first trial; some envs take a tenth of a second a step
-SAMPLE_STEPS = 5
+SAMPLE_STEPS = 5  # that are compared between two processes
 TRIES, LONG = 4, 100  # lists of actions, and their length, before two starts are taken to play alike
+MAX_STEPS = 5_000  # of the random play that chooses the main metric, in all
+MAX_EPISODES = 500
+
+_OVERRULE = {"completion": 'headline="return"', "return": 'headline="completion"'}
 
 
 def content(value: Any) -> bytes:
@@ -91,3 +96,47 @@ def play_alike(maker: Maker, *starts: Start) -> bool:
                 if turns[0].ended:
                     break
     return True
+
+
+class Outcome(NamedTuple):
+    """Of one episode of random play."""
+
+    steps: int
+    paid_on_the_way: bool  # other than by a last step that terminated
+    last_reward: float
+    reports_success: bool
+
+
+class Headline(NamedTuple):
+    metric: Metric
+    why: str
+    paid_for_wins: bool = False  # then return ranks policies as completion does, and more finely
+
+    @property
+    def reason(self) -> str:
+        return (
+            f"The headline is {self.metric}, because {self.why}; "
+            f"GymGame(..., {_OVERRULE[self.metric]}) overrules that."
+        )
+
+
+def headline_from(outcomes: Iterable[Outcome], is_minigrid: bool) -> Headline:
+    """It stops playing once it knows. Random play seldom wins in MiniGrid, whose rewards are known."""
+    wins, steps = set(), 0
+    for outcome in itertools.islice(outcomes, MAX_EPISODES):
+        if outcome.reports_success:
+            return Headline("completion", "the env reports is_success")
+        if outcome.paid_on_the_way or (outcome.last_reward < 0 and not is_minigrid):
+            return Headline(
+                "return", "the env has rewards other than for a winning end, and reports no is_success"
+            )
+        if outcome.last_reward > 0:
+            wins.add((outcome.steps, -outcome.last_reward))
+        if (steps := steps + outcome.steps) >= MAX_STEPS or is_minigrid:
+            break
+    if not wins and not is_minigrid:
+        return Headline("return", f"{steps:,} random actions earned nothing, so the env shows no goal")
+    # A win may pay less for taking longer. Any other difference is a score.
+    if any(a[0] == b[0] or a[1] > b[1] for a, b in itertools.pairwise(sorted(wins))):
+        return Headline("return", "the env's last reward is a score, and not only a win")
+    return Headline("completion", "the env's only reward is for a winning end", paid_for_wins=True)

@@ -16,7 +16,7 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 from f3_envs import F3Error
-from f3_envs.outside.arc import ArcEnv, _open_arcade
+from f3_envs.arc import ArcEnv, _open_arcade
 
 GAMES = Path(__file__).with_name("games")
 UP, DOWN, RIGHT, RESET = (1, 0, 0), (2, 0, 0), (4, 0, 0), (0, 0, 0)
