@@ -16,6 +16,7 @@ from f3_agents.runner.jobs import Job
 from f3_envs.errors import F3Error
 from f3_envs.processes import Worker, WorkerDied
 from f3_envs.progress import heard_by
+from f3_envs.sources import is_users
 
 Outcomes: TypeAlias = Generator[tuple[Job, str | None], None, None]  # jobs as they end, and why any failed
 
@@ -23,7 +24,9 @@ _CHECK_SECONDS = 0.2  # between two looks at whether the bench has stopped
 
 
 def _run(job: Job, folder: Path, imports: Sequence[Path]) -> None:
-    sys.path += map(str, imports)
+    if imports:  # they come after the libraries, and before any folder that may hold the originals
+        own = [entry for entry in sys.path if is_users(Path(entry).resolve())]
+        sys.path[:] = [*(entry for entry in sys.path if entry not in own), *map(str, imports), *own]
     job.run(folder)
 
 
@@ -43,7 +46,7 @@ def run_in_process(
 ) -> str | None:
     """Train and score a job in `folder`, and give the reason if it fails. Setting `stop` ends it.
 
-    The job's modules are also looked for in the folders `imports`.
+    The folders `imports` hold copies of the user's modules.
     """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, heard_by(progress):
         (log := Path(scratch, "log")).touch()

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path, PureWindowsPath
 
@@ -211,3 +212,16 @@ def test_files_on_two_drives_travel_to_a_cluster():
         "1/part/a.py",
     ]
     assert [_place(folder, folders) for folder in folders] == ["0/agents", "0/lib", "1"]
+
+
+def test_a_clusters_worker_imports_the_copy_that_was_sent_and_not_its_own(tmp_path):
+    from f3_agents.runner.executors import run_in_process
+
+    class Job:
+        def run(self, folder):
+            raise F3Error(import_location("travelled").WHICH)
+
+    for name in ("own", "sent"):
+        write(tmp_path / name, travelled=f"WHICH = {name!r}")
+    sys.path.insert(0, str(tmp_path / "own"))
+    assert run_in_process(Job(), tmp_path, print, threading.Event(), None, [tmp_path / "sent"]) == "sent"
