@@ -1,12 +1,13 @@
 """`f3 ablate`."""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from f3_agents.cli.options import JsonOption, SeedOption
-from f3_agents.cli.output import print_json, showing
+from f3_agents.cli.output import print_json, progress_bar
 
 
 def _names(given: list[str] | None) -> list[str]:
@@ -36,16 +37,16 @@ def ablate(
     """Switch the F3 controller's parts on and off, in campaigns from a blank memory."""
     from f3_agents.analysis import ablation
 
-    with showing("Campaigns"):
-        study = ablation.ablate(
-            _names(games),
-            _names(sections),
-            seeds=seeds,
-            campaigns=campaigns,
-            seed=seed,
-            workers=workers,
-            out=out,
-        )
+    study = ablation.ablate(
+        _names(games),
+        _names(sections),
+        seeds=seeds,
+        campaigns=campaigns,
+        seed=seed,
+        workers=workers,
+        out=out,
+        progress=functools.partial(progress_bar, "Campaigns"),
+    )
     if as_json:
         return print_json(study)
     print(ablation.to_markdown(study))

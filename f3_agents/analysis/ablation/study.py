@@ -1,9 +1,10 @@
 """Running the study: every condition that the chosen sections need, each played once."""
 
 import collections
+import contextlib
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
 from f3_envs.grid.game import GridGame
 from f3_envs.processes import results_of
+from f3_envs.progress import heard_by
 from f3_envs.registry import GAMES, load_game
 
 ABLATION_FORMAT = 1
@@ -66,8 +68,9 @@ def ablate(
     seed: int = 0,
     workers: int = 1,
     out: Path | None = None,
+    progress: Callable[[int], contextlib.AbstractContextManager[Callable[[int], None]]] | None = None,
 ) -> dict[str, Any]:
-    """What `f3 ablate --json` prints."""
+    """What `f3 ablate --json` prints. `progress(total)` opens a bar, which is told the count so far."""
     counts = {
         "classic": whole_number("The number of seeds", seeds, 1, MAX_CAMPAIGNS),
         "generated": whole_number("The number of generated campaigns", campaigns, 0, MAX_CAMPAIGNS),
@@ -90,7 +93,11 @@ def ablate(
     if out:
         _make_folders(out, tasks)
     played, cpu_seconds = collections.defaultdict(list), 0.0
-    outcomes = results_of([functools.partial(_run, task) for task in tasks], workers)
+    with (
+        progress(len(tasks)) if progress else contextlib.nullcontext(lambda count: None) as update,
+        heard_by(lambda share: update(round(share * len(tasks)))),
+    ):
+        outcomes = results_of([functools.partial(_run, task) for task in tasks], workers)
     for task, (results, seconds) in zip(tasks, outcomes, strict=True):
         for condition, campaign in zip(task.conditions, results, strict=True):
             played[condition].append(campaign)
