@@ -121,9 +121,8 @@ class SavedRun:
 
     def _on_held_out(self, test: Test) -> Episodes:
         """A shifted env may show a level otherwise, so a world is known by what it is in the unshifted env."""
-        played, unseen = self.episodes(test.name), self.unseen(self.main)
-        if not self.episodes(self.main):
-            return self.unseen(test.name)
+        played = self.episodes(test.name)
+        unseen = self.unseen(self.main if self.episodes(self.main) else test.name)
         if not unseen and self.game.detail == "return":  # too few levels: each seed stands for a world
             return played.replace(digest=np.array(list(map(short_digest, played["world"])), object))
         digests = dict(zip(unseen["world"].tolist(), unseen["digest"].tolist(), strict=True))

@@ -109,8 +109,6 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self, wait: bool = False) -> Iterator[Self]:
         """The operating system holds the lock, so a process that dies lets go of it."""
-        if (self.path / LOCK_FILE).is_file() and not (self.path / CHECKPOINT_FILE).exists():
-            self._require_free([LOCK_FILE] if (self.path / LOCK_FILE).stat().st_size else [])
         # Never a soft lock, whose marker would outlive a kill.
         lock = filelock.FileLock(self.path / LOCK_FILE, timeout=-1 if wait else 0, fallback_to_soft=False)
         try:

@@ -7,7 +7,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from f3_agents import score, train
+from f3_agents.results.report.build import write_report
+from f3_agents.results.report.plots import styles_for
+from f3_agents.storage.scores import load_scores
 from f3_envs import F3Error, WorldPlan
 from tests.toy_agents import ICE, SMALL, TableAgent
 

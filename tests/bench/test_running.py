@@ -148,9 +148,10 @@ def test_a_tuning_suite_plays_no_test_world(f3, tmp_path):
     suite = make_suite(tmp_path, '"random"', 'test = false\nworlds = "easy/validation/100..101"')
     assert f3("bench", suite, "--out", tmp_path / "out", "--shard", "1/2").returncode == 0
     ((_, _, episodes),) = outcomes(tmp_path / "out").values()
-    groups = {episode["group"] for episode in episodes}
-    assert groups == {"train", "validation", "extra", "shift:palette", "shift:distractors"}
-    assert not any("test" in episode["world"] or "classic" in episode["world"] for episode in episodes)
+    assert set(episodes) == {"trained", "validation/clean", "tuning", "sticky", "palette", "distractors"}
+    assert not any(
+        "test" in world or "classic" in world for own in episodes.values() for world in own["world"]
+    )
 
 
 def test_an_agent_that_exits_or_hangs_is_not_finished(f3, tmp_path):

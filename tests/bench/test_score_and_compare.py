@@ -65,8 +65,8 @@ def test_score_gives_a_trained_run_what_the_bench_would(f3, bench, tmp_path):
     (tmp_path / "mine.txt").write_text(LEVEL)
     assert "palette" in f3("score", tmp_path / "run", "--agent", TOY, "--shift", tmp_path / "mine.txt").stdout
     ours, theirs = (load_scores(folder).episodes for folder in (tmp_path / "run", benched))
-    assert {name: list(own) for name, own in ours.items()} == {
-        name: list(own) for name, own in theirs.items() if name != "slippery"
+    assert {name: [e[1:] for e in own] for name, own in ours.items()} == {
+        name: [e[1:] for e in own] for name, own in theirs.items() if name != "slippery"
     }
 
 

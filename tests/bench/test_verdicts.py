@@ -159,7 +159,7 @@ def test_a_run_is_scored_only_on_its_own_game_and_keeps_a_copy_of_it():
     source = Path(shutil.copy(QUIZ, "quiz.py"))
     train("quiz.py:Pupil", "quiz.py:ONE", plan=PLAN, budget=40, out="run")
     source.write_text(source.read_text().replace("action == round(self.card[0])", "True"))
-    with pytest.raises(F3Error, match=r"not the game that run was trained on.*run.source"):
+    with pytest.raises(F3Error, match=r"not the game that run was made on.*run.source"):
         score("run", agent="quiz.py:Pupil", env="quiz.py:ONE")
     (kept,) = score("run", agent="run/source/quiz.py:Pupil", env="run/source/quiz.py:ONE")
     assert kept["profile"]["unseen"] < 0.8

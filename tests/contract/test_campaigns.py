@@ -145,9 +145,8 @@ def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wi
     assert Path("paper/curves.pdf").exists() and list(Path("report/figures").glob("shift-*.png"))
     scores = load_scores(Path("Walker/1"))
     write_archive(Path("a.xz"), {"run": (read_result(Path("Walker/1")), scores)})
-    assert [e[:-1] for e in next(read_archive(Path("a.xz")))[2].table("adapt")] == [
-        e[:-1] for e in scores.table("adapt")
-    ]
+    archived = next(read_archive(Path("a.xz")))[2]
+    assert [e[:-1] for e in archived.table("adapt")] == [e[:-1] for e in scores.table("adapt")]
 
 
 def test_adapt_plays_five_unseen_worlds_a_campaign_and_does_not_depend_on_batching():

@@ -10,8 +10,8 @@ import pytest
 
 from f3_agents import Policy, evaluate, train
 from f3_agents.cli import output
+from f3_agents.evaluation import validation
 from f3_agents.storage.exposure import Exposure, Met
-from f3_agents.training import selection
 from f3_envs import F3Error, GymGame, WorldPlan, progress
 from f3_envs.processes import results_of
 from f3_envs.worlds.sets import WorldSet
@@ -88,7 +88,7 @@ def test_selection_takes_no_more_steps_than_training_and_says_so(monkeypatch):
     assert result["evaluation_steps"] <= 20_000 and result["selected_boundary"] == 2
     assert LIGHT in result["conditions"]["departures"]
 
-    monkeypatch.setattr(selection, "BUDGET", 20_000)
+    monkeypatch.setattr(validation, "BUDGET", 20_000)
     result = train(Learner, pole(), budget=20_000, settings={"steps": 40}).result
     assert result["validation"]["played"] == 216 and LIGHT not in result["conditions"]["departures"]
 

@@ -10,7 +10,7 @@ import f3_agents
 import f3_envs
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SNIPPETS = {
     f"{page.relative_to(ROOT)}-{number}": code
     for page in PAGES

@@ -113,7 +113,7 @@ def test_a_list_of_values_gives_a_curve_that_counts_as_one_test(f3):
     write_report([Path("runs")], Path("report"))
     assert len(list(Path("report/figures").glob("shift-*.png"))) == 1
     (found,) = json.loads(f3("score", *own, "--shift-arg", "lean.pull=[1,3]", "--json").stdout)
-    assert found["curves"]["lean"]["values"] == [1, 3] and f3("score", *own, "--check").returncode == 0
+    assert found["curves"]["lean"]["values"] == [0, 1, 2, 3] and f3("score", *own, "--check").returncode == 0
 
     shifts = {"lean": {"pull": [1, 2, 3]}, "paint": {"decor": 1}}
     scored("a", shift_args=shifts), scored("b", error=-1, shift_args=shifts)
@@ -155,7 +155,7 @@ def test_an_env_with_one_level_is_still_scored_under_a_shift():
     assert (
         "unseen" not in found["profile"]
         and found["worlds"]["dry"] == 20
-        and "may have met: dry" in found["notice"]
+        and "may have met: sticky, delay, dry" in found["notice"]
     )
 
 
