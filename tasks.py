@@ -14,7 +14,6 @@ TASKS = {
     "setup": [],
     "demo": [
         "f3_agents.cli bench demo --out runs/demo",
-        "f3_agents.cli compare runs/demo:ppo runs/demo:ppo-plain",
         "f3_agents.cli report runs/demo",
     ],
     "test": ["pytest -n 2"],

@@ -9,8 +9,7 @@ from typing import Any
 from benchmarks.publish import keep, pages, remedies, study
 from f3_agents.results.advice import REMEDIES
 from f3_agents.results.profiles import Profile, profiles_of, save_published
-from f3_agents.results.report.curves import curve_figure
-from f3_agents.results.report.plots import profile_figure, saved, styles_for
+from f3_agents.results.report.plots import curve_figure, profile_figure, saved, styles_for
 from f3_agents.storage.files import write_atomically
 from f3_envs.errors import F3Error
 from f3_envs.registry import short_name

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from benchmarks.publish.rows import RULEBOOK, aid_mark, blind_mark, envs_of, methods, track
-from f3_agents.results.comparison import against_the_last
+from f3_agents.results.comparison import Comparison
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.profiles import Profile, profiles_of
 from f3_agents.results.report.document import Table, percent
@@ -18,7 +18,7 @@ BASE = "ppo-raw"
 def leaderboard(groups: list[SeedGroup]) -> Table:
     def cell(group: SeedGroup) -> str:
         if group.env == RULEBOOK:
-            return percent(Profile.of(group).means[ADAPT])
+            return percent(Profile.of(group).tests[ADAPT].sample.mean)
         return percent(group.held_out_score) + aid_mark([group]) + blind_mark(group, groups)
 
     envs = envs_of(found := methods(groups))
@@ -38,7 +38,10 @@ def profiles(groups: list[SeedGroup], games: str, plan: str = "procedural") -> T
     def cell(side: list[Profile], test: str) -> str:
         if test not in side[0].tests:
             return "-"
-        return percent(fmean(profile.means[test] for profile in side)) + " *" * side[0].tests[test].trained_on
+        return (
+            percent(fmean(profile.tests[test].sample.mean for profile in side))
+            + " *" * side[0].tests[test].trained_on
+        )
 
     rows = [
         [track(own[0]), label + aid_mark(own), *(cell(sides[label], test) for test in tests)]
@@ -52,10 +55,8 @@ def gains(groups: list[SeedGroup]) -> Table:
     found = methods(groups, "grids", "scarce")
     base = found.pop(BASE)
     rows = []
-    comparisons = against_the_last(
-        [*map(profiles_of, found.values()), profiles_of(base)], [UNSEEN], len(found)
-    )
-    for label, comparison in zip(found, comparisons, strict=True):
+    for label, own in found.items():
+        comparison = Comparison.of(profiles_of(own), profiles_of(base), among=len(found))
         value, low, high = (signed("rhae", end) for end in comparison.estimate)
         each = (signed("rhae", row.difference) for row in comparison.rows if row.test == UNSEEN)
         rows.append([label, *each, f"{value} ({low} to {high})"])
@@ -68,7 +69,7 @@ def campaigns(groups: list[SeedGroup]) -> Table:
         for label, own in methods(groups, games).items():
             tests = [profile.tests[ADAPT] for profile in profiles_of(own) if ADAPT in profile.tests]
             kept, wiped = (
-                [fmean(estimate.value for estimate in level) for level in zip(*curves, strict=True)]
+                [fmean(sample.mean for sample in level) for level in zip(*curves, strict=True)]
                 for curves in (
                     [test.by_level or () for test in tests],
                     [test.by_level_wiped or () for test in tests],

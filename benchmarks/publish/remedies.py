@@ -6,7 +6,7 @@ from statistics import fmean
 from benchmarks.publish.headlines import BASE
 from benchmarks.publish.rows import methods
 from f3_agents.results.advice import Remedy, collapsed
-from f3_agents.results.comparison import against_the_last
+from f3_agents.results.comparison import Comparison
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.profiles import Profile, profiles_of
 from f3_agents.storage.tests import TRAINED, UNSEEN
@@ -26,7 +26,7 @@ def gains(changed: list[Profile], base: list[Profile], among: int) -> Iterator[t
     falls = {UNSEEN: ours[TRAINED] - ours[UNSEEN] < theirs[TRAINED] - theirs[UNSEEN]}
     falls |= {test: test not in collapsed(ours) for test in collapsed(theirs) if test in ours}
     for test in (test for test, less in falls.items() if less):
-        (found,) = against_the_last([changed, base], [test], among * len(falls))
+        found = Comparison.of(changed, base, [test], among=among * len(falls))
         trained_on = any(profile.tests[test].trained_on for profile in changed)
         if found.better == "a" and found.estimate.value >= LEAST_GAIN and not trained_on:
             yield test, round(found.estimate.value, 3)

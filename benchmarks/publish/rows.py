@@ -6,7 +6,7 @@ from statistics import fmean
 from f3_agents.agents.tracks import PATHS, TRACKS
 from f3_agents.results.groups import SeedGroup, by_env
 from f3_agents.results.report.document import percent
-from f3_agents.results.report.leaderboard import beats_blind_play
+from f3_agents.results.report.scores import beats_random_baseline
 from f3_envs.registry import GAMES
 
 SKYLINE, RULEBOOK = "F3/SkylineRun-v0", "F3/Rulebook-v0"
@@ -46,7 +46,7 @@ def share(group: SeedGroup, part: str, kind: str = "clean", tier: str | None = N
 
 
 def blind_mark(group: SeedGroup, groups: Sequence[SeedGroup]) -> str:
-    return " †" if beats_blind_play(group, by_env(groups)[group.env]) is False else ""
+    return " †" if beats_random_baseline(group, by_env(groups)[group.env]) is False else ""
 
 
 def aid_mark(own: Sequence[SeedGroup]) -> str:

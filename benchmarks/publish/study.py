@@ -6,9 +6,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.publish.rows import share
-from f3_agents.results.groups import HELD_OUT, SeedGroup
+from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import Table
 from f3_agents.results.report.plots import saved
+from f3_agents.results.runs import HELD_OUT
 
 METHODS = ("ppo", "erl", "ga")
 VIEWS = {"": ("near, one-hot view", "#1f6fb2"), "-plain": ("plain view", "#c2571a")}

@@ -6,12 +6,12 @@ from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
 from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
-from f3_agents.results.groups import HELD_OUT, SeedGroup, counted, tiers_of
+from f3_agents.results.groups import SeedGroup, tiers_of
 from f3_agents.results.report.article import DISTRICTS, GENERATED, totals_on
 from f3_agents.results.report.document import Table, percent
-from f3_agents.results.report.leaderboard import deathless, ranked
 from f3_agents.results.report.learning import gained_clearly
-from f3_agents.results.runs import SavedRun
+from f3_agents.results.report.scores import ranked
+from f3_agents.results.runs import HELD_OUT, SavedRun
 from f3_agents.storage.episodes import Episodes, mean_of
 from f3_agents.storage.records import PASSES, Totals
 from f3_envs.game import ADAPT, Metric
@@ -22,6 +22,11 @@ PLANS = ("single", "generalization", "procedural")  # of its suite
 
 def _completed(*runs: Episodes) -> str:
     return percent(mean_of(runs, "completion"))
+
+
+def _deathless(group: SeedGroup) -> str:
+    played = Episodes.joined(group.scores(HELD_OUT))
+    return percent(float((played["completed"] & (played["deaths"] == 0)).mean()))
 
 
 def _count(totals: Totals) -> str:
@@ -63,8 +68,8 @@ def skyline(groups: list[SeedGroup]) -> Table:
             group.label + blind_mark(group, groups),
             *(share(group, HELD_OUT, tier=tier) for tier in tiers),
             share(group, HELD_OUT, "sticky"),
-            percent(deathless(group).share),
-            ", ".join(_completed(counted(run, HELD_OUT)) for run in group.runs),
+            _deathless(group),
+            ", ".join(_completed(run.counted(HELD_OUT)) for run in group.runs),
         ]
         for group in listed
     ]
@@ -75,7 +80,7 @@ def plans(groups: list[SeedGroup]) -> Table:
     found = {(g.label, g.plan): g for g in groups if g.env == SKYLINE}
 
     def of_trained_tiers(run: SavedRun) -> Episodes:
-        return counted(run, HELD_OUT).where("tier", set(counted(run, "train")["tier"]))
+        return run.counted(HELD_OUT).where("tier", set(run.counted("train")["tier"]))
 
     def cell(group: SeedGroup) -> str:
         return f"{share(group, 'train')} to {_completed(*map(of_trained_tiers, group.runs))}"
@@ -212,7 +217,7 @@ def provenance(groups: list[SeedGroup]) -> Table:
 
 def shipped(groups: list[SeedGroup]) -> Table:
     rows = [
-        [name, str(run.seed), _completed(counted(run, "validation")), _completed(counted(run, HELD_OUT))]
+        [name, str(run.seed), _completed(run.counted("validation")), _completed(run.counted(HELD_OUT))]
         for name, run in sorted(chosen_runs(groups).items())
     ]
     return Table("", ["Name", "Seed", "Validation worlds completed", "Test worlds completed"], rows)

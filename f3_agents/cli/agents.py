@@ -141,12 +141,10 @@ def train(
             f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
         )
     print(
-        f"Selected the candidate at {result.selected_at:,} steps: {_scores(result.validation, prepared.game)}"
+        f"Selected the checkpoint at {result.selected_at:,} steps: {_scores(result.validation, prepared.game)}"
     )
-    if prepared.game.headline_reason:
-        print(prepared.game.headline_reason)
     if result.selected_untrained:
-        print("That is the untrained policy: no later candidate did better.")
+        print("That is the untrained policy, since no later checkpoint did better.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
     own += [] if result.env in GAMES else ["--env", env]
     print(f"Saved in {out}. For its scores on unseen and shifted worlds: {command_line('score', out, *own)}")
@@ -225,10 +223,11 @@ def evaluate(
     print(f"Conditions: {Conditions(**used['conditions']) if used['conditions'] else 'not recorded'}")
     if used["env_args"].keys() - set(Game.ignored_options):
         print(f"Env arguments: {json.dumps(used['env_args'])}")
-    if used["metric_reason"]:
-        print(used["metric_reason"])
     if used["split"] == "test":
-        print(f"Tiers and the total count unseen worlds only. {found.notice}".strip())
+        covered = f" The total covers the tiers {', '.join(found.tiers)}." * (
+            len(found.tiers) < len(scores["by_tier"])
+        )
+        print(f"The tiers and the total count only unseen worlds.{covered} {found.notice}".strip())
 
 
 def rules(policy: PolicyArgument) -> None:

@@ -3,8 +3,9 @@
 import contextlib
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,11 +19,15 @@ from f3_agents.cli.options import (
     key_values,
     names_in,
 )
-from f3_agents.cli.output import print_table, progress_bar, showing
+from f3_agents.cli.output import print_sentences, print_table, progress_bar, showing
+from f3_agents.results.stats.units import column_name, shown
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
-from f3_envs.registry import GAMES
+from f3_envs.registry import GAMES, short_name
 from f3_envs.sources import located
+
+if TYPE_CHECKING:
+    from f3_agents.results.profiles import Profile
 
 
 def bench(
@@ -108,6 +113,19 @@ def bench(
         raise typer.Exit(1)
 
 
+def _print_profiles(profiles: Sequence["Profile"]) -> None:
+    for env in dict.fromkeys(profile.env for profile in profiles):
+        own = [(profile, profile.means) for profile in profiles if profile.env == env]
+        tests, metric = list(dict.fromkeys(name for _, means in own for name in means)), own[0][0].metric
+        rows = [
+            [p.label, p.plan, p.seeds, *(shown(metric, means.get(name)) for name in tests)]
+            for p, means in own
+        ]
+        print_table(
+            f"{column_name(metric)} on {short_name(env)}, by test", ["Agent", "Plan", "Seeds", *tests], rows
+        )
+
+
 def report(
     folders: Annotated[list[Path], typer.Argument(help="Folders of runs.")],
     out: Annotated[
@@ -123,6 +141,7 @@ def report(
     ] = False,
 ) -> None:
     """Merge runs into one HTML page, with Markdown, JSON, figures and CSV beside it."""
+    from f3_agents.results.report.answer import MOST_ANSWERS
     from f3_agents.results.report.build import PAGE, write_report
 
     out = out or folders[0] / "report"
@@ -130,17 +149,9 @@ def report(
         found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
-    for table in (
-        table
-        for section in found.sections
-        if section.key in ("sweeps", "profile")
-        for table in section.tables
-    ):
-        rows = [
-            [who.replace("\n", ", "), *(cell.partition("\n")[0] for cell in cells)]
-            for who, *cells in table.rows
-        ]
-        print_table(table.title, table.header, rows)
-    print(
-        *found.verdicts, f"The report, with intervals and each agent's conditions, is {out / PAGE}", sep="\n"
+    print_sentences(found.sections[0].findings if found.sections[0].key == "answer" else [])
+    _print_profiles(found.profiles[:MOST_ANSWERS])
+    print_sentences(
+        text.partition("\n")[0] for own in found.sections if own.key == "comparisons" for text in own.findings
     )
+    print(f"The full report is {out / PAGE}")

@@ -1,6 +1,5 @@
 """`f3 score` and `f3 compare`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,44 +15,65 @@ from f3_agents.cli.options import (
     key_values,
     names_in,
 )
-from f3_agents.cli.output import print_json, print_table, showing
-from f3_agents.results.stats.units import shown
-from f3_envs.game import ADAPT, heading
+from f3_agents.cli.output import print_json, print_sentences, print_table, showing
+from f3_agents.results.stats.units import column_name, shown, signed
+from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
 
+_OTHER_TIERS = "other tiers"
 _NAMED = 20  # episodes that differ; --json has all
 
 
+def _remark(run: dict[str, Any], test: str) -> str:
+    remarks = {
+        ", ".join(run["tiers"].get(test, ())): _OTHER_TIERS in run["profile"]
+        and test in (run["reference"], _OTHER_TIERS),
+        "trained on this shift": test in run["trained_on"],
+        "changed no episode": test in run["inert"],
+        "presumed unseen": test == "unseen" and run["presumed_unseen"],
+        f"{run['left_out'].get(test)} more worlds may not be solvable": test in run["left_out"],
+    }
+    return "; ".join(text for text, applies in remarks.items() if applies)
+
+
 def _print_profile(run: dict[str, Any]) -> None:
-    def levels(key: str) -> str:
-        return " ".join(f"{score:.0%}" for score in run[key] or ())
-
-    def remark(test: str) -> str:
-        left_out = f"{run['left_out'].get(test)} more are left out, for want of a proof"
-        remarks = {
-            "trained on this shift": test in run["trained_on"],
-            "changed no trajectory": test in run["inert"],
-            "presumed unseen": test == "unseen" and run["presumed_unseen"],
-            f"campaigns. By level: {levels('by_level')}. Wiped: {levels('by_level_wiped')}": test == ADAPT,
-            left_out: test in run["left_out"],
-        }
-        return "; ".join(text for text, applies in remarks.items() if applies)
-
-    rows = [
-        (test, shown(run["metric"], score), run["worlds"][test], remark(test))
-        for test, score in run["profile"].items()
-    ]
-    title = f"{run['run']}: {run['agent']} on {short_name(run['env'])}, {run['plan']}, seed {run['seed']}"
-    print_table(f"{title}, track {run['track']}", ("Test", heading(run["metric"]), "Worlds", ""), rows)
-    for text in filter(None, (run["metric_reason"], run["notice"], *run["remedies"].values())):
-        print(text)
-    if "differences" in run:
-        count = len(run["differences"])
-        print(
-            *run["differences"][:_NAMED],
-            f"Episodes that differ from the record: {count or 'none'}.",
-            sep="\n",
+    metric, rows = run["metric"], []
+    for row in run["rows"]:
+        value, low, high = (
+            "" if row[key] is None else signed(metric, row[key]) for key in ("change", "low", "high")
         )
+        test = row["test"]
+        rows.append(
+            [
+                test,
+                shown(metric, row["score"]),
+                value,
+                low and f"{low} to {high}",
+                run["worlds"][test],
+                _remark(run, test),
+            ]
+        )
+    header = [
+        "Test",
+        column_name(metric),
+        f"Change from {run['reference'] or 'unseen'}",
+        "95% interval",
+        "Worlds",
+        "",
+    ]
+    title = (
+        f"{run['run']}: {run['agent']} on {short_name(run['env'])}, seed {run['seed']}, {run['track']} track"
+    )
+    print_table(title, header, rows)
+    kept, wiped = (
+        ", ".join(f"{score:.0%}" for score in run[key] or ()) for key in ("by_level", "by_level_wiped")
+    )
+    levels = f"In the campaigns of {ADAPT}, it scores {kept} on the levels in turn"
+    levels += "." if kept == wiped else f", and {wiped} if its memory is wiped between levels."
+    print_sentences([run["answer"], levels * bool(kept), run["notice"], *run["remedies"].values()])
+    if "differences" in run:
+        print(*run["differences"][:_NAMED], sep="\n", end="\n" * bool(run["differences"]))
+        print(f"Episodes that differ from the record: {len(run['differences']) or 'none'}.")
 
 
 def _print_estimate(run: dict[str, Any]) -> None:
@@ -146,24 +166,29 @@ def compare(
     ] = None,
     tests: Annotated[
         str,
-        typer.Option(metavar="A,B", help="The tests that count. By default, all that no side trained on."),
+        typer.Option(
+            metavar="A,B", help="Give the verdict on the mean of these tests, and not on unseen worlds."
+        ),
     ] = "",
     out: Annotated[
         Path | None, typer.Option(help="A folder for the table and the figure, for a paper.")
     ] = None,
+    ignore_failed: Annotated[
+        bool,
+        typer.Option("--ignore-failed", help="Give a verdict even if some runs failed or have no scores."),
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Say whether A generalises better than B, with a 95% interval for each game and test."""
+    """Say whether A is better than B on unseen worlds, under shifts, and at adapting to new rules."""
     from f3_agents.results.compare import compare as compare_methods
-    from f3_agents.results.report.paper import comparison_table, findings
+    from f3_agents.results.report.tables import comparison_table
 
-    found = compare_methods(a, b, *(more or ()), out=out, tests=names_in(tests))
-    for warning in found.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+    found = compare_methods(a, b, *(more or ()), out=out, tests=names_in(tests), ignore_failed=ignore_failed)
     if as_json:
         return print_json(found.to_dict())
+    print_sentences(text for own in found.comparisons for text in ([own.verdict] if more else own.findings))
     table = comparison_table(found.comparisons)
-    print_table("\n".join(findings(found.comparisons)), table.header, table.rows)
-    print(table.title, *found.comparisons[0].headlines, sep="\n")
+    print_table("", table.header, table.rows)
+    print_sentences([table.title, *(f"Note: {text}" for text in found.warnings)])
     if out:
         print(f"Saved the table and its figures in {out}")

@@ -8,8 +8,7 @@ import typer
 from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
 from f3_agents.cli.output import command_line
-from f3_agents.results.stats.units import shown
-from f3_envs.game import METRIC_NAMES
+from f3_agents.results.stats.units import column_name, shown
 from f3_envs.registry import GAMES
 
 
@@ -63,12 +62,17 @@ def import_model(
     assert result.game is not None
     metric, validation = result.game.headline, result.validation
     figure = shown(metric, validation.clean.of(metric))
-    print(f"Imported {result.agent}: {validation.label} {METRIC_NAMES[metric]} {figure}.")
+    worlds = "validation worlds" if validation.label == "validation" else "the plan's training worlds"
+    print(f"Imported {result.agent}. {column_name(metric)} on {worlds}: {figure}.")
     if deterministic is None and (greedy := result.settings.get("deterministic")) is not None:
-        how, other = ("takes its likeliest action", "--sample") if greedy else ("samples", "--deterministic")
-        print(f"It {how}. {other} changes that.")
-    unknown = "" if trained_on else ", and without --trained-on no world is known to be unseen"
-    print(f"Its training was not metered{unknown}.")
+        how, other = (
+            ("takes its most likely action", "--sample")
+            if greedy
+            else ("samples its actions", "--deterministic")
+        )
+        print(f"The policy {how}. Pass {other} to change that.")
+    if not trained_on:
+        print("To measure memorisation too, name the worlds that it trained on with --trained-on.")
     own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
     own += [] if result.env in GAMES else ["--env", env]
-    print(f"Saved in {out}, with no pickle. For its scores: {command_line('score', out, *own)}")
+    print(f"Saved in {out}. To score it, run: {command_line('score', out, *own)}")

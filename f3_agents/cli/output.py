@@ -5,8 +5,10 @@ import json
 import math
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -39,13 +41,21 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def print_sentences(texts: Iterable[str]) -> None:
+    """Each is a paragraph. A terminal breaks its lines between words, and a file or a pipe gets it whole."""
+    for text in filter(None, texts):
+        print(
+            textwrap.fill(text, min(shutil.get_terminal_size().columns, 120)) if sys.stdout.isatty() else text
+        )
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    print(title)
+    print(title, end="\n" * bool(title))
     console().print(table)
 
 

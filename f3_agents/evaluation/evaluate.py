@@ -1,21 +1,21 @@
 """Judging a policy on any worlds."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.player import PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample
-from f3_agents.results.notices import repeats_in_words, repeats_of
+from f3_agents.results.summary import repeats_in_words, repeats_of
 from f3_agents.storage.episodes import Episode, Episodes, totals_of
 from f3_agents.storage.exposure import EXPOSURES
 from f3_agents.storage.records import Totals
 from f3_agents.storage.tests import Test
 from f3_envs.arguments import probability, whole_number
 from f3_envs.errors import F3Error
-from f3_envs.game import Metric
+from f3_envs.game import NOVEL_TIER, Metric
 from f3_envs.registry import GameSource
 from f3_envs.worlds.names import WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource
@@ -25,21 +25,23 @@ EVALUATION_FORMAT = 1
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Episodes and their totals. The test split's totals count only `unseen` worlds."""
+    """Episodes and their totals. The test split's total covers the same worlds as `unseen` in a profile."""
 
     settings: dict[str, Any]
     _table: Episodes
     detail: Metric = "progress"  # the game's score beside completion
     doubt: str = ""  # that the game's worlds are told apart rightly
+    tiers: Sequence[str] = ()  # those in the total, if not all
+    one_level: bool = False  # whether no world counts as unseen, since the game's seeds play alike
 
     @functools.cached_property
     def episodes(self) -> list[Episode]:
         return list(self._table)
 
     def _totals(self, tier: str | None = None) -> Totals:
-        counted = ("unseen",) if self.settings["split"] == "test" else EXPOSURES
-        scores = self._table.where("exposure", counted)
-        return totals_of(scores if tier is None else scores.where("tier", [tier]))
+        counted = EXPOSURES if self.settings["split"] != "test" else () if self.one_level else ("unseen",)
+        tiers = [tier] if tier else self.tiers or self._table.distinct("tier")
+        return totals_of(self._table.where("exposure", counted).where("tier", tiers))
 
     @property
     def completion(self) -> float | None:
@@ -143,6 +145,11 @@ def evaluate(
         "metric": game.headline,
         "metric_reason": game.headline_reason,
     }
+    if split != "test":
+        return Evaluation(settings, played, game.detail)
+    tiers = [tier for tier in chosen.by_tier() if tier != NOVEL_TIER]
+    trained = player.trained_sample(1).by_tier() if player.exposure.trained.names else ()
+    doubt, one_level = game.doubt or ("", False)
     return Evaluation(
-        settings, played, game.detail, game.doubt.text if split == "test" and game.doubt else ""
+        settings, played, game.detail, doubt, [t for t in tiers if t in trained] or tiers, one_level
     )

@@ -23,6 +23,8 @@ from f3_envs import progress
 from f3_envs.errors import F3Error
 from f3_envs.registry import GAMES, GameSource, short_name
 
+KNOWN_LEVELS = 20  # of each tier, that are looked at again after an edit to the game
+
 
 def needs_agent(result: Result) -> bool:
     return not (result.built_in or result.agent in STOCK_ALGORITHMS)
@@ -58,6 +60,16 @@ def _plays_as_selected(result: Result, player: Player) -> bool:
         return validator.plays_as_before(player, result.validation)
 
 
+def _knows_its_levels(player: Player) -> bool:
+    """Other levels, or another fingerprint, would make the worlds that it trained on pass for unseen."""
+    worlds = (
+        player.trained_sample(KNOWN_LEVELS)
+        if player.exposure.trained.names and player.game.follows_seed
+        else ()
+    )
+    return all(player.exposure.of_world(world) == "train" for world in worlds)
+
+
 def _refusal(run: SavedRun, fault: str, flag: str) -> F3Error:
     again = "import the policy again into another folder" if run.result.imported else "train again"
     kept = run.folder / SOURCE_FOLDER
@@ -83,6 +95,12 @@ def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, v
     if behaviour and plays_otherwise(behaviour, behaviour_of(game)):
         raise _refusal(run, other_game, "--env")
     game_is_edited = result.env_source_sha256 not in (None, game.source_sha256)
+    if game_is_edited and not _knows_its_levels(player):
+        raise _refusal(
+            run,
+            f"The training levels of {game.name} are no longer those that {run.folder} recorded.",
+            "--env",
+        )
     agent_is_edited = is_edited(result, agent) or _has_other_defaults(result, agent)
     if verify and (game_is_edited or agent_is_edited) and not _plays_as_selected(result, player):
         other_agent = (

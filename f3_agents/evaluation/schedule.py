@@ -31,7 +31,7 @@ from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import World, WorldSet
 
 MANY_WORLDS = 100  # a mean over so many is sharpened by more worlds, and hardly by more episodes
-LEAST_EPISODES = 40  # of a shift on a short list of levels, whose episodes differ by their seeds
+LEAST_EPISODES = 40  # of a test on a short list of levels, whose episodes differ by their seeds
 CAMPAIGNS_PER_TIER = 20
 DISTURBANCES = (STICKY, "noise", "delay")  # the suite's own shifts of a Gymnasium env
 SMALL_BATCH = 32  # where the user's Python code takes every step, and a larger batch would be no quicker
@@ -100,6 +100,8 @@ class Schedule:
         test = test.replace(
             seed=test.seed if test.paired else self.seed, batch=SMALL_BATCH if is_slow else BATCH
         )
+        if game.world_count("test") is not None and not test.detail:
+            episodes = max(episodes, LEAST_EPISODES // max(len(worlds), 1))
         if old and old.env_args == test.env_args:
             test, episodes = test.replace(seed=old.seed, stream=old.stream), old.episodes
             worlds = worlds if test.paired or self.worlds else self._worlds_of(old)
@@ -163,8 +165,6 @@ class Schedule:
             shift = shift.replace(paired=True, seed=reference.seed, stream=reference.stream)
         offered = self._worlds_of(reference if shift.paired else shift)
         episodes = reference.episodes if shift.name == STICKY else self._episodes_for(offered)
-        if game.world_count("test") is not None:
-            episodes = max(episodes, LEAST_EPISODES // max(len(offered), 1))
         test = self._sized(shift, offered, 1 if shift.campaign else episodes)
         chosen = self._worlds_of(test)
         worlds = proved_worlds(chosen, {key: player.options(shift)[key] for key in shift.env_args})

@@ -10,6 +10,8 @@ from gymnasium import spaces
 
 from f3_agents.agents.settings import plain
 from f3_agents.evaluation.options import check_env_args, merged_env_args
+from f3_agents.results.profiles import OTHER_TIERS
+from f3_agents.results.runs import UNSHIFTED
 from f3_agents.storage.tests import (
     AUTHORED,
     AUTHORED_STICKY,
@@ -31,7 +33,7 @@ from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX
 from f3_envs.worlds.sets import WorldSet
 
-_RESERVED = (TRAINED, UNSEEN, TUNING, EXTRA, VALIDATION, AUTHORED, AUTHORED_STICKY)
+_RESERVED = (TRAINED, UNSHIFTED, OTHER_TIERS, UNSEEN, TUNING, EXTRA, VALIDATION, AUTHORED, AUTHORED_STICKY)
 
 
 def _sibling(game: Game, name: str) -> dict[str, Any]:

@@ -42,7 +42,10 @@ def collapsed(profile: Mapping[str, float | None]) -> list[str]:
     return [
         test
         for test, score in profile.items()
-        if test != TRAINED and score is not None and usual >= LEARNED and score < COLLAPSE * usual
+        if test not in (TRAINED, UNSEEN, TUNING)
+        and score is not None
+        and usual >= LEARNED
+        and score < COLLAPSE * usual
     ]
 
 

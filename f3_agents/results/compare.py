@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias, overload
 
-from f3_agents.results.comparison import Comparison, Comparisons, against_the_last
+from f3_agents.results.comparison import Comparison, Comparisons
 from f3_agents.results.methods import load_groups
-from f3_agents.results.profiles import Profile, profiles_of, published_profiles
-from f3_agents.results.report.paper import write_comparison
+from f3_agents.results.profiles import Profile, profiles_of, published_labels, published_profiles
 from f3_envs.errors import F3Error, unknown
 
 Side: TypeAlias = str | os.PathLike[str]
@@ -28,10 +27,9 @@ def _profiles(name: str) -> list[Profile]:
     """A folder wins over a published agent's name. `FOLDER:METHOD` takes one method of several."""
     folder, label = _folder_and_method(name)
     if not folder:
-        if found := [profile for profile in published_profiles() if profile.label == name]:
+        if found := published_profiles(name):
             return found
-        known = dict.fromkeys(profile.label for profile in published_profiles())
-        raise F3Error(f"There is no folder {name}. {unknown('published agent', name, known)}")
+        raise F3Error(f"There is no folder {name}. {unknown('published agent', name, published_labels())}")
     groups, _ = load_groups([Path(folder)])
     labels = list(dict.fromkeys(group.label for group in groups))
     if label and label not in labels:
@@ -66,26 +64,46 @@ def _named_apart(names: Sequence[str], sides: Sequence[list[Profile]]) -> list[l
 
 
 @overload
-def compare(a: Side, b: Side, *, out: Side | None = None, tests: Iterable[str] = ()) -> Comparison: ...
+def compare(
+    a: Side, b: Side, *, out: Side | None = None, tests: Iterable[str] = (), ignore_failed: bool = False
+) -> Comparison: ...
 @overload
 def compare(
-    a: Side, b: Side, *more: Side, out: Side | None = None, tests: Iterable[str] = ()
+    a: Side,
+    b: Side,
+    *more: Side,
+    out: Side | None = None,
+    tests: Iterable[str] = (),
+    ignore_failed: bool = False,
 ) -> Comparison | Comparisons: ...
 def compare(
-    a: Side, b: Side, *more: Side, out: Side | None = None, tests: Iterable[str] = ()
+    a: Side,
+    b: Side,
+    *more: Side,
+    out: Side | None = None,
+    tests: Iterable[str] = (),
+    ignore_failed: bool = False,
 ) -> Comparison | Comparisons:
-    """Whether each method generalises better than the last. Each is a folder of scored runs, or a published agent.
+    """Whether each method is better than the last: on unseen worlds, under shifts, and at adapting to new rules.
 
-    `tests` are those that count: by default, all that no side trained on. `out` is a folder for the table, as Markdown,
-    CSV and LaTeX, and the figure, as SVG and PDF.
+    Each is a folder of scored runs, or a published agent. The main verdict is on unseen worlds, or else on the mean of
+    `tests`. With `ignore_failed`, a run that has no scores does not withhold it. `out` is a folder for the table, as
+    Markdown, CSV and LaTeX, and the figure, as SVG and PDF.
     """
-    names = [os.fspath(side) for side in (a, b, *more)]
+    names, tests = (
+        [os.fspath(side) for side in (a, b, *more)],
+        [tests] if isinstance(tests, str) else list(tests),
+    )
     if len(names) > MAX_METHODS:
         raise F3Error(
             f"These are {len(names)} methods, and the limit is {MAX_METHODS}. `f3 report` takes any number."
         )
-    sides = _named_apart(names, list(map(_profiles, names)))
-    found = against_the_last(sides, [tests] if isinstance(tests, str) else list(tests))
+    *others, last = _named_apart(names, list(map(_profiles, names)))
+    found = [
+        Comparison.of(side, last, tests, among=len(others), ignore_failed=ignore_failed) for side in others
+    ]
     if out is not None:
+        from f3_agents.results.report.paper import write_comparison  # matplotlib is slow to import
+
         write_comparison(found, Path(out))
     return Comparisons(found) if more else found[0]

@@ -1,22 +1,23 @@
-"""Whether one method generalises better than another, from their profiles."""
+"""Two methods side by side: a verdict on each of the three questions, and a row for each game and test."""
 
 import functools
-import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from f3_agents.results.matching import Panel, Sides, match, mean_score
-from f3_agents.results.profiles import lacking
+from f3_agents.results import verdicts
+from f3_agents.results.matching import Match, listed, match, matched
+from f3_agents.results.profiles import Profile
+from f3_agents.results.questions import Question, Side, difference_of
 from f3_agents.results.stats.intervals import Estimate
-from f3_agents.results.stats.seeds import MOST_SEEDS, Difference, Term
-from f3_agents.results.stats.units import bounds, in_words, signed
+from f3_agents.results.stats.samples import Difference
+from f3_agents.results.stats.units import amount
 from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
-from f3_envs.game import Metric
+from f3_envs.game import ADAPT, Metric
 from f3_envs.registry import short_name
 
-COMPARISON_FORMAT = 1
-ADVISED_SEEDS = 5  # where one seed gives nothing to reckon from
+COMPARISON_FORMAT = 2
+SHIFTS = "shifts"
 
 
 class Row(NamedTuple):
@@ -30,253 +31,219 @@ class Row(NamedTuple):
     low: float
     high: float
     trained_on: str  # who trained under this shift's options: "a", "b", "a, b" or ""
+    counted: bool  # whether a verdict rests on it
+    a_sd: float | None  # the standard deviation over seeds
+    b_sd: float | None
+
+
+def _answers(question: str, found: Match, test: str) -> bool:
+    if test in (UNSEEN, TUNING):
+        return question == UNSEEN
+    return question == (ADAPT if test in found.a.tests and found.a.tests[test].by_level else SHIFTS)
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """Of one side of some panels against the last."""
+    matches: list[Match]
+    notes: list[str]
+    asked: Collection[str] = ()  # the tests on which the main verdict is to rest, in place of `unseen`
+    among: int = 1  # comparisons, which share the 5% chance of a false finding
+    ignore_failed: bool = False
 
-    panels: list[Panel]
-    side: int
-    warnings: list[str]
-    among: int  # comparisons, which share the 5% chance of a false finding (Bonferroni)
+    @classmethod
+    def of(
+        cls, ours: Sequence[Profile], theirs: Sequence[Profile], tests: Collection[str] = (), **more: Any
+    ) -> "Comparison":
+        return cls(*match(ours, theirs, tests), tests, **more)
 
     @property
     def a(self) -> str:
-        return self.panels[0].profiles[self.side].label
+        return self.matches[0].a.label
 
     @property
     def b(self) -> str:
-        return self.panels[0].profiles[-1].label
+        return self.matches[0].b.label
 
     @property
-    def level(self) -> float:
-        return 1 - 0.05 / self.among
+    def names(self) -> dict[Side, str]:
+        return {"a": self.a, "b": self.b}
 
     @property
     def comparisons(self) -> list["Comparison"]:
         return [self]
 
-    @property
-    def counted(self) -> list[Panel]:
-        return [panel for panel in self.panels if panel.counted]
-
-    @functools.cached_property
-    def _games(self) -> dict[str, Panel]:
-        return {panel.env: panel for panel in self.counted or self.panels}
-
-    @property
-    def scaled(self) -> bool:
-        """Whether returns stand beside other games' scores."""
-        return len(self._games) > 1 and any(panel.metric == "return" for panel in self._games.values())
-
-    @property
-    def unit(self) -> Metric:
-        """A metric in whose units the overall difference is."""
-        return "completion" if self.scaled else next(iter(self._games.values())).metric
-
-    @functools.cached_property
-    def by_env(self) -> list["Comparison"]:
-        """In place of an overall verdict, where a return has no scale."""
-        if not self.scaled or all(panel.scale for panel in self.counted or self.panels):
-            return []
-        among = self.among * len(self._games)
-        return [
-            replace(self, panels=[p for p in self.panels if p.env == env], among=among) for env in self._games
-        ]
-
-    def _difference(self, weights: Sequence[tuple[Panel, Mapping[str, float]]], scaled: bool) -> Difference:
-        """Of weighted sums of tests. Games weigh the same, and within a game its plans."""
-        games: dict[str, list[tuple[Panel, Mapping[str, float]]]] = {}
-        for panel, own in weights:
-            low, high = (scaled and panel.scale) or (0, 1)
-            games.setdefault(panel.env, []).append(
-                (panel, {name: w / (high - low) for name, w in own.items()})
-            )
-        return Difference.mean(
-            [
-                Difference.of(
-                    Term(side, sign * weight / len(plans), panel.tests[name][side])
-                    for panel, own in plans
-                    for name, weight in own.items()
-                    for side, sign in ((self.side, 1), (-1, -1))
-                )
-                for plans in games.values()
-            ]
-        )._replace(limit=math.inf if scaled else max(bounds(panel.metric)[1] for panel, _ in weights))
-
-    def _rows(self) -> Iterator[tuple[Row, bool]]:
-        for panel in self.panels:
-            a, b = panel.profiles[self.side], panel.profiles[-1]
-            for name, sides in panel.tests.items():
-                value, low, high = self._difference([(panel, {name: 1})], False).estimate()
-                trained = ", ".join(key for key, own in (("a", a), ("b", b)) if own.tests[name].trained_on)
-                means = mean_score(sides[self.side]), mean_score(sides[-1])
-                yield (
-                    Row(a.env, a.plan, name, a.metric, *means, value, low, high, trained),
-                    name in panel.counted,
-                )
-
-    @functools.cached_property
-    def counted_rows(self) -> list[tuple[Row, bool]]:
-        """Each row, and whether the verdict rests on it."""
-        return list(self._rows())
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for row, _ in self.counted_rows]
-
-    @functools.cached_property
-    def overall(self) -> Difference:
-        """Over the tests that count. Where none does, over the others, and then it decides nothing."""
-        return self._difference(
-            [
-                (panel, panel.weights(panel.counted or [name for name in panel.tests if name != TRAINED]))
-                for panel in self.counted or self.panels
-            ],
-            self.scaled,
+    def _question(
+        self, subject: str, takes: Callable[[Match, str], bool], is_split: bool = False
+    ) -> Question:
+        parts = [(found, [name for name in found.counted if takes(found, name)]) for found in self.matches]
+        return Question(
+            subject, [part for part in parts if part[1]], self.among, self.ignore_failed, is_split
         )
 
-    @property
-    def seeds(self) -> int:
-        """The fewest that a side has on any game."""
-        return min(panel.profiles[k].seeds for panel in self.counted or self.panels for k in (self.side, -1))
-
-    @property
-    def estimate(self) -> Estimate:
-        return self.overall.estimate(self.level)
-
-    @property
-    def better(self) -> str | None:
-        """`a` or `b`, or None where these runs cannot tell."""
-        if self.by_env:
-            found = {own.better for own in self.by_env}
-            return found.pop() if len(found) == 1 else None
-        _, low, high = self.estimate
-        return None if not self.counted or self.seeds < 2 or low <= 0 <= high else "a" if low > 0 else "b"
-
-    @property
-    def basis(self) -> str:
-        """The tests that count, in words."""
-        names = list(dict.fromkeys(name for panel in self.counted for name in panel.counted))
-        worlds = [f"{name} worlds" for name in (UNSEEN, TUNING) if name in names]
-        curves = {
-            name: test.curve[0]
-            for p in self.counted
-            for name, test in p.profiles[0].tests.items()
-            if test.curve
+    @functools.cached_property
+    def questions(self) -> dict[str, Question]:
+        worlds = TUNING if any(TUNING in found.tests for found in self.matches) else UNSEEN
+        subjects = {UNSEEN: f"on {worlds} worlds", SHIFTS: "under shifts", ADAPT: "at adapting to new rules"}
+        return {
+            key: self._question(subject, functools.partial(_answers, key), key == SHIFTS)
+            for key, subject in subjects.items()
         }
-        shifts = list(dict.fromkeys(curves.get(name, name) for name in names if name not in (UNSEEN, TUNING)))
-        return " and ".join([*worlds, "shifts"] if worlds and shifts else worlds or shifts)
 
-    def _finding(self) -> str:
-        question = f"whether {self.a} generalises better than {self.b}"
-        if not self.counted:
-            return f"These runs cannot tell {question}: they have no test in common that counts."
-        if self.by_env:
-            lacking_scale = ", ".join(
-                short_name(env) for env, panel in self._games.items() if not panel.scale
-            )
-            each = " ".join(own._finding() for own in self.by_env)
-            return f"Each env has its own verdict, since no reward threshold gives a scale to {lacking_scale}. {each}"
-        low, high = (signed(self.unit, end) for end in self.estimate[1:])
-        games = list(dict.fromkeys(short_name(panel.env) for panel in self.counted))
-        where = f"on {games[0]}" if len(games) == 1 else f"over {len(games)} games"
-        where += " (returns scaled from random play to the env's threshold)" * self.scaled
-        figure = f"{in_words(self.unit, self.estimate.value)} {where}, on {self.basis}"
-        corrected = f", corrected for {self.among} comparisons" * (self.among > 1)
-        interval = f"(95% interval {low} to {high}{corrected})"
-        if self.better:
-            how = "better" if self.better == "a" else "worse"
-            return f"{self.a} generalises {how} than {self.b}: {figure} {interval}."
-        if self.seeds < 2:
-            return f"One seed cannot tell {question}: it scored {figure}, and about {ADVISED_SEEDS} seeds each might."
-        needed = self.overall.seeds_to_tell(self.seeds, self.level)
-        advice = (
-            f"about {needed} each might" if needed else f"so small a difference would take over {MOST_SEEDS}"
-        )
-        return f"{self.seeds} seeds cannot tell {question}: {figure} {interval}, and {advice}."
+    @functools.cached_property
+    def main(self) -> Question:
+        if set(self.asked) <= {UNSEEN, TUNING}:
+            return self.questions[UNSEEN]
+        return self._question(f"on {listed(self.asked)}", lambda found, name: True)
 
     @property
     def verdict(self) -> str:
-        profiles = (panel.profiles[k] for panel in self.panels for k in (self.side, -1))
-        return f"{self._finding()} {lacking(profiles)}".strip()
+        return verdicts.verdict(self.main, self.names)
+
+    @property
+    def better(self) -> Side | None:
+        return self.main.better
+
+    @property
+    def better_policy(self) -> Side | None:
+        return self.main.better_policy
+
+    @property
+    def withheld(self) -> str | None:
+        return verdicts.withheld(self.main, self.names)
+
+    @property
+    def overall(self) -> Difference | None:
+        """None where no one difference answers the main question."""
+        return self.main.difference if self.main.parts and not self.main.by_env else None
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return self.overall and self.main.estimate
+
+    @property
+    def seeds(self) -> int:
+        """The fewest independent trainings that a side has on any game."""
+        return min(side.seeds for found in self.matches for side in (found.a, found.b))
+
+    def _rows(self) -> Iterator[Row]:
+        for found in self.matches:
+            for name, (a, b) in found.tests.items():
+                sides = {"a": found.a.tests.get(name), "b": found.b.tests.get(name)}
+                trained = ", ".join(side for side, test in sides.items() if test and test.trained_on)
+                figures = a.mean, b.mean, *Difference.between(a, b).estimate()
+                yield Row(
+                    found.env,
+                    found.a.plan,
+                    name,
+                    found.metric,
+                    *figures,
+                    trained,
+                    name in found.counted,
+                    a.spread,
+                    b.spread,
+                )
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        return list(self._rows())
 
     @property
     def explanation(self) -> str:
-        """Whether the winner learned more, or lost less from its training worlds to the tests."""
-        pairs = [(panel.profiles[self.side], panel.profiles[-1]) for panel in self.counted]
-        if self.by_env or not self.better or any(TRAINED not in panel.tests for panel in self.counted):
+        """Whether the winner learned more, or lost less, on the tiers that both sides trained on."""
+        question, parts = self.questions[UNSEEN], []
+        if question.by_env or not (winner := question.better):
             return ""
-        if any(a.plan_digest != b.plan_digest or not (a.given.metered and b.given.metered) for a, b in pairs):
-            return "They trained on different worlds, so learning more cannot be told from losing less."
-        sign, winner = (1, self.a) if self.better == "a" else (-1, self.b)
-        learned, kept = (
-            self._difference(weights, self.scaled).estimate(self.level)
-            for weights in (
-                [(panel, {TRAINED: sign}) for panel in self.counted],
-                [
-                    (p, {k: sign * w for k, w in p.weights(p.counted).items()} | {TRAINED: -sign})
-                    for p in self.counted
-                ],
-            )
+        for found, (main, *_) in question.parts:
+            a, b, tiers = found.a, found.b, found.a.trained_tiers & found.b.trained_tiers
+            if not tiers or a.plan_digest != b.plan_digest or not (a.given.metered and b.given.metered):
+                return ""
+            tests = {
+                name: (a.rows(tiers)[name].sample, b.rows(tiers)[name].sample) for name in (TRAINED, main)
+            }
+            parts.append((found._replace(tests=tests), main))
+        sign, level = 1 if winner == "a" else -1, 1 - 0.05 / self.among
+        learned = difference_of([(found, {TRAINED: sign}) for found, _ in parts], question.scaled)
+        kept = difference_of(
+            [(found, {main: sign, TRAINED: -sign}) for found, main in parts], question.scaled
+        )
+        return verdicts.explanation(
+            self.names[winner], question.unit, learned.estimate(level), kept.estimate(level)
         )
 
-        def how(part: Estimate, *words: str) -> str:
-            return words[0 if part.low > 0 else 1 if part.high < 0 else 2]
-
-        first = how(learned, "learned more", "learned less", "did not clearly learn more")
-        second = how(kept, "lost less", "lost more", "did not clearly lose less")
-        return (
-            f"{winner} {first} ({in_words(self.unit, learned.value)} on trained worlds), and {second} from there to "
-            f"the tests ({signed(self.unit, kept.value)})."
-        )
-
-    def disagreements(self) -> Iterator[str]:
-        """Where an outside env's other score clearly ranks the sides the other way round."""
-        for panel in self.counted:
-            if all(profile.other for profile in panel.profiles):
-                metric: Metric = "completion" if panel.metric == "return" else "return"
-                (other,), _ = match([[profile.by(metric)] for profile in panel.profiles], panel.counted)
-                ours, theirs = (replace(self, panels=[own], among=1).estimate for own in (panel, other))
+    def _disagreements(self) -> Iterator[str]:
+        """Where a Gymnasium env's return clearly ranks the sides the other way round from its completion."""
+        for found, tests in self.main.parts:
+            if found.a.by_return and found.b.by_return:
+                other = matched(found.a.by_return, found.b.by_return, tests)[0]
+                ours, theirs = (replace(self.main, parts=[(own, tests)]).estimate for own in (found, other))
                 if (ours.value > 0 > theirs.high) or (ours.value < 0 < theirs.low):
+                    richer = self.a if theirs.value > 0 else self.b
                     yield (
-                        f"On {short_name(panel.env)}, return and completion disagree: by {metric}, {self.a} is "
-                        f"{in_words(metric, theirs.value)} from {self.b}. The verdict goes by {panel.metric}."
+                        f"On {short_name(found.env)}, return and completion disagree: {richer} "
+                        f"completes fewer episodes, and earns {amount('return', abs(theirs.value))} more. "
+                        'The verdict goes by completion, and GymGame(..., headline="return") changes that.'
                     )
 
+    @functools.cached_property
+    def warnings(self) -> list[str]:
+        ignored = sorted(
+            {run for found in self.matches for run in (*found.a.lacks, *found.b.lacks)}
+            if self.ignore_failed
+            else ()
+        )
+        return [
+            *[f"These runs are left out: {', '.join(ignored)}."] * bool(ignored),
+            *self.notes,
+            *self._disagreements(),
+        ]
+
     @property
-    def headlines(self) -> list[str]:
-        """Which was chosen for each outside env, and why."""
-        reasons = {short_name(panel.env): max(p.reason for p in panel.profiles) for panel in self.panels}
-        return [f"{game}: {reason}" for game, reason in reasons.items() if reason]
+    def findings(self) -> list[str]:
+        """The main verdict, and those of the other questions that were measured."""
+        others = [q for q in self.questions.values() if q.parts and q is not self.main and not self.asked]
+        lines = [
+            self.verdict,
+            self.explanation,
+            *(verdicts.verdict(question, self.names) for question in others),
+        ]
+        reason = self.withheld or ""
+        if self.main.has_single_policy:
+            return [*filter(None, lines), f"This compares trained policies, and not methods. {reason}"]
+        return [lines[0], *(line.removesuffix(f" {reason}") for line in lines[1:] if line)]
 
-    def _summary(self) -> dict[str, Any]:
-        estimate = [None] * 3 if self.by_env else self.estimate
+    def _answer(self, question: Question) -> dict[str, Any]:
+        has_figure = question.parts and not question.by_env
+        metrics = " and ".join(dict.fromkeys(found.metric for found in question.games.values()))
         return {
-            "better": self.better,
-            "seeds": self.seeds,
-            "metric": None if self.by_env else "scaled" if self.scaled else self._metric_name(),
-            "overall": dict(zip(("difference", "low", "high"), estimate, strict=True)),
+            "verdict": verdicts.verdict(question, self.names),
+            "better": question.better,
+            "better_policy": question.better_policy,
+            "withheld": verdicts.withheld(question, self.names),
+            "tests": list(dict.fromkeys(name for _, tests in question.parts for name in tests)),
+            "metric": None if not has_figure else "scaled" if question.scaled else metrics,
+            "overall": dict(
+                zip(
+                    ("difference", "low", "high"),
+                    question.estimate if has_figure else [None] * 3,
+                    strict=True,
+                )
+            ),
+            "by_env": {own.parts[0][0].env: self._answer(own) for own in question.by_env},
         }
-
-    def _metric_name(self) -> str:
-        return " and ".join(dict.fromkeys(panel.metric for panel in self._games.values()))
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 compare --json` prints."""
+        reasons = {short_name(found.env): max(found.a.reason, found.b.reason) for found in self.matches}
         return {
             "format": COMPARISON_FORMAT,
             "a": self.a,
             "b": self.b,
-            "verdict": self.verdict,
+            **self._answer(self.main),
+            "seeds": self.seeds,
             "explanation": self.explanation,
-            **self._summary(),
-            "by_env": {
-                own.panels[0].env: {"verdict": own._finding(), **own._summary()} for own in self.by_env
-            },
-            "headlines": self.headlines,
-            "rows": [row._asdict() | {"counted": counted} for row, counted in self.counted_rows],
+            "questions": {key: self._answer(question) for key, question in self.questions.items()},
+            "headlines": [f"{game}: {reason}" for game, reason in reasons.items() if reason],
+            "rows": [row._asdict() for row in self.rows],
             "warnings": self.warnings,
         }
 
@@ -286,7 +253,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Several methods, each against the last, on the games and tests that all have."""
+    """Several methods, each against the last, on the games and tests that those two have in common."""
 
     comparisons: list[Comparison]
 
@@ -296,7 +263,7 @@ class Comparisons:
 
     @property
     def warnings(self) -> list[str]:
-        return self.comparisons[0].warnings
+        return list(dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings))
 
     def to_dict(self) -> dict[str, Any]:
         each = [comparison.to_dict() for comparison in self.comparisons]
@@ -306,12 +273,3 @@ class Comparisons:
             "comparisons": each,
             "warnings": self.warnings,
         }
-
-
-def against_the_last(sides: Sides, tests: Collection[str] = (), among: int = 0) -> list[Comparison]:
-    """`among` is the number of comparisons, where there are more than these."""
-    panels, warnings = match(sides, tests)
-    lacks = list(filter(None, [lacking(profile for side in sides for profile in side)]))
-    found = [Comparison(panels, side, [], among or len(sides) - 1) for side in range(len(sides) - 1)]
-    warnings += [text for comparison in found for text in comparison.disagreements()]
-    return [replace(comparison, warnings=lacks + warnings) for comparison in found]

@@ -2,48 +2,21 @@
 
 import collections
 import functools
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+
+import numpy as np
 
 from f3_agents.agents.registry import Track
-from f3_agents.results.runs import LeftOut, SavedRun
+from f3_agents.results.runs import HELD_OUT, LeftOut, SavedRun
+from f3_agents.results.stats.samples import Sample
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.episodes import Episodes, mean_of, totals_of
-from f3_agents.storage.files import short_digest
 from f3_agents.storage.records import GameFacts, Totals
-from f3_agents.storage.tests import STICKY, TRAINED
 from f3_envs.game import NOVEL_TIER, TIERS, Metric
 
-MIXED = "The headline is return, because it is for some of these runs."
-HELD_OUT = "held out"  # the unseen test worlds, or in a run without a test the unseen tuning worlds
-
-
-class Content(NamedTuple):
-    """What a test is, whatever it is called."""
-
-    options: str
-    worlds: str  # a digest of all that were played
-
-    @classmethod
-    def of(cls, run: SavedRun, name: str) -> "Content":
-        test = run.scores.tests.get(name) if run.scores else None
-        options = json.dumps([run.options, test.env_args if test else {}], sort_keys=True)
-        played = run.rows[name].episodes if test and test.campaign else run.episodes(name)
-        return cls(options, short_digest(sorted(played.distinct("digest"))))
-
-
-def counted(run: SavedRun, part: str, kind: str = "clean", tier: str | None = None) -> Episodes:
-    """`part` is a group of episodes.csv, or `HELD_OUT`, which has the tier `novel` only when that is asked for."""
-    if part == HELD_OUT:
-        names = (NOVEL_TIER, f"test/{STICKY}") if tier == NOVEL_TIER else (run.main, STICKY)
-        found = run.unseen(names[kind == STICKY])
-    else:
-        found = run.episodes(TRAINED if (part, kind) == ("train", "clean") else f"{part}/{kind}")
-    found = found.where("exposure", ["train"]) if part == "train" else found
-    return found if tier is None else found.where("tier", [tier])
+_DIGITS = 16  # of a digest, which is enough to pair worlds
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,32 +61,34 @@ class SeedGroup:
         """The runs that may belong here."""
         return [run for run in self.left_out if run.identity is None or run.identity.env == self.env]
 
-    @functools.cached_property
-    def held_out_content(self) -> tuple[Content | None, str | None]:
-        """Groups are ranked together only where this is equal."""
-        first = self.runs[0]
-        return Content.of(first, first.main) if first.scores else None, first.result.env_source_sha256
+    def scores(self, part: str, kind: str = "clean", tier: str | None = None) -> list[Episodes]:
+        return [run.counted(part, kind, tier) for run in self.runs]
 
-    def scores(self, group: str, kind: str = "clean", tier: str | None = None) -> list[Episodes]:
-        return [counted(run, group, kind, tier) for run in self.runs]
-
-    def totals(self, group: str, kind: str = "clean", tier: str | None = None) -> Totals:
-        return totals_of(*self.scores(group, kind, tier), key="digest")
+    def totals(self, part: str, kind: str = "clean", tier: str | None = None) -> Totals:
+        return totals_of(*self.scores(part, kind, tier), key="digest")
 
     @functools.cached_property
     def held_out_score(self) -> float | None:
+        """On every tier, whichever it trained on, so that all agents are ranked on the same worlds."""
         return mean_of(self.scores(HELD_OUT), self.game.headline)
 
-    def by_seed(
-        self, scores: Iterable[Episodes], metric: Metric | None = None
-    ) -> dict[str, dict[str, float]]:
-        """From each run's scores, each independent seed's score on each world: by default, the headline."""
-        seeds: dict[str, dict[str, list[float]]] = {}
-        for run, own in zip(self.runs, scores, strict=True):
-            worlds, means = own.by_world(metric or self.game.headline)
-            for world, score in zip(worlds, means.tolist(), strict=True):
-                seeds.setdefault(run.lineage, collections.defaultdict(list))[world].append(score)
-        return {seed: {world: fmean(some) for world, some in own.items()} for seed, own in seeds.items()}
+    def sample(self, tables: Iterable[Episodes], metric: Metric | None = None) -> Sample | None:
+        """From a table for each run: by default, of the main metric. None unless every seed has a score."""
+        metric, tiers = metric or self.game.headline, dict[str, str]()
+        seeds: dict[str, dict[str, list[float]]] = {run.lineage: {} for run in self.runs}
+        for run, table in zip(self.runs, tables, strict=True):
+            worlds, means = table.by_world(metric)
+            for world, mean in zip(worlds, means.tolist(), strict=True):
+                seeds[run.lineage].setdefault(world, []).append(mean)
+            tiers |= zip(table["digest"].tolist(), table["tier"].tolist(), strict=True)
+        if not all(seeds.values()):
+            return None
+        worlds = sorted({world for own in seeds.values() for world in own})
+        values = [
+            [fmean(own[world]) if world in own else np.nan for world in worlds] for own in seeds.values()
+        ]
+        names = np.array([world[-_DIGITS:] for world in worlds]), np.array([tiers[world] for world in worlds])
+        return Sample(list(seeds), *names, np.array(values), metric != "return")
 
 
 def by_env(groups: Iterable[SeedGroup]) -> dict[str, list[SeedGroup]]:
@@ -123,13 +98,16 @@ def by_env(groups: Iterable[SeedGroup]) -> dict[str, list[SeedGroup]]:
     return dict(found)
 
 
+def in_order(tiers: Iterable[str]) -> list[str]:
+    """The easiest first."""
+    return sorted(set(tiers), key=lambda tier: ([*TIERS, tier].index(tier), tier))
+
+
 def tiers_of(groups: Iterable[SeedGroup], part: str, novel: bool = True) -> list[str]:
+    """`novel` is among the held-out tiers where a plan's test worlds include it."""
     runs = [run for group in groups for run in group.runs]
-    found = {tier for run in runs for tier in counted(run, part).distinct("tier")}
-    if (
-        novel
-        and part == HELD_OUT
-        and any(NOVEL_TIER in "".join(run.result.worlds.test) for run in runs if run.tested)
-    ):
-        found.add(NOVEL_TIER)
-    return [tier for tier in TIERS if tier in found] + sorted(found - set(TIERS))
+    found = in_order(tier for run in runs for tier in run.counted(part).distinct("tier"))
+    planned = (name for run in runs if run.tested for name in run.result.worlds.test)
+    return found + [NOVEL_TIER] * (
+        novel and part == HELD_OUT and any(n.startswith(NOVEL_TIER) for n in planned)
+    )

@@ -1,90 +1,68 @@
-"""Setting like beside like: the games, plans, tests and worlds that several methods have in common."""
+"""Setting like beside like: the games, plans, tests and worlds that two methods have in common."""
 
 import collections
-import itertools
 from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from f3_agents.results.profiles import Profile
-from f3_agents.results.stats.seeds import Seeds
+from f3_agents.results.profiles import OTHER_TIERS, Profile
+from f3_agents.results.runs import UNSHIFTED, UNTRAINED
+from f3_agents.results.stats.samples import Sample
+from f3_agents.storage.conditions import BUDGET_DEPARTURE, NOT_METERED
 from f3_agents.storage.records import plays_otherwise
-from f3_agents.storage.tests import TRAINED, TUNING
+from f3_agents.storage.tests import EXTRA, TRAINED, TUNING
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
 
-Sides: TypeAlias = Sequence[Sequence[Profile]]  # each method's profiles
 
+class Match(NamedTuple):
+    """Two methods on one game."""
 
-class Panel(NamedTuple):
-    """A profile of each method, on one game."""
-
-    profiles: tuple[Profile, ...]
-    tests: dict[str, list[Seeds]]  # each method's scores, on the worlds that all have
-    counted: list[str]  # the tests that a verdict rests on
+    a: Profile
+    b: Profile
+    tests: dict[str, tuple[Sample, Sample]]  # on the worlds that both have
+    counted: list[str]  # the tests that a verdict may rest on
 
     @property
     def env(self) -> str:
-        return self.profiles[0].env
+        return self.a.env
 
     @property
     def metric(self) -> Metric:
-        return self.profiles[0].metric
+        return self.a.metric
 
     @property
     def scale(self) -> tuple[float, float] | None:
         """The scores that count as 0 and as 1 beside other games'."""
-        known = [profile.scale for profile in self.profiles if profile.scale]
+        known = [side.scale for side in (self.a, self.b) if side.scale]
         return (fmean(low for low, _ in known), fmean(high for _, high in known)) if known else None
 
+    def family(self, name: str) -> str:
+        """The name that all the points of a curve share."""
+        return test.curve[0] if (test := self.a.tests.get(name)) and test.curve else name
+
     def weights(self, tests: Sequence[str]) -> dict[str, float]:
-        """Equal, but that all the points of a curve are one test."""
-        whole = {name: (self.profiles[0].tests[name].curve or [name])[0] for name in tests}
-        points = collections.Counter(whole.values())
-        return {name: 1 / len(points) / points[whole[name]] for name in tests}
-
-    def mean(self, side: int) -> float:
-        """A method's, on the tests that count."""
-        return sum(
-            weight * mean_score(self.tests[name][side]) for name, weight in self.weights(self.counted).items()
-        )
+        """They are equal, except that all the points of a curve are one test."""
+        points = collections.Counter(map(self.family, tests))
+        return {name: 1 / len(points) / points[self.family(name)] for name in tests}
 
 
-def mean_score(seeds: Seeds) -> float:
-    return fmean(fmean(run.values()) for run in seeds.values())
+def listed(names: Collection[str]) -> str:
+    *others, last = dict.fromkeys(names)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(dict.fromkeys(names))
-
-
-def _plans(sides: Sides) -> list[tuple[Profile, ...]]:
-    """Of one game: the plans that all have. Failing that, one of each: at a budget that all have, and `procedural`."""
-    budgets = set.intersection(*({profile.given.steps for profile in side} for side in sides))
-    ranked = [
+def _plans(ours: Sequence[Profile], theirs: Sequence[Profile]) -> list[tuple[Profile, Profile]]:
+    """Of one game: the plans that both have, or else one of each, at a shared budget and `procedural` if it can."""
+    budgets = {profile.given.steps for profile in ours} & {profile.given.steps for profile in theirs}
+    ours, theirs = (
         sorted(
             side, key=lambda p: (p.given.steps not in budgets, p.plan != "procedural", p.plan, p.plan_digest)
         )
-        for side in sides
-    ]
-    known = [{profile.plan_digest: profile for profile in side} for side in ranked]
-    shared = [
-        tuple(own[digest] for own in known) for digest in known[0] if all(digest in own for own in known)
-    ]
-    return shared or [tuple(side[0] for side in ranked)]
-
-
-def _on_shared_worlds(sides: Sequence[Seeds]) -> list[Seeds] | None:
-    shared = set.intersection(*({world for run in side.values() for world in run} for side in sides))
-    found: list[Seeds] = [
-        {
-            seed: {world: score for world, score in run.items() if world in shared}
-            for seed, run in side.items()
-        }
-        for side in sides
-    ]
-    return found if all(run for side in found for run in side.values()) else None
+        for side in (ours, theirs)
+    )
+    return [(a, b) for a in ours for b in theirs if a.plan_digest == b.plan_digest] or [(ours[0], theirs[0])]
 
 
 def _is_one_game(a: Profile, b: Profile) -> bool:
@@ -94,89 +72,105 @@ def _is_one_game(a: Profile, b: Profile) -> bool:
     )
 
 
-def _panel(profiles: tuple[Profile, ...], asked: Collection[str]) -> tuple[Panel, list[str]]:
-    """With a warning for each thing that is left out or unlike."""
-    if len({profile.metric for profile in profiles}) > 1:
-        found, warnings = _panel(tuple(profile.by("return") for profile in profiles), asked)
-        return found, ["the sides have different headlines, so they are compared by return.", *warnings]
-    panel, reasons = Panel(profiles, {}, []), collections.defaultdict[str, list[str]](list)
-    one_game = all(itertools.starmap(_is_one_game, itertools.combinations(profiles, 2)))
-    for name in dict.fromkeys(name for profile in profiles for name in profile.tests):
-        tests = [profile.tests[name] for profile in profiles if name in profile.tests]
-        wanted = (
-            not {name, *(tests[0].curve or ())[:1]}.isdisjoint(asked)
-            if asked
-            else all(test.counts for test in tests)
+def _tiers(*sides: Profile) -> set[str]:
+    """All that either side could train on, so that neither gains by training on fewer."""
+    tested = set.union(*(side.tiers(side.main) for side in sides))
+    return set.union(*(tested & {*side.plan_tiers, *side.trained_tiers} or tested for side in sides))
+
+
+def matched(a: Profile, b: Profile, asked: Collection[str]) -> tuple[Match, list[str]]:
+    """With a note on each test that does not count."""
+    if a.metric != b.metric:
+        a, b = (side.by_return.replace(label=side.label) if side.by_return else side for side in (a, b))
+    ours, theirs = a.rows(_tiers(a, b)), b.rows(_tiers(a, b))
+    found, reasons = Match(a, b, {}, []), collections.defaultdict[str, list[str]](list)
+    for name in ours | theirs:
+        wanted = {name, found.family(name)} & set(asked) if asked else name not in (TRAINED, EXTRA, UNSHIFTED)
+        if name not in ours or name not in theirs:
+            reasons["only one side has them"] += [name] if wanted else []
+            continue
+        x, y = ours[name], theirs[name]
+        shared = x.sample.on_worlds_of(y.sample), y.sample.on_worlds_of(x.sample)
+        found.tests[name] = (
+            (shared[0], shared[1]) if shared[0] and shared[1] and name != TRAINED else (x.sample, y.sample)
         )
-        if len(tests) < len(profiles):
-            reasons["are left out, since not every side has them"] += [name] * wanted
-            continue
-        whole: list[Seeds] = [test.seeds for test in tests]
-        shared = None if name == TRAINED else _on_shared_worlds(whole)
-        panel.tests[name] = shared or whole
-        trained_on = any(test.trained_on for test in tests)
-        if not wanted:
-            continue
-        if not one_game:
-            reasons["do not count, since the game's source or behaviour differs"].append(name)
-        elif len({test.content.options for test in tests}) > 1:
-            reasons["do not count, since they were not scored on the same env options"].append(name)
-        elif not shared:
-            reasons["do not count, since they were not scored on the same worlds"].append(name)
-        elif all(test.inert for test in tests):
-            reasons["do not count, since they changed no trajectory"].append(name)
-        elif asked or not trained_on:
-            panel.counted.append(name)
-            reasons["count as asked, though a side trained on them"] += [name] * trained_on
-            if len({test.content.worlds for test in tests}) > 1:
-                reasons["were not scored on the same worlds, so only the shared ones count"].append(name)
-    warnings = [f"these tests {why}: {', '.join(names)}." for why, names in reasons.items() if names]
-    return panel, warnings + list(_unlike_training(profiles, one_game))
-
-
-def _unlike_training(profiles: Sequence[Profile], one_game: bool) -> Iterator[str]:
-    *others, last = profiles
-    if one_game and len({profile.source for profile in profiles}) > 1:
-        yield "the game's source differs, though it played alike in a short trial."
-    for profile in others:
-        if not (profile.is_baseline or last.is_baseline):
-            yield from profile.given.differences(last.given, (profile.label, last.label))
-        if profile.plan_digest != last.plan_digest:
-            theirs = last.plan if last.plan != profile.plan else "another of that name"
-            yield f"{profile.label} trained with the plan {profile.plan}, and {last.label} with {theirs}."
-
-
-def _unused(sides: Sides, panels: Sequence[Panel]) -> Iterator[str]:
-    for number, side in enumerate(sides):
-        used = {(panel.env, panel.profiles[number].plan_digest) for panel in panels}
-        if rest := [p for p in side if (p.env, p.plan_digest) not in used and not p.published]:
-            cells = _listed([f"{short_name(p.env)} with {p.plan}" for p in rest])
-            yield f"These runs of {rest[0].label} are left out, since not every side has them: {cells}."
-
-
-def match(sides: Sides, tests: Collection[str] = ()) -> tuple[list[Panel], list[str]]:
-    """The panels, and warnings. By default every test counts that no side trained on."""
-    every = [
-        item for side in sides for profile in side for item in profile.tests.items() if item[0] != TRAINED
+        faults = {
+            "the two sides played different versions of the game": not _is_one_game(a, b),
+            "the two sides played them with different env options": x.options != y.options,
+            "the two sides played them on different worlds": not all(shared),
+            "they changed no episode": x.inert and y.inert,
+            "a side trained on them (--tests makes them count)": (x.trained_on or y.trained_on) and not asked,
+        }
+        if wanted:
+            fault = next((text for text, applies in faults.items() if applies), None)
+            (reasons[fault] if fault else found.counted).append(name)
+    notes = [
+        f"these tests do not count, since {why}: {', '.join(names)}."
+        for why, names in reasons.items()
+        if names
     ]
-    known = dict.fromkeys(own for name, test in every for own in (*(test.curve or ())[:1], name))
+    return found, notes + list(_unlike_training(found))
+
+
+def _unlike_training(match: Match) -> Iterator[str]:
+    """Beside the budget, the track and the aids, which the verdict itself names."""
+    a, b = match.a, match.b
+    if a.plan_digest != b.plan_digest and a.given.metered and b.given.metered:
+        theirs = f"the plan {b.plan}" if b.plan != a.plan else "another plan of that name"
+        yield f"{a.label} trained with the plan {a.plan}, and {b.label} with {theirs}."
+    if OTHER_TIERS in match.tests:
+        yield f"`{a.main}` covers only the tiers that they trained on, and the row `{OTHER_TIERS}` has the rest."
+    for side, other in ((a, b), (b, a)):
+        varied = side.given.trained_under.items() - other.given.trained_under.items()
+        own = [text for text in side.given.departures if text not in other.given.departures]
+        own = [
+            text
+            for text in own
+            if not text.startswith(BUDGET_DEPARTURE) and text not in (NOT_METERED, UNTRAINED)
+        ]
+        if UNTRAINED in side.given.departures:
+            yield f"a run of {side.label} did not improve during training, so its untrained checkpoint was scored."
+        if not side.given.metered:
+            presumed = ", and its test worlds are only presumed to be unseen" * side.presumes_unseen
+            yield f"{side.label} was trained elsewhere, so its steps were not counted{presumed}."
+        if varied and not other.is_baseline:
+            yield f"only {side.label} trained with {', '.join(f'{key}={value}' for key, value in sorted(varied))}."
+        if own and not (side.is_baseline or other.is_baseline):
+            yield f"the training of {side.label} was not the standard one: {'; '.join(own)}."
+
+
+def match(
+    ours: Sequence[Profile], theirs: Sequence[Profile], tests: Collection[str] = ()
+) -> tuple[list[Match], list[str]]:
+    """The matches, and notes. By default every test counts that no side trained on."""
+    rows = [item for profile in (*ours, *theirs) for item in profile.rows().items() if item[0] != TRAINED]
+    known = dict.fromkeys(own for name, test in rows for own in (*(test.curve or ())[:1], name))
     for name in sorted(set(tests) - known.keys()):
         raise unknown("test", name, known)
-    panels, games = [], collections.defaultdict[str, list[str]](list)
-    for env in dict.fromkeys(profile.env for profile in sides[0]):
-        own = [[profile for profile in side if profile.env == env] for side in sides]
-        for panel, found in (_panel(profiles, tests) for profiles in (_plans(own) if all(own) else ())):
-            if panel.tests.keys() - {TRAINED}:
-                panels.append(panel)
-                for text in found:
+    matches, games = [], collections.defaultdict[str, list[str]](list)
+    for env in dict.fromkeys(profile.env for profile in ours):
+        sides = [[profile for profile in side if profile.env == env] for side in (ours, theirs)]
+        for found, remarks in (matched(*pair, tests) for pair in (_plans(*sides) if all(sides) else ())):
+            if found.tests.keys() - {TRAINED}:
+                matches.append(found)
+                for text in remarks:
                     games[text].append(short_name(env))
-    if not panels:
-        has = "; ".join(f"{side[0].label} has {_listed([short_name(p.env) for p in side])}" for side in sides)
-        raise F3Error(f"They have no game with unseen worlds in common: {has}.")
-    warnings = [note for panel in panels for profile in panel.profiles for note in profile.notes]
-    warnings += [f"On {_listed(names)}, {text}" for text, names in games.items()]
-    if any(TUNING in profile.tests for panel in panels for profile in panel.profiles):
-        warnings.append(
-            "A side was scored on tuning worlds, and on no test world. Publish no figure from those."
+    if not matches:
+        has = "; ".join(
+            f"{side[0].label} has {listed([short_name(p.env) for p in side])}" for side in (ours, theirs)
         )
-    return panels, list(dict.fromkeys([*warnings, *_unused(sides, panels)]))
+        raise F3Error(f"They have no game and test in common: {has}.")
+    notes = [note for found in matches for side in (found.a, found.b) for note in side.notes]
+    notes += [f"On {listed(names)}, {text}" for text, names in games.items()]
+    if any(TUNING in found.tests for found in matches):
+        notes.append(
+            "These scores are on tuning worlds. Score the chosen settings on test worlds before you publish."
+        )
+    used = {(side.label, side.env, side.plan_digest) for found in matches for side in (found.a, found.b)}
+    for side in (ours, theirs):
+        if rest := [p for p in side if (p.label, p.env, p.plan_digest) not in used and not p.published]:
+            cells = listed([f"{short_name(p.env)} with the plan {p.plan}" for p in rest])
+            notes.append(
+                f"These runs of {rest[0].label} are left out, since the other side lacks them: {cells}."
+            )
+    return matches, list(dict.fromkeys(notes))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from f3_agents.agents.defaults import revealed
 from f3_agents.agents.registry import AGENTS
 from f3_agents.agents.settings import settings_in_words
-from f3_agents.results.groups import MIXED, Content, SeedGroup
+from f3_agents.results.groups import SeedGroup
 from f3_agents.results.runs import LeftOut, SavedRun, find_runs
 from f3_agents.storage.files import short_digest
 from f3_agents.storage.folder import worlds_by_content
@@ -56,7 +56,7 @@ def _circumstances(run: SavedRun) -> Facts:
         "trained_under": given.trained_under,
         "game": result.env_source_sha256 and result.env_source_sha256[:6],
         "test": scoring and scoring.test,
-        "worlds": run.scores and Content.of(run, run.main).worlds[:6],
+        "worlds": run.scores and short_digest(sorted(run.episodes(run.main).distinct("digest")))[:6],
     }
 
 
@@ -122,11 +122,16 @@ def _distinct(runs: list[SavedRun], left_out: list[LeftOut]) -> list[SavedRun]:
     """A copy counts once: the one with the most tests."""
 
     def rank(run: SavedRun) -> tuple[Any, ...]:
-        tests = sorted((name, Content.of(run, name)) for name in run.rows)
-        return -len(tests), run.result.weights_sha256, tests
+        return (
+            -len(run.rows),
+            run.result.weights_sha256,
+            [(name, len(row.episodes)) for name, row in run.rows.items()],
+        )
 
     kept = []
-    for _, copies in sorted(_grouped(runs, lambda run: (run.seed, run.result.started_from or "")).items()):
+    for _, copies in sorted(
+        _grouped(runs, lambda run: (run.seed, run.lineage, run.result.started_from or "")).items()
+    ):
         first, *others = sorted(copies, key=rank) if len(copies) > 1 else copies
         kept.append(first)
         left_out += [
@@ -197,7 +202,9 @@ class Loaded(NamedTuple):
 def load_groups(folders: Sequence[Path]) -> Loaded:
     """Every finished run under these folders, and all that are left out."""
     runs, left_out = find_runs(folders)
-    by_return = {run.result.env for run in runs if run.game.headline == "return"}  # an env has one headline
+    by_return = {
+        run.result.env for run in runs if run.game.headline == "return"
+    }  # an env has one main metric
     runs = _alike(runs)
     plans, groups = _plan_names(runs), []
     labelled = _grouped(runs, lambda run: run.label).items()
@@ -208,8 +215,7 @@ def load_groups(folders: Sequence[Path]) -> Loaded:
     left_out = sorted({run.folder.resolve(): run for run in left_out}.values(), key=lambda run: run.folder)
 
     def facts(run: SavedRun) -> GameFacts:
-        is_mixed = run.result.env in by_return and run.game.headline != "return"
-        return run.game.replace(headline="return", headline_reason=MIXED) if is_mixed else run.game
+        return run.game.replace(headline="return") if run.result.env in by_return else run.game
 
     for (name, own), by_cell in zip(methods, cells, strict=True):
         choices = [_choices(run.result) for run in own]

@@ -1,7 +1,9 @@
 """Finding the runs in folders, and choosing the episodes that count in each row of a run's profile."""
 
+import collections
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,13 +25,17 @@ from f3_agents.storage.folder import (
 )
 from f3_agents.storage.records import GameFacts, Identity, Result
 from f3_agents.storage.scores import ARCHIVE_SUFFIX, Scores, load_scores, read_archive
-from f3_agents.storage.tests import TRAINED, UNSEEN, Test, wiped_name
+from f3_agents.storage.tests import STICKY, TRAINED, UNSEEN, Test, wiped_name
 from f3_envs import progress
 from f3_envs.errors import F3Error
+from f3_envs.game import NOVEL_TIER
 from f3_envs.registry import GAMES, load_game
 from f3_envs.seeds import derive_seed
 
 UNTRAINED = "selected its untrained policy"
+UNSHIFTED = "unshifted"  # the row in place of `unseen`, in an env that has no unseen level
+HELD_OUT = "held out"  # the unseen test worlds, or in a run without a test the unseen tuning worlds
+FEW_WORLDS = 5  # with fewer, an interval is over episodes, and is about just those worlds
 _NONE = Episodes.of()
 
 
@@ -47,6 +53,16 @@ def _as_campaigns(played: Episodes, length: int) -> Episodes:
     """With each campaign's own digest in place of its levels'."""
     digests = [f"{derive_seed(*levels):016x}" for levels in played["digest"].reshape(-1, length)]
     return played.replace(digest=np.array(digests, object).repeat(length))
+
+
+def _by_episode(played: Episodes) -> Episodes:
+    """Where there are few worlds, each episode is a unit."""
+    if len(played.distinct("digest")) >= FEW_WORLDS:
+        return played
+    numbers = collections.defaultdict[str, Iterator[int]](itertools.count)
+    return played.replace(
+        digest=np.array([f"{own}#{next(numbers[own])}" for own in played["digest"]], object)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +92,9 @@ class SavedRun:
 
     @property
     def lineage(self) -> str:
-        """Runs that descend from one policy share its luck, so together they are one seed."""
+        """Its training. Runs that descend from one policy share its luck, and so do imports of one model."""
+        if self.result.imported:
+            return f"model {self.result.imported.weights_sha256[:8]}"
         return f"from {self.result.ancestors[0][:8]}" if self.result.ancestors else str(self.seed)
 
     @property
@@ -115,16 +133,44 @@ class SavedRun:
             "unknown" in self.episodes(name)["exposure"] for name in tests
         )
 
+    @functools.cached_property
+    def has_few_levels(self) -> bool:
+        """Whether test seeds repeat their levels so often that a training of which nothing is known met them all."""
+        played = self.episodes(self.main)
+        return self.presumes_unseen and 0 < 2 * len(played.distinct("digest")) <= len(
+            played.distinct("world")
+        )
+
     def unseen(self, name: str) -> Episodes:
-        """Those of a test's episodes that are on worlds which the policy never met."""
+        """Those of a test's episodes that are on levels which the policy never met."""
+        if self.game.one_level or self.has_few_levels:
+            return _NONE
         return self.episodes(name).where("exposure", ["unseen", *["unknown"] * self.presumes_unseen])
+
+    def counted(self, part: str, kind: str = "clean", tier: str | None = None) -> Episodes:
+        """`part` is a group of episodes.csv, or `HELD_OUT`, which has the tier `novel` only when that is asked for."""
+        if part == HELD_OUT:
+            names = (NOVEL_TIER, f"test/{STICKY}") if tier == NOVEL_TIER else (self.main, STICKY)
+            found = self.unseen(names[kind == STICKY])
+        else:
+            found = self.episodes(TRAINED if (part, kind) == ("train", "clean") else f"{part}/{kind}")
+        found = found.where("exposure", ["train"]) if part == "train" else found
+        return found if tier is None else found.where("tier", [tier])
+
+    @functools.cached_property
+    def task(self) -> str:
+        """A digest of its held-out worlds, its options and its game. Runs are ranked together only if it is equal."""
+        worlds = sorted(self.episodes(self.main).distinct("digest"))
+        return short_digest([worlds, self.options, self.result.env_source_sha256])
 
     def _on_held_out(self, test: Test) -> Episodes:
         """A shifted env may show a level otherwise, so a world is known by what it is in the unshifted env."""
         played = self.episodes(test.name)
         unseen = self.unseen(self.main if self.episodes(self.main) else test.name)
-        if not unseen and self.game.detail == "return":  # too few levels: each seed stands for a world
-            return played.replace(digest=np.array(list(map(short_digest, played["world"])), object))
+        if (
+            not unseen and self.game.detail == "return"
+        ):  # it has too few levels, so each seed stands for a world
+            return played.replace(digest=played["world"])
         digests = dict(zip(unseen["world"].tolist(), unseen["digest"].tolist(), strict=True))
         played = played.where("world", digests)
         return played.replace(digest=np.array(list(map(digests.get, played["world"].tolist())), object))
@@ -140,11 +186,12 @@ class SavedRun:
             later = played.take(np.arange(len(played)) % length > 0)  # nothing can help with the first level
             levels = ([own.take(slice(k, None, length)) for k in range(length)] for own in (played, wiped))
             return Row(test, later, trained_on, *levels)
-        if test.paired:
-            return Row(test, self._on_held_out(test), trained_on)
+        if test.paired or test.name == self.main:
+            shown = test if test.paired or self.unseen(test.name) else test.replace(name=UNSHIFTED)
+            return Row(shown, _by_episode(self._on_held_out(test)), trained_on)
         unseen = self.unseen(test.name)
-        all_met = test.name != self.main and not unseen and "unknown" not in played["exposure"]
-        return Row(test, played if all_met else unseen, trained_on or all_met)
+        all_met = not unseen and "unknown" not in played["exposure"]
+        return Row(test, _by_episode(played if all_met else unseen), trained_on or all_met)
 
     @functools.cached_property
     def rows(self) -> dict[str, Row]:

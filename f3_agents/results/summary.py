@@ -1,28 +1,101 @@
-"""What `f3 score` says of one run."""
+"""What `f3 score` says of one run, and why a figure is missing or is not what a reader would take it for."""
 
 from typing import Any
 
 from f3_agents.results.advice import advice, collapsed
-from f3_agents.results.notices import notices_of
-from f3_agents.results.runs import UNTRAINED, SavedRun
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.profiles import OTHER_TIERS, Profile
+from f3_agents.results.runs import SavedRun
+from f3_agents.results.verdicts import memorisation
+from f3_agents.storage.episodes import Episodes, wins_earn_less
+from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
 from f3_envs.game import ADAPT
 
 STORED = "These are the stored scores. To play them again, name the run's code with --agent and --env."
+_REPEATS = {
+    "train": "repeat a level that the policy trained on",
+    "validation": "repeat a level that selected its checkpoint",
+    "twin": "are near-duplicates of training or validation worlds",
+}
+
+
+def repeats_of(episodes: Episodes, key: str = "world") -> dict[str, int]:
+    """How many of these worlds are not unseen, for each reason."""
+    return {mark: len(episodes.where("exposure", [mark]).distinct(key)) for mark in _REPEATS}
+
+
+def repeats_in_words(episodes: Episodes) -> str:
+    """Why some of these test worlds are not `unseen`. Empty if all are."""
+    if "unknown" in episodes["exposure"]:
+        return "The record of what this policy trained on is not complete, so no test world counts as unseen."
+    repeats, count = repeats_of(episodes), len(episodes.distinct("world"))
+    parts = [f"{n} of {count} test worlds {_REPEATS[mark]}." for mark, n in repeats.items() if n]
+    left = count - sum(repeats.values())
+    outcome = (
+        f"Only the other {left} count as unseen." if left else "So none is unseen: there are too few levels."
+    )
+    return " ".join([*parts, outcome]) if parts else ""
+
+
+def notices_of(run: SavedRun) -> list[str]:
+    untrained = "The policy did not improve during training, so its untrained checkpoint was selected."
+    found = [untrained] * run.result.selected_untrained
+    if run.scores is None:
+        return found
+    tests, held_out = [row.test for row in run.rows.values()], run.episodes(run.main)
+    if run.has_few_levels:
+        seeds, levels = (len(held_out.distinct(key)) for key in ("world", "digest"))
+        found.append(
+            f"The {seeds} test seeds give only {levels} distinct level{'s' * (levels > 1)}, so none counts as unseen."
+        )
+    elif not run.presumes_unseen:
+        found.append(repeats_in_words(run.episodes(UNSEEN)))
+    found.append(run.game.doubt)
+    if run.game.detail == "return" != run.game.headline and wins_earn_less(held_out):
+        found.append(
+            "Return and completion disagree: the episodes that count as completed earn less than the others."
+        )
+    moving = {test.family for test in tests if not test.inert}
+    found += [
+        f"The shift {name} changed no episode, so the env may be ignoring it."
+        for name in dict.fromkeys(test.family for test in tests if test.family not in moving)
+    ]
+    if run.main == TUNING:
+        found.append("No test world was played (`test = false`). `tuning` is the suite's validation worlds.")
+    found += [
+        f"The shift {name} has no score, since none of its worlds is both unseen and proved solvable under it."
+        for name in run.scores.scoring.shifts
+        if name in run.scores.tests and name not in run.rows
+    ]
+    limit = run.result.env_args.get("time_limit") or run.game.time_limit
+    if count := len(set(held_out["digest"][held_out["reference_actions"] > limit])):
+        found.append(
+            f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
+        )
+    return list(filter(None, found))
+
+
+def _worlds(run: SavedRun, profile: Profile, name: str) -> int:
+    """Its levels or campaigns, on the tiers that the row covers."""
+    episodes = run.rows[(profile.main or name) if name == OTHER_TIERS else name].episodes
+    digests = episodes.where("tier", profile.rows()[name].sample.tiers.tolist()).distinct("digest")
+    return len({digest.partition("#")[0] for digest in digests})
 
 
 def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
     """`stored` says that the scores could not be played again, for want of the user's code."""
-    rows, metric, adapt = run.rows, run.game.headline, run.rows.get(ADAPT)
-    profile = {name: row.episodes.mean(metric) for name, row in rows.items()}
-    curves: dict[str, dict[str, Any]] = {}
-    for name, (curve, option, value) in (
-        (name, row.test.curve) for name, row in rows.items() if row.test.curve
-    ):
+    profile = Profile.of(SeedGroup(run.label, run.result.plan, "", [run], run.game))
+    tests, means, curves = profile.rows(), profile.means, dict[str, dict[str, Any]]()
+    for name, (curve, option, value) in ((name, test.curve) for name, test in tests.items() if test.curve):
         curves.setdefault(curve, {"option": option, "values": [], "scores": []})["values"].append(value)
-        curves[curve]["scores"].append(profile[name])
-    fallen = collapsed(profile) if metric != "return" else []
+        curves[curve]["scores"].append(means[name])
+    rows = [
+        {"test": name, "score": means[name], "paired": test.paired}
+        | dict(zip(("change", "low", "high"), profile.changes.get(name, [None] * 3), strict=True))
+        for name, test in tests.items()
+    ]
+    fallen, adapt = collapsed(means) if profile.metric != "return" else [], tests.get(ADAPT)
     in_use = {"agent": run.result.agent, "plan": run.result.plan} | run.conditions.trained_under
-    notices = notices_of(run) + [f"This run {UNTRAINED}."] * run.result.selected_untrained + [STORED] * stored
     return {
         "run": str(run.folder),
         "agent": run.label,
@@ -31,19 +104,23 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
         "seed": run.seed,
         "track": run.conditions.track,
         "conditions": run.conditions.to_dict(),
-        "metric": metric,
-        "metric_reason": run.game.headline_reason,
-        "profile": profile,
+        "metric": profile.metric,
+        "metric_reason": profile.reason,
+        "answer": memorisation(profile),
+        "profile": means,
+        "rows": rows,
+        "reference": profile.main,
+        "tiers": {name: sorted(set(tests[name].sample.tiers.tolist())) for name in tests if name != TRAINED},
         "curves": curves,
-        "by_level": adapt and [own.mean(metric) for own in adapt.by_level],
-        "by_level_wiped": adapt and [own.mean(metric) for own in adapt.by_level_wiped],
-        "presumed_unseen": run.presumes_unseen,
-        "inert": [name for name, row in rows.items() if row.test.inert],
-        "worlds": {name: len(row.episodes.distinct("digest")) for name, row in rows.items()},
-        "trained_on": [name for name, row in rows.items() if row.trained_on],
+        "by_level": adapt and [level.mean for level in adapt.by_level],
+        "by_level_wiped": adapt and [level.mean for level in adapt.by_level_wiped],
+        "presumed_unseen": run.presumes_unseen and UNSEEN in tests,
+        "inert": [name for name, test in tests.items() if test.inert],
+        "worlds": {name: _worlds(run, profile, name) for name in tests},
+        "trained_on": [name for name, test in tests.items() if test.trained_on],
         "left_out": {
             n: test.left_out for n, test in (run.scores.tests if run.scores else {}).items() if test.left_out
         },
-        "notice": " ".join(notices),
+        "notice": " ".join(notices_of(run) + [STORED] * stored),
         "remedies": {test: text for test in fallen if (text := advice(test, run.game.family, in_use))},
     }

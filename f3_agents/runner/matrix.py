@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.runner.jobs import Job
-from f3_agents.runner.suite import read_suite, suite_files
+from f3_agents.runner.suite import read_suite, suite_file
 from f3_agents.storage.folder import RunFolder, differences
 from f3_agents.storage.scores import load_scores
 from f3_agents.training.preparation import as_recorded
@@ -30,7 +30,7 @@ def list_jobs(
     if budget is not None:
         whole_number("budget", budget, 1)
     jobs: dict[Path, Job] = {}
-    for suite in (file for given in suites for file in suite_files(given)):
+    for suite in map(suite_file, suites):
         for job in read_suite(suite, budget, agent):
             if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
                 raise F3Error(

@@ -31,13 +31,7 @@ from f3_envs.worlds.plans import PRESETS, WorldPlan, load_plan, plan_from_table
 from f3_envs.worlds.sets import WorldSet
 
 MAX_RUNS = 10_000
-STANDARD_SUITES = {
-    "demo": ("demo", "demo-grid"),
-    "skyline": ("skyline",),
-    "grid": ("grid",),
-    "study": ("study",),
-    "quick": ("quick",),
-}
+STANDARD_SUITES = ("demo", "skyline", "grid", "study", "quick")
 
 T = TypeVar("T")
 OneOrMore = Annotated[
@@ -284,15 +278,12 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
         raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")
 
 
-def suite_files(given: Path) -> list[Path]:
+def suite_file(given: Path) -> Path:
     """A file wins over a standard suite's name. Those suites are in `benchmarks/`, and a wheel holds a copy."""
     if given.is_file() or str(given) not in STANDARD_SUITES:
-        return [given]
+        return given
     copy = Path(__file__).with_name("suites")
-    return [
-        (copy if copy.is_dir() else PROJECT / "benchmarks") / f"{name}.toml"
-        for name in STANDARD_SUITES[str(given)]
-    ]
+    return (copy if copy.is_dir() else PROJECT / "benchmarks") / f"{given}.toml"
 
 
 def read_suite(path: Path, budget: int | None = None, agent: Mapping[str, Any] | None = None) -> list[Job]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from pydantic import Field
-
 from f3_agents.agents.registry import Track
+from f3_agents.agents.settings import settings_in_words
 from f3_agents.agents.tracks import highest
 from f3_agents.storage.base import Record
 
@@ -25,13 +24,11 @@ def flattened(env_args: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Given(Record):
-    """Two sides are compared field by field, and a field's description words the difference."""
-
-    track: Track = Field(description="is in the track")
-    aids: list[str] = Field(description="had the aids")
-    steps: int = Field(description="had a budget of")  # with its ancestors', and any outside the meter
-    trained_under: dict[str, Any] = Field(description="trained under")  # options that a shift may change
-    departures: list[str] = Field(description="had the departures")
+    track: Track
+    aids: list[str]
+    steps: int  # with its ancestors', and any outside the meter
+    trained_under: dict[str, Any]  # options that a shift may change
+    departures: list[str]
 
     @property
     def metered(self) -> bool:
@@ -65,38 +62,6 @@ class Given(Record):
         earlier = parent.replace(departures=[f"its parent: {text}" for text in parent.departures])
         return self.joined(earlier).replace(steps=self.steps + parent.steps)
 
-    def differences(self, other: "Given", names: tuple[str, str]) -> list[str]:
-        found = []
-        for key, field in Given.model_fields.items():
-            ours, theirs = getattr(self, key), getattr(other, key)
-            words = _beyond(ours, theirs), _beyond(theirs, ours)
-            is_unknown = key == "steps" and not (ours and theirs)  # an imported policy may not say
-            if ours != theirs and any(words) and not is_unknown:
-                parts = [
-                    f"{name} {field.description} {text}"
-                    for name, text in zip(names, words, strict=True)
-                    if text
-                ]
-                missing = [f"{name} did not" for name, text in zip(names, words, strict=True) if not text]
-                found.append(", and ".join(parts + missing) + ".")
-        return found
-
-
-def _listed(value: Any) -> list[str]:
-    if isinstance(value, Mapping):
-        return [f"{key}={item}" for key, item in value.items()]
-    return value if isinstance(value, list) else [f"{value:,} steps" if isinstance(value, int) else value]
-
-
-def _beyond(ours: Any, theirs: Any) -> str:
-    """What only the first value has."""
-    own = [
-        text
-        for text in _listed(ours)
-        if text not in _listed(theirs) and not text.startswith(BUDGET_DEPARTURE)
-    ]
-    return f"({'; '.join(own)})" if own and isinstance(ours, list) else ", ".join(own)
-
 
 class Conditions(Given):
     """With the ways of training that are an agent's own affair, for every table that shows its scores."""
@@ -113,7 +78,7 @@ class Conditions(Given):
         parts = [f"track {self.track}", f"view {self.view}"]
         parts += [f"aids: {', '.join(self.aids)}"] if self.aids else []
         parts += [f"curriculum {self.curriculum}"] if self.curriculum != "none" else []
-        parts += [f"trained with {', '.join(_listed(self.trained_under))}"] if self.trained_under else []
+        parts += [f"trained with {settings_in_words(self.trained_under)}"] if self.trained_under else []
         parts += [f"reward shaped by {self.shaping}"] if self.shaping != "none" else []
         parts += ["settings tuned for our games"] * self.tuned
         return "; ".join(parts + self.departures)

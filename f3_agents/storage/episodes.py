@@ -14,7 +14,7 @@ from f3_envs.game import Metric
 from f3_envs.scores import level_rhae
 from f3_envs.seeds import derive_seed
 
-KEPT_ACTIONS = 300  # a longer episode is stored without its actions, unless it is the first of its tier
+KEPT_ACTIONS = 300  # a longer episode is stored without its actions, unless a report may replay it
 _NONE = -1  # stands for None in a column of whole numbers
 _NAMES = ("world", "digest", "tier", "exposure")
 _OPTIONAL = ("seed", "deaths", "reference_actions")
@@ -111,16 +111,17 @@ class Episodes:
             columns[name] = [float(f"{value:.9g}") for value in columns[name]]
         for row, actions in enumerate(columns["actions"]):
             if isinstance(actions, tuple):
-                is_kept = isinstance(actions[0], int) and (len(actions) <= KEPT_ACTIONS or row in firsts)
+                is_kept = type(next(iter(actions))) is int and (len(actions) <= KEPT_ACTIONS or row in firsts)
                 columns["actions"][row] = " ".join(map(str, actions)) if is_kept else None
         return columns
 
     def _firsts(self) -> list[int]:
-        tiers = self["tier"].tolist()
-        return [tiers.index(tier) for tier in dict.fromkeys(tiers)]
+        """Each tier's first completed episode, and its first that was not completed."""
+        kinds = list(zip(self["tier"].tolist(), self["completed"].tolist(), strict=True))
+        return [kinds.index(kind) for kind in dict.fromkeys(kinds)]
 
     def with_few_actions(self) -> Self:
-        """Only each tier's first episode keeps its actions. That episode is chosen by place, not by how it went."""
+        """Only the episodes that a report may replay keep their actions."""
         actions = np.full(len(self), None)
         actions[self._firsts()] = self["actions"][self._firsts()]
         return self.replace(actions=actions)

@@ -28,7 +28,7 @@ from f3_envs.worlds.names import SPLITS
 RESULT_FILE, CURVE_FILE, CHECKPOINT_FILE = "result.json", "curve.csv", "checkpoint.safetensors"
 SCORES_FILE, JOURNAL_FILE = "scores.json.gz", "scores.unfinished.jsonl"
 SOURCE_FOLDER, LOCK_FILE = "source", ".lock"
-RESULT_FORMAT, CHECKPOINT_FORMAT = 1, 2
+RESULT_FORMAT = CHECKPOINT_FORMAT = 2
 
 
 def folder_name(text: str) -> str:

@@ -111,6 +111,7 @@ class GameFacts(Record):
     reward_threshold: float | None = None
     random_return: float | None = None  # measured in scoring, where there is a threshold to scale by
     doubt: str = ""  # that its worlds are told apart rightly
+    one_level: bool = False  # whether worlds that count as different were found to play alike
 
     @property
     def scale(self) -> tuple[float, float] | None:
@@ -129,6 +130,7 @@ class GameFacts(Record):
             headline_reason=game.headline_reason,
             reward_threshold=game.reward_threshold,
             doubt=game.doubt.text if game.doubt else "",
+            one_level=bool(game.doubt and game.doubt.too_many),
             detail=game.detail,
             selects_by=list(game.selects_by),
             time_limit=game.time_limit,

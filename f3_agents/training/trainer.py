@@ -213,7 +213,8 @@ class Trainer:
     def _require_same_game(self) -> None:
         with _not_the_agents_fault(), randomness.isolated(0), watched_by(None):
             best = rebuild(self._agent, self.selector.best_weights, self.recipe)
-            if not self.selector.plays_like_the_best(self.player(best)):
+            marks = set(map(self.meter.exposure.of_world, self.selector.validator.worlds))
+            if marks - {"train", "validation"} or not self.selector.plays_like_the_best(self.player(best)):
                 raise F3Error(
                     f"{self._prepared.game.name} has been edited since this run began, and its validation episodes "
                     "now go otherwise. Undo the edit, or use another folder."

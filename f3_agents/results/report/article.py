@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from f3_agents.results.groups import HELD_OUT, SeedGroup
-from f3_agents.results.report.document import Section, Shaded, Table
-from f3_agents.results.report.leaderboard import completed, conditions
-from f3_agents.storage.episodes import totals_of
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.report.document import Section, Shaded, Table, percent
+from f3_agents.results.runs import HELD_OUT
+from f3_agents.storage.episodes import Episodes, totals_of
 from f3_agents.storage.records import BUDGET, PASSES, Totals
+from f3_agents.storage.tests import STICKY, UNSEEN
 
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
 GENERATED = [f"medium/test/{number}" for number in range(5)]
@@ -18,9 +19,18 @@ def _part(worlds: Sequence[str]) -> str:
 
 
 def totals_on(groups: Sequence[SeedGroup], worlds: Sequence[str], kind: str = "clean") -> Totals:
-    return totals_of(
-        *(run.where("world", worlds) for group in groups for run in group.scores(_part(worlds), kind))
-    )
+    """A deterministic test was played once on each world, and counts as often as it was asked for."""
+    part, tables = _part(worlds), []
+    for run in (run for group in groups for run in group.runs if run.scores):
+        name = (UNSEEN if kind == "clean" else STICKY) if part == HELD_OUT else f"{part}/{kind}"
+        test = run.scores and run.scores.tests.get(name)
+        repeats = test.episodes if test and test.deterministic else 1
+        tables.append(Episodes.joined([run.counted(part, kind).where("world", worlds)] * repeats))
+    return totals_of(*tables)
+
+
+def completed(totals: Totals) -> str:
+    return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
 
 
 def _world_cell(group: SeedGroup, world: str) -> str:
@@ -51,7 +61,7 @@ def article_table(groups: Sequence[SeedGroup]) -> Section:
                 g.label,
                 g.plan,
                 *(completed(totals_on([g], w, kind)) for w in parts.values() for kind in PASSES),
-                conditions(g),
+                str(g.conditions),
             ]
             for g in listed
         ],

@@ -1,10 +1,17 @@
 """A report's content, apart from any format."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.units import bounds, shown
 from f3_envs.game import Metric
+
+
+def minus_signs(text: str) -> str:
+    """With a real minus sign in place of the hyphen before a negative number."""
+    found = re.sub(r"(?<![^\s(])-(?=\d)", "\N{MINUS SIGN}", text)
+    return Shaded(found, text.share) if isinstance(text, Shaded) else found
 
 
 @dataclass(frozen=True)
@@ -14,6 +21,10 @@ class Table:
     rows: list[list[str]]  # a line break in a cell starts a quieter second line
     folded: bool = False
     keys: int = 1  # the first columns, which name a row
+
+    def with_minus_signs(self) -> "Table":
+        rows = [[*row[: self.keys], *map(minus_signs, row[self.keys :])] for row in self.rows]
+        return replace(self, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Section:
     text: str
     tables: list[Table] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # a line break in one starts quieter remarks
     folded: bool = True
 
 
@@ -59,5 +71,5 @@ def score_cell(metric: Metric, value: float | None, more: str = "") -> Shaded:
 
 def with_interval(estimate: Estimate, mark: str = "", metric: Metric = "completion") -> Shaded:
     low, high = (score_cell(metric, end) for end in estimate[1:])
-    interval = "too few seeds for an interval" if estimate[1:] == bounds(metric) else f"{low} to {high}"
+    interval = "no interval" if estimate[1:] == bounds(metric) else f"{low} to {high}"
     return score_cell(metric, estimate.value, f"{mark}\n{interval}")

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from f3_agents.results.report.document import Picture, Section, Table
+from f3_agents.results.report.document import Picture, Section, Table, minus_signs
 
 FIGURES = "figures"
 
@@ -20,10 +20,10 @@ def _data_url(picture: Picture) -> str:
     return f"data:image/{picture.file.rpartition('.')[2]};base64,{base64.b64encode(picture.content).decode()}"
 
 
-def as_html(lead: Sequence[str], notices: Sequence[str], sections: Sequence[Section]) -> str:
+def as_html(notices: Sequence[str], sections: Sequence[Section]) -> str:
     source = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    return template.render(lead=lead, notices=notices, sections=sections, embed=_data_url).lstrip()
+    return template.render(minus=minus_signs, notices=notices, sections=sections, embed=_data_url).lstrip()
 
 
 def _escaped(text: str) -> str:
@@ -44,15 +44,19 @@ def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
     return "\n\n".join([*map(_escaped, notes), markdown_table(table), _escaped(table.title)]) + "\n"
 
 
-def as_markdown(lead: Sequence[str], notices: Sequence[str], sections: Sequence[Section]) -> str:
-    parts = ["# F3 Suite report", *map(_escaped, lead), *(f"> {_escaped(notice)}" for notice in notices)]
+def as_markdown(notices: Sequence[str], sections: Sequence[Section]) -> str:
+    parts = ["# Did the agents learn the game, or memorise the levels?"]
     for section in sections:
         parts += [
             f"## {section.title}",
-            _escaped(section.text),
+            *(_escaped(minus_signs(text)) for text in (*section.findings, section.text) if text),
         ]
+        parts += [f"> {_escaped(notice)}" for notice in notices if section is sections[0]]
         parts += [f"![{_escaped(p.caption)}]({FIGURES}/{p.file})" for p in section.pictures]
-        parts += [f"### {_escaped(table.title)}\n\n{markdown_table(table)}" for table in section.tables]
+        parts += [
+            f"### {_escaped(table.title)}\n\n{markdown_table(table.with_minus_signs())}"
+            for table in section.tables
+        ]
     return "\n\n".join(parts) + "\n"
 
 

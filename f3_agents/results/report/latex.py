@@ -12,36 +12,9 @@ LINES = 44  # small ones in a float, beside its caption
 _WRAPS = (130, 110, 90, 72, 60, 48)  # the widths that are tried for a column of text
 _LONGEST_PIECE = 64
 
-_MATHS = dict(
-    zip(
-        "≤≥≠≈±×÷−∞→←↑↓∈∑√∇∂·°µ′",  # noqa: RUF001
-        [
-            r"\leq",
-            r"\geq",
-            r"\neq",
-            r"\approx",
-            r"\pm",
-            r"\times",
-            r"\div",
-            r"-",
-            r"\infty",
-            r"\rightarrow",
-            r"\leftarrow",
-            r"\uparrow",
-            r"\downarrow",
-            r"\in",
-            r"\sum",
-            r"\surd",
-            r"\nabla",
-            r"\partial",
-            r"\cdot",
-            r"^\circ",
-            r"\mu",
-            r"'",
-        ],
-        strict=True,
-    )
-) | {"<": "<", ">": ">", "|": "|"}
+_SIGNS = "leq geq neq approx pm times div infty to gets uparrow downarrow in sum surd nabla partial cdot mu"
+_MATHS = {sign: f"\\{name}" for sign, name in zip("≤≥≠≈±×÷∞→←↑↓∈∑√∇∂·µ", _SIGNS.split(), strict=True)}  # noqa: RUF001
+_MATHS |= {"−": "-", "°": r"^\circ", "′": "'", "<": "<", ">": ">", "|": "|"}  # noqa: RUF001
 _TEXT = {symbol: f"\\{symbol}" for symbol in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -174,7 +147,7 @@ def _pages(parts: Sequence[tuple[str, int]], room: int) -> Iterator[tuple[list[s
     yield page, used
 
 
-def as_latex(table: Table, notes: Sequence[str]) -> str:
+def as_latex(table: Table, notes: Sequence[str], label: str) -> str:
     """One float, or several where the table is too long or too wide. The notes stand under it."""
     floats: list[tuple[list[str], int]] = []
     for columns in _column_sets(table):
@@ -189,11 +162,12 @@ def as_latex(table: Table, notes: Sequence[str]) -> str:
         for n in notes
     ]
     bodies = [body for body, _ in (*floats, *_pages([("\n".join(last), used), *texts], LINES))]
-    captions = [_escaped(table.title), *["Continued."] * (len(bodies) - 1)]
+    captions = [
+        rf"\caption{{{_escaped(table.title)}}}\label{{{label}}}",
+        *[r"\caption{Continued.}"] * (len(bodies) - 1),
+    ]
     look = rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}pt}}"
     return "".join(
-        "\n".join(
-            [r"\begin{table}[tbp]", rf"\caption{{{caption}}}", r"\smallskip", look, *body, r"\end{table}", ""]
-        )
+        "\n".join([r"\begin{table}[tbp]", caption, r"\smallskip", look, *body, r"\end{table}", ""])
         for caption, body in zip(captions, bodies, strict=True)
     )

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from f3_agents.results.groups import SeedGroup, by_env, counted
+from f3_agents.results.groups import SeedGroup, by_env
 from f3_agents.results.report.document import Picture, Section, Table, percent, score_cell
 from f3_agents.results.report.plots import LOOK, Style, fit, picture
 from f3_agents.results.runs import SavedRun
@@ -51,7 +51,7 @@ def gained_clearly(group: SeedGroup) -> bool:
             initial, selected, result.validation.played, result.boundaries, SELECTION_EPISODES
         )
     returns = [
-        (counted(run, "validation") or counted(run, "train")).by_world("return")[1].tolist()
+        (run.counted("validation") or run.counted("train")).by_world("return")[1].tolist()
         for run in group.runs
     ]
     if min(map(len, returns)) < 2:
@@ -136,10 +136,7 @@ def _curves(shown: Sequence[SeedGroup], styles: Mapping[str, Style]) -> Figure:
             steps, values.mean(0), color=colour, linestyle=style, marker=marker, markersize=4, markevery=[-1]
         )
         axes.fill_between(steps, values.min(0), values.max(0), color=colour, alpha=0.12, linewidth=0)
-    axes.set(
-        title=f"{short_name(first.env)}, {first.plan}",
-        xlabel="training steps",
-    )
+    axes.set(title=f"{short_name(first.env)}, plan {first.plan}", xlabel="training steps")
     axes.set_ylabel(f"{METRIC_NAMES[first.game.headline]} ({first.runs[0].result.validation.label})")
     axes.locator_params("x", nbins=5)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -153,8 +150,8 @@ def _curve_pictures(groups: Sequence[SeedGroup], styles: Mapping[str, Style]) ->
         picture(
             _curves([group for group in listed if group.plan == plan], styles),
             f"curve-{env_folder(env)}-{number}",
-            f"{short_name(env)}, {plan}: each candidate's clean pass. The band spans the seeds, a mark shows where "
-            "training ended, and the area is a curve's mean height over the budget.",
+            f"{short_name(env)}, {plan}: each checkpoint's validation score. The band spans the seeds, a mark "
+            "shows where training ended, and the area is a curve's mean height over the budget.",
         )
         for env, listed in by_env(groups).items()
         for number, plan in enumerate(dict.fromkeys(group.plan for group in listed), 1)
@@ -166,10 +163,10 @@ def learning(groups: Sequence[SeedGroup], styles: Mapping[str, Style]) -> Sectio
     return Section(
         "learning",
         "Learning",
-        "The gain rule compares medians over seeds, on the selection episodes: the selected policy has more "
-        "completions than the initial one, or as many and at least 5 points more progress, or where return is the "
-        "headline, more of that. The best of "
-        "several equal candidates often meets it, so a gain that luck could explain is marked as within noise.",
+        "The gain rule asks whether training helped. It is met if the selected checkpoint completes more validation "
+        "episodes than the untrained one, or as many with at least 5 points more progress, on the median over seeds. "
+        "Where the main metric is return, any higher return meets it. The best of several equal checkpoints often "
+        "meets the rule by luck, and such a gain is marked as within noise.",
         _gain_tables(groups),
         _curve_pictures(groups, styles),
     )

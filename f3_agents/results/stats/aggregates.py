@@ -9,7 +9,7 @@ import numpy as np
 import scipy.stats
 
 from f3_agents.results.stats.intervals import RESAMPLES, Estimate, resampled
-from f3_agents.results.stats.seeds import Spread, student
+from f3_agents.results.stats.samples import Spread, half_width
 from f3_envs.arrays import Array
 
 Scores: TypeAlias = Sequence[Sequence[Sequence[float]]]  # by game, run and task
@@ -25,8 +25,13 @@ def _iqm(games: Sequence[Array], varied: int, runs: list[Array]) -> Array:
     return means
 
 
-def interquartile_mean(scores: Scores, bounds: tuple[float, float] = (0.0, 1.0)) -> Estimate:
-    """The mean of the middle half of all scores. One run of a game shows no spread, which gives the bounds."""
+def interquartile_mean(
+    scores: Scores, bounds: tuple[float, float] = (0.0, 1.0), least: float = 0.0
+) -> Estimate:
+    """The mean of the middle half of all scores. One run of a game shows no spread, which gives the bounds.
+
+    `least` is the narrowest that half the interval may be, however well the runs agree.
+    """
     games, parts = [np.array(runs, float) for runs in scores], []
     value = float(_iqm(games, 0, [np.arange(len(games[0]))]))
     if min(map(len, games)) < 2:
@@ -34,7 +39,8 @@ def interquartile_mean(scores: Scores, bounds: tuple[float, float] = (0.0, 1.0))
     for number, count in enumerate(map(len, games)):
         values = resampled(functools.partial(_iqm, games, number), [range(count)])
         parts.append(Spread(values[1:].var() * count / (count - 1), count - 1))
-    return student(value, [Spread.joined(parts)], *bounds)
+    half = max(half_width([Spread.joined(parts)]), least)
+    return Estimate(value, max(value - half, bounds[0]), min(value + half, bounds[1]))
 
 
 def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
@@ -88,5 +94,5 @@ def gain_is_clear(
     )
     luck = np.quantile((equals.max(2) - equals[..., 0]).mean(1) / units, 0.95)
     gains = [new.progress - old.progress for old, new in zip(initial, selected, strict=True)]
-    progress = student(float(np.mean(gains)), [Spread.of_mean(gains)], -1, 1)
-    return bool(after - before > luck + 1e-9) or (len(gains) > 1 and progress.low > GAIN_IN_PROGRESS)
+    least_progress = np.mean(gains) - half_width([Spread.of_mean(gains)])
+    return bool(after - before > luck + 1e-9 or (len(gains) > 1 and least_progress > GAIN_IN_PROGRESS))

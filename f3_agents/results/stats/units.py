@@ -19,8 +19,17 @@ def shown(metric: Metric, value: float | None) -> str:
 
 def signed(metric: Metric, difference: float) -> str:
     """Of shares, in points."""
-    return _number(difference, "+") if metric == "return" else f"{100 * difference:+.1f}"
+    return _number(difference, "+") if metric == "return" else f"{round(100 * difference, 1) + 0.0:+.1f}"
+
+
+def amount(metric: Metric, size: float) -> str:
+    """Of a difference, without its sign."""
+    return _number(size) if metric == "return" else f"{100 * size:.1f} points"
 
 
 def in_words(metric: Metric, difference: float) -> str:
     return f"{signed(metric, difference)} {'in return' if metric == 'return' else 'points'}"
+
+
+def column_name(metric: Metric) -> str:
+    return {"return": "Mean return", "rhae": "Efficiency (RHAE)"}.get(metric, "Completed")

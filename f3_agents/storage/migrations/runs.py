@@ -47,19 +47,17 @@ def _number(text: str) -> float:
     return int(text) if text.isdigit() else float(text)
 
 
+def current_game(saved: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Format 1 said only in words that worlds which count as different play alike."""
+    return saved and {"one_level": "may be no new levels" in saved.get("doubt", "")} | saved
+
+
 def current_result(saved: dict[str, Any]) -> dict[str, Any]:
     built_in = saved["agent"] if saved["agent_source_sha256"] is None else None
     steps = saved["budget"] + saved.get("unmetered_steps", 0)
+    conditions = _current_conditions(saved["conditions"], built_in, saved["env"], saved["settings"], steps)
     parents = {"ancestors": [saved["started_from"]]} if saved["started_from"] else {}
-    return (
-        parents
-        | saved
-        | {
-            "conditions": _current_conditions(
-                saved["conditions"], built_in, saved["env"], saved["settings"], steps
-            )
-        }
-    )
+    return parents | saved | {"conditions": conditions, "game": current_game(saved.get("game"))}
 
 
 def current_history(

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from f3_agents.storage.episodes import Episodes, wins_earn_less
 from f3_agents.storage.exposure import known_worlds, recorded_worlds
+from f3_agents.storage.migrations.runs import current_game
 from f3_agents.storage.records import PASSES, GameFacts, Result
 from f3_agents.storage.tests import EXTRA, STICKY, TRAINED, TUNING, UNSEEN
 from f3_envs.game import NOVEL_TIER
@@ -149,9 +150,10 @@ def current_scores(saved: dict[str, Any], result: Result) -> dict[str, Any]:
     first = (TRAINED, UNSEEN, TUNING, NOVEL_TIER)
     tests = {name: tests[name] for name in first if name in tests} | tests
     shifts = {name: shift | {"name": name} for name, shift in scoring.get("shifts", {}).items()}
-    kept = ("label", "weights_sha256", "commit", "cpu_seconds", "env_args", "aids", "game")
+    kept = ("label", "weights_sha256", "commit", "cpu_seconds", "env_args", "aids")
     return {key: saved.get(key) for key in kept} | {
         "code": None,
+        "game": current_game(saved.get("game")),
         "scoring": scoring | {"shifts": shifts},
         "tests": tests,
         "episodes": episodes,

@@ -1,0 +1,34 @@
+"""The user's agents beside the baseline of their track."""
+
+from collections.abc import Sequence
+
+from f3_agents.agents.tracks import BASELINE_OF
+from f3_agents.results.comparison import Comparison
+from f3_agents.results.profiles import Profile, published_labels, published_profiles
+from f3_envs.errors import unknown
+
+LAST_RESORT = "random"  # where a track's baseline has no scores
+_MARK = " (published)"
+
+
+def _published(name: str, taken: set[str]) -> list[Profile]:
+    label = name.removesuffix(_MARK)
+    return [profile.replace(label=label + _MARK * (label in taken)) for profile in published_profiles(label)]
+
+
+def comparisons(profiles: Sequence[Profile], agents: Sequence[str], baseline: str | None) -> list[Comparison]:
+    """For each of these agents that has a baseline on one of its games, in the folders or in the published results."""
+    here, pairs = {profile.label for profile in profiles}, []
+    if baseline is not None and baseline.removesuffix(_MARK) not in (known := here | set(published_labels())):
+        raise unknown("baseline", baseline, sorted(known))
+    for label in (label for label in agents if label != baseline):
+        ours = [p for p in profiles if p.label == label and p.main and not p.sweep]
+        names = [baseline] if baseline else [*(BASELINE_OF[p.given.track] for p in ours[:1]), LAST_RESORT]
+        tasks = {(profile.env, profile.main) for profile in ours}  # tuning worlds never meet test worlds
+        choices = (
+            [p for p in pool if (p.env, p.main) in tasks]
+            for name in names
+            for pool in ([p for p in profiles if p.label == name != label], _published(name, here))
+        )
+        pairs += [(ours, theirs) for theirs in [next(filter(None, choices), None)] if theirs]
+    return [Comparison.of(*pair, among=len(pairs)) for pair in pairs]

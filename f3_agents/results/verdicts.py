@@ -1,0 +1,192 @@
+"""The sentences that answer a question about two methods, or about one method's training and unseen worlds."""
+
+from f3_agents.results.matching import listed
+from f3_agents.results.profiles import Profile, counted
+from f3_agents.results.questions import LEAST_SEEDS, Question, Side
+from f3_agents.results.runs import UNSHIFTED
+from f3_agents.results.stats.intervals import Estimate
+from f3_agents.results.stats.units import amount, shown, signed
+from f3_agents.storage.tests import TRAINED
+from f3_envs.game import NO_TIERS, Metric
+from f3_envs.registry import short_name
+
+SIDES: tuple[Side, Side] = ("a", "b")
+SMALL_GAP = 0.1  # in points for a rate, and as a share of the training score's size for a return
+LITTLE = 0.1  # a rate that shows no learning
+
+
+def interval(metric: Metric, estimate: Estimate) -> str:
+    return f"{signed(metric, estimate.low)} to {signed(metric, estimate.high)}"
+
+
+def _figures(question: Question, names: dict[Side, str]) -> str:
+    unit, estimate, (a, b) = question.unit, question.estimate, map(question.seeds, SIDES)
+    means = ", ".join(f"{names[side]} {shown(unit, question.mean(side))}" for side in SIDES)
+    games = [short_name(env) for env in question.games]
+    basis = games[0] if len(games) == 1 else f"mean of {len(games)} games"
+    basis += ", with returns scaled from random play to each env's threshold" * question.scaled
+    basis += f", {counted(a, 'seed')} each" if a == b else f", {a} and {b} seeds"
+    corrected = f", corrected for {question.among} comparisons" * (question.among > 1)
+    return (
+        f"{means} (difference {signed(unit, estimate.value)}, 95% interval {interval(unit, estimate)}{corrected}; "
+        f"{basis})"
+    )
+
+
+def _unlike_aids(question: Question, names: dict[Side, str]) -> str:
+    """A clause for the verdict's own sentence. A baseline stands in every track."""
+    pairs = [
+        (match.a, match.b) for match, _ in question.parts if not (match.a.is_baseline or match.b.is_baseline)
+    ]
+    found = [
+        f"{a.label} is in the {a.given.track} track and {b.label} in the {b.given.track} track"
+        for a, b in pairs
+        if a.given.track != b.given.track
+    ][:1]
+    for side, turn in (("a", 1), ("b", -1)):
+        if aids := {
+            aid
+            for own, other in (pair[::turn] for pair in pairs)
+            for aid in own.given.aids
+            if aid not in other.given.aids
+        }:
+            found.append(f"only {names[side]} had {listed(sorted(aids))}")  # type: ignore[index]
+    return f", but {', and '.join(found)}" if found else ""
+
+
+def withheld(question: Question, names: dict[Side, str]) -> str | None:
+    """Why there is no verdict about the methods, and what to do."""
+    if question.obstacle == "untested":
+        return f"The two sides have no scores {question.subject} that can be compared."
+    if own := next((own for own in question.by_env if own.obstacle), None):
+        return withheld(own, names)
+    if question.obstacle == "failed":
+        runs = ", ".join(sorted({*question.failed("a"), *question.failed("b")}))
+        return (
+            f"Some runs have no scores, and the other seeds may be the lucky ones: {runs}. Finish and score those "
+            "runs, or pass --ignore-failed if the method did not cause the failure."
+        )
+    if question.obstacle == "seeds":
+        few = (f"{names[s]} has {question.seeds(s)}" for s in SIDES if question.seeds(s) < LEAST_SEEDS)
+        return (
+            f"A verdict about methods needs {LEAST_SEEDS} independent trainings of each, and {' and '.join(few)}. "
+            "Train more seeds."
+        )
+    if question.obstacle == "budget" and question.larger_budget:
+        ahead, behind = question.larger_budget
+        return (
+            f"{ahead.label} is ahead, but it had a budget of {ahead.given.steps:,} steps, and {behind.label} had "
+            f"{behind.given.steps:,}. Train both with the same --budget."
+        )
+    return None
+
+
+def _finding(question: Question, names: dict[Side, str]) -> str:
+    (a, b), subject, reason = names.values(), question.subject, withheld(question, names)
+    figures = _figures(question, names) + _unlike_aids(question, names)
+    if question.obstacle and not question.has_single_policy:
+        return f"No verdict {subject}: {figures}. {reason}"
+    if question.disagrees:
+        ahead = (listed([name for name, own in question.leaders.items() if own == side]) for side in SIDES)
+        found = f"The shifts disagree: {a} is ahead under {next(ahead)}, and {b} under {next(ahead)}. "
+        return f"{found}Their mean is {figures}."
+    if side := question.better:
+        return f"{a} is {'better' if side == 'a' else 'worse'} than {b} {subject}: {figures}."
+    if side := question.better_policy:
+        a, b = (f"the policy {names[own]}" if question.seeds(own) == 1 else names[own] for own in SIDES)
+        return (
+            f"{subject.capitalize()}, {a} scores {'higher' if side == 'a' else 'lower'} than {b}: {figures}."
+        )
+    _, low, high = question.estimate
+    if low == high:
+        return f"No difference {subject}: {figures}."
+    return (
+        f"No clear difference {subject}: {figures}. With 95% confidence, {a} is at most "
+        f"{amount(question.unit, high)} better and at most {amount(question.unit, -low)} worse."
+    )
+
+
+def verdict(question: Question, names: dict[Side, str]) -> str:
+    if not question.parts:
+        return f"No verdict {question.subject}, since the two sides have no such scores that can be compared."
+    if not question.by_env:
+        return _finding(question, names)
+    unscaled = listed([short_name(env) for env, match in question.games.items() if not match.scale])
+    each = " ".join(_finding(own, names) for own in question.by_env)
+    return f"Each env has its own verdict, since no reward threshold gives a scale to the returns of {unscaled}. {each}"
+
+
+def explanation(winner: str, unit: Metric, learned: Estimate, kept: Estimate) -> str:
+    """From the winner's lead on training worlds, and by how much less it loses from there to unseen worlds."""
+
+    def how(part: Estimate, *words: str) -> str:
+        choice = words[0 if part.low > 0 else 1 if part.high < 0 else 2]
+        return f"{choice} ({signed(unit, part.value)}, 95% interval {interval(unit, part)})"
+
+    first = how(learned, "learned more", "learned less", "did not clearly learn more")
+    second = how(kept, "lost less", "lost more", "did not clearly lose less")
+    return f"{winner} {first} on its training worlds, and {second} in going from those to unseen worlds."
+
+
+def _weakest_shift(profile: Profile) -> str:
+    changes = {name: found for name, found in profile.changes.items() if name != TRAINED}
+    if not changes:
+        return ""
+    name = min(changes, key=lambda name: changes[name].value)
+    if changes[name].high >= 0:
+        return " No shift clearly lowers its score."
+    return f" Its weakest test is {name}, where it scores {shown(profile.metric, profile.means[name])}."
+
+
+def memorisation(profile: Profile) -> str:
+    """Whether it learned the game or memorised the levels."""
+    means, metric, main, count = profile.means, profile.metric, profile.main, profile.levels_trained
+    game, gap = short_name(profile.env), profile.changes.get(TRAINED)
+    who = (
+        f"{profile.label}, trained on {counted(count, 'level')} of {game},"
+        if count
+        else f"{profile.label} on {game}"
+    )
+    if main is None:
+        return f"{who} has no score on unseen worlds."
+    score = f"{'has a mean return of' if metric == 'return' else 'scores'} {shown(metric, means[main])}"
+    if main == UNSHIFTED:
+        return (
+            f"{who} {score}. That says nothing of generalisation, since this env has no level that is known to be "
+            f"new to the policy.{_weakest_shift(profile)}"
+        )
+    worlds = (
+        f"{main} worlds"
+        if len(profile.tiers(main)) == len(profile.trained_tiers) or not gap
+        else (f"{main} {listed(sorted(profile.trained_tiers - {NO_TIERS}))} worlds")
+    )
+    if gap is None:
+        why = (
+            "Its training worlds are unknown"
+            if profile.presumes_unseen
+            else "It has no score on like training worlds"
+        )
+        worlds = "worlds that are presumed to be unseen" if profile.presumes_unseen else worlds
+        return (
+            f"{who} {score} on {worlds}. {why}, so memorisation cannot be measured.{_weakest_shift(profile)}"
+        )
+    trained = means[TRAINED]
+    small = SMALL_GAP * (abs(trained) if metric == "return" else 1)
+    figures = (
+        f"it {score} on {worlds} and {shown(metric, trained)} on its training worlds "
+        f"(gap {signed(metric, gap.value)}, 95% interval {interval(metric, gap)})"
+    )
+    if metric != "return" and max(trained, means[main]) < LITTLE:
+        return f"{who} has learned little: {figures}."
+    if gap.low > 0 and gap.value >= small:
+        mostly = metric != "return" and means[main] < trained / 2
+        return f"{who} {'memorised' if mostly else 'partly memorised'} what it trained on: {figures}."
+    if gap.high <= small:
+        return f"{who} did not memorise its levels: {figures}."
+    few = len(profile.rows()[TRAINED].sample.worlds) < 10
+    cause = (
+        "So few training worlds may just be easy or hard ones"
+        if few
+        else "More seeds or worlds would narrow that"
+    )
+    return f"{who} may or may not have memorised its levels: {figures}. {cause}."
