@@ -12,6 +12,7 @@ from f3_envs.registry import short_name
 
 SIDES: tuple[Side, Side] = ("a", "b")
 SMALL_GAP = 0.1  # in points for a rate, and as a share of the training score's size for a return
+FEW_WORLDS = 10
 LITTLE = 0.1  # a rate that shows no learning
 
 
@@ -178,15 +179,21 @@ def memorisation(profile: Profile) -> str:
     )
     if metric != "return" and max(trained, means[main]) < LITTLE:
         return f"{who} has learned little: {figures}."
+    mostly = metric != "return" and means[main] < trained / 2
     if gap.low > 0 and gap.value >= small:
-        mostly = metric != "return" and means[main] < trained / 2
         return f"{who} {'memorised' if mostly else 'partly memorised'} what it trained on: {figures}."
     if gap.high <= small:
         return f"{who} did not memorise its levels: {figures}."
-    few = len(profile.rows()[TRAINED].sample.worlds) < 10
-    cause = (
-        "So few training worlds may just be easy or hard ones"
-        if few
-        else "More seeds or worlds would narrow that"
-    )
-    return f"{who} may or may not have memorised its levels: {figures}. {cause}."
+    rows = profile.rows()
+    _, low, high = rows[main].sample.estimate
+    if len(rows[TRAINED].sample.worlds) < FEW_WORLDS and high < trained and gap.value >= small:
+        # True also if those levels are easy ones, which the gap's own interval has to allow for.
+        those = "that level" if count == 1 else "those levels"
+        found = f"learned {those} and not the game" if mostly else f"does worse on new levels than on {those}"
+        return (
+            f"{who} {found}: it {score} on {worlds} (95% interval {shown(metric, low)} to {shown(metric, high)}) "
+            f"and {shown(metric, trained)} on what it trained on."
+        )
+    if gap.value < small / 2:
+        return f"{who} shows no sign of having memorised its levels: {figures}."
+    return f"{who} may or may not have memorised its levels: {figures}. More seeds or worlds would tell."

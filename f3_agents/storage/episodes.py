@@ -97,11 +97,11 @@ class Episodes:
 
     @classmethod
     def joined(cls, tables: Iterable["Episodes"]) -> Self:
-        every = [cls.of(), *tables]
+        every: list[Episodes] = [cls.of(), *tables]
         return cls({name: np.concatenate([table[name] for table in every]) for name in _TYPES})
 
     def _values(self, name: str) -> list[Any]:
-        values: list[Any] = self[name].tolist()
+        values: list[Any] = self._columns[name].tolist()
         return [None if value == _NONE else value for value in values] if name in _OPTIONAL else values
 
     def to_columns(self) -> dict[str, list[Any]]:

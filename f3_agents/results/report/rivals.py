@@ -1,5 +1,6 @@
 """The user's agents beside the baseline of their track."""
 
+import math
 from collections.abc import Sequence
 
 from f3_agents.agents.tracks import BASELINE_OF
@@ -11,9 +12,10 @@ LAST_RESORT = "random"  # where a track's baseline has no scores
 _MARK = " (published)"
 
 
-def _published(name: str, taken: set[str]) -> list[Profile]:
+def _published(name: str, taken: set[str], budget: float) -> list[Profile]:
     label = name.removesuffix(_MARK)
-    return [profile.replace(label=label + _MARK * (label in taken)) for profile in published_profiles(label)]
+    found = (p for p in published_profiles(label) if p.is_baseline or p.given.steps <= budget)
+    return [profile.replace(label=label + _MARK * (label in taken)) for profile in found]
 
 
 def comparisons(profiles: Sequence[Profile], agents: Sequence[str], baseline: str | None) -> list[Comparison]:
@@ -25,10 +27,12 @@ def comparisons(profiles: Sequence[Profile], agents: Sequence[str], baseline: st
         ours = [p for p in profiles if p.label == label and p.main and not p.sweep]
         names = [baseline] if baseline else [*(BASELINE_OF[p.given.track] for p in ours[:1]), LAST_RESORT]
         tasks = {(profile.env, profile.main) for profile in ours}  # tuning worlds never meet test worlds
+        # Unless it is asked for, a published baseline that had more steps is no rival.
+        budget = max([p.given.steps or math.inf for p in ours if not baseline], default=math.inf)
         choices = (
             [p for p in pool if (p.env, p.main) in tasks]
             for name in names
-            for pool in ([p for p in profiles if p.label == name != label], _published(name, here))
+            for pool in ([p for p in profiles if p.label == name != label], _published(name, here, budget))
         )
         pairs += [(ours, theirs) for theirs in [next(filter(None, choices), None)] if theirs]
     return [Comparison.of(*pair, among=len(pairs)) for pair in pairs]
