@@ -54,11 +54,7 @@ def test_a_profile_names_a_remedy_for_a_shift_that_takes_its_score(published, f3
 
 def test_a_method_is_a_remedy_only_where_it_falls_less():
     def side(label):
-        return [
-            p
-            for p in published_profiles()
-            if p.label == label and p.metric == "rhae" and p.plan == "procedural"
-        ]
+        return [p for p in published_profiles(label) if p.metric == "rhae" and p.plan == "procedural"]
 
     # `ppo` scores more than `ppo-raw` on every test, and falls as far under a palette.
     assert "palette" not in dict(gains(side("ppo"), side("ppo-raw"), 1))

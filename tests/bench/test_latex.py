@@ -19,7 +19,7 @@ ODD = [
 
 
 def test_a_users_text_stays_text():
-    latex = as_latex(Table("$#", ["[x]", "\\a{b}", "λ≤é", "学"], []), ["50% --"])
+    latex = as_latex(Table("$#", ["[x]", "\\a{b}", "λ≤é", "学"], []), ["50% --"], "odd")
     assert r"{[}x{]} & \textbackslash{}a\{b\} & $\lambda${}$\leq$\'{e} & {[}U+5B66{]} \\" in latex
     assert r"\caption{\$\#}" in latex and r"50\% {-}-" in latex
 
@@ -33,7 +33,7 @@ def test_long_and_wide_tables_compile_and_fit_an_article(tmp_path):
         keys=2,
     )
     wide = Table("Wide", ["Method", *ODD * 2], [[name, *["-10.0\n-20.0 to +0.0"] * 14] for name in ODD])
-    body = as_latex(long, [" ".join(ODD)] * 12) + r"\clearpage" + as_latex(wide, ODD)
+    body = as_latex(long, [" ".join(ODD)] * 12, "long") + r"\clearpage" + as_latex(wide, ODD, "wide")
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     )

@@ -65,10 +65,10 @@ def test_the_page_is_self_contained_and_names_stay_text(report):
 
     Reader().feed((report / "report.html").read_text())
     assert not {"b", "script"} & set(tags)
-    assert {"<b>x</b>", "=1+1", "no better than blind play"} <= set(texts)
+    assert {"<b>x</b>", "=1+1", "no better than the random baseline"} <= set(texts)
     assert "district-10" not in texts  # no run here is one of the article's
     assert links and all(link.startswith(("data:", "#")) for link in links)
-    assert any("too few seeds" in text for text in texts)
+    assert any("needs 3 independent trainings" in text for text in texts)
     assert "<b>" not in (report / "report.md").read_text()
     for name in ("episodes.csv", "curves.csv"):
         assert {"<b>x</b>", "'=1+1"} < {row["agent"] for row in rows(report / name)}
@@ -86,7 +86,7 @@ def test_the_leaderboard_counts_what_the_episodes_hold(report):
     wins = sum(row["completed"] == "True" for row in played)
     assert (len(played), 0 < wins < 24) == (4 * 3 * 2, True)
     assert entry["unseen"]["clean"]["easy"]["completion"] == pytest.approx(wins / 24)
-    assert f"({wins}/24)" in (report / "report.md").read_text()
+    assert f"{wins}/24 completed" in (report / "report.md").read_text()
 
 
 def test_figures_are_files_too_and_columns_are_documented(report):
@@ -100,7 +100,7 @@ def test_unlike_runs_are_kept_apart_and_copies_count_once(runs, tmp_path):
     add_run(tmp_path / "more" / "longer", TableAgent, "<b>x</b>", seed=3, budget=500)
     shutil.copytree(runs / "markup-1", tmp_path / "more" / "copy")
     train(TableAgent, ICE, plan=SMALL, budget=50, out=tmp_path / "more" / "unscored")
-    *_, notices = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
+    _, notices, _ = write_report([runs / "markup-1", runs / "markup-2", tmp_path / "more"], tmp_path / "out")
     entries = json.loads((tmp_path / "out" / "report.json").read_text())["entries"]
     assert [(e["agent"], e["seeds"]) for e in entries] == [
         ("<b>x</b> (budget=400)", [1, 2]),
@@ -129,7 +129,7 @@ def test_bad_folders_are_refused(f3, runs, tmp_path):
 
 def test_the_stored_sample_of_scores_is_read(f3, tmp_path):
     done = f3("report", ROOT / "tests" / "samples" / "run-format-1", "--out", tmp_path)
-    assert (done.returncode, "Tuning" in done.stdout) == (0, True)
+    assert (done.returncode, "tuning" in done.stdout) == (0, True)
     assert len(rows(tmp_path / "episodes.csv")) == 4
 
 
@@ -139,29 +139,38 @@ def test_other_training_worlds_are_not_pooled_and_other_test_worlds_not_ranked_t
     )
     add_run(tmp_path / "in" / "few", "random", "lucky", plan=replace(SMALL, test="easy/test/9"))
     (tmp_path / "in" / "result.json").write_text('{"of": "something else"}')
-    _, sections, notices = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
-    boards = sorted(section(sections, "leaderboard").tables, key=lambda table: len(table.rows))
+    sections, notices, _ = write_report([runs / "random-1", tmp_path / "in"], tmp_path / "out")
+    boards = [table for table in section(sections, "scores").tables if "by tier" in table.title]
+    boards.sort(key=lambda table: len(table.rows))
     assert [[row[0] for row in table.rows] for table in boards] == [["lucky"], ["random", "random"]]
-    assert len({row[2] for row in boards[1].rows}) == 2  # two plans of one name
-    assert "(damaged)" in notices[0] and any("ranked apart" in notice for notice in notices)
+    assert len({row[1] for row in boards[1].rows}) == 2  # two plans of one name
+    assert "(damaged)" in notices[0]
 
 
-def test_it_opens_with_the_users_agents_beside_their_baseline(runs, tmp_path):
-    verdicts, (first, *others), _ = write_report([runs], tmp_path, baseline="random")
-    assert (first.key, first.folded, {each.folded for each in others}) == ("profile", False, {True})
-    assert any("<b>x</b>" in verdict and "than random" in verdict for verdict in verdicts)
-    (picture,) = (each for each in first.pictures if "IceSlide" in each.file)
-    assert (tmp_path / "figures" / picture.file).with_suffix(".svg").read_text().count("&lt;b&gt;x") == 1
+def test_it_opens_with_an_answer_for_each_agent_which_needs_no_baseline(runs, tmp_path):
+    (first, *others), _, _ = write_report([runs / "markup-1", runs / "markup-2"], tmp_path)
+    (finding,) = first.findings
+    assert (first.key, first.folded) == ("answer", False) and len(others) <= 5
+    assert re.match(r"<b>x</b>, trained on \d+ levels of IceSlide, .*unseen.*95% interval", finding)
+    assert [each.file for each in first.pictures] == [
+        "gap.png",
+        "replay-1-trained.gif",
+        "replay-1-unseen.gif",
+    ]
+    assert (tmp_path / "figures" / "gap.svg").read_text().count("&lt;b&gt;x") == 1
 
-    verdicts, sections, _ = write_report([runs], tmp_path, agents=["=1+1"], baseline="ppo")
-    assert len(verdicts) == 1 and "=1+1 is in the track raw, and ppo is in the track features" in verdicts[0]
-    assert {row[0].partition("\n")[0] for table in sections[0].tables for row in table.rows} == {
-        "=1+1",
-        "ppo",
-    }
+
+def test_the_users_agents_are_set_beside_a_baseline(runs, tmp_path):
+    found = write_report([runs], tmp_path, baseline="random").sections
+    assert any("<b>x</b>" in text and "random" in text for text in section(found, "comparisons").findings)
+    found = write_report([runs], tmp_path, agents=["=1+1"], baseline="ppo").sections
+    (verdict,) = section(found, "comparisons").findings
+    assert "=1+1 is in the raw track and ppo in the features track" in verdict
     assert "<b>x</b>" not in {
-        row[0].partition("\n")[0] for each in sections for table in each.tables for row in table.rows
+        row[0].partition("\n")[0] for each in found for table in each.tables for row in table.rows
     }
+    unasked = write_report([runs / "formula"], tmp_path).sections
+    assert not any("ppo-raw" in text for each in unasked for text in each.findings)  # it had a larger budget
     with pytest.raises(F3Error, match="Unknown agent 'nobody'"):
         write_report([runs], tmp_path, agents=["nobody"])
 

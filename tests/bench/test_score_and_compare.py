@@ -197,12 +197,9 @@ def test_compare_writes_a_table_and_a_figure_in_which_names_stay_text(f3, bench,
         assert {row["agent_a"] for row in csv.DictReader(file)} == {LABEL}
 
 
-def test_compare_warns_across_tracks_budgets_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
-    warnings = " ".join(compare(f"{bench}:{LABEL}", "ppo").warnings)
-    assert all(
-        text in warnings
-        for text in ("track raw", "budget of 500", "the plan small", "not scored on the same")
-    )
+def test_compare_names_unlike_tracks_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
+    found = compare(f"{bench}:{LABEL}", "ppo")
+    assert "is in the raw track" in found.verdict and "the plan small" in " ".join(found.warnings)
     assert "Name one" in f3("compare", bench, "ppo").stderr
     assert "Did you mean 'ppo'" in f3("compare", "pop", "ppo").stderr
     train(TableAgent, ICE, plan=SMALL, budget=9, out=tmp_path)
@@ -211,6 +208,6 @@ def test_compare_warns_across_tracks_budgets_and_plans_and_says_what_it_needs(f3
 
 def test_the_standard_suites_and_published_scores_come_with_the_package(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert {job.env for job in list_jobs([Path("demo")])} == {"F3/SkylineRun-v0", ICE}
+    assert {job.env for job in list_jobs([Path("demo")])} == {"F3/SkylineRun-v0"}
     assert PUBLISHED.stat().st_size < 2_000_000
     assert compare("f3", "ga").better == "a"

@@ -1,49 +1,94 @@
 """Verdicts on simulated methods, whose true differences are known."""
 
+import functools
 import re
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
-from f3_agents.results.comparison import against_the_last
+from f3_agents.results.comparison import Comparison
 from f3_agents.results.profiles import published_profiles
+from f3_agents.results.stats.samples import Sample
+from f3_agents.results.verdicts import memorisation
 
 
-def method(label, env="F3/Sokoban-v0", **tests):
-    """Each test is an array of scores by seed and world."""
-    base = next(profile for profile in published_profiles() if profile.label == "ppo")
+@functools.cache
+def base():
+    return next(profile for profile in published_profiles("ppo") if profile.env == "F3/Sokoban-v0")
+
+
+def sample(scores, prefix="test", tiers=("easy",)):
+    seeds, count = scores.shape
+    worlds = np.array([f"{prefix}{k}" for k in range(count)])
+    return Sample(list(map(str, range(seeds))), worlds, np.resize(tiers, count), scores, is_rate=True)
+
+
+def method(label, steps=1000, tiers=("easy",), **tests):
+    """Each test is an array of scores by seed and world. It trained on easy worlds."""
     own = {
-        name: base.tests[name].replace(
-            seeds={
-                str(seed): {f"{name}{k}": score for k, score in enumerate(run)}
-                for seed, run in enumerate(scores.tolist())
-            }
+        name: base()
+        .tests[name]
+        .replace(
+            sample=sample(scores, name) if name in ("trained", "novel") else sample(scores, tiers=tiers),
+            trained_on=False,
         )
         for name, scores in tests.items()
     }
-    return [base.replace(label=label, env=env, tests=own)]
+    given = base().given.replace(steps=steps)
+    return [base().replace(label=label, tests=own, given=given, plan_tiers=["easy"], levels_trained=None)]
 
 
-def near(*means):
-    return np.array(means)[:, None] + np.random.default_rng(0).normal(0, 0.01, (len(means), 50))
+def near(*means, worlds=100):
+    return np.array(means)[:, None] + np.random.default_rng(0).normal(0, 0.01, (len(means), worlds))
 
 
-def verdict(ours, theirs):
-    return against_the_last([ours, theirs])[0]
+def around(mean):
+    return near(mean - 0.01, mean, mean + 0.01)
 
 
-def test_it_says_when_seeds_cannot_tell_and_how_many_might():
+def test_a_clear_difference_is_named_and_an_unclear_one_is_bounded():
     weak, strong = (
         method("weak", unseen=near(0.35, 0.4, 0.45)),
         method("strong", unseen=near(0.75, 0.8, 0.85)),
     )
-    points = re.match(r"strong generalises better than weak: (\+[\d.]+)", verdict(strong, weak).verdict)[1]
-    assert float(points) == pytest.approx(40, abs=0.5)
-    assert "generalises worse" in verdict(weak, strong).verdict
-    assert verdict(method("lone", unseen=near(0.9)), weak).verdict.startswith("One seed cannot tell")
-    close = verdict(method("close", unseen=near(0.43, 0.48, 0.53)), weak)
-    assert close.better is None and re.fullmatch(
-        r"3 seeds cannot tell.*and about 5 each might\.", close.verdict
+    found = Comparison.of(strong, weak)
+    assert found.verdict.startswith("strong is better than weak on unseen worlds") and found.better == "a"
+    assert found.estimate.value == pytest.approx(0.4)
+    assert Comparison.of(weak, strong).verdict.startswith("weak is worse than strong")
+    close = Comparison.of(method("close", unseen=near(0.43, 0.48, 0.53)), weak)
+    assert (close.better, close.withheld) == (None, None)
+    assert "close is at most 19.1 points better and at most 3.1 points worse" in close.verdict
+
+
+@pytest.mark.parametrize(
+    ("ours", "policy", "words"),
+    [
+        ({"unseen": near(0.9)}, "a", "ours has 1"),
+        ({"unseen": near(0.9, 0.9)}, None, "ours has 2"),
+        ({"unseen": around(0.9), "steps": 2000}, None, "it had a budget of 2,000 steps"),
+    ],
+)
+def test_no_verdict_about_methods_rests_on_few_seeds_or_a_larger_budget(ours, policy, words):
+    found = Comparison.of(method("ours", **ours), method("theirs", unseen=around(0.4)))
+    assert (found.better, found.better_policy) == (None, policy) and words in found.withheld
+    assert found.estimate.low > 0.4
+
+
+def test_a_winner_with_the_smaller_budget_gets_its_verdict():
+    assert Comparison.of(method("a", 10, unseen=around(0.9)), method("b", unseen=around(0.4))).better == "a"
+
+
+def test_each_question_has_its_own_verdict_and_shifts_may_disagree():
+    theirs = method("theirs", unseen=around(0.5), sticky=around(0.5), palette=around(0.5))
+    found = Comparison.of(
+        method("ours", unseen=around(0.66), sticky=around(0.6), palette=around(0.1)), theirs
+    )
+    assert found.better == "a" and found.estimate.value == pytest.approx(0.16)
+    shifts = found.to_dict()["questions"]["shifts"]
+    assert (
+        shifts["better"] is None
+        and "ours is ahead under sticky, and theirs under palette" in shifts["verdict"]
     )
 
 
@@ -52,23 +97,74 @@ def test_it_says_when_seeds_cannot_tell_and_how_many_might():
     [(0.9, r"learned more.*did not clearly lose less"), (0.7, r"did not clearly learn more.*lost less")],
 )
 def test_it_tells_learning_more_from_losing_less(trained, words):
-    noise = near(-0.01, 0, 0.01)
-    ours, theirs = (
-        method("ours", trained=trained + noise, unseen=0.6 + noise),
-        method("theirs", trained=0.7 + noise[::-1], unseen=0.4 + noise),
-    )
-    assert re.search(f"ours {words}", verdict(ours, theirs).explanation)
-    assert verdict(theirs, ours).explanation == verdict(ours, theirs).explanation
+    ours = method("ours", trained=around(trained), unseen=around(0.6))
+    theirs = method("theirs", trained=around(0.7)[::-1], unseen=around(0.4))
+    assert re.search(f"ours {words}", Comparison.of(ours, theirs).explanation)
+    assert Comparison.of(theirs, ours).explanation == Comparison.of(ours, theirs).explanation
 
 
-@pytest.mark.parametrize(("seeds", "luck"), [(3, 0.15), (8, 0.15), (3, 0.0)])
-def test_five_equal_methods_seldom_give_any_finding(seeds, luck):
-    rng, trials, findings = np.random.default_rng(seeds), 300, 0
-    for _ in range(trials):
-        ease = rng.normal(0.5, 0.1, 20)
-        sides = [
-            method(str(k), unseen=ease + rng.normal(0, luck, (seeds, 1)) + rng.normal(0, 0.05, (seeds, 20)))
-            for k in range(5)
-        ]
-        findings += any(comparison.better for comparison in against_the_last(sides))
-    assert findings / trials <= 0.06
+def test_harder_tiers_are_not_read_as_memorisation():
+    unseen = around(0.9) * np.resize([1, 0.1], 100)
+    (profile,) = method("easy only", tiers=("easy", "hard"), trained=around(0.9), unseen=unseen)
+    assert profile.means == pytest.approx({"trained": 0.9, "unseen": 0.9, "other tiers": 0.09}, abs=0.005)
+    assert "did not memorise" in memorisation(profile)
+
+
+@pytest.mark.parametrize(
+    ("trained", "unseen", "words"),
+    [
+        (around(0.95), around(0.2), "Sokoban memorised"),
+        (around(0.95), around(0.7), "partly memorised"),
+        (around(0.05), around(0.03), "has learned little"),
+        (np.ones((3, 1)), np.tile(np.arange(100) < 20, (3, 1)) * 1.0, "and not the game"),
+        (near(0.5, 0.7, 0.9), near(0.7, 0.3, 0.8), "may or may not"),
+    ],
+)
+def test_the_answer_on_memorisation(trained, unseen, words):
+    assert words in memorisation(method("it", trained=trained, unseen=unseen)[0])
+
+
+def test_a_shift_is_paired_on_the_worlds_that_it_shares_with_unseen():
+    unseen = np.tile(np.linspace(1, 0.1, 100), (3, 1))
+    (profile,) = method("it", unseen=unseen, sticky=unseen[:, :40] - 0.1)
+    assert profile.means["sticky"] > profile.means["unseen"]
+    assert profile.changes["sticky"].value == pytest.approx(-0.1) and profile.changes["sticky"].high < 0
+
+
+def test_a_rate_on_which_all_agree_still_has_an_interval():
+    found = Comparison.of(method("a", unseen=np.ones((3, 20))), method("b", unseen=np.ones((3, 20))))
+    assert found.estimate.low < -0.1 and found.estimate.high > 0.1
+
+
+def normal(rng, seeds, ease):
+    return np.clip(ease + rng.normal(0, 0.1, (seeds, 1)) + rng.normal(0, 0.05, (seeds, len(ease))), 0, 1)
+
+
+def has_verdict(ours, theirs):
+    return Comparison.of(method("a", unseen=ours), method("b", unseen=theirs)).better is not None
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_equal_methods_seldom_get_a_verdict(seeds):
+    rng = np.random.default_rng(seeds)
+    eases = rng.normal(0.5, 0.1, (500, 40))
+    rate = np.mean([has_verdict(normal(rng, seeds, ease), normal(rng, seeds, ease)) for ease in eases])
+    assert rate <= 0.07  # 5%, and two standard errors of the simulation
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_equal_methods_whose_seeds_solve_all_or_nothing_seldom_get_a_verdict(seeds):
+    """Every outcome is tried, so the rates are exact."""
+    sides = [np.tile(1.0 * (np.arange(seeds) < solved)[:, None], 100) for solved in range(seeds + 1)]
+    found = np.array([[has_verdict(ours, theirs) for theirs in sides] for ours in sides])
+    for chance in (0.1, 0.3, 0.5):
+        odds = binom.pmf(range(seeds + 1), seeds, chance)
+        assert odds @ found @ odds <= 0.055
+
+
+def test_five_equal_methods_seldom_give_any_finding():
+    rng, findings = np.random.default_rng(0), []
+    for ease in rng.normal(0.5, 0.1, (200, 20)):
+        *others, last = (method(k, unseen=normal(rng, 8, ease)) for k in "abcde")
+        findings.append(any(Comparison.of(side, last, among=4).better for side in others))
+    assert np.mean(findings) <= 0.07

@@ -73,10 +73,27 @@ def test_it_ignores_the_order_and_names_of_folders_and_copies_and_changes_sign_w
 def test_a_run_that_is_left_out_is_named_wherever_a_figure_lacks_it(state, spoil):
     spoil(folder := Path("good/ONE/3"))
     found, named = compare("good", "fair", out="paper"), f"{folder} ({state})"
-    assert named in found.verdict and named in found.warnings[0] and found.seeds == 2
+    assert named in found.withheld and (found.better, found.seeds) == (None, 2)
     for kind in ("md", "csv", "tex", "svg"):
         assert named in Path(f"paper/comparison.{kind}").read_text()
     assert compare("poor", "fair").warnings == []
+
+
+def test_a_failed_run_withholds_the_verdict_unless_the_user_sets_it_aside():
+    run("good/ONE", seeds=(4,), label="good", skill=0.8)
+    Path("good/ONE/4/result.json").unlink()
+    assert compare("good", "fair").better is None
+    found = compare("good", "fair", ignore_failed=True)
+    assert found.better == "a" and "4 (unfinished)" in found.warnings[0]
+
+
+def test_a_pairs_differences_do_not_depend_on_who_else_is_listed():
+    run("shaken", sticky=0.1, plan=WorldPlan("train/0..9", "validation/0..7", "test/20..59"))
+    rng, names = random.Random(0), ["good", "fair", "poor", "shaken", "poor/TWO"]
+    for _ in range(6):
+        first, *others, last = rng.sample(names, rng.randint(3, 5))
+        alone, among = compare(first, last), compare(first, *others, last).comparisons[0]
+        assert among.rows == alone.rows and among.estimate.value == alone.estimate.value
 
 
 def test_a_method_is_named_by_the_settings_that_set_it_apart():
@@ -112,7 +129,8 @@ def test_runs_that_share_a_parent_are_one_seed_and_carry_what_it_was_given():
     run("child", label="child", skill=0.9, start_from="parent/9")
     found = compare("child", "fair")
     assert (found.seeds, found.better) == (1, None)
-    assert all(text in " ".join(found.warnings) for text in ("share parents", "440 steps", "sticky=0.25"))
+    assert all(text in " ".join(found.warnings) for text in ("count as 1 training", "sticky=0.25"))
+    assert found.matches[0].a.given.steps == 440
 
 
 def test_a_shift_that_a_side_trained_on_counts_only_if_asked():
@@ -123,9 +141,7 @@ def test_a_shift_that_a_side_trained_on_counts_only_if_asked():
         if row["counted"] and row["test"] in ("unseen", "sticky")
     ] == ["unseen"]
     asked = compare("shaken", "fair", tests=["sticky"])
-    assert "on sticky" in asked.verdict and "though a side trained on them: sticky" in " ".join(
-        asked.warnings
-    )
+    assert "on sticky" in asked.verdict and [row.trained_on for row in asked.rows if row.counted] == ["a"]
     with pytest.raises(F3Error, match="Did you mean 'sticky'"):
         compare("shaken", "fair", tests=["stiky"])
 
@@ -133,9 +149,8 @@ def test_a_shift_that_a_side_trained_on_counts_only_if_asked():
 def test_plans_and_tests_are_known_by_their_content():
     run("other", skill=0.9, plan=WorldPlan("train/50..59", "validation/0..7", "test/20..59", name="plan"))
     found = compare("other", "fair/ONE")
-    assert all(
-        text in " ".join(found.warnings) for text in ("another of that name", "only the shared ones count")
-    )
+    assert "another plan of that name" in " ".join(found.warnings)
+    assert [len(side.worlds) for side in found.matches[0].tests["unseen"]] == [20, 20]
     run("apart", skill=0.9, plan=WorldPlan("train/0..9", "validation/0..7", "test/50..89"))
     assert (compare("apart", "fair/ONE").better, found.better) == (None, "a")
 
@@ -165,7 +180,7 @@ def test_a_run_is_scored_only_on_its_own_game_and_keeps_a_copy_of_it():
     assert kept["profile"]["unseen"] < 0.8
     run("eased", source=source)
     found = compare("eased", "fair/ONE")
-    assert found.better is None and "source or behaviour differs" in " ".join(found.warnings)
+    assert found.better is None and "different versions of the game" in " ".join(found.warnings)
 
 
 def test_an_edited_agent_scores_a_run_only_if_it_plays_alike_and_never_passes_the_check(f3):
@@ -197,9 +212,9 @@ def test_a_sweep_is_won_on_validation_worlds_and_meets_no_published_score(f3):
         """
     )
     assert f3("bench", "sweep.toml", "--out", "sweep").returncode == 0
-    (verdict,), _, _ = write_report([Path("sweep")], Path("report"))
-    assert verdict.startswith("In the sweep of Pupil, Pupil (skill=0.9) won on validation worlds.")
+    write_report([Path("sweep")], Path("report"))
     data = json.loads(Path("report/report.json").read_text())
+    assert data["sweeps"][0].startswith("In the sweep of Pupil, Pupil (skill=0.9) won on validation worlds.")
     assert data["comparisons"] == [] and not any(entry["tested"] for entry in data["entries"])
     assert len(Path("report/curves.csv").read_text().splitlines()) == 1 + 2 * 3
     assert 0 < data["entries"][0]["curve_area"] < data["entries"][1]["curve_area"] < 1
@@ -234,7 +249,7 @@ def test_masks_taken_only_in_testing_are_an_aid(monkeypatch):
     monkeypatch.setattr(Peeks, "tested", True)
     (found,) = score("peeks", **names)
     assert (found["track"], found["conditions"]["aids"]) == ("features", ["action masks"])
-    assert any("is in the track features" in text for text in compare("peeks", "ppo-raw").warnings)
+    assert "is in the features track" in compare("peeks", "ppo-raw").verdict
 
 
 def test_a_method_whose_name_has_a_colon_can_be_picked_from_a_folder():

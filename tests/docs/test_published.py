@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from benchmarks.publish import keep, pages, remedies
 from f3_agents import load_policy
 from f3_agents.results.advice import published_remedies
-from f3_agents.results.profiles import profiles_of, published_profiles
+from f3_agents.results.profiles import PUBLISHED, profiles_of, published_text
 from f3_agents.runner.matrix import list_jobs
 from f3_agents.storage.shipped import FOLDER, shipped_policies
 
@@ -43,9 +44,9 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():
-    def coarse(profiles):  # the last digit of an interval depends on the versions of Python and SciPy
-        return [json.loads(profile.model_dump_json(), parse_float=np.float32) for profile in profiles]
+    def coarse(text):  # the last digit of an interval depends on the versions of Python and SciPy
+        return [json.loads(line, parse_float=np.float32) for line in text.splitlines()]
 
-    made = [profile.replace(published=True) for profile in profiles_of(keep.load(keep.RESULTS))]
-    assert coarse(published_profiles()) == coarse(made), "run `make publish`"
+    made = published_text(profiles_of(keep.load(keep.RESULTS)))
+    assert coarse(gzip.decompress(PUBLISHED.read_bytes())) == coarse(made), "run `make publish`"
     assert published_remedies() == remedies.supported(keep.load(keep.RESULTS)), "run `make publish`"

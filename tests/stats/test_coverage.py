@@ -12,8 +12,9 @@ from f3_agents.results.stats.aggregates import (
     meets_gain_rule,
     probability_of_improvement,
 )
-from f3_agents.results.stats.intervals import gap_estimate, mean_estimate
-from f3_agents.results.stats.seeds import mean_over_runs, paired_difference, surely_better
+from f3_agents.results.stats.intervals import mean_estimate
+from f3_agents.results.stats.samples import Difference, gap
+from tests.bench.test_simulated_verdicts import sample
 
 TRIALS = 300
 TIERS = np.array([0.7, 0.45, 0.25])
@@ -36,7 +37,11 @@ def covers(estimate, truth):
 def runs(rng, seeds, ease, skill=0.0, spread=0.05):
     """Three episodes a world. All agents share a world's `ease`, and each seed is a little better or worse."""
     chances = np.clip(ease + skill + rng.normal(0, spread, (seeds, 1)), 0, 1)
-    return [dict(enumerate(row)) for row in (rng.binomial(3, chances) / 3).tolist()]
+    return sample(rng.binomial(3, chances) / 3)
+
+
+def paired_difference(ours, theirs):
+    return Difference.between(ours, theirs).estimate()
 
 
 def tiered(rng, seeds, skill=0.0):
@@ -76,16 +81,15 @@ def test_the_probability_of_improvement(rng, seeds, skill):
 
 @pytest.mark.parametrize("seeds", [3, 10])
 def test_a_mean_over_seeds_and_worlds(rng, seeds):
-    assert rate(lambda: covers(mean_over_runs(runs(rng, seeds, rng.uniform(0.2, 0.8, 100))), 0.5)) >= 0.93
+    assert rate(lambda: covers(runs(rng, seeds, rng.uniform(0.2, 0.8, 100)).estimate, 0.5)) >= 0.93
 
 
 @pytest.mark.parametrize("spread", [0, 0.05, 0.12])
 @pytest.mark.parametrize("seeds", [3, 10])
-def test_equal_agents_are_seldom_called_different_or_better(rng, seeds, spread):
+def test_equal_agents_are_seldom_called_different(rng, seeds, spread):
     eases = rng.uniform(0.2, 0.8, (TRIALS, 100))
     pairs = [[runs(rng, seeds, ease, spread=spread) for _ in range(2)] for ease in eases]
     assert np.mean([not covers(paired_difference(*pair), 0) for pair in pairs]) <= 0.07
-    assert np.mean([surely_better(*pair) for pair in pairs]) <= 0.07
 
 
 def test_ten_seeds_find_a_gap_of_ten_points(rng):
@@ -102,8 +106,7 @@ def test_easy_training_worlds_are_seldom_taken_for_a_gap(rng, worlds, solved):
     assert (
         rate(
             lambda: (
-                gap_estimate([1.0 * (rng.random(worlds) < solved)], [1.0 * (rng.random(90) < solved)]).low
-                > 0.1
+                gap(*(sample(1.0 * (rng.random((1, n)) < solved), f"{n}/") for n in (worlds, 90))).low > 0.1
             )
         )
         <= 0.07
