@@ -7,8 +7,9 @@ from f3_agents.results.comparison import Comparison
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.profiles import Profile, profiles_of
 from f3_agents.results.report.document import Table, percent
+from f3_agents.results.stats.samples import change
 from f3_agents.results.stats.units import signed
-from f3_agents.storage.tests import UNSEEN
+from f3_agents.storage.tests import TRAINED, UNSEEN
 from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
 
@@ -30,18 +31,26 @@ def leaderboard(groups: list[SeedGroup]) -> Table:
 
 
 def profiles(groups: list[SeedGroup], games: str, plan: str = "procedural") -> Table:
-    """Each method's profile, averaged over some games."""
+    """Each method's score on unseen worlds and each test's change from it, averaged over some games."""
     found = methods(groups, games, plan)
     sides = {label: profiles_of(own) for label, own in found.items()}
-    tests = list(max((side[0].tests for side in sides.values()), key=len, default=()))
+    tests = list(
+        dict.fromkeys([UNSEEN, TRAINED, *(test for side in sides.values() for test in side[0].tests)])
+    )
+
+    def moved(profile: Profile, name: str) -> float:
+        test = profile.tests[name]
+        if name == TRAINED:
+            return profile.changes[name].value
+        return change(test.sample, profile.tests[UNSEEN].sample, test.paired).value
 
     def cell(side: list[Profile], test: str) -> str:
-        if test not in side[0].tests:
+        if test == UNSEEN:
+            return percent(fmean(profile.tests[test].sample.mean for profile in side))
+        if not all(test in profile.changes for profile in side):
             return "-"
-        return (
-            percent(fmean(profile.tests[test].sample.mean for profile in side))
-            + " *" * side[0].tests[test].trained_on
-        )
+        found = signed("completion", round(fmean(moved(profile, test) for profile in side), 3))
+        return found + " *" * side[0].tests[test].trained_on
 
     rows = [
         [track(own[0]), label + aid_mark(own), *(cell(sides[label], test) for test in tests)]

@@ -73,8 +73,8 @@ def _is_one_game(a: Profile, b: Profile) -> bool:
 
 
 def _tiers(*sides: Profile) -> set[str]:
-    """All that either side could train on, so that neither gains by training on fewer."""
-    tested = set.union(*(side.tiers(side.main) for side in sides))
+    """Of those that both were tested on, all that either could train on, so that neither gains by training on fewer."""
+    tested = set.intersection(*(side.tiers(side.main) for side in sides))
     return set.union(*(tested & {*side.plan_tiers, *side.trained_tiers} or tested for side in sides))
 
 
@@ -126,7 +126,8 @@ def _unlike_training(match: Match) -> Iterator[str]:
         own = [
             text
             for text in own
-            if not text.startswith(BUDGET_DEPARTURE) and text not in (NOT_METERED, UNTRAINED)
+            if not text.startswith((BUDGET_DEPARTURE, *["env arguments"] * bool(varied)))
+            and text not in (NOT_METERED, UNTRAINED)
         ]
         if UNTRAINED in side.given.departures:
             yield f"a run of {side.label} did not improve during training, so its untrained checkpoint was scored."
@@ -150,11 +151,12 @@ def match(
     matches, games = [], collections.defaultdict[str, list[str]](list)
     for env in dict.fromkeys(profile.env for profile in ours):
         sides = [[profile for profile in side if profile.env == env] for side in (ours, theirs)]
-        for found, remarks in (matched(*pair, tests) for pair in (_plans(*sides) if all(sides) else ())):
+        pairs = _plans(*sides) if all(sides) else []
+        for found, remarks in (matched(*pair, tests) for pair in pairs):
             if found.tests.keys() - {TRAINED}:
                 matches.append(found)
                 for text in remarks:
-                    games[text].append(short_name(env))
+                    games[text].append(short_name(env) + f" ({found.a.plan})" * (len(pairs) > 1))
     if not matches:
         has = "; ".join(
             f"{side[0].label} has {listed([short_name(p.env) for p in side])}" for side in (ours, theirs)

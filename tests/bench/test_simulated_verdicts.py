@@ -124,6 +124,14 @@ def test_the_answer_on_memorisation(trained, unseen, words):
     assert words in memorisation(method("it", trained=trained, unseen=unseen)[0])
 
 
+def test_a_side_that_was_tested_on_more_tiers_is_compared_on_the_shared_ones():
+    (wide,) = method("wide", tiers=("easy", "hard"), unseen=around(0.9))
+    trained = sample(around(0.9) * np.resize([1, 0.1], 100), "trained", ("easy", "hard"))
+    wide = wide.replace(tests=wide.tests | {"trained": wide.tests["unseen"].replace(sample=trained)})
+    rows = Comparison.of(method("narrow", trained=around(0.9), unseen=around(0.9)), [wide]).rows
+    assert {row.test: row.difference for row in rows} == pytest.approx({"trained": 0, "unseen": 0}, abs=0.01)
+
+
 def test_a_shift_is_paired_on_the_worlds_that_it_shares_with_unseen():
     unseen = np.tile(np.linspace(1, 0.1, 100), (3, 1))
     (profile,) = method("it", unseen=unseen, sticky=unseen[:, :40] - 0.1)

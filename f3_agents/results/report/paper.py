@@ -15,7 +15,7 @@ from f3_agents.storage.outputs import write_outputs
 
 
 def write_comparison(comparisons: Sequence[Comparison], out: Path) -> None:
-    table = comparison_table(comparisons).with_minus_signs()
+    table, narrow = (comparison_table(comparisons, narrow).with_minus_signs() for narrow in (False, True))
     lines = [
         line
         for found in comparisons
@@ -41,7 +41,7 @@ def write_comparison(comparisons: Sequence[Comparison], out: Path) -> None:
     ).strip("-")
     files: dict[str, bytes | Iterable[bytes]] = {
         "comparison.md": formats.markdown_with_notes(table, notes).encode(),
-        "comparison.tex": as_latex(table, notes, f"tab:{label.lower()[:60] or 'comparison'}").encode(),
+        "comparison.tex": as_latex(narrow, notes, f"tab:{label.lower()[:60] or 'comparison'}").encode(),
         "comparison.csv": formats.as_csv(list(rows[0]), rows),
     }
     styles = styles_for(profile.label for panel in panels for profile in panel)

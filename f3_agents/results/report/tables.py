@@ -28,7 +28,7 @@ def _units(rows: Sequence[Row]) -> str:
     )
 
 
-def _by_test(comparison: Comparison) -> Table:
+def _by_test(comparison: Comparison, narrow: bool) -> Table:
     plans, rows = collections.Counter(match.env for match in comparison.matches), comparison.rows
     cells = [
         [
@@ -45,9 +45,9 @@ def _by_test(comparison: Comparison) -> Table:
     title += " A test in brackets counts in no verdict." * (not all(row.counted for row in rows))
     title += " A star marks a shift that the agent trained on." * any(row.trained_on for row in rows)
     title += " With one seed, an interval leaves out the luck of training." * (comparison.seeds < 2)
-    return Table(
-        title, ["Game", "Test", comparison.a, comparison.b, "Difference", "95% interval"], cells, keys=2
-    )
+    header = ["Game", "Test", comparison.a, comparison.b, "Difference", "95% interval"]
+    header, *cells = ([*row[:-2], "\n".join(row[-2:])] if narrow else row for row in (header, *cells))
+    return Table(title, header, cells, keys=2)
 
 
 def _difference(question: Question) -> str:
@@ -62,12 +62,18 @@ def _by_method(comparisons: Sequence[Comparison]) -> Table:
         [[row for row in own.rows if row.test in (UNSEEN, TUNING)] for own in comparisons],
     )
     every = [row for rows in main for row in rows]
-    games = {row.env: f"{short_name(row.env)}\n{METRIC_NAMES[row.metric]}" for row in every}
+    plans = collections.Counter(env for env, _ in {(row.env, row.plan) for row in every})
+    games = {
+        (row.env, row.plan): short_name(row.env)
+        + f"\n{row.plan}" * (plans[row.env] > 1)
+        + f"\n{METRIC_NAMES[row.metric]}"
+        for row in every
+    }
     asked = [{"tests": own.main} if own.asked else own.questions for own in comparisons]
     keys = [key for key in asked[0] if any(own[key].parts for own in asked)]
 
     def scores(rows: Sequence[Row], side: str) -> list[str]:
-        return [next((_score(row, side) for row in rows if row.env == env), "-") for env in games]
+        return [next((_score(row, side) for row in rows if (row.env, row.plan) == key), "-") for key in games]
 
     cells = [
         [own.a, *scores(rows, "a"), *(_difference(questions[key]) for key in keys)]
@@ -81,5 +87,5 @@ def _by_method(comparisons: Sequence[Comparison]) -> Table:
     return Table(title, header, [*cells, [first.b, *scores(every, "b"), *[""] * len(keys)]])
 
 
-def comparison_table(comparisons: Sequence[Comparison]) -> Table:
-    return _by_test(comparisons[0]) if len(comparisons) == 1 else _by_method(comparisons)
+def comparison_table(comparisons: Sequence[Comparison], narrow: bool = False) -> Table:
+    return _by_test(comparisons[0], narrow) if len(comparisons) == 1 else _by_method(comparisons)

@@ -18,7 +18,9 @@ def shown(metric: Metric, value: float | None) -> str:
 
 
 def signed(metric: Metric, difference: float) -> str:
-    """Of shares, in points."""
+    """Of shares, in points. A small one keeps its sign, on which a verdict may rest."""
+    if metric != "return" and 1e-6 <= abs(difference) < 5e-4:
+        return f"{100 * difference:+.1g}"
     return _number(difference, "+") if metric == "return" else f"{round(100 * difference, 1) + 0.0:+.1f}"
 
 
