@@ -1,12 +1,14 @@
 """Bootstrap intervals over worlds, for one policy."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.stats
 
 from f3_envs.arrays import Array
+
+Bounds: TypeAlias = tuple[float, float]
 
 RESAMPLES = 2000
 
@@ -42,13 +44,29 @@ def _mean_of_means(strata: Sequence[Array]) -> Array:
     return means
 
 
-def mean_estimate(*strata: Iterable[float]) -> Estimate:
-    """Of the mean, in which strata weigh the same."""
+def _widened(found: Estimate, strata: Sequence[Sequence[float]], bounds: Bounds | None) -> Estimate:
+    """Resampling never draws an outcome that the sample missed, so values that agree would give no width.
+
+    This allows for the largest share of such outcomes that 2.5% of samples miss, at either bound. Where all values
+    are at one bound, the result is the Clopper-Pearson interval.
+    """
+    if bounds is None:
+        return found
+    count = len(strata) ** 2 / sum(1 / len(values) for values in strata)  # a small stratum weighs as much
+    low, high = (found.value + (1 - 0.025 ** (1 / count)) * (bound - found.value) for bound in bounds)
+    return Estimate(found.value, min(found.low, low), max(found.high, high))
+
+
+def mean_estimate(*strata: Iterable[float], bounds: Bounds | None = None) -> Estimate:
+    """Of the mean, in which strata weigh the same. A rate has `bounds`."""
     listed = [list(map(float, values)) for values in strata]
-    return _percentile_interval(resampled(_mean_of_means, listed), sum(map(len, listed)))
+    found = _percentile_interval(resampled(_mean_of_means, listed), sum(map(len, listed)))
+    return _widened(found, listed, bounds)
 
 
-def gap_estimate(few: Sequence[Sequence[float]], many: Sequence[Sequence[float]]) -> Estimate:
+def gap_estimate(
+    few: Sequence[Sequence[float]], many: Sequence[Sequence[float]], bounds: Bounds | None = None
+) -> Estimate:
     """One mean of strata minus another, where a stratum of the first may be only a world or two.
 
     Resampling those says nothing of how easy they happen to be. So the low end is also no higher than the gap less
@@ -66,4 +84,4 @@ def gap_estimate(few: Sequence[Sequence[float]], many: Sequence[Sequence[float]]
     gap = _percentile_interval(resampled(difference, [*few, *many]), sum(map(len, many)))
     alike = many if len(many) == split else [[value for values in many for value in values]] * split
     lucky = float(np.quantile(resampled(luck, [*alike, *many])[1:], 0.95))
-    return gap._replace(low=min(gap.low, gap.value - lucky))
+    return _widened(gap._replace(low=min(gap.low, gap.value - lucky)), many, bounds)
