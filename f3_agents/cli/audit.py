@@ -17,15 +17,30 @@ from f3_agents.cli.options import (
 from f3_agents.cli.output import percent, print_json, print_table, showing
 from f3_agents.results.stats.units import shown
 
+STANDARD_TERMS = {"blind play": "random baseline", "blind replay": "replayed actions"}
+MEANINGS = {
+    "learned": "Gain over the random baseline on training worlds",
+    "gap": "Gap: training worlds minus unseen worlds",
+    "transfer": "Gain over the random baseline on unseen worlds",
+    "sight": "Loss when the observation is frozen",
+    "recovery": "Gain over its replayed actions when disturbed",
+}
+
 
 def audit(
     policy: PolicyArgument,
     worlds: Annotated[
-        list[str] | None, typer.Option(help="Its training worlds, if the file has no record.")
+        list[str] | None, typer.Option(help="The policy's training worlds, if its file has no record.")
     ] = None,
-    episodes: Annotated[int, typer.Option(help="About this many in each condition, up to 512.")] = 90,
+    unseen: Annotated[
+        list[str] | None,
+        typer.Option(help="Where to take unseen worlds from. By default, the validation split."),
+    ] = None,
+    episodes: Annotated[int, typer.Option(help="Episodes in each condition, up to 512.")] = 90,
     seed: SeedOption = 0,
-    picture: Annotated[Path, typer.Option(help="Where to draw its deaths.")] = Path("runs/audit-deaths.png"),
+    picture: Annotated[Path, typer.Option(help="Where to draw the policy's failures.")] = Path(
+        "runs/audit-deaths.png"
+    ),
     env: PolicyEnvOption = None,
     env_args: EnvArgOption = None,
     agent: AgentOption = None,
@@ -33,7 +48,6 @@ def audit(
 ) -> None:
     """Find out whether a policy learned the game or memorised its worlds."""
     from f3_agents.evaluation.audit.audit import audit as run_audit
-    from f3_agents.evaluation.audit.verdict import MEANINGS
 
     options = key_values("--env-arg", env_args)
     with showing("Auditing"):
@@ -41,6 +55,7 @@ def audit(
             policy,
             env,
             train_worlds=worlds,
+            unseen_worlds=unseen,
             episodes=episodes,
             seed=seed,
             env_args=options,
@@ -49,38 +64,40 @@ def audit(
         )
     if as_json:
         return print_json(found.to_dict())
-    header = ["Worlds and condition", "Completed", "Score (95%)"]
+    settings, metric = found.settings, found.settings["metric"]
+    print(f"Verdict: {found.verdict}. {found.reason}")
+    if found.remedy:
+        print(found.remedy)
+    # Rows that would read as a claim which the verdict cannot make are left to --json.
+    hidden: tuple[str, ...] = ("unseen", "gap", "transfer") if settings["same_levels"] else ()
+    words = dict(STANDARD_TERMS)
+    if not settings["training_is_known"]:
+        hidden, words = (*hidden, "gap", "learned"), words | {"training": "train split"}
     rows = [
-        [name, percent(trial.completion), "{:.2f} ({:.2f} to {:.2f})".format(*trial.score)]
-        for name, trial in found.trials.items()
-    ]
-    if found.settings["beside_completion"] == "return":
-        header.append("Return")
-        rows = [
-            [*row, shown("return", t.mean_return)] for row, t in zip(rows, found.trials.values(), strict=True)
-        ]
-    if scale := found.settings["scale"]:
-        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
-    print_table(f"{policy} on {found.settings['env']}", header, rows)
-    evidence = [
-        (MEANINGS[k], "{:+.2f} ({:+.2f} to {:+.2f})".format(*e)) for k, e in found.evidence._asdict().items()
-    ]
-    print_table("Evidence", ("Difference in score", "Estimate (95%)"), evidence)
-    if scale:
-        print(
-            f"A score of 0 is a return of {shown('return', scale['blind'])}, and 1 of {shown('return', scale['good'])}."
+        (
+            ", ".join(words.get(part, part) for part in name.split(", ")),
+            shown("return", trial.mean_return) if metric == "return" else percent(trial.completion),
+            "{:z.2f} ({:z.2f} to {:z.2f})".format(*trial.score),
         )
-    for text in (found.settings["metric_reason"], found.settings["doubt"]):
-        if text and text != found.reason:
-            print(text)
-    if not found.settings["training_is_known"]:
-        print("The worlds called training are the plan's, which this policy need not have met.")
-    if not found.settings["unseen_is_certain"]:
-        print("No record shows that the unseen worlds played no part in its training or selection.")
-    if not found.settings["tiers_match"]:
-        print("Levels without a tier were compared with medium worlds, so the gap may reflect difficulty.")
-    for condition in found.settings["left_out"]:
-        print(f"Left out, since this game cannot do it: {condition}.")
-    if found.settings["picture"]:
-        print(f"Its deaths are drawn in {picture}")
-    print(f"Verdict: {found.verdict}. {found.reason} {found.remedy}".strip())
+        for name, trial in found.trials.items()
+        if not name.startswith(hidden)
+    ]
+    header = (
+        "Worlds and condition",
+        "Mean return" if metric == "return" else "Completed",
+        "Score (95% interval)",
+    )
+    print_table(f"\n{policy} on {settings['env']}", header, rows)
+    differences = [
+        (MEANINGS[name], "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(*estimate))
+        for name, estimate in found.evidence._asdict().items()
+        if name not in hidden
+    ]
+    print_table("Evidence", ("Difference in score", "Estimate (95% interval)"), differences)
+    if scale := settings["scale"]:
+        unit = shown("return", scale["good"] - scale["blind"])
+        print(
+            f"A score of 0 is the random baseline's return on the same world, and a score of 1 is {unit} more."
+        )
+    if settings["picture"]:
+        print(f"{picture} shows where the policy fails.")

@@ -10,9 +10,11 @@ from PIL import Image
 
 from f3_agents import audit, train
 from f3_agents.evaluation.audit import verdict as rules
-from f3_agents.results.stats.intervals import Estimate
+from f3_agents.evaluation.audit.trials import Evidence
+from f3_agents.results.stats.intervals import Estimate, mean_estimate
 from f3_envs import F3Error
 from f3_envs.grid.screen import BLUE, GREEN, RED, SKY, WHITE, YELLOW
+from f3_envs.registry import load_game
 
 CASES = {
     "SkylineRun": ("district-02", {"time_limit": 300}),
@@ -73,11 +75,13 @@ def test_random_play_has_not_learned(game):
 @pytest.mark.parametrize("game", CASES)
 def test_a_fixed_action_list_replays_a_sequence(game):
     found = judged(ActionList(winning_run(game)[1]), game)
-    assert (found.verdict, found.evidence.sight, found.evidence.recovery) == (
-        "replays a sequence",
-        (0, 0, 0),
-        (0, 0, 0),
-    )
+    assert found.verdict == "replays a sequence"
+    assert found.evidence.sight.value == found.evidence.recovery.value == 0
+    # Clopper and Pearson's interval for 40 of 40 begins at 0.912.
+    if game == "IceSlide":
+        assert found.trials["training"].score == pytest.approx((1, 0.912, 1), abs=0.001)
+    estimates = [*found.evidence, *(trial.score for trial in found.trials.values())]
+    assert min(estimate.high - estimate.low for estimate in estimates) > 0.02
 
 
 @pytest.mark.parametrize("game", CASES)
@@ -98,13 +102,38 @@ def test_a_general_player_generalises():
 def test_thin_or_mixed_evidence_gets_no_verdict():
     assert judged(ActionList(winning_run("IceSlide")[1]), "IceSlide", episodes=5).verdict == rules.UNCLEAR
     sure, unsure = Estimate(0.5, 0.4, 0.6), Estimate(0.15, -0.05, 0.35)
-    assert rules.verdict(rules.Evidence(sure, sure, sure, sure, sure), 90)[0] == rules.OVERFITTED
+    assert rules.verdict(Evidence(sure, sure, sure, sure, sure))[0] == rules.OVERFITTED
     for evidence in [
         (unsure, sure, sure, sure, sure),
         (sure, unsure, sure, sure, sure),
         (sure, sure, sure, unsure, unsure),
     ]:
-        assert rules.verdict(rules.Evidence(*evidence), 90)[0] == rules.UNCLEAR
+        assert rules.verdict(Evidence(*evidence))[0] == rules.UNCLEAR
+
+
+def test_a_small_but_clear_gain_is_not_called_no_learning():
+    small, none = Estimate(0.08, 0.04, 0.12), Estimate(0, -0.04, 0.04)
+    assert rules.verdict(Evidence(small, none, small, small, small))[0] == rules.UNCLEAR
+    assert rules.verdict(Evidence(none, none, none, none, none))[0] == rules.NOT_LEARNED
+
+
+@pytest.mark.parametrize("chance", [0.9, 0.97])
+def test_the_interval_of_a_rate_holds_where_most_samples_agree(chance):
+    samples = np.random.default_rng(0).random((100, 10)) < chance
+    found = [mean_estimate(sample, bounds=(0, 1)) for sample in samples]
+    assert np.mean([low <= chance <= high for _, low, high in found]) >= 0.95
+
+
+def test_level_files_are_not_advised_more_worlds_nor_compared_with_another_tier(tmp_path):
+    game, file = load_game("IceSlide"), tmp_path / "level.txt"
+    text = game.format(gym.make("F3/IceSlide-v0", worlds=CASES["IceSlide"][0]).unwrapped.worlds[0].level)
+    policy = ActionList(winning_run("IceSlide")[1])
+    assert "--plan procedural" in judged(policy, "IceSlide").remedy
+    file.write_text(text)
+    found = judged(policy, "IceSlide", file)
+    assert found.verdict == rules.REPLAYS and "--plan procedural" not in found.remedy
+    file.write_text(text.replace("Tier: medium\n", ""))
+    assert judged(policy, "IceSlide", file).verdict == rules.UNCLEAR
 
 
 def test_a_policy_without_a_record_needs_its_training_worlds():
@@ -117,7 +146,7 @@ def test_the_command_draws_deaths_and_leaves_the_policy_alone(f3, tmp_path, game
     train("random", game, plan="single", budget=1, out=tmp_path, env_args={"time_limit": 100})
     before = (tmp_path / "policy.safetensors").read_bytes()
     command = ("audit", tmp_path, "--episodes", 20, "--picture", tmp_path / "deaths.png")
-    assert "Verdict: " + json.loads(f3(*command, "--json").stdout)["verdict"] in f3(*command).stdout
+    assert f3(*command).stdout.startswith("Verdict: " + json.loads(f3(*command, "--json").stdout)["verdict"])
     assert (np.asarray(Image.open(tmp_path / "deaths.png")) == (214, 30, 46)).all(2).any()
     assert (tmp_path / "policy.safetensors").read_bytes() == before
 

@@ -67,7 +67,7 @@ def test_the_commands_take_a_game_from_a_file_and_a_policy_never_imports_it(f3, 
     scores = json.loads(f3("eval", tmp_path, "--env", FILE, "--split", "test", "--json").stdout)
     assert (scores["worlds"], scores["completion"] > 0.9, scores["return"] > 0.9) == (100, True, True)
     report = f3("audit", tmp_path, "--env", FILE).stdout
-    assert "Verdict: generalises" in report and "cannot do it: shifted start" in report
+    assert report.startswith("Verdict: generalises") and "shifted start" not in report
     assert "return" in f3("watch", tmp_path, "--env", FILE, "--gif", tmp_path / "a.gif").stdout
     assert Image.open(tmp_path / "a.gif").n_frames > 1
     assert "cannot play gym:CartPole-v1" in f3("eval", tmp_path, "--env", "gym:CartPole-v1").stderr
@@ -136,7 +136,7 @@ def test_completion_has_a_default_and_can_be_given():
     assert shares(upright) == (0, True)
     assert evaluate(lambda obs: obs.argmax(), guess(), worlds="train/0..9").completion == 1
     assert evaluate(lambda obs: obs.argmin(), guess(), worlds="train/0..9").completion == 0
-    found = audit(lambda obs: 0, "gym:CartPole-v1", train_worlds="train/0..4", episodes=20)
+    found = audit(lambda obs: 0, "gym:CartPole-v1", train_worlds="train/0..4", episodes=40)
     assert found.verdict == "has not learned"
 
 

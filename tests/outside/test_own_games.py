@@ -51,7 +51,7 @@ def test_every_agent_plays_it(agent):
 
 def test_the_audit_draws_it(tmp_path):
     found = audit(
-        lambda obs: 3, harvest.GAME, train_worlds="easy/train/0..9", episodes=20, picture=tmp_path / "a.png"
+        lambda obs: 3, harvest.GAME, train_worlds="easy/train/0..9", episodes=40, picture=tmp_path / "a.png"
     )
     assert (found.verdict, "training, palette twist" in found.trials) == ("has not learned", True)
     assert (tmp_path / "a.png").stat().st_size > 1000

@@ -216,7 +216,8 @@ def test_levels_may_be_reset_options():
     ]
     assert score("run", env=game)[0]["worlds"]["unseen"] == 2
     assert evaluate(lambda obs: [0], game, worlds="test/2").mean_return == pytest.approx(-27)
-    assert audit(trained.policy, episodes=20).settings["unseen_worlds"] == ["validation/0", "validation/1"]
+    found = audit(trained.policy, unseen_worlds=["validation/0..1", "test/0..2"], episodes=20)
+    assert found.settings["unseen_worlds"] == ["test/0", "test/2"]
     with pytest.raises(F3Error, match="only 3 test levels"):
         evaluate(exact, game, worlds="test/0..9")
     with pytest.warns(UserWarning, match="may ignore them"):

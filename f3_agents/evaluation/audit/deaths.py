@@ -1,20 +1,23 @@
 """Drawing where on a world a policy dies."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from f3_agents.evaluation.audit.trials import Trial, plain_scores
 from f3_agents.evaluation.player import Player
-from f3_agents.storage.episodes import Episode
+from f3_agents.storage.episodes import Episode, Episodes
 from f3_agents.storage.records import PASSES
 from f3_agents.storage.tests import Test
+from f3_envs import progress
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import WorldSet
 
 EPISODES = 10  # in each pass
+SUSPECTS, RETRIALS = 12, 8  # worlds that may be the worst, and episodes on each
 MARK, _PAPER = (214, 30, 46), (20, 24, 31)
 _HEADING = 26  # pixels
 
@@ -53,9 +56,28 @@ def _map(player: Player, world: WorldSet, role: str, seed: int) -> Image.Image:
     return image
 
 
-def death_map(player: Player, worlds: Sequence[tuple[WorldSet, str]], seed: int) -> Image.Image:
-    """One strip for each (world, its role)."""
-    strips = [_map(player, world, role, seed) for world, role in worlds]
+def _worst(player: Player, episodes: Episodes, worlds: WorldSet, seed: int) -> WorldSet:
+    """One episode says little, so the worlds that did worst are played again before one is chosen."""
+
+    def worst(played: Episodes, count: int) -> WorldSet:
+        marks = Counter[str]()
+        for episode, score in zip(played, plain_scores(player.game, played), strict=True):
+            marks[episode.world] += score - 0.01 * (episode.deaths or 0)
+        return WorldSet(worlds.game, sorted(marks, key=marks.__getitem__)[:count], worlds.file_texts())
+
+    test = Test.on("worst", worst(episodes, SUSPECTS), episodes=RETRIALS, seed=seed, env_args={"sticky": 0.0})
+    with progress.heard_by(progress.NOBODY):
+        return worst(player.play(test), 1)
+
+
+def death_map(
+    player: Player, worlds: Mapping[str, WorldSet], trials: Mapping[str, Trial], seed: int
+) -> Image.Image:
+    """One strip for the worst world of each role."""
+    strips = [
+        _map(player, _worst(player, trials[role].episodes, own, seed), role, seed)
+        for role, own in worlds.items()
+    ]
     image = Image.new("RGB", (max(s.width for s in strips), sum(s.height for s in strips)), _PAPER)
     for number, strip in enumerate(strips):
         image.paste(strip, (0, sum(s.height for s in strips[:number])))

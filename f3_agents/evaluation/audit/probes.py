@@ -60,6 +60,16 @@ class Blindfold(PolicyWrapper):
         return other if self._group is None else np.where(self._group, other, obs)
 
 
+class Reseeded(PolicyWrapper):
+    """Makes other random choices, while the env's own chance stays the same."""
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds + 1)
+
+    def alter(self, slots: Ints, obs: Array) -> Array:
+        return obs
+
+
 class Replay(Policy):
     """Each slot plays a list of actions with its eyes shut, and then starts the list again."""
 

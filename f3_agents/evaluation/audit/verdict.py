@@ -1,8 +1,9 @@
-"""From the evidence to a verdict. docs/audit.md gives these rules in words."""
+"""From the evidence to a verdict, and its sentences. docs/audit.md gives these rules in words."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from f3_agents.results.stats.intervals import Estimate
+from f3_agents.evaluation.audit.trials import Evidence, Trial
+from f3_agents.results.stats.units import shown
 
 NOT_LEARNED = "has not learned"
 REPLAYS = "replays a sequence"
@@ -11,80 +12,72 @@ GENERALISES = "generalises"
 LEARNED = "has learned"  # all that can be said without its training worlds
 UNCLEAR = "cannot be told from these episodes"
 
-NOTHING = 0.15  # a difference that is surely below this counts as none
+NOTHING = 0.15  # a difference that is below this with 95% confidence counts as none
 REAL_GAP, SMALL_GAP = 0.10, 0.20
-MIN_EPISODES = 20  # a bootstrap of fewer gives intervals that cannot be trusted
+MIN_EPISODES, MIN_WORLDS = 20, 10  # a bootstrap of fewer gives intervals that cannot be trusted
 
 
-class Evidence(NamedTuple):
-    """Differences in score."""
+def verdict(evidence: Evidence) -> tuple[str, str]:
+    """The verdict, and the sentence that follows its figures."""
+    learned, gap, transfer, sight, recovery = evidence
+    if learned.high < NOTHING:
+        if transfer.value >= NOTHING:
+            return UNCLEAR, "The training worlds may just be hard ones. Train on more worlds."
+        if learned.low > 0 or transfer.low > 0:
+            return UNCLEAR, "The policy beats the random baseline, but by too little to measure a gap."
+        return (
+            NOT_LEARNED,
+            "Even on its training worlds, the policy does not clearly beat the random baseline.",
+        )
+    if learned.low <= 0:
+        return UNCLEAR, "The policy may be no better than the random baseline. Raise --episodes."
+    is_blind = sight.high < NOTHING and recovery.high < NOTHING
+    if is_blind and (gap.low > REAL_GAP or transfer.high < NOTHING < gap.value):
+        return REPLAYS, "The policy does as well on its training worlds when its observation is frozen."
+    if gap.low > REAL_GAP:
+        if sight.low > 0 or recovery.low > 0:
+            return OVERFITTED, "The policy uses its observations, but does clearly worse on unseen worlds."
+        return (
+            UNCLEAR,
+            "The gap is real, but the policy may or may not use its observations. Raise --episodes.",
+        )
+    if gap.high < SMALL_GAP and transfer.low > 0 and transfer.value > gap.value:
+        return GENERALISES, "The policy beats the random baseline on unseen worlds, and any gap is small."
+    return UNCLEAR, "The gap may be small or large. Raise --episodes, or train on more worlds."
 
-    learned: Estimate
-    gap: Estimate
-    transfer: Estimate
-    sight: Estimate
-    recovery: Estimate
 
-
-MEANINGS = {
-    "learned": "Gain over blind play on training worlds",
-    "gap": "Training worlds minus unseen worlds",
-    "transfer": "Gain over blind play on unseen worlds",
-    "sight": "Loss when the observation is frozen",
-    "recovery": "Gain over its own blind replay when disturbed",
-}
-
-
-def verdict_without_record(evidence: Evidence, episodes: int, blind_score: float) -> tuple[str, str]:
+def verdict_without_record(evidence: Evidence) -> tuple[str, str]:
     """Where nobody knows which worlds it trained on, and those called `training` are as new as the others."""
-    if (early := _too_early(episodes, blind_score)) is not None:
-        return UNCLEAR, early
-    advice = "Its training worlds are unknown, so {}: name them with --worlds."
+    advice = "To measure a gap, name the policy's training worlds with --worlds."
     if evidence.transfer.low > 0 and evidence.transfer.value >= NOTHING:
-        return (
-            LEARNED,
-            f"It beats blind play on worlds that are presumed new. {advice.format('no gap is measured')}",
+        return LEARNED, advice
+    return UNCLEAR, f"The policy may still do well on its own training worlds. {advice}"
+
+
+def figures(
+    trials: Mapping[str, Trial], evidence: Evidence, unit: float | None, labels: Mapping[str, str]
+) -> str:
+    """How the policy did on the worlds of each role in `labels`. With a `unit`, the figures are returns."""
+
+    def number(score: float) -> str:
+        return shown("return", score * unit) if unit else f"{score:z.2f}"
+
+    def part(role: str, label: str) -> str:
+        count = len(trials[role].episodes.distinct("world"))
+        own, baseline = (
+            shown("return", trial.mean_return) if unit else number(trial.score.value)
+            for trial in (trials[role], trials[f"{role}, blind play"])
         )
+        return f"{own} on {count} {label} world{'s' * (count > 1)} (random baseline {baseline})"
+
+    parts = " and ".join(part(role, label) for role, label in labels.items())
+    if len(labels) == 1:
+        name = "The gain over the baseline"
+        estimate = evidence.learned if "training" in labels else evidence.transfer
+    else:
+        name, estimate = "The gap between its gains over the baseline" if unit else "The gap", evidence.gap
+    value, low, high = map(number, estimate)
     return (
-        UNCLEAR,
-        f"It does little better than blind play here, if at all. {advice.format('it may know those')}",
+        f"The policy {'has a mean return of' if unit else 'scores'} {parts}. "
+        f"{name} is {value} (95% interval {low} to {high})."
     )
-
-
-def _too_early(episodes: int, blind_score: float) -> str | None:
-    if episodes < MIN_EPISODES:
-        return f"A verdict needs at least {MIN_EPISODES} episodes a condition."
-    if blind_score > 1 - NOTHING:
-        return "Blind play already completes these worlds, so completing them shows nothing."
-    return None
-
-
-def verdict(evidence: Evidence, episodes: int, blind_score: float = 0.0) -> tuple[str, str]:
-    """The verdict, and its reason."""
-    if (early := _too_early(episodes, blind_score)) is not None:
-        return UNCLEAR, early
-    if evidence.learned.high < NOTHING <= evidence.transfer.value:
-        return (
-            UNCLEAR,
-            "It fails its training worlds, yet beats blind play elsewhere. They may just be hard ones.",
-        )
-    if evidence.learned.high < NOTHING:
-        return NOT_LEARNED, "Even on its training worlds it does little or no better than blind play."
-    if evidence.learned.low <= 0:
-        return UNCLEAR, "It may or may not beat blind play on its training worlds. Play more episodes."
-    is_blind = evidence.sight.high < NOTHING and evidence.recovery.high < NOTHING
-    if is_blind and (evidence.gap.low > REAL_GAP or evidence.transfer.high < NOTHING < evidence.gap.value):
-        return REPLAYS, "It does worse on unseen worlds, and as well with its eyes shut as open."
-    if evidence.gap.low <= REAL_GAP:
-        if evidence.gap.high < SMALL_GAP and evidence.transfer.low > 0:
-            return (
-                GENERALISES,
-                "It beats blind play on unseen worlds, and does about as well there as in training.",
-            )
-        return (
-            UNCLEAR,
-            "Its gap may be small or large, or its training worlds easy ones. Play more episodes, or train on more.",
-        )
-    if evidence.sight.low > 0 or evidence.recovery.low > 0:
-        return OVERFITTED, "It uses what it sees, but does clearly worse on unseen worlds than on its own."
-    return UNCLEAR, "It does worse on unseen worlds, but may or may not use what it sees. Play more episodes."
