@@ -1,16 +1,19 @@
-"""How often the audit gives each verdict to policies of a known nature: `python -m benchmarks.audit_rates [GAME]`."""
+"""How often the audit gives each verdict to known policies: `python -m benchmarks.audit_rates [GAME [AUDITS]]`."""
 
 import collections
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
 from benchmarks.speed.table import heading, row
 from f3_agents import Policy, audit, load_policy
 from f3_agents.evaluation.audit.verdict import GENERALISES, NOT_LEARNED, OVERFITTED, REPLAYS, UNCLEAR
+from f3_envs import GymGame
 from f3_envs.arrays import Array, Ints
+from f3_envs.registry import GameSource
 from f3_envs.runtime.env import F3Env
 
 AUDITS = 30  # in each row, each with other training worlds
@@ -20,10 +23,11 @@ VERDICTS = (GENERALISES, OVERFITTED, REPLAYS, NOT_LEARNED, UNCLEAR)
 
 
 class Task(NamedTuple):
-    env: str
+    env: GameSource
     options: dict[str, Any]
     split: str
     general: Callable[[], Any]  # gives a policy that plays any world well
+    guess: Callable[[Array], Any]  # a random action
     teacher: Callable[[Array], Any] | None = None  # by default, the solver
     counts: tuple[int, ...] = (1, 3, 10, 90)  # of training worlds, for a general policy
 
@@ -35,14 +39,52 @@ def swing_up(obs: Array) -> Array:
     return np.clip([-10 * angle - 2 * speed if obs[0] > 0.85 else lacking * speed], -2, 2).astype("f")
 
 
+class Shop(gym.Env[Array, int]):
+    """Stock for each of ten days' weather. A level sets what a day pays anyway, and what the right stock adds."""
+
+    def __init__(self) -> None:
+        self.observation_space, self.action_space = gym.spaces.Box(0, 100, (3,)), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._base, self._bonus = self.np_random.uniform(0, 100), self.np_random.uniform(5, 15)
+        self._rain, self._day = self.np_random.integers(2, size=11), 0
+        return self._look(), {}
+
+    def _look(self) -> Array:
+        return np.array([self._rain[self._day], self._base, self._day], "f")
+
+    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        takings = self._base + self._bonus * (action == self._rain[self._day])
+        self._day += 1
+        return self._look(), float(takings), self._day == 10, False, {}
+
+
+def stock(obs: Array) -> int:
+    return int(obs[0])
+
+
+SHOP = GymGame(Shop, "Shop")
 TASKS = {
     "Sokoban": Task(
         "Sokoban",
         {"obs_mode": "cells", "time_limit": 60},
         "medium/validation",
         lambda: load_policy("Sokoban-ppo").policy,
+        lambda obs: np.random.randint(4),
     ),
-    "Pendulum": Task("gym:Pendulum-v1", {"time_limit": 150}, "validation", lambda: swing_up, swing_up, FEW),
+    "Pendulum": Task(
+        "gym:Pendulum-v1",
+        {"time_limit": 150},
+        "validation",
+        lambda: swing_up,
+        lambda obs: np.random.uniform(-2, 2, 1),
+        swing_up,
+        FEW,
+    ),
+    "Shop": Task(
+        SHOP, {"time_limit": 10}, "validation", lambda: stock, lambda obs: np.random.randint(2), stock
+    ),
 }
 
 
@@ -85,10 +127,6 @@ class Replayer(Policy):
         return np.array([actions[self._step % len(actions)] for actions in self._chosen])
 
 
-def random_play(task: Task, worlds: str) -> Callable[[Array], Any]:
-    return lambda obs: np.random.uniform(-2, 2, 1) if task.teacher else np.random.randint(4)
-
-
 def general(task: Task, worlds: str) -> Any:
     return task.general()
 
@@ -97,17 +135,17 @@ NATURES: dict[str, Callable[[Task, str], Any]] = {
     "A general policy, told of worlds that it never met": general,
     "A lookup table": lookup_table,
     "A list of actions for each world": Replayer,
-    "Random play": random_play,
+    "Random play": lambda task, worlds: task.guess,
 }
 
 
-def main(game: str = "Sokoban") -> None:
+def main(game: str = "Sokoban", audits: int | str = AUDITS) -> None:
     task = TASKS[game]
-    heading(f"Verdicts of {AUDITS} audits on {game}", "Policy", "Training worlds", *VERDICTS)
+    heading(f"Verdicts of {audits} audits on {game}", "Policy", "Training worlds", *VERDICTS)
     for nature, make in NATURES.items():
         for count in task.counts if make is general else FEW:
             found: collections.Counter[str] = collections.Counter()
-            for first in range(FIRST_WORLD, FIRST_WORLD + AUDITS * count, count):
+            for first in range(FIRST_WORLD, FIRST_WORLD + int(audits) * count, count):
                 worlds = f"{task.split}/{first}..{first + count - 1}"
                 done = audit(
                     make(task, worlds), task.env, train_worlds=worlds, env_args=task.options, seed=first
