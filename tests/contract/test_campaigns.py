@@ -139,7 +139,7 @@ def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wi
     assert forgets["by_level"] == forgets["by_level_wiped"] == learns["by_level_wiped"]
     assert forgets["profile"]["adapt"] == pytest.approx(np.mean(forgets["by_level"][1:]))
     assert score("Walker", agent=Walker, check=True)[0]["differences"] == []
-    assert "By level: " in f3("score", "Walker").stdout
+    assert "if its memory is wiped between levels" in f3("score", "Walker").stdout
     assert compare("Walker", "Forgetful", tests=["adapt"], out="paper").better == "a"
     write_report([Path("Walker")], Path("report"))
     assert Path("paper/curves.pdf").exists() and list(Path("report/figures").glob("shift-*.png"))

@@ -77,7 +77,7 @@ def test_without_its_training_worlds_nothing_is_claimed_of_them():
     assert not found["presumed_unseen"] and found["worlds"]["trained"] == 5
     train("random", DIAL, out="random", **QUICK), score("random", env=DIAL)
     warnings = " ".join(compare("exact", "sac").warnings)
-    assert "exact was trained elsewhere, with no meter, and" in warnings
+    assert "exact was trained elsewhere, so its steps were not counted, and" in warnings
     assert "SAC was trained elsewhere, with no meter." in warnings
     assert len(write_report([Path()], Path("report")).verdicts) == 2
 

@@ -26,7 +26,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def scored(out, game=DIAL, error=0.0, seeds=(1, 2), **arguments):
+def scored(out, game=DIAL, error=0.0, seeds=(1,), **arguments):
     for seed in seeds:
         label = str(out).partition("/")[0]
         import_policy(
@@ -61,24 +61,30 @@ def test_one_envs_verdict_is_in_its_own_units():
     profile = scored("good", error=0.1)["profile"]
     assert list(profile) == ["trained", "unseen", "sticky", "noise", "delay"]
     assert profile["unseen"] == pytest.approx(-3) and profile["noise"] != pytest.approx(-3)
-    scored("poor", error=0.5)
+    scored("poor", error=0.5, seeds=(1, 2, 3))  # one model, however often it is imported
     found = compare("good", "poor", tests=["unseen"], out="paper")
-    assert found.better == "a" and found.estimate == pytest.approx((12, 12, 12), abs=1e-4)
-    assert "+12.00 in return on Dial" in found.verdict
-    assert "| unseen | -3.00 | -15.00 | +12.00 |" in Path("paper/comparison.md").read_text()
+    assert (found.better, found.better_policy) == (None, "a") and found.estimate == pytest.approx(
+        (12, 12, 12), abs=1e-4
+    )
+    assert "difference +12.00" in found.verdict and "Dial, 1 seed each" in found.verdict
+    assert "| unseen | \u22123.00 | \u221215.00 | +12.00 |" in Path("paper/comparison.md").read_text("utf-8")
 
 
-def test_an_agent_that_falls_at_once_loses_and_the_disagreement_is_told():
+@pytest.mark.parametrize(("completed", "winner"), [(None, "a"), (lambda last: last.terminated, "b")])
+def test_an_agent_that_falls_at_once_loses_or_else_the_disagreement_is_told(completed, winner):
     pole = GymGame(
-        lambda: gym.make("CartPole-v1", max_episode_steps=30), "Pole", fingerprint=lambda env, obs: obs
+        lambda: gym.make("CartPole-v1", max_episode_steps=30),
+        f"Pole{winner}",
+        fingerprint=lambda env, obs: obs,
+        completed=completed,
     )
     Path("poles.py").write_text("def up(obs): return int(obs[2] + obs[3] / 2 > 0)\ndef down(obs): return 0")
     for name in ("up", "down"):
-        for seed in (1, 2):
-            import_policy(f"poles.py:{name}", pole, out=f"{name}/{seed}", plan=PLAN, seed=seed)
+        import_policy(f"poles.py:{name}", pole, out=name, plan=PLAN)
         score(name, agent=f"poles.py:{name}", env=pole)
     found = compare("up", "down")
-    assert found.better == "a" and any("return and completion disagree" in text for text in found.warnings)
+    assert found.better_policy == winner
+    assert ("return and completion disagree" in " ".join(found.warnings)) == (winner == "b")
 
 
 def test_across_envs_returns_are_scaled_or_else_judged_apart():
@@ -93,10 +99,10 @@ def test_across_envs_returns_are_scaled_or_else_judged_apart():
     for name, error in {"good": 0.1, "fair": 0.3, "poor": 0.5}.items():
         scored(f"{name}/pulled", "gym:PulledDial-v1", -error)
     found = compare("good", "poor", tests=["unseen"]).to_dict()
-    assert found["better"] is None and found["overall"]["difference"] is None
-    assert [own["better"] for own in found["by_env"].values()] == ["a", "a", "b"]
+    assert found["better_policy"] is None and found["overall"]["difference"] is None
+    assert [own["better_policy"] for own in found["by_env"].values()] == ["a", "a", "b"]
     compare("good", "fair", "poor", out="paper")
-    assert "Difference (PulledDial-v1)" in Path("paper/comparison.md").read_text()
+    assert "Each env has its own verdict" in Path("paper/comparison.md").read_text()
 
 
 def test_a_list_of_values_gives_a_curve_that_counts_as_one_test(f3):
@@ -108,7 +114,7 @@ def test_a_list_of_values_gives_a_curve_that_counts_as_one_test(f3):
     assert found["curves"] == {
         "lean": {"option": "pull", "values": [0, 1, 2], "scores": pytest.approx([0, -30, -60])}
     }
-    assert "paint changed no trajectory" in found["notice"] and "lean" not in found["notice"]
+    assert "paint changed no episode" in found["notice"] and "lean" not in found["notice"]
     assert f3("score", *own, "--check").returncode == 0
     write_report([Path("runs")], Path("report"))
     assert len(list(Path("report/figures").glob("shift-*.png"))) == 1
@@ -119,7 +125,7 @@ def test_a_list_of_values_gives_a_curve_that_counts_as_one_test(f3):
     scored("a", shift_args=shifts), scored("b", error=-1, shift_args=shifts)
     found = compare("a", "b", tests=["unseen", "lean", "paint"], out="paper")
     assert found.estimate.value == pytest.approx(0, abs=1e-4)  # 30 better unseen, and 30 worse at each point
-    assert "changed no trajectory: paint" in " ".join(found.warnings) and Path("paper/curves.pdf").exists()
+    assert "changed no episode: paint" in " ".join(found.warnings) and Path("paper/curves.pdf").exists()
 
 
 def test_a_shift_may_be_arguments_a_wrapper_or_another_env():
@@ -155,7 +161,8 @@ def test_an_env_with_one_level_is_still_scored_under_a_shift():
     assert (
         "unseen" not in found["profile"]
         and found["worlds"]["dry"] == 20
-        and "may have met: sticky, delay, dry" in found["notice"]
+        and found["reference"] == "unshifted"
+        and "says nothing of generalisation" in found["answer"]
     )
 
 
@@ -195,7 +202,7 @@ def test_a_suite_takes_a_curve_and_a_sweep_by_return(f3):
     """)
     assert f3("bench", "suite.toml", "--out", "runs").returncode == 0
     shown = f3("report", "runs").stdout
-    assert "in return, which may be luck" in shown and "Lean (pull=2)" in shown
+    assert "in return, which may be luck" in shown and "lean (pull=2)" in shown
 
 
 LEVELS = {

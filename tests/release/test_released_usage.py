@@ -33,6 +33,12 @@ def assert_same_profiles(then, now):
     assert by_run.keys() == {Path(run["run"]) for run in then}
     for old in then:
         new = by_run[Path(old["run"])]
+        if old["env"].startswith("F3/") and "trained" in old["profile"]:
+            # Corrected: `trained` took in medium worlds, where `unseen` has only easy ones.
+            assert 0 < new["worlds"]["trained"] <= old["worlds"]["trained"]
+            old = old | {
+                key: {k: v for k, v in old[key].items() if k != "trained"} for key in ("profile", "worlds")
+            }
         kept = {test: new["profile"][test] for test in old["profile"]}
         # Corrected: 0.2 scored a pole that fell as completed.
         if (old["env"], old["metric"]) == ("gym:CartPole-v1", "completion"):
@@ -50,6 +56,7 @@ def assert_same_rows(then, now):
         return {
             (r["env"], r["test"], r["metric"], key): float(r[key])
             for r in rows
+            if r["test"] != "trained" or not r["env"].startswith("F3/")  # corrected, as in a profile
             for key in ("a", "b", "difference")
         }
 
