@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from f3_envs.arrays import Array, Bools
+from f3_envs.boardtext import board_text
 from f3_envs.errors import F3Error, unknown
 from f3_envs.registry import GameSource, load_game
 from f3_envs.runtime import batches, snapshots
@@ -32,7 +33,7 @@ class _WithoutReference(dict[str, Any]):
 class F3Env(gymnasium.Env[Array, Any]):
     """An episode is a world, or a campaign. Make it with `gymnasium.make`; docs/envs.md lists the options."""
 
-    metadata = {"render_modes": ["rgb_array", "human"]}  # noqa: RUF012 - Gymnasium's own attribute
+    metadata = {"render_modes": ["rgb_array", "human", "ansi"]}  # noqa: RUF012 - Gymnasium's own attribute
 
     def __init__(
         self,
@@ -44,11 +45,14 @@ class F3Env(gymnasium.Env[Array, Any]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
-        self.worlds = choose_worlds(load_game(game).under(options), worlds, plan, split)
+        game = load_game(game).under(options)
+        has_cells = game.family == "grid" and game.compiled
+        modes = [mode for mode in self.metadata["render_modes"] if mode != "ansi" or has_cells]
+        if render_mode not in (None, *modes):
+            raise unknown("render_mode", render_mode, modes)
+        self.worlds = choose_worlds(game, worlds, plan, split)
         self._slots = Slots(self.worlds, 1, **options)
-        self.metadata = {**self.metadata, "render_fps": self._slots.game.render_fps}
+        self.metadata = {**self.metadata, "render_modes": modes, "render_fps": game.render_fps}
         self.render_mode = render_mode
         self._view = (
             HumanView(self.worlds.game.name, self.metadata["render_fps"]) if render_mode == "human" else None
@@ -127,8 +131,14 @@ class F3Env(gymnasium.Env[Array, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        self._slots.world(0)
-        frame = self._slots.engine.render(self._slots.levels[0], self._slots.states[0])
+        slots = self._slots
+        slots.world(0)
+        if self.render_mode == "ansi":
+            engine = slots.game.engine(**slots.options | {"obs_mode": "cells"})
+            cells = batches.empty(engine.observation_space, 1)
+            engine.observe(slots.levels, slots.states, slots.all, cells)
+            return board_text(cells[0])
+        frame = slots.engine.render(slots.levels[0], slots.states[0])
         return self._view.show(frame) if self._view else frame
 
     def close(self) -> None:
