@@ -84,7 +84,7 @@ def import_text(
     label: str | None,
 ) -> Result:
     """`player` is chat:MODEL, FILE.py:NAME, or None for an assistant."""
-    game, agent, source = grid_game(env), player or ASSISTANT, None
+    game, agent, source, label = grid_game(env), player or ASSISTANT, None, checked_label(label)
     if ADAPT not in game.shifts:
         raise F3Error(f"{game.name} has no test {ADAPT}, since it refuses the twist `palette`.")
     if agent == CHAT or not agent.isprintable():
@@ -127,7 +127,7 @@ def import_text(
             if taken := [name for name in (TURNS_FILE, FRESH_FILE) if (out / name).exists()]:
                 raise F3Error(f"{out} holds no run, and already has {taken[0]}. Use another folder.")
             folder.keep_sources([source and player, env])
-        result = result.replace(label=checked_label(label) or (earlier and earlier.label))
+        result = result.replace(label=label or (earlier and earlier.label))
         write_atomically(out / RESULT_FILE, json_bytes(result.to_dict()))
         if plan == FRESH and not (out / FRESH_FILE).exists():
             lines = (f"{split} = {json.dumps(getattr(worlds, split))}\n" for split in SPLITS)

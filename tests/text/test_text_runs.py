@@ -271,3 +271,9 @@ def test_fresh_campaigns_are_new_and_a_shipped_policy_plays_the_same(f3, server)
     assert (
         json.loads(f3("compare", "run", "rival", "--tests", "adapt", "--json").stdout)["rows"][0]["b"] > 0.2
     )
+    server.imported("turns=1", env="IceSlide", out="usual")
+    scored(f3, "--worlds", 3, "--label", "usual", run="usual")
+    assert f3("report", "run", "rival", "usual", "--out", "report").returncode == 0
+    found = json.loads(Path("report/report.json").read_text())["comparisons"]
+    rows = [row for own in found for row in own["rows"] if row["test"] == "adapt"]
+    assert sorted((row["plan"], row["counted"]) for row in rows) == [("fresh", True), ("procedural", True)]
