@@ -20,12 +20,14 @@ TextOption = Annotated[
 def imported_for_text(context: typer.Context) -> bool:
     """Carry out `f3 import`, if it names a text player or a shipped policy."""
     given = {key: value for key, value in context.params.items() if value not in (None, (), [])}
-    model, env, out, plan = (str(given.pop(key)) for key in ("model", "env", "out", "plan"))
+    model, env, out, plan = (str(given.pop(key, "")) for key in ("model", "env", "out", "plan"))
     is_text, label = given.pop("text") or model.startswith("chat:"), given.pop("label", None)
     if not (is_text or model in shipped_policies()):
         if "settings" in given:
             raise F3Error("--set is for text players. Pass --text, or name a model as chat:MODEL.")
         return False
+    if not env:
+        raise F3Error(f"Name the game that {model} is to play, as in --env Rulebook.")
     from f3_agents.text.importing import import_shipped, import_text
 
     for option in context.command.params:
