@@ -3,12 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 ARC := .venv-arc
 PEERS := .venv-peers
+LLM := .venv-llm
 PYTHON312 ?= python3.12
 
 SUITE ?= skyline grid
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
-.PHONY: demo bench publish test test-lowest test-arc lint speed setup
+.PHONY: demo bench publish test test-lowest test-arc test-openenv language-model lint speed setup
 
 demo test test-lowest setup:
 	$(PYTHON) tasks.py $@
@@ -22,6 +23,12 @@ publish: $(READY)
 
 test-arc: $(ARC)/.ready
 	$(ARC)/bin/pytest tests/arc
+
+test-openenv: $(LLM)/.ready
+	$(LLM)/bin/pytest tests/text/test_openenv.py
+
+language-model: $(LLM)/.ready
+	$(LLM)/bin/python -m benchmarks.language_model
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -39,6 +46,12 @@ $(READY): requirements.txt pyproject.toml
 $(PEERS)/.ready:
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install envpool minigrid jumanji rejax==0.1.3 gymnax==0.0.9
+	touch $@
+
+# OpenEnv needs an older `mcp` than `f3 serve` does, so it shares an environment with the model's server.
+$(LLM)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(LLM)
+	$(LLM)/bin/pip install -e '.[chat]' 'transformers[serving]==5.27.1' requests openenv==0.10.0 pytest
 	touch $@
 
 # The ARC toolkit needs Python 3.12. There is no torch here, which also shows that the f3 agent needs none.

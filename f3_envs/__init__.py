@@ -11,10 +11,12 @@ from f3_envs.worlds.plans import WorldPlan
 if TYPE_CHECKING:
     from f3_envs.check import check_game
     from f3_envs.outside.gym_game import GymGame
+    from f3_envs.textgame import TextGame
 
-__all__ = ["F3Error", "GymGame", "WorldPlan", "check_game", "register", "rhae"]
+__all__ = ["F3Error", "GymGame", "TextGame", "WorldPlan", "check_game", "register", "rhae"]
 
-_HOMES = {"GymGame": "outside.gym_game", "check_game": "check"}  # these load numba, so only when asked for
+# These load numba, so only when asked for.
+_HOMES = {"GymGame": "outside.gym_game", "TextGame": "textgame", "check_game": "check"}
 
 for _env_id in GAMES:
     add_to_gymnasium(_env_id, _env_id)

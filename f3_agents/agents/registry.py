@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from f3_envs.game import Game, ViewKind
 
-Track: TypeAlias = Literal["raw", "features", "planner", "informed"]  # each is given more than the one before
+# Each is given more than the one before. A text player may bring all that a language model has read.
+Track: TypeAlias = Literal["raw", "features", "planner", "informed", "text"]
 
 
 class AgentSpec(NamedTuple):

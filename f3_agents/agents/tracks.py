@@ -6,7 +6,13 @@ from typing import Any, get_args
 from f3_agents.agents.registry import AGENTS, Track
 
 TRACKS: tuple[Track, ...] = get_args(Track)
-BASELINE_OF: dict[Track, str] = {"raw": "ppo-raw", "features": "ppo", "planner": "f3", "informed": "f3"}
+BASELINE_OF: dict[Track, str] = {
+    "raw": "ppo-raw",
+    "features": "ppo",
+    "planner": "f3",
+    "informed": "f3",
+    "text": "f3",
+}
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
 PATHS = "the path layer"  # a search for cheapest ways, in the forms of the grid games' rules

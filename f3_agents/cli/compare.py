@@ -37,6 +37,8 @@ def _remark(run: dict[str, Any], test: str) -> str:
 
 
 def _print_profile(run: dict[str, Any]) -> None:
+    if run.get("finished") is False:
+        return print_sentences([run["answer"], run["notice"]])
     metric, rows = run["metric"], []
     for row in run["rows"]:
         value, low, high = (
@@ -69,7 +71,7 @@ def _print_profile(run: dict[str, Any]) -> None:
         ", ".join(f"{score:.0%}" for score in run[key] or ()) for key in ("by_level", "by_level_wiped")
     )
     levels = f"In the campaigns of {ADAPT}, it scores {kept} on the levels in turn"
-    levels += "." if kept == wiped else f", and {wiped} if its memory is wiped between levels."
+    levels += "." if wiped in (kept, "") else f", and {wiped} if its memory is wiped between levels."
     print_sentences([run["answer"], levels * bool(kept), run["notice"], *run["remedies"].values()])
     if "differences" in run:
         print(*run["differences"][:_NAMED], sep="\n", end="\n" * bool(run["differences"]))
@@ -77,6 +79,8 @@ def _print_profile(run: dict[str, Any]) -> None:
 
 
 def _print_estimate(run: dict[str, Any]) -> None:
+    if "max_calls" in run:
+        return print(run["answer"])
     if not run["tests"]:
         return print(f"{run['run']} is scored already, so nothing would be played.")
     rows = [(name, *(f"{count:,}" for count in own.values())) for name, own in run["tests"].items()]
@@ -119,6 +123,9 @@ def score(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say how many episodes and steps the scoring will take.")
     ] = False,
+    max_calls: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop after so many calls to each text player.")
+    ] = None,
     agent: AgentOption = None,
     env: PolicyEnvOption = None,
     label: LabelOption = None,
@@ -146,6 +153,7 @@ def score(
             like=like,
             reuse=reuse,
             dry_run=dry_run,
+            max_calls=max_calls,
         )
     if as_json:
         print_json(found)

@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 
 from f3_agents.agents.registry import STOCK_ALGORITHMS
-from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
+from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, SetOption, key_values, names_in
 from f3_agents.cli.output import command_line
+from f3_agents.cli.serve import TextOption, imported_for_text
 from f3_agents.results.stats.units import column_name, shown
 from f3_envs.registry import GAMES
 
 
 def import_model(
+    context: typer.Context,
     model: Annotated[
-        str, typer.Argument(help="A Stable-Baselines3 .zip, or FILE.py:NAME of a function or a policy.")
+        str, typer.Argument(help="A Stable-Baselines3 .zip, FILE.py:NAME, chat:MODEL or a shipped policy.")
     ],
     env: EnvOption,
     out: Annotated[Path, typer.Option(help="The run's folder.")],
@@ -42,8 +44,12 @@ def import_model(
         int | None, typer.Option(help="Tells a method's runs apart. By default, the model's own.")
     ] = None,
     label: LabelOption = None,
+    text: TextOption = False,
+    settings: SetOption = None,
 ) -> None:
     """Make a run of a model that is already trained. Opening a .zip or a .pkl runs any code in it."""
+    if imported_for_text(context):
+        return
     from f3_agents.adapters.importing import import_policy
 
     result = import_policy(

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from f3_envs.worlds.sets import WorldSet
 
 Folder: TypeAlias = str | os.PathLike[str]
 MAX_WORLDS, MAX_EPISODES = 100_000, 10_000  # in one test, and on one world
+TEXT_SCORER = "f3_agents.text.scoring:score_text"
 
 _LOG = logging.getLogger(__name__)
 
@@ -48,12 +50,15 @@ class Request:
     reuse: bool = False
     suite: Scoring | None = None  # in place of the run's own, for a bench
     label: str | None = None  # a bench's name for the agent
+    max_calls: int | None = None  # to each text player
 
     @property
     def changes_tests(self) -> bool:
         return bool(self.shifts or self.shift_args or self.tests or self.worlds or self.episodes or self.like)
 
     def can_play(self, run: SavedRun) -> bool:
+        if run.conditions.track == "text":
+            return run.folder.is_dir()
         has_code = (run.result.env in GAMES or self.env) and (self.agent or not needs_agent(run.result))
         return bool(has_code) and (run.folder / POLICY_FILE).exists()
 
@@ -178,6 +183,8 @@ def _differences(run: SavedRun, request: Request) -> Iterator[str]:
 def _played(run: SavedRun | Path, request: Request, check: bool, dry_run: bool) -> dict[str, Any]:
     """A run with a folder comes as its result's file, since the episodes of many runs would not fit in memory."""
     run = next(read_runs(run)) if isinstance(run, Path) else run
+    if run.conditions.track == "text":
+        return dict(pkgutil.resolve_name(TEXT_SCORER)(run, request, check, dry_run))
     if check:
         return {"differences": list(_differences(run, request))} | summary_of(run)
     return score_run(run, request, dry_run)
@@ -222,6 +229,7 @@ def score(
     like: Folder | None = None,
     reuse: bool = False,
     dry_run: bool = False,
+    max_calls: int | None = None,
 ) -> list[dict[str, Any]]:
     """Score each finished run in these folders, save its scores beside it, and give its `profile`.
 
@@ -231,7 +239,7 @@ def score(
     With `reuse`, stored episodes of your own env or function are not played again. `dry_run` gives only the number
     of `episodes` and `steps`. With `check` nothing is saved: the stored tests are played again, and `differences`
     describes what goes otherwise. `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs are
-    played at a time. `label` names the runs' method.
+    played at a time. `label` names the runs' method. Each text player is called `max_calls` times at most.
     """
     label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
     request = Request(
@@ -244,6 +252,7 @@ def score(
         None if episodes is None else whole_number("--episodes", episodes, 1, MAX_EPISODES),
         None if like is None else _scored_run(like),
         reuse,
+        max_calls=None if max_calls is None else whole_number("--max-calls", max_calls, 1),
     )
     if check and (label or shift_args or worlds or episodes or like or dry_run):
         raise F3Error(

@@ -65,7 +65,8 @@ def _plan_digest(run: SavedRun) -> str:
     worlds: Facts = worlds_by_content(run.result.worlds)
     if pool := run.scores and run.scores.scoring.sampled_from:
         worlds["train"] = pool, sum(len(parse_span(name) or [name]) for name in worlds["train"])
-    return short_digest([worlds["train"], worlds["validation"]])
+    secret = [worlds["test"]] * (run.result.plan == "fresh")  # such plans differ in nothing else
+    return short_digest([worlds["train"], worlds["validation"], *secret])
 
 
 def _cell(run: SavedRun) -> tuple[str, str]:

@@ -185,7 +185,10 @@ class SavedRun:
             )
             later = played.take(np.arange(len(played)) % length > 0)  # nothing can help with the first level
             levels = ([own.take(slice(k, None, length)) for k in range(length)] for own in (played, wiped))
-            return Row(test, later, trained_on, *levels)
+            row = Row(test, later, trained_on, *levels)
+            # Any other policy lacks the wiped test only if it has no memory.
+            is_unknown = self.conditions.track == "text" and not self.episodes(wiped_name(test.name))
+            return row._replace(by_level_wiped=()) if is_unknown else row
         if test.paired or test.name == self.main:
             shown = test if test.paired or self.unseen(test.name) else test.replace(name=UNSHIFTED)
             return Row(shown, _by_episode(self._on_held_out(test)), trained_on)

@@ -7,7 +7,7 @@ from f3_agents.results.runs import UNSHIFTED
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.units import amount, shown, signed
 from f3_agents.storage.tests import TRAINED
-from f3_envs.game import NO_TIERS, Metric
+from f3_envs.game import ADAPT, NO_TIERS, Metric
 from f3_envs.registry import short_name
 
 SIDES: tuple[Side, Side] = ("a", "b")
@@ -68,6 +68,8 @@ def withheld(question: Question, names: dict[Side, str]) -> str | None:
             "runs, or pass --ignore-failed if the method did not cause the failure."
         )
     if question.obstacle == "seeds":
+        if any(own.given.track == "text" for side in SIDES for own in question.profiles(side)):
+            return "A language model is one training, however often it plays."
         few = (f"{names[s]} has {question.seeds(s)}" for s in SIDES if question.seeds(s) < LEAST_SEEDS)
         return (
             f"A verdict about methods needs {LEAST_SEEDS} independent trainings of each, and {' and '.join(few)}. "
@@ -148,6 +150,8 @@ def memorisation(profile: Profile) -> str:
         if count
         else f"{profile.label} on {game}"
     )
+    if main is None and ADAPT in means:
+        return f"{who} scores {shown(metric, means[ADAPT])} in the campaigns of {ADAPT}, after their first levels."
     if main is None:
         return f"{who} has no score on unseen worlds."
     score = f"{'has a mean return of' if metric == 'return' else 'scores'} {shown(metric, means[main])}"

@@ -197,11 +197,12 @@ class Result(Identity):
     levels_trained: int | None = None  # distinct levels among them
     label: str | None = None  # the name that the user gave its method
     ancestors: list[str] = Field(default_factory=list)  # digests of their weights, the earliest first
+    calling: dict[str, Any] = Field(default_factory=dict)  # a text player's settings that change no reply
 
     @property
     def built_in(self) -> str | None:
         """The agent's name, if it is one of the zoo's."""
-        return self.agent if self.agent_source_sha256 is None else None
+        return self.agent if self.agent_source_sha256 is None and self.conditions.track != "text" else None
 
     @property
     def is_baseline(self) -> bool:

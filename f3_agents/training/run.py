@@ -241,8 +241,8 @@ class Run:
         """
         self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
         if track is not None:
-            if track not in TRACKS:
-                raise unknown("track", track, TRACKS)
+            if track not in (known := [own for own in TRACKS if own != "text"]):
+                raise unknown("track", track, known)
             self._ledger.declared_track = track
         given = {"view": view, "curriculum": curriculum, "shaping": shaping}
         self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}

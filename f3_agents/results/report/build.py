@@ -17,6 +17,7 @@ from f3_agents.results.report.learning import learning
 from f3_agents.results.report.plots import styles_for
 from f3_agents.results.report.scores import scores
 from f3_agents.results.report.sweeps import sweeps
+from f3_agents.results.report.transcripts import transcripts
 from f3_agents.storage.files import json_bytes
 from f3_agents.storage.outputs import write_outputs
 from f3_envs.errors import unknown
@@ -74,6 +75,7 @@ def write_report(
     verdicts = [
         "\n".join([" ".join(found.findings), " ".join(found.warnings)]).strip() for found in comparisons
     ]
+    conversations, texts = transcripts(groups)
     sections = [
         answer(answered),
         scores(groups, profiles, drawn, styles),
@@ -87,11 +89,12 @@ def write_report(
         ),
         learning(groups, styles),
         article_table(groups),
+        conversations,
         details(groups),
     ]
     sections = [each for each in sections if each.findings or each.tables or each.pictures]
     notices, curves = notices_about(groups, profiles, left_out), data.curves(groups)
-    files: dict[str, bytes | Iterable[bytes]] = {}
+    files: dict[str, bytes | Iterable[bytes]] = {**texts}
     count = sum(
         len(own)
         for group in groups

@@ -44,6 +44,7 @@ class Section:
     pictures: list[Picture] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # a line break in one starts quieter remarks
     folded: bool = True
+    texts: dict[str, str] = field(default_factory=dict)  # by title. The page shows each as it is
 
 
 class Shaded(str):

@@ -152,11 +152,12 @@ def _draw_levels(
     axes: Any, profile: Profile, rows: Mapping[str, ProfileTest], name: str, style: Style
 ) -> None:
     test = rows.get(name)
-    if not (test and test.by_level and test.by_level_wiped):
+    if not (test and test.by_level):
         return
     levels = range(1, len(test.by_level) + 1)
     _line(axes, levels, [level.estimate for level in test.by_level], style, profile.label)
-    if (scores := [level.mean for level in test.by_level_wiped]) != [level.mean for level in test.by_level]:
+    scores = [level.mean for level in test.by_level_wiped]
+    if scores and scores != [level.mean for level in test.by_level]:
         look = style._replace(linestyle=":")._asdict()
         axes.plot(levels, scores, markerfacecolor="white", label=f"{profile.label}, wiped", **look)
     axes.set_xlabel("level of the campaign")
