@@ -1,11 +1,15 @@
 """Turning frames into picture files."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from f3_envs.arrays import Bytes
+
+PAPER = (20, 24, 31)
+LINE = 26  # pixels, for a line of text
+_LEGEND_WIDTH = 150
 
 
 def enlarged(frame: Bytes, at_least: int) -> Image.Image:
@@ -13,6 +17,34 @@ def enlarged(frame: Bytes, at_least: int) -> Image.Image:
     image = Image.fromarray(frame)
     scale = max(1, at_least // max(image.size))
     return image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST)
+
+
+def joined(images: Sequence[Image.Image], across: bool = False) -> Image.Image:
+    """One below another, or side by side."""
+    lengths = [image.width if across else image.height for image in images]
+    width, height = max(image.width for image in images), max(image.height for image in images)
+    whole = Image.new("RGB", (sum(lengths), height) if across else (width, sum(lengths)), PAPER)
+    for number, image in enumerate(images):
+        whole.paste(image, (sum(lengths[:number]), 0) if across else (0, sum(lengths[:number])))
+    return whole
+
+
+def titled(image: Image.Image, text: str) -> Image.Image:
+    font = ImageFont.load_default(15)
+    title = Image.new("RGB", (round(font.getlength(text)) + 16, LINE), PAPER)
+    ImageDraw.Draw(title).text((8, 4), text, "white", font)
+    return joined([title, image])
+
+
+def with_legend(image: Image.Image, colours: Mapping[str, str]) -> Image.Image:
+    """With each name and its colour on the right, if there are any."""
+    legend = Image.new("RGB", (_LEGEND_WIDTH * bool(colours), image.height), PAPER)
+    pen, font = ImageDraw.Draw(legend), ImageFont.load_default(18)
+    for row, (name, colour) in enumerate(colours.items()):
+        top = 8 + 32 * row
+        pen.rectangle((10, top, 32, top + 22), colour, "white")
+        pen.text((42, top), name, "white", font)
+    return joined([image, legend], across=True)
 
 
 def png(image: Image.Image) -> bytes:

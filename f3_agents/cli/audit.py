@@ -1,7 +1,7 @@
 """`f3 audit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +17,9 @@ from f3_agents.cli.options import (
 from f3_agents.cli.output import percent, print_json, print_table, showing
 from f3_agents.results.stats.units import shown
 
+if TYPE_CHECKING:
+    from f3_agents.results.failures import Failures
+
 STANDARD_TERMS = {"blind play": "random baseline", "blind replay": "replayed actions"}
 MEANINGS = {
     "learned": "Gain over the random baseline on training worlds",
@@ -25,6 +28,20 @@ MEANINGS = {
     "sight": "Loss when the observation is frozen",
     "recovery": "Gain over its replayed actions when disturbed",
 }
+
+
+def _print_failures(by_role: dict[str, "Failures"]) -> None:
+    from f3_agents.results.failures import ACTIONS, CAUSES
+
+    every = by_role.values()
+    rows = [(words, *(own.causes[name] for own in every)) for name, words in CAUSES.items()]
+    rows += [(words, *(percent(own.shares[name]) for own in every)) for name, words in ACTIONS.items()]
+    print_table("Why it fails", ("Episodes and actions", *(f"On {role} worlds" for role in by_role)), rows)
+    scores = [
+        (kind, name, count, f"{percent(score.value)} ({percent(score.low)} to {percent(score.high)})")
+        for kind, name, count, score in by_role["unseen"].scores
+    ]
+    print_table("Scores on unseen worlds", ("By", "Group", "Worlds", "RHAE (95% interval)"), scores)
 
 
 def audit(
@@ -99,5 +116,7 @@ def audit(
         print(
             f"A score of 0 is the random baseline's return on the same world, and a score of 1 is {unit} more."
         )
+    if found.failures:
+        _print_failures({words.get(role, role): own for role, own in found.failures.items()})
     if settings["picture"]:
         print(f"{picture} shows where the policy fails.")

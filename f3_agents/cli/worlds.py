@@ -12,7 +12,7 @@ from f3_agents.cli.output import print_json, print_table
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Unsolved
 from f3_envs.registry import load_game
-from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.sets import World, WorldSet
 
 MAX_WORLDS = 10_000  # in one command
 
@@ -27,13 +27,27 @@ def _worlds(env: str, names: list[str]) -> WorldSet:
     return worlds
 
 
+def _described(world: World) -> dict[str, Any]:
+    return {"world": world.name, "title": world.level.title, "tier": world.tier, "digest": world.digest}
+
+
 @app.command()
-def show(worlds: WorldsArgument, env: EnvOption) -> None:
+def show(worlds: WorldsArgument, env: EnvOption, as_json: JsonOption = False) -> None:
     """Print worlds in the game's level format, with any rules of their own in words."""
     chosen = _worlds(env, worlds)
+    game, found = chosen.game, list[dict[str, Any]]()
     for world in chosen:
-        words = "".join(f"; {line}\n" for line in chosen.game.rules_in_words(world.level))
-        print(f"; {world.name}  digest {world.digest}\n{words}{chosen.game.format(world.level).rstrip()}\n")
+        level = world.level
+        found.append(
+            _described(world)
+            | {"text": game.format(level), "rules": game.rule_names(level), "legend": game.legend(level)}
+            | {"rules_in_words": game.rules_in_words(level)}
+        )
+    if as_json:
+        return print_json(found)
+    for row in found:
+        words = "".join(f"; {line}\n" for line in row["rules_in_words"])
+        print(f"; {row['world']}  digest {row['digest']}\n{words}{row['text'].rstrip()}\n")
 
 
 @app.command()
@@ -45,7 +59,7 @@ def solve(
     engine = chosen.game.engine(**key_values("--env-arg", env_args))
     found: list[dict[str, Any]] = []
     for world in chosen:
-        row = {"world": world.name, "title": world.level.title, "tier": world.tier, "digest": world.digest}
+        row = _described(world)
         try:
             actions = [int(action) for action in engine.solve(world.level)]
             found.append(row | {"actions": actions, "reference_actions": engine.reference(world.level)})

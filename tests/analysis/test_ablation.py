@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from f3_agents.analysis.ablation import ablate, measures, referee, to_markdown
+from f3_agents.analysis.ablation import ablate, measures, to_markdown
 from f3_agents.analysis.ablation.conditions import LOOKS, Condition
 from f3_agents.analysis.ablation.playing import Step, Watcher
 from f3_agents.analysis.ablation.referee import Referee
@@ -12,6 +12,7 @@ from f3_agents.analysis.campaign import play_campaign
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, LEFT, RESET, RIGHT, UP, Action
 from f3_agents.zoo.f3.grid.decision import Decision
 from f3_agents.zoo.f3.settings import F3Settings
+from f3_envs.grid import distances
 from f3_envs.grid.layout import screen_cell
 from f3_envs.grid.screen import CELL_PIXELS, SIDE
 from f3_envs.registry import load_game
@@ -89,7 +90,7 @@ def test_each_class_of_action(tmp_path):
 
 
 def test_what_the_solver_cannot_prove_is_not_guessed(tmp_path, monkeypatch):
-    monkeypatch.setattr(referee, "NODE_LIMIT", 2)
+    monkeypatch.setattr(distances, "NODE_LIMIT", 2)
     assert watch(tmp_path, "Sokoban", ROOM, [move(UP)])[0].verdict == "unproved"
 
 
@@ -117,12 +118,12 @@ def test_a_solution_is_all_necessary_in_every_game():
     for name in ("IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter"):
         game = load_game(name)
         level = game.authored("classic-3")
-        judge = Referee(game, level.data)
+        judge = Referee(game, level)
         position = judge.start
         for action in game.solution(level):
             assert judge.useful(position, [action]) == [action]
             after, status = judge.after(position, action)
-            assert judge.classify(position, 0, after, status, move(UP), True) == "necessary"
+            assert judge.classify(position, 0, after, status) == "necessary"
             position = after
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from f3_agents.analysis.ablation.conditions import Condition
-from f3_agents.analysis.ablation.referee import Referee
+from f3_agents.analysis.ablation.referee import Referee, explores
 from f3_agents.analysis.campaign import CampaignStep, LevelResult, play_campaign
 from f3_agents.storage.outputs import write_output
 from f3_agents.zoo.f3.controller import Controller, to_grid_action
@@ -54,7 +54,7 @@ class Watcher:
         twists, world = self._twists[step.level], step.slots.world(0)
         key = (world.name, twists.get("delay", 0), twists.get("repeat", 1))
         if key not in self._referees:
-            self._referees[key] = Referee(self._game, world.level.data, *key[1:])
+            self._referees[key] = Referee(self._game, world.level, *key[1:])
         self._referee, self._layout = self._referees[key], twists.get("layout")
         self._seen = {self._referee.start.tobytes()}
         self._offered = set(self._referee.offers(self._referee.start))
@@ -84,9 +84,9 @@ class Watcher:
         decision, before, after = step.decision, step.before[POSITION:], step.after[POSITION:]
         fresh = after.tobytes() not in self._seen
         self._seen.add(after.tobytes())
-        verdict = self._referee.classify(
-            before, step.before[STATUS], after, step.after[STATUS], decision, fresh
-        )
+        verdict = self._referee.classify(before, step.before[STATUS], after, step.after[STATUS])
+        if verdict == "detour" and explores(decision, fresh):
+            verdict = "exploring"
         for_goal = decision.reason == "goal"
         judged = Step(
             level=step.level,

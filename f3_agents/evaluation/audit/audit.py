@@ -9,17 +9,18 @@ from typing import Any
 
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.audit import verdict as rules
-from f3_agents.evaluation.audit.deaths import death_map
+from f3_agents.evaluation.audit.deaths import death_maps
 from f3_agents.evaluation.audit.trials import Evidence, Trial, Trials
 from f3_agents.evaluation.player import BATCH, Player, PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample, subset
 from f3_agents.results.advice import advice
+from f3_agents.results.failures import Failures, has_solver
 from f3_agents.storage.outputs import require_ours, write_output
 from f3_agents.storage.tests import UNSEEN
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
-from f3_envs.pictures import png
+from f3_envs.pictures import joined, png
 from f3_envs.registry import GameSource
 from f3_envs.worlds.names import Span, WorldNames
 from f3_envs.worlds.plans import WorldPlan, load_plan
@@ -40,6 +41,7 @@ class Audit:
     trials: dict[str, Trial] = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     remedy: str = field(default="", repr=False)  # what helped with overfitting in the published results
+    failures: dict[str, Failures] = field(default_factory=dict, repr=False)  # by the role of the worlds
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 audit --json` prints."""
@@ -59,6 +61,7 @@ class Audit:
             "remedy": self.remedy,
             "evidence": {name: estimate._asdict() for name, estimate in self.evidence._asdict().items()},
             "conditions": conditions,
+            "failures": {role: found.to_dict() for role, found in self.failures.items()} or None,
             "settings": self.settings,
         }
 
@@ -227,8 +230,14 @@ def audit(
     worlds = {"training": train, "unseen": unseen}
     played = Trials(player, worlds, count, seed)
     trials, evidence, unit = played.by_name, played.evidence(), played.unit
+    failures = {
+        role: Failures.of(own, player.env_args | {"sticky": 0.0}, trials[role].episodes)
+        for role, own in worlds.items()
+        if has_solver(game)
+    }
     if picture is not None:
-        write_output(Path(picture), png(death_map(player, worlds, trials, seed)))
+        mistakes = [image for found in failures.values() for image in found.pictures(1)]
+        write_output(Path(picture), png(joined(death_maps(player, worlds, trials, seed) + mistakes)))
     has_record = train_worlds is not None or not given or given.metered or bool(player.exposure.trained.names)
     same_levels, baseline = _same_levels(game, sample, has_record), trials["training, blind play"].mean_return
     # Whoever trained an imported policy may have selected it on the listed levels.
@@ -258,4 +267,4 @@ def audit(
         labels["unseen"] = "unseen" if is_recorded else "presumed unseen"
     figures = rules.figures(trials, evidence, unit, labels or {"training": "sampled"})
     remedy = _remedy(player, train, named) if verdict in (rules.OVERFITTED, rules.REPLAYS) else ""
-    return Audit(verdict, f"{figures} {reason}", evidence, trials, settings, remedy)
+    return Audit(verdict, f"{figures} {reason}", evidence, trials, settings, remedy, failures)

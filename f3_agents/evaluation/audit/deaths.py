@@ -9,17 +9,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from f3_agents.evaluation.audit.trials import Trial, plain_scores
 from f3_agents.evaluation.player import Player
+from f3_agents.results.failures import legend_of
 from f3_agents.storage.episodes import Episode, Episodes
 from f3_agents.storage.records import PASSES
 from f3_agents.storage.tests import Test
-from f3_envs import progress
+from f3_envs import pictures, progress
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import WorldSet
 
 EPISODES = 10  # in each pass
 SUSPECTS, RETRIALS = 12, 8  # worlds that may be the worst, and episodes on each
-MARK, _PAPER = (214, 30, 46), (20, 24, 31)
-_HEADING = 26  # pixels
+MARK = (214, 30, 46)
 
 
 def _places(player: Player, world: WorldSet, episode: Episode, sticky: float) -> Iterator[tuple[int, int]]:
@@ -44,16 +44,14 @@ def _map(player: Player, world: WorldSet, role: str, seed: int) -> Image.Image:
         for episode in player.play(test, record=True):
             completed += episode.completed
             places.update(_places(player, world, episode, sticky))
-    image = Image.new("RGB", (max(board.width, 660), board.height + _HEADING), _PAPER)
-    image.paste(board, (0, _HEADING))
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(13)
+    pen, font = ImageDraw.Draw(board), ImageFont.load_default(13)
     for (x, y), count in sorted(places.items(), key=lambda item: item[1]):
-        y, radius = min(y + _HEADING, image.height - 10), 7 + count**0.5
+        y, radius = min(y, board.height - 10), 7 + count**0.5
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), MARK, "white", 2)
         pen.text((x, y), str(count), "white", font, anchor="mm")
     outcome = f"{completed} of {EPISODES * len(PASSES)} completed, clean and sticky"
-    pen.text((8, 6), f"{world[0].name} ({role}): {outcome}. Circles: {player.game.mishaps}.", "white", font)
-    return image
+    board = pictures.with_legend(board, legend_of(world, world[0].name, player.env_args))
+    return pictures.titled(board, f"{world[0].name} ({role}): {outcome}. Circles: {player.game.mishaps}.")
 
 
 def _worst(player: Player, episodes: Episodes, worlds: WorldSet, seed: int) -> WorldSet:
@@ -70,15 +68,11 @@ def _worst(player: Player, episodes: Episodes, worlds: WorldSet, seed: int) -> W
         return worst(player.play(test), 1)
 
 
-def death_map(
+def death_maps(
     player: Player, worlds: Mapping[str, WorldSet], trials: Mapping[str, Trial], seed: int
-) -> Image.Image:
+) -> list[Image.Image]:
     """One strip for the worst world of each role."""
-    strips = [
+    return [
         _map(player, _worst(player, trials[role].episodes, own, seed), role, seed)
         for role, own in worlds.items()
     ]
-    image = Image.new("RGB", (max(s.width for s in strips), sum(s.height for s in strips)), _PAPER)
-    for number, strip in enumerate(strips):
-        image.paste(strip, (0, sum(s.height for s in strips[:number])))
-    return image

@@ -1,0 +1,214 @@
+"""Why a policy fails on a grid game. Its recorded actions are replayed, and the solver judges each of them."""
+
+import collections
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+
+from f3_agents.results.stats.intervals import Estimate
+from f3_agents.results.stats.samples import Sample
+from f3_agents.storage.episodes import Episode, Episodes
+from f3_envs import pictures
+from f3_envs.arrays import Ints
+from f3_envs.errors import F3Error
+from f3_envs.game import Game
+from f3_envs.grid.distances import Distances
+from f3_envs.grid.engine import GridEngine
+from f3_envs.grid.game import GridGame
+from f3_envs.grid.play import POSITION
+from f3_envs.grid.screen import FIRST_CLICK, SIDE
+from f3_envs.runtime.episode import LOST, RUNNING, STATUS, WON
+from f3_envs.runtime.slots import Slots
+from f3_envs.worlds.sets import WorldSet
+
+CAUSES = {
+    "completed": "Completed",
+    "killed": "Killed",
+    "dead_end": "Stuck in a dead end",
+    "circles": "Going in circles",
+    "out_of_time": "Out of time while making progress",
+    "unproved": "Failed, cause unproved",
+}
+ACTIONS = {
+    "necessary": "Necessary actions",
+    "wasted": "Wasted actions",
+    "fatal": "Fatal actions",
+    "unproved": "Unproved actions",
+}
+LENGTH = "solution length"
+LAST_PART = 0.25  # of an episode: if it came no nearer to a win there than before, it went in circles
+_KEYS = ("up", "down", "left", "right", "restart")
+
+
+class Diagnosis(NamedTuple):
+    episode: Episode
+    cause: str  # one of CAUSES
+    actions: collections.Counter[str]  # of each of ACTIONS
+    fatal_step: int | None  # from 1: the action after which the level stayed unwinnable
+
+    def to_dict(self) -> dict[str, Any]:
+        episode, step = self.episode, self.fatal_step
+        action = episode.actions[step - 1] if step and episode.actions else None
+        found = {"world": episode.world, "seed": episode.seed, "steps": episode.steps, "cause": self.cause}
+        return found | {"fatal_step": step, "fatal_action": action}
+
+
+class GroupScore(NamedTuple):
+    by: str  # LENGTH, or a kind of rule
+    group: str
+    worlds: int
+    rhae: Estimate
+
+
+def has_solver(game: Game) -> bool:
+    """One that knows the distance to a win from every position."""
+    return isinstance(game, GridGame)
+
+
+def legend_of(worlds: WorldSet, name: str, options: Mapping[str, Any]) -> dict[str, str]:
+    """A palette twist draws the world in other colours than its own."""
+    if "palette" in (options.get("twists") or {}):
+        return {}
+    return worlds.game.legend(worlds[worlds.find(name) or 0].level)
+
+
+def _replay(slots: Slots, episode: Episode) -> list[Ints]:
+    """Its states, from the first to the last."""
+    slots.seed(0, episode.seed)
+    slots.start(slots.all, [slots.lookup(episode.world)])
+    states = [slots.states[0].copy()]
+    for action in itertools.takewhile(lambda _: states[-1][STATUS] == RUNNING, episode.actions or ()):
+        slots.step(slots.all, slots.checked_actions([action], slots.all))
+        states.append(slots.states[0].copy())
+    status = states[-1][STATUS]
+    if status == RUNNING or (len(states) - 1, status == WON) != (episode.steps, episode.completed):
+        raise F3Error(f"The recorded actions on {episode.world} do not end as the record says.")
+    return states
+
+
+def _cause(status: int, left: Sequence[float]) -> str:
+    """`left` has the distance to a win from each of the episode's positions."""
+    if status in (WON, LOST):
+        return "completed" if status == WON else "killed"
+    if left[-1] == math.inf:
+        return "dead_end"
+    if any(map(math.isnan, left)):
+        return "unproved"
+    last = math.ceil(LAST_PART * (len(left) - 1))
+    return "out_of_time" if min(left[-last:]) < min(left[:-last]) else "circles"
+
+
+def _diagnosis(episode: Episode, states: Sequence[Ints], distances: Distances) -> Diagnosis:
+    # The clock is no part of a position.
+    seen = [
+        (state[POSITION:], state[STATUS] if state[STATUS] in (WON, LOST) else RUNNING) for state in states
+    ]
+    left = [distances.to_win(*own) for own in seen]
+    classes = (distances.classify(*before, *after) for before, after in itertools.pairwise(seen))
+    step = max((k + 1 for k, distance in enumerate(left) if distance != math.inf), default=0)
+    return Diagnosis(
+        episode,
+        _cause(states[-1][STATUS], left),
+        collections.Counter(name if name in ACTIONS else "wasted" for name in classes),
+        step if 0 < step < len(left) and not math.isnan(left[step - 1]) else None,
+    )
+
+
+def diagnose(
+    worlds: WorldSet, options: Mapping[str, Any], episodes: Iterable[Episode]
+) -> Iterator[Diagnosis]:
+    """The episodes have their actions, and `options` are those that they were played under."""
+    slots = Slots(worlds, 1, **options)
+    engine = slots.engine
+    assert isinstance(engine, GridEngine)
+    for name, own in itertools.groupby(episodes, lambda episode: episode.world):
+        level = slots.lookup(name)[1].level
+        distances = Distances(engine.game, level, engine.twists.delay, engine.twists.repeat)
+        yield from (_diagnosis(episode, _replay(slots, episode), distances) for episode in own)
+
+
+def scores_by_group(
+    worlds: WorldSet, episodes: Episodes, sample_of: Callable[[list[str]], Sample | None]
+) -> list[GroupScore]:
+    """By the length of the shortest solution, and by each rule. `sample_of` gives the scores on the named worlds."""
+    groups = collections.defaultdict[tuple[str, int, str], list[str]](list)
+    for name, fewest in dict(
+        zip(episodes["world"], episodes["reference_actions"].tolist(), strict=True)
+    ).items():
+        if fewest > 0:
+            most = max(1 << (fewest - 1).bit_length(), 4)  # each range is twice as long as the one before
+            groups[LENGTH, most, f"{most // 2 + 1 if most > 4 else 1} to {most}"].append(name)
+        for kind, rules in worlds.game.rule_names(worlds[worlds.find(name) or 0].level).items():
+            for rule in rules:
+                groups[kind, 0, rule].append(name)
+    return [
+        GroupScore(by, group, len(sample.worlds), sample.estimate)
+        for (by, _, group), names in sorted(groups.items(), key=lambda pair: (pair[0][0] != LENGTH, pair[0]))
+        if (sample := sample_of(names))
+    ]
+
+
+@dataclass(frozen=True)
+class Failures:
+    worlds: WorldSet
+    options: Mapping[str, Any]
+    diagnoses: list[Diagnosis]
+    scores: list[GroupScore]
+
+    @classmethod
+    def of(cls, worlds: WorldSet, options: Mapping[str, Any], episodes: Episodes) -> Self:
+        """Of one policy."""
+
+        def sample_of(names: list[str]) -> Sample | None:
+            digests, means = episodes.where("world", names).by_world("rhae")
+            return Sample([""], np.array(digests), np.array(digests), means[None], True) if digests else None
+
+        diagnoses = list(diagnose(worlds, options, episodes))
+        return cls(worlds, options, diagnoses, scores_by_group(worlds, episodes, sample_of))
+
+    @property
+    def causes(self) -> dict[str, int]:
+        return {name: sum(found.cause == name for found in self.diagnoses) for name in CAUSES}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each episode weighs the same, or else the long failures would be nearly all that counts."""
+        counts = np.array([[found.actions[name] for name in ACTIONS] for found in self.diagnoses])
+        return dict(zip(ACTIONS, (counts / counts.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
+
+    def pictures(self, count: int) -> list[Image.Image]:
+        """The board before and after the fatal action, on the first worlds that have one."""
+        by_world = {found.episode.world: found for found in self.diagnoses if found.fatal_step}
+        return list(map(self._picture, itertools.islice(by_world.values(), count)))
+
+    def _picture(self, found: Diagnosis) -> Image.Image:
+        slots, episode, step = Slots(self.worlds, 1, **self.options), found.episode, found.fatal_step or 0
+        states, action = _replay(slots, episode), found.to_dict()["fatal_action"]
+        before, after = (
+            Image.fromarray(slots.engine.render(slots.levels[0], states[k])) for k in (step - 1, step)
+        )
+        click = "a click on row {}, column {}".format(*divmod(action - FIRST_CLICK, SIDE))
+        words = f"action {step} ({_KEYS[action] if action < FIRST_CLICK else click})"
+        after = pictures.with_legend(after, legend_of(self.worlds, episode.world, self.options))
+        boards = [
+            pictures.titled(before, f"Before {words}"),
+            Image.new("RGB", (8, 0)),
+            pictures.titled(after, "After"),
+        ]
+        outcome = (
+            "killed the player" if step == episode.steps and found.cause == "killed" else "led to a dead end"
+        )
+        return pictures.titled(pictures.joined(boards, across=True), f"{episode.world}: {words} {outcome}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "causes": self.causes,
+            "actions": self.shares,
+            "scores": [row._asdict() | {"rhae": row.rhae._asdict()} for row in self.scores],
+            "episodes": [found.to_dict() for found in self.diagnoses if found.cause != "completed"],
+        }

@@ -1,0 +1,82 @@
+"""The report's section on why agents fail on our grid games."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from f3_agents.results.failures import ACTIONS, CAUSES, Failures, diagnose, has_solver, scores_by_group
+from f3_agents.results.groups import SeedGroup
+from f3_agents.results.profiles import Profile
+from f3_agents.results.report.answer import MOST_ANSWERS
+from f3_agents.results.report.document import Picture, Section, Table, percent, with_interval
+from f3_agents.results.runs import SavedRun
+from f3_agents.storage.episodes import Episode, Episodes
+from f3_agents.storage.scores import load_scores
+from f3_envs.errors import F3Error
+from f3_envs.pictures import png
+from f3_envs.registry import GAMES, load_game, short_name
+from f3_envs.worlds.sets import WorldSet
+
+MOST_WORLDS, MOST_PICTURES = 100, 4  # for one agent, and for the section
+TEXT = (
+    f"The solver judged one episode on each of up to {MOST_WORLDS} held-out worlds of every tier together, with the "
+    "seeds taking turns. An agent goes in circles if it comes no nearer to a win in the last quarter of an episode. "
+    "A necessary action brings a win nearer, and a fatal action makes a win impossible without a restart. In the "
+    "shares of actions, each episode weighs the same. The scores count all held-out episodes of all seeds."
+)
+
+
+def _recorded(group: SeedGroup, names: Sequence[str]) -> Iterator[Episode]:
+    """One episode on each world. A loaded run holds few of its actions, so its scores are read again."""
+    for turn, run in enumerate(group.runs):
+        scores = load_scores(run.folder) if run.file.parent == run.folder else None  # an archive keeps few
+        played = scores.table(run.main).where("world", names[turn :: len(group.runs)]) if scores else []
+        yield from {episode.world: episode for episode in played}.values()
+
+
+def _held_out(run: SavedRun) -> Episodes:
+    return run.unseen(run.main)
+
+
+def _failures(group: SeedGroup) -> Failures:
+    first, played = group.runs[0], Episodes.joined(map(_held_out, group.runs))
+    assert first.scores
+    game, test, names = load_game(group.env), first.scores.tests[first.main], played.distinct("world")
+    worlds = WorldSet(game, names, test.levels)
+    options: dict[str, Any] = first.options | test.env_args | {"full_action_space": True}
+    scores = scores_by_group(
+        worlds,
+        played,
+        lambda own: group.sample((_held_out(run).where("world", own) for run in group.runs), "rhae"),
+    )
+    count = min(len(names), MOST_WORLDS)
+    episodes = _recorded(group, [names[k * len(names) // count] for k in range(count)])
+    with contextlib.suppress(F3Error):  # without every episode's actions, the counts would mislead
+        return Failures(worlds, options, list(diagnose(worlds, options, episodes)), scores)
+    return Failures(worlds, options, [], scores)
+
+
+def failures(agents: Sequence[tuple[SeedGroup, Profile]]) -> Section:
+    """A report never imports a user's game, so this covers only ours."""
+    ours = [
+        group for group, _ in agents[:MOST_ANSWERS] if group.env in GAMES and has_solver(load_game(group.env))
+    ]
+    causes, actions, tables, pictures = [], [], [], list[Picture]()
+    for group in ours:
+        found, key = _failures(group), [group.label, short_name(group.env), group.plan]
+        who = "{} on {}, with the plan {}".format(*key)
+        if found.diagnoses:
+            causes.append([*key, *map(str, found.causes.values())])
+            actions.append([*key, *map(percent, found.shares.values())])
+        for image in found.pictures(min(max(MOST_PICTURES // len(ours), 1), MOST_PICTURES - len(pictures))):
+            caption = f"{who}: the board before and after the action that made the level unwinnable."
+            pictures.append(Picture(f"fatal-{len(pictures) + 1}.png", caption, png(image)))
+        rows = [[by, name, str(count), with_interval(score)] for by, name, count, score in found.scores]
+        header = ["By", "Group", "Worlds", "RHAE\n95% interval"]
+        tables += [Table(f"Scores of {who}", header, rows, len(ours) > 1, keys=2)] * bool(rows)
+    keys = ["Agent", "Game", "Plan"]
+    summary = [
+        Table("How episodes ended", [*keys, *CAUSES.values()], causes, keys=3),
+        Table("Shares of actions", [*keys, *ACTIONS.values()], actions, keys=3),
+    ]
+    return Section("failures", "Why it fails", TEXT * bool(causes), summary * bool(causes) + tables, pictures)
