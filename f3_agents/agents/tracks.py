@@ -6,17 +6,27 @@ from typing import Any, get_args
 from f3_agents.agents.registry import AGENTS, Track
 
 TRACKS: tuple[Track, ...] = get_args(Track)
-BASELINE_OF: dict[Track, str] = {"raw": "ppo-raw", "features": "ppo", "planner": "f3", "informed": "f3"}
+BASELINE_OF: dict[Track, str] = {
+    "raw": "ppo-raw",
+    "features": "ppo",
+    "taught": "ppo-raw",
+    "planner": "f3",
+    "informed": "f3",
+}
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
+SOLVER, DATASET = "the solver", "a dataset or a teacher"
 PATHS = "the path layer"  # a search for cheapest ways, in the forms of the grid games' rules
 SYMMETRIES = "the board's symmetries"  # which key points where, and that a turned board plays alike
 _TRACK_WITH: dict[str, Track] = {
     MASKS: "features",
     MEANINGS: "features",
     PATHS: "features",
+    SOLVER: "taught",
+    DATASET: "taught",
     SIMULATOR: "informed",
 }
+HOLD_NO_WORLDS = {MASKS, MEANINGS, PATHS, SYMMETRIES}  # any other aid that an agent declares may hold some
 _AS_THE_ENV_GIVES_IT = ("rgb", "frame", "cells", "plain", "blind")
 _COSTS = {"idle_cost": "an idle cost of {:g}", "change_cost": "a cost of {:g} for changing action"}
 

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from f3_agents.agents.simulator import SimulatedSlots
-from f3_agents.training.metered import Meter, TrainingSlots
+from f3_agents.agents.tracks import HOLD_NO_WORLDS
+from f3_agents.training.metered import TrainingSlots
+from f3_agents.training.run import Ledger
 from f3_envs.arrays import Ints
-from f3_envs.game import Game
 from f3_envs.runtime.slots import Slots
 
 _HAVE_TRAINED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # agents, by id
@@ -20,7 +21,7 @@ _FIRST_STATE: weakref.WeakKeyDictionary[type, dict[str, bytes]] = weakref.WeakKe
 
 
 @contextlib.contextmanager
-def watched_by(onlooker: Callable[[Slots, Ints], None] | None) -> Iterator[None]:
+def watched_by(onlooker: Callable[[Slots, Ints | None], None] | None) -> Iterator[None]:
     before, Slots.onlooker = Slots.onlooker, onlooker
     try:
         yield
@@ -28,8 +29,16 @@ def watched_by(onlooker: Callable[[Slots, Ints], None] | None) -> Iterator[None]
         Slots.onlooker = before
 
 
-def note_unmetered(meter: Meter, game: Game, slots: Slots, stepped: Ints) -> None:
+def note_unmetered(ledger: Ledger, slots: Slots, stepped: Ints | None) -> None:
+    """Steps, or for None a call of the solver, in an env that the run did not make."""
     if isinstance(slots, TrainingSlots | SimulatedSlots):
+        return
+    meter = ledger.meter
+    if slots.game is ledger.worlds.game:
+        for slot in (slots.all if stepped is None else stepped).tolist():
+            meter.exposure.trained.add(slots.world(slot))
+    if stepped is None:
+        ledger.used_solver = True
         return
     if not meter.unmetered_steps:
         logging.getLogger(__name__).warning(
@@ -38,9 +47,18 @@ def note_unmetered(meter: Meter, game: Game, slots: Slots, stepped: Ints) -> Non
             slots.game.name,
         )
     meter.unmetered_steps += len(stepped)
-    if slots.game is game:
-        for slot in stepped.tolist():
-            meter.exposure.trained.add(slots.world(slot))
+
+
+def unaccounted(ledger: Ledger) -> str | None:
+    """Why an agent that has trained may have learned from worlds of which there is no record."""
+    if ledger.dataset is not None:
+        return None
+    if aids := sorted(ledger.declared_aids - HOLD_NO_WORLDS):
+        return f"declares the aid {aids[0]!r}"
+    if ledger.declared_track == "taught" and not ledger.used_solver:
+        return "declares that it was taught"
+    has_played = ledger.meter.steps or ledger.meter.unmetered_steps or ledger.used_solver
+    return None if has_played else "took no step"
 
 
 def _state_of(cls: type) -> dict[str, bytes]:

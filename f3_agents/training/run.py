@@ -11,18 +11,32 @@ from gymnasium.vector import AutoresetMode
 from f3_agents.agents.interface import Arrays, HoldOutError, Tree
 from f3_agents.agents.registry import Track
 from f3_agents.agents.simulator import Simulator
-from f3_agents.agents.tracks import MASKS, MEANINGS, SIMULATOR, TRACKS, highest, shaping_of, track_of
+from f3_agents.agents.tracks import (
+    DATASET,
+    MASKS,
+    MEANINGS,
+    SIMULATOR,
+    SOLVER,
+    TRACKS,
+    highest,
+    shaping_of,
+    track_of,
+)
 from f3_agents.evaluation.options import judging_options, merged_env_args, variations
 from f3_agents.storage import wrappers
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.spaces import Spaces
+from f3_agents.training.expert import Advice, Expert
 from f3_agents.training.metered import Meter, MeteredEnv, TrainingSlots
 from f3_envs import randomness
+from f3_envs.arguments import probability
 from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error, unknown
 from f3_envs.runtime.vector import read_mode
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.names import WorldNames
 from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.twins import MAX_COMPARED
 
 MAX_LOGGED = 200  # names
 
@@ -35,7 +49,7 @@ class Ledger:
     env_args: dict[str, Any]
     meter: Meter
     access: str
-    on_safe_point: Callable[[], None]
+    on_safe_point: Callable[[float], None]
     on_resume: Callable[[], Tree | None]
     envs: list[MeteredEnv] = field(default_factory=list)
     simulators: list[Simulator] = field(default_factory=list)
@@ -45,6 +59,8 @@ class Ledger:
     declared_track: Track = "raw"
     declared_aids: set[str] = field(default_factory=set)
     view_uses_colours: bool = False
+    used_solver: bool = False
+    dataset: WorldSet | None = None  # the worlds that it says it learned from outside the run
     wrapped_in: list[Any] = field(default_factory=list)  # the wrappers that change what the agent sees
     logged: dict[str, list[float]] = field(
         default_factory=dict
@@ -70,6 +86,8 @@ class Ledger:
             MASKS: meter.used_masks,
             MEANINGS: self.view_uses_colours,
             SIMULATOR: self.access == "informed",
+            SOLVER: self.used_solver,
+            DATASET: bool(self.dataset),
         }
         aids = sorted(taken | self.declared_aids | {aid for aid, was in used.items() if was})
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
@@ -94,6 +112,14 @@ class Ledger:
         engine = self.envs[0]._slots.engine if self.envs else None
         return Spaces.of(engine.observation_space, engine.action_space) if engine else None
 
+    def add_dataset(self, worlds: WorldSet) -> None:
+        earlier = self.dataset or worlds
+        names = list(dict.fromkeys(earlier.names + worlds.names))
+        every = WorldSet(worlds.game, names, earlier.file_texts() | worlds.file_texts())
+        if len(every) > MAX_COMPARED:
+            raise F3Error(f"trained_on takes up to {MAX_COMPARED:,} worlds, not {len(every):,}.")
+        self.dataset = every
+
     def take_logs(self) -> dict[str, float | None]:
         means, self.logged = {name: total / count for name, (total, count) in self.logged.items()}, {}
         return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
@@ -113,6 +139,11 @@ class Ledger:
             "wrappers": wrappers.statistics(self.wrapped_in),
             "ended": meter.ended,
             "chose_worlds": meter.chose_worlds,
+            "used_solver": self.used_solver,
+            "declared_aids": sorted(self.declared_aids),
+            "dataset": None
+            if self.dataset is None
+            else [list(self.dataset.names), self.dataset.file_texts()],
             "exposure": meter.exposure.to_tree(),
             "envs": [env._to_tree() for env in self.envs],
             "simulated_steps": [simulator.steps for simulator in self.simulators],
@@ -130,6 +161,10 @@ class Ledger:
             simulator.steps = steps
         meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
         meter.unmetered_steps, meter.played = tree["unmetered_steps"], set(tree["played"].tolist())
+        self.used_solver |= tree.get("used_solver", False)
+        self.declared_aids |= set(tree.get("declared_aids", ()))
+        if tree.get("dataset"):
+            self.add_dataset(WorldSet(self.worlds.game, *tree["dataset"]))
         wrappers.restore_statistics(self.wrapped_in, tree["wrappers"])
         randomness.restore(tree["generators"])
 
@@ -139,6 +174,7 @@ class Run:
 
     def __init__(self, ledger: Ledger, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
         self._ledger, game = ledger, ledger.worlds.game
+        self._experts: dict[MeteredEnv, Expert] = {}
         self.env_id = env_id
         self.family = game.family  # "grid", "skyline" or "other"
         self.view = game.view  # what the zoo takes its observations for
@@ -202,9 +238,12 @@ class Run:
         )
         return ledger.envs[-1]
 
-    def safe_point(self) -> None:
-        """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap."""
-        self._ledger.on_safe_point()
+    def safe_point(self, progress: float = 0.0) -> None:
+        """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap.
+
+        An agent that takes few or no steps gives `progress`, the share of its training that is done.
+        """
+        self._ledger.on_safe_point(probability("progress", progress))
 
     def log(self, name: str, value: SupportsFloat) -> None:
         """Record a number, such as a loss. Its mean between boundaries goes into the curve and to TensorBoard."""
@@ -233,12 +272,18 @@ class Run:
         track: Track | None = None,
         aids: Sequence[str] = (),
         shaping: str | None = None,
+        trained_on: WorldNames | None = None,
     ) -> None:
         """Describe the agent's view, curriculum or reward shaping, for the tables that show its conditions.
 
         A view of its own puts an agent in the track `features`. `track` can only move it to one that is given more.
         `aids` are what else it was told about the game, in a few words each.
+
+        `trained_on` names the worlds of a dataset or a teacher, which then count as trained on. Without it, no world
+        is unseen to an agent that declares an aid or takes no step. An empty list says that there were none.
         """
+        if trained_on is not None:
+            self._ledger.add_dataset(WorldSet(self._ledger.worlds.game, trained_on))
         self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
         if track is not None:
             if track not in TRACKS:
@@ -257,6 +302,21 @@ class Run:
             )
         self._ledger.view_uses_colours |= bool(meanings)
         return meanings
+
+    def expert(self, envs: MeteredEnv, *, all_best: bool = False) -> Advice:
+        """The solver's best action and the distance to a win, from each sub-environment's present state.
+
+        With `all_best`, the actions are a mask of all that are equally good. A distance is NaN where the solver gave
+        up. The agent is then in the track `taught`.
+        """
+        if (own := getattr(envs, "unwrapped", None)) not in self._ledger.envs:
+            raise F3Error(
+                "run.expert() takes an env from run.make_envs(), or a Gymnasium wrapper around one."
+            )
+        if own not in self._experts:
+            self._experts[own] = Expert(own._slots)
+        self._ledger.used_solver = True
+        return self._experts[own].advise(all_best)
 
     def simulator(self, envs: MeteredEnv) -> Simulator:
         """Colour meanings and a metered simulator, for an agent whose `access` attribute is "informed"."""

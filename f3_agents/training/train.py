@@ -64,11 +64,15 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
     identity = prepared.identity
     candidates, due = len(trainer.selector.boundaries), identity.boundaries + 1
     env_args = {key: value for key, value in identity.env_args.items() if key != "threads"}
+    taught = {world.digest for world in trainer.ledger.dataset or ()}
     checks = {
         f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
         "selected on fewer episodes, to fit the budget": trainer.selector.is_light,
         "selected by training-set evaluation": trainer.selector.validator.label != "validation",
+        "selected on worlds of its dataset": any(
+            w.digest in taught for w in trainer.selector.validator.worlds
+        ),
         f"{candidates} candidates of {due}, for want of safe points": candidates < due
         and trainer.meter.steps == identity.budget,
         "stopped early by a callback": trainer.stopped_early,
@@ -106,12 +110,16 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     )
     exposure, ancestors = trainer.meter.exposure, list[str]()
     played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
+    plan = prepared.plan.to_dict()
+    if ledger.dataset:
+        played += ledger.dataset.names
+        plan["levels"] |= ledger.dataset.file_texts()
     if parent:
         played += (parent.history and parent.history.played) or parent.exposure.trained.names
         conditions = conditions.after(parent.history.conditions if parent.history else None)
         ancestors = [*(parent.history.ancestors if parent.history else ()), parent.weights_sha256]
     history = History(
-        plan=NamedPlan(**prepared.plan.to_dict()),
+        plan=NamedPlan(**plan),
         seed=identity.seed,
         agent_source_sha256=ready.source_sha256,
         steps=steps + (parent.history.steps if parent and parent.history else 0),

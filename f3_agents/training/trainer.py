@@ -19,7 +19,7 @@ from f3_agents.storage.migrations.agents import current_arrays
 from f3_agents.storage.policyfile import rebuild
 from f3_agents.storage.records import Candidate, Recipe
 from f3_agents.training.metered import Meter, MeteredEnv
-from f3_agents.training.oversight import may_remember, note_unmetered, watched_by
+from f3_agents.training.oversight import may_remember, note_unmetered, unaccounted, watched_by
 from f3_agents.training.preparation import Prepared
 from f3_agents.training.run import Ledger, Run
 from f3_agents.training.selection import Selector
@@ -70,7 +70,6 @@ class Trainer:
             )
         exposure.complete &= game.follows_seed and not self.remembers
         self.meter = Meter(identity.budget, exposure, self._before_step, identity.seed)
-        self._onlooker = functools.partial(note_unmetered, self.meter, game)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, identity)
@@ -82,6 +81,7 @@ class Trainer:
         self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()
+        self._reached = 0  # the boundaries that lie at or before the last candidate
         self.stopped_early = False
 
     @property
@@ -92,7 +92,7 @@ class Trainer:
         if self._folder and self._saved is None:
             self._folder.save_checkpoint(None)
         try:
-            with randomness.isolated(self._seed), watched_by(self._onlooker):
+            with randomness.isolated(self._seed), watched_by(functools.partial(note_unmetered, self.ledger)):
                 with contextlib.suppress(BudgetExhausted), blame(f"The agent {self._name}"):
                     self._agent.train(self._run)
                 self._candidate()
@@ -104,6 +104,20 @@ class Trainer:
             for env in self.ledger.envs:
                 env.close()
         self._progress(self.meter.steps)
+        self._complete_exposure()
+
+    def _complete_exposure(self) -> None:
+        exposure = self.meter.exposure
+        for world in self.ledger.dataset or ():
+            exposure.trained.add(world)
+        if not self._prepared.ready.built_in and (reason := unaccounted(self.ledger)):
+            exposure.complete = False
+            logging.getLogger(__name__).warning(
+                "%s %s, so it may have learned from any world, and no world can be called unseen. Name the worlds of "
+                "its dataset or teacher with run.declare(trained_on=WORLDS), or pass trained_on=[] if there are none.",
+                self._name,
+                reason,
+            )
 
     def _before_step(self, env: MeteredEnv) -> None:
         layers = stepping_through(env, self._agent) if self._may_wrap else []
@@ -121,10 +135,14 @@ class Trainer:
         """How many boundaries lie at or before `steps`."""
         return int(steps * self._boundary_count // self.meter.budget)
 
-    def _safe_point(self) -> None:
-        steps, seen = self.meter.steps, self.selector.boundaries
+    def _safe_point(self, progress: float) -> None:
+        seen = self.selector.boundaries
+        if progress and not seen:
+            raise F3Error("Call run.safe_point() once before any learning, for the untrained checkpoint.")
+        passed = max(self._passed(self.meter.steps), int(progress * self._boundary_count))
         # The last boundary waits for train() to return, so that the agent's last update counts.
-        if not seen or (steps < self.meter.budget and self._passed(steps) > self._passed(seen[-1].steps)):
+        if not seen or self._reached < passed < self._boundary_count:
+            self._reached = passed
             self._candidate()
             self._checkpoint()
 
@@ -199,11 +217,12 @@ class Trainer:
                 raise _Stopped
 
     def _checkpoint(self) -> None:
-        if self._folder and hasattr(self._agent, "checkpoint") and self.meter.steps:
+        if self._folder and hasattr(self._agent, "checkpoint") and (self.meter.steps or self._reached):
             state = {
                 "ledger": self.ledger.to_tree(),
                 "selector": self.selector.to_tree(),
                 "cpu_seconds": self.cpu_seconds,
+                "reached": self._reached,
             }
             with _not_the_agents_fault(), randomness.isolated(0):
                 with blame(f"{self._name}.checkpoint()"):
@@ -228,6 +247,7 @@ class Trainer:
         self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
+        self._reached = saved.get("reached", self._passed(self.meter.steps))
         if self._prepared.game_is_edited:
             self._require_same_game()
         self._cpu_origin -= saved["cpu_seconds"]
