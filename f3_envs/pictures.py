@@ -8,8 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from f3_envs.arrays import Bytes
 
 PAPER = (20, 24, 31)
-LINE = 26  # pixels, for a line of text
-_LEGEND_WIDTH = 150
+_TITLE_HEIGHT, _LEGEND_WIDTH = 26, 150  # pixels
 
 
 def enlarged(frame: Bytes, at_least: int) -> Image.Image:
@@ -31,7 +30,7 @@ def joined(images: Sequence[Image.Image], across: bool = False) -> Image.Image:
 
 def titled(image: Image.Image, text: str) -> Image.Image:
     font = ImageFont.load_default(15)
-    title = Image.new("RGB", (round(font.getlength(text)) + 16, LINE), PAPER)
+    title = Image.new("RGB", (round(font.getlength(text)) + 16, _TITLE_HEIGHT), PAPER)
     ImageDraw.Draw(title).text((8, 4), text, "white", font)
     return joined([title, image])
 

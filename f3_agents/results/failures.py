@@ -31,8 +31,8 @@ CAUSES = {
     "killed": "Killed",
     "dead_end": "Stuck in a dead end",
     "circles": "Going in circles",
-    "out_of_time": "Out of time while making progress",
-    "unproved": "Failed, cause unproved",
+    "out_of_time": "Out of time, making progress",
+    "unproved": "Cause unproved",
 }
 ACTIONS = {
     "necessary": "Necessary actions",
@@ -51,11 +51,21 @@ class Diagnosis(NamedTuple):
     actions: collections.Counter[str]  # of each of ACTIONS
     fatal_step: int | None  # from 1: the action after which the level stayed unwinnable
 
+    @property
+    def fatal_action(self) -> int | None:
+        return self.episode.actions[self.fatal_step - 1] if self.fatal_step and self.episode.actions else None
+
+    def fatal_in_words(self) -> str:
+        action, is_last = self.fatal_action or 0, self.fatal_step == self.episode.steps
+        row, column = divmod(action - FIRST_CLICK, SIDE)
+        key = _KEYS[action] if action < FIRST_CLICK else f"a click on row {row}, column {column}"
+        outcome = "killed the player" if is_last and self.cause == "killed" else "led to a dead end"
+        return f"On {self.episode.world}, action {self.fatal_step} ({key}) {outcome}."
+
     def to_dict(self) -> dict[str, Any]:
-        episode, step = self.episode, self.fatal_step
-        action = episode.actions[step - 1] if step and episode.actions else None
+        episode = self.episode
         found = {"world": episode.world, "seed": episode.seed, "steps": episode.steps, "cause": self.cause}
-        return found | {"fatal_step": step, "fatal_action": action}
+        return found | {"fatal_step": self.fatal_step, "fatal_action": self.fatal_action}
 
 
 class GroupScore(NamedTuple):
@@ -181,29 +191,18 @@ class Failures:
         counts = np.array([[found.actions[name] for name in ACTIONS] for found in self.diagnoses])
         return dict(zip(ACTIONS, (counts / counts.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
 
-    def pictures(self, count: int) -> list[Image.Image]:
-        """The board before and after the fatal action, on the first worlds that have one."""
-        by_world = {found.episode.world: found for found in self.diagnoses if found.fatal_step}
-        return list(map(self._picture, itertools.islice(by_world.values(), count)))
-
-    def _picture(self, found: Diagnosis) -> Image.Image:
-        slots, episode, step = Slots(self.worlds, 1, **self.options), found.episode, found.fatal_step or 0
-        states, action = _replay(slots, episode), found.to_dict()["fatal_action"]
-        before, after = (
-            Image.fromarray(slots.engine.render(slots.levels[0], states[k])) for k in (step - 1, step)
-        )
-        click = "a click on row {}, column {}".format(*divmod(action - FIRST_CLICK, SIDE))
-        words = f"action {step} ({_KEYS[action] if action < FIRST_CLICK else click})"
-        after = pictures.with_legend(after, legend_of(self.worlds, episode.world, self.options))
-        boards = [
-            pictures.titled(before, f"Before {words}"),
-            Image.new("RGB", (8, 0)),
-            pictures.titled(after, "After"),
-        ]
-        outcome = (
-            "killed the player" if step == episode.steps and found.cause == "killed" else "led to a dead end"
-        )
-        return pictures.titled(pictures.joined(boards, across=True), f"{episode.world}: {words} {outcome}.")
+    def fatal_pictures(self, count: int) -> Iterator[tuple[Image.Image, str]]:
+        """The board before and after the fatal action, and a caption, on the first worlds that have one."""
+        by_world = {
+            found.episode.world: (found, step) for found in self.diagnoses if (step := found.fatal_step)
+        }
+        for world, (found, step) in itertools.islice(by_world.items(), count):
+            slots = Slots(self.worlds, 1, **self.options)
+            states = _replay(slots, found.episode)[step - 1 : step + 1]
+            before, after = (Image.fromarray(slots.engine.render(slots.levels[0], state)) for state in states)
+            after = pictures.with_legend(after, legend_of(self.worlds, world, self.options))
+            boards = [pictures.titled(before, "Before"), pictures.titled(after, "After")]
+            yield pictures.joined(boards, across=True), found.fatal_in_words()
 
     def to_dict(self) -> dict[str, Any]:
         return {

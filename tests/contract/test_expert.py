@@ -7,8 +7,12 @@ import pytest
 from f3_agents import evaluate, load_policy, train
 from f3_agents.agents.policies import FunctionPolicy
 from f3_envs import F3Error, WorldPlan
+from f3_envs.grid.board import start_position
 from f3_envs.grid.rules import GridRules
-from f3_envs.grid.screen import DOWN, RESTART, RIGHT, UP
+from f3_envs.grid.screen import CELLS, DOWN, FIRST_CLICK, RESTART, RIGHT, UP
+from f3_envs.grid.tiles import CLICKABLE
+from f3_envs.registry import load_game
+from f3_envs.runtime.episode import RUNNING
 from tests.analysis.test_failures import ROOM
 from tests.toy_agents import ICE, SMALL, TableAgent, scripted
 
@@ -68,6 +72,17 @@ def test_after_any_mistakes_the_expert_wins_in_the_actions_that_it_promised(game
                 envs.step(any_of(actions) if all_best else actions, active=distances > 0)
 
     on_any_game(script, game)
+
+
+@pytest.mark.parametrize(("delay", "repeat"), [(2, 1), (0, 3), (1, 2)])
+def test_color_toggles_equations_allow_for_clicks_under_way(delay, repeat):
+    game, rng = load_game("ColorToggle"), np.random.default_rng(0)
+    level = game.authored("classic-1").data
+    nodes, position = FIRST_CLICK + np.flatnonzero(level[:CELLS] & CLICKABLE), start_position(level)
+    for action in rng.choice(nodes, 4).repeat(repeat).tolist():
+        if game.advance(level, position, action, delay, repeat) == RUNNING:
+            searched = GridRules.shortest(game, level, position, delay, repeat)
+            assert len(game.shortest(level, position, delay, repeat)) == len(searched)
 
 
 def test_the_expert_restarts_from_a_dead_end_and_searches_once(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from f3_agents.storage.tests import UNSEEN
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
-from f3_envs.pictures import joined, png
+from f3_envs.pictures import joined, png, titled
 from f3_envs.registry import GameSource
 from f3_envs.worlds.names import Span, WorldNames
 from f3_envs.worlds.plans import WorldPlan, load_plan
@@ -236,7 +236,7 @@ def audit(
         if has_solver(game)
     }
     if picture is not None:
-        mistakes = [image for found in failures.values() for image in found.pictures(1)]
+        mistakes = [titled(*own) for found in failures.values() for own in found.fatal_pictures(1)]
         write_output(Path(picture), png(joined(death_maps(player, worlds, trials, seed) + mistakes)))
     has_record = train_worlds is not None or not given or given.metered or bool(player.exposure.trained.names)
     same_levels, baseline = _same_levels(game, sample, has_record), trials["training, blind play"].mean_return

@@ -1,5 +1,6 @@
 """The report's section on why agents fail on our grid games."""
 
+import collections
 import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,7 +20,7 @@ from f3_envs.worlds.sets import WorldSet
 
 MOST_WORLDS, MOST_PICTURES = 100, 4  # for one agent, and for the section
 TEXT = (
-    f"The solver judged one episode on each of up to {MOST_WORLDS} held-out worlds of every tier together, with the "
+    f"The solver judged one episode on each of up to {MOST_WORLDS} held-out worlds, spread over all tiers, with the "
     "seeds taking turns. An agent goes in circles if it comes no nearer to a win in the last quarter of an episode. "
     "A necessary action brings a win nearer, and a fatal action makes a win impossible without a restart. In the "
     "shares of actions, each episode weighs the same. The scores count all held-out episodes of all seeds."
@@ -29,9 +30,10 @@ TEXT = (
 def _recorded(group: SeedGroup, names: Sequence[str]) -> Iterator[Episode]:
     """One episode on each world. A loaded run holds few of its actions, so its scores are read again."""
     for turn, run in enumerate(group.runs):
-        scores = load_scores(run.folder) if run.file.parent == run.folder else None  # an archive keeps few
-        played = scores.table(run.main).where("world", names[turn :: len(group.runs)]) if scores else []
-        yield from {episode.world: episode for episode in played}.values()
+        is_archived = run.file.parent != run.folder  # an archive keeps few actions
+        if not is_archived and (scores := load_scores(run.folder)):
+            played = scores.table(run.main).where("world", names[turn :: len(group.runs)])
+            yield from {episode.world: episode for episode in played}.values()
 
 
 def _held_out(run: SavedRun) -> Episodes:
@@ -42,7 +44,8 @@ def _failures(group: SeedGroup) -> Failures:
     first, played = group.runs[0], Episodes.joined(map(_held_out, group.runs))
     assert first.scores
     game, test, names = load_game(group.env), first.scores.tests[first.main], played.distinct("world")
-    worlds = WorldSet(game, names, test.levels)
+    texts = [run.scores.tests[run.main].levels for run in group.runs if run.scores]
+    worlds = WorldSet(game, names, collections.ChainMap(*texts))
     options: dict[str, Any] = first.options | test.env_args | {"full_action_space": True}
     scores = scores_by_group(
         worlds,
@@ -68,9 +71,9 @@ def failures(agents: Sequence[tuple[SeedGroup, Profile]]) -> Section:
         if found.diagnoses:
             causes.append([*key, *map(str, found.causes.values())])
             actions.append([*key, *map(percent, found.shares.values())])
-        for image in found.pictures(min(max(MOST_PICTURES // len(ours), 1), MOST_PICTURES - len(pictures))):
-            caption = f"{who}: the board before and after the action that made the level unwinnable."
-            pictures.append(Picture(f"fatal-{len(pictures) + 1}.png", caption, png(image)))
+        room = min(max(MOST_PICTURES // len(ours), 1), MOST_PICTURES - len(pictures))
+        for image, words in found.fatal_pictures(room):
+            pictures.append(Picture(f"fatal-{len(pictures) + 1}.png", f"{who}. {words}", png(image)))
         rows = [[by, name, str(count), with_interval(score)] for by, name, count, score in found.scores]
         header = ["By", "Group", "Worlds", "RHAE\n95% interval"]
         tables += [Table(f"Scores of {who}", header, rows, len(ours) > 1, keys=2)] * bool(rows)
