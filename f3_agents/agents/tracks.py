@@ -12,6 +12,7 @@ BASELINE_OF: dict[Track, str] = {
     "taught": "ppo-raw",
     "planner": "f3",
     "informed": "f3",
+    "text": "f3",
 }
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
