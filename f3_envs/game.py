@@ -335,6 +335,14 @@ class Game(ABC):
         """Sentences that say a level's rules, in a game whose levels carry their own."""
         return []
 
+    def rule_names(self, level: Level) -> dict[str, list[str]]:
+        """The names of those rules, by kind, such as "goal" and "mechanic"."""
+        return {}
+
+    def legend(self, level: Level) -> dict[str, str]:
+        """Each thing's colour as "#rrggbb", in a game whose levels carry their own."""
+        return {}
+
     def sibling(self, level: Level, number: int) -> Level:
         """A further proved level with the same conventions, tier and split. World `NAME+number` stands for it."""
         raise F3Error(f"All of {self.name}'s worlds have the same rules, so none has siblings.")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from f3_envs.game import Game, ViewKind
 
 # Each is given more than the one before. A text player may bring all that a language model has read.
-Track: TypeAlias = Literal["raw", "features", "planner", "informed", "text"]
+Track: TypeAlias = Literal["raw", "features", "taught", "planner", "informed", "text"]
 
 
 class AgentSpec(NamedTuple):

@@ -48,7 +48,7 @@ class Loop:
                 policy.take_action_space(slots.engine.action_space)
             if hasattr(policy, "take_info"):
                 policy.take_info(lambda: list(map(slots.engine.own_info, range(slots.count))))
-            if self.simulator:
+            if self.simulator and hasattr(policy, "inform"):
                 policy.inform(self.simulator)
             if hasattr(policy, "take_masks"):
                 policy.take_masks(self._masks)

@@ -154,6 +154,8 @@ class F3Env(gymnasium.Env[Array, Any]):
     def solution(self) -> list[int]:
         """Actions that win the current world from its spawn, with sticky actions and other chance off."""
         actions = [int(action) for action in self._slots.engine.solve(self.world.level)]
+        if Slots.onlooker:
+            Slots.onlooker(self._slots, None)
         self._slots.checked_length(self.world, len(actions))
         return actions
 

@@ -96,7 +96,8 @@ def check_reset_options(options: dict[str, Any], *more: str) -> None:
 class Slots:
     """`count` episodes of one game, each with its own level, state and stream of next episodes."""
 
-    onlooker: ClassVar[Callable[["Slots", Ints], None] | None] = None  # told of each step in this process
+    # It is told which slots take each step in this process. None in their place is a call of the solver.
+    onlooker: ClassVar[Callable[["Slots", Ints | None], None] | None] = None
 
     def __init__(
         self,

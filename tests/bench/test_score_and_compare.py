@@ -137,6 +137,7 @@ def test_the_physics_shift_plays_only_proved_worlds_and_a_shift_that_was_trained
     class Varied:
         def train(self, run):
             run.make_envs(2, physics="random").reset(seed=0)
+            run.declare(trained_on=[])
 
         def freeze(self):
             return self

@@ -233,7 +233,7 @@ class Peeks(Policy):
         return np.zeros(len(obs), int)
 
     def train(self, run):
-        pass
+        run.declare(trained_on=[])
 
     def freeze(self):
         return Peeks()

@@ -110,6 +110,7 @@ def test_the_metered_env_gives_no_solution_away():
 def test_exposure_is_what_was_really_played():
     def script(run, envs):
         envs.reset_slots([0], ["easy/train/1"], [0])
+        run.declare(trained_on=[])
 
     policy = train(scripted(script), ICE, plan=replace(SMALL, train="easy/train/0..9999"), budget=10).policy
     scores = evaluate(policy, worlds=["easy/train/1..2", "easy/validation/0", "classic-1"], episodes=1)

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from f3_agents.results.failures import legend_of
 from f3_agents.results.groups import SeedGroup, in_order
 from f3_agents.results.profiles import Profile, counted
 from f3_agents.results.report.document import Picture, Section
@@ -18,6 +19,7 @@ from f3_agents.storage.tests import TRAINED
 from f3_envs import pictures
 from f3_envs.registry import GAMES, load_game
 from f3_envs.worlds.names import FILE_PREFIX
+from f3_envs.worlds.sets import WorldSet
 
 MOST_ANSWERS, MOST_REPLAYED = 12, 2
 _REPLAY_RATE = 10  # pictures a second, at most
@@ -51,7 +53,9 @@ def _gif(run: SavedRun, episode: Episode) -> bytes:
         for step, action in enumerate(actions, 1):
             env.step(action)
             frames += [np.asarray(env.render())] if step % every == 0 or step == len(actions) else []
-    return pictures.gif((pictures.enlarged(frame, 256) for frame in frames), game.render_fps / every)
+    legend = legend_of(WorldSet(game, episode.world), episode.world, options)
+    images = (pictures.with_legend(pictures.enlarged(frame, 256), legend) for frame in frames)
+    return pictures.gif(images, game.render_fps / every)
 
 
 def _replays(group: SeedGroup, profile: Profile, number: int) -> Iterator[Picture]:

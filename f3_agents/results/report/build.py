@@ -13,6 +13,7 @@ from f3_agents.results.report.answer import answer
 from f3_agents.results.report.article import article_table
 from f3_agents.results.report.details import details, notices_about
 from f3_agents.results.report.document import Section
+from f3_agents.results.report.failures import failures
 from f3_agents.results.report.learning import learning
 from f3_agents.results.report.plots import styles_for
 from f3_agents.results.report.scores import scores
@@ -87,6 +88,7 @@ def write_report(
             findings=winners + verdicts,
             folded=not (winners or verdicts),
         ),
+        failures(answered),
         learning(groups, styles),
         article_table(groups),
         conversations,

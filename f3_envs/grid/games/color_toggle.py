@@ -11,10 +11,12 @@ from f3_envs.game import Level, Unsolved
 from f3_envs.grid.board import (
     MARKS,
     NOTES,
+    PENDING,
     PICTURE,
     START_TALLY,
     STRIDES,
     TALLY,
+    USES,
     flip_mark,
     is_marked,
     picture_of,
@@ -173,6 +175,11 @@ class ColorToggle(GridGame):
 
         That is exact for boards far beyond a breadth-first search. The twists only stretch a solution.
         """
+        position, waited = position.copy(), 0
+        while position[PENDING]:  # these clicks land before any new one
+            waited += 1
+            if self.advance(level, position, UP, delay, repeat) == WON:
+                return (UP,) * waited
         basis: list[tuple[int, int]] = []  # a change of marks, and the set of nodes whose clicks make it
 
         def reduce(change: int, clicks: int) -> tuple[int, int]:
@@ -203,11 +210,14 @@ class ColorToggle(GridGame):
             )
         # A Gray code visits every other solution with one change each.
         changes = (idle[(k & -k).bit_length() - 1] for k in range(1, 2 ** len(idle)))
-        best = min(itertools.accumulate(changes, operator.xor, initial=best), key=int.bit_count)
-        return (
-            *(FIRST_CLICK + node for node in nodes if best >> node & 1 for _ in range(repeat)),
-            *[UP] * delay,
-        )
+        uses, begun = divmod(
+            int(position[USES]), CELLS
+        )  # under `repeat`, a node may have some clicks already
+        every = itertools.accumulate(changes, operator.xor, initial=best)
+        best = min(every, key=lambda clicks: repeat * clicks.bit_count() - uses * (clicks >> begun & 1))
+        order = sorted((node for node in nodes if best >> node & 1), key=lambda node: node != begun)
+        clicks_due = (FIRST_CLICK + node for node in order for _ in range(repeat - uses * (node == begun)))
+        return (*clicks_due, *[UP] * delay)
 
     def prove(self, level: Level) -> Level | None:
         """As for any game, and two of the solution's clicks must share a node."""

@@ -28,6 +28,7 @@ from f3_envs.grid.games.rulebook.rule_sets import (
     in_each_view,
     is_drawn,
     read_choices,
+    roles,
 )
 from f3_envs.grid.games.rulebook.state import (
     MARK,
@@ -39,7 +40,7 @@ from f3_envs.grid.games.rulebook.state import (
     WANTED,
     tile_of,
 )
-from f3_envs.grid.screen import SIDE
+from f3_envs.grid.screen import PALETTE, SIDE
 from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, require_one, write_picture
 from f3_envs.grid.tiles import BACKDROP, CODES, DECOY, FLOOR, PLAIN_FLOOR, PLAYER, VOID, WALL, Tile
 from f3_envs.runtime.jit import specialise
@@ -83,6 +84,15 @@ class Rulebook(GridGame):
 
     def rules_in_words(self, level: Level) -> list[str]:
         return RuleSet.of(level.data).words()
+
+    def rule_names(self, level: Level) -> dict[str, list[str]]:
+        goal, *mechanics = (choice.name for choice in RuleSet.of(level.data).choices)
+        return {"goal": [goal], "mechanic": mechanics}
+
+    def legend(self, level: Level) -> dict[str, str]:
+        rules = RuleSet.of(level.data)
+        colours = (f"#{PALETTE[colour].tobytes().hex()}" for colour in rules.colours)
+        return dict(zip(roles(rules.choices), colours, strict=True))
 
     # Identity
 
