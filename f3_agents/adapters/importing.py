@@ -1,18 +1,19 @@
 """`import_policy`: a run's folder for a policy that was trained elsewhere."""
 
+import contextlib
 import hashlib
 import json
-import logging
 import os
 import sys
+import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
+from f3_agents.adapters.rl_zoo import ZooFolder, is_zoo_folder
 from f3_agents.agents.loading import AgentSource, agent_class, make_agent, settings_of
 from f3_agents.agents.named import SOURCE_ARRAY, NamedPolicy, is_policy
 from f3_agents.evaluation.options import check_env_args
@@ -27,6 +28,17 @@ from f3_envs.worlds.names import WorldNames
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import WorldSet
 
+_WEIGHTS_ONLY = """{path} holds weights, but not the code of their network. Write in mine.py, with your own Network:
+
+    import torch
+    from f3_agents import TorchPolicy
+
+    network = Network()
+    network.load_state_dict(torch.load({path!r}, "cpu"))
+    policy = TorchPolicy(network, temperature=0)
+
+Then run `f3 import mine.py:policy`. docs/import.md has more."""
+
 
 def _is_a(item: object, module: str, name: str) -> bool:
     """Without importing the module, which may not be installed."""
@@ -38,52 +50,26 @@ def _is_a_name(text: str) -> bool:
     return bool(location) and name.isidentifier() and not Path(text).exists()
 
 
-def _check_normalised(path: Path | None, surely: bool) -> None:
-    if surely:
-        raise F3Error(
-            "This model was trained through VecNormalize, whose statistics it does not hold. Give the file that "
-            "VecNormalize.save() wrote as --normalize, or --normalize false if it left observations alone."
-        )
-    for folder in (path.parent, path.with_suffix("")) if path else ():
-        for file in folder.glob("*[nN]orm*.pkl"):
-            logging.getLogger(__name__).warning(
-                "%s was not used. If this model was trained through it, give it as --normalize.", file
-            )
+def _opened(path: Path, deterministic: bool | None) -> Any:
+    """An exported network as a policy, or the path of an SB3 model. Their contents tell them apart."""
+    from f3_agents.adapters.exported import Onnx, TorchScript
 
-
-def _from_sb3(
-    source: Any, agent: AgentSource | None, setting: Setting, normalize: Any, deterministic: bool | None
-) -> Saved:
-    from f3_agents.adapters import sb3_import
-    from f3_agents.adapters.sb3_agent import SB3Agent
-    from f3_agents.adapters.sb3_policy import SB3Policy, is_greedy
-    from f3_agents.adapters.sb3_wrappers import Normalise
-
-    path = source if isinstance(source, Path) else None
-    if path is None:
-        source = source if isinstance(source, SB3Policy) else SB3Policy(source)
-        agent, deterministic = (
-            agent or source.algorithm,
-            source.deterministic if deterministic is None else deterministic,
-        )
-    if agent is None or not issubclass(cls := agent_class(agent), SB3Agent):
-        raise F3Error("Name the algorithm that trained this model, as in --agent stable_baselines3:PPO.")
-    model = sb3_import.Model.read(path) if path else sb3_import.Model.of(source)
-    if normalize:
-        model = replace(model, normalise=Normalise.of(sb3_import.read_normalisation(normalize)))
-    elif normalize is None and model.normalise is None:
-        _check_normalised(path, model.was_normalised)
-    interface = {} if isinstance(model.observation_space, spaces.Box) else {"flatten": False}
-    interface = {
-        key: value
-        for key, value in {**interface, **setting.env_args}.items()
-        if key in setting.game.interface
-    }
-    shown = replace(setting, env_args={**interface, **setting.env_args}).spaces
-    settings, arrays = model.saved_as(cls, shown.observation_space, shown.action_space)
-    settings |= {key: interface[key] for key in ("obs_mode", "flatten") if key in interface}
-    settings["deterministic"] = is_greedy(cls.algorithm) if deterministic is None else deterministic
-    return Saved(make_agent(cls, None, settings), arrays, None, interface, model.steps, model.seed)
+    path = next((each for each in (path, Path(f"{path}.zip")) if each.is_file()), path)  # as SB3 does
+    if not path.is_file():
+        raise F3Error(f"There is no file {path}.")
+    names = set[str]()
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        names = {name.rpartition("/")[2] for name in archive.namelist()}
+    if {"data", "policy.pth"} <= names:
+        return path
+    if "constants.pkl" in names or path.suffix.lower() == ".onnx":
+        return (TorchScript if names else Onnx).read(path, deterministic is not False)
+    if "data.pkl" in names:
+        raise F3Error(_WEIGHTS_ONLY.format(path=str(path)))
+    raise F3Error(
+        f"{path} is damaged, or is not the .zip that an SB3 model's save() writes, an .onnx file or TorchScript. "
+        "Load any other model in a Python file, and import FILE.py:NAME. See docs/import.md."
+    )
 
 
 def _from_source(source: Any, agent: AgentSource | None, setting: Setting) -> Saved:
@@ -113,13 +99,14 @@ def _from_source(source: Any, agent: AgentSource | None, setting: Setting) -> Sa
 
 def import_policy(
     policy: Any,
-    env: GameSource,
+    env: GameSource | None = None,
     *,
     out: str | os.PathLike[str],
     trained_on: WorldNames | None = None,
     agent: AgentSource | None = None,
     normalize: Any = None,
     deterministic: bool | None = None,
+    check_score: bool = True,
     env_args: Mapping[str, Any] | None = None,
     plan: PlanSource = "procedural",
     seed: int | None = None,
@@ -127,13 +114,25 @@ def import_policy(
 ) -> Trained:
     """Make a run's folder of a policy that is already trained, for `score`, `compare`, `audit` and `evaluate`.
 
-    `policy` is an SB3 model or the path of its `.zip`, a policy, a function of one observation, or `FILE.py:NAME`.
-    **Opening a `.zip`, or a file given as `normalize`, runs any code in it.** `agent` is a `.zip`'s algorithm, or a
-    class whose `load(arrays)` makes the policy again. `trained_on` names all the worlds that it has met; without it,
-    no world is known to be unseen. `normalize` and `deterministic` are for SB3. docs/import.md has the rest.
+    `policy` is an SB3 model or its `.zip`, an RL Zoo folder, an ONNX or TorchScript file, a policy, a function of one
+    observation, or `FILE.py:NAME`. **Opening a model's file, or one given as `normalize`, runs any code in it.** Only
+    an RL Zoo folder needs no `env`. `agent` is a `.zip`'s algorithm, or a class whose `load(arrays)` makes the policy
+    again. `trained_on` names all the worlds that it has met; without it, no world is known to be unseen. With
+    `check_score`, an SB3 model that scores far less than in training is refused. docs/import.md has the rest.
     """
     env_args, label = check_env_args(env_args), checked_label(label)
     seed = None if seed is None else whole_number("seed", seed, 0, 2**32 - 1)
+    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and not _is_a_name(policy)):
+        policy = Path(policy).expanduser()
+    if isinstance(policy, Path) and is_zoo_folder(policy):
+        folder = ZooFolder(policy)
+        policy, agent, (env, own_args) = folder.model, agent or folder.agent, folder.env(env)
+        env_args, normalize = (
+            check_env_args(own_args) | env_args,
+            folder.normalize if normalize is None else normalize,
+        )
+    if env is None:
+        raise F3Error("Name the env that this model plays, as in --env gym:CartPole-v1.")
     game = load_game(env).under(env_args)
     setting = Setting(game, load_plan(game, plan), env_args)
     worlds = None if trained_on is None else WorldSet(game, trained_on)
@@ -141,17 +140,23 @@ def import_policy(
         raise F3Error(
             "This policy was trained under the contract, and needs no import. Score its run's folder."
         )
-    if isinstance(policy, os.PathLike) or (isinstance(policy, str) and not _is_a_name(policy)):
-        path = Path(policy).expanduser()
-        policy = next((each for each in (path, Path(f"{path}.zip")) if each.is_file()), path)  # as SB3 does
+    if is_file := isinstance(policy, Path):
+        policy = _opened(policy, deterministic)
     if (
         isinstance(policy, Path)
         or _is_a(policy, "stable_baselines3.common.base_class", "BaseAlgorithm")
         or _is_a(policy, "f3_agents.adapters.sb3_policy", "SB3Policy")
     ):
-        saved = _from_sb3(policy, agent, setting, normalize, deterministic)
-    elif normalize is not None or deterministic is not None:
-        raise F3Error("--normalize and --deterministic are for SB3 models. Any other policy plays as it is.")
+        from f3_agents.adapters.sb3_import import saved_model
+
+        saved = saved_model(policy, agent, setting, normalize, deterministic)
+        saved = saved if check_score else replace(saved, returns=None)
+    elif normalize is not None:
+        raise F3Error(
+            "--normalize is for SB3 models. Any other policy must normalise its observations itself."
+        )
+    elif deterministic is not None and not is_file:
+        raise F3Error("--deterministic and --sample are for models. A function or a policy plays as it is.")
     else:
         saved = _from_source(policy, agent, setting)
     return record_import(saved, setting, out, worlds, seed, label, (policy, agent, env))

@@ -19,6 +19,14 @@ def as_array(tensor: torch.Tensor) -> Array:
     return (tensor.float() if is_small else tensor).detach().cpu().numpy()
 
 
+def logits_of(law: Any) -> torch.Tensor:
+    """Of a Categorical or a Bernoulli. Given probabilities, torch's own logits raise the small ones, and zero."""
+    if law._param is not vars(law).get("probs"):
+        return torch.as_tensor(law.logits)
+    probs: torch.Tensor = law.probs.double()
+    return probs.logit() if isinstance(law, distributions.Bernoulli) else probs.log()
+
+
 class SlotSampler:
     def __init__(self) -> None:
         self._generators: dict[int, np.random.Generator] = {}
@@ -54,9 +62,9 @@ class SlotSampler:
                 drawn = torch.as_tensor(self.sample(slots, law.base_dist, temperature))
                 return as_array(distributions.ComposeTransform(law.transforms)(drawn))
             case distributions.Categorical():
-                return self.choose(slots, as_array(law.logits), temperature)
+                return self.choose(slots, as_array(logits_of(law)), temperature)
             case distributions.Bernoulli():
-                logits = as_array(law.logits)
+                logits = as_array(logits_of(law))
                 return self.choose(slots, np.stack([np.zeros_like(logits), logits], -1), temperature)
             case distributions.Normal() | distributions.MultivariateNormal():
                 mean = as_array(law.mean)

@@ -14,7 +14,13 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
 from stable_baselines3.common.torch_layers import CombinedExtractor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecEnv,
+    VecFrameStack,
+    VecNormalize,
+    VecTransposeImage,
+)
 
 from f3_agents.adapters.sb3_env import to_sb3
 from f3_agents.adapters.sb3_policy import SB3Policy
@@ -27,7 +33,7 @@ from f3_envs.arguments import MAX_SLOTS, whole_number
 from f3_envs.errors import F3Error
 
 MIN_SIDE = 36  # of an image that SB3's convolutions can read
-_OWN_SETTINGS = ["n_envs", "obs_mode", "flatten", "frame_stack", "normalize", "deterministic"]
+_OWN_SETTINGS = ["n_envs", "obs_mode", "flatten", "frame_stack", "normalize", "deterministic", "key_order"]
 
 
 class RunLogger(Logger):
@@ -83,6 +89,9 @@ class SB3Agent:
         flatten: bool | None = None,
         **arguments: Any,
     ) -> None:
+        self._key_order = arguments.pop(
+            "key_order", None
+        )  # of a Dict's parts, as an imported network joins them
         self._arguments = read_arguments(self.algorithm, arguments, _OWN_SETTINGS)
         self._count = whole_number("n_envs", n_envs, 1, MAX_SLOTS)
         self._frames = whole_number("frame_stack", frame_stack, 1, 64)
@@ -91,18 +100,24 @@ class SB3Agent:
                 raise F3Error(f"Setting {name} must be true or false, not {value!r}.")
         self._normalise, self._deterministic = read_normalize(normalize), deterministic
         self._options: dict[str, Any] = {} if obs_mode == "rgb" else {"obs_mode": obs_mode}
-        if flatten is not None or str(arguments.get("policy")).startswith("MultiInput"):
+        self._hindsight = "HerReplayBuffer" in str(arguments.get("replay_buffer_class"))
+        if flatten is not None or self._hindsight or str(arguments.get("policy")).startswith("MultiInput"):
             self._options["flatten"] = bool(flatten)
 
     def _wrapped(self, envs: VecEnv) -> VecEnv:
         options = {"gamma": self._arguments.get("gamma", 0.99), **(self._normalise or {})}
         before_stack = options.pop("before_stack", False)
+        if options.pop("after_transpose", False):
+            envs = VecTransposeImage(envs)
         if self._normalise is not None and before_stack:
             envs = VecNormalize(envs, **options)
         if self._frames > 1:
             envs = VecFrameStack(envs, self._frames)
         if self._normalise is not None and not before_stack:
             envs = VecNormalize(envs, **options)
+        if self._key_order:
+            parts: Any = envs.observation_space
+            envs.observation_space = spaces.Dict([(key, parts[key]) for key in self._key_order])
         return envs
 
     def _make(self, envs: VecEnv, **arguments: Any) -> Any:
@@ -136,7 +151,18 @@ class SB3Agent:
         return SB3Policy(model, None, self._deterministic, for_training=True)
 
     def train(self, run: Run) -> None:
+        if self._count > 1 and "n_delta" in parameters_of(self.algorithm):
+            raise F3Error(
+                "ARS learns from one env, and would waste the steps of any others. Leave out n_envs."
+            )
         envs = to_sb3(run.make_envs(self._count, **self._options))
+        if self._hindsight and not {"achieved_goal", "desired_goal"} <= set(
+            getattr(envs.observation_space, "spaces", ())
+        ):
+            raise F3Error(
+                "replay_buffer_class=HerReplayBuffer needs an env with compute_reward(), whose observation is a Dict "
+                "with achieved_goal and desired_goal."
+            )
         self._model = self._make(envs, seed=run.seed, device=run.device)
         self._model.set_logger(RunLogger(run))
         if run.initial:
@@ -173,7 +199,7 @@ def agent_for(algorithm: type) -> type:
     """It takes the algorithm's module, so that its source is the agent's."""
     name = f"{algorithm.__module__.partition('.')[0]}:{algorithm.__name__}"
     namespace = {"algorithm": algorithm, "__module__": algorithm.__module__}
-    if "action_noise" in parameters_of(algorithm):
-        # SAC and its kin update once a step, however many envs step.
+    if {"action_noise", "n_delta"} & parameters_of(algorithm).keys():
+        # SAC and its kin update once a step, however many envs step, and ARS learns from one env only.
         namespace["__init__"] = functools.partialmethod(SB3Agent.__init__, n_envs=1)
     return type(name if name in STOCK_ALGORITHMS else algorithm.__name__, (SB3Agent,), namespace)

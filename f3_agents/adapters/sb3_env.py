@@ -1,5 +1,6 @@
 """Our vector envs as a Stable-Baselines3 `VecEnv`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -88,9 +89,17 @@ class _NativeVecEnv(VecEnv):
                 f"All envs of a vector env share {name!r}, so it cannot be used on some. Leave out indices."
             )
 
+    @functools.cached_property
+    def _spare(self) -> Any:
+        """One more of a user's env, which plays no episode."""
+        engine: Any = self._envs._slots.engine
+        return engine.maker()
+
     def env_method(self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any) -> list[Any]:
         """A method with a result for each env gives the chosen ones'. Any other is called once, for all."""
         chosen = self._chosen(indices)
+        if method_name == "compute_reward":  # for HER. It depends on its arguments only
+            return [self._spare.get_wrapper_attr(method_name)(*args, **kwargs)] * len(chosen)
         if method_name == "reset":
             mask = np.isin(np.arange(self.num_envs), chosen)
             kwargs["options"] = {**(kwargs.get("options") or {}), "reset_mask": mask}

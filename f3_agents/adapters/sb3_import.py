@@ -1,29 +1,37 @@
 """A trained Stable-Baselines3 model as the settings and arrays of its agent. This alone opens pickles."""
 
 import base64
+import contextlib
+import copy
 import io
 import json
 import logging
 import os
 import pickle
+import warnings
 import zipfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecNormalize
 
+from f3_agents.adapters.sb3_agent import SB3Agent
 from f3_agents.adapters.sb3_policy import SB3Policy
-from f3_agents.adapters.sb3_settings import CLASSES, classes_for
+from f3_agents.adapters.sb3_settings import CLASSES, classes_for, parameters_of
 from f3_agents.adapters.sb3_wrappers import WHOLE, Normalise, Stack, by_key
-from f3_agents.agents.interface import Arrays, blame
+from f3_agents.agents.interface import blame
+from f3_agents.agents.loading import AgentSource, agent_class, make_agent
 from f3_agents.agents.registry import STOCK_ALGORITHMS
+from f3_agents.training.imported import Saved, Setting
+from f3_envs import randomness
 from f3_envs.errors import F3Error
+from f3_envs.outside.hosted import Hosted
 
+_OPENED = ("policy_class", "policy_kwargs", "observation_space", "action_space", "ep_info_buffer")
+_FOR_PLAYING = {"buffer_size": 1, "replay_buffer_kwargs": {}, "n_envs": 1, "verbose": 0}
 _FOR_TRAINING = ("device", "use_sde", "optimizer_class", "optimizer_kwargs")  # of `policy_kwargs`
 _SAME_ENV = "Name the env that it was trained on, with the same --env-arg, and any wrappers in a GymGame."
 _notice = logging.getLogger(__name__).warning
@@ -44,175 +52,60 @@ class _Unpickler(pickle.Unpickler):
         return getattr(spaces, name) if module.startswith("gym.spaces") else super().find_class(module, name)
 
 
-def _contents(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise F3Error(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def read_normalisation(source: str | os.PathLike[str] | VecNormalize) -> VecNormalize:
+def _read_normalisation(source: str | os.PathLike[str] | VecNormalize) -> Normalise:
     found: object = source
     if isinstance(source, str | os.PathLike):
-        contents = _contents(Path(source))
+        if not Path(source).is_file():
+            raise F3Error(f"There is no file {source}. Give what VecNormalize.save() wrote as --normalize.")
         _notice("%s is a pickle, and opening it runs any code in it.", source)
-        with blame(f"Opening {source} as a saved VecNormalize"):
-            found = _Unpickler(io.BytesIO(contents)).load()
+        with blame(f"Opening {source} as a saved VecNormalize"), Path(source).open("rb") as file:
+            found = _Unpickler(file).load()
     if not isinstance(found, VecNormalize):
         raise F3Error(f"--normalize takes what VecNormalize.save() wrote, not a {type(found).__name__}.")
-    return found
+    return Normalise.of(found)
 
 
-@dataclass(frozen=True)
-class Model:
-    """All of a model that playing it takes."""
-
-    policy_class: type
-    policy_kwargs: Mapping[str, Any]
-    use_sde: bool
-    observation_space: Any  # as its network meets it
-    action_space: Any
-    weights: Arrays
-    steps: int
-    seed: int | None
-    normalise: Normalise | None = None
-    frames: int | None = None  # that it stacks, where that is known
-    was_normalised: bool = False  # surely
-
-    @classmethod
-    def of(cls, policy: SB3Policy) -> Self:
-        network, normalisers = policy.network, [step for step in policy.steps if isinstance(step, Normalise)]
-        if len(normalisers) > 1:
-            raise F3Error(
-                "This model normalises its observations twice, and only one set of statistics is saved."
-            )
-        return cls(
-            type(network),
-            policy.policy_kwargs,
-            policy.use_sde,
-            network.observation_space,
-            network.action_space,
-            {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()},
-            policy.num_timesteps,
-            policy.seed,
-            next(iter(normalisers), None),
-            next((step.frames for step in policy.steps if isinstance(step, Stack)), None),
-            policy.was_normalised,
+def _alias(algorithm: Any, policy: type) -> str:
+    aliases: dict[str, str] = {kind.__name__: name for name, kind in algorithm.policy_aliases.items()}
+    if policy.__name__ not in aliases:
+        raise F3Error(
+            f"This model's policy is a {policy.__name__}, which {algorithm.__name__} lacks. Give --agent the algorithm "
+            "that trained it, or for a policy of your own, a subclass with it in `policy_aliases`."
         )
+    return aliases[policy.__name__]
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """Its schedules stay shut: they are pickled functions, which another Python cannot load."""
-        try:
-            with zipfile.ZipFile(io.BytesIO(_contents(path))) as archive:
-                data, weights = json.loads(archive.read("data")), archive.read("policy.pth")
-        except (zipfile.BadZipFile, KeyError, json.JSONDecodeError):
+
+def _load(path: Path, algorithm: Any) -> Any:
+    """With the algorithm's own `load`. Pickles that only training needs stay shut: they may be of another Python."""
+    _notice("%s holds pickles, and opening it runs any code in them.", path)
+    with blame(f"Opening {path}"), warnings.catch_warnings(action="ignore"), randomness.isolated(0):
+        with zipfile.ZipFile(path) as archive:
+            data = json.loads(archive.read("data"))
+        defaults = {name: parameter.default for name, parameter in parameters_of(algorithm).items()}
+        objects = {
+            key: _Unpickler(io.BytesIO(base64.b64decode(value[":serialized:"]))).load()
+            if key in (*_OPENED, "_last_original_obs")
+            else defaults.get(key)
+            for key, value in data.items()
+            if isinstance(value, dict) and ":serialized:" in value
+        }
+        _alias(algorithm, objects["policy_class"])
+        return algorithm.load(path, device="cpu", custom_objects=objects | _FOR_PLAYING)
+
+
+def _plain_kwargs(policy: SB3Policy, algorithm: type) -> dict[str, Any]:
+    table = {key: value for key, value in policy.policy_kwargs.items() if key not in _FOR_TRAINING}
+    layers = table.get("net_arch")
+    if isinstance(layers, list) and layers and isinstance(layers[0], dict):  # before version 1.8
+        table["net_arch"] = layers[0]
+    for key in CLASSES.keys() & table.keys():
+        table[key] = name = getattr(table[key], "__name__", repr(table[key]))
+        if name not in classes_for(algorithm, key):
             raise F3Error(
-                f"{path} is damaged, or is not the .zip that an SB3 model's save() writes."
-            ) from None
-
-        def opened(key: str) -> Any:
-            if isinstance(value := data[key], dict) and ":serialized:" in value:
-                return _Unpickler(io.BytesIO(base64.b64decode(value[":serialized:"]))).load()
-            return value
-
-        _notice("%s holds pickles, and opening it runs any code in them.", path)
-        with blame(f"Opening {path}"):
-            tensors = torch.load(io.BytesIO(weights), "cpu", weights_only=True)
-            return cls(
-                opened("policy_class"),
-                opened("policy_kwargs"),
-                data.get("use_sde", False),
-                opened("observation_space"),
-                opened("action_space"),
-                {name: tensor.numpy() for name, tensor in tensors.items()},
-                data["num_timesteps"],
-                data["seed"],
-                # An algorithm with a replay buffer fills this in either way.
-                was_normalised="buffer_size" not in data and data.get("_last_original_obs") is not None,
+                f"This model's {key} is {name}, and a policy file holds no code. In a file that has {name}, "
+                f"write `class Mine({algorithm.__name__}): pass`, and give --agent FILE.py:Mine."
             )
-
-    def _plain_kwargs(self, algorithm: type) -> dict[str, Any]:
-        table = {key: value for key, value in self.policy_kwargs.items() if key not in _FOR_TRAINING}
-        layers = table.get("net_arch")
-        if isinstance(layers, list) and layers and isinstance(layers[0], dict):  # before version 1.8
-            table["net_arch"] = layers[0]
-        for key in CLASSES.keys() & table.keys():
-            table[key] = name = getattr(table[key], "__name__", repr(table[key]))
-            if name not in classes_for(algorithm, key):
-                raise F3Error(
-                    f"This model's {key} is {name}, and a policy file holds no code. In a file that has {name}, "
-                    f"write `class Mine({algorithm.__name__}): pass`, and give --agent FILE.py:Mine."
-                )
-        return table
-
-    def _frames(self, space: spaces.Space[Any]) -> int:
-        frames, extra = divmod(spaces.flatdim(self.observation_space), spaces.flatdim(space))
-        if self.frames or extra or frames < 2 or not isinstance(space, spaces.Box | spaces.Dict):
-            return self.frames or 1
-        _notice(
-            "This model takes %d times the env's observation, so it gets a VecFrameStack of %d.",
-            frames,
-            frames,
-        )
-        return frames
-
-    def saved_as(self, agent: Any, space: spaces.Space[Any], actions: Any) -> tuple[dict[str, Any], Arrays]:
-        """The settings and arrays with which `agent`, the class of an `SB3Agent`, plays it in these spaces."""
-        if not _same(self.action_space, actions):
-            raise F3Error(
-                f"This model's actions are {self.action_space}, and the env's are {actions}. {_SAME_ENV}"
-            )
-        algorithm, arrays = agent.algorithm, dict(self.weights)
-        aliases = {kind.__name__: name for name, kind in algorithm.policy_aliases.items()}
-        if (kind := self.policy_class.__name__) not in aliases:
-            raise F3Error(
-                f"This model's policy is a {kind}, which {algorithm.__name__} lacks. Give --agent the algorithm that "
-                "trained it, or for a policy of your own, a subclass with it in `policy_aliases`."
-            )
-        settings: dict[str, Any] = {"policy": aliases[kind], **({"use_sde": True} if self.use_sde else {})}
-        if (frames := self._frames(space)) > 1:
-            settings["frame_stack"] = frames
-        if (normalise := self.normalise) and normalise.observations:
-            parts, table = normalise.observations, dict[str, Any]()
-            table |= {"clip_obs": normalise.clip, "epsilon": normalise.epsilon}
-            table |= {} if WHOLE in parts else {"norm_obs_keys": list(parts)}
-            key, part = next(iter(parts.items()))
-            if frames > 1 and part.mean.shape == getattr(_parts(space).get(key), "shape", None):
-                table["before_stack"] = True
-            settings["normalize"] = table
-            arrays |= {name: np.array(getattr(owner, part)) for name, owner, part in normalise.named(True)}
-
-        def made() -> Any:
-            with blame(f"Making {algorithm.__name__}"):
-                return agent(**settings).untrained(space, actions)
-
-        # A subclass may set these itself, and then takes none.
-        if (wanted := self._plain_kwargs(algorithm)) and not (
-            agent.__name__ not in STOCK_ALGORITHMS
-            and Model.of(SB3Policy(made()))._plain_kwargs(algorithm) == wanted
-        ):
-            settings["policy_kwargs"] = wanted
-        return settings, self._fitted(arrays, SB3Policy(made(), for_training=True))
-
-    def _fitted(self, arrays: Arrays, policy: SB3Policy) -> Arrays:
-        ours, theirs = self.observation_space, policy.network.observation_space
-        if _shapes(ours) != _shapes(theirs):
-            raise F3Error(f"This model observes {ours}, and the env gives {theirs}. {_SAME_ENV}")
-        if not _same(ours, theirs):
-            _notice("This model observes %s, and the env's bounds differ: %s. %s", ours, theirs, _SAME_ENV)
-        if self.policy_kwargs.get("share_features_extractor", True):  # saved only once before version 1.7
-            shared = {name: array for name, array in arrays.items() if name.startswith("features_extractor.")}
-            arrays = {f"{side}_{name}": shared[name] for name in shared for side in ("pi", "vf")} | arrays
-        needed = policy.arrays()
-        for name in needed.keys() | self.weights.keys():
-            given, wanted = (np.shape(side[name]) if name in side else "absent" for side in (arrays, needed))
-            if given != wanted and not name.startswith("normalise_returns"):
-                raise F3Error(
-                    f"This model does not fit {policy.algorithm.__name__} on this env: its {name} is {given}, and "
-                    f"should be {wanted}. Check --agent, --env and --normalize."
-                )
-        return {name: arrays[name] for name in needed if name in arrays}
+    return table
 
 
 def _parts(space: Any) -> dict[str, Any]:
@@ -223,11 +116,150 @@ def _shapes(space: Any) -> dict[str, Any]:
     return {key: (type(part), part.shape, spaces.flatdim(part)) for key, part in _parts(space).items()}
 
 
-def _same(ours: Any, theirs: Any) -> bool:
-    """Whatever their dtypes, and however they write that there is no bound."""
+def _frames(policy: SB3Policy, space: spaces.Space[Any]) -> int:
+    """A saved model does not say whether it stacked frames, but the size of its input does."""
+    known = next((step.frames for step in policy.steps if isinstance(step, Stack)), None)
+    frames, extra = divmod(spaces.flatdim(policy.network.observation_space), spaces.flatdim(space))
+    if known or extra or frames < 2 or not isinstance(space, spaces.Box | spaces.Dict):
+        return known or 1
+    _notice("This model takes %d times the env's observation, so it gets a VecFrameStack.", frames)
+    return frames
 
-    def bounds(space: Any) -> Any:
-        ends = [end for p in _parts(space).values() if isinstance(p, spaces.Box) for end in (p.low, p.high)]
-        return np.concatenate([[], *ends], None).clip(-1e30, 1e30)
 
-    return _shapes(ours) == _shapes(theirs) and np.allclose(bounds(ours), bounds(theirs))
+def _normalisation(policy: SB3Policy, given: Any) -> Normalise | None:
+    own = [step for step in policy.steps if isinstance(step, Normalise)]
+    if len(own) > 1:
+        raise F3Error(
+            "This model normalises its observations twice, and only one set of statistics is saved."
+        )
+    if given is None and not own and policy.was_normalised:
+        raise F3Error(
+            "This model was trained through VecNormalize, whose statistics it does not hold. Give the file that "
+            "VecNormalize.save() wrote as --normalize, or --normalize false if it left observations alone."
+        )
+    found = _read_normalisation(given) if given else next(iter(own), None)
+    return found if found and found.observations else None
+
+
+def _normalize_setting(normalise: Normalise, frames: int, space: Any) -> dict[str, Any]:
+    """The shapes of the statistics show where they stood among the wrappers."""
+    statistics, parts = normalise.observations, _parts(space)
+    table: dict[str, Any] = {"clip_obs": normalise.clip, "epsilon": normalise.epsilon}
+    table |= {} if WHOLE in statistics else {"norm_obs_keys": list(statistics)}
+    pairs = [(own.mean.shape, parts[key].shape) for key, own in statistics.items() if key in parts]
+    if frames > 1 and all(np.prod(own) == np.prod(given) for own, given in pairs):
+        table["before_stack"] = True
+    if any(len(own) == 3 and own[:2] != given[:2] and own[1:] == given[:2] for own, given in pairs):
+        table["after_transpose"] = True
+    return table
+
+
+def _check_env(policy: SB3Policy, setting: Setting, actions: Any) -> None:
+    own = policy.network.action_space
+    ends = ("low", "high") if isinstance(own, spaces.Box) else ()
+    if _shapes(own) != _shapes(actions) or not all(
+        np.allclose(getattr(own, e), getattr(actions, e)) for e in ends
+    ):
+        raise F3Error(f"This model's actions are {own}, and the env's are {actions}. {_SAME_ENV}")
+    if policy.takes_masks and not setting.game.compiled:
+        engine: Any = setting.game.engine(**setting.env_args)
+        with contextlib.closing(Hosted(engine.maker)) as env:
+            env.reset(engine.start_of(0, 0))
+            if env.mask() is None:
+                raise F3Error(
+                    f"This model plays with action masks, and {setting.game.name} gives none. Put the ActionMasker "
+                    "that it was trained through in a GymGame, or give the env an action_masks() method."
+                )
+
+
+def _rebuilt(cls: Any, settings: dict[str, Any], setting: Setting) -> SB3Policy:
+    shown = setting.spaces
+    with blame(f"Making {cls.algorithm.__name__}"):
+        return SB3Policy(
+            cls(**settings).untrained(shown.observation_space, shown.action_space), for_training=True
+        )
+
+
+def _settings(cls: Any, policy: SB3Policy, normalise: Normalise | None, setting: Setting) -> dict[str, Any]:
+    """With which the agent `cls` makes the same network, behind the same wrappers."""
+    space, own = setting.spaces.observation_space, policy.network.observation_space
+    settings: dict[str, Any] = {"policy": _alias(cls.algorithm, type(policy.network))}
+    if policy.use_sde:
+        settings["use_sde"] = True
+    if (frames := _frames(policy, space)) > 1:
+        settings["frame_stack"] = frames
+    if normalise:
+        settings["normalize"] = _normalize_setting(normalise, frames, space)
+    if isinstance(own, spaces.Dict) and own.keys() == _parts(space).keys():
+        settings["key_order"] = list(own.keys())
+    # A subclass may set these itself, and then takes none.
+    if (wanted := _plain_kwargs(policy, cls.algorithm)) and (
+        cls.__name__ in STOCK_ALGORITHMS
+        or _plain_kwargs(_rebuilt(cls, settings, setting), cls.algorithm) != wanted
+    ):
+        settings["policy_kwargs"] = wanted
+    return settings
+
+
+def saved_model(
+    source: Any, agent: AgentSource | None, setting: Setting, normalize: Any, deterministic: bool | None
+) -> Saved:
+    """`source` is a model, its file, or what `from_sb3` made of it."""
+    if not isinstance(source, Path):
+        agent = agent or (source.algorithm if isinstance(source, SB3Policy) else type(source))
+    if agent is None or not issubclass(cls := agent_class(agent), SB3Agent):
+        raise F3Error("Name the algorithm that trained this model, as in --agent stable_baselines3:PPO.")
+    model = _load(source, cls.algorithm) if isinstance(source, Path) else source
+    original = copy.deepcopy(model) if isinstance(model, SB3Policy) else SB3Policy(model)
+    original.network.cpu()
+    if deterministic is not None:
+        original.deterministic = deterministic
+    if not (original.deterministic or original.can_sample):
+        raise F3Error(f"{cls.algorithm.__name__} has no distribution of actions. Leave out --sample.")
+
+    observed = original.network.observation_space
+    interface = {**({} if isinstance(observed, spaces.Box) else {"flatten": False}), **setting.env_args}
+    interface = {key: value for key, value in interface.items() if key in setting.game.interface}
+    setting = replace(setting, env_args={**interface, **setting.env_args})
+    _check_env(original, setting, setting.spaces.action_space)
+    normalise = _normalisation(original, normalize)
+    settings = _settings(cls, original, normalise, setting)
+    rebuilt = _rebuilt(cls, settings, setting)
+    if _shapes(observed) != _shapes(given := rebuilt.network.observation_space):
+        raise F3Error(f"This model observes {observed}, and the env gives {given}. {_SAME_ENV}")
+    if normalize or not original.steps:  # its file does not hold its wrappers
+        original.steps = [normalise if normalise and isinstance(s, Normalise) else s for s in rebuilt.steps]
+
+    arrays = original.arrays()
+    arrays |= (
+        {name: np.array(getattr(own, part)) for name, own, part in normalise.named(True)} if normalise else {}
+    )
+    needed = rebuilt.arrays()
+    for name, array in needed.items():
+        found = arrays[name].shape if name in arrays else "absent"
+        if found != array.shape and not name.startswith("normalise_returns"):
+            raise F3Error(
+                f"This model does not fit {cls.algorithm.__name__} on this env: its {name} is {found}, and "
+                f"should be {array.shape}. Check --agent, --env and --normalize."
+            )
+    settings |= {key: interface[key] for key in ("obs_mode", "flatten") if key in interface}
+    settings |= {"deterministic": original.deterministic} if original.can_sample else {}
+    sampling = None
+    if original.can_sample and original.deterministic:
+        sampling = copy.deepcopy(original)
+        sampling.deterministic = False
+    if not isinstance(
+        model, SB3Policy
+    ):  # it is judged by its algorithm's own predict(), which may be a subclass's
+        playing = copy.copy(model)
+        playing.policy, original.predict = original.network, playing.predict
+    return Saved(
+        make_agent(cls, None, settings),
+        {name: arrays[name] for name in needed if name in arrays},
+        original,
+        interface,
+        original.num_timesteps,
+        original.seed,
+        original.returns,
+        sampling,
+    )

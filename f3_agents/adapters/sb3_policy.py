@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from stable_baselines3.common import distributions
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -30,11 +31,6 @@ def _steps(model: BaseAlgorithm, normalise: VecNormalize | None) -> list[Step]:
     return [*inner, copy.deepcopy(Normalise.of(normalise)), *steps]
 
 
-def is_greedy(algorithm: type) -> bool:
-    """By default. What an on-policy algorithm improves is the policy that samples."""
-    return not issubclass(algorithm, OnPolicyAlgorithm)
-
-
 class SB3Policy(Policy):
     """`for_training` adds to its arrays the statistics that only further training needs."""
 
@@ -46,19 +42,29 @@ class SB3Policy(Policy):
         for_training: bool = False,
     ) -> None:
         self.network, self.steps = frozen_copy(model.policy), _steps(model, normalise)
-        self.deterministic = is_greedy(type(model)) if deterministic is None else deterministic
+        self.predict: Any = self.network.predict
+        self.takes_masks = "action_masks" in inspect.signature(self.predict).parameters
+        # What an on-policy algorithm improves is the policy that samples.
+        self.deterministic = (
+            not isinstance(model, OnPolicyAlgorithm) if deterministic is None else deterministic
+        )
         self.algorithm, self.use_sde = type(model), model.use_sde
         self.policy_kwargs = dict(model.policy_kwargs)
         self.seed, self.num_timesteps = model.seed, model.num_timesteps
-        self.was_normalised = isinstance(model, OnPolicyAlgorithm) and model._last_original_obs is not None
+        self.returns = [float(episode["r"]) for episode in model.ep_info_buffer or ()]
+        # An algorithm with a replay buffer keeps this observation whether or not it normalises.
+        self.was_normalised = model._last_original_obs is not None and not isinstance(
+            model, OffPolicyAlgorithm
+        )
         self._for_training = for_training
         self._memory: Any = None
         self._starting: set[int] = set()
         self._sampler = SlotSampler()
         self._masks: Callable[[], Bools] | None = None
-        for part in self.network.modules():
-            if (law := getattr(part, "action_dist", None)) is not None:
-                law.sample = functools.partial(self._sample, law)
+        laws = [law for part in self.network.modules() if (law := getattr(part, "action_dist", None))]
+        self.can_sample = bool(laws)
+        for law in laws:
+            law.sample = functools.partial(self._sample, law)
         if hasattr(self.network, "lstm_actor"):
             self.feedback = self._keep_memory
 
@@ -73,7 +79,7 @@ class SB3Policy(Policy):
         return drawn.tanh() if squashed or getattr(law, "bijector", None) else drawn
 
     def take_masks(self, masks: Callable[[], Bools]) -> None:
-        self._masks = masks if "action_masks" in inspect.signature(self.network.predict).parameters else None
+        self._masks = masks if self.takes_masks else None
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._starting |= set(np.asarray(slots).tolist())
@@ -90,7 +96,7 @@ class SB3Policy(Policy):
             parts = {key: step(key, part, starts) for key, part in parts.items()}
         masks = {"action_masks": self._masks()} if self._masks else {}
         seen = parts.get(WHOLE, parts)
-        actions, self._memory = self.network.predict(seen, self._memory, starts, self.deterministic, **masks)
+        actions, self._memory = self.predict(seen, self._memory, starts, self.deterministic, **masks)
         return actions
 
     def arrays(self) -> Arrays:
@@ -103,14 +109,14 @@ class SB3Policy(Policy):
 
 
 def from_sb3(
-    model: BaseAlgorithm, normalise: VecNormalize | None = None, *, deterministic: bool = True
+    model: BaseAlgorithm, normalise: VecNormalize | None = None, *, deterministic: bool | None = None
 ) -> Policy:
     """A frozen copy of an SB3 model as a policy, recurrent ones included.
 
     It sees observations through the model's `VecFrameStack`, `VecTransposeImage` and `VecNormalize`, for which
-    `normalise` stands in if it is given. By default it takes the likeliest action, which in these games can score far
-    less than sampling: for PPO and its kin, pass `deterministic=False`.
+    `normalise` stands in if it is given. By default an on-policy algorithm such as PPO samples its actions, and
+    any other takes its best action, as in `f3 train` and `f3 import`.
     """
     if not isinstance(model, BaseAlgorithm):
         raise F3Error(f"from_sb3() takes a Stable-Baselines3 model, not a {type(model).__name__}.")
-    return SB3Policy(model, normalise, bool(deterministic))
+    return SB3Policy(model, normalise, deterministic)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common import noise, torch_layers
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common import buffers, noise, torch_layers
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -31,6 +32,7 @@ CLASSES: dict[str, tuple[Any, ...]] = {
     "activation_fn": (torch.nn.Module, *vars(torch.nn.modules.activation).values(), torch.nn.Identity),
     "optimizer_class": (torch.optim.Optimizer, *vars(torch.optim).values(), RMSpropTFLike),
     "features_extractor_class": (torch_layers.BaseFeaturesExtractor, *vars(torch_layers).values()),
+    "replay_buffer_class": (buffers.BaseBuffer, *vars(buffers).values(), HerReplayBuffer),
 }
 
 
@@ -77,9 +79,8 @@ def _table(name: str, value: Any) -> dict[str, Any]:
     return dict(table)
 
 
-def _policy_kwargs(algorithm: type, value: Any) -> dict[str, Any]:
-    table = _table("policy_kwargs", value)
-    for key in (key for key in CLASSES if key in table):
+def _with_classes(algorithm: type, table: dict[str, Any]) -> dict[str, Any]:
+    for key in (key for key in CLASSES if table.get(key) is not None):
         name, known = str(table[key]).rpartition(".")[2], classes_for(algorithm, key)
         if name not in known:
             raise F3Error(
@@ -110,14 +111,14 @@ def read_arguments(algorithm: type, settings: Mapping[str, Any], others: list[st
             raise unknown("setting", name, names)
         if name in _SCHEDULES and isinstance(value, str):
             value = _schedule(name, value)
-        elif name == "policy_kwargs" and value is not None:
-            value = _policy_kwargs(algorithm, value)
+        elif name in ("policy_kwargs", "replay_buffer_kwargs") and value is not None:
+            value = _with_classes(algorithm, _table(name, value))
         elif name == "train_freq" and isinstance(value, list):
             value = tuple(value)
         elif name in known and known[name].annotation is int and isinstance(value, float) and value % 1 == 0:
             value = int(value)  # such as 1e6
         arguments[name] = value
-    return arguments
+    return _with_classes(algorithm, arguments)
 
 
 def with_noise(arguments: Mapping[str, Any], action_shape: Any) -> dict[str, Any]:
@@ -133,13 +134,14 @@ def with_noise(arguments: Mapping[str, Any], action_shape: Any) -> dict[str, Any
 
 
 def read_normalize(value: Any) -> dict[str, Any] | None:
-    """`VecNormalize`'s arguments, and `before_stack`. None is no normalisation."""
+    """`VecNormalize`'s arguments, `before_stack` and `after_transpose`. None is no normalisation."""
     if isinstance(value, int | None):
         return {} if value else None
     table = _table("normalize", value)
     names = [
         *(name for name in parameters_of(VecNormalize) if name not in ("venv", "training")),
         "before_stack",
+        "after_transpose",
     ]
     for name in table.keys() - set(names):
         raise unknown("key of normalize", name, names)

@@ -107,9 +107,7 @@ def _layers(env: Any) -> list[Any]:
     """Gymnasium's wrappers that may change what a policy meets, from the outermost."""
     if not isinstance(env, gymnasium.Wrapper):
         return []
-    harmless = (
-        isinstance(env, _LEAVE_THE_TASK) or type(env).__name__ == "ActionMasker" or not needs_saving(env)
-    )
+    harmless = isinstance(env, _LEAVE_THE_TASK) or not needs_saving(env)
     return [env] * (not harmless) + _layers(env.env)
 
 

@@ -16,7 +16,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from torch.distributions import Bernoulli, Categorical, Distribution
 from torch.overrides import TorchFunctionMode
 
-from f3_agents.adapters.sampling import SlotSampler, as_array
+from f3_agents.adapters.sampling import SlotSampler, as_array, logits_of
 from f3_agents.agents.interface import AgentError, Arrays, Policy
 from f3_envs import randomness
 from f3_envs.arrays import Array, Ints
@@ -206,7 +206,9 @@ class TorchPolicy(Policy):
             return out
         out = parts[0]
         if space is None or isinstance(space, spaces.Discrete):
-            return self._logits(getattr(out, "logits", out), rows)
+            return self._logits(
+                logits_of(out) if hasattr(out, "_param") else getattr(out, "logits", out), rows
+            )
         if not isinstance(out, torch.Tensor | Distribution):
             raise AgentError(
                 f"TorchPolicy needs a tensor or a distribution, and got a {type(out).__name__}. {_WHERE}"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from f3_agents.agents.registry import STOCK_ALGORITHMS
-from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, key_values, names_in
+from f3_agents.cli.options import EnvArgOption, LabelOption, key_values, names_in
 from f3_agents.cli.output import command_line
 from f3_agents.results.stats.units import column_name, shown
 from f3_envs.registry import GAMES
@@ -14,10 +14,15 @@ from f3_envs.registry import GAMES
 
 def import_model(
     model: Annotated[
-        str, typer.Argument(help="A Stable-Baselines3 .zip, or FILE.py:NAME of a function or a policy.")
+        str,
+        typer.Argument(
+            help="A Stable-Baselines3 .zip, an RL Zoo folder, an ONNX or TorchScript file, or FILE.py:NAME of a policy."
+        ),
     ],
-    env: EnvOption,
     out: Annotated[Path, typer.Option(help="The run's folder.")],
+    env: Annotated[
+        str | None, typer.Option(help="A game, gym:ID or FILE.py:NAME. An RL Zoo folder names its own.")
+    ] = None,
     agent: Annotated[
         str | None, typer.Option(help="The algorithm of a .zip, such as stable_baselines3:SAC.")
     ] = None,
@@ -36,6 +41,9 @@ def import_model(
             "--deterministic/--sample", help="By default, only on-policy algorithms such as PPO sample."
         ),
     ] = None,
+    check_score: Annotated[
+        bool, typer.Option(help="Refuse an SB3 model that scores far less than it did in training.")
+    ] = True,
     env_args: EnvArgOption = None,
     plan: Annotated[str, typer.Option(help="Whose validation and test worlds it is to play.")] = "procedural",
     seed: Annotated[
@@ -43,8 +51,9 @@ def import_model(
     ] = None,
     label: LabelOption = None,
 ) -> None:
-    """Make a run of a model that is already trained. Opening a .zip or a .pkl runs any code in it."""
+    """Make a run of a model that is already trained. Opening a model or a .pkl runs any code in it."""
     from f3_agents.adapters.importing import import_policy
+    from f3_agents.adapters.rl_zoo import ZooFolder, is_zoo_folder
 
     result = import_policy(
         model,
@@ -54,6 +63,7 @@ def import_model(
         agent=agent,
         normalize=False if str(normalize).lower() == "false" else normalize,
         deterministic=deterministic,
+        check_score=check_score,
         env_args=key_values("--env-arg", env_args),
         plan=plan,
         seed=seed,
@@ -63,8 +73,12 @@ def import_model(
     metric, validation = result.game.headline, result.validation
     figure = shown(metric, validation.clean.of(metric))
     worlds = "validation worlds" if validation.label == "validation" else "the plan's training worlds"
-    print(f"Imported {result.agent}. {column_name(metric)} on {worlds}: {figure}.")
-    if deterministic is None and (greedy := result.settings.get("deterministic")) is not None:
+    print(f"Imported {result.agent} for {result.env}. {column_name(metric)} on {worlds}: {figure}.")
+    if (
+        deterministic is None
+        and (greedy := result.settings.get("deterministic")) is not None
+        and "policy" in result.settings
+    ):
         how, other = (
             ("takes its most likely action", "--sample")
             if greedy
@@ -73,6 +87,11 @@ def import_model(
         print(f"The policy {how}. Pass {other} to change that.")
     if not trained_on:
         print("To measure memorisation too, name the worlds that it trained on with --trained-on.")
+    if result.agent in ("Onnx", "TorchScript") and Path(model).is_file():
+        agent = f"f3_agents.adapters.exported:{result.agent}"
+    elif is_zoo_folder(Path(model).expanduser()):
+        folder = ZooFolder(Path(model).expanduser())
+        agent, env = agent or folder.agent, str(folder.env(env)[0])
     own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
-    own += [] if result.env in GAMES else ["--env", env]
+    own += [] if result.env in GAMES else ["--env", str(env)]
     print(f"Saved in {out}. To score it, run: {command_line('score', out, *own)}")

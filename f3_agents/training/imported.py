@@ -1,8 +1,9 @@
 """The run of a policy that was trained elsewhere: what is known of it, and what is not."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from f3_agents.storage.records import (
     TrainingTotals,
 )
 from f3_agents.storage.spaces import Spaces
+from f3_agents.training.import_checks import check_actions, check_score
 from f3_agents.training.train import Trained
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
@@ -54,7 +56,7 @@ class Setting:
     plan: WorldPlan
     env_args: Mapping[str, Any]
 
-    @property
+    @functools.cached_property
     def spaces(self) -> Spaces:
         with contextlib.closing(Slots(self.plan.worlds(self.game, "train"), 1, **self.env_args)) as slots:
             return Spaces.of(slots.engine.observation_space, slots.engine.action_space)
@@ -70,6 +72,8 @@ class Saved:
     interface: Mapping[str, Any] = field(default_factory=dict)  # the env options that it needs
     steps: int = 0  # of training, by its own account; 0 if it gives none
     seed: int | None = None
+    returns: Sequence[float] | None = None  # its last in training, where its score is to be checked
+    sampling: Policy | None = None  # a greedy policy as it explored in training
 
 
 def _exposure(worlds: WorldSet | None) -> Exposure:
@@ -81,19 +85,6 @@ def _exposure(worlds: WorldSet | None) -> Exposure:
     for world in worlds:
         exposure.trained.add(world)
     return exposure
-
-
-def _validated(player: Player, validator: Validator, original: Policy | None) -> dict[str, Episodes]:
-    """It selects nothing, so these worlds stay unseen."""
-    played = validator.play(player, record=bool(original))
-    if original and player.game.follows_seed:
-        wanted = validator.play(replace(player, policy=original), ["clean"], record=True)["clean"]
-        if list(wanted) != list(played["clean"]):
-            raise F3Error(
-                "Made again from what would be saved, this policy plays otherwise. Put all that it needs in arrays(), "
-                "and seed any sampling in reset(). See docs/import.md."
-            )
-    return played
 
 
 def _conditions(player: Player, env_args: Mapping[str, Any], steps: int) -> Conditions:
@@ -158,7 +149,12 @@ def record_import(
     )
     policy = rebuild(ready.agent, saved.arrays, recipe)
     player, validator = Player(policy, game, recipe.env_args), Validator(game, setting.plan, identity.seed)
-    passes = _validated(player, validator, saved.original)
+    if saved.original:
+        check_actions(replace(player, aids=set()), saved.original, validator.worlds)
+    if saved.returns is not None:
+        familiar = trained_on or setting.plan.worlds(game, "train")
+        check_score(replace(player, aids=set()), saved.returns, saved.sampling, familiar)
+    passes = validator.play(player)  # it selects nothing, so these worlds stay unseen
     validation = validator.totals(passes)
     conditions = _conditions(player, env_args, saved.steps)
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)

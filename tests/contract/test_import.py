@@ -78,7 +78,7 @@ def test_without_its_training_worlds_nothing_is_claimed_of_them():
     train("random", DIAL, out="random", **QUICK), score("random", env=DIAL)
     warnings = " ".join(compare("exact", "sac").warnings)
     assert "exact was trained elsewhere, so its steps were not counted, and" in warnings
-    assert "SAC was trained elsewhere, with no meter." in warnings
+    assert "SAC was trained elsewhere, so its steps were not counted." in warnings
     assert len(write_report([Path()], Path("report")).verdicts) == 2
 
 
@@ -146,7 +146,8 @@ def test_a_gymnasium_wrapper_inside_a_vec_env_is_never_dropped_in_silence():
     model, obs = PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64), np.ones((1, 1), "f")
     env.update_running_mean = False
     assert np.allclose(
-        from_sb3(model).act(obs), model.predict(env.observation(obs[0]), deterministic=True)[0]
+        from_sb3(model, deterministic=True).act(obs),
+        model.predict(env.observation(obs[0]), deterministic=True)[0],
     )
 
 

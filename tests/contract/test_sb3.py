@@ -36,7 +36,8 @@ def trained_model():
 
 def test_from_sb3_freezes_the_model_and_its_normalisation():
     model, envs = trained_model()
-    policy, obs = from_sb3(model), np.random.default_rng(0).uniform(-1, 1, (200, 443)).astype(np.float32)
+    policy = from_sb3(model, deterministic=True)
+    obs = np.random.default_rng(0).uniform(-1, 1, (200, 443)).astype(np.float32)
     expected = model.predict(envs.normalize_obs(obs), deterministic=True)[0]
     assert not np.array_equal(expected, model.predict(obs, deterministic=True)[0])
     with torch.no_grad():
@@ -93,8 +94,8 @@ def test_a_policy_sees_what_the_model_saw_through_its_wrappers(order):
     if normalising := model.get_vec_normalize_env():
         normalising.training = False
     policy, seen = from_sb3(model), []
-    predict = policy.network.predict
-    policy.network.predict = lambda obs, *rest: seen.append(obs) or predict(obs, *rest)
+    predict = policy.predict
+    policy.predict = lambda obs, *rest: seen.append(obs) or predict(obs, *rest)
     model.env.seed(0), plain.seed(0)
     expected, obs, done = model.env.reset(), plain.reset(), np.ones(2, bool)
     for _ in range(7):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from gymnasium import spaces
+from torch import distributions, nn
 
 from f3_agents import TorchPolicy, evaluate
 from f3_envs import F3Error
@@ -68,3 +69,18 @@ def test_a_module_may_keep_its_activations():
     expected = module(torch.tensor(OBS).float()).argmax(1).tolist()
     assert TorchPolicy(module, temperature=0).act(OBS).tolist() == expected
     assert module.last.grad_fn is not None
+
+
+@pytest.mark.parametrize(
+    ("space", "law"),
+    [
+        (spaces.Discrete(4), lambda probs: distributions.Categorical(probs, validate_args=False)),
+        (spaces.MultiDiscrete([4]), lambda probs: [distributions.Categorical(probs, validate_args=False)]),
+        (spaces.MultiBinary(3), lambda probs: distributions.Bernoulli(probs[:, 1:])),
+    ],
+)
+def test_an_action_of_probability_zero_is_never_played(space, law):
+    probs = torch.tensor([1, 0, 0, 0], dtype=torch.bfloat16)
+    policy = TorchPolicy(torch.nn.Identity(), scores=lambda net, obs: law(probs.expand(len(obs), 4)))
+    policy.take_action_space(space)
+    assert not policy.act(np.zeros((1000, 1), np.float32)).any()
