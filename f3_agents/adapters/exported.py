@@ -20,15 +20,18 @@ _BY_HAND = "Call it from a function of one observation, and import that as FILE.
 class Exported(Policy):
     """The network gets a batch of one observation. Its first output is the action, or a score for each Discrete one."""
 
-    def __init__(self, file: Bytes, deterministic: bool = True) -> None:
-        self._file, self.deterministic, self._sampler = file, deterministic, SlotSampler()
-        self._repeats = False
+    def __init__(self, file: Bytes, choices: Ints, shape: Ints, deterministic: bool = True) -> None:
+        """`choices` is the number of Discrete actions, or 0 for any other kind. `shape` is that of one action."""
+        self._arrays = {"file": file, "choices": choices, "shape": shape}
+        self.deterministic, self._sampler, self._repeats = deterministic, SlotSampler(), False
         self._open(file.tobytes())
 
     @classmethod
-    def read(cls, path: Path, deterministic: bool) -> Self:
+    def read(cls, path: Path, actions: spaces.Space[Any], deterministic: bool) -> Self:
+        choices = np.array(actions.n if isinstance(actions, spaces.Discrete) else 0)
         with blame(f"Opening {path}"):
-            return cls(np.frombuffer(cls._contents(path), np.uint8), deterministic)
+            file = np.frombuffer(cls._contents(path), np.uint8)
+            return cls(file, choices, np.array(actions.shape, np.int64), deterministic)
 
     @staticmethod
     def _contents(path: Path) -> bytes:
@@ -40,9 +43,6 @@ class Exported(Policy):
     def _run(self, batch: Array) -> Array:
         raise NotImplementedError
 
-    def take_action_space(self, space: spaces.Space[Any]) -> None:
-        self._space = space
-
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._sampler.reset(slots, seeds)
 
@@ -50,7 +50,8 @@ class Exported(Policy):
         return self.act_on(np.arange(len(obs)), obs)
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        out, space = np.array([self._run(row[None]).ravel() for row in obs]), self._space
+        out = np.array([self._run(row[None]).ravel() for row in obs])
+        choices, shape = self._arrays["choices"].item(), self._arrays["shape"].tolist()
         if np.isnan(out).any():
             raise AgentError("The network gave NaN.")
         if not (self._repeats or all(np.array_equal(out[0], self._run(obs[:1]).ravel()) for _ in range(20))):
@@ -58,22 +59,22 @@ class Exported(Policy):
                 "The network samples or keeps a state, so its episodes cannot be repeated. Export its greedy action "
                 "or its scores."
             )
-        self._repeats, is_choice = True, isinstance(space, spaces.Discrete)
-        if is_choice and out.dtype.kind == "f" and out.shape[1] == spaces.flatdim(space):
+        self._repeats, are_scores = True, choices and out.dtype.kind == "f"
+        if are_scores and out.shape[1] == choices:
             if (out >= 0).all() and np.allclose(out.sum(1), 1):  # they are probabilities
                 out = torch.tensor(out).log().numpy()
             return self._sampler.choose(slots.tolist(), out, float(not self.deterministic))
-        if out.shape[1] != math.prod(space.shape or ()) or (is_choice and out.dtype.kind == "f"):
+        if are_scores or out.shape[1] != math.prod(shape):
+            wanted = f"{choices} scores or one integer" if choices else f"an action of the shape {shape}"
             raise AgentError(
-                f"The network's first output is {out.shape[1]} {out.dtype} numbers, and the env takes {space}. "
-                f"{_BY_HAND}"
+                f"The network's first output is {out.shape[1]} {out.dtype} numbers, and should be {wanted}. {_BY_HAND}"
             )
         if not self.deterministic:
             raise AgentError("The network gives actions, and no scores to sample from. Leave out --sample.")
-        return out.reshape(len(out), *(space.shape or ()))
+        return out.reshape(len(out), *shape)
 
     def arrays(self) -> Arrays:
-        return {"file": self._file}
+        return self._arrays
 
 
 class TorchScript(Exported):

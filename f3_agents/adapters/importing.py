@@ -50,7 +50,7 @@ def _is_a_name(text: str) -> bool:
     return bool(location) and name.isidentifier() and not Path(text).exists()
 
 
-def _opened(path: Path, deterministic: bool | None) -> Any:
+def _opened(path: Path, setting: Setting, deterministic: bool | None) -> Any:
     """An exported network as a policy, or the path of an SB3 model. Their contents tell them apart."""
     from f3_agents.adapters.exported import Onnx, TorchScript
 
@@ -63,7 +63,9 @@ def _opened(path: Path, deterministic: bool | None) -> Any:
     if {"data", "policy.pth"} <= names:
         return path
     if "constants.pkl" in names or path.suffix.lower() == ".onnx":
-        return (TorchScript if names else Onnx).read(path, deterministic is not False)
+        return (TorchScript if names else Onnx).read(
+            path, setting.spaces.action_space, deterministic is not False
+        )
     if "data.pkl" in names:
         raise F3Error(_WEIGHTS_ONLY.format(path=str(path)))
     raise F3Error(
@@ -141,7 +143,7 @@ def import_policy(
             "This policy was trained under the contract, and needs no import. Score its run's folder."
         )
     if is_file := isinstance(policy, Path):
-        policy = _opened(policy, deterministic)
+        policy = _opened(policy, setting, deterministic)
     if (
         isinstance(policy, Path)
         or _is_a(policy, "stable_baselines3.common.base_class", "BaseAlgorithm")
@@ -157,6 +159,8 @@ def import_policy(
         )
     elif deterministic is not None and not is_file:
         raise F3Error("--deterministic and --sample are for models. A function or a policy plays as it is.")
+    elif agent is not None and is_file:
+        raise F3Error("This file is no SB3 model, and needs no --agent. Leave it out.")
     else:
         saved = _from_source(policy, agent, setting)
     return record_import(saved, setting, out, worlds, seed, label, (policy, agent, env))

@@ -148,7 +148,11 @@ class SB3Agent:
                     setattr(owner, part, arrays[name].copy()[()])
 
     def _policy_of(self, model: Any) -> Policy:
-        return SB3Policy(model, None, self._deterministic, for_training=True)
+        """What an on-policy algorithm improves is the policy that samples."""
+        greedy = (
+            not isinstance(model, OnPolicyAlgorithm) if self._deterministic is None else self._deterministic
+        )
+        return SB3Policy(model, None, greedy, for_training=True)
 
     def train(self, run: Run) -> None:
         if self._count > 1 and "n_delta" in parameters_of(self.algorithm):

@@ -30,7 +30,15 @@ from f3_envs import randomness
 from f3_envs.errors import F3Error
 from f3_envs.outside.hosted import Hosted
 
-_OPENED = ("policy_class", "policy_kwargs", "observation_space", "action_space", "ep_info_buffer")
+_SPACES = ("observation_space", "action_space")
+_OPENED = (
+    *_SPACES,
+    "policy_class",
+    "policy_kwargs",
+    "target_entropy",
+    "ep_info_buffer",
+    "_last_original_obs",
+)
 _FOR_PLAYING = {"buffer_size": 1, "replay_buffer_kwargs": {}, "n_envs": 1, "verbose": 0}
 _FOR_TRAINING = ("device", "use_sde", "optimizer_class", "optimizer_kwargs")  # of `policy_kwargs`
 _SAME_ENV = "Name the env that it was trained on, with the same --env-arg, and any wrappers in a GymGame."
@@ -82,13 +90,15 @@ def _load(path: Path, algorithm: Any) -> Any:
         with zipfile.ZipFile(path) as archive:
             data = json.loads(archive.read("data"))
         defaults = {name: parameter.default for name, parameter in parameters_of(algorithm).items()}
-        objects = {
+        objects: dict[str, Any] = {
             key: _Unpickler(io.BytesIO(base64.b64decode(value[":serialized:"]))).load()
-            if key in (*_OPENED, "_last_original_obs")
+            if key in _OPENED
             else defaults.get(key)
             for key, value in data.items()
             if isinstance(value, dict) and ":serialized:" in value
         }
+        for key in _SPACES:
+            objects[key].seed(0)  # its generator was skipped
         _alias(algorithm, objects["policy_class"])
         return algorithm.load(path, device="cpu", custom_objects=objects | _FOR_PLAYING)
 
@@ -126,7 +136,7 @@ def _frames(policy: SB3Policy, space: spaces.Space[Any]) -> int:
     return frames
 
 
-def _normalisation(policy: SB3Policy, given: Any) -> Normalise | None:
+def _normalisation(policy: SB3Policy, given: Any, source: object) -> Normalise | None:
     own = [step for step in policy.steps if isinstance(step, Normalise)]
     if len(own) > 1:
         raise F3Error(
@@ -137,6 +147,16 @@ def _normalisation(policy: SB3Policy, given: Any) -> Normalise | None:
             "This model was trained through VecNormalize, whose statistics it does not hold. Give the file that "
             "VecNormalize.save() wrote as --normalize, or --normalize false if it left observations alone."
         )
+    for folder in (
+        (source.parent, source.with_suffix("")) if given is None and isinstance(source, Path) else ()
+    ):
+        for file in folder.glob(
+            "*[nN]orm*.pkl"
+        ):  # a model that was trained without a Monitor has no record to check
+            raise F3Error(
+                f"{file} lies beside this model. If the model was trained through it, give it as --normalize. "
+                "Otherwise pass --normalize false."
+            )
     found = _read_normalisation(given) if given else next(iter(own), None)
     return found if found and found.observations else None
 
@@ -222,7 +242,7 @@ def saved_model(
     interface = {key: value for key, value in interface.items() if key in setting.game.interface}
     setting = replace(setting, env_args={**interface, **setting.env_args})
     _check_env(original, setting, setting.spaces.action_space)
-    normalise = _normalisation(original, normalize)
+    normalise = _normalisation(original, normalize, source)
     settings = _settings(cls, original, normalise, setting)
     rebuilt = _rebuilt(cls, settings, setting)
     if _shapes(observed) != _shapes(given := rebuilt.network.observation_space):

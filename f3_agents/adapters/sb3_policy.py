@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3.common import distributions
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -44,10 +45,9 @@ class SB3Policy(Policy):
         self.network, self.steps = frozen_copy(model.policy), _steps(model, normalise)
         self.predict: Any = self.network.predict
         self.takes_masks = "action_masks" in inspect.signature(self.predict).parameters
-        # What an on-policy algorithm improves is the policy that samples.
-        self.deterministic = (
-            not isinstance(model, OnPolicyAlgorithm) if deterministic is None else deterministic
-        )
+        # An on-policy algorithm's best choice can get stuck for good. A mean action only drops the noise.
+        samples = isinstance(model, OnPolicyAlgorithm) and not isinstance(model.action_space, spaces.Box)
+        self.deterministic = not samples if deterministic is None else deterministic
         self.algorithm, self.use_sde = type(model), model.use_sde
         self.policy_kwargs = dict(model.policy_kwargs)
         self.seed, self.num_timesteps = model.seed, model.num_timesteps
@@ -97,7 +97,7 @@ class SB3Policy(Policy):
         masks = {"action_masks": self._masks()} if self._masks else {}
         seen = parts.get(WHOLE, parts)
         actions, self._memory = self.predict(seen, self._memory, starts, self.deterministic, **masks)
-        return actions
+        return np.asarray(actions)
 
     def arrays(self) -> Arrays:
         arrays = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
@@ -114,8 +114,8 @@ def from_sb3(
     """A frozen copy of an SB3 model as a policy, recurrent ones included.
 
     It sees observations through the model's `VecFrameStack`, `VecTransposeImage` and `VecNormalize`, for which
-    `normalise` stands in if it is given. By default an on-policy algorithm such as PPO samples its actions, and
-    any other takes its best action, as in `f3 train` and `f3 import`.
+    `normalise` stands in if it is given. By default, as in `f3 import`, an on-policy algorithm such as PPO samples
+    discrete actions, and in every other case the model takes its best action.
     """
     if not isinstance(model, BaseAlgorithm):
         raise F3Error(f"from_sb3() takes a Stable-Baselines3 model, not a {type(model).__name__}.")

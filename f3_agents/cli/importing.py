@@ -38,7 +38,8 @@ def import_model(
     deterministic: Annotated[
         bool | None,
         typer.Option(
-            "--deterministic/--sample", help="By default, only on-policy algorithms such as PPO sample."
+            "--deterministic/--sample",
+            help="By default, only discrete actions of PPO and its kin are sampled.",
         ),
     ] = None,
     check_score: Annotated[

@@ -79,7 +79,7 @@ def test_without_its_training_worlds_nothing_is_claimed_of_them():
     warnings = " ".join(compare("exact", "sac").warnings)
     assert "exact was trained elsewhere, so its steps were not counted, and" in warnings
     assert "SAC was trained elsewhere, so its steps were not counted." in warnings
-    assert len(write_report([Path()], Path("report")).verdicts) == 2
+    assert len(write_report([Path()], Path("report")).profiles) == 2
 
 
 def test_what_can_be_neither_saved_nor_named_is_refused():
@@ -146,7 +146,7 @@ def test_a_gymnasium_wrapper_inside_a_vec_env_is_never_dropped_in_silence():
     model, obs = PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64), np.ones((1, 1), "f")
     env.update_running_mean = False
     assert np.allclose(
-        from_sb3(model, deterministic=True).act(obs),
+        from_sb3(model).act(obs),
         model.predict(env.observation(obs[0]), deterministic=True)[0],
     )
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 import yaml
 from gymnasium import spaces
-from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 from f3_agents import evaluate, from_sb3, import_policy, load_policy, train
@@ -89,6 +89,23 @@ def test_a_model_that_loses_its_gain_is_refused_unless_the_user_overrules(caplog
         import_policy(**given, deterministic=False, out="sampling")
 
 
+def test_statistics_beside_a_model_are_never_passed_over():
+    given = thermostat_model([])
+    Path("stats.pkl").rename("vecnormalize.pkl")
+    with pytest.raises(F3Error, match="lies beside"):
+        import_policy(**given, out="run")
+    assert "normalize" not in import_policy(**given, normalize=False, out="run").outcome.chosen_settings
+
+
+@pytest.mark.parametrize(
+    ("actions", "greedy"), [(spaces.Discrete(2), False), (spaces.Box(-1, 1, (1,)), True)]
+)
+def test_one_rule_decides_whether_a_model_samples(actions, greedy):
+    model = PPO("MlpPolicy", Noise(box := spaces.Box(0, 1, (2,)), actions))
+    imported = import_policy(model, noise(box, actions), plan=PLAN, out="run").policy
+    assert imported.policy.deterministic == from_sb3(model).deterministic == greedy
+
+
 @pytest.mark.parametrize("record", [[1.0] * 19, [0.0, 1.0] * 50], ids=["short", "like random play"])
 def test_a_record_that_cannot_decide_says_so(record, caplog):
     import_policy(**thermostat_model(record), out="run")
@@ -124,7 +141,7 @@ def returns(policy, game):
     ]
 
 
-def test_dict_keys_keep_the_models_order_and_from_sb3_samples_as_an_import_does():
+def test_dict_keys_keep_the_models_order():
     parts = [("b", spaces.Box(0, 1, (2,))), ("a", spaces.Box(5, 9, (2,)))]
     model = PPO("MultiInputPolicy", Noise(spaces.Dict(parts)), seed=0)
     model.save("model")
@@ -132,7 +149,6 @@ def test_dict_keys_keep_the_models_order_and_from_sb3_samples_as_an_import_does(
     import_policy("model.zip", game, agent=PPO, plan=PLAN, out="run")
     direct = evaluate(from_sb3(model), game, worlds="test/0..2", episodes=1, env_args={"flatten": False})
     assert returns("run", game) == [episode.total_reward for episode in direct.episodes]
-    assert not load_policy("run").policy.deterministic
 
 
 @pytest.mark.parametrize("order", ["TN", "TNS", "TSN"])
@@ -144,6 +160,15 @@ def test_a_file_gets_its_wrappers_in_the_order_that_its_statistics_show(order):
     model = A2C("MlpPolicy", envs, seed=0).learn(5)
     model.save("model"), model.get_vec_normalize_env().save("stats.pkl")
     import_policy("model.zip", game := noise(image), agent=A2C, normalize="stats.pkl", plan=PLAN, out="run")
+    assert returns("run", game) == returns(from_sb3(model), game)
+
+
+def test_a_file_opens_with_a_used_space_and_an_old_entropy_target():
+    image = spaces.Box(0, 255, (36, 36, 1), np.uint8)
+    model = SAC("CnnPolicy", Noise(image), buffer_size=1, policy_kwargs={"net_arch": [4]})
+    model.target_entropy = np.float32(-1)  # which older versions pickled
+    model.save("model")
+    import_policy("model.zip", game := noise(image), agent=SAC, plan=PLAN, out="run")
     assert returns("run", game) == returns(from_sb3(model), game)
 
 
