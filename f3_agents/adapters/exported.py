@@ -22,7 +22,7 @@ class Exported(Policy):
 
     def __init__(self, file: Bytes, choices: Ints, shape: Ints, deterministic: bool = True) -> None:
         """`choices` is the number of Discrete actions, or 0 for any other kind. `shape` is that of one action."""
-        self._arrays = {"file": file, "choices": choices, "shape": shape}
+        self._arrays: Arrays = {"file": file, "choices": choices, "shape": shape}
         self.deterministic, self._sampler, self._repeats = deterministic, SlotSampler(), False
         self._open(file.tobytes())
 
