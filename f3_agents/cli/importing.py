@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from f3_agents.agents.registry import STOCK_ALGORITHMS
-from f3_agents.cli.options import EnvArgOption, EnvOption, LabelOption, SetOption, key_values, names_in
+from f3_agents.cli.options import EnvArgOption, LabelOption, SetOption, key_values, names_in
 from f3_agents.cli.output import command_line
 from f3_agents.cli.serve import TextOption, imported_for_text
 from f3_agents.results.stats.units import column_name, shown
@@ -16,10 +16,16 @@ from f3_envs.registry import GAMES
 def import_model(
     context: typer.Context,
     model: Annotated[
-        str, typer.Argument(help="A Stable-Baselines3 .zip, FILE.py:NAME, chat:MODEL or a shipped policy.")
+        str,
+        typer.Argument(
+            help="A Stable-Baselines3 .zip, an RL Zoo folder, an ONNX or TorchScript file, "
+            "FILE.py:NAME of a policy, chat:MODEL, or a shipped policy."
+        ),
     ],
-    env: EnvOption,
     out: Annotated[Path, typer.Option(help="The run's folder.")],
+    env: Annotated[
+        str | None, typer.Option(help="A game, gym:ID or FILE.py:NAME. An RL Zoo folder names its own.")
+    ] = None,
     agent: Annotated[
         str | None, typer.Option(help="The algorithm of a .zip, such as stable_baselines3:SAC.")
     ] = None,
@@ -35,9 +41,13 @@ def import_model(
     deterministic: Annotated[
         bool | None,
         typer.Option(
-            "--deterministic/--sample", help="By default, only on-policy algorithms such as PPO sample."
+            "--deterministic/--sample",
+            help="By default, only discrete actions of PPO and its kin are sampled.",
         ),
     ] = None,
+    check_score: Annotated[
+        bool, typer.Option(help="Refuse an SB3 model that scores far less than it did in training.")
+    ] = True,
     env_args: EnvArgOption = None,
     plan: Annotated[str, typer.Option(help="Whose validation and test worlds it is to play.")] = "procedural",
     seed: Annotated[
@@ -47,10 +57,11 @@ def import_model(
     text: TextOption = False,
     settings: SetOption = None,
 ) -> None:
-    """Make a run of a model that is already trained. Opening a .zip or a .pkl runs any code in it."""
+    """Make a run of a model that is already trained. Opening a model or a .pkl runs any code in it."""
     if imported_for_text(context):
         return
     from f3_agents.adapters.importing import import_policy
+    from f3_agents.adapters.rl_zoo import ZooFolder, is_zoo_folder
 
     result = import_policy(
         model,
@@ -60,6 +71,7 @@ def import_model(
         agent=agent,
         normalize=False if str(normalize).lower() == "false" else normalize,
         deterministic=deterministic,
+        check_score=check_score,
         env_args=key_values("--env-arg", env_args),
         plan=plan,
         seed=seed,
@@ -69,8 +81,12 @@ def import_model(
     metric, validation = result.game.headline, result.validation
     figure = shown(metric, validation.clean.of(metric))
     worlds = "validation worlds" if validation.label == "validation" else "the plan's training worlds"
-    print(f"Imported {result.agent}. {column_name(metric)} on {worlds}: {figure}.")
-    if deterministic is None and (greedy := result.settings.get("deterministic")) is not None:
+    print(f"Imported {result.agent} for {result.env}. {column_name(metric)} on {worlds}: {figure}.")
+    if (
+        deterministic is None
+        and (greedy := result.settings.get("deterministic")) is not None
+        and "policy" in result.settings
+    ):
         how, other = (
             ("takes its most likely action", "--sample")
             if greedy
@@ -79,6 +95,11 @@ def import_model(
         print(f"The policy {how}. Pass {other} to change that.")
     if not trained_on:
         print("To measure memorisation too, name the worlds that it trained on with --trained-on.")
+    if result.agent in ("Onnx", "TorchScript") and Path(model).is_file():
+        agent = f"f3_agents.adapters.exported:{result.agent}"
+    elif is_zoo_folder(Path(model).expanduser()):
+        folder = ZooFolder(Path(model).expanduser())
+        agent, env = agent or folder.agent, str(folder.env(env)[0])
     own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
-    own += [] if result.env in GAMES else ["--env", env]
+    own += [] if result.env in GAMES else ["--env", str(env)]
     print(f"Saved in {out}. To score it, run: {command_line('score', out, *own)}")
