@@ -129,6 +129,7 @@ class Engine(ABC):
     action_space: "spaces.Discrete[Any]"
     state_size: int
     time_limit: int | None = None  # by default, where its options change the game's
+    training = False  # whether an agent learns from its episodes. If not, they are scored
     info_fields: ClassVar[Mapping[str, int]] = {}  # extra keys of every `info`, and their state fields
     lasting_fields: ClassVar[Sequence[int]] = ()  # of the state: those that hold through a campaign
 
@@ -205,6 +206,10 @@ class Engine(ABC):
         """The `info` of an outside env's last reset or step."""
         return {}
 
+    def own_rewards(self, slots: Ints, rewards: Doubles) -> Doubles:
+        """These slots' last rewards as training gives them, where `step` wrote a score that differs."""
+        return rewards[slots]
+
     def histories(self, slots: Ints) -> list[Array] | None:
         """For `replay`, in an engine whose episodes are more than their rows: each one's actions so far."""
         return None
@@ -219,10 +224,6 @@ class Engine(ABC):
 
 class Unsolved(F3Error):
     """The solver proved that a level cannot be won, or reached its limit. The message says which."""
-
-
-class TooLarge(F3Error):
-    """A level in a file is over the game's limit of size. The file's other levels play without it."""
 
 
 class Game(ABC):
@@ -242,6 +243,7 @@ class Game(ABC):
     compiled = True  # its worlds are proved and split by content, and an episode is one row of numbers
     has_siblings = False  # whether its levels carry their own rules, so that a campaign needs `sibling`
     follows_seed = True
+    exclusive = False  # whether a process can hold only one of its envs
     doubt: Doubt | None = None
     changes: Mapping[str, Any] = {}  # the arguments that `under` made it with
     twins_are_copies = False  # whether twins play alike, so that a plan with one in two splits is refused
@@ -325,6 +327,10 @@ class Game(ABC):
 
     def twin_key(self, level: Level) -> str:
         """32 hex digits, equal for levels so alike that knowing one gives away the other."""
+        return level.digest
+
+    def bare_digest(self, level: Level) -> str:
+        """The digest that a level would have without the rules that it names and does not use."""
         return level.digest
 
     def conventions(self, level: Level) -> Hashable:

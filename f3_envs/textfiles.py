@@ -1,6 +1,8 @@
 """Reading the text files that users write, however their editor saved them."""
 
 import codecs
+import contextlib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,17 @@ from charset_normalizer import from_bytes
 from f3_envs.errors import F3Error
 
 MAX_FILE_BYTES = 4 * 2**20
+MAX_LEVELS = 100_000  # in one file or folder
+
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
 
 
 def _decoded(raw: bytes) -> str:
     """The first encoding that fits. Rows of symbols look like noise to the library, so it judges no text."""
+    if declared := _XML_ENCODING.match(raw):
+        for encoding in ("utf_8", declared[1].decode()):  # an editor that saves UTF-8 keeps the declaration
+            with contextlib.suppress(UnicodeError, LookupError):
+                return raw.decode(encoding)
     encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
     matches = from_bytes(
         raw, 1, 1, threshold=float("inf"), cp_isolation=encodings, preemptive_behaviour=False
@@ -22,7 +31,7 @@ def _decoded(raw: bytes) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A file's text with LF line ends: UTF-8 or UTF-16, with or without a BOM, or else Windows Latin-1."""
+    """A file's text with LF line ends: UTF-8 or UTF-16, or what its XML declares, or else Windows Latin-1."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
@@ -36,6 +45,11 @@ def read_text(path: Path) -> str:
         raise F3Error(f"{path} is not a text file. Save it as UTF-8 text.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
     return text.replace("\x1b", "\ufffd")  # titles are printed, and must not steer a terminal
+
+
+def check_level_count(count: int, source: str) -> None:
+    if count > MAX_LEVELS:
+        raise F3Error(f"{source} holds over {MAX_LEVELS:,} levels, which is the limit. Split it into parts.")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

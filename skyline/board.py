@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f3_envs.arrays import Bytes
-from f3_envs.errors import F3Error
-from f3_envs.game import Level, TooLarge
+from f3_envs.game import Level
 from skyline import fields as f
 
 FIXED_TILES = {"#": f.SOLID, "-": f.LEDGE, "*": f.SPRING, "^": f.SPIKES, "v": f.HANGING_SPIKES}
@@ -28,9 +27,9 @@ _FERRY = re.compile(r"(~*)(M+)(~*)")
 class BoardFault(Exception):
     """Why a board is refused, and at which of its rows."""
 
-    def __init__(self, row: int, cause: str, kind: type[F3Error] = F3Error) -> None:
+    def __init__(self, row: int, cause: str) -> None:
         super().__init__(cause)
-        self.row, self.kind = row, kind
+        self.row = row
 
 
 class Thing(NamedTuple):
@@ -197,9 +196,7 @@ def build_level(rows: Sequence[str], tier: str, title: str = "") -> Level:
     sky = next((k for k, row in enumerate(rows) if row.strip(".")), 0)
     if len(rows[0]) > f.MAX_WIDTH or len(rows) - sky > f.MAX_HEIGHT:
         size = f"{len(rows[0])} by {len(rows) - sky}"
-        raise BoardFault(
-            0, f"a level is at most {f.MAX_WIDTH} by {f.MAX_HEIGHT} tiles, and this is {size}", TooLarge
-        )
+        raise BoardFault(0, f"a level is at most {f.MAX_WIDTH} by {f.MAX_HEIGHT} tiles, and this is {size}")
     try:
         data = bytes(_pack(_Board(rows[sky:])))
     except BoardFault as fault:

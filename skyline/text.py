@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from f3_envs.errors import F3Error
-from f3_envs.game import CUSTOM_TIER, TIERS, Level, TooLarge
+from f3_envs.game import CUSTOM_TIER, TIERS, Level
+from f3_envs.textfiles import check_level_count
 from skyline.board import SYMBOLS, BoardFault, board_of, build_level
 from skyline.fields import MAX_WIDTH
 
@@ -41,8 +42,8 @@ def _blocks(text: str) -> Iterator[tuple[Lines, Lines]]:
 
 
 def _read(settings: Lines, rows: Lines, source: str) -> Level:
-    def refusal(number: int, cause: str, kind: type[F3Error] = F3Error) -> F3Error:
-        return kind(f"{source}:{number}: {cause}.")
+    def refusal(number: int, cause: str) -> F3Error:
+        return F3Error(f"{source}:{number}: {cause}.")
 
     values: dict[str, str] = {}
     for number, line in settings:
@@ -67,20 +68,20 @@ def _read(settings: Lines, rows: Lines, source: str) -> Level:
             where = f"{stranger.group()!r} in column {stranger.start() + 1}"
             raise refusal(number, f"unknown tile {where}; use a space or one of {SYMBOLS}")
         if len(line) > MAX_WIDTH:
-            raise refusal(
-                number, f"a row is at most {MAX_WIDTH} tiles long, and this has {len(line)}", TooLarge
-            )
+            raise refusal(number, f"a row is at most {MAX_WIDTH} tiles long, and this has {len(line)}")
     width = max(len(line) for _, line in rows)
     board = [line.replace(" ", ".").ljust(width, ".") for _, line in rows]
     try:
         return build_level(board, values.get("tier", CUSTOM_TIER), values.get("title", ""))
     except BoardFault as fault:
-        raise refusal(rows[fault.row][0], str(fault), fault.kind) from None
+        raise refusal(rows[fault.row][0], str(fault)) from None
 
 
 def parse_levels(text: str, source: str) -> list[Level | F3Error]:
     levels: list[Level | F3Error] = []
-    for settings, rows in _blocks(text):
+    blocks = list(_blocks(text))
+    check_level_count(len(blocks), source)
+    for settings, rows in blocks:
         try:
             levels.append(_read(settings, rows, source))
         except F3Error as error:

@@ -72,7 +72,7 @@ def watch(
     worlds = player.plan().named_worlds(player.game, world)
     episode = Episode(forgetful(player) if blank else player, worlds, seed, sticky, sight)
     present(episode, player.game.render_fps, f"F3 Suite: {policy}", gif)
-    print(f"{world}: {episode.summary}" + (f". Saved {gif}" if gif else ""))
+    print("\n".join(episode.outcomes or [f"{world}: stopped"]) + (f". Saved {gif}" if gif else ""))
 
 
 def race(

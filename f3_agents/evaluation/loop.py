@@ -38,6 +38,7 @@ class Loop:
         aids: set[str] | None = None,
         wiped: bool = False,
     ) -> None:
+        slots.require_observations()
         self._policy, self._slots, self._seeds = policy, slots, seeds
         self._aids = set() if aids is None else aids
         self._wipes = slots.campaigns is not None and (wiped or not remembers(policy))
@@ -91,7 +92,7 @@ class Loop:
         if remembers(self._policy):
             info = slots.outcome(stepped, ended)
             with blame("The policy"):
-                self._policy.feedback(stepped.copy(), rewards[stepped], info)
+                self._policy.feedback(stepped.copy(), slots.engine.own_rewards(stepped, rewards), info)
         self.playing = running = slots.running().nonzero()[0]
         if self._wipes and len(running):
             self.playing = running[slots.level_numbers()[running] == self._level]

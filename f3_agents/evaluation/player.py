@@ -13,7 +13,7 @@ from f3_agents.agents.loading import AgentSource
 from f3_agents.agents.policies import FunctionPolicy
 from f3_agents.evaluation.options import check_env_args, merged_env_args
 from f3_agents.evaluation.play import Start, play_batch
-from f3_agents.evaluation.samples import SAMPLE_PER_TIER, fixed_sample
+from f3_agents.evaluation.samples import SAMPLE_PER_TIER, fixed_sample, subset
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.episodes import Episode, Episodes, episode_seed
 from f3_agents.storage.exposure import Exposure, known_worlds, recorded_worlds
@@ -96,6 +96,9 @@ class Playing:
     def __init__(self, player: Player, test: Test, record: bool) -> None:
         self._player, self._test, self._record = player, test, record
         self._options = player.options(test)
+        if test.stream.startswith("selection/") and not player.game.compiled:
+            # An untrained checkpoint may never end an episode, and that must not end the run.
+            self._options["time_limit"] = self._options.get("time_limit") or player.game.time_limit
         self.worlds = WorldSet(player.game.under(self._options), test.worlds, test.levels)
         if len(self.worlds) * test.episodes > MAX_EPISODES:
             raise F3Error(
@@ -109,6 +112,14 @@ class Playing:
     def _twins(self) -> set[str]:
         return self._player.twins(self.worlds) if self._player.game.compiled else set()
 
+    @functools.cached_property
+    def _offered(self) -> WorldSet:
+        """Without the worlds that fill no campaign, which an env would refuse."""
+        if self._options.get("campaign") is None:
+            return self.worlds
+        played = {world.name for levels in self._levels for _, world in levels}
+        return subset(self.worlds, (world for world in self.worlds if world.name in played))
+
     def _start(self, place: Place) -> Start:
         levels, test = self._levels[place[0]], self._test
         return Start(
@@ -119,10 +130,11 @@ class Playing:
         """A policy that uses the global generators gets other random numbers in each `number` of batch."""
         player, test, played = self._player, self._test, list[Episode]()
         manner = {"informed": player.informed, "aids": player.aids, "wiped": test.wiped}
+        size = self._options.get("threads", 1) if self.worlds.game.exclusive else BATCH
         with randomness.limited_threads(1), randomness.isolated(derive_seed(test.seed, test.stream) + number):
-            for some in progress.in_turn([places[k : k + BATCH] for k in range(0, len(places), BATCH)], len):
+            for some in progress.in_turn([places[k : k + size] for k in range(0, len(places), size)], len):
                 starts = list(map(self._start, some))
-                with contextlib.closing(Slots(self.worlds, len(starts), **self._options)) as slots:
+                with contextlib.closing(Slots(self._offered, len(starts), **self._options)) as slots:
                     played += play_batch(
                         player.policy, slots, starts, player.exposure, self._record, **manner
                     )

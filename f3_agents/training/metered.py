@@ -75,8 +75,11 @@ class WorldLabels:
 class TrainingSlots(Slots):
     """Slots that refuse every world but the plan's training worlds, and record those that they play."""
 
+    training = True
+
     def __init__(self, meter: Meter, worlds: WorldSet, count: int, **options: Any) -> None:
         super().__init__(worlds, count, **options)
+        self.require_observations()
         self._meter, self._placed = meter, list[World]()
         self.returns = np.zeros(count)
 

@@ -14,12 +14,13 @@ from f3_agents.storage.migrations.settings import current_settings
 from f3_agents.storage.outputs import write_output
 from f3_agents.storage.policyfile import rebuild
 from f3_agents.viewer.panel import INK, NEWS, QUIET, Line, with_footer, with_sidebar
+from f3_envs.arrays import Ints
 from f3_envs.errors import F3Error
 from f3_envs.pictures import enlarged, gif
-from f3_envs.runtime.episode import STEPS
+from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL, RUNNING, STATUS, STEPS, WON
 from f3_envs.runtime.slots import Slots
 from f3_envs.runtime.window import Window
-from f3_envs.worlds.sets import WorldSet
+from f3_envs.worlds.sets import World, WorldSet
 
 _FRESH_FOR = 4  # frames for which a new rule is highlighted
 
@@ -35,7 +36,7 @@ def forgetful(player: Player) -> Player:
 
 
 class Episode:
-    """Iterating plays it. Afterwards `summary` says how it went."""
+    """Iterating plays it. Afterwards `outcomes` says how each of its levels went."""
 
     def __init__(self, player: Player, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
         if len(worlds) != 1:
@@ -49,19 +50,23 @@ class Episode:
         self._slots.seed(0, seed)
         self._first_seen: dict[str, int] = {}
         self._earned = 0.0
+        self.outcomes: list[str] = []
 
-    @property
-    def summary(self) -> str:
-        slots, info = self._slots, self._slots.report()
-        state = "playing" if slots.running()[0] else "completed" if info["completed"][0] else "not completed"
-        parts = [state, f"{slots.states[0, STEPS]} actions"]
-        if "deaths" in info:
-            parts += [f"progress {info['progress'][0]:.0%}", f"deaths {info['deaths'][0]}"]
-        elif reference := slots.engine.reference(slots.world(0).level):
+    def _summary(self, world: World, state: Ints) -> str:
+        engine = self._slots.engine
+        status = {RUNNING: "playing", WON: "completed"}.get(state.item(STATUS), "not completed")
+        parts = [status, f"{state[STEPS]} actions"]
+        if "deaths" in engine.info_fields:
+            progress, deaths = state[PROGRESS] / state[PROGRESS_FULL], state[engine.info_fields["deaths"]]
+            parts += [f"progress {progress:.0%}", f"deaths {deaths}"]
+        elif reference := engine.reference(world.level):
             parts.append(f"fewest possible {reference}")
-        elif slots.game.detail == "return":
+        elif self._slots.game.detail == "return":
             parts.append(f"return {self._earned:,.2f}")
         return ", ".join(parts)
+
+    def _note_end(self, world: World, state: Ints) -> None:
+        self.outcomes.append(f"{world.name}: {self._summary(world, state)}")
 
     def _rules(self) -> list[Line] | None:
         """For an f3 policy: what it believes now, newest first."""
@@ -82,7 +87,9 @@ class Episode:
         frame = draw(slots.levels[0], slots.states[0])
         agent = self._player.trained.recipe.agent if self._player.trained else "policy"
         title = f"{agent} on {world.name[-30:]} ({self._player.exposure.of_world(world)})"
-        image = with_footer(enlarged(frame, 384), [Line(title), Line(self.summary, QUIET)])
+        image = with_footer(
+            enlarged(frame, 384), [Line(title), Line(self._summary(world, slots.states[0]), QUIET)]
+        )
         rules = self._rules()
         return image if rules is None else with_sidebar(image, rules)
 
@@ -93,7 +100,11 @@ class Episode:
         while len(loop.playing):
             actions = loop.act()
             yield self._picture()  # after the policy has looked, so that its rules cover this frame
-            self._earned += loop.step(actions)[0].item()
+            rewards, ended = loop.step(actions)
+            self._earned += rewards.item()
+            if ended:
+                self._note_end(ended.worlds[0], ended.states[0])
+        self._note_end(slots.world(0), slots.states[0])
         yield self._picture()
 
 

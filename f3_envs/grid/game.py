@@ -33,6 +33,7 @@ from f3_envs.grid.screen import SIDE
 from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, read_picture, split_boards, write_picture
 from f3_envs.grid.tiles import BENEATH, CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
+from f3_envs.textfiles import check_level_count
 
 
 class GridGame(GridRules, Game):
@@ -52,7 +53,7 @@ class GridGame(GridRules, Game):
     ornaments: ClassVar[Sequence[int]] = ()  # tiles that a file may put outside the walls, to be dropped
     interchangeable: ClassVar[Sequence[Mapping[int, int]]] = ()  # recolourings that give the same puzzle
     classics: ClassVar[str] = ""  # a level file
-    keys: ClassVar[Sequence[str]] = KEYS  # of the `Key: value` lines that go with a board
+    keys: ClassVar[tuple[str, ...]] = KEYS  # of the `Key: value` lines that go with a board
     recipes: ClassVar[Mapping[str, Any]]  # by tier; `actions` is the span of its shortest solutions
     draft_node_limit: ClassVar[int] = 0  # where searching is cheap, `draw` already rejects by search
 
@@ -187,7 +188,9 @@ class GridGame(GridRules, Game):
 
     def parse(self, text: str, source: str) -> list[Level | F3Error]:
         results: list[Level | F3Error] = []
-        for board in split_boards(text, self._board_symbols(), self.keys):
+        boards = split_boards(text, self._board_symbols(), self.keys)
+        check_level_count(len(boards), source)
+        for board in boards:
             try:
                 results.append(self._read(board, source))
             except F3Error as error:
@@ -203,6 +206,8 @@ class GridGame(GridRules, Game):
         return np.zeros(self.level_size, np.uint8), self._codes
 
     def _read(self, board: BoardText, source: str) -> Level:
+        if cause := board.fault_in_keys(self.keys):
+            raise F3Error(f"{source}, {cause}")
         line, stated = board.stated("tier") or (0, CUSTOM_TIER)
         tier = stated.partition(";")[0].strip()
         if tier.lower() not in (tiers := (*self.recipes, CUSTOM_TIER)):
@@ -213,7 +218,7 @@ class GridGame(GridRules, Game):
             settle(level, self.layers)
             self.check(level)
         except Malformed as fault:
-            raise fault.kind(f"{source}, line {board.rows[fault.row][0]}: {fault}.") from None
+            raise F3Error(f"{source}, line {board.rows[fault.row][0]}: {fault}.") from None
         self._furnish(level)
         return Level(level, self._identity(level), tier.lower(), title=board.title())
 

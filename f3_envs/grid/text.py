@@ -1,5 +1,7 @@
 """Level files: boards drawn in symbols among titles and comments, as in Sokoban's XSB and .sok files."""
 
+import difflib
+import functools
 import itertools
 import re
 import textwrap
@@ -9,17 +11,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from f3_envs.arrays import Bytes
-from f3_envs.errors import F3Error
-from f3_envs.game import TooLarge
 from f3_envs.grid.screen import SIDE
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
 
 _BLANK = " \t-_"
 KEYS = ("title", "tier")
-_KEY = re.compile(r"[\s;]*([a-z]+)\s*:(.*)", re.IGNORECASE)
+_KEY = re.compile(r"([\s;]*)([a-z]+)\s*[:=](.*)", re.IGNORECASE)
 _OTHER_KEY = re.compile(r"[\w -]+:")
 _COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
-_RUN = re.compile(r"(\d{1,2})(\D)")  # two digits are enough, and keep a small file small
+_RUN = re.compile(r"(?<!\d)(\d{1,2})(?:([^\d()])|\(([^\d()]*)\))")  # a count, and a symbol or a group
+_MAX_RUN, _MAX_NESTING = 300, 5  # these keep a small file small. What is over them stays, and is refused
 
 Lines = list[tuple[int, str]]  # each with its number in the file
 
@@ -27,9 +28,9 @@ Lines = list[tuple[int, str]]  # each with its number in the file
 class Malformed(Exception):
     """Why a board is refused, and in which of its rows."""
 
-    def __init__(self, cause: str, row: int = 0, kind: type[F3Error] = F3Error) -> None:
+    def __init__(self, cause: str, row: int = 0) -> None:
         super().__init__(cause)
-        self.row, self.kind = row, kind
+        self.row = row
 
 
 @dataclass
@@ -40,11 +41,28 @@ class BoardText:
     rows: Lines = field(default_factory=list)
     after: Lines = field(default_factory=list)
 
+    def _keyed(self, keys: tuple[str, ...]) -> Iterator[tuple[int, str, str, str]]:
+        """The line, key, spelling and value of each `Key: value`.
+
+        In .sok files it follows its board, and wins over a header. Comments come last.
+        """
+        lines = [*self.after, *reversed(self.before)]
+        for number, line in sorted(lines, key=lambda numbered: numbered[1].lstrip().startswith(";")):
+            if key := _key_of(line, keys):
+                _, written, value = _KEY.findall(line)[0]
+                yield number, key, written, " ".join(value.split())
+
     def stated(self, key: str) -> tuple[int, str] | None:
-        """The line and value of `Key: value`. In .sok files it follows its board, and wins over a header."""
-        for number, line in [*self.after, *reversed(self.before)]:
-            if (match := _KEY.match(line)) and match[1].lower() == key:
-                return number, " ".join(match[2].split())
+        return next(((number, value) for number, _, _, value in self._keyed((key,))), None)
+
+    def fault_in_keys(self, keys: tuple[str, ...]) -> str | None:
+        """A key that is misspelt or has two values. A title changes no play, and a collection has its own."""
+        values: dict[str, str] = {}
+        for number, key, written, value in self._keyed(keys):
+            if key != "title" and written.lower() != key:
+                return f"line {number}: unknown key {written!r}. Write {key.title()}, or put `;` before a comment."
+            if key != "title" and values.setdefault(key, value) != value:
+                return f"line {number}: this level has two {key.title()} lines. Remove one."
         return None
 
     def title(self) -> str:
@@ -57,13 +75,32 @@ class BoardText:
         return ""
 
 
+@functools.lru_cache(maxsize=1024)
+def _nearest(word: str, keys: tuple[str, ...]) -> str | None:
+    """`Time:` is a key of .sok files, and no misspelt `Tier:`."""
+    return None if word == "time" else next(iter(difflib.get_close_matches(word, keys, 1, 0.75)), None)
+
+
+def _key_of(line: str, keys: tuple[str, ...]) -> str | None:
+    """The key that a line gives, even if misspelt. Only a title counts in a comment, where XSB files keep it."""
+    match = _KEY.match(line)
+    key = match and _nearest(match[2].lower(), keys)
+    return key if match and (key == "title" or ";" not in match[1]) else None
+
+
+def _expanded(run: re.Match[str]) -> str:
+    text, count = run[2] or run[3], int(run[1])
+    return text * count if len(text) * count <= _MAX_RUN else run[0]
+
+
 def _as_rows(line: str, symbols: Mapping[str, int]) -> list[str]:
     """The rows of a board that a line holds: none if it is text, several if it is run-length encoded."""
     row = line.partition(";")[0].rstrip()
-    may_be_runs = "$" in symbols and "#" in row and re.search(r"\d#|\|", row)  # only Sokoban has them
-    if may_be_runs and set(row) <= {*symbols, *"0123456789|"}:
-        runs = _RUN.sub(lambda run: run[2] * int(run[1]), row)
-        return runs.rstrip("|").split("|")
+    may_be_runs = "$" in symbols and "#" in row and re.search(r"\d[#(]|\||\d[^\d\s].*#", row[:_MAX_RUN])
+    if may_be_runs and set(row) <= {*symbols, *"0123456789|()"}:  # only Sokoban has them
+        for _ in range(_MAX_NESTING):
+            row = _RUN.sub(_expanded, row)
+        return row.rstrip("|").split("|")
     core = row.strip(_BLANK)
     strangers = sum(symbol not in symbols for symbol in core)
     if not strangers:
@@ -107,7 +144,7 @@ def _touching(lines: Lines) -> Lines:
     return list(itertools.takewhile(lambda numbered: numbered[1].strip(), lines))
 
 
-def split_boards(text: str, symbols: Mapping[str, int], keys: Collection[str] = KEYS) -> list[BoardText]:
+def split_boards(text: str, symbols: Mapping[str, int], keys: tuple[str, ...] = KEYS) -> list[BoardText]:
     """Every board of a file. Text belongs to the board that it touches, or else to the next one.
 
     A key that touches two boards goes with the one below if the file puts that key above its boards: the first
@@ -115,7 +152,7 @@ def split_boards(text: str, symbols: Mapping[str, int], keys: Collection[str] = 
     """
 
     def keys_in(lines: Lines) -> set[str]:
-        return {match[1].lower() for _, line in lines if (match := _KEY.match(line))} & set(keys)
+        return {key for _, line in lines if (key := _key_of(line, keys))}
 
     found: list[BoardText] = []
     gap: Lines = []
@@ -136,6 +173,7 @@ def split_boards(text: str, symbols: Mapping[str, int], keys: Collection[str] = 
             if not keys_in(below.before[:cut]) or (leading and not keys_in(found[-1].after)):
                 cut = 0
         above.after, below.before = below.before[:cut], below.before[cut:]
+    found[-1].after += [line for line in gap[len(found[-1].after) :] if keys_in([line]) - {"title"}]
     return found
 
 
@@ -162,9 +200,7 @@ def read_picture(rows: list[str], symbols: Mapping[str, int], ornaments: Collect
     rows = [row[margin:].rstrip(floor) for row in rows]
     height, width = len(rows), max(map(len, rows))
     if max(height, width) > SIDE:
-        raise Malformed(
-            f"the board is {width} wide and {height} high. The limit is {SIDE}x{SIDE}", 0, TooLarge
-        )
+        raise Malformed(f"the board is {width} wide and {height} high. The limit is {SIDE}x{SIDE}")
 
     grid = [[symbols[symbol] for symbol in f" {row:<{width}} "] for row in ["", *rows, ""]]
     outside = _flood(grid, (0, 0))

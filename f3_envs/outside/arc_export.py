@@ -14,6 +14,7 @@ from f3_envs.registry import portable
 from f3_envs.runtime.campaigns import checked_length, in_campaigns
 from f3_envs.runtime.slots import Slots
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import World, WorldSet
 
 VERSION = "v1"
@@ -57,17 +58,23 @@ def _id_start(game: Game) -> str:
     return (re.sub("[^a-z]", "", game.name.lower()) + "xx")[:2]
 
 
+def _check_count(games: int) -> None:
+    if games > len(_ID_ENDINGS):
+        raise F3Error(
+            f"That is {games:,} games, and one folder has ids for {len(_ID_ENDINGS):,}. Name fewer worlds."
+        )
+
+
 def arc_files(worlds: WorldSet, env_args: Mapping[str, Any]) -> dict[Path, str]:
     """The text of each file, by its path in the toolkit's folder of games. A game has two."""
     game, options = worlds.game, dict(env_args)
     length, env = checked_length(game, options.pop("campaign", ADAPT_LEVELS)), portable(game)
     for key in options.keys() & _REFUSED.keys():
         raise F3Error(f"{_REFUSED[key]}. Leave out {key}.")
+    leaders = sum(len(part) for part in worlds.parts if isinstance(part, Span)) * game.has_siblings
+    _check_count(max(leaders, len(worlds) // length))  # before any world is generated
     slots, campaigns = Slots(worlds, 1, **options), in_campaigns(game, list(worlds), length)
-    if len(campaigns) > len(_ID_ENDINGS):
-        raise F3Error(
-            f"That is {len(campaigns):,} games, and one folder has ids for {len(_ID_ENDINGS):,}. Name fewer worlds."
-        )
+    _check_count(len(campaigns))
     files = {}
     for ending, levels in zip(_ID_ENDINGS, campaigns, strict=False):
         name, seed = _id_start(game) + ending, derive_seed("arc", *(w.digest for w in levels)) % 2**53

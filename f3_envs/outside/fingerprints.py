@@ -13,8 +13,8 @@ from gymnasium import spaces
 
 from f3_envs.arguments import MAX_SLOTS
 from f3_envs.game import Doubt, Level
-from f3_envs.outside.hosted import Hosted, Start
-from f3_envs.outside.making import PICTURES, Env, Maker
+from f3_envs.outside.hosted import Hosted, HostedMaker, Start
+from f3_envs.outside.making import PICTURES, Env
 from f3_envs.outside.observations import Observations
 from f3_envs.outside.trials import content, play_alike
 
@@ -51,7 +51,7 @@ class Seeded(Level):
 class Fingerprints:
     """By default, a level is its reset options, or else its first observation with its first frame."""
 
-    def __init__(self, maker: Maker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
+    def __init__(self, maker: HostedMaker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
         self._maker, self._own, self._starts = maker, own, starts
         self._plain, self._lately = Hosted(maker), dict[int, str]()
 
@@ -61,7 +61,7 @@ class Fingerprints:
     @functools.cached_property
     def _env(self) -> Hosted:
         """One that draws, if it can. Simulators of continuous control may need a display, so seldom do."""
-        env, starts = self._plain.env, self._starts
+        env, starts = self._plain.open(self._starts[0]), self._starts
         can_draw = PICTURES in env.metadata.get("render_modes", ())
         if can_draw and not isinstance(env.action_space, spaces.Discrete):
             can_draw = not self._own and len(set(self._first_sights(self._plain, starts))) < len(starts)
@@ -100,7 +100,7 @@ class Fingerprints:
         starts = self._starts
         if self._own or starts[0].options is not None:
             return False
-        if self._env.env.render_mode != PICTURES:
+        if self._env is self._plain and self._plain.env.render_mode != PICTURES:
             return True
         sights = [copy.deepcopy(self._plain.reset(start).obs) for start in starts]
         if not all(isinstance(sight, np.ndarray) and sight.dtype.kind == "f" for sight in sights):
@@ -140,7 +140,7 @@ class Fingerprints:
                 continue
             if by_options:
                 return Doubt(
-                    f"{name} played alike with the reset options {starts[a].options} and {starts[b].options}, so it "
+                    f"{name} played alike with the options {starts[a].options} and {starts[b].options}, so it "
                     "may ignore them, and its unseen worlds may be no new levels. If they do differ, say how with "
                     "fingerprint=.",
                     too_many=True,

@@ -1,5 +1,6 @@
 """Gymnasium envs behind the engine's interface."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,8 @@ from gymnasium import spaces
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Engine, Level, Unsolved
-from f3_envs.outside.hosted import Start, Turn
+from f3_envs.outside.hosted import HostedMaker, Start, Turn
 from f3_envs.outside.hosts import Hosts
-from f3_envs.outside.making import Maker
 from f3_envs.outside.observations import Noise, Observations
 from f3_envs.runtime import batches
 from f3_envs.runtime.actions import allows, mask_size
@@ -34,7 +34,9 @@ from f3_envs.runtime.episode import (
 from f3_envs.runtime.jit import kernel
 
 SLOT = HEADER  # a row says whose it is, since `render` is given no more than the row
-TIME_LIMIT = 10_000  # for an env that declares none
+TIME_LIMIT = 10_000  # in training and selection, for an env that declares none
+LONGEST = 200_000  # steps of such an env's scored episode. One more is an error
+_ENDLESS = 2**62
 
 
 @kernel
@@ -61,17 +63,20 @@ class _Episode:
     turn: Turn
     actions: list[Any] = field(default_factory=list)  # after sticking, and before any delay
     total_reward: float = 0.0
+    score: float | None = None  # so far, where that is not the sum of the rewards
+    succeeded: bool | None = None  # at any step so far; None while the env has not said
     mask: Bools | None = None  # if it was asked for since the last step
 
 
 @dataclass(eq=False)
 class GymEngine(Engine):
-    maker: Maker
+    maker: HostedMaker
     start_of: Callable[[int, int], Start]  # from a level's seed and an episode's
     saw: Callable[[Start, Any], None]  # is told of each first observation
     observations: Observations
     actions: Any
-    completed: Callable[[LastStep], bool]
+    completed: Callable[[LastStep], bool] | str | None
+    score_key: str | None  # of the number in `info` that is an episode's score
     own_limit: int | None
     flatten: bool
     noise: Noise | None
@@ -80,16 +85,26 @@ class GymEngine(Engine):
     state_size = SLOT + 1
 
     def __post_init__(self) -> None:
-        self.time_limit, self._limit_is_raised = self.own_limit or TIME_LIMIT, False
+        self._limit_is_raised = False
         self._episodes: dict[int, _Episode] = {}
         self._hosts = Hosts(self.maker, self.start_of(0, 0), 1)
         self.observation_space = self.observations.space if self.flatten else self.observations.given
         self._is_discrete = isinstance(self.actions, spaces.Discrete)
         self.action_space = spaces.Discrete(int(self.actions.n)) if self._is_discrete else self.actions
 
+    @property
+    def time_limit(self) -> int:  # type: ignore[override]
+        return self.own_limit or (TIME_LIMIT if self.training else _ENDLESS)
+
+    @property
+    def _score_key(self) -> str | None:
+        return None if self.training else self.score_key
+
     def configure(self, time_limit: int, threads: int) -> None:
         self._limit_is_raised = time_limit > (self.own_limit or time_limit)
-        maker = replace(self.maker, time_limit=time_limit if self._limit_is_raised else None)
+        maker = replace(
+            self.maker, time_limit=time_limit if self._limit_is_raised else None, training=self.training
+        )
         self._hosts = Hosts(maker, self.start_of(0, 0), threads)
 
     def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
@@ -109,12 +124,26 @@ class GymEngine(Engine):
         """Until a delay has passed, the first action stands."""
         return max(len(chosen) - 1 - self.delay, 0)
 
-    def _act(self, slots: list[int], episodes: list[_Episode]) -> None:
+    def _act(self, slots: list[int], episodes: list[_Episode]) -> list[float]:
+        """What each step adds to the return."""
         due = [(e.actions[self._due(e.actions) if self.delay else -1],) for e in episodes]
         turns = self._hosts.run("step", list(zip(slots, due, strict=True)))
-        for episode, turn in zip(episodes, turns, strict=True):
-            episode.turn, episode.mask = turn, None
-            episode.total_reward += turn.reward
+        return list(map(self._count, episodes, turns))
+
+    def _count(self, episode: _Episode, turn: Turn) -> float:
+        episode.turn, episode.mask, before = turn, None, episode.score or 0.0
+        if (key := self.completed if isinstance(self.completed, str) else "success") in turn.info:
+            episode.succeeded = episode.succeeded or bool(turn.info[key])
+        if not self._score_key:
+            episode.score = turn.points
+        elif self._score_key in turn.info:
+            with blame(f"Reading {self.maker.name}'s info[{self._score_key!r}] as one number"):
+                episode.score = float(np.asarray(turn.info[self._score_key]).item())
+        gain = (episode.score or 0.0) - before if self._score_key or turn.points is not None else turn.reward
+        if not math.isfinite(gain):
+            raise F3Error(f"{self.maker.name} gave the score {episode.score}. Scores must be finite.")
+        episode.total_reward += gain
+        return gain
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
         for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
@@ -140,11 +169,15 @@ class GymEngine(Engine):
             chosen.append(chosen[-1] if sticks and chosen else action)
             if mask is not None and not allows(self.action_space, mask, chosen[due := self._due(chosen)]):
                 chosen[due] = action  # no sticking or delay forces an action that is masked
-        self._act(playing, episodes)
-        rewards[slots] = [episode.turn.reward for episode in episodes]
+        rewards[slots] = self._act(playing, episodes)
         for slot, episode in zip(playing, episodes, strict=True):
             if episode.turn.terminated or episode.turn.truncated or len(episode.actions) >= time_limit:
                 self._end(episode, states[slot], time_limit)
+            elif time_limit == _ENDLESS and len(episode.actions) >= LONGEST:
+                raise F3Error(
+                    f"An episode of {self.maker.name} has not ended after {LONGEST:,} steps. Say how long an "
+                    "episode is with the env option time_limit, or with Gymnasium's TimeLimit wrapper."
+                )
 
     def _end(self, episode: _Episode, state: Ints, time_limit: int) -> None:
         turn, name = episode.turn, self.maker.name
@@ -152,8 +185,8 @@ class GymEngine(Engine):
             state[STATUS] = LOST if turn.terminated else OUT_OF_TIME
         elif self.own_limit is None and time_limit == TIME_LIMIT:
             warnings.warn(
-                f"{name} declares no time limit, so an episode was cut after {TIME_LIMIT:,} steps. The env option "
-                "time_limit changes that.",
+                f"{name} declares no time limit, so training and selection cut an episode after {TIME_LIMIT:,} "
+                "steps. Scoring plays whole episodes, unless the env option time_limit is set.",
                 stacklevel=1,
             )
         if self._limit_is_raised and turn.truncated and len(episode.actions) == self.own_limit:
@@ -161,9 +194,34 @@ class GymEngine(Engine):
                 f"{name} ends its episodes itself, so time_limit cannot lengthen them.", stacklevel=1
             )
         end_step(state, time_limit)
-        with blame(f"{name}'s completed()"):
-            if self.completed(LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward)):
-                state[STATUS], state[PROGRESS] = WON, 1
+        if self._score_key and episode.score is None:
+            raise self._never_reported(self._score_key, turn)
+        if self._is_completed(episode):
+            state[STATUS], state[PROGRESS] = WON, 1
+
+    def _never_reported(self, key: str, last: Turn) -> F3Error:
+        return F3Error(
+            f"{self.maker.name} is scored by info[{key!r}], and an episode never reported it. "
+            f"Its last info has: {', '.join(map(str, last.info)) or 'nothing'}."
+        )
+
+    def _is_completed(self, episode: _Episode) -> bool:
+        turn = episode.turn
+        if callable(self.completed):
+            with blame(f"{self.maker.name}'s completed()"):
+                return bool(
+                    self.completed(LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward))
+                )
+        if self.completed and episode.succeeded is None:
+            raise self._never_reported(self.completed, turn)
+        if self.completed is None and "is_success" in turn.info:
+            return bool(turn.info["is_success"])
+        if self.completed is None and episode.succeeded is None:
+            return turn.terminated and turn.reward > 0
+        return bool(episode.succeeded)
+
+    def own_rewards(self, slots: Ints, rewards: Doubles) -> Doubles:
+        return np.array([self._episodes[slot].turn.reward for slot in slots.tolist()])
 
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
         for slot in slots.tolist():

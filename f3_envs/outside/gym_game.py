@@ -1,4 +1,4 @@
-"""Any Gymnasium env as a game. A world is a reset seed or a set of reset options, known by its fingerprint."""
+"""Any Gymnasium env as a game. A world is a reset seed or a set of options, known by its fingerprint."""
 
 import contextlib
 import difflib
@@ -19,10 +19,11 @@ from f3_envs.game import NO_TIERS, SIBLING, STICKY, Doubt, Game, Level, Metric, 
 from f3_envs.outside import trials
 from f3_envs.outside.fingerprints import Fingerprint, Fingerprints, Seeded
 from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
-from f3_envs.outside.hosted import Hosted, Start
-from f3_envs.outside.making import Env, Maker, own_time_limit
+from f3_envs.outside.hosted import ENV_ARGS, Hosted, HostedMaker, Start
+from f3_envs.outside.making import Env, own_time_limit
 from f3_envs.outside.observations import NUMERIC, Noise, Observations
 from f3_envs.outside.trials import Headline, Outcome
+from f3_envs.outside.whole_games import LIVES, named_layers
 from f3_envs.registry import GYM_PREFIX, GameSource, load_game, portable
 from f3_envs.sources import import_location
 from f3_envs.worlds.generation import SEEDS_A_SPLIT
@@ -31,14 +32,11 @@ from f3_envs.worlds.names import SPLITS
 MAX_ACTIONS = 4096
 STARTS = 32  # that its fingerprints are checked on
 NOISE, DELAY = Shift({"observation_noise": 0.1}), Shift({"action_delay": 1})
+INFO = "info."  # begins a headline that is a number from `info`
 WRAPPER = "shift_wrapper"  # the option that names one of a game's own wrappers
 _NOT_THE_ENVS = ("sticky", "time_limit", "threads", "flatten", *NOISE.env_args, *DELAY.env_args)
 
 _notice = logging.getLogger(__name__).warning
-
-
-def _succeeded(last: LastStep) -> bool:
-    return bool(last.info.get("is_success", last.terminated and last.reward > 0))
 
 
 def _registered(env_id: str) -> Callable[..., Env]:
@@ -50,14 +48,16 @@ def _registered(env_id: str) -> Callable[..., Env]:
 
 
 def _checked_levels(levels: Any) -> dict[str, list[Mapping[str, Any]]]:
-    usage = "levels= is a dict of train, validation and test, each a list of dicts of reset options."
+    usage = (
+        "levels= is a dict of train, validation and test, each a list of dicts of reset options or env_args."
+    )
     if not isinstance(levels, Mapping) or not levels.get("train"):
         raise F3Error(f"{usage} It needs at least one under train.")
     for split in sorted(levels.keys() - set(SPLITS)):
         raise unknown("split of levels", split, SPLITS)
     listed = {split: list(levels.get(split, ())) for split in SPLITS}
     for options in itertools.chain(*listed.values()):
-        if not isinstance(options, Mapping):
+        if not isinstance(options, Mapping) or not isinstance(options := options.get(ENV_ARGS, {}), Mapping):
             raise F3Error(f"{usage} {options!r:.60} is no dict.")
     return listed
 
@@ -66,9 +66,10 @@ class _Given(NamedTuple):
     """What the user said of a game."""
 
     make: Callable[..., Env]
-    completed: Callable[[LastStep], bool]
+    completed: Callable[[LastStep], bool] | str | None
     fingerprint: Fingerprint | None
     headline: Headline | None
+    score_key: str | None
     shifts: Mapping[str, Any]
     levels: Mapping[str, Sequence[Mapping[str, Any]]] | None
 
@@ -77,9 +78,10 @@ class GymGame(Game):
     """`make(**env_args)` returns a new env.
 
     `completed(last)` says whether an episode was completed, from its last step's `reward`, `terminated`, `info`
-    and `total_reward`. `fingerprint(env, obs)` gives, just after a reset, what tells one level from another.
-    `headline` is "return" or "completion". Each of `shifts` is, by name, a dict of arguments for `make`, a function
-    that wraps an env, or another env as "gym:ID". `levels` lists the reset options of each split's worlds.
+    and `total_reward`. Or it is a key of `info` that must be true at any step. `fingerprint(env, obs)` gives, just
+    after a reset, what tells one level from another. `headline` is "return", "completion" or "info.KEY". Each of
+    `shifts` is, by name, a dict of arguments for `make`, a function that wraps an env, or another env as "gym:ID".
+    `levels` lists the reset options of each split's worlds. Those under the key "env_args" go to `make`.
     """
 
     compiled = False
@@ -100,24 +102,34 @@ class GymGame(Game):
         make: Callable[..., Env],
         name: str,
         *,
-        completed: Callable[[LastStep], bool] | None = None,
+        completed: Callable[[LastStep], bool] | str | None = None,
         fingerprint: Fingerprint | None = None,
-        headline: Metric | None = None,
+        headline: str | None = None,
         shifts: Mapping[str, Mapping[str, Any] | Callable[[Env], Env] | str] | None = None,
         levels: Mapping[str, Sequence[Mapping[str, Any]]] | None = None,
     ) -> None:
         if not callable(make):
             raise F3Error(f"GymGame takes a function that returns a new env, not a {type(make).__name__}.")
-        if headline not in (None, "return", "completion"):
-            raise unknown("headline", headline, ["return", "completion"])
+        key = headline.removeprefix(INFO) if isinstance(headline, str) and headline.startswith(INFO) else None
+        if not key and headline not in (None, "return", "completion"):
+            raise unknown("headline", headline, ["return", "completion", f"{INFO}KEY"])
+        if not (completed is None or callable(completed) or isinstance(completed, str)):
+            raise F3Error(
+                f"completed= is a function of the last step or a key of info, not {completed!r:.60}."
+            )
         if not isinstance(shifts or {}, Mapping):
             raise F3Error(f"shifts= is a dict of shifts by their names, not a {type(shifts).__name__}.")
-        told = headline and Headline(headline, "the game says so")
+        why = (
+            f"the game says that a scored episode's return is its last info[{key!r}]"
+            if key
+            else "the game says so"
+        )
+        told = Headline("completion" if headline == "completion" else "return", why) if headline else None
         if completed and not headline:
             told = Headline("completion", "the game says what counts as completed")
         listed = None if levels is None else _checked_levels(levels)
         self.name, self._base, self._variants = name, self, dict[bytes, GymGame]()
-        self._given = _Given(make, completed or _succeeded, fingerprint, told, shifts or {}, listed)
+        self._given = _Given(make, completed, fingerprint, told, key, shifts or {}, listed)
 
     def under(self, env_args: Mapping[str, Any]) -> "GymGame":
         changes = {**self.changes, **{k: v for k, v in env_args.items() if k not in _NOT_THE_ENVS}}
@@ -140,7 +152,8 @@ class GymGame(Game):
         """A level that is chosen by options leaves the seed to each episode."""
         if not self._given.levels:
             return Start(level)
-        return Start(episode, self._given.levels[SPLITS[level // SEEDS_A_SPLIT]][level % SEEDS_A_SPLIT])
+        options = self._given.levels[SPLITS[level // SEEDS_A_SPLIT]][level % SEEDS_A_SPLIT]
+        return Start(episode, options, level if ENV_ARGS in options else None)
 
     def _starts(self, count: int) -> list[Start]:
         """Of the first training worlds."""
@@ -150,7 +163,7 @@ class GymGame(Game):
         return blame(f"The env {self.name}")
 
     @functools.cached_property
-    def _untried(self) -> Maker:
+    def _untried(self) -> HostedMaker:
         arguments = dict(self.changes)
         sibling, wrapper = arguments.pop(SIBLING, None), arguments.pop(WRAPPER, None)
         wrappers = {name: shift for name, shift in self._given.shifts.items() if callable(shift)}
@@ -158,42 +171,69 @@ class GymGame(Game):
             raise unknown(WRAPPER, wrapper, wrappers)
         # A sibling is only an id, so that a saved shift never imports code.
         make = _registered(str(sibling).removeprefix(GYM_PREFIX)) if sibling else self._given.make
-        return Maker(self.name, make, arguments, wrappers.get(wrapper))
+        for level in itertools.chain(*(self._given.levels or {}).values()):
+            for key in sorted(arguments.keys() & level.get(ENV_ARGS, {}).keys()):
+                raise F3Error(
+                    f"The levels of {self.name} choose {key}, so no env option or shift can set it."
+                )
+        return HostedMaker(self.name, make, arguments, wrappers.get(wrapper))
+
+    @functools.cached_property
+    def _first_envs(self) -> tuple[Env, bool]:
+        """An env, closed by now, and whether a second could be made only once the first was closed."""
+        maker = self._untried
+        maker = replace(maker, arguments={**maker.arguments, **self._start_of(0).env_args})
+        Hosted.make_way()
+        with contextlib.closing(maker()) as env:
+            try:
+                second = maker()
+            except F3Error:
+                second = None
+        with contextlib.closing(second or maker()) as other:
+            if other.unwrapped is env.unwrapped:
+                raise F3Error(
+                    f"{self.name} makes the same env each time. Episodes run side by side, so make a new one."
+                )
+        return env, second is None
+
+    @property
+    def exclusive(self) -> bool:  # type: ignore[override]
+        return self._first_envs[1]
 
     @functools.cached_property
     def _env(self) -> Env:
         """For what it declares."""
-        env = self._untried()
+        env = self._first_envs[0]
         actions = env.action_space
         if not isinstance(actions, NUMERIC) or spaces.flatdim(actions) > MAX_ACTIONS:
             raise F3Error(
                 f"{self.name} has the action space {actions}. The suite plays Discrete, Box, MultiDiscrete and "
                 f"MultiBinary actions, of up to {MAX_ACTIONS:,} choices or numbers. Convert them with a wrapper."
             )
-        if self._untried().unwrapped is env.unwrapped:
-            raise F3Error(
-                f"{self.name} makes the same env each time. Episodes run side by side, so make a new one."
-            )
         return env
 
     @functools.cached_property
     def _observations(self) -> Observations:
         found = Observations(self.name, self._env.observation_space)
-        if found.left_out and not {SIBLING, WRAPPER} & self.changes.keys():
+        if found.left_out and found.space.shape != (0,) and not {SIBLING, WRAPPER} & self.changes.keys():
             left_out = ", ".join(found.left_out)
             _notice("%s: agents are not shown the text in its observations (%s).", self.name, left_out)
         return found
 
     @functools.cached_property
-    def _tried(self) -> tuple[Maker, Noise]:
+    def _tried(self) -> tuple[HostedMaker, Noise]:
         """Faults that a little play shows are refused here, before any training."""
         observations = self._observations
         with self._blamed():
-            maker, seen = trials.first_trial(self._untried, self._starts(trials.EPISODES))
+            maker, seen = trials.first_trial(
+                replace(self._untried, exclusive=self.exclusive), self._starts(trials.EPISODES)
+            )
         for obs in seen:
             observations(obs)
         if maker.remembers:
             _notice("One episode of %s changes how the next plays, so each gets a new env.", self.name)
+        if (key := self._given.score_key) and self is self._base:
+            _notice("%s: each scored return is the episode's last info[%r].", self.name, key)
         return maker, Noise.of(observations.given, seen)
 
     @functools.cached_property
@@ -207,9 +247,8 @@ class GymGame(Game):
                 start = self._start_of(seed % (self.world_count("train") or SEEDS_A_SPLIT), seed)
                 turns = list(trials.random_play(env, start, rng, limit))
                 paid = any(turn.reward and not turn.terminated for turn in turns)
-                yield Outcome(
-                    len(turns) - 1, paid, turns[-1].reward, any("is_success" in t.info for t in turns)
-                )
+                reports = any(turn.info.keys() & {"is_success", "success"} for turn in turns)
+                yield Outcome(len(turns) - 1, paid, turns[-1].reward, reports)
 
     @functools.cached_property
     def _headline(self) -> Headline:
@@ -233,7 +272,7 @@ class GymGame(Game):
     @property
     def reward_threshold(self) -> float | None:  # type: ignore[override]
         threshold = getattr(self._env.unwrapped.spec, "reward_threshold", None)
-        return None if threshold is None else float(threshold)
+        return None if threshold is None or self._given.score_key else float(threshold)
 
     @property
     def discrete_actions(self) -> bool:  # type: ignore[override]
@@ -300,14 +339,20 @@ class GymGame(Game):
             game._observations,
             game._env.action_space,
             self._given.completed,
+            self._given.score_key,
             own_time_limit(game._env),
             bool(options.get("flatten", True)),
             replace(game._tried[1], scale=noise) if noise else None,
             whole_number("action_delay", options.get("action_delay", 0), 0, 1000),
         )
 
+    @functools.cached_property
+    def _has_lives(self) -> bool:
+        return bool(named_layers(self._env, LIVES))
+
     def _saw(self, start: Start, obs: Any) -> None:
-        if "_fingerprints" in vars(self):  # a shift's env is never asked for any
+        # A shift's env is never asked for any. In training, an episode with lives may begin in mid-game.
+        if "_fingerprints" in vars(self) and not self._has_lives:
             self._fingerprints.saw(start, obs)
 
     def draw(self, tier: str, seed: int) -> Level:

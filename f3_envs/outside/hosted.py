@@ -3,8 +3,11 @@
 import contextlib
 import inspect
 import math
+import os
+import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -12,18 +15,37 @@ from gymnasium import spaces
 from f3_envs import randomness
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.errors import F3Error
-from f3_envs.outside.making import PICTURES, Maker
+from f3_envs.outside.making import PICTURES, Env, Maker
+from f3_envs.outside.whole_games import LIVES, WholeGame, for_scoring, named_layers
 from f3_envs.runtime.actions import random_action
+
+ENV_ARGS = "env_args"  # among a level's options: the arguments for the env's constructor
 
 _NEW_API = "Gymnasium's guide to migration from the old Gym has the changes."
 _AS_THEY_ARE = contextlib.nullcontext()
 
 
+@dataclass(frozen=True)
+class HostedMaker(Maker):
+    exclusive: bool = False  # whether a process can hold only one of its envs
+    training: bool = False  # if not, an episode is a whole game
+
+
 class Start(NamedTuple):
-    """The arguments of a reset."""
+    """How an episode begins."""
 
     seed: int
     options: Mapping[str, Any] | None = None
+    level: int | None = None  # which of the listed levels it is, if it needs an env of its own
+
+    @property
+    def env_args(self) -> dict[str, Any]:
+        return dict((self.options or {}).get(ENV_ARGS, {}))
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        options = {key: value for key, value in (self.options or {}).items() if key != ENV_ARGS}
+        return {"seed": self.seed} | ({"options": options} if options else {})
 
 
 class Turn(NamedTuple):
@@ -34,26 +56,57 @@ class Turn(NamedTuple):
     terminated: bool
     truncated: bool
     info: dict[str, Any]
+    points: float | None = None  # the game's raw score so far, where wrappers clip it
 
     @property
     def ended(self) -> bool:
         return self.terminated or self.truncated
 
 
+def _has_nan(obs: Any) -> bool:
+    if isinstance(obs, dict | tuple):
+        return any(map(_has_nan, obs.values() if isinstance(obs, dict) else obs))
+    values = np.asarray(obs)
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
 class Hosted:
-    """It takes Discrete actions numbered from 0, as agents give them."""
+    """It takes Discrete actions numbered from 0, as agents give them. Its env is made when an episode needs one."""
 
-    def __init__(self, maker: Maker, drawing: bool = False) -> None:
+    env: Env
+    _holder: ClassVar["Hosted | None"] = None  # of this process's one exclusive env
+
+    def __init__(self, maker: HostedMaker, drawing: bool = False) -> None:
         self._maker, self._drawing = maker, drawing
-        self._start: Start | None = None
+        self._start: Start | None = None  # None while it has no env
         self._actions: list[Any] = []
-        self._renew()
 
-    def _renew(self) -> None:
+    @staticmethod
+    def make_way() -> None:
+        """Close the exclusive env that this process holds. Its holder makes another at its next reset."""
+        if Hosted._holder:
+            Hosted._holder.close()
+
+    def open(self, start: Start) -> Env:
+        """A new env for this level."""
+        maker = self._maker
+        self.close()
+        if maker.exclusive:
+            self.make_way()
+            Hosted._holder = self
+        if (
+            self._drawing
+            and sys.platform == "linux"
+            and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+        ):
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains that there is no screen
         with self._generators(0):
-            self.env = self._maker(self._drawing)
-        space = self.env.action_space
+            self.env = replace(maker, arguments={**maker.arguments, **start.env_args})(self._drawing)
+        self._start, self._turn = start, Turn(None, 0.0, False, False, {})
+        self._lives, space = named_layers(self.env, LIVES), self.env.action_space
+        self._played = self.env if maker.training else for_scoring(self.env)
         self._first_action = int(space.start) if isinstance(space, spaces.Discrete) else None
+        return self.env
 
     def _generators(self, seed: int | None = None) -> contextlib.AbstractContextManager[None]:
         return self._own_generators(seed) if self._maker.uses_global_generators else _AS_THEY_ARE
@@ -73,24 +126,32 @@ class Hosted:
             randomness.restore(outer)
 
     def reset(self, start: Start) -> Turn:
-        if self._start and self._maker.remembers:
-            self.close()
-            self._renew()
-        if self._start is None:
+        if self._start is None or self._maker.remembers or start.level != self._start.level:
+            self.open(start)
             self._check_reset_takes(start)
         self._start, self._actions = start, []
+        for lives in self._lives:  # only training goes on with the game's next life
+            if not (self._maker.training and self._turn.terminated):
+                lives.was_real_done = True
         with self._generators(start.seed):
-            options = {} if start.options is None else {"options": dict(start.options)}
-            given = self.env.reset(seed=start.seed, **options)
+            given = self._played.reset(**start.keywords)
         if not (isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict)):
             raise F3Error(f"{self._maker.name}'s reset() must return (observation, info). {_NEW_API}")
-        self._turn = Turn(given[0], 0.0, False, False, given[1])
-        return self._turn
+        return self._checked(Turn(given[0], 0.0, False, False, given[1]))
+
+    def _checked(self, turn: Turn) -> Turn:
+        if _has_nan(turn.obs):
+            assert self._start
+            raise F3Error(
+                f"The env {self._maker.name} gave NaN in its observation, at step {len(self._actions):,} of the "
+                f"episode with the seed {self._start.seed}. Fix the env, or replace NaN in a wrapper."
+            )
+        self._turn = turn
+        return turn
 
     def _check_reset_takes(self, start: Start) -> None:
-        needed = ["seed"] if start.options is None else ["seed", "options"]
         try:
-            inspect.signature(self.env.unwrapped.reset).bind_partial(**dict.fromkeys(needed))
+            inspect.signature(self.env.unwrapped.reset).bind_partial(**start.keywords)
         except TypeError:
             raise F3Error(
                 f"{self._maker.name}'s reset() must take the keywords seed and options. {_NEW_API}"
@@ -102,9 +163,9 @@ class Hosted:
         own = np.array(action, self.env.action_space.dtype) if first is None else first + int(action)
         if self._maker.uses_global_generators:
             with self._generators():
-                given = self.env.step(own)
+                given = self._played.step(own)
         else:
-            given = self.env.step(own)
+            given = self._played.step(own)
         if len(given) != 5:
             raise F3Error(
                 f"{self._maker.name}'s step() must return (observation, reward, terminated, truncated, info), "
@@ -114,8 +175,8 @@ class Hosted:
         reward = reward.item() if isinstance(reward, np.ndarray) else float(reward)
         if not math.isfinite(reward):
             raise F3Error(f"{self._maker.name} gave the reward {reward}. Rewards must be finite.")
-        self._turn = Turn(obs, reward, bool(terminated), bool(truncated), info)
-        return self._turn
+        points = self._played.points if isinstance(self._played, WholeGame) else None
+        return self._checked(Turn(obs, reward, bool(terminated), bool(truncated), info, points))
 
     def reseed(self, seed: int) -> None:
         """From here on, chance goes as in any other episode that was given this seed."""
@@ -128,7 +189,12 @@ class Hosted:
         env = self.env
         has_method = env.has_wrapper_attr("action_masks")
         mask = env.get_wrapper_attr("action_masks")() if has_method else self._turn.info.get("action_mask")
-        return None if mask is None else np.concatenate(list(mask), axis=None).astype(bool)
+        if mask is None:
+            return None
+        flat, space = np.concatenate(list(mask), axis=None), env.action_space
+        if not has_method and isinstance(space, spaces.MultiBinary) and flat.size == spaces.flatdim(space):
+            return np.stack([flat != 1, flat != 0], axis=1).ravel()  # 0 and 1 force a value, and 2 is free
+        return flat.astype(bool)
 
     def random_action(self, rng: np.random.Generator) -> Any:
         space = self.env.action_space
@@ -139,10 +205,9 @@ class Hosted:
         if self.env.render_mode != PICTURES:
             if PICTURES not in self.env.metadata.get("render_modes", ()):
                 raise F3Error(f"{self._maker.name} draws no pictures. Give it the render mode {PICTURES!r}.")
-            start, actions, self._start, self._drawing = self._start, self._actions, None, True
+            start, actions, self._drawing = self._start, self._actions, True
             assert start is not None
             self.close()
-            self._renew()
             self.reset(start)
             for action in actions:
                 self.step(action)
@@ -153,4 +218,6 @@ class Hosted:
             return self.env.render()
 
     def close(self) -> None:
-        self.env.close()
+        if self._start:
+            self._start = None
+            self.env.close()

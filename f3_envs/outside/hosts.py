@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 from f3_envs.errors import F3Error, blame
 from f3_envs.outside import trials
-from f3_envs.outside.hosted import Hosted, Start
-from f3_envs.outside.making import Maker
+from f3_envs.outside.hosted import Hosted, HostedMaker, Start
 from f3_envs.processes import Worker, WorkerDied
 
 REPEATS = 8  # of a sample of play, before a difference between two processes is taken not to be chance
+EXCLUSIVE = 4  # processes that an exclusive env may take, if `threads` allows no more. Checks play so many
 
 Job: TypeAlias = tuple[int, tuple[Any, ...]]  # a slot, and the arguments for its env
 
@@ -18,7 +18,7 @@ Job: TypeAlias = tuple[int, tuple[Any, ...]]  # a slot, and the arguments for it
 class Host:
     """A slot's env is made when the slot first plays."""
 
-    def __init__(self, maker: Maker) -> None:
+    def __init__(self, maker: HostedMaker) -> None:
         self._maker, self._envs = maker, dict[int, Hosted]()
 
     def run(self, method: str, jobs: Iterable[Job]) -> list[Any]:
@@ -39,7 +39,7 @@ class Host:
 _host: Host  # in a worker
 
 
-def _open(maker: Maker, start: Start) -> bytes:
+def _open(maker: HostedMaker, start: Start) -> bytes:
     global _host
     _host = Host(maker)
     return trials.sample(maker, start)
@@ -61,14 +61,18 @@ def _result(worker: Worker) -> Any:
 
 
 class Hosts:
-    """Slot k is played in process `k % count`, of which this one is the first. `start` is that of any world."""
+    """Slot k is played in process `k % count`, of which this one is the first. `start` is that of any world.
 
-    def __init__(self, maker: Maker, start: Start, count: int) -> None:
+    An env that a process can hold only once has another process for each slot. This one is left for trials.
+    """
+
+    def __init__(self, maker: HostedMaker, start: Start, count: int) -> None:
         self._maker, self._start, self._count, self._here = maker, start, count, Host(maker)
         self._workers: dict[int, Worker] = {}
 
     def _samples(self, worker: Worker) -> tuple[bytes, bytes]:
         """The same few steps, played here and in a worker, which is then ready for this env."""
+        Hosted.make_way()  # or a class that is sent along would say that its one env is running
         with blame(f"With `threads`, {self._maker.name} is sent to other processes, and pickling it"):
             worker.submit(_open, self._maker, self._start)
         return trials.sample(self._maker, self._start), _result(worker)
@@ -92,19 +96,29 @@ class Hosts:
             _result(self._workers[number])
         return self._workers[number]
 
+    def _process_of(self, slot: int) -> int:
+        return slot + 1 if self._maker.exclusive else slot % self._count
+
     def run(self, method: str, jobs: list[Job]) -> list[Any]:
-        if self._count == 1:
+        if self._count == 1 and not self._maker.exclusive:
             return self._here.run(method, jobs)
+        if self._maker.exclusive and (needed := 1 + max((slot for slot, _ in jobs), default=0)) > max(
+            self._count, EXCLUSIVE
+        ):
+            raise F3Error(
+                f"A process can hold only one {self._maker.name}, and {needed} are to play side by side. Give each "
+                f"a process with the env option threads={needed}, or lower the agent's number of envs."
+            )
         shares = collections.defaultdict(list)
         for job in jobs:
-            shares[job[0] % self._count].append(job)
+            shares[self._process_of(job[0])].append(job)
         own = shares.pop(0, [])
         for number, share in shares.items():
             # Only a reset's options can hold the user's own objects.
             self._worker(number).submit(_run, method, share, plain=method != "reset")
         results = {0: iter(self._here.run(method, own))}
         results |= {number: iter(_result(self._workers[number])) for number in shares}
-        return [next(results[slot % self._count]) for slot, _ in jobs]
+        return [next(results[self._process_of(slot)]) for slot, _ in jobs]
 
     def close(self) -> None:
         self._here.close()

@@ -48,15 +48,13 @@ class Observations:
                     f"{name} has a {type(part).__name__} in its observations. They may hold Box, Discrete, "
                     "MultiDiscrete and MultiBinary parts, in a Dict or Tuple. Convert it with a wrapper."
                 )
-        if not self._kept:
-            raise F3Error(f"{name}'s observations hold no numbers. Convert their text with a wrapper.")
         if (size := sum(spaces.flatdim(part) for _, part in self._kept)) > MAX_NUMBERS:
             raise F3Error(f"An observation of {name} is {size:,} numbers, and the limit is {MAX_NUMBERS:,}.")
-        first = self._kept[0][1]
+        first = self._kept[0][1] if self._kept else None
         self._as_it_is = len(self._kept) == 1 and isinstance(first, spaces.Box) and first.shape != ()
         flat: list[Any] = [spaces.flatten_space(part) for _, part in self._kept]
         low, high = (
-            np.concatenate([getattr(box, end) for box in flat], dtype="f") for end in ("low", "high")
+            np.concatenate([[], *(getattr(box, end) for box in flat)], dtype="f") for end in ("low", "high")
         )
         self.space: spaces.Box = (
             first if self._as_it_is and isinstance(first, spaces.Box) else spaces.Box(low, high)
@@ -94,7 +92,8 @@ class Observations:
             return values[0].reshape(self.space.shape)
         try:
             pairs = zip(self._kept, values, strict=True)
-            return np.concatenate([np.asarray(spaces.flatten(part, value)) for (_, part), value in pairs])
+            flat = [np.asarray(spaces.flatten(part, value)) for (_, part), value in pairs]
+            return np.concatenate(flat) if flat else np.zeros(0, "f")
         except (IndexError, TypeError, ValueError) as error:
             raise F3Error(f"{self._name} gave an observation outside its space ({error}).") from error
 

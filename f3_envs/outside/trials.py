@@ -2,10 +2,12 @@
 
 import contextlib
 import copy
+import datetime
 import itertools
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,7 @@ import numpy as np
 from f3_envs import randomness
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Metric
-from f3_envs.outside.hosted import Hosted, Start, Turn
-from f3_envs.outside.making import Maker
+from f3_envs.outside.hosted import Hosted, HostedMaker, Start, Turn
 
 EPISODES, STEPS = 4, 25  # of the first trial; some envs take a tenth of a second a step
 SAMPLE_STEPS = 5  # that are compared between two processes
@@ -35,7 +36,7 @@ def content(value: Any) -> bytes:
         return b"[%b]" % b",".join(map(content, value))
     if isinstance(value, np.ndarray | np.generic | numbers.Number) and np.asarray(value).dtype != object:
         return repr(np.asarray(value).shape).encode() + np.asarray(value).tobytes()
-    if value is None or isinstance(value, str | bytes | int):
+    if value is None or isinstance(value, str | bytes | int | range | datetime.date | PurePath):
         return repr(value).encode()
     raise F3Error(
         f"A fingerprint is made of numbers, text, arrays, lists and dicts, not of a {type(value).__name__}."
@@ -56,46 +57,68 @@ def _episode(env: Hosted, start: Start) -> list[tuple[Any, ...]]:
     ]
 
 
-def first_trial(maker: Maker, starts: Sequence[Start]) -> tuple[Maker, list[Any]]:
+def _after_resets(maker: HostedMaker, start: Start, resets: int) -> bytes:
+    """An episode in a new env, which has been reset so many times before and has played no step."""
+    with contextlib.closing(Hosted(maker)) as env:
+        for _ in range(resets):
+            env.reset(start)
+        return content(_episode(env, start))
+
+
+def _refuse_contexts_in_turn(maker: HostedMaker, start: Start) -> None:
+    """Each scored episode has a new env, and would meet only the first. The very first reset may set things up."""
+    second = _after_resets(maker, start, 1)
+    if second != _after_resets(maker, start, 2) and second == _after_resets(maker, start, 1):
+        raise F3Error(
+            f"{maker.name} plays differently after each reset with the same seed, as if it took its contexts or "
+            "levels in turn. Scoring would meet only the first. Let the seed choose, or make each one a level: "
+            'GymGame(make, name, levels={"train": [{"env_args": {...}}, ...], "test": [...]}).'
+        )
+
+
+def first_trial(maker: HostedMaker, starts: Sequence[Start]) -> tuple[HostedMaker, list[Any]]:
     """The maker, told how to keep this env's episodes apart, and the observations of a little random play."""
     with randomness.isolated(0):
         before = randomness.capture()
         with contextlib.closing(Hosted(maker)) as env:
             played = [_episode(env, start) for start in starts]
-            again = _episode(env, starts[0])
+            repeats = [
+                _episode(env, starts[0]) for _ in range(2)
+            ]  # one might fall on a cycle's first context
         after = randomness.capture()
     if not maker.uses_global_generators and content(before) != content({key: after[key] for key in before}):
         return first_trial(replace(maker, uses_global_generators=True), starts)
-    # Where even the first sights differ, the env ignores its seed, and a new one each time would be one level.
-    if content(again[0]) == content(played[0][0]) and content(again) != content(played[0]):
-        with contextlib.closing(Hosted(maker)) as env:
-            maker = replace(maker, remembers=content(_episode(env, starts[0])) == content(played[0]))
+    if changed := [again for again in repeats if content(again) != content(played[0])]:
+        _refuse_contexts_in_turn(maker, starts[0])
+        # Where even the first sights differ, the env ignores its seed, and a new one each time would be one level.
+        if content(changed[0][0]) == content(played[0][0]):
+            maker = replace(maker, remembers=_after_resets(maker, starts[0], 0) == content(played[0]))
     return maker, [turn[0] for turn in itertools.chain(*played)]
 
 
-def sample(maker: Maker, start: Start) -> bytes:
+def sample(maker: HostedMaker, start: Start) -> bytes:
     """A few random steps in a new env, to compare with the same steps in another process."""
     with blame(f"The env {maker.name}"), contextlib.closing(Hosted(maker)) as env:
         turns = random_play(env, start, np.random.default_rng(0), SAMPLE_STEPS)
         return b"".join(content(turn[:4]) for turn in turns)
 
 
-def play_alike(maker: Maker, *starts: Start) -> bool:
+def _reseeded_play(env: Hosted, start: Start, seed: int, steps: int) -> Iterator[bytes]:
+    turn, rng = env.reset(start), np.random.default_rng(seed)
+    env.reseed(seed)
+    for _ in range(steps):
+        if not turn.ended:
+            yield content((turn := env.step(env.random_action(rng)))[:4])
+
+
+def play_alike(maker: HostedMaker, *starts: Start) -> bool:
     """Whether the same actions and the same chance go the same way from these starts, their first sights aside."""
-    with contextlib.ExitStack() as stack:
-        envs = [stack.enter_context(contextlib.closing(Hosted(maker))) for _ in starts]
-        for seed in range(TRIES):
-            for env, start in zip(envs, starts, strict=True):
-                env.reset(start)
-                env.reseed(seed)
-            generators = [np.random.default_rng(seed) for _ in envs]
-            for _ in range(LONG):
-                turns = [env.step(env.random_action(rng)) for env, rng in zip(envs, generators, strict=True)]
-                if len({content(turn[:4]) for turn in turns}) > 1:
-                    return False
-                if turns[0].ended:
-                    break
-    return True
+    with contextlib.closing(Hosted(maker)) as env:
+        return all(
+            len({tuple(_reseeded_play(env, start, seed, steps)) for start in starts}) == 1
+            for steps in (SAMPLE_STEPS, LONG)  # most differences show at once
+            for seed in range(TRIES)
+        )
 
 
 class Outcome(NamedTuple):
@@ -125,10 +148,10 @@ def headline_from(outcomes: Iterable[Outcome], is_minigrid: bool) -> Headline:
     wins, steps = set(), 0
     for outcome in itertools.islice(outcomes, MAX_EPISODES):
         if outcome.reports_success:
-            return Headline("completion", "the env reports is_success")
+            return Headline("completion", "the env reports success")
         if outcome.paid_on_the_way or (outcome.last_reward < 0 and not is_minigrid):
             return Headline(
-                "return", "the env has rewards other than for a winning end, and reports no is_success"
+                "return", "the env has rewards other than for a winning end, and reports no success"
             )
         if outcome.last_reward > 0:
             wins.add((outcome.steps, -outcome.last_reward))

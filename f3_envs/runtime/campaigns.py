@@ -19,6 +19,7 @@ from f3_envs.runtime.streams import mix
 from f3_envs.worlds.generation import KEPT_IN_MEMORY
 from f3_envs.worlds.names import FILE_PREFIX
 from f3_envs.worlds.sets import World, WorldSet, sibling_of
+from f3_envs.worlds.twins import key_of
 
 MAX_LEVELS = 100
 NOT_LISTED = -1  # the `world_index` of a world that is not among the env's
@@ -58,8 +59,11 @@ def _leads_siblings(game: Game, world: World) -> bool:
 
 
 @functools.lru_cache(maxsize=KEPT_IN_MEMORY)
-def _with_siblings(game: Game, world: World, length: int) -> tuple[World, ...]:
-    further = (sibling_of(game, world, number) for number in itertools.count(1))
+def _with_siblings(
+    game: Game, world: World, length: int, held_out: frozenset[str] = frozenset()
+) -> tuple[World, ...]:
+    drawn = (sibling_of(game, world, k) for k in range(1, _TRIED_A_LEVEL * length + len(held_out)))
+    further = (other for other in drawn if not held_out or key_of(game, other.level) not in held_out)
     found = _different(itertools.chain([world], further), length)
     if len(found) < length:
         raise F3Error(f"The rules of {world.name} gave only {len(found)} different levels. Lower `campaign`.")
@@ -135,11 +139,19 @@ class Campaigns:
             if isinstance(world, World) and not _leads_siblings(worlds.game, world):
                 self._pool_of(world)
 
+    @functools.cached_property
+    def _by_conventions(self) -> dict[Hashable, list[range]]:
+        """The indices of the worlds that are named one by one."""
+        worlds, groups = self._worlds, collections.defaultdict[Hashable, list[range]](list)
+        for world in worlds.parts:
+            if isinstance(world, World) and (index := worlds.find(world.name)) is not None:
+                groups[worlds.game.conventions(world.level)].append(range(index, index + 1))
+        return groups
+
     def _choices(self, first: World) -> Iterator[Sequence[range]]:
         worlds, game = self._worlds, self._worlds.game
         if game.has_siblings:
-            alike = (w for w in worlds.parts if isinstance(w, World) and self._alike(first, w))
-            yield [range(index, index + 1) for w in alike if (index := worlds.find(w.name)) is not None]
+            yield self._by_conventions[game.conventions(first.level)]
         else:
             yield from (worlds.by_tier().get(first.tier, []), [range(len(worlds))])
 
@@ -165,7 +177,8 @@ class Campaigns:
     def _drawn(self, first: Listed, seed: int) -> tuple[Listed, ...]:
         game, world = self._worlds.game, first[1]
         if _leads_siblings(game, world):
-            return first, *((NOT_LISTED, other) for other in _with_siblings(game, world, self.length)[1:])
+            siblings = _with_siblings(game, world, self.length, self._worlds.held_out)[1:]
+            return first, *((NOT_LISTED, other) for other in siblings)
         pool, found = self._pool_of(world), {world.digest: first}
         while len(found) < self.length:
             seed = mix(~seed)

@@ -18,14 +18,16 @@ from f3_envs.game import Game
 from f3_envs.runtime import actions as array_actions
 from f3_envs.runtime import batches
 from f3_envs.runtime.campaigns import LEVEL, NOT_LISTED, WINS, Campaigns, EndedLevels, Listed
-from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
+from f3_envs.runtime.episode import LOST, OUT_OF_TIME, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, STEPS, WON
 from f3_envs.runtime.jit import hot, kernel
 from f3_envs.runtime.levelcache import MAX_ROWS, LevelCache
 from f3_envs.runtime.simd import aligned
 from f3_envs.runtime.streams import as_odds, below, draw, mix
-from f3_envs.worlds.names import WorldNames, example_names
+from f3_envs.worlds.names import FILE_PREFIX, WorldNames, example_names
 from f3_envs.worlds.plans import PlanSource, load_plan
 from f3_envs.worlds.sets import World, WorldSet
+
+SPARE_TIME = 2  # a level from a file has at least so many times its fewest actions
 
 
 @kernel
@@ -97,6 +99,7 @@ class Slots:
     """`count` episodes of one game, each with its own level, state and stream of next episodes."""
 
     onlooker: ClassVar[Callable[["Slots", Ints], None] | None] = None  # told of each step in this process
+    training = False  # whether an agent learns from its episodes. If not, they are scored
 
     def __init__(
         self,
@@ -129,11 +132,12 @@ class Slots:
         self.obs_is_box: bool = isinstance(self.engine.observation_space, spaces.Box)
         self._obs_shape = (count, *(self.engine.observation_space.shape or ()))
         self._obs_dtype = self.engine.observation_space.dtype
-        self._warned = False
+        self._warned = self._has_own_limits = False
 
     def _equip(self) -> None:
         """Make what a copy does not carry."""
         self.engine = engine = self.game.engine(**self.options)
+        engine.training = self.training
         self.time_limit = self._asked_limit or engine.time_limit or self.game.time_limit
         self.threads = self.asked_threads if self.game.compiled else 1
         engine.configure(self.time_limit, self.asked_threads)
@@ -245,6 +249,23 @@ class Slots:
         if len(data) < self.game.level_size:
             self.levels[slot, len(data) :] = 0
         self.playing[slot], self.world_name[slot], self.world_index[slot] = world, world.name, index
+        self._has_own_limits |= self._may_take_longer(world)
+
+    def _may_take_longer(self, world: World) -> bool:
+        """Not in training, which would have to solve every level."""
+        is_free = self.game.has_references and not (self._asked_limit or self.training)
+        return is_free and world.name.startswith(FILE_PREFIX)
+
+    def _limit_of(self, world: World) -> int:
+        fewest = self._reference_of(world) if self._may_take_longer(world) else None
+        return max(self.time_limit, SPARE_TIME * (fewest or 0))
+
+    def grant_time(self, stepped: Ints) -> None:
+        """Call it after the engine's step, which knows only one limit. A long level then plays on."""
+        if self._has_own_limits:
+            for slot in stepped[self.states[stepped, STATUS] == OUT_OF_TIME].tolist():
+                if self.states[slot, STEPS] < self._limit_of(self.playing[slot]):
+                    self.states[slot, STATUS] = RUNNING
 
     def world(self, slot: int) -> World:
         world: World | None = self.playing[slot]
@@ -299,7 +320,16 @@ class Slots:
             slots,
             lambda some: step(self.levels, self.states, some, actions, rewards, self.sticky, self.time_limit),
         )
+        self.grant_time(slots)
         return rewards
+
+    def require_observations(self) -> None:
+        """Before an agent or a policy is shown any."""
+        if 0 in self._obs_shape[1:]:
+            raise F3Error(
+                f"{self.game.name}'s observations hold no numbers. Convert their text with a wrapper, or give an "
+                "agent that reads text the env option flatten=False."
+            )
 
     def observe(self, slots: Ints | None = None, out: Array | None = None) -> Array:
         """A new batch of observations, or `out`, with the rows of `slots` (by default all) filled in.
@@ -324,7 +354,7 @@ class Slots:
 
     def checked_length(self, world: World, actions: int | None) -> int | None:
         """Warn, once, if a win takes more actions than an episode has, and the limit was not lowered on purpose."""
-        if actions and actions > self.time_limit >= self.game.time_limit and not self._warned:
+        if actions and not self._warned and actions > self._limit_of(world) >= self.game.time_limit:
             self._warned = True
             warnings.warn(
                 f"{world.name} takes {actions:,} actions to win, and an episode ends after "

@@ -3,17 +3,20 @@
 import functools
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 from xml.etree import ElementTree
 
 from f3_envs.errors import F3Error
-from f3_envs.game import Game, Level, TooLarge
-from f3_envs.textfiles import read_text
+from f3_envs.game import Game, Level
+from f3_envs.textfiles import check_level_count, read_text
 from f3_envs.worlds.names import FILE_PREFIX
 
 SUFFIXES = (".txt", ".xsb", ".sok", ".slc")  # of the files that are read from a folder
-MAX_LEVELS = 100_000  # in one file or folder
+MAX_NAMED = 20  # of the levels that are left out, those whose causes a notice gives
+
+FileLevels: TypeAlias = list[Level | F3Error]
 
 _NUMBERS = re.compile(r"(.*)#(\d{1,9})(?:\.\.(\d{1,9}))?", re.ASCII | re.DOTALL)
 
@@ -31,7 +34,9 @@ def _parse_slc(game: Game, text: str, source: str) -> Iterator[Level | F3Error]:
         root = ElementTree.fromstring(text.strip())
     except ElementTree.ParseError as error:
         raise F3Error(f"{source} is not valid XML, as a .slc file must be: {error}.") from None
-    for element in root.iterfind(".//{*}Level"):
+    elements = root.findall(".//{*}Level")
+    check_level_count(len(elements), source)
+    for element in elements:
         title, rows = (
             " ".join(element.get("Id", "").split()),
             (row.text or "" for row in element.iterfind("{*}L")),
@@ -42,7 +47,7 @@ def _parse_slc(game: Game, text: str, source: str) -> Iterator[Level | F3Error]:
 
 
 @functools.lru_cache(maxsize=8)
-def _parse(game: Game, text: str, source: str) -> list[Level | F3Error]:
+def _parse(game: Game, text: str, source: str) -> FileLevels:
     return list(_parse_slc(game, text, source)) if _is_slc(source) else game.parse(text, source)
 
 
@@ -55,45 +60,41 @@ def _say_once(notice: str) -> None:
     logging.getLogger(__name__).warning("%s", notice)
 
 
-def _read(game: Game, location: str) -> list[Level | F3Error]:
+def read_levels(game: Game, location: str) -> FileLevels:
+    if (readable := location.encode(errors="replace").decode()) != location:
+        raise F3Error(f"The name of {readable} is not UTF-8, so a run cannot record it. Rename it.")
     path = Path(location).expanduser()
     files = [path]
     if path.is_dir():
         files = sorted(f for f in path.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] != ".")
         files.sort(key=_is_slc)  # version 0.1 read none, and the others keep their numbers
-    levels: list[Level | F3Error] = []
+    levels: FileLevels = []
     for file in files:
         levels += _parse(game, read_text(file), str(file))
-        if len(levels) > MAX_LEVELS:
-            raise F3Error(f"{path} holds over {MAX_LEVELS:,} levels, which is the limit. Name fewer files.")
+        check_level_count(len(levels), str(path))
     if not levels:
         where = f" in its {', '.join(SUFFIXES)} files" if path.is_dir() else ""
         raise F3Error(f"{path} holds no {game.name} level{where}. The game's docs page gives the format.")
     return levels
 
 
-def load_levels(game: Game, name: str) -> dict[str, Level]:
-    """The levels that a `file:` name stands for, each under its own `file:PATH#K`."""
+def named_levels(name: str, read: Callable[[str], FileLevels]) -> dict[str, Level]:
+    """The usable levels that a `file:` name stands for, each under its own `file:PATH#K`."""
     location, wanted = split_file_name(name)
-    levels = _read(game, location)
+    levels = read(location)
     numbers = range(len(levels)) if wanted is None else wanted
     if not numbers:
         raise F3Error(f"The range in {name!r} runs backwards. Write the smaller number first.")
     if numbers[-1] >= len(levels):
         raise F3Error(f"{location} has no level #{numbers[-1]}. Its levels are #0 to #{len(levels) - 1}.")
-    large = [index for index in numbers if isinstance(levels[index], TooLarge)]
-    skipped, found = set(large) if len(large) < len(numbers) else set(), {}
-    for index in (index for index in numbers if index not in skipped):
-        level = levels[index]
-        if isinstance(level, F3Error):
-            others = (
-                f" This is level #{index}; name others as {location}#K or #A..B." if len(levels) > 1 else ""
-            )
-            raise F3Error(f"{level}{others}")
-        found[f"{FILE_PREFIX}{location}#{index}"] = level
-    if large:
-        listed = ", ".join(f"#{index}" for index in large)
-        _say_once(f"Left out as too large, of {location}: {listed}. The first: {levels[large[0]]}")
+    found = {f"{FILE_PREFIX}{location}#{k}": level for k in numbers if isinstance(level := levels[k], Level)}
+    faults = [k for k in numbers if isinstance(levels[k], F3Error)]
+    if not found:
+        raise F3Error(str(levels[faults[0]]))
+    if faults:
+        listed = ", ".join(f"#{k}" for k in faults)
+        causes = "".join(f"\n  #{k}: {levels[k]}" for k in faults[:MAX_NAMED])
+        _say_once(f"These levels of {location} cannot be played, and are left out: {listed}.{causes}")
     return found
 
 

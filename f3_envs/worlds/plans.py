@@ -14,7 +14,7 @@ from f3_envs.worlds.generation import split_of
 from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX, SPLITS, Span, WorldNames, name_list, parse_span, span_in
 from f3_envs.worlds.sets import World, WorldSet
-from f3_envs.worlds.twins import MAX_COMPARED, keyed_names
+from f3_envs.worlds.twins import MAX_COMPARED, key_of, keyed_names
 
 PRESETS = ("single", "generalization", "procedural", "scarce")
 TEST_WORLDS = 100  # of each tier, in a preset
@@ -49,7 +49,10 @@ class WorldPlan:
     def worlds(self, game: Game, split: str) -> WorldSet:
         if split not in SPLITS:
             raise unknown("split", split, SPLITS)
-        return WorldSet(game, getattr(self, split), self.levels)
+        others = self.validation + self.test if split == "train" and game.has_siblings else ()
+        named = (part for part in WorldSet(game, others, self.levels).parts if isinstance(part, World))
+        held_out = frozenset(key_of(game, world.level) for world in named)
+        return WorldSet(game, getattr(self, split), self.levels, held_out)
 
     def named_worlds(self, game: Game, names: WorldNames) -> WorldSet:
         """Worlds that a user names. A level's saved text stands in for its file only where that is gone."""
@@ -81,7 +84,7 @@ def _could_be_in(worlds: WorldSet, split: str) -> list[Span | World]:
     return [
         part
         for part in worlds.parts
-        if (part.split if isinstance(part, Span) else split_of(part.digest)) == split
+        if (part.split if isinstance(part, Span) else split_of(worlds.game.bare_digest(part.level))) == split
     ]
 
 
@@ -92,7 +95,8 @@ def _digests(game: Game, parts: list[Span | World], with_spans: bool) -> dict[st
             f"Ruling out an overlap would mean building {len(spans):,} worlds ({', '.join(spans.names)}); "
             f"the limit is {MAX_COMPARED:,}. Use a shorter range."
         )
-    return {w.digest: w.name for w in itertools.chain((p for p in parts if isinstance(p, World)), spans)}
+    named = {game.bare_digest(part.level): part.name for part in parts if isinstance(part, World)}
+    return named | {world.digest: world.name for world in spans}
 
 
 def _refuse_shared_content(game: Game, sets: dict[str, WorldSet]) -> None:

@@ -7,12 +7,13 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import NO_TIERS, Game, Level
 from f3_envs.registry import GameSource, load_game, portable
 from f3_envs.worlds.generation import KEPT_IN_MEMORY, generated_level, stored_level
-from f3_envs.worlds.levelfiles import load_levels, saved_level, split_file_name
+from f3_envs.worlds.levelfiles import FileLevels, named_levels, read_levels, saved_level, split_file_name
 from f3_envs.worlds.names import FILE_PREFIX, Span, WorldNames, example_names, name_list, parse_span, span_in
 
 _SIBLING = re.compile(r"([a-z0-9/-]+)\+([1-9][0-9]{0,8})")
@@ -63,7 +64,9 @@ def _checked_span(game: Game, span: Span) -> Span:
     return span
 
 
-def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | World]:
+def _resolve(
+    game: Game, name: str, saved: Mapping[str, str], read: Callable[[str], FileLevels]
+) -> list[Span | World]:
     if name in game.authored_names:
         return [World.holding(name, game.authored(name))]
     if name in saved:
@@ -75,7 +78,7 @@ def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | Wor
         return [sibling_of(game, WorldSet(game, match[1])[0], int(match[2]))]
     location = os.path.expanduser(split_file_name(name)[0])  # noqa: PTH111 - Path raises on odd names
     if name.startswith(FILE_PREFIX) or os.path.exists(location):  # noqa: PTH110
-        return list(itertools.starmap(World.holding, load_levels(game, name).items()))
+        return list(itertools.starmap(World.holding, named_levels(name, read).items()))
     raise F3Error(
         f"{unknown(f'{game.name} world', name, game.authored_names)} "
         f"Or name generated worlds, as in {example_names(game, 'train')!r}, or a level file that exists."
@@ -83,11 +86,21 @@ def _resolve(game: Game, name: str, saved: Mapping[str, str]) -> list[Span | Wor
 
 
 class WorldSet:
-    """The worlds that a list of names stands for, in order. `saved` holds the text of levels from files."""
+    """The worlds that a list of names stands for, in order. `saved` holds the text of levels from files.
 
-    def __init__(self, game: Game, names: WorldNames, saved: Mapping[str, str] | None = None) -> None:
-        self.game = game
-        self.parts = [part for name in name_list(names) for part in _resolve(game, name, saved or {})]
+    `held_out` has the twin keys of worlds that a campaign must not add as siblings of these.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        names: WorldNames,
+        saved: Mapping[str, str] | None = None,
+        held_out: frozenset[str] = frozenset(),
+    ) -> None:
+        self.game, self.held_out = game, held_out
+        read = functools.cache(functools.partial(read_levels, game))  # many names may share a file
+        self.parts = [part for name in name_list(names) for part in _resolve(game, name, saved or {}, read)]
         self._starts = [0, *itertools.accumulate(len(p) if isinstance(p, Span) else 1 for p in self.parts)]
         starts = list(zip(self.parts, self._starts, strict=False))
         self._named = {part.name: start for part, start in reversed(starts) if isinstance(part, World)}
@@ -106,7 +119,7 @@ class WorldSet:
         return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _unpickled, (portable(self.game), self.names, self.file_texts())
+        return _unpickled, (portable(self.game), self.names, self.file_texts(), self.held_out)
 
     def __repr__(self) -> str:
         return f"WorldSet({self.game.name}, {list(self.names)})"
@@ -155,5 +168,5 @@ class WorldSet:
         }
 
 
-def _unpickled(game: GameSource, names: WorldNames, saved: Mapping[str, str]) -> WorldSet:
-    return WorldSet(load_game(game), names, saved)
+def _unpickled(game: GameSource, *arguments: Any) -> WorldSet:
+    return WorldSet(load_game(game), *arguments)

@@ -1,6 +1,8 @@
 import contextlib
+import pickle
 from dataclasses import replace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -114,3 +116,20 @@ def test_exposure_is_what_was_really_played():
     policy = train(scripted(script), ICE, plan=replace(SMALL, train="easy/train/0..9999"), budget=10).policy
     scores = evaluate(policy, worlds=["easy/train/1..2", "easy/validation/0", "classic-1"], episodes=1)
     assert [e.exposure for e in scores.episodes] == ["train", "unseen", "validation", "unseen"]
+
+
+def test_a_training_campaign_skips_the_siblings_that_the_plan_holds_out():
+    plan = WorldPlan("easy/train/0", "easy/train/0+1", "easy/train/0+3")
+    env = pickle.loads(
+        pickle.dumps(gym.make("F3/Rulebook-v0", plan=plan, campaign=3, time_limit=1).unwrapped)
+    )
+    played = [env.reset()[1]["world"], env.step(0)[4]["world"], env.step(0)[4]["world"]]
+    assert played == ["easy/train/0", "easy/train/0+2", "easy/train/0+4"]
+
+    def script(run, envs):
+        while True:
+            envs.step(np.zeros(4, int))
+
+    options = {"campaign": 3, "time_limit": 2}
+    policy = train(scripted(script), "Rulebook", plan=plan, env_args=options, budget=40, boundaries=1).policy
+    assert policy.exposure.trained.names == set(played)

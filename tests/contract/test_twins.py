@@ -52,7 +52,10 @@ def test_a_grid_level_that_differs_only_in_the_start_is_left_out_for_every_agent
     for agent in ("random", "ga"):  # with one step, neither need have played the first board
         scores = evaluate(train(agent, "Sokoban", plan=plan, budget=1).policy, split="test", episodes=1)
         assert [episode.exposure for episode in scores.episodes] == ["twin", "unseen"]
-        assert (scores.to_dict()["worlds"], "1 of 2 test worlds are twins" in scores.notice) == (1, True)
+        assert (scores.to_dict()["worlds"], "1 of 2 test worlds are near-duplicates" in scores.notice) == (
+            1,
+            True,
+        )
 
 
 def test_the_twins_in_the_presets_test_sets():
@@ -62,3 +65,27 @@ def test_the_twins_in_the_presets_test_sets():
         == 22
     )
     assert len(twins_among(list(WorldSet(toggle, "easy/test/0..99")), WorldSet(toggle, ()))) == 4
+
+
+@pytest.mark.parametrize(
+    "idle", ["belt up", "valve up"]
+)  # one comes before the world's own rules, and one after
+def test_a_copy_of_a_rulebook_world_is_known_although_it_names_an_idle_rule(idle, tmp_path):
+    game = load_game("Rulebook")
+    world = WorldSet(game, "easy/test/2")[0]
+    (copy := tmp_path / "copy.txt").write_text(
+        game.format(world.level).replace("\nColours:", f", {idle}\n; ")
+    )
+    with pytest.raises(F3Error, match="are the same world"):
+        load_plan(game, WorldPlan(copy, (), world.name))
+    assert twins_among([world], WorldSet(game, copy)) == {world.name}
+    assert all(
+        game.bare_digest(w.level) == w.digest for w in WorldSet(game, ["easy/test/0..29", "novel/test/0..9"])
+    )
+
+
+def test_a_level_that_fills_no_campaign_does_not_block_the_others(tmp_path):
+    (mine := tmp_path / "mine.txt").write_text("Rules: exit\n####\n#@*#\n####")
+    options = {"campaign": 2, "time_limit": 2}
+    scores = evaluate(lambda obs: 0, "Rulebook", worlds=[mine, "easy/test/0"], episodes=1, env_args=options)
+    assert [episode.world for episode in scores.episodes] == ["easy/test/0", "easy/test/0+1"]

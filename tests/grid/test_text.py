@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from f3_agents import evaluate
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet
@@ -47,6 +48,9 @@ def test_written_levels_read_back(name):
         f"{RAGGED}\nAuthor: a@b.c\nComment:\n{SMALL}\nComment-End:\nSolution\nrRR",
         f"*\n\n```\n{RAGGED}\n```",
         "2-4#|3#2-#|#@$-.#|#2-3#|4#",
+        "2-4#\n3#2-#\n#@$-.#\n#2-###\n4#",
+        "2-2(2(#))|3#2-#|#@$-.#|#2-3#|2(##)",
+        f"(#1)\n#2 (b)\n{RAGGED}\nTime: 3\n; Tier: hrad",
     ],
 )
 def test_a_board_reads_the_same_however_it_was_typed(text):
@@ -63,6 +67,7 @@ def test_a_board_reads_the_same_however_it_was_typed(text):
         (f"{SMALL}\nTitle: A\n{SMALL}\nTitle: B", ["A", "B"]),
         (f"Title: A\n{SMALL}\nTitle: B; #2\n{SMALL}", ["A", "B; #2"]),
         (f"{SMALL}\n\n{SMALL}", ["", ""]),
+        (f"; Title: A\n{SMALL}\n\nTitle: B\n; Title: old\n{SMALL}", ["A", "B"]),
     ],
 )
 def test_titles_go_with_their_boards(text, titles):
@@ -83,6 +88,12 @@ def test_titles_go_with_their_boards(text, titles):
         ("Sokoban", "######\n#@$#.#\n######", 2, "walled off"),
         ("Sokoban", f"{'#' * 17}\n#@$.{' ' * 12}#\n{'#' * 17}", 1, "17 wide and 3 high"),
         ("Sokoban", f"Tier: hrad\n{SMALL}", 1, "Did you mean 'hard'"),
+        ("Sokoban", f"Teir: easy\n{SMALL}", 1, "unknown key 'Teir'"),
+        ("Sokoban", f"Tier: easy\n{SMALL}\n\nTier: hard", 1, "two Tier lines"),
+        ("Sokoban", "5#|#@$.#|5(#", 1, "unknown symbol '5'"),
+        ("Sokoban", "99(99(99#))|#@$.#|5#", 1, "unknown symbol '9'"),
+        ("Rulebook", "Rules: exit\nColour: wall red\n####\n#@*#\n####", 2, "unknown key 'Colour'"),
+        ("Rulebook", "; Rules: exit\n####\n#@*#\n####", 2, "needs its rules"),
         ("IceSlide", "#####\n#@..#\n#####", 1, "needs one goal"),
         ("IceSlide", SMALL, 2, "unknown symbol '$'"),
         ("SwitchDoor", "a####\n#@B*#\n#####", 2, "door B has no switch"),
@@ -128,3 +139,46 @@ def test_damaged_text_is_refused_or_gives_a_level_that_reads_back(name):
             if not isinstance(level, F3Error):
                 assert contents(parse(game.format(level), name)) == contents([level])
     assert outcomes == {True, False}
+
+
+def test_an_unusable_level_is_left_out_with_its_cause(tmp_path, caplog):
+    (path := tmp_path / "set.sok").write_text(f"{SMALL}\n\n#####\n#@ *#\n#####\n\n{RAGGED}")
+    assert [name[-2:] for name in WorldSet(load_game("Sokoban"), path).names] == ["#0", "#2"]
+    assert "#1: " in caplog.text and "line 5: there is nothing to do" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("title", "declared", "saved"),
+    [("Склад", "windows-1251", "cp1251"), ("倉庫", "Shift_JIS", "sjis"), ("Café", "ISO-8859-1", "utf-8")],
+)
+def test_a_slc_collection_is_read_in_its_encoding(title, declared, saved, tmp_path):
+    rows = "".join(f"<L>{row}</L>" for row in SMALL.split())
+    text = f'<?xml version="1.0" encoding="{declared}"?><C><Level Id="{title}">{rows}</Level></C>'
+    (tmp_path / "set.slc").write_bytes(text.encode(saved))
+    assert WorldSet(load_game("Sokoban"), tmp_path)[0].level.title == title
+
+
+def test_too_many_levels_are_refused_before_any_is_read(monkeypatch):
+    monkeypatch.setattr("f3_envs.textfiles.MAX_LEVELS", 2)
+    monkeypatch.setattr(type(load_game("Sokoban")), "check", None)
+    with pytest.raises(F3Error, match="over 2 levels"):
+        parse("\n\n".join([SMALL] * 3))
+
+
+def test_a_long_level_gets_twice_its_fewest_actions_unless_a_limit_is_set(tmp_path):
+    row, left, right = "#" + "." * 14 + "#", "#." + "#" * 14, "#" * 14 + ".#"
+    maze = ["#*A@" + "." * 11 + "#", *[right, row, left, row] * 2, right, row, left, "#" + "." * 13 + "a#"]
+    (path := tmp_path / "long.txt").write_text("\n".join(["#" * 16, *maze, "#" * 16]))
+    env = gym.make("F3/Teleporter-v0", worlds=path)
+    env.reset()
+    solution = env.unwrapped.solution()
+    assert len(solution) > 200 and [env.step(action) for action in solution][-1][4]["completed"]
+
+    def steps(**env_args):
+        return (
+            evaluate(lambda obs: 0, "Teleporter", worlds=path, episodes=1, env_args=env_args)
+            .episodes[0]
+            .steps
+        )
+
+    assert (steps(), steps(time_limit=50)) == (2 * len(solution), 50)

@@ -15,6 +15,7 @@ from gymnasium import spaces
 
 from f3_agents import Policy, audit, evaluate, train
 from f3_envs import F3Error, GymGame, WorldPlan, check_game, register
+from f3_envs.outside import gym_engine, gym_game
 from tests.outside.dial import DIAL, Dial, exact
 
 FEW = WorldPlan("train/0..9", "validation/0..1", "test/0..3")
@@ -75,8 +76,151 @@ def test_its_own_time_limit_is_kept_and_can_be_raised():
         10_100,
         5,
     ]
-    with pytest.warns(UserWarning, match="declares no time limit"):
-        assert returns(walk(0)) == [10_000]
+
+
+def test_scoring_plays_a_long_episode_whole_and_only_training_and_selection_cut_it(monkeypatch):
+    for module in (gym_engine, gym_game):
+        monkeypatch.setattr(module, "TIME_LIMIT", 30)
+    monkeypatch.setattr(gym_engine, "LONGEST", 100)
+    assert returns(walk(100)) + returns(walk(0), time_limit=150) == [100, 150]
+    with pytest.warns(UserWarning, match="training and selection cut"):
+        trained = train("random", walk(0), plan=FEW, budget=1, boundaries=1)
+    assert trained.result["validation"]["return"] == 30
+    with pytest.raises(F3Error, match=r"not ended after 100 steps.*time_limit"):
+        evaluate(trained.policy)
+
+
+class Arcade(Walk):
+    """Three lives of five steps, at ten points a step. Each life begins only when FIRE is pressed."""
+
+    action_space, ale = spaces.Discrete(3), property(lambda self: self)
+
+    def get_action_meanings(self):
+        return ["NOOP", "FIRE", "LEFT"]
+
+    def lives(self):
+        return 3 - self.time // 5
+
+    def step(self, action):
+        moves = bool(action == 1 or self.time % 5)
+        self.time += moves
+        return self.obs, 10.0 * moves, self.time == 15, False, {}
+
+
+def test_ataris_wrappers_shape_training_and_a_score_is_the_whole_game():
+    atari = pytest.importorskip("stable_baselines3.common.atari_wrappers")
+    game = GymGame(lambda: atari.ClipRewardEnv(atari.FireResetEnv(atari.EpisodicLifeEnv(Arcade()))), "Arcade")
+    felt = []
+
+    def script(run):
+        envs = run.make_envs(1)
+        envs.reset()
+        felt.extend([part.item() for part in envs.step(np.zeros(1, int))[1:3]] for _ in range(4))
+
+    class Idle(Policy):
+        def act(self, obs):
+            return np.zeros(len(obs), int)
+
+        def feedback(self, slots, rewards, info):
+            assert rewards.tolist() == [1]
+
+        def arrays(self):
+            return {"none": np.zeros(1)}
+
+    members = {
+        "train": lambda self, run: script(run),
+        "freeze": lambda self: Idle(),
+        "load": lambda self, arrays: Idle(),
+    }
+    result = train(type("Idler", (), members), game, plan=FEW, budget=4, boundaries=1).result
+    assert felt == [[1, False], [1, False], [1, True], [1, False]]
+    assert result["validation"]["return"] == 150
+    env = gym.make(register(game))
+    for steps in (4, 9):  # a reset in mid-game begins a new game
+        env.reset()
+        earned = sum(env.step(0)[1] for _ in range(steps))
+    assert earned == 150
+
+
+def test_success_counts_at_any_step_and_is_success_at_the_last():
+    def completion(key, **told):
+        def step(self, action):
+            return *Walk.step(self, action)[:4], {key: self.time == 2}
+
+        game = GymGame(type("Press", (Walk,), {"length": 4, "step": step}), "Press", **told)
+        return game.headline, evaluate(lambda obs: 0, game, worlds="train/0").completion
+
+    assert completion("success") == completion("lifted", completed="lifted") == ("completion", 1)
+    assert completion("is_success") == ("completion", 0)
+    with pytest.raises(F3Error, match=r"info\['lfted'\].*lifted"):
+        completion("lifted", completed="lfted")
+
+
+class Market(Walk):
+    length = 4
+
+    def __init__(self, days, fee=0):
+        self.days, self.fee = days, fee
+
+    def step(self, action):
+        return *super().step(action)[:4], {"profit": self.days.start * self.time - self.fee}
+
+
+def market(headline="info.profit"):
+    firsts = {"train": [1, 2], "validation": [3], "test": [5, 7]}
+    levels = {split: [{"env_args": {"days": range(k, k + 1)}} for k in own] for split, own in firsts.items()}
+    return GymGame(Market, "Market", headline=headline, levels=levels)
+
+
+def test_levels_may_be_constructor_arguments_and_the_metric_a_number_from_info():
+    assert returns(market(), worlds="test/0..1", fee=1) == [19, 27]
+    env = gym.make(register(market()), worlds="test/0..1")
+    assert [(env.reset(options={"world": k}), env.step(0)[1])[1] for k in (0, 1, 0)] == [5, 7, 5]
+    result = train("ppo-raw", market(), budget=64, boundaries=1, settings={"num_envs": 2}).result
+    assert result["validation"]["return"] == 12
+    with pytest.raises(F3Error, match="levels of Market choose days"):
+        returns(market(), days=range(3))
+    with pytest.raises(F3Error, match=r"info\['proft'\].*profit"):
+        returns(market("info.proft"))
+
+
+@pytest.mark.parametrize("contexts", [2, 4, 5])
+def test_an_env_that_takes_its_contexts_in_turn_is_refused(contexts):
+    def reset(self, *, seed=None, options=None):
+        self.resets = getattr(self, "resets", -1) + 1
+        return Walk.reset(self, seed=seed)
+
+    def step(self, action):
+        return self.obs, self.resets % contexts, *Walk.step(self, action)[2:]
+
+    with pytest.raises(F3Error, match=r"in turn.*levels="):
+        returns(walk(reset=reset, step=step))
+
+
+def test_nan_in_an_observation_is_blamed_on_the_env_at_its_step():
+    def step(self, action):
+        obs, *rest = Walk.step(self, action)
+        return obs * np.nan if (self.np_random_seed, self.time) == (77, 3) else obs, *rest
+
+    with pytest.raises(F3Error, match=r"env Walk gave NaN in its observation, at step 3 .* seed 77"):
+        returns(walk(step=step), worlds="train/77")
+
+
+def test_an_env_that_a_process_can_hold_only_once_gets_a_process_for_each_episode():
+    class Console(Walk):
+        length, running = 4, False
+
+        def __init__(self):
+            assert not Console.running
+            Console.running = True
+
+        def close(self):
+            Console.running = False
+
+    game = GymGame(Console, "Console")
+    assert returns(game, worlds="train/0..2", threads=2) == [4, 4, 4]
+    with pytest.raises(F3Error, match=r"only one Console.*threads=9"):
+        gym.make_vec(register(game), 9).reset()
 
 
 def test_its_prints_stay_out_of_json(tmp_path):

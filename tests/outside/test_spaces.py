@@ -145,3 +145,39 @@ def test_a_policy_gets_the_envs_masks_and_info():
     taxi = next(name for name in gym.registry if name.startswith("Taxi"))
     scores = evaluate(Careful(), f"gym:{taxi}", worlds="train/0", episodes=1, env_args={"flatten": False})
     assert scores.mean_return == -200  # a forbidden pick-up or drop-off costs 10
+
+
+@pytest.mark.parametrize(
+    ("actions", "mean"),
+    [
+        (spaces.Box(0, 1, (2,), np.int64), 5),
+        (spaces.Box(-1, 0, (), np.int8), -2.5),
+        (spaces.Box(0, 2, ()), 5),
+    ],
+    ids=str,
+)
+def test_integer_and_scalar_boxes_are_played_between_both_bounds(actions, mean):
+    game = echo(actions)
+    policy = train("random", game, plan=FEW, budget=1, boundaries=1).policy
+    assert evaluate(policy, worlds="test/0..59").mean_return == pytest.approx(mean, abs=0.6)
+    train("ppo-raw", game, plan=FEW, budget=32, boundaries=1, settings={"num_envs": 2})
+
+
+def test_gymnasiums_mask_of_multibinary_actions_forces_its_values():
+    class Switches(Echo):
+        def reset(self, **arguments):
+            return super().reset(**arguments)[0], {"action_mask": np.array([2, 0, 1], np.int8)}
+
+    env = gym.make(register(GymGame(lambda: Switches(ACTIONS[2]), "Switches")))
+    env.reset()
+    assert env.unwrapped.action_masks().tolist() == [True, True, True, False, False, True]
+
+
+def test_text_alone_reaches_a_policy_that_asks_for_it():
+    game, seen = echo(spaces.Discrete(2), spaces.Text(3)), []
+    scores = evaluate(
+        lambda text: seen.append(text) or 1, game, worlds="train/0", env_args={"flatten": False}
+    )
+    assert scores.mean_return == 5 and seen[0] in spaces.Text(3)
+    with pytest.raises(F3Error, match="flatten=False"):
+        evaluate(lambda text: 1, game, worlds="train/0")

@@ -21,6 +21,7 @@ from f3_envs.grid.games.rulebook.picture import furnish, paint
 from f3_envs.grid.games.rulebook.registry import HELD_OUT, MECHANICS, RULES
 from f3_envs.grid.games.rulebook.rule_sets import (
     VIEWS,
+    Choice,
     Choices,
     RuleSet,
     combination_digest,
@@ -89,7 +90,10 @@ class Rulebook(GridGame):
     def twin_key(self, level: Level) -> str:
         board = picture_of(level.data).copy()
         board[level.data[START_CELL]] = FLOOR
-        return _digest(RuleSet.of(level.data).choices, board)
+        return _digest(*_without_idle_rules(RuleSet.of(level.data).choices, board))
+
+    def bare_digest(self, level: Level) -> str:
+        return _digest(*_without_idle_rules(RuleSet.of(level.data).choices, picture_of(level.data)))
 
     def _identity(self, level: Bytes) -> str:
         return _digest(RuleSet.of(level).choices, picture_of(level))
@@ -143,7 +147,7 @@ class Rulebook(GridGame):
             if not stated:
                 raise F3Error("This level needs its rules, on a line such as `Rules: exit, key kept`.")
             choices = read_choices(stated.partition(";")[0])
-            line, stated = board.stated("colours") or board.stated("colors") or (line, "")
+            line, stated = board.stated("colours") or (line, "")
             rules = RuleSet.read(choices, stated.partition(";")[0])
         except F3Error as error:
             raise F3Error(f"{source}, line {line}: {error}") from None
@@ -180,6 +184,17 @@ class Rulebook(GridGame):
         return (
             f"{title}Tier: {level.tier}\n{rules.text()}\n{write_picture(picture_of(level.data), symbols)}\n"
         )
+
+
+def _without_idle_rules(choices: Choices, picture: Bytes) -> tuple[Choices, Bytes]:
+    """A mechanic does nothing if none of its things is on the board. The others' tiles move up to its slot."""
+    used, tiles, present = list[Choice](), np.arange(CODES, dtype=np.uint8), set(picture.tolist())
+    for slot, choice in enumerate(choices):
+        own = [tile_of(slot, number) for number in choice.things]
+        if present.intersection(own):
+            tiles[own] = [tile_of(len(used), number) for number in choice.things]
+            used.append(choice)
+    return tuple(used), tiles[picture]
 
 
 def _digest(choices: Choices, picture: Bytes) -> str:
