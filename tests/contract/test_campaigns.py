@@ -20,11 +20,16 @@ from f3_agents import (
     score,
     train,
 )
+from f3_agents.evaluation.player import make_player
 from f3_agents.results.report.build import write_report
 from f3_agents.storage.folder import read_result
 from f3_agents.storage.scores import load_scores, read_archive, write_archive
+from f3_agents.viewer.watch import Episode
 from f3_envs import F3Error, WorldPlan, register
 from f3_envs.grid.screen import LEFT, RIGHT
+from f3_envs.outside.arc_export import arc_files
+from f3_envs.registry import load_game
+from f3_envs.worlds.sets import WorldSet
 
 EASY = {"worlds": "easy/train/0..9", "obs_mode": "cells"}
 SHORT = {"campaign": 3, "time_limit": 4}
@@ -140,7 +145,7 @@ def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wi
     assert forgets["profile"]["adapt"] == pytest.approx(np.mean(forgets["by_level"][1:]))
     assert score("Walker", agent=Walker, check=True)[0]["differences"] == []
     assert "if its memory is wiped between levels" in f3("score", "Walker").stdout
-    assert compare("Walker", "Forgetful", tests=["adapt"], out="paper").better == "a"
+    assert compare("Walker", "Forgetful", tests=["adapt"], out="paper").better_policy == "a"
     write_report([Path("Walker")], Path("report"))
     assert Path("paper/curves.pdf").exists() and list(Path("report/figures").glob("shift-*.png"))
     scores = load_scores(Path("Walker/1"))
@@ -227,3 +232,18 @@ def test_export_writes_a_game_for_each_campaign(f3):
     command = ["worlds", "export", "easy/train/0..9", "--env", "Sokoban", "--format", "arc", "--out", "games"]
     assert "Saved 2 games" in f3(*command).stdout and "--force" in f3(*command).stderr
     assert len(json.loads(Path("games/so01/v1/metadata.json").read_text())["baseline_actions"]) == 5
+
+
+def test_watching_a_campaign_gives_each_level_its_own_figures():
+    player = make_player(lambda obs: 0, "Rulebook", {"campaign": 2, "time_limit": 2})
+    levels = WorldSet(player.game, ["easy/validation/102", "easy/validation/102+1"])
+    list(episode := Episode(player, WorldSet(player.game, levels[0].name), 0, 0.0, False))
+    assert episode.outcomes == [
+        f"{w.name}: not completed, 2 actions, fewest possible {len(w.level.solution)}" for w in levels
+    ]
+
+
+def test_an_export_of_too_many_campaigns_is_refused_before_any_world_is_generated(monkeypatch):
+    monkeypatch.setattr("f3_envs.worlds.sets.generated_level", None)
+    with pytest.raises(F3Error, match="2,000 games"):
+        arc_files(WorldSet(load_game("Rulebook"), "hard/test/0..1999"), {})
