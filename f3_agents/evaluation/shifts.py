@@ -66,8 +66,14 @@ def _shapes(game: Game, options: Mapping[str, Any]) -> list[str]:
 
 def require_same_spaces(game: Game, test: Test, env_args: Mapping[str, Any]) -> None:
     shifted = merged_env_args(game, env_args, test.env_args)
-    pairs = zip(("observations", "actions"), _shapes(game, env_args), _shapes(game, shifted), strict=True)
-    for what, before, after in pairs:
+    try:
+        shapes = _shapes(game, shifted)
+    except F3Error as error:
+        if not test.curve:
+            raise
+        hint = "A shift tries each value of a list in turn. For one value that is a list, write [[A,B]]."
+        raise F3Error(f"{error} {hint}") from error
+    for what, before, after in zip(("observations", "actions"), _shapes(game, env_args), shapes, strict=True):
         if before != after:
             raise F3Error(
                 f"The shift {test.name} changes {game.name}'s {what} from {before} to {after}. A policy needs the same."

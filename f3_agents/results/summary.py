@@ -68,7 +68,8 @@ def notices_of(run: SavedRun) -> list[str]:
         if name in run.scores.tests and name not in run.rows
     ]
     limit = run.result.env_args.get("time_limit") or run.game.time_limit
-    if count := len(set(held_out["digest"][held_out["reference_actions"] > limit])):
+    too_long = (held_out["reference_actions"] > limit) & (held_out["steps"] == limit)
+    if count := len(set(held_out["digest"][too_long])):
         found.append(
             f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
         )

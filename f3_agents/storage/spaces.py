@@ -81,7 +81,9 @@ class Space(Bounds):
         if self.kind == "Text":
             return spaces.Text(int(high), min_length=int(low), charset=self.characters)
         if self.kind == "Discrete":
-            return spaces.Discrete(int(high - low + 1), start=int(low), dtype=low.dtype.type)
+            # Gymnasium before 1.2.2 takes no dtype.
+            own: dict[str, Any] = {} if low.dtype == np.int64 else {"dtype": low.dtype.type}
+            return spaces.Discrete(int(high - low + 1), start=int(low), **own)
         return spaces.MultiDiscrete(high - low + 1, low.dtype.type, start=low)
 
 

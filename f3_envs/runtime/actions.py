@@ -55,9 +55,10 @@ def allows(space: Any, mask: Bools, action: Any) -> bool:
 def random_action(space: Any, rng: np.random.Generator, mask: Bools | None = None) -> Any:
     """Any that the mask allows. Where a Box has no bound, it is drawn from -1 to 1."""
     if isinstance(space, spaces.Box):
-        low = np.where(space.bounded_below, space.low, np.minimum(-1, space.high - 1))
+        low = np.where(space.bounded_below, space.low, np.minimum(-1, space.high - 1.0))
         high = np.where(space.bounded_above, space.high, np.maximum(1, low + 1))
-        return rng.uniform(low, high).astype(space.dtype)
+        drawn = rng.uniform(low, high) if space.dtype.kind == "f" else np.floor(rng.uniform(low, high + 1))
+        return np.asarray(drawn, space.dtype)
     odds = (1 + rng.random(mask_size(space))) * (True if mask is None else mask)
     if isinstance(space, spaces.Discrete):
         return int(odds.argmax())

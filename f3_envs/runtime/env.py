@@ -96,6 +96,7 @@ class F3Env(gymnasium.Env[Array, Any]):
         slots.engine.step(
             slots.levels, slots.states, slots.all, self._action, self._reward, slots.sticky, slots.time_limit
         )
+        slots.grant_time(slots.all)
         ended = slots.level_up(slots.all) if slots.campaigns else None
         obs, info = self._look(ended)
         if (ended or self._status != RUNNING) and slots.game.has_references:

@@ -54,6 +54,8 @@ class Network(nn.Module):
 
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
         """At a level's start. In a campaign, `before` is what was seen as the last level ended."""
+        if obs.dtype.kind == "u" and obs.itemsize > 1:  # torch cannot assign to such a tensor by a mask
+            obs = obs.astype(np.float32)
         return torch.tensor(obs, device=self.device)[:, None]
 
     def read(self, obs: Array, step: Step) -> Tensor:
