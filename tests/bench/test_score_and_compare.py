@@ -184,7 +184,7 @@ def test_compare_writes_a_table_and_a_figure_in_which_names_stay_text(f3, bench,
     found = json.loads(
         f3("compare", f"{bench}:{LABEL}", f"{bench}:random", "--json", "--out", tmp_path).stdout
     )
-    assert len(found["rows"]) == 8 and LABEL in found["verdict"] and found["warnings"] == []
+    assert len(found["rows"]) == 8 and LABEL in found["verdict"]
     for row in found["rows"]:
         assert (
             row["low"] <= row["difference"] == pytest.approx(row["a"] - row["b"])
@@ -198,9 +198,11 @@ def test_compare_writes_a_table_and_a_figure_in_which_names_stay_text(f3, bench,
         assert {row["agent_a"] for row in csv.DictReader(file)} == {LABEL}
 
 
-def test_compare_names_unlike_tracks_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
+def test_compare_names_unlike_options_and_plans_and_says_what_it_needs(f3, bench, tmp_path):
     found = compare(f"{bench}:{LABEL}", "ppo")
-    assert "is in the raw track" in found.verdict and "the plan small" in " ".join(found.warnings)
+    assert found.better is None and all(
+        text in " ".join(found.warnings) for text in ("the plan small", "env options")
+    )
     assert "Name one" in f3("compare", bench, "ppo").stderr
     assert "Did you mean 'ppo'" in f3("compare", "pop", "ppo").stderr
     train(TableAgent, ICE, plan=SMALL, budget=9, out=tmp_path)

@@ -65,9 +65,7 @@ def test_released_runs_gain_those_conditions_and_compare_warns_of_the_layer():
         ("Sokoban-ppo-raw", "idle cost of 0.02; settings tuned"),
     ]:
         assert said in str(load_policy(name).history.conditions)
-    assert any(
-        "ppo had the aids (the path layer), and ga did not" in text for text in compare("ppo", "ga").warnings
-    )
+    assert "only ppo had the path layer" in compare("ppo", "ga").verdict
 
 
 def test_twists_for_training_are_recorded_and_never_judged_under():
