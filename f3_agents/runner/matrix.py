@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.runner.jobs import Job
-from f3_agents.runner.suite import read_suite, suite_file
+from f3_agents.runner.suite import MAX_RUNS, read_suite, suite_file
 from f3_agents.storage.folder import RunFolder, differences
 from f3_agents.storage.scores import load_scores
 from f3_agents.training.preparation import as_recorded
@@ -19,6 +19,8 @@ def list_jobs(
     budget: int | None = None,
     shard: str | None = None,
     agent: Mapping[str, Any] | None = None,
+    envs: Sequence[str] = (),
+    seeds: Sequence[int] = (),
 ) -> list[Job]:
     """Shards 0 to N-1 cover every run, and so do 1 to N, since job arrays are counted both ways."""
     index, count = 0, 1
@@ -31,12 +33,24 @@ def list_jobs(
         whole_number("budget", budget, 1)
     jobs: dict[Path, Job] = {}
     for suite in map(suite_file, suites):
-        for job in read_suite(suite, budget, agent):
+        for job in read_suite(suite, budget, agent, envs, seeds):
             if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
                 raise F3Error(
                     f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."
                 )
     return list(jobs.values())[index % count :: count]
+
+
+def seeds_in(text: str) -> list[int]:
+    """From a list such as `1,4..6`."""
+    seeds: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d{1,10})(?:\.\.(\d{1,10}))?", part.strip())
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not 0 < len(span) <= MAX_RUNS - len(seeds):
+            raise F3Error(f"--seeds takes up to {MAX_RUNS:,} seeds, such as 1,2,3 or 1..5, not {text!r}.")
+        seeds += span
+    return seeds
 
 
 def is_finished(job: Job, out: Path) -> bool:

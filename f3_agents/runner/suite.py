@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -286,13 +286,25 @@ def suite_file(given: Path) -> Path:
     return (copy if copy.is_dir() else PROJECT / "benchmarks") / f"{given}.toml"
 
 
-def read_suite(path: Path, budget: int | None = None, agent: Mapping[str, Any] | None = None) -> list[Job]:
-    """A suite's runs, seed by seed. Paths are taken from its folder. `agent` is an entry in place of its own."""
+def read_suite(
+    path: Path,
+    budget: int | None = None,
+    agent: Mapping[str, Any] | None = None,
+    envs: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+) -> list[Job]:
+    """A suite's runs, seed by seed. Paths are taken from its folder. The other arguments replace its own values."""
     table = read_toml(path)
     if agent:
         table = {key: value for key, value in table.items() if key not in ("settings", "sweep")} | {
             "agents": [agent]
         }
+    table |= {key: list(values) for key, values in (("envs", envs), ("seeds", seeds)) if values}
     with _under(path):
         suite = _validated(table)
-        return list(_jobs(suite.model_copy(update={"budget": budget or suite.budget}), path.parent))
+        agents = (
+            [entry.model_copy(update={"seeds": None}) for entry in suite.agents] if seeds else suite.agents
+        )
+        return list(
+            _jobs(suite.model_copy(update={"budget": budget or suite.budget, "agents": agents}), path.parent)
+        )

@@ -5,12 +5,12 @@ import torch
 from gymnasium.spaces import Discrete
 
 from f3_agents import evaluate, train
+from f3_agents.boards import square_size
 from f3_agents.zoo.gradient.ppo_raw import agent as algorithm
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork, square_size
-from f3_agents.zoo.gradient.ppo_raw.networks import PlainNetwork, Step
+from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, PlainNetwork, Step
 from f3_agents.zoo.gradient.ppo_raw.optimisers import Muon
-from f3_agents.zoo.gradient.ppo_raw.policy import RawPolicy
+from f3_agents.zoo.gradient.ppo_raw.playing import RawPolicy
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs import GymGame, WorldPlan
 
@@ -30,7 +30,7 @@ def test_it_learns_the_same_weights_under_any_palette():
 
     (plain, result), (permuted, _) = learn(), learn(twists={"palette": 3})
     assert (result["conditions"]["track"], result["conditions"]["view"]) == ("raw", "plain")
-    assert not np.array_equal(plain.pop("palette"), permuted.pop("palette"))
+    assert not np.array_equal(plain.pop("board_input.palette"), permuted.pop("board_input.palette"))
     assert np.abs(plain["head.weight"]).max() > 0
     assert all(np.array_equal(plain[name], permuted[name]) for name in plain)
 
@@ -43,8 +43,8 @@ def test_it_learns_the_same_weights_in_any_obs_mode():
         return agent.freeze().arrays()
 
     rgb, frame, cells = map(learn, ("rgb", "frame", "cells"))
-    assert [each["square"][0] for each in (rgb, frame, cells)] == [4, 4, 1]
-    for name in rgb.keys() - {"square", "palette"}:
+    assert [each["board_input.square"][0] for each in (rgb, frame, cells)] == [4, 4, 1]
+    for name in rgb.keys() - {"board_input.square", "board_input.palette"}:
         assert np.array_equal(rgb[name], frame[name]) and np.array_equal(rgb[name], cells[name])
 
 
@@ -93,7 +93,7 @@ def test_a_colour_that_training_never_met_is_read_as_the_nearest():
 
 def test_the_policy_remembers_where_its_own_episode_changed():
     policy = RawPolicy(BoardNetwork(RawSettings(trail=0.5), (4, 4, 1), Discrete(2), 1), 1.0)
-    policy._network.palette[:2, 0] = torch.tensor([0, 9])
+    policy._network.board_input.palette[:2, 0] = torch.tensor([0, 9])
     for slots, column in (([0, 1], 0), ([1], 1), ([0, 1], 2)):
         frames = np.zeros((len(slots), 4, 4, 1), np.uint8)
         frames[:, 1, column] = 9
@@ -151,7 +151,7 @@ class Quarters(gym.Env):
 @pytest.mark.parametrize(
     ("shape", "noise", "part"),
     [
-        ((32, 32, 1), 0, "palette"),
+        ((32, 32, 1), 0, "board_input.palette"),
         ((32, 32, 1), 99, "convolutions.0.weight"),
         ((1, 32, 32), 0, "convolutions.0.weight"),
         ((1024,), 0, "body.2.weight"),

@@ -52,8 +52,8 @@ def test_a_subclass_loses_a_removed_setting_unless_it_has_its_own_of_that_name()
         class Settings(RawPPOAgent.Settings):
             packed: int = 0
 
-    assert current_settings(Anchored, {"packed": True, "anchor": 0.5}) == {"anchor": 0.5}
-    assert current_settings(Packing, {"packed": 3}) == {"packed": 3}
+    assert current_settings(Anchored, {"packed": True, "anchor": 0.5}) == {"anchor": 0.5, "bound_cost": 0}
+    assert current_settings(Packing, {"packed": 3}) == {"packed": 3, "bound_cost": 0}
 
 
 def test_a_subclass_gains_what_its_stored_network_implies():

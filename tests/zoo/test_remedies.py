@@ -7,8 +7,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 from f3_agents import LevelReplay, evaluate, train
-from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork
-from f3_agents.zoo.gradient.ppo_raw.networks import PlainNetwork
+from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, PlainNetwork
 from f3_agents.zoo.gradient.remedies.drac import DrACAgent, DrACSettings
 from f3_agents.zoo.gradient.remedies.plr import PLRAgent, PLRSettings
 from f3_agents.zoo.gradient.remedies.rl2 import RL2Agent

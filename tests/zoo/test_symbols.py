@@ -5,7 +5,7 @@ import torch
 
 from f3_agents import evaluate, train
 from f3_agents.zoo.gradient.ppo_raw.networks import Step
-from f3_agents.zoo.gradient.ppo_raw.policy import RememberingPolicy
+from f3_agents.zoo.gradient.ppo_raw.playing import RememberingPolicy
 from f3_agents.zoo.gradient.remedies import colour_facts
 from f3_agents.zoo.gradient.remedies.symbols import SymbolNetwork, SymbolSettings
 from f3_envs import WorldPlan
@@ -55,7 +55,7 @@ def test_a_turned_board_gets_the_turned_policy():
     plain = network(network.begin(frames))
     assert plain.distribution.log_probs[:, :4].std(1).min() > 1e-3
     for cells, actions in zip(PLAIN_CELL, PLAIN_ACTION, strict=True):
-        turned = network(network.begin(frames.reshape(8, -1)[:, cells].copy()))
+        turned = network(network.begin(frames.reshape(8, -1)[:, cells].reshape(frames.shape)))
         assert torch.allclose(
             turned.distribution.log_probs, plain.distribution.log_probs[:, actions], atol=1e-4
         )

@@ -29,6 +29,7 @@ ADDED: dict[str, dict[str, Any]] = {
     "GenerationSettings": {"change_cost": 0.0},
     "GradientSettings": {"paths": False},
     "NeatSettings": {"full_links": 0, "new_weight": 2.0},
+    "RawSettings": {"bound_cost": 0.0},
     "SearchSettings": {"heats": 1, "final_mutation": 1.0, "weight_decay": 0.0},
 }
 

@@ -1,5 +1,7 @@
 """From scores to actions: sampling, and the policies that play through a view."""
 
+import math
+
 import numpy as np
 
 from f3_agents.agents.interface import Arrays, Policy
@@ -106,6 +108,11 @@ class ViewPolicy(StreamPolicy):
         raise NotImplementedError
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
+        if len(obs) != len(slots) or math.prod(np.shape(obs)[1:]) != self.view.numbers:
+            raise F3Error(
+                f"This policy reads a batch of observations of {self.view.numbers} numbers each, and was given the "
+                f'shape {np.shape(obs)}. Use the env that it trained on, with obs_mode="cells" for a grid game.'
+            )
         self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._actions[slots])
         actions, _ = choose(self.scores(packed), self._temperature, self.streams, slots)
         self._actions[slots] = actions

@@ -46,6 +46,7 @@ class Tokens(NamedTuple):
 
 class View(ABC):
     size: int  # inputs of a row
+    numbers: int  # of an observation
     width: int  # bytes of a packed observation
     shared = False  # whether one network scores each action from a row of its own
 

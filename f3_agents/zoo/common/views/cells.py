@@ -176,7 +176,7 @@ def _shared_tokens(
 
 
 class GridView(View):
-    width = CELLS
+    numbers = width = CELLS
 
     def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
         super().__init__(settings, action_count)

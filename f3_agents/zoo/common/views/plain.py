@@ -41,7 +41,7 @@ class PlainView(View):
                 "Shrink it with a wrapper, such as ResizeObservation."
             )
         self._sample = np.zeros(sample.size, np.uint8 if sample.dtype == np.uint8 else np.float32)
-        self._codes = CODES if self.one_hot else 1
+        self._codes, self.numbers = CODES if self.one_hot else 1, sample.size
         self.size, self.width = sample.size * self._codes, self._sample.nbytes
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:

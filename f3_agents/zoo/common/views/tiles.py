@@ -48,6 +48,8 @@ def _tokens(packed: Bytes, scalars: Floats, kind_of: Ints, kinds: int) -> tuple[
 class TileView(View):
     """Its inputs are the tiles, row by row, and then the scalars. Plain, they are the observation itself."""
 
+    numbers = TILES + SCALAR_COUNT
+
     def __init__(self, settings: ViewSettings, action_count: int) -> None:
         super().__init__(settings, action_count)
         places = np.arange(TILES).reshape(ROWS, COLUMNS)

@@ -1,5 +1,6 @@
 """The algorithm. A variant overrides some of its public methods: see docs/your-method.md."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,15 +9,19 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.boards import BoardInput, square_size
+from f3_agents.storage.migrations.networks import renamed
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
-from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork, square_size
-from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, PlainNetwork
+from f3_agents.zoo.gradient.ppo_raw.distributions import Gaussian
+from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, Network, NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.optimisers import make_optimisers, optimiser_state, restore_optimiser
-from f3_agents.zoo.gradient.ppo_raw.policy import RawPolicy, RememberingPolicy
-from f3_agents.zoo.gradient.ppo_raw.rollouts import Rollout, collect
+from f3_agents.zoo.gradient.ppo_raw.playing import RawPolicy, RememberingPolicy, Rollout, collect, weights_of
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
+from f3_envs.errors import F3Error
 from f3_envs.seeds import derive_seed
+
+SAMPLE = 16  # observations on which a frozen policy is held to the network in training
 
 
 class Batch(NamedTuple):
@@ -56,10 +61,11 @@ class RawPPOAgent:
         s, envs = self.settings, self.make_envs(run)
         saved = run.resume()
         obs = envs.observe() if saved else envs.reset(seed=derive_seed(run.seed, "envs"))[0]
+        self._first, self._action_space = obs[:SAMPLE].copy(), envs.single_action_space
         if weights := (saved["weights"] if saved else run.initial):
-            network = self._restored(weights, obs.shape[1:], envs.single_action_space)
+            network = self._restored(weights, obs.shape[1:], self._action_space)
         else:
-            network = self.make_network(obs.shape[1:], envs.single_action_space, square_size(obs) * s.board)
+            network = self._made(obs.shape[1:], self._action_space, square_size(obs) * s.board)
         self.run, self.network = run, network.to(run.device)
         self._optimisers, self._seen = make_optimisers(network), network.begin(obs)
         if saved:
@@ -94,7 +100,9 @@ class RawPPOAgent:
             for batch in self._batches(whole):
                 self.network.zero_grad()
                 self._loss(batch).backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+                nn.utils.clip_grad_norm_(
+                    self.network.parameters(), 1.0, error_if_nonfinite=True, foreach=True
+                )
                 for optimiser in self._optimisers:
                     optimiser.step()
 
@@ -119,27 +127,67 @@ class RawPPOAgent:
         run.log("approx_kl", (ratio - 1 - change).mean())
         run.log("clip_fraction", (ratio != clipped).float().mean())
         total: Tensor = policy_loss + s.value_weight * value_loss + s.entropy * entropy_loss
+        if isinstance(
+            distribution, Gaussian
+        ):  # far past a bound all samples act alike, so no gradient leads back
+            total = total + s.bound_cost * distribution.overshoot().mean()
         return total + self.extra_loss(batch, output)
+
+    def _made(self, shape: tuple[int, ...], action_space: Space[Any], square: int) -> Network:
+        """On a board, each `Network` in it that has no way to read one is given ours."""
+        network = self.make_network(shape, action_space, square)
+        parts = [part for part in network.modules() if isinstance(part, Network)]
+        # One that reads for itself gets it too, since the saved weights are what remember `square`.
+        for part in [part for part in parts if not part.reads_for_itself] or parts[:1]:
+            if square and not part.board_input:
+                part.board_input = BoardInput(shape, square, self.settings.trail)
+        return network
 
     def _restored(self, arrays: Arrays, shape: tuple[int, ...], action_space: Space[Any]) -> Network:
         with torch.random.fork_rng([]):  # a resumed run must draw what the whole one would
             squares = [int(array[0]) for name, array in arrays.items() if name.rpartition(".")[2] == "square"]
-            network = self.make_network(shape, action_space, max(squares, default=0))
-        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+            network = self._made(shape, action_space, max(squares, default=0))
+        network.load_state_dict(
+            {name: torch.tensor(array) for name, array in renamed(arrays, network.state_dict()).items()}
+        )
         return network
 
     def _policy(self, network: Network) -> Policy:
         return (RememberingPolicy if network.remembers else RawPolicy)(network, self.settings.temperature)
 
+    @torch.no_grad()
+    def _answers(self, network: Network) -> Tensor:
+        """What a network in evaluation mode makes of some observations. Its mode and the generators are kept."""
+        modes = {part: part.training for part in network.modules()}
+        with torch.random.fork_rng([]):
+            seen = torch.cat([network.eval().begin(self._first), self._seen[:SAMPLE]])
+            distribution, value, _ = network(seen)
+        for part, mode in modes.items():
+            part.training = mode
+        law = distribution.normal.loc if isinstance(distribution, Gaussian) else distribution.log_probs
+        return torch.column_stack([value, law.flatten(1)])
+
     def freeze(self) -> Policy:
-        return self._policy(self.network)
+        """The policy is made as `load` makes it, so what is scored is what is saved."""
+        # `make_network` may note things on its agent, which must stay those of the network in training.
+        network = copy.copy(self)._restored(
+            weights_of(self.network), self._first.shape[1:], self._action_space
+        )
+        saved, trained = self._answers(network.to(self.run.device)), self._answers(self.network)
+        if not torch.allclose(saved, trained, rtol=1e-3, atol=1e-4, equal_nan=True):
+            raise F3Error(
+                "The network in training computes something else than make_network() with the same weights, so its "
+                "saved policy would be another one. Make every change to its layers in make_network(), and keep "
+                "each tensor that is random or that changes in a parameter or in a buffer (register_buffer)."
+            )
+        return self._policy(network)
 
     def load(self, arrays: Arrays, observation_space: Space[Any], action_space: Space[Any]) -> Policy:
         return self._policy(self._restored(arrays, observation_space.shape or (), action_space))
 
     def checkpoint(self) -> Tree:
         return {
-            "weights": dict(self.freeze().arrays()),
+            "weights": weights_of(self.network),
             "optimisers": [optimiser_state(optimiser) for optimiser in self._optimisers],
             "seen": self._seen.cpu().numpy(),
         }

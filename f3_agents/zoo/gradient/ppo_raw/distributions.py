@@ -17,20 +17,24 @@ class Categorical:
     """A choice along the last axis, for each of an action's parts. The entropy bonus pulls towards `prior`."""
 
     def __init__(self, scores: Tensor, prior: Tensor) -> None:
-        self.log_probs, self.log_prior = (scores + prior).log_softmax(-1), prior.log_softmax(-1)
+        self.log_probs, self._prior = (scores + prior).log_softmax(-1), prior
 
     def sample(self) -> Tensor:
-        return torch.multinomial(self.log_probs.exp().flatten(0, -2), 1).view(self.log_probs.shape[:-1])
+        """With one random number a choice, where `torch.multinomial` draws one for each option."""
+        sums = self.log_probs.detach().exp().cumsum(-1)
+        total = sums[..., -1:]
+        return torch.searchsorted(sums, total * (1 - torch.rand_like(total)))[..., 0]
 
     def log_prob(self, actions: Tensor) -> Tensor:
         return self.log_probs.gather(-1, actions[..., None]).flatten(1).sum(1)
 
     def divergence(self) -> Tensor:
-        return (self.log_probs.exp() * (self.log_probs - self.log_prior)).flatten(1).sum(1)
+        return (self.log_probs.exp() * (self.log_probs - self._prior.log_softmax(-1))).flatten(1).sum(1)
 
 
 class Gaussian:
-    def __init__(self, mean: Tensor, log_std: Tensor) -> None:
+    def __init__(self, mean: Tensor, log_std: Tensor, limits: Tensor) -> None:
+        self._limits = limits
         self.normal = torch.distributions.Normal(mean, log_std.exp(), validate_args=False)
 
     def sample(self) -> Tensor:
@@ -44,6 +48,10 @@ class Gaussian:
         """The entropy that it has lost since the start."""
         return -self.normal.scale.log().sum(1)
 
+    def overshoot(self) -> Tensor:
+        """The squared distance of the mean from the bounds, where it lies outside them."""
+        return (self.normal.loc.abs() - self._limits).relu().square().sum(1)
+
 
 class Choices(nn.Module):
     """Discrete, MultiDiscrete and MultiBinary actions. It reads `size` scores, which is as many for each part."""
@@ -56,8 +64,11 @@ class Choices(nn.Module):
         self.register_buffer("prior", torch.where(torch.tensor(offered), 0.0, NEVER), persistent=False)
         self.size, self._start = offered.size, start
 
-    def forward(self, scores: Tensor) -> Categorical:
-        return Categorical(scores.unflatten(1, self.prior.shape), self.prior)  # type: ignore[no-untyped-call]
+    def forward(self, scores: Tensor, prior: Tensor | None = None) -> Categorical:
+        """`prior` has logits that are added to a Discrete space's scores. By default, all choices are alike."""
+        return Categorical(
+            torch.unflatten(scores, 1, self.prior.shape), self.prior if prior is None else prior
+        )
 
     def for_env(self, actions: Array) -> Array:
         return np.asarray(actions + self._start)
@@ -66,6 +77,8 @@ class Choices(nn.Module):
 class Amounts(nn.Module):
     """Box actions. It reads `size` means, on a scale where the bounds are -1 and 1, and learns the spreads apart."""
 
+    limits: Tensor
+
     def __init__(self, space: spaces.Box) -> None:
         super().__init__()
         self.size, self._space = math.prod(space.shape), space
@@ -73,9 +86,11 @@ class Amounts(nn.Module):
         bounded = space.bounded_below & space.bounded_above
         low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
         self._middle, self._reach = low / 2 + high / 2, high / 2 - low / 2
+        limits = torch.where(torch.tensor(bounded).flatten(), 1.0, math.inf)
+        self.register_buffer("limits", limits, persistent=False)
 
     def forward(self, means: Tensor) -> Gaussian:
-        return Gaussian(means, self.log_std)
+        return Gaussian(means, self.log_std, self.limits)
 
     def for_env(self, actions: Array) -> Array:
         space = self._space

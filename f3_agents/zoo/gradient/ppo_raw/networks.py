@@ -1,15 +1,17 @@
-"""What the algorithm asks of a network, and one for any observation."""
+"""What the algorithm asks of a network, and its networks for boards and for any other observation."""
 
 import math
+import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import torch
-from gymnasium.spaces import Space
+from gymnasium.spaces import Discrete, Space
 from torch import Tensor, nn
 from torch.nn import functional
 
+from f3_agents.boards import COLOURS, BoardInput, Boards, ClickHead, Pooling, ResidualLayers
 from f3_agents.zoo.gradient.ppo_raw.distributions import Distribution, actions_for
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.arrays import Array, Bools, Doubles
@@ -47,6 +49,7 @@ class Network(nn.Module):
     def __init__(self, action_space: Space[Any]) -> None:
         super().__init__()
         self.actions = actions_for(action_space)
+        self.board_input: BoardInput | None = None  # the agent sets it where the observation is a board
 
     @property
     def device(self) -> torch.device:
@@ -54,14 +57,29 @@ class Network(nn.Module):
 
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
         """At a level's start. In a campaign, `before` is what was seen as the last level ended."""
-        return torch.tensor(obs, device=self.device)[:, None]
+        if self.board_input:
+            return cast(Tensor, self.board_input(obs))
+        kind = torch.float32 if obs.dtype == np.float64 else None  # some devices have no float64
+        return torch.tensor(obs, dtype=kind, device=self.device)[:, None]
 
     def read(self, obs: Array, step: Step) -> Tensor:
         """Within a level."""
+        if self.board_input and not self.reads_for_itself:
+            return cast(Tensor, self.board_input(obs, step.seen))
         return self.begin(obs)
 
+    @property
+    def reads_for_itself(self) -> bool:
+        return type(self).begin is not Network.begin
+
     def check(self, obs: Array) -> None:
-        """Warn of training observations that this network misreads."""
+        """Warn of training observations that this network misreads, though the first ones were a board."""
+        if self.board_input and not self.reads_for_itself and self.board_input.misreads(obs):
+            warnings.warn(
+                f"ppo-raw took this env's frames for squares of {int(self.board_input.square)} pixels in at most "
+                f"{COLOURS} colours, and now misreads some. Train it with --set board=false.",
+                stacklevel=1,
+            )
 
 
 def frames_of(frames: Array, which: Bools) -> Array:
@@ -104,3 +122,38 @@ class PlainNetwork(Network):
             x = x.sign() * x.abs().log1p()
         out = self.head(recall(self.body(x.flatten(1))))
         return NetworkOutput(self.actions(out[:, :-1]), out[:, -1])
+
+
+class BoardNetwork(Network):
+    """Residual convolutions over a board's squares, with each colour as a symbol that means nothing at first.
+
+    If there are at least as many actions as squares, the last ones are scored by place, as clicks.
+    """
+
+    def __init__(self, s: RawSettings, shape: tuple[int, ...], action_space: Space[Any], square: int) -> None:
+        super().__init__(action_space)
+        self.board_input = BoardInput(shape, square, s.trail)
+        places, actions = self.board_input.rows * self.board_input.columns, self.actions.size
+        keys = actions - places if actions >= places and isinstance(action_space, Discrete) else actions
+        self.first = nn.Conv2d(COLOURS, s.channels, 3, padding=1)
+        self.trail = nn.Parameter(torch.randn(s.channels) / 4)
+        self.context = nn.Linear(s.channels, s.channels)
+        self.layers = ResidualLayers(nn.Conv2d(s.channels, s.channels, 3, padding=1) for _ in range(s.depth))
+        self.click = ClickHead(s.channels) if keys < actions else None
+        self.pooling = Pooling(s.channels)
+        self.body = nn.Sequential(nn.Linear(self.pooling.size, s.hidden), nn.ReLU())
+        self.head = zero_head(s.hidden, keys + 2)  # then the score of a click on the margin, and the value
+
+    def forward(self, seen: Tensor, recall: Recall = FORGET) -> NetworkOutput:
+        boards = Boards(seen[:, 0])
+        x = torch.addmm(
+            boards.convolved(self.first), boards.of_screens(seen[:, 1]).log1p(), self.trail[None]
+        ).relu_()
+        x = x + boards.of_colours(self.context(boards.strongest(x))[:, None])
+        x = self.layers(x, boards).relu()
+        out = self.head(recall(self.body(self.pooling(x, boards))))
+        keys, margin, value = out[:, :-2], out[:, -2], out[:, -1]
+        if not self.click:
+            return NetworkOutput(self.actions(keys), value)
+        scores = torch.cat([keys, self.click(x, boards, margin)], 1)
+        return NetworkOutput(self.actions(scores, boards.click_prior(keys.shape[1])), value)

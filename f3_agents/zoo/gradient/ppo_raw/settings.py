@@ -26,6 +26,8 @@ class RawSettings(RolloutSettings):
     """Muon's rate, for the hidden layers' matrices."""
     idle_cost: Weight = 0.0
     """Taken from the reward, in training, of an action that leaves the observation as it was."""
+    bound_cost: Weight = 0.0
+    """The loss on a continuous action's mean, by its squared distance outside the bounds."""
     time_limit: Count | None = None
     """Actions in a training episode. By default, the game's own limit."""
 
@@ -45,5 +47,5 @@ class RawSettings(RolloutSettings):
             "idle_cost": 0.02,
             "time_limit": 60,
         },
-        "plain": {"num_envs": 32, "batch_size": 256, "reward_scale": 0.1},
+        "plain": {"num_envs": 32, "batch_size": 256, "reward_scale": 0.1, "bound_cost": 0.1},
     }

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
+from f3_envs.errors import F3Error
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, PALETTE, RESTART, SIDE
 from f3_envs.runtime.jit import hot
 
@@ -104,9 +105,23 @@ def _begin(memories: Array, frames: Bytes, cells: Ints, tally: Ints) -> None:
         _look(memories[k], cells, tally)
 
 
+def _checked(frames: Array) -> Bytes:
+    """The kernels index by colour, and check no bounds."""
+    if (
+        frames.shape[1:] != (SIDE, SIDE)
+        or frames.dtype.kind not in "iu"
+        or not 0 <= frames.min() <= frames.max() < COLOURS
+    ):
+        raise F3Error(
+            f"ppo-symbols reads a batch of {SIDE}x{SIDE} colour numbers below {COLOURS}, and was given {frames.dtype} "
+            f'of shape {frames.shape}. Make the env with obs_mode="cells".'
+        )
+    return np.ascontiguousarray(frames, np.uint8).reshape(len(frames), CELLS)
+
+
 def begin(memories: Array, frames: Bytes) -> None:
     """Start a level. Only what holds through a campaign is kept."""
-    _begin(memories, frames, np.empty(CELLS, np.int64), np.empty((TALLIES, COLOURS), np.int64))
+    _begin(memories, _checked(frames), np.empty(CELLS, np.int64), np.empty((TALLIES, COLOURS), np.int64))
     facts = memories["facts"]
     memories["planes"] = memories["keys"] = facts[..., FIRST_SIZE:MOVED] = 0
     facts[..., FIRST_SIZE] = facts[..., SIZE]
@@ -206,4 +221,4 @@ def _note(
 def note(memories: Array, frames: Bytes, actions: Ints, rewards: Doubles, won: Bools, lost: Bools) -> None:
     """Take in the step that led to each frame."""
     scratch = np.empty(CELLS, np.int64), np.empty((TALLIES, COLOURS), np.int64)
-    _note(memories, frames, actions, np.tanh(4 * rewards), WON * won + LOST * lost, *scratch)
+    _note(memories, _checked(frames), actions, np.tanh(4 * rewards), WON * won + LOST * lost, *scratch)

@@ -11,8 +11,7 @@ from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Weight
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.board import BoardNetwork
-from f3_agents.zoo.gradient.ppo_raw.networks import NetworkOutput, PlainNetwork
+from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import PLAIN_ACTION, PLAIN_CELL

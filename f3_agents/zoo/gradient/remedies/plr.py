@@ -11,7 +11,7 @@ from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Share
 from f3_agents.zoo.common.level_replay import LevelReplay
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.rollouts import Rollout
+from f3_agents.zoo.gradient.ppo_raw.playing import Rollout
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.errors import F3Error
 from f3_envs.seeds import derive_seed

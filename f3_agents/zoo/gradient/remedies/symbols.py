@@ -10,13 +10,12 @@ from gymnasium.spaces import Space
 from torch import Tensor, nn
 
 from f3_agents.agents.tracks import SYMMETRIES
+from f3_agents.boards import Boards
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count
 from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.board import with_clicks
 from f3_agents.zoo.gradient.ppo_raw.networks import Network, NetworkOutput, Step, zero_head
-from f3_agents.zoo.gradient.ppo_raw.packing import Packed
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_agents.zoo.gradient.remedies import colour_facts
 from f3_agents.zoo.gradient.remedies.colour_facts import FACTS, KEY_FACTS, KEYS, MEMORY, PLANES, SIZE
@@ -99,7 +98,7 @@ class SymbolNetwork(Network):
 
     def _written(self, write: Callable[..., None], before: Tensor | None, obs: Array, *more: Array) -> Tensor:
         rows = torch.zeros(len(obs), MEMORY.itemsize // 4) if before is None else before.to("cpu", copy=True)
-        write(rows.numpy().view(MEMORY)[:, 0], obs.reshape(len(obs), -1), *more)
+        write(rows.numpy().view(MEMORY)[:, 0], obs, *more)
         return rows.to(self.device)
 
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
@@ -128,7 +127,7 @@ class SymbolNetwork(Network):
         )
         cells = cells.long().view(-1, SIDE, SIDE)
         facts = facts[:, : int(cells.max()) + 1]
-        boards, present = Packed(cells, facts.shape[1]), facts[..., SIZE, None] > 0
+        boards, present = Boards(cells, facts.shape[1]), facts[..., SIZE, None] > 0
 
         def gist(colours: Tensor) -> Tensor:
             return torch.amax(colours.relu() * present, 1, keepdim=True)
@@ -137,7 +136,9 @@ class SymbolNetwork(Network):
         x = torch.addmm(boards.of_colours(self.paint(colours)), boards.of_screens(planes), self.mark.weight.T)
         layer: Any
         for number, layer in enumerate(self.layers):
-            x = boards.convolved(x, layer.tied(), self._every_way(layer.bias), residual=number > 0)
+            x = boards.convolved_by(
+                x, layer.tied()[None], self._every_way(layer.bias)[None], residual=number > 0
+            )
             if number == 1:  # each colour takes in what lies around it, and tells all its squares
                 around = self._undirected(boards.means(x.relu()))
                 colours = colours + self.revise(
@@ -156,7 +157,8 @@ class SymbolNetwork(Network):
         if self.actions.size == FIRST_CLICK:
             return NetworkOutput(self.actions(scores), value[:, 0])
         clicks = x @ self._every_way(self.click.weight).T + boards.of_colours(self.click_of_colour(colours))
-        return NetworkOutput(with_clicks(scores, boards.on_screens(clicks, margin), cells), value[:, 0])
+        scores = torch.cat([scores, boards.on_screens(clicks, margin).flatten(1)], 1)
+        return NetworkOutput(self.actions(scores, boards.click_prior(FIRST_CLICK)), value[:, 0])
 
 
 class SymbolsAgent(RawPPOAgent):

@@ -1,6 +1,7 @@
-"""Compiled 3x3 convolutions over packed boards, which stay in the fastest cache and waste nothing on margins.
+"""Compiled work on packed boards, which stay in the fastest cache and waste nothing on margins.
 
-Features are [square, channel], with a multiple of LANES channels. Weights are [3, 3, channel in, channel out].
+Features are [square, channel]. A convolution takes a multiple of LANES channels, and weights that are
+[3, 3, channel in, channel out]. No kernel checks bounds: `Boards` does that first.
 """
 
 import functools
@@ -73,7 +74,7 @@ def scratch(height: int, width: int, channels: int) -> Floats:
 
 
 @functools.cache
-def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
+def convolutions(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """`convolve` and `weight_gradient`. With a constant number of channels, their inner loops compute no address."""
 
     @hot
@@ -119,7 +120,7 @@ def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
 
     @hot
     def weight_gradient(
-        x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats, room: Floats
+        x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats, by_bias: Floats, room: Floats
     ) -> None:
         padded, errors = room[0], room[1]
         for number in range(len(boards)):
@@ -127,6 +128,11 @@ def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
             stride = board[WIDTH] + 1
             _lines(padded, stride + 1, x, board, channels, floor)
             _lines(errors, 0, by_output, board, channels, -np.inf)
+            for lane in range(0, channels, LANES):
+                total = load(by_bias, lane, LANES)
+                for square in range(board[HEIGHT] * stride):
+                    total = total + load(errors, square * channels + lane, LANES)
+                store(by_bias, lane, total)
             for row in range(3):
                 for tap in range(0, 3 * channels, BLOCK):
                     for lane in range(0, channels, LANES):
@@ -138,3 +144,80 @@ def kernels(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
                         _multiply(out, at, errors, lane, channels, padded, above, channels, 1, count)
 
     return convolve, weight_gradient
+
+
+@hot
+def pack(cells: Ints, boards: Ints, squares: Ints, kinds: Ints, sizes: Floats) -> int:
+    """Fill in each board's fields, each row's square of the screens and colour of the boards, and the colours' sizes.
+
+    Gives the number of rows, or -1 if a cell holds no colour of `sizes`, which is [board, colour].
+    """
+    (count, height, width), colours, used = cells.shape, sizes.shape[1], 0
+    for k in range(count):
+        top, left, bottom, right = height, width, -1, -1
+        for y in range(height):
+            for x in range(width):
+                if cells[k, y, x] != cells[k, 0, 0]:
+                    top, left, bottom, right = min(top, y), min(left, x), y, max(right, x)
+        if bottom < 0:
+            top, left, bottom, right = 0, 0, height - 1, width - 1
+        if cells[k, 0, 0] < 0 or cells[k, 0, 0] >= colours:
+            return -1
+        boards[k, FIRST], boards[k, HEIGHT], boards[k, WIDTH] = used, bottom - top + 1, right - left + 1
+        for y in range(top, bottom + 1):
+            for x in range(left, right + 1):
+                colour = cells[k, y, x]
+                if colour < 0 or colour >= colours:
+                    return -1
+                squares[used], kinds[used] = (k * height + y) * width + x, k * colours + colour
+                sizes[k, colour] += 1
+                used += 1
+    return used
+
+
+@hot
+def add_rows(x: Floats, rows: Ints, out: Floats) -> None:
+    for k in range(len(rows)):
+        for lane in range(0, x.shape[1] - x.shape[1] % LANES, LANES):
+            at = rows[k] * x.shape[1] + lane
+            store(out, at, load(out, at, LANES) + load(x, k * x.shape[1] + lane, LANES))
+        for column in range(x.shape[1] - x.shape[1] % LANES, x.shape[1]):
+            out[rows[k], column] += x[k, column]
+
+
+@hot
+def strongest_rows(x: Floats, boards: Ints, found: Ints) -> None:
+    """For each board and channel, the first row with the largest number."""
+    for k in range(len(boards)):
+        first = boards[k, FIRST]
+        for column in range(x.shape[1]):
+            best, where = x[first, column], first
+            for row in range(first, first + boards[k, HEIGHT] * boards[k, WIDTH]):
+                where, best = row if x[row, column] > best else where, max(best, x[row, column])
+            found[k, column] = where
+
+
+@hot
+def convolve_colours(kinds: Ints, boards: Ints, taps: Floats, x: Floats, backward: bool) -> None:
+    """A 3x3 convolution of one-hot colours is a sum of rows of `taps`, which is [3, 3, colour, channel].
+
+    It adds them to `x`. Going `backward`, it adds the rows of `x` to them.
+    """
+    colours, channels = taps.shape[2], taps.shape[3]
+    for k in range(len(boards)):
+        first, height, width = boards[k, FIRST], boards[k, HEIGHT], boards[k, WIDTH]
+        for tap in range(9):
+            down, right, table = tap // 3 - 1, tap % 3 - 1, (tap - k) * colours
+            for y in range(max(-down, 0), height - max(down, 0)):
+                line = first + y * width
+                for row in range(line + max(-right, 0), line + width - max(right, 0)):
+                    for lane in range(0, channels, LANES):
+                        own, at = (
+                            row * channels + lane,
+                            (table + kinds[row + down * width + right]) * channels + lane,
+                        )
+                        total = load(x, own, LANES) + load(taps, at, LANES)
+                        if backward:
+                            store(taps, at, total)
+                        else:
+                            store(x, own, total)

@@ -1,0 +1,108 @@
+"""From images that are made of flat squares in few colours to each square's colour number."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from f3_envs.arrays import Array, Bytes, Floats
+from f3_envs.errors import F3Error
+from f3_envs.runtime.jit import hot
+
+COLOURS = 16  # that a board may have
+MAX_CELLS = 32  # along a board's side
+
+
+def square_size(frames: Array) -> int:
+    """The side in pixels of the flat squares that these images are made of, or 0 if they are no board."""
+    frames = frames[..., None] if frames.ndim == 3 else frames
+    if frames.ndim != 4 or frames.dtype != np.uint8 or frames.shape[1] < frames.shape[3]:
+        return 0
+    _, height, width, planes = frames.shape
+    rows = np.flatnonzero((frames[:, 1:] != frames[:, :-1]).any((0, 2, 3))) + 1
+    columns = np.flatnonzero((frames[:, :, 1:] != frames[:, :, :-1]).any((0, 1, 3))) + 1
+    size = math.gcd(height, width, *rows, *columns)
+    if not 4 * size <= max(height, width) <= MAX_CELLS * size:
+        return 0
+    return size * (len(np.unique(frames[:, ::size, ::size].reshape(-1, planes), axis=0)) <= COLOURS)
+
+
+@hot
+def _nearest(frames: Bytes, k: int, y: int, x: int, palette: Floats, learning: bool) -> int:
+    """A pixel's nearest row of `palette`. While `learning`, a new colour takes the first row that is infinite."""
+    least, colour = math.inf, 0
+    for row in range(len(palette)):
+        if learning and palette[row, 0] == math.inf:
+            for plane in range(palette.shape[1]):
+                palette[row, plane] = frames[k, y, x, plane]
+        gap = 0.0
+        for plane in range(palette.shape[1]):
+            gap += (palette[row, plane] - frames[k, y, x, plane]) ** 2
+        if gap < least:
+            least, colour = gap, row
+        if not least:
+            break
+    return colour
+
+
+@hot
+def _read(frames: Bytes, size: int, palette: Floats, learning: bool, cells: Floats) -> None:
+    colour = 0
+    for k in range(len(cells)):
+        for y in range(cells.shape[1]):
+            for x in range(cells.shape[2]):
+                same = True  # neighbours are mostly alike
+                for plane in range(palette.shape[1]):
+                    same &= palette[colour, plane] == frames[k, y * size, x * size, plane]
+                if not same:
+                    colour = _nearest(frames, k, y * size, x * size, palette, learning)
+                cells[k, y, x] = colour
+
+
+class BoardInput(nn.Module):
+    """Reads frames of this `shape`, whose squares have a side of `square` pixels.
+
+    Colours are numbered in the order in which training meets them. After `eval()`, a new one is read as the nearest.
+    """
+
+    square: Tensor
+    palette: Tensor
+
+    def __init__(self, shape: tuple[int, ...], square: int, fading: float = 0.95) -> None:
+        super().__init__()
+        if len(shape) not in (2, 3) or min(*shape, square) < 1 or shape[0] % square or shape[1] % square:
+            raise F3Error(f"Frames of shape {shape} are no board with squares of {square} pixels.")
+        self.shape, self.fading = tuple(shape), fading
+        self.rows, self.columns = shape[0] // square, shape[1] // square
+        self.register_buffer("square", torch.tensor([square]))  # so that saved weights say what they read
+        self.register_buffer("palette", torch.full((COLOURS, math.prod(shape[2:])), math.inf))
+
+    def forward(self, frames: Array | Tensor, before: Tensor | None = None) -> Tensor:
+        """[board, 2, row, column]: each square's colour, and a fading count of its changes.
+
+        `before` is what this gave one step earlier, and None at a level's start.
+        """
+        pixels = np.ascontiguousarray(frames.cpu() if isinstance(frames, Tensor) else frames)
+        if pixels.shape[1:] != self.shape or pixels.dtype != np.uint8:
+            raise F3Error(
+                f"This network reads a batch of uint8 frames, each of shape {self.shape}, and was given "
+                f"{pixels.dtype} of shape {pixels.shape}. Make the env with the obs_mode that it trained on."
+            )
+        palette = self.palette.to("cpu", torch.float32)
+        seen = np.zeros((len(pixels), 2, self.rows, self.columns), np.float32)
+        pixels = pixels.reshape(*pixels.shape[:3], palette.shape[1])
+        _read(pixels, self.shape[0] // self.rows, palette.numpy(), self.training, seen[:, 0])
+        self.palette.copy_(palette)
+        if before is not None:
+            last = before.detach().cpu().numpy()
+            seen[:, 1] = self.fading * last[:, 1] + (seen[:, 0] != last[:, 0])
+        return torch.as_tensor(seen, device=self.palette.device)
+
+    def misreads(self, frames: Array) -> bool:
+        """Whether these frames have finer detail or more colours than a board holds."""
+        size, cells = int(self.square), self(frames)[:, 0].long()
+        drawn = self.palette.byte().cpu().numpy().take(cells.cpu().numpy(), 0).repeat(size, 2)
+        return bool(
+            (frames.reshape(len(frames), self.rows, size, -1) != drawn.reshape(*cells.shape[:2], 1, -1)).any()
+        )
