@@ -186,15 +186,15 @@ def add_rows(x: Floats, rows: Ints, out: Floats) -> None:
 
 
 @hot
-def strongest_rows(x: Floats, boards: Ints, found: Ints) -> None:
-    """For each board and channel, the first row with the largest number."""
+def strongest_rows(x: Floats, boards: Ints, best: Floats, found: Ints) -> None:
+    """For each board and channel, the first row with a number above `best`, and above all the others."""
     for k in range(len(boards)):
-        first = boards[k, FIRST]
-        for column in range(x.shape[1]):
-            best, where = x[first, column], first
-            for row in range(first, first + boards[k, HEIGHT] * boards[k, WIDTH]):
-                where, best = row if x[row, column] > best else where, max(best, x[row, column])
-            found[k, column] = where
+        first, own, rows = boards[k, FIRST], best[k], found[k]
+        for row in range(first, first + boards[k, HEIGHT] * boards[k, WIDTH]):
+            for column in range(len(own)):
+                value = x[row, column]
+                rows[column] = row if value > own[column] else rows[column]
+                own[column] = max(value, own[column])
 
 
 @hot

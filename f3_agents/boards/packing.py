@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.modules import module as torch_modules
 
 from f3_agents.boards import kernels
-from f3_agents.boards.kernels import HEIGHT, LANES, WIDTH
+from f3_agents.boards.kernels import FIRST, HEIGHT, LANES, WIDTH
 from f3_agents.boards.reading import COLOURS
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
@@ -124,9 +124,8 @@ class _Convolutions(torch.autograd.Function):
 
 
 @functools.cache
-def _places(height: int, width: int) -> Tensor:
-    with torch.inference_mode(False):
-        return torch.cartesian_prod(torch.linspace(-2, 2, height), torch.linspace(-2, 2, width))
+def _places(height: int, width: int) -> Array:
+    return torch.cartesian_prod(torch.linspace(-2, 2, height), torch.linspace(-2, 2, width)).numpy()
 
 
 class Boards:
@@ -161,8 +160,9 @@ class Boards:
 
     def places(self) -> Tensor:
         """Each square's row and column on the screen, from -2 to 2."""
-        table = _places(*self.cells.shape[1:]).to(self.cells.device)
-        return self.of_screens(table.expand(len(self.cells), -1, -1))
+        # NumPy copies short rows several times faster than torch.
+        table = np.tile(_places(*self.cells.shape[1:]), (len(self.cells), 1))
+        return torch.as_tensor(table.take(self.squares.cpu().numpy(), 0), device=self.cells.device)
 
     def of_screens(self, values: Tensor) -> Tensor:
         """Features from [board, row, column, channel]."""
@@ -187,8 +187,9 @@ class Boards:
 
     def strongest(self, x: Tensor) -> Tensor:
         """[board, channel], the largest over each board's squares."""
-        rows = np.empty((len(self.cells), self._checked(x).shape[1]), np.int64)
-        kernels.strongest_rows(_array(x.float().cpu()), self.fields, rows)
+        best = np.full((len(self.cells), self._checked(x).shape[1]), -np.inf, np.float32)
+        rows = self.fields[:, FIRST, None].repeat(x.shape[1], 1)
+        kernels.strongest_rows(_array(x.float().cpu()), self.fields, best, rows)
         return x.gather(0, torch.as_tensor(rows, device=x.device))
 
     def sequences(self, x: Tensor) -> tuple[Tensor, Tensor]:

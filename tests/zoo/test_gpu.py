@@ -49,7 +49,8 @@ def test_it_trains_resumes_and_is_scored(agent, env, settings, tmp_path):
         train(agent, env, callback=interrupt, **arguments)
     later = []
     result = train(agent, env, callback=later.append, **arguments).result
-    assert [boundary.index for boundary in later] == [3, 4]
+    first = 0 if agent.startswith("stable_baselines3") else 2  # Stable-Baselines3 saves no checkpoint
+    assert [boundary.index for boundary in later] == list(range(first, 5))
     assert (result["device"], result["steps_used"]) == (DEVICE, 1024)
     assert result["final_sha256"] != result["curve"][0]["weights_sha256"]
     assert load_policy(tmp_path, agent).weights_sha256 == result["weights_sha256"]

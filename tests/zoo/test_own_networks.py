@@ -162,5 +162,6 @@ def test_the_examples_train_under_the_contract(name, game, tmp_path):
     agent = f"{EXAMPLES}/{name}"
     run = train(agent, game, settings=SMALL, out=tmp_path, **SHORT)
     assert run.result["final_sha256"] != run.result["curve"][0]["weights_sha256"]
+    assert run.result["conditions"] == train("ppo-raw", game, settings=SMALL, **SHORT).result["conditions"]
     assert run.result["conditions"]["track"] == "raw"
     assert evaluate(load_policy(tmp_path, agent)).rhae == evaluate(run.policy).rhae

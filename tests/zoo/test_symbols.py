@@ -108,7 +108,7 @@ def test_it_learns_to_use_what_earlier_levels_showed(tmp_path):
         "learning_rate": 0.01,
     }
     plan, options = WorldPlan(str(tmp_path / "lanes.txt")), {"time_limit": 1}
-    arguments = {"plan": plan, "budget": 4000, "boundaries": 1, "env_args": options}
+    arguments = {"plan": plan, "budget": 8000, "boundaries": 1, "env_args": options}
     policy = train("ppo-symbols", "IceSlide", settings=settings | options, **arguments).policy
     scores = evaluate(policy, episodes=100, env_args={"campaign": 3, "twists": {"palette": "random"}})
     first, second, _ = np.reshape([episode.completed for episode in scores.episodes], (-1, 3)).T

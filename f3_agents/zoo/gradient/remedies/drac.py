@@ -11,7 +11,7 @@ from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Weight
 from f3_agents.zoo.gradient.ppo_raw.agent import Batch, RawPPOAgent
-from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, NetworkOutput, PlainNetwork
+from f3_agents.zoo.gradient.ppo_raw.networks import NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import PLAIN_ACTION, PLAIN_CELL
@@ -55,7 +55,9 @@ class DrACAgent(RawPPOAgent):
         height, width = planes.shape[-2:]
         (rows, down), (columns, right) = (self._shifted(len(seen), n, seen.device) for n in (height, width))
         sources = (rows[:, :, None] * width + columns[:, None]).flatten(1)
-        if isinstance(network, BoardNetwork) and network.click:
+        if (
+            network.board_input and actions.ndim == 1 and network.actions.size >= height * width
+        ):  # it has clicks
             keys = network.actions.size - height * width
             row, column = (actions - keys) // width - down, (actions - keys) % width - right
             clicks = keys + row.clamp(0, height - 1) * width + column.clamp(0, width - 1)
