@@ -144,7 +144,7 @@ class Boards:
             np.empty((2, cells.numel()), np.int64),
         )
         sizes = np.zeros((len(cells), colours), np.float32)
-        used = kernels.pack(_array(self.cells.cpu()), self.fields, *rows, sizes)
+        used = kernels.pack(_array(self.cells.cpu()), self.fields, rows[0], rows[1], sizes)
         if used < 0:
             raise F3Error(
                 f"Boards takes colour numbers from 0 to {colours - 1}. Read frames with BoardInput."
@@ -205,18 +205,19 @@ class Boards:
         sizes = self._sizes.scatter_add(1, cells[:, :1], margins)
         return functional.pad((-sizes.clamp(min=1).log()).gather(1, cells), (keys, 0))
 
-    def convolved(self, layer: nn.Module, x: Tensor | None = None) -> Tensor:
+    def convolved(self, layer: Any, x: Tensor | None = None) -> Tensor:
         """What `layer` gives for features `x`, or else for one-hot colours, as planes with zeros in the margins."""
         if x is None:
             if _is_plain(layer, self.colours) and len(layer.weight) % LANES == 0:
                 taps = layer.weight.permute(2, 3, 1, 0)
-                return _ColourConvolution.apply(taps, self, False) + layer.bias  # type: ignore[no-untyped-call]
+                found: Tensor = _ColourConvolution.apply(taps, self, False) + layer.bias  # type: ignore[no-untyped-call]
+                return found
             x = self.of_colours(torch.eye(self.colours).to(next(layer.parameters(), self._sizes)))
         if _is_plain(layer, self._checked(x).shape[1]):
             return self.convolved_by(x, layer.weight[None], layer.bias[None], residual=False)
         return self._through(layer, x)
 
-    def residual(self, layers: Sequence[nn.Module], x: Tensor) -> Tensor:
+    def residual(self, layers: Sequence[Any], x: Tensor) -> Tensor:
         """`x + layer(relu(x))` for each layer in turn."""
         channels = self._checked(x).shape[1]
         if layers and all(_is_plain(layer, channels) and len(layer.weight) == channels for layer in layers):
