@@ -8,7 +8,7 @@ PYTHON312 ?= python3.12
 SUITE ?= skyline grid
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
-.PHONY: demo bench publish test test-lowest test-arc lint speed setup
+.PHONY: demo bench publish test test-lowest test-arc test-gpu lint speed setup
 
 demo test test-lowest setup:
 	$(PYTHON) tasks.py $@
@@ -22,6 +22,9 @@ publish: $(READY)
 
 test-arc: $(ARC)/.ready
 	$(ARC)/bin/pytest tests/arc
+
+test-gpu: $(READY)
+	$(BIN)/pytest -rs tests/zoo/test_gpu.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -40,6 +40,8 @@ def bench(
     env_args: EnvArgOption = None,
     label: LabelOption = None,
     budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
+    envs: Annotated[str | None, typer.Option(metavar="A,B", help="Envs, instead of the suite's.")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="1..5", help="Seeds, instead of the suite's.")] = None,
     workers: WorkersOption = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -70,7 +72,10 @@ def bench(
         from f3_agents.storage.machine import core_count
 
         workers = whole_number("--workers", core_count() if workers is None else workers, 1, 1024)
-        jobs = [job.replace(reuse=reuse) for job in matrix.list_jobs(suites, budget, shard, method or None)]
+        sources = [] if envs is None else [located(name.strip(), Path.cwd()) for name in envs.split(",")]
+        numbers = [] if seeds is None else matrix.seeds_in(seeds)
+        listed = matrix.list_jobs(suites, budget, shard, method or None, sources, numbers)
+        jobs = [job.replace(reuse=reuse) for job in listed]
         todo, again, failures = [], [], []
         for job in jobs:
             try:
