@@ -9,7 +9,7 @@ PYTHON312 ?= python3.12
 SUITE ?= skyline grid
 OUT ?= runs/bench$(if $(BUDGET),-$(BUDGET))
 
-.PHONY: demo bench publish test test-lowest test-arc test-openenv language-model lint speed setup
+.PHONY: demo bench publish test test-lowest test-arc test-gpu test-openenv language-model lint speed setup
 
 demo test test-lowest setup:
 	$(PYTHON) tasks.py $@
@@ -23,6 +23,9 @@ publish: $(READY)
 
 test-arc: $(ARC)/.ready
 	$(ARC)/bin/pytest tests/arc
+
+test-gpu: $(READY)
+	$(BIN)/pytest -rs tests/zoo/test_gpu.py
 
 test-openenv: $(LLM)/.ready
 	$(LLM)/bin/pytest tests/text/test_openenv.py

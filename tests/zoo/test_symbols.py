@@ -5,7 +5,7 @@ import torch
 
 from f3_agents import evaluate, train
 from f3_agents.zoo.gradient.ppo_raw.networks import Step
-from f3_agents.zoo.gradient.ppo_raw.policy import RememberingPolicy
+from f3_agents.zoo.gradient.ppo_raw.playing import RememberingPolicy
 from f3_agents.zoo.gradient.remedies import colour_facts
 from f3_agents.zoo.gradient.remedies.symbols import SymbolNetwork, SymbolSettings
 from f3_envs import WorldPlan
@@ -55,7 +55,7 @@ def test_a_turned_board_gets_the_turned_policy():
     plain = network(network.begin(frames))
     assert plain.distribution.log_probs[:, :4].std(1).min() > 1e-3
     for cells, actions in zip(PLAIN_CELL, PLAIN_ACTION, strict=True):
-        turned = network(network.begin(frames.reshape(8, -1)[:, cells].copy()))
+        turned = network(network.begin(frames.reshape(8, -1)[:, cells].reshape(frames.shape)))
         assert torch.allclose(
             turned.distribution.log_probs, plain.distribution.log_probs[:, actions], atol=1e-4
         )
@@ -108,7 +108,7 @@ def test_it_learns_to_use_what_earlier_levels_showed(tmp_path):
         "learning_rate": 0.01,
     }
     plan, options = WorldPlan(str(tmp_path / "lanes.txt")), {"time_limit": 1}
-    arguments = {"plan": plan, "budget": 4000, "boundaries": 1, "env_args": options}
+    arguments = {"plan": plan, "budget": 8000, "boundaries": 1, "env_args": options}
     policy = train("ppo-symbols", "IceSlide", settings=settings | options, **arguments).policy
     scores = evaluate(policy, episodes=100, env_args={"campaign": 3, "twists": {"palette": "random"}})
     first, second, _ = np.reshape([episode.completed for episode in scores.episodes], (-1, 3)).T
