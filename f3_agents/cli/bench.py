@@ -149,7 +149,8 @@ def report(
         found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
-    print_sentences(found.sections[0].findings if found.sections[0].key == "answer" else [])
+    opening = (own for own in found.sections if own.key.startswith(("answer", "limits")))
+    print_sentences(text.partition("\n")[0] for own in opening for text in own.findings)
     _print_profiles(found.profiles[:MOST_ANSWERS])
     print_sentences(
         text.partition("\n")[0] for own in found.sections if own.key == "comparisons" for text in own.findings

@@ -1,12 +1,15 @@
 """`f3 score` and `f3 compare`."""
 
+import functools
+import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from f3_agents.cli.options import (
     AgentOption,
+    FailBelowOption,
     JsonOption,
     LabelOption,
     PolicyEnvOption,
@@ -15,10 +18,14 @@ from f3_agents.cli.options import (
     key_values,
     names_in,
 )
-from f3_agents.cli.output import print_json, print_sentences, print_table, showing
-from f3_agents.results.stats.units import column_name, shown, signed
+from f3_agents.cli.output import command_line, percent, print_json, print_sentences, print_table, showing
+from f3_agents.results.stats.units import amount, column_name, shown, signed
+from f3_envs.errors import F3Error
 from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
+
+if TYPE_CHECKING:
+    from f3_agents.results.gate import Check
 
 _OTHER_TIERS = "other tiers"
 _NAMED = 20  # episodes that differ; --json has all
@@ -38,6 +45,11 @@ def _remark(run: dict[str, Any], test: str) -> str:
 
 def _print_profile(run: dict[str, Any]) -> None:
     metric, rows = run["metric"], []
+    worst = {
+        "low_quantile": ("10th percentile", functools.partial(shown, "return")),
+        "failure_rate": ("Failed", percent),
+    }
+    worst = {key: own for key, own in worst.items() if any(row[key] is not None for row in run["rows"])}
     for row in run["rows"]:
         value, low, high = (
             "" if row[key] is None else signed(metric, row[key]) for key in ("change", "low", "high")
@@ -49,6 +61,7 @@ def _print_profile(run: dict[str, Any]) -> None:
                 shown(metric, row["score"]),
                 value,
                 low and f"{low} to {high}",
+                *(show(row[key]) for key, (_, show) in worst.items()),
                 run["worlds"][test],
                 _remark(run, test),
             ]
@@ -58,6 +71,7 @@ def _print_profile(run: dict[str, Any]) -> None:
         column_name(metric),
         f"Change from {run['reference'] or 'unseen'}",
         "95% interval",
+        *(heading for heading, _ in worst.values()),
         "Worlds",
         "",
     ]
@@ -70,7 +84,9 @@ def _print_profile(run: dict[str, Any]) -> None:
     )
     levels = f"In the campaigns of {ADAPT}, it scores {kept} on the levels in turn"
     levels += "." if kept == wiped else f", and {wiped} if its memory is wiped between levels."
-    print_sentences([run["answer"], levels * bool(kept), run["notice"], *run["remedies"].values()])
+    print_sentences(
+        [run["answer"], run["failure"], levels * bool(kept), run["notice"], *run["remedies"].values()]
+    )
     if "differences" in run:
         print(*run["differences"][:_NAMED], sep="\n", end="\n" * bool(run["differences"]))
         print(f"Episodes that differ from the record: {len(run['differences']) or 'none'}.")
@@ -116,6 +132,7 @@ def score(
         Path | None, typer.Option(metavar="RUN", help="Play the tests, worlds and seeds of this scored run.")
     ] = None,
     reuse: ReuseOption = False,
+    fail_below: FailBelowOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say how many episodes and steps the scoring will take.")
     ] = False,
@@ -146,6 +163,7 @@ def score(
             like=like,
             reuse=reuse,
             dry_run=dry_run,
+            fail_below=fail_below,
         )
     if as_json:
         print_json(found)
@@ -154,6 +172,43 @@ def score(
             (_print_estimate if dry_run else _print_profile)(run)
     if any(run.get("differences") for run in found):
         raise typer.Exit(1)
+
+
+def _margin(text: str) -> float:
+    """Without its sign, 0.05 could be 5% or a twentieth of a point."""
+    if not (found := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", text)) or float(found[1]) >= 100:
+        raise F3Error(f"--margin takes a percentage under 100, with its sign, such as 5%, not {text!r}.")
+    return float(found[1]) / 100
+
+
+def _print_gate(checks: list["Check"], new: str, old: str) -> None:
+    def row(check: "Check") -> list[str]:
+        value, low, high = [signed(check.metric, own) for own in check.change or ()] or [""] * 3
+        scores = (shown(check.metric, score) for score in (check.new, check.old))
+        outcome = f"{'pass' if check.passed else 'FAIL'}: {check.outcome}"
+        interval, margin = low and f"{low} to {high}", amount(check.metric, check.margin)
+        return [short_name(check.env), check.test, *scores, value, interval, margin, outcome]
+
+    header = ["Game", "Test", "New", "Old", "Difference", "95% interval", "Margin", "Result"]
+    print_table("", header, map(row, checks))
+    like, failed = command_line("score", new, "--like", old), sum(not check.passed for check in checks)
+    for reason in dict.fromkeys(check.reason for check in checks if check.reason):
+        names = ", ".join(check.test for check in checks if check.reason == reason)
+        print_sentences([f"Missing, since {reason}: {names}. `{like}` plays the old policy's tests."])
+    if worlds := max(check.worlds for check in checks):
+        print_sentences(
+            [
+                "An undecided test's interval has differences on both sides of the margin. To play more worlds, run "
+                f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`, each with its --env and --agent. "
+                "A test with a fixed list of worlds needs more levels in its list, or a wider margin."
+            ]
+        )
+    passed = "Passed: every test of the old policy is shown to be within the margin."
+    print(
+        f"Failed: {failed} of {len(checks)} tests are not shown to be within the margin."
+        if failed
+        else passed
+    )
 
 
 def compare(
@@ -177,9 +232,27 @@ def compare(
         bool,
         typer.Option("--ignore-failed", help="Give a verdict even if some runs failed or have no scores."),
     ] = False,
+    margin: Annotated[
+        str | None,
+        typer.Option(
+            metavar="5%", help="Exit with 1 unless A is shown to be within this of B on each of B's tests."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say whether A is better than B on unseen worlds, under shifts, and at adapting to new rules."""
+    if margin is not None:
+        from f3_agents.results.gate import gate
+
+        if more or out:
+            raise F3Error("--margin holds one new side to one old side, and takes no --out.")
+        checks = gate(a, b, share := _margin(margin), names_in(tests), ignore_failed)
+        passed = all(check.passed for check in checks)
+        if as_json:
+            print_json({"passed": passed, "margin": share, "rows": [check.to_dict() for check in checks]})
+        else:
+            _print_gate(checks, a, b)
+        raise typer.Exit(0 if passed else 1)
     from f3_agents.results.compare import compare as compare_methods
     from f3_agents.results.report.tables import comparison_table
 

@@ -37,6 +37,9 @@ ReuseOption = Annotated[
         "--reuse", help="Keep the stored episodes of your own env or function. By default they are replayed."
     ),
 ]
+FailBelowOption = Annotated[
+    float | None, typer.Option(metavar="RETURN", help="An episode with a lower return has failed.")
+]
 WorkersOption = Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")]
 EnvArgOption = Annotated[
     list[str] | None,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from f3_agents.agents.loading import AgentSource
+from f3_agents.evaluation.failing import asked_rule
 from f3_agents.evaluation.player import Playing
 from f3_agents.evaluation.reopening import is_edited, needs_agent, policy_file, reopened
 from f3_agents.evaluation.schedule import Schedule, has_test_worlds
@@ -19,7 +20,7 @@ from f3_agents.results.summary import summary_of
 from f3_agents.storage.folder import RESULT_FILE, RunFolder
 from f3_agents.storage.policyfile import POLICY_FILE
 from f3_agents.storage.records import checked_label
-from f3_agents.storage.scores import Scores, Scoring, load_scores
+from f3_agents.storage.scores import FailureRule, Scores, Scoring, load_scores
 from f3_agents.storage.tests import TRAINED, Test, wiped_name
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error, unknown
@@ -46,12 +47,14 @@ class Request:
     episodes: int | None = None
     like: SavedRun | None = None
     reuse: bool = False
+    failure: FailureRule | None = None
     suite: Scoring | None = None  # in place of the run's own, for a bench
     label: str | None = None  # a bench's name for the agent
 
     @property
     def changes_tests(self) -> bool:
-        return bool(self.shifts or self.shift_args or self.tests or self.worlds or self.episodes or self.like)
+        sizes = self.worlds or self.episodes or self.like
+        return bool(self.shifts or self.shift_args or self.tests or sizes or self.failure)
 
     def can_play(self, run: SavedRun) -> bool:
         has_code = (run.result.env in GAMES or self.env) and (self.agent or not needs_agent(run.result))
@@ -145,15 +148,18 @@ def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[st
         if not (request.tests or request.like):
             due += scorer.due(others.values(), earlier, request.reuse)
         trusted = stored.keys() - {test.name for test in scorer.due(stored.values(), earlier, request.reuse)}
+        ruled = request.like.scores if request.like else earlier
+        failure = request.failure or (ruled.failure if ruled else None)
         if (
             due
             or not earlier
+            or earlier.failure != failure
             or earlier.scoring != schedule.scoring
             or stored.keys() - {*tests, *others, *unplayable}
         ):
             label = request.label or run.result.agent
             earlier = scorer.score(
-                label, schedule.scoring, [*tests, *unplayable, *others], due, earlier, trusted
+                label, schedule.scoring, [*tests, *unplayable, *others], due, earlier, trusted, failure
             )
     return summary_of(replace(run, scores=earlier))
 
@@ -222,6 +228,7 @@ def score(
     like: Folder | None = None,
     reuse: bool = False,
     dry_run: bool = False,
+    fail_below: float | None = None,
 ) -> list[dict[str, Any]]:
     """Score each finished run in these folders, save its scores beside it, and give its `profile`.
 
@@ -231,7 +238,7 @@ def score(
     With `reuse`, stored episodes of your own env or function are not played again. `dry_run` gives only the number
     of `episodes` and `steps`. With `check` nothing is saved: the stored tests are played again, and `differences`
     describes what goes otherwise. `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs are
-    played at a time. `label` names the runs' method.
+    played at a time. `label` names the runs' method. An episode whose return is under `fail_below` has failed.
     """
     label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
     request = Request(
@@ -244,8 +251,9 @@ def score(
         None if episodes is None else whole_number("--episodes", episodes, 1, MAX_EPISODES),
         None if like is None else _scored_run(like),
         reuse,
+        asked_rule(fail_below),
     )
-    if check and (label or shift_args or worlds or episodes or like or dry_run):
+    if check and (label or shift_args or worlds or episodes or like or dry_run or request.failure):
         raise F3Error(
             "--check plays the stored tests and saves nothing. Of the other options, it takes only --tests."
         )

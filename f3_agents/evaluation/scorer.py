@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from f3_agents.agents.policies import UniformPolicy
 from f3_agents.evaluation.behaviour import go_alike
+from f3_agents.evaluation.failing import chosen_rule, random_episodes, time_limit
 from f3_agents.evaluation.options import without_interface
 from f3_agents.evaluation.player import Place, Player, Playing
 from f3_agents.evaluation.schedule import DISTURBANCES, SMALL_BATCH
@@ -23,14 +23,13 @@ from f3_agents.storage.episodes import Episode, Episodes
 from f3_agents.storage.files import short_digest
 from f3_agents.storage.journal import Batch, Journal
 from f3_agents.storage.records import GameFacts
-from f3_agents.storage.scores import Scores, Scoring, save_scores
+from f3_agents.storage.scores import FailureRule, Scores, Scoring, save_scores
 from f3_agents.storage.tests import Test
 from f3_envs import progress
 from f3_envs.sources import PROJECT
 from f3_envs.worlds.names import parse_span
 
 REPEATED = 8  # worlds that are played twice, to find out whether a test is deterministic
-RANDOM_EPISODES = 30  # that give the return of random play
 _LOG = logging.getLogger(__name__)
 
 
@@ -147,6 +146,8 @@ class Scorer:
                 taken.append(places)
         table = Episodes.joined(saved[number].episodes for number in range(len(taken)))
         found = test.replace(inert=inert and bool(taken), deterministic=len(taken) < len(batches))
+        if not self.player.game.compiled:
+            found = found.replace(time_limit=time_limit(self.player, test.env_args))
         return found, _by_world(table, taken)
 
     def _still_holds(self, test: Test, stored: Episodes) -> bool:
@@ -174,16 +175,7 @@ class Scorer:
         facts = GameFacts.of(game).replace(random_return=earlier and earlier.random_return)
         if facts.headline != "return" or facts.reward_threshold is None or facts.random_return is not None:
             return facts
-        count = min(RANDOM_EPISODES, game.world_count("train") or RANDOM_EPISODES)
-        test = Test(
-            name="random",
-            stream="random",
-            worlds=[f"train/0..{count - 1}"],
-            episodes=RANDOM_EPISODES // count,
-        )
-        with progress.heard_by(progress.NOBODY):
-            played = Player(UniformPolicy(masked=True), game, self.player.env_args).play(test)
-        return facts.replace(random_return=played.mean("return", "world"))
+        return facts.replace(random_return=random_episodes(self.player).mean("return", "world"))
 
     def due(self, tests: Iterable[Test], earlier: Scores | None, reuse: bool) -> list[Test]:
         """Those of these tests that must be played."""
@@ -202,6 +194,7 @@ class Scorer:
         due: Collection[Test],
         earlier: Scores | None,
         trusted: Collection[str],
+        failure: FailureRule | None,
     ) -> Scores:
         """Play the tests that are `due`, and save the scores. Of the other tests in `names`, stored episodes are kept.
 
@@ -232,6 +225,7 @@ class Scorer:
             )
             kept = {name: own for name, own in kept.items() if name in trusted}
         every = {name: own for name in names if (own := (kept | found).get(name))}
+        usual = every[scoring.main][1] if scoring.main in every else Episodes.of()
         scores = Scores(
             label=earlier.label if earlier else label,
             scoring=scoring,
@@ -244,6 +238,7 @@ class Scorer:
             env_args=without_interface(self.player.game, self.player.env_args),
             aids=sorted({*self.player.aids, *(earlier.aids if earlier and kept else ())}),
             game=self._facts(earlier.game if earlier else None),
+            failure=failure or chosen_rule(self.player, usual),
             tests={name: test for name, (test, _) in every.items()},
             episodes={name: table for name, (_, table) in every.items()},
         )

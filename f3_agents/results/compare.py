@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias, overload
 
 from f3_agents.results.comparison import Comparison, Comparisons
+from f3_agents.results.groups import SeedGroup
 from f3_agents.results.methods import load_groups
 from f3_agents.results.profiles import Profile, profiles_of, published_labels, published_profiles
 from f3_envs.errors import F3Error, unknown
@@ -23,13 +24,11 @@ def _folder_and_method(name: str) -> tuple[str, str]:
     return next((split for split in splits if os.path.isdir(split[0])), ("", name))  # noqa: PTH112 - any name
 
 
-def _profiles(name: str) -> list[Profile]:
-    """A folder wins over a published agent's name. `FOLDER:METHOD` takes one method of several."""
+def groups_named(name: str) -> list[SeedGroup]:
+    """Of one method. `FOLDER:METHOD` takes one method of several."""
     folder, label = _folder_and_method(name)
     if not folder:
-        if found := published_profiles(name):
-            return found
-        raise F3Error(f"There is no folder {name}. {unknown('published agent', name, published_labels())}")
+        raise F3Error(f"There is no folder {name}. Name a folder of scored runs.")
     groups, _ = load_groups([Path(folder)])
     labels = list(dict.fromkeys(group.label for group in groups))
     if label and label not in labels:
@@ -44,8 +43,16 @@ def _profiles(name: str) -> list[Profile]:
         raise F3Error(
             f"{folder} holds unlike runs: {'; '.join(labels)}. Name one, as in '{folder}:{labels[0]}'."
         )
-    chosen = [group for group in groups if group.label == labels[0]]
-    if not (found := profiles_of(chosen)):
+    return [group for group in groups if group.label == labels[0]]
+
+
+def _profiles(name: str) -> list[Profile]:
+    """A folder wins over a published agent's name."""
+    if not (folder := _folder_and_method(name)[0]):
+        if found := published_profiles(name):
+            return found
+        raise F3Error(f"There is no folder {name}. {unknown('published agent', name, published_labels())}")
+    if not (found := profiles_of(chosen := groups_named(name))):
         raise F3Error(f"{chosen[0].runs[0].folder} is not scored. Run `f3 score {folder}` first.")
     return found
 

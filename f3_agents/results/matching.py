@@ -65,7 +65,7 @@ def _plans(ours: Sequence[Profile], theirs: Sequence[Profile]) -> list[tuple[Pro
     return [(a, b) for a in ours for b in theirs if a.plan_digest == b.plan_digest] or [(ours[0], theirs[0])]
 
 
-def _is_one_game(a: Profile, b: Profile) -> bool:
+def is_one_game(a: Profile, b: Profile) -> bool:
     """An edit is harmless only where both sides recorded how the game plays, and it plays alike."""
     return not plays_otherwise(a.behaviour, b.behaviour) and (
         a.source == b.source or bool(a.behaviour and b.behaviour)
@@ -95,7 +95,7 @@ def matched(a: Profile, b: Profile, asked: Collection[str]) -> tuple[Match, list
             (shared[0], shared[1]) if shared[0] and shared[1] and name != TRAINED else (x.sample, y.sample)
         )
         faults = {
-            "the two sides played different versions of the game": not _is_one_game(a, b),
+            "the two sides played different versions of the game": not is_one_game(a, b),
             "the two sides played them with different env options": x.options != y.options,
             "the two sides played them on different worlds": not all(shared),
             "they changed no episode": x.inert and y.inert,

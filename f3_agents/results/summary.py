@@ -1,16 +1,21 @@
 """What `f3 score` says of one run, and why a figure is missing or is not what a reader would take it for."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from f3_agents.results.advice import advice, collapsed
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.profiles import OTHER_TIERS, Profile
-from f3_agents.results.runs import SavedRun
+from f3_agents.results.runs import Row, SavedRun
 from f3_agents.results.verdicts import memorisation
 from f3_agents.storage.episodes import Episodes, wins_earn_less
+from f3_agents.storage.scores import FailureRule
 from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
-from f3_envs.game import ADAPT
+from f3_envs.game import ADAPT, Metric
 
+LOW_QUANTILE, LEAST_FOR_QUANTILE = 0.1, 10  # of returns, and the episodes that it needs
 STORED = "These are the stored scores. To play them again, name the run's code with --agent and --env."
 _REPEATS = {
     "train": "repeat a level that the policy trained on",
@@ -75,11 +80,34 @@ def notices_of(run: SavedRun) -> list[str]:
     return list(filter(None, found))
 
 
+def _row(run: SavedRun, profile: Profile, name: str) -> Row:
+    """On the tiers that the profile's row covers."""
+    row = run.rows[(profile.main or name) if name == OTHER_TIERS else name]
+    return row._replace(episodes=row.episodes.where("tier", profile.rows()[name].sample.tiers.tolist()))
+
+
 def _worlds(run: SavedRun, profile: Profile, name: str) -> int:
-    """Its levels or campaigns, on the tiers that the row covers."""
-    episodes = run.rows[(profile.main or name) if name == OTHER_TIERS else name].episodes
-    digests = episodes.where("tier", profile.rows()[name].sample.tiers.tolist()).distinct("digest")
-    return len({digest.partition("#")[0] for digest in digests})
+    """Its levels or campaigns."""
+    return len({digest.partition("#")[0] for digest in _row(run, profile, name).episodes.distinct("digest")})
+
+
+def failure_rule(runs: Sequence[SavedRun], metric: Metric) -> FailureRule | None:
+    """The rule that these runs share, unless its rate would only repeat the main metric."""
+    rule, *others = (run.scores.failure if run.scores else None for run in runs)
+    repeats = rule and (rule.kind, metric) == ("incomplete", "completion")
+    return None if repeats or any(other != rule for other in others) else rule
+
+
+def worst_cases(runs: Sequence[SavedRun], profile: Profile, name: str) -> dict[str, float | None]:
+    """A test's `failure_rate` and the `low_quantile` of its returns, each where it adds to the mean."""
+    rows, rule = [_row(run, profile, name) for run in runs], failure_rule(runs, profile.metric)
+    returns = np.concatenate([row.episodes["return"] for row in rows])
+    failed = rule and np.concatenate([rule.failed(row.episodes, row.test.time_limit) for row in rows])
+    has_quantile = profile.metric == "return" and len(returns) >= LEAST_FOR_QUANTILE
+    return {
+        "failure_rate": None if failed is None else float(np.mean(failed)),
+        "low_quantile": float(np.quantile(returns, LOW_QUANTILE, method="lower")) if has_quantile else None,
+    }
 
 
 def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
@@ -92,6 +120,7 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
     rows = [
         {"test": name, "score": means[name], "paired": test.paired}
         | dict(zip(("change", "low", "high"), profile.changes.get(name, [None] * 3), strict=True))
+        | worst_cases([run], profile, name)
         for name, test in tests.items()
     ]
     fallen, adapt = collapsed(means) if profile.metric != "return" else [], tests.get(ADAPT)
@@ -109,6 +138,7 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
         "answer": memorisation(profile),
         "profile": means,
         "rows": rows,
+        "failure": str(failure_rule([run], profile.metric) or ""),
         "reference": profile.main,
         "tiers": {name: sorted(set(tests[name].sample.tiers.tolist())) for name in tests if name != TRAINED},
         "curves": curves,

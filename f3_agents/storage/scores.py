@@ -7,7 +7,7 @@ import lzma
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
@@ -19,6 +19,7 @@ from f3_agents.storage.migrations.runs import current_result
 from f3_agents.storage.migrations.scores import current_scores
 from f3_agents.storage.records import GameFacts, Result
 from f3_agents.storage.tests import TUNING, UNSEEN, Test
+from f3_envs.arrays import Array
 from f3_envs.errors import Damaged, F3Error
 
 SCORES_FORMAT = ARCHIVE_FORMAT = 2
@@ -46,6 +47,33 @@ class Scoring(Record):
         return self.model_dump(exclude={"shifts", "sweep"})
 
 
+class FailureRule(Record):
+    """What counts as a failed episode."""
+
+    kind: Literal["incomplete", "early", "late", "below"]
+    value: float = 0  # a return, or the env's usual time limit
+    reason: str = ""  # where the suite chose the rule
+
+    def failed(self, episodes: Episodes, time_limit: int = 0) -> Array:
+        ended_early = episodes["steps"] < (time_limit or self.value)
+        return {
+            "incomplete": ~episodes["completed"],
+            "early": ended_early,
+            "late": ~ended_early,
+            "below": episodes["return"] < self.value,
+        }[self.kind]
+
+    def __str__(self) -> str:
+        rule = {
+            "incomplete": "it is not completed",
+            "early": f"it ends before the time limit of {self.value:,.0f} steps",
+            "late": f"it reaches the time limit of {self.value:,.0f} steps",
+            "below": f"its return is below {self.value:,g}",
+        }[self.kind]
+        chosen = f" This rule was chosen because {self.reason}, and --fail-below sets another."
+        return f"An episode fails if {rule}.{chosen * bool(self.reason)}"
+
+
 class Scores(Record):
     label: str  # the agent's name in reports
     scoring: Scoring
@@ -56,6 +84,7 @@ class Scores(Record):
     env_args: dict[str, Any]  # those that make the task, as it was judged
     aids: list[str]  # that the policy took as it played
     game: GameFacts | None  # of a Gymnasium env, as it was scored
+    failure: FailureRule | None = None
     tests: dict[str, Test]
     episodes: Annotated[Mapping[str, Any], pydantic.SkipValidation]  # an `Episodes` for each test
 

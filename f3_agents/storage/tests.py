@@ -36,6 +36,7 @@ class Test(Record):
 
     # What scoring found.
     left_out: int = 0  # worlds that the solver did not prove under its options
+    time_limit: int = 0  # of a Gymnasium env under its options, or 0 if that was not recorded
     inert: bool = False  # its options changed no step of the policy's episodes
     deterministic: bool = False  # repeated episodes went the same, so each world was played once
 

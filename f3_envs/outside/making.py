@@ -12,6 +12,7 @@ import gymnasium
 from gymnasium import wrappers
 
 from f3_envs.errors import F3Error, UnknownOption, blame
+from f3_envs.outside.parameters import ATTRIBUTES, FACTORS, scale, set_attributes
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 PICTURES = "rgb_array"
@@ -47,7 +48,8 @@ class Maker:
         if drawing:
             os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or pygame swallows SIGTERM
         with blame(f"Making {self.name}"):
-            env = self._checked(self._drawing() if drawing else self._called())
+            env = self._drawing() if drawing else self._called()
+            set_attributes(env, self.arguments.get(ATTRIBUTES, {}))
             env = self._checked(self.wrap(env)) if self.wrap else env
         if env.render_mode == "human":
             env.unwrapped.render_mode = None
@@ -57,17 +59,24 @@ class Maker:
                 layer._max_episode_steps = self.time_limit or 0
         return env
 
-    def _called(self, **more: Any) -> Env:
+    def _called(self, *factors: str, **more: Any) -> Env:
+        """`mass` and the other factors are ours only if the env's own function does not take them."""
+        arguments = {key: value for key, value in self.arguments.items() if key not in (ATTRIBUTES, *factors)}
         try:
-            return self.make(**self.arguments, **more)
+            env = self._checked(self.make(**arguments, **more))
         except TypeError as error:
             found = re.search(r"unexpected keyword argument '(\w+)'", str(error))
-            if not found or found[1] not in self.arguments:
+            if not found or found[1] not in arguments:
                 raise
+            if found[1] in FACTORS:
+                return self._called(*factors, found[1], **more)
             raise UnknownOption(
-                f"{self.name} has no option {found[1]!r}. Beside sticky, time_limit, threads, observation_noise and "
-                f"action_delay, options go to the function that makes the env ({found[0]})."
+                f"{self.name} has no option {found[1]!r}. Beside sticky, time_limit, threads, observation_noise, "
+                f"action_delay and attr.NAME, options go to the function that makes the env ({found[0]})."
             ) from None
+        for name in factors:
+            scale(env, name, self.arguments[name])
+        return env
 
     def _drawing(self) -> Env:
         """Envs prepare their drawing as they are made. Setting the mode afterwards is the last resort."""

@@ -14,6 +14,7 @@ from f3_agents.results.report.article import article_table
 from f3_agents.results.report.details import details, notices_about
 from f3_agents.results.report.document import Section
 from f3_agents.results.report.learning import learning
+from f3_agents.results.report.limits import limit_sections
 from f3_agents.results.report.plots import styles_for
 from f3_agents.results.report.scores import scores
 from f3_agents.results.report.sweeps import sweeps
@@ -74,9 +75,12 @@ def write_report(
     verdicts = [
         "\n".join([" ".join(found.findings), " ".join(found.warnings)]).strip() for found in comparisons
     ]
+    limits = list(limit_sections(groups))
     sections = [
+        *(section for imported, section in limits if imported),
         answer(answered),
-        scores(groups, profiles, drawn, styles),
+        *(section for imported, section in limits if not imported),
+        scores(groups, scored, drawn, styles),
         Section(
             "comparisons",
             "Comparisons",

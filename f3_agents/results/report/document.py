@@ -7,6 +7,8 @@ from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.units import bounds, shown
 from f3_envs.game import Metric
 
+LIMITS = "limits"  # the start of the key of each section on a run's limits
+
 
 def minus_signs(text: str) -> str:
     """With a real minus sign in place of the hyphen before a negative number."""

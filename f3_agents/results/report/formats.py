@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from f3_agents.results.report.document import Picture, Section, Table, minus_signs
+from f3_agents.results.report.document import LIMITS, Picture, Section, Table, minus_signs
 
 FIGURES = "figures"
 
@@ -20,10 +20,18 @@ def _data_url(picture: Picture) -> str:
     return f"data:image/{picture.file.rpartition('.')[2]};base64,{base64.b64encode(picture.content).decode()}"
 
 
+def _title(sections: Sequence[Section]) -> str:
+    if sections and sections[0].key.startswith(LIMITS):
+        return "Where does the policy hold, and where does it fail?"
+    return "Did the agents learn the game, or memorise the levels?"
+
+
 def as_html(notices: Sequence[str], sections: Sequence[Section]) -> str:
     source = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    return template.render(minus=minus_signs, notices=notices, sections=sections, embed=_data_url).lstrip()
+    return template.render(
+        title=_title(sections), minus=minus_signs, notices=notices, sections=sections, embed=_data_url
+    ).lstrip()
 
 
 def _escaped(text: str) -> str:
@@ -45,7 +53,7 @@ def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
 
 
 def as_markdown(notices: Sequence[str], sections: Sequence[Section]) -> str:
-    parts = ["# Did the agents learn the game, or memorise the levels?"]
+    parts = [f"# {_title(sections)}"]
     for section in sections:
         parts += [
             f"## {section.title}",

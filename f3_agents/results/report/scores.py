@@ -10,11 +10,22 @@ from f3_agents.results.report.document import Section, Shaded, Table, percent, s
 from f3_agents.results.report.plots import CURVES, Style, curve_figure, picture, profile_figure
 from f3_agents.results.runs import HELD_OUT
 from f3_agents.results.stats.samples import Difference, Sample
-from f3_agents.results.stats.units import column_name
+from f3_agents.results.stats.units import column_name, shown
+from f3_agents.results.summary import failure_rule, worst_cases
 from f3_agents.storage.folder import env_folder
 from f3_envs.registry import short_name
 
 MOST_DRAWN = 6  # figures of profiles
+_SHIFTS = {
+    "sticky": "the last action repeats a quarter of the time",
+    "noise": "each observed number gets noise, a tenth as wide as it varies in random play",
+    "delay": "each action is played one step late",
+    "novel": "the worlds are of a kind that no training has",
+    "distractors": "the screen has things that flicker and count, and mean nothing",
+    "palette": "the colours are shuffled",
+    "adapt": "it plays five worlds in a row, and may learn from the first ones",
+    "physics": "gravity, speed and grip are changed",
+}
 
 
 def by_game(profiles: Sequence[Profile]) -> list[list[Profile]]:
@@ -53,6 +64,22 @@ def _profile_table(group: Sequence[Profile], folded: bool) -> Table:
     cells = [[_who(p), *(cell(own.get(name)) for name in tests)] for p, own in zip(group, rows, strict=True)]
     title = f"{short_name(first.env)}, plan {first.plan}: {column_name(first.metric)}"
     return Table(title, ["Agent", *tests], cells, folded)
+
+
+def _failure_table(group: SeedGroup, profile: Profile, folded: bool) -> Table | None:
+    cases = {name: worst_cases(group.runs, profile, name) for name in profile.rows()}
+    rows = [
+        [
+            name,
+            shown(profile.metric, profile.means[name]),
+            shown("return", own["low_quantile"]),
+            percent(own["failure_rate"]),
+        ]
+        for name, own in cases.items()
+    ]
+    title = f"{group.label} on {short_name(group.env)}: bad episodes. {failure_rule(group.runs, profile.metric) or ''}"
+    header = ["Test", column_name(profile.metric), "10th percentile", "Episodes that failed"]
+    return Table(title.strip(), header, rows, folded) if profile.metric == "return" else None
 
 
 @functools.lru_cache(maxsize=64)
@@ -96,12 +123,15 @@ def _tier_table(groups: Sequence[SeedGroup]) -> Table:
 
 def scores(
     groups: Sequence[SeedGroup],
-    profiles: Sequence[Profile],
+    scored: Mapping[SeedGroup, Profile],
     drawn: Sequence[Profile],
     styles: Mapping[str, Style],
 ) -> Section:
     """The figures show only the profiles that are `drawn`."""
+    profiles = list(scored.values())
     every, pictures = by_game(profiles), []
+    failures = [table for pair in scored.items() if (table := _failure_table(*pair, len(scored) > 2))]
+    played = {name for profile in profiles for name, test in profile.tests.items() if not test.curve}
     for number, own in enumerate(by_game(drawn)[:MOST_DRAWN], 1):
         name, where = f"{env_folder(own[0].env)}-{number}", f"{short_name(own[0].env)}, plan {own[0].plan}."
         counts = {
@@ -124,9 +154,14 @@ def scores(
         "Each agent's score on the worlds that it trained on, on unseen worlds of the same tiers, and under each "
         "shift. A shift changes the worlds or the env's options at test time only. The ranges are 95% intervals over "
         "worlds and seeds. A star or a hollow mark is a shift that the agent trained on."
+        + "".join(f" Under {name}, {text}." for name, text in _SHIFTS.items() if name in played)
         + " RHAE is (fewest actions / actions used) squared for a win, and otherwise 0."
         * any(p.metric == "rhae" for p in profiles),
-        [*(_profile_table(own, len(every) > 3) for own in every), *map(_tier_table, tasks.values())],
+        [
+            *(_profile_table(own, len(every) > 3) for own in every),
+            *failures,
+            *map(_tier_table, tasks.values()),
+        ],
         pictures,
         folded=False,
     )
