@@ -1,7 +1,4 @@
-"""How often `f3 limits` and the gate are right, on an env whose failure rates are known. See docs/limits.md.
-
-Run it from the project's root: python -m benchmarks.limits
-"""
+"""How often `f3 limits` and the gate are right where the truth is known: `python -m benchmarks.limits`."""
 
 import tempfile
 from pathlib import Path
@@ -9,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import scipy.stats
 
+from benchmarks.speed.table import heading, row
 from tests.bench import crane
 
 KINDS, SEARCHES = ("cliff", "slope", "floor", "pocket"), 200
 GATES = 100
+GRID_SIZES = (29, 46, 61, 76, 89, 103, 116, 129, 142)  # each is the least that allows one more failure
 
 
 def grid_coverage(risks, episodes, rng):
@@ -29,35 +28,37 @@ def grid_coverage(risks, episodes, rng):
 
 def searches(folder):
     run, rng, every = crane.imported(folder / "searched"), np.random.default_rng(1), []
-    print("| Failures | Safe | True range covered | Episodes | Episodes of a grid | Covered by that grid |")
+    heading(
+        "Searches", "Failures", "Safe", "Covered", "Episodes", "Episodes of the cheapest grid that covers 80%"
+    )
     for kind in KINDS:
         risks = [crane.drawn_risk(rng, kind) for _ in range(SEARCHES // len(KINDS))]
-        found = [crane.searched(run, risk, len(every) + k) for k, risk in enumerate(risks)]
-        safe, covered, episodes = np.mean(found, axis=0)
-        # The cheapest grid that also covers 80%. Each of these sizes is the least that allows one more failure.
-        grids = ((size, grid_coverage(risks, size, rng)) for size in (29, 46, 61, 76, 89, 103, 116, 129, 142))
-        size, share = next(grid for grid in grids if grid[1] >= 0.8)
-        every += [(*own, size * len(crane.GRID)) for own in found]
-        print(
-            f"| {kind} | {safe:.0%} | {covered:.0%} | {episodes:.0f} | {size * len(crane.GRID):,} | {share:.0%} |"
-        )
-    safe, covered, episodes, grid = np.mean(every, axis=0)
-    print(f"| all | {safe:.1%} | {covered:.0%} | {episodes:.0f} | {grid:,.0f} | |", flush=True)
+        size = next(size for size in GRID_SIZES if grid_coverage(risks, size, rng) >= 0.8)
+        found = [
+            (*crane.searched(run, risk, len(every) + k), size * len(crane.GRID))
+            for k, risk in enumerate(risks)
+        ]
+        every += found
+        for name, own in [(kind, found), *[("all", every)] * (kind == KINDS[-1])]:
+            safe, covered, episodes, grid = np.mean(own, axis=0)
+            row(name, f"{safe:.1%}", f"{covered:.0%}", episodes, grid)
 
 
 def gates(folder):
     rng = np.random.default_rng(1)
-    for game in (crane.BY_RATE, crane.BY_RETURN):
-        own = folder / game.name
-        unchanged = crane.passes(own, game, 0.0, 0.0)
-        failed = sum(not crane.passes(own, game, 0.1, rng.random()) for _ in range(GATES))
-        print(
-            f"{game.headline}: unchanged passes: {unchanged}. Worse by 10% fails in {failed} of {GATES}.",
-            flush=True,
-        )
+    heading("The gate of 5%", "Metric", "The old policy fails in", "Unchanged passes", "Worse by 10% fails")
+    for game, share in ((crane.BY_RATE, 0.0), (crane.BY_RATE, 0.2), (crane.BY_RETURN, 0.0)):
+        own = folder / f"{game.name}-{share}"
+        unchanged = crane.passes(own, game, share, 0.0, share)
+        failed = sum(not crane.passes(own, game, share + 0.1, rng.random()) for _ in range(GATES))
+        row(game.headline, f"{share:.0%}", unchanged, f"{failed} of {GATES}")
 
 
-if __name__ == "__main__":
+def main():
     with tempfile.TemporaryDirectory() as scratch:
         searches(Path(scratch))
         gates(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -199,7 +199,8 @@ def _print_gate(checks: list["Check"], new: str, old: str) -> None:
         print_sentences(
             [
                 "An undecided test's interval has differences on both sides of the margin. To play more worlds, run "
-                f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`, each with its --env and --agent. "
+                f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`. "
+                "Your own env and agent need --env and --agent there. "
                 "A test with a fixed list of worlds needs more levels in its list, or a wider margin."
             ]
         )

@@ -15,6 +15,7 @@ from f3_agents.storage.scores import FailureRule
 from f3_agents.storage.tests import Test
 from f3_envs import progress
 from f3_envs.errors import F3Error
+from f3_envs.game import Game
 from f3_envs.outside.gym_engine import TIME_LIMIT
 from f3_envs.outside.gym_game import GymGame
 
@@ -27,13 +28,19 @@ def time_limit(player: Player, changes: Mapping[str, Any]) -> int:
     return int(options.get("time_limit") or player.game.under(options).time_limit)
 
 
+def random_test(game: Game) -> Test:
+    count = min(RANDOM_EPISODES, game.world_count("train") or RANDOM_EPISODES)
+    worlds = [f"train/0..{count - 1}"]
+    return Test(name="random", stream="random", worlds=worlds, episodes=RANDOM_EPISODES // count)
+
+
 def random_episodes(player: Player) -> Episodes:
-    count = min(RANDOM_EPISODES, player.game.world_count("train") or RANDOM_EPISODES)
-    test = Test(
-        name="random", stream="random", worlds=[f"train/0..{count - 1}"], episodes=RANDOM_EPISODES // count
-    )
     with progress.heard_by(progress.NOBODY):
-        return Player(UniformPolicy(masked=True), player.game, player.env_args).play(test)
+        return Player(UniformPolicy(masked=True), player.game, player.env_args).play(random_test(player.game))
+
+
+def says_what_fails(game: Game) -> bool:
+    return game.headline != "return" or (isinstance(game, GymGame) and game.defines_completion)
 
 
 def asked_rule(fail_below: float | None) -> FailureRule | None:
@@ -47,7 +54,7 @@ def asked_rule(fail_below: float | None) -> FailureRule | None:
 def chosen_rule(player: Player, usual: Episodes) -> FailureRule | None:
     """From a policy's `usual` episodes, beside random play. None if nothing tells a failure from those."""
     game, limit = player.game, time_limit(player, {})
-    if game.headline != "return" or (isinstance(game, GymGame) and game.defines_completion):
+    if says_what_fails(game):
         return FailureRule(kind="incomplete")
     if not usual:
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from f3_agents.agents.loading import AgentSource
-from f3_agents.evaluation.failing import asked_rule
+from f3_agents.evaluation.failing import asked_rule, random_test, says_what_fails
 from f3_agents.evaluation.player import Playing
 from f3_agents.evaluation.reopening import is_edited, needs_agent, policy_file, reopened
 from f3_agents.evaluation.schedule import Schedule, has_test_worlds
@@ -138,8 +138,11 @@ def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[st
                 if name in request.like.scores.tests or name == TRAINED
             }
         due = scorer.due(chosen.values(), earlier, request.reuse)
+        ruled, game = request.like.scores if request.like else earlier, scorer.player.game
+        failure = request.failure or (ruled.failure if ruled else None)
         if dry_run:
-            return _estimate(run, scorer, due)
+            plays_at_random = due and not (failure or says_what_fails(game))
+            return _estimate(run, scorer, [*due, random_test(game)] if plays_at_random else due)
         others = {
             name: test
             for name, test in stored.items()
@@ -148,8 +151,6 @@ def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[st
         if not (request.tests or request.like):
             due += scorer.due(others.values(), earlier, request.reuse)
         trusted = stored.keys() - {test.name for test in scorer.due(stored.values(), earlier, request.reuse)}
-        ruled = request.like.scores if request.like else earlier
-        failure = request.failure or (ruled.failure if ruled else None)
         if (
             due
             or not earlier

@@ -1,4 +1,4 @@
-"""The gate for CI: whether a new policy is shown to be within a margin of the old one, on each of the old one's tests."""
+"""The gate for CI: whether a new policy is shown to be within a margin of the old one, on each test."""
 
 import math
 from collections.abc import Collection, Iterator

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from f3_agents.storage.base import Record
 from f3_agents.storage.files import json_bytes, read_json
 from f3_agents.storage.outputs import require_ours, write_outputs
@@ -50,7 +52,7 @@ class Limits(Record):
     failure: FailureRule
     max_failures: float
     nominal: Point
-    limits: list[Limit]
+    limits: list[Limit] = Field(min_length=1)
     together: list[Point]  # random settings within all the limits
     worst: Point | None  # the worst of those, played again on fresh seeds
     map: list[Point]  # random settings of the first two parameters, over all that was searched

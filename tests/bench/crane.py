@@ -1,5 +1,6 @@
-"""An env whose failure rate is known at every load, and simulated searches and gates that run the product's code on it."""
+"""An env whose failure rate is known at every load, and simulations that run the searches and the gate on it."""
 
+import itertools
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Risk(NamedTuple):
     def safe_range(self):
         """Around the nominal load, where at most 10% fail."""
         sides = (np.linspace(NOMINAL, end, 2001) for end in SEARCHED)
-        return [next((a for a, b in zip(s, s[1:], strict=False) if self(b) > 0.1), s[-1]) for s in sides]
+        return [next((a for a, b in itertools.pairwise(s) if self(b) > 0.1), s[-1]) for s in sides]
 
 
 class Crane(gym.Env):
@@ -106,10 +107,10 @@ def searched(run, risk, seed):
     return *judged(risk, found.limits[0].low, found.limits[0].high), found.episodes
 
 
-def passes(folder: Path, game, share, luck, worlds=None):
+def passes(folder: Path, game, share, luck, old_share=0.0):
     """Whether a policy passes the gate of 5%, against the policy in `old`, on the test `unseen`."""
     old, new = folder / "old", folder / f"new-{share}-{luck}"
     if not old.exists():
-        score(imported(old, game), agent=Driver, env=game, tests="unseen", worlds=worlds, episodes=1)
+        score(imported(old, game, old_share), agent=Driver, env=game, tests="unseen", episodes=1)
     score(imported(new, game, share, luck), agent=Driver, env=game, like=old)
     return all(check.passed for check in gate(str(new), str(old), 0.05))

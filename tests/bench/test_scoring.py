@@ -112,7 +112,7 @@ def test_scoring_resumes_after_an_error_unless_the_saved_episodes_are_stale(play
     Path("price").write_text(str(price))
     played.clear()
     found = profile(**asked)
-    assert (found["unseen"], found["taxed"]) == (price, price - 9)
+    assert (found["unseen"], found["taxed"]) == pytest.approx((price, price - 9))
     assert played.count("unseen") == (32 if price == 2 else 32 + 40 + 8)
     assert not Path("run/scores.unfinished.jsonl").exists()
     assert score("run", **NAMES, check=True)[0]["differences"] == []
@@ -158,7 +158,17 @@ def test_a_dry_run_counts_what_is_then_played_and_plays_nothing(f3, played):
     profile("luck", agent="shop.py:gamble")
     assert planned["episodes"] == planned["steps"] == len(played)
     done = f3(
-        "score", "luck", "--agent", "shop.py:gamble", "--env", NAMES["env"], "--dry-run", "--tests", "unseen"
+        "score",
+        "luck",
+        "--agent",
+        "shop.py:gamble",
+        "--env",
+        NAMES["env"],
+        "--dry-run",
+        "--tests",
+        "unseen",
+        "--fail-below",
+        0,
     )
     assert "would play 120 episodes" in done.stdout
 
