@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,7 +46,7 @@ def _remark(run: dict[str, Any], test: str) -> str:
 
 def _print_profile(run: dict[str, Any]) -> None:
     metric, rows = run["metric"], []
-    worst = {
+    worst: dict[str, tuple[str, Callable[[float | None], str]]] = {
         "low_quantile": ("10th percentile", functools.partial(shown, "return")),
         "failure_rate": ("Failed", percent),
     }

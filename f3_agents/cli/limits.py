@@ -44,7 +44,7 @@ def limits(
     as_json: JsonOption = False,
 ) -> None:
     """Find the range of each env parameter in which a policy holds, and its worst episodes."""
-    from f3_agents.evaluation.limits import limits as search
+    from f3_agents.evaluation.limits.limits import limits as search
     from f3_agents.results import ranges
 
     with showing("Searching"):

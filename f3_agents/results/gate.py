@@ -91,7 +91,7 @@ def _checks(news: list[SeedGroup], old_group: SeedGroup, margin: float) -> Itera
     rivals = [group for group in news if group.env == old_group.env]
     group = max(rivals, key=lambda group: group.plan_digest == old_group.plan_digest, default=None)
     old = Profile.of(old_group)
-    new = group and Profile.of(group, old.metric)
+    new = Profile.of(group, old.metric) if group else None
     rows = new.rows(old.trained_tiers) if new else {}
     for name, theirs in old.rows().items():
         if name == TRAINED:

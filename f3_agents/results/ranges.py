@@ -26,7 +26,7 @@ def _beyond(limit: Limit, edge: float, end: float) -> str:
         )
     past = [point for point in limit.points if (point.values[limit.name] - edge) * (end - edge) > 0]
     point = max(past, key=lambda point: (point.rate, -abs(point.values[limit.name] - edge)))
-    return f"At {point.values[limit.name]:g}, {_failed(point)}."
+    return f"At {setting(point.values)}, {_failed(point)}."
 
 
 def _together(found: Limits, worst: Point) -> str:
@@ -61,7 +61,7 @@ def findings(found: Limits) -> list[str]:
             + " ".join(filter(None, ends))
         )
     together = [_together(found, found.worst)] if found.worst else []
-    return [*lines, *together, f"The policy holds at the nominal values.\n{evidence}"]
+    return [*lines, *together, f"The policy holds at the usual (nominal) values.\n{evidence}"]
 
 
 def method(found: Limits) -> str:

@@ -102,10 +102,10 @@ def worst_cases(runs: Sequence[SavedRun], profile: Profile, name: str) -> dict[s
     """A test's `failure_rate` and the `low_quantile` of its returns, each where it adds to the mean."""
     rows, rule = [_row(run, profile, name) for run in runs], failure_rule(runs, profile.metric)
     returns = np.concatenate([row.episodes["return"] for row in rows])
-    failed = rule and np.concatenate([rule.failed(row.episodes, row.test.time_limit) for row in rows])
+    failed = [rule.failed(row.episodes, row.test.time_limit) for row in rows] if rule else []
     has_quantile = profile.metric == "return" and len(returns) >= LEAST_FOR_QUANTILE
     return {
-        "failure_rate": None if failed is None else float(np.mean(failed)),
+        "failure_rate": float(np.concatenate(failed).mean()) if failed else None,
         "low_quantile": float(np.quantile(returns, LOW_QUANTILE, method="lower")) if has_quantile else None,
     }
 

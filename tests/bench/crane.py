@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from f3_agents import Policy, import_policy, score
-from f3_agents.evaluation.limits import limits
-from f3_agents.evaluation.search import STEPS, steps_to
+from f3_agents.evaluation.limits.limits import limits
+from f3_agents.evaluation.limits.search import STEPS, steps_to
 from f3_agents.results.gate import gate
 from f3_envs import GymGame
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from f3_agents import import_policy, limits
-from f3_agents.evaluation.search import Search, steps_to
+from f3_agents.evaluation.limits.search import Search, steps_to
 from f3_agents.results.report.build import write_report
 from f3_agents.results.stats.rates import is_shown_below
 from f3_envs import F3Error, GymGame
@@ -93,7 +93,8 @@ def test_a_policy_that_fails_at_the_nominal_value_gets_no_range(f3):
 def test_ranges_that_hold_alone_may_fail_together_and_the_report_opens_with_that():
     found = search({"load": (0.0, 2.0), "wind": (-1.0, 1.0)}, DRAWN)
     assert abs(sum(found.worst.values.values()) - 1) > 0.5 and found.worst.rate == 1
-    first = write_report([Path("run")], Path("out")).sections[0]
+    (first, *_), notices, _ = write_report([Path("run")], Path("out"))
+    assert not notices
     assert first.key == "limits-1" and any("do not hold together" in text for text in first.findings)
     assert [Path(picture.file).suffix for picture in first.pictures] == [".png"] * 2 + [".gif"] * 3
     assert found.replays[0].values == found.worst.values and found.replays[0].command[0] == "watch"

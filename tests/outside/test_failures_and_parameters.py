@@ -1,10 +1,13 @@
 """What counts as a failed episode, and shifts that set an env's attributes or scale a MuJoCo model."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from f3_agents import evaluate, import_policy, score
+from f3_agents.results.report.build import write_report
 from f3_envs import F3Error, GymGame, WorldPlan
 from f3_envs.registry import load_game
 from tests.outside.dial import DIAL, Dial, Turner
@@ -66,6 +69,15 @@ def test_completed_defines_failure_even_where_return_is_the_main_metric():
     game = GymGame(Dial, "Told", completed=lambda last: last.total_reward > -1, headline="return")
     rule, rows = scored(Turner(0.1), game)
     assert "not completed" in rule and rows["unseen"]["failure_rate"] == 1
+
+
+def test_the_report_shows_failure_rates_and_says_what_the_standard_shifts_do():
+    import_policy(Turner(), DIAL, out="run", plan=PLAN)
+    score("run", agent=Turner, env=DIAL, shift_args={"pulled": {"pull": 0.1}}, fail_below=-2)
+    section = next(own for own in write_report([Path("run")], Path("out")).sections if own.key == "scores")
+    assert ["pulled", "-3.00", "-3.00", "100%"] in section.tables[1].rows
+    assert all(f"Under {name}," in section.text for name in ("sticky", "noise", "delay"))
+    assert "Under palette" not in section.text
 
 
 def test_a_policy_that_is_no_better_than_random_play_gets_no_rule():

@@ -75,11 +75,14 @@ def write_report(
     verdicts = [
         "\n".join([" ".join(found.findings), " ".join(found.warnings)]).strip() for found in comparisons
     ]
-    limits = list(limit_sections(groups))
+    limits = dict(limit_sections(groups))
+    left_out = [
+        own for own in left_out if all(own.folder != run.folder for run in limits)
+    ]  # unscored, but shown
     sections = [
-        *(section for imported, section in limits if imported),
+        *(section for run, section in limits.items() if run.result.imported),
         answer(answered),
-        *(section for imported, section in limits if not imported),
+        *(section for run, section in limits.items() if not run.result.imported),
         scores(groups, scored, drawn, styles),
         Section(
             "comparisons",

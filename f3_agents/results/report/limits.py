@@ -12,6 +12,7 @@ from f3_agents.results import ranges
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import LIMITS, Picture, Section, Table
 from f3_agents.results.report.plots import LOOK, picture
+from f3_agents.results.runs import SavedRun
 from f3_agents.storage.limits import Limit, Limits, load_limits
 from f3_envs.outside.parameters import FACTORS
 from f3_envs.registry import short_name
@@ -90,10 +91,10 @@ def _section(key: str, who: str, found: Limits, gifs: dict[str, bytes]) -> Secti
     return Section(key, f"Limits of {who}", text, tables, pictures, ranges.findings(found), folded=False)
 
 
-def limit_sections(groups: Sequence[SeedGroup]) -> Iterator[tuple[bool, Section]]:
-    """One for each run that has limits, with whether its policy was imported."""
+def limit_sections(groups: Sequence[SeedGroup]) -> Iterator[tuple[SavedRun, Section]]:
+    """One for each run that has limits."""
     runs = [(group, run) for group in groups for run in group.runs]
     for number, (group, run) in enumerate(runs, 1):
         if saved := load_limits(run.folder, run.result.weights_sha256):
             who = f"{group.label} on {short_name(group.env)}" + f", seed {run.seed}" * (len(group.runs) > 1)
-            yield bool(run.result.imported), _section(f"{LIMITS}-{number}", who, *saved)
+            yield run, _section(f"{LIMITS}-{number}", who, *saved)

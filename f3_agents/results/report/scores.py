@@ -66,7 +66,7 @@ def _profile_table(group: Sequence[Profile], folded: bool) -> Table:
     return Table(title, ["Agent", *tests], cells, folded)
 
 
-def _failure_table(group: SeedGroup, profile: Profile, folded: bool) -> Table | None:
+def _failure_table(group: SeedGroup, profile: Profile, folded: bool) -> Table:
     cases = {name: worst_cases(group.runs, profile, name) for name in profile.rows()}
     rows = [
         [
@@ -79,7 +79,7 @@ def _failure_table(group: SeedGroup, profile: Profile, folded: bool) -> Table | 
     ]
     title = f"{group.label} on {short_name(group.env)}: bad episodes. {failure_rule(group.runs, profile.metric) or ''}"
     header = ["Test", column_name(profile.metric), "10th percentile", "Episodes that failed"]
-    return Table(title.strip(), header, rows, folded) if profile.metric == "return" else None
+    return Table(title.strip(), header, rows, folded)
 
 
 @functools.lru_cache(maxsize=64)
@@ -130,7 +130,9 @@ def scores(
     """The figures show only the profiles that are `drawn`."""
     profiles = list(scored.values())
     every, pictures = by_game(profiles), []
-    failures = [table for pair in scored.items() if (table := _failure_table(*pair, len(scored) > 2))]
+    failures = [
+        _failure_table(group, p, len(scored) > 2) for group, p in scored.items() if p.metric == "return"
+    ]
     played = {name for profile in profiles for name, test in profile.tests.items() if not test.curve}
     for number, own in enumerate(by_game(drawn)[:MOST_DRAWN], 1):
         name, where = f"{env_folder(own[0].env)}-{number}", f"{short_name(own[0].env)}, plan {own[0].plan}."

@@ -1,0 +1,1 @@
+"""The ranges of an env's parameters in which a policy holds."""
