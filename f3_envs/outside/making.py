@@ -12,7 +12,7 @@ import gymnasium
 from gymnasium import wrappers
 
 from f3_envs.errors import F3Error, UnknownOption, blame
-from f3_envs.outside.parameters import ATTRIBUTES, FACTORS, scale, set_attributes
+from f3_envs.outside.parameters import ATTRIBUTES, FACTORS, follow_body, scale, set_attributes
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 PICTURES = "rgb_array"
@@ -49,6 +49,7 @@ class Maker:
             os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or pygame swallows SIGTERM
         with blame(f"Making {self.name}"):
             env = self._drawing() if drawing else self._called()
+            follow_body(env)
             set_attributes(env, self.arguments.get(ATTRIBUTES, {}))
             env = self._checked(self.wrap(env)) if self.wrap else env
         if env.render_mode == "human":

@@ -1,4 +1,4 @@
-"""Changing an env that has been made: its attributes, and the mass, friction and motors of a MuJoCo env."""
+"""Changing an env that has been made: its attributes, and the mass, friction, motors and camera of a MuJoCo env."""
 
 import functools
 import inspect
@@ -89,6 +89,13 @@ def scale(env: gymnasium.Env[Any, Any], name: str, factor: Any) -> None:
         getattr(model, array)[:] *= factor
     if name == "mass":  # the solver keeps values that follow from the masses
         mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def follow_body(env: gymnasium.Env[Any, Any]) -> None:
+    """Gymnasium's default camera stands still, so a MuJoCo body soon runs out of the picture."""
+    model, renderer = _model(env), getattr(env.unwrapped, "mujoco_renderer", None)
+    if model and renderer and renderer.camera_id == -1:
+        renderer.camera_id = next((k for k in range(model.ncam) if model.camera(k).name == "track"), -1)
 
 
 def usual_value(env: gymnasium.Env[Any, Any], name: str) -> Any:

@@ -111,6 +111,7 @@ def test_factors_scale_a_mujoco_model_and_what_follows_from_it():
     own = made("gym:Hopper-v5", mass=2, friction=0.5, attr=gravity).model
     assert np.allclose(own.body_subtreemass, 2 * usual.body_subtreemass)
     assert np.allclose(own.geom_friction, usual.geom_friction / 2) and own.opt.gravity.tolist() == [0, 0, -5]
+    assert made("gym:Hopper-v5").mujoco_renderer.camera_id == usual.camera("track").id
     forces = []
     for env in (made("gym:Hopper-v5"), made("gym:Hopper-v5", motor=0.25)):
         env.reset(seed=0)
