@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from f3_agents.agents.interface import BudgetExhausted, Policy
     from f3_agents.evaluation.audit.audit import audit
     from f3_agents.evaluation.evaluate import evaluate
+    from f3_agents.evaluation.limits.limits import limits
     from f3_agents.evaluation.score import score
     from f3_agents.results.compare import compare
     from f3_agents.storage.policyfile import load_policy
@@ -36,6 +37,7 @@ __all__ = [
     "evaluate",
     "from_sb3",
     "import_policy",
+    "limits",
     "load_policy",
     "score",
     "to_sb3",
@@ -57,6 +59,7 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "from_sb3": "adapters.sb3_policy",
     "import_policy": "adapters.importing",
+    "limits": "evaluation.limits.limits",
     "load_policy": "storage.policyfile",
     "score": "evaluation.score",
     "to_sb3": "adapters.sb3_env",

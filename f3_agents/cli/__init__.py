@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, viewer, worlds
+from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, limits, viewer, worlds
 from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
@@ -26,6 +26,7 @@ app.command("import")(importing.import_model)
 app.command("eval")(agents.evaluate)
 app.command("score")(compare.score)
 app.command("compare")(compare.compare)
+app.command("limits")(limits.limits)
 app.command("rules")(agents.rules)
 app.command("audit")(audit.audit)
 app.command("play")(viewer.play)

@@ -226,6 +226,10 @@ class GymGame(Game):
         return self._headline.reason
 
     @property
+    def defines_completion(self) -> bool:
+        return self._given.completed is not _succeeded
+
+    @property
     def selects_by(self) -> tuple[Metric, ...]:  # type: ignore[override]
         by_return = self.headline == "return" or self._headline.paid_for_wins
         return ("return", "completed") if by_return else ("completed", "return")
