@@ -133,6 +133,7 @@ def score_text(saved: SavedRun, request: Request, check: bool, dry_run: bool) ->
         or request.shift_args
         or request.episodes
         or request.like
+        or request.failure
         or set(request.tests) - {ADAPT}
     ):
         raise F3Error(

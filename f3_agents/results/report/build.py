@@ -15,6 +15,7 @@ from f3_agents.results.report.details import details, notices_about
 from f3_agents.results.report.document import Section
 from f3_agents.results.report.failures import failures
 from f3_agents.results.report.learning import learning
+from f3_agents.results.report.limits import limit_sections
 from f3_agents.results.report.plots import styles_for
 from f3_agents.results.report.scores import scores
 from f3_agents.results.report.sweeps import sweeps
@@ -77,9 +78,15 @@ def write_report(
         "\n".join([" ".join(found.findings), " ".join(found.warnings)]).strip() for found in comparisons
     ]
     conversations, texts = transcripts(groups)
+    limits = dict(limit_sections(groups))
+    left_out = [
+        own for own in left_out if all(own.folder != run.folder for run in limits)
+    ]  # unscored, but shown
     sections = [
+        *(section for run, section in limits.items() if run.result.imported),
         answer(answered),
-        scores(groups, profiles, drawn, styles),
+        *(section for run, section in limits.items() if not run.result.imported),
+        scores(groups, scored, drawn, styles),
         Section(
             "comparisons",
             "Comparisons",

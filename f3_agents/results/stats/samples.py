@@ -26,18 +26,23 @@ class Sample:
     shares: Mapping[str, float] | None = None  # what each tier weighs. By default, each world weighs the same
 
     @functools.cached_property
+    def _counts(self) -> Doubles:
+        counts = np.isfinite(self.values).astype(float)
+        for tier, share in (self.shares or {}).items():
+            own = counts[:, self.tiers == tier]
+            counts[:, self.tiers == tier] = share * own / own.sum(1, keepdims=True).clip(1)
+        return counts
+
+    @functools.cached_property
     def weights(self) -> Doubles:
         """Each row adds up to 1."""
-        weights = np.isfinite(self.values).astype(float)
-        for tier, share in (self.shares or {}).items():
-            own = weights[:, self.tiers == tier]
-            weights[:, self.tiers == tier] = share * own / own.sum(1, keepdims=True).clip(1)
-        shares: Doubles = weights / weights.sum(1, keepdims=True)
+        shares: Doubles = self._counts / self._counts.sum(1, keepdims=True)
         return shares
 
     @functools.cached_property
     def seed_means(self) -> Doubles:
-        means: Doubles = np.nansum(self.weights * self.values, 1)
+        """The division comes last, so that a perfect score is exactly 1."""
+        means: Doubles = np.nansum(self._counts * self.values, 1) / self._counts.sum(1)
         return means
 
     @property
