@@ -266,7 +266,7 @@ class GymGame(Game):
 
     @property
     def defines_completion(self) -> bool:
-        return self._given.completed is not _succeeded
+        return self._given.completed is not None
 
     @property
     def selects_by(self) -> tuple[Metric, ...]:  # type: ignore[override]
