@@ -62,15 +62,19 @@ def _failures(group: SeedGroup) -> Failures:
 def failures(agents: Sequence[tuple[SeedGroup, Profile]]) -> Section:
     """A report never imports a user's game, so this covers only ours."""
     ours = [
-        group for group, _ in agents[:MOST_ANSWERS] if group.env in GAMES and has_solver(load_game(group.env))
+        group
+        for group, profile in agents[:MOST_ANSWERS]
+        if profile.main and group.env in GAMES and has_solver(load_game(group.env))
     ]
-    causes, actions, tables, pictures = [], [], [], list[Picture]()
+    causes, actions, tables, pictures, lacking = [], [], [], list[Picture](), []
     for group in ours:
         found, key = _failures(group), [group.label, short_name(group.env), group.plan]
         who = "{} on {}, with the plan {}".format(*key)
         if found.diagnoses:
             causes.append([*key, *map(str, found.causes.values())])
             actions.append([*key, *map(percent, found.shares.values())])
+        else:
+            lacking.append(who)
         room = min(max(MOST_PICTURES // len(ours), 1), MOST_PICTURES - len(pictures))
         for image, words in found.fatal_pictures(room):
             pictures.append(Picture(f"fatal-{len(pictures) + 1}.png", f"{who}. {words}", png(image)))
@@ -82,4 +86,7 @@ def failures(agents: Sequence[tuple[SeedGroup, Profile]]) -> Section:
         Table("How episodes ended", [*keys, *CAUSES.values()], causes, keys=3),
         Table("Shares of actions", [*keys, *ACTIONS.values()], actions, keys=3),
     ]
-    return Section("failures", "Why it fails", TEXT * bool(causes), summary * bool(causes) + tables, pictures)
+    text = TEXT * bool(causes)
+    if lacking:
+        text += f" The stored actions do not give the causes for {'; '.join(lacking)}. `f3 audit` finds them."
+    return Section("failures", "Why it fails", text.strip(), summary * bool(causes) + tables, pictures)
