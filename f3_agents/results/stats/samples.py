@@ -72,7 +72,9 @@ class Sample:
         return self._columns(np.isin(self.tiers, list(tiers)))
 
     def on_worlds_of(self, other: "Sample") -> Self | None:
-        return self._columns(np.isin(self.worlds, other.worlds))
+        """Where a column is one episode, as in `DIGEST#2`, all the episodes of a shared world are kept."""
+        ours, theirs = ([name.partition("#")[0] for name in own.worlds.tolist()] for own in (self, other))
+        return self._columns(np.isin(ours, theirs))
 
     def with_tiers_as(self, other: "Sample") -> Self:
         """So that an easier mix of tiers is not read as a higher score."""
