@@ -39,13 +39,17 @@ def keyed_names(game: Game, parts: Iterable[Span | World]) -> Iterator[tuple[str
             yield key_of(game, part.level), part.name
 
 
-def twins_among(worlds: list[World], known: WorldSet) -> set[str]:
-    """The names of those that are a twin of another, `known` world, or of an earlier one among themselves.
+def _home(game: Game, part: Span | World) -> tuple[str, ...] | None:
+    """What generated worlds must share to be twins. Tiers differ in size, and siblings' rules decide their split."""
+    span = part if isinstance(part, Span) else parse_span(part.name.partition("+")[0])
+    return None if span is None else (span.tier, span.split) if game.has_siblings else (span.tier,)
 
-    Tiers differ in size, so a generated world is compared only with the generated worlds of its own tier.
-    """
-    game, tiers = known.game, {world.tier if parse_span(world.name) else None for world in worlds}
-    parts = [part for part in known.parts if isinstance(part, World) or None in tiers or part.tier in tiers]
+
+def twins_among(worlds: list[World], known: WorldSet) -> set[str]:
+    """The names of those that are a twin of another, `known` world, or of an earlier one among themselves."""
+    game = known.game
+    homes = {_home(game, world) for world in worlds}
+    parts = [part for part in known.parts if None in homes or _home(game, part) in (None, *homes)]
     first = dict(reversed(list(keyed_names(game, parts))))
     return {
         world.name
