@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from f3_agents.adapters.sampling import SlotSampler, as_array
 from f3_agents.agents.interface import AgentError, Arrays, Policy, blame
+from f3_agents.storage.machine import extra
 from f3_envs.arrays import Array, Bytes, Ints
 from f3_envs.errors import F3Error
 
@@ -92,10 +93,10 @@ class Onnx(Exported):
     @staticmethod
     def _contents(path: Path) -> bytes:
         """With the weights that an exporter put in a second file."""
-        return bytes(_libraries()[0].load(path).SerializeToString())
+        return bytes(extra("onnx", "onnx").load(path).SerializeToString())
 
     def _open(self, contents: bytes) -> None:
-        onnx, runtime = _libraries()
+        onnx, runtime = extra("onnx", "onnx"), extra("onnxruntime", "onnx")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = runtime.InferenceSession(contents, options, ["CPUExecutionProvider"])
@@ -110,12 +111,3 @@ class Onnx(Exported):
     def _run(self, batch: Array) -> Array:
         given = batch[0] if len(self._input.shape) < batch.ndim else batch  # it was exported without a batch
         return np.asarray(self._session.run(None, {self._input.name: given.astype(self._dtype)})[0])
-
-
-def _libraries() -> tuple[Any, Any]:
-    try:
-        import onnx
-        import onnxruntime
-    except ImportError:
-        raise F3Error("An ONNX file needs the onnx extra: pip install 'f3-suite[onnx]'.") from None
-    return onnx, onnxruntime

@@ -17,8 +17,9 @@ from f3_agents.adapters.rl_zoo import ZooFolder, is_zoo_folder
 from f3_agents.agents.loading import AgentSource, agent_class, make_agent, settings_of
 from f3_agents.agents.named import SOURCE_ARRAY, NamedPolicy, is_policy
 from f3_agents.evaluation.options import check_env_args
+from f3_agents.evaluation.player import require_wrappers
 from f3_agents.storage.policyfile import TrainedPolicy, exported_arrays, unwrapped
-from f3_agents.storage.records import checked_label
+from f3_agents.storage.records import EXPORTED, checked_label
 from f3_agents.training.imported import Saved, Setting, record_import
 from f3_agents.training.train import Trained
 from f3_envs.arguments import whole_number
@@ -63,9 +64,8 @@ def _opened(path: Path, setting: Setting, deterministic: bool | None) -> Any:
     if {"data", "policy.pth"} <= names:
         return path
     if "constants.pkl" in names or path.suffix.lower() == ".onnx":
-        return (TorchScript if names else Onnx).read(
-            path, setting.spaces.action_space, deterministic is not False
-        )
+        kind = TorchScript if names else Onnx
+        return kind.read(path, setting.spaces.action_space, deterministic is not False)
     if "data.pkl" in names:
         raise F3Error(_WEIGHTS_ONLY.format(path=str(path)))
     raise F3Error(
@@ -90,13 +90,15 @@ def _from_source(source: Any, agent: AgentSource | None, setting: Setting) -> Sa
             raise F3Error(f"{cls.__name__} is an agent. Give the policy that it trained, or use `f3 train`.")
         return Saved(make_agent(agent, None, {}), exported_arrays(source), source)
     held = source if is_object else cls.source
+    require_wrappers(held, setting.game, setting.env_args)
     arrays = exported_arrays(held) if hasattr(held, "arrays") and not isinstance(held, type) else {}
     settings = settings_of(source) if is_object and isinstance(cls.source, type) else {}
     ready = make_agent(cls, None, {key: value for key, value in settings.items() if key not in arrays})
+    if cls.__module__ == EXPORTED:  # the code is ours
+        ready = replace(ready, built_in=True, source_sha256=None)
     digest = hashlib.sha256(json.dumps([ready.name, ready.source_sha256, ready.settings]).encode()).digest()
-    return Saved(
-        ready, arrays | {SOURCE_ARRAY: np.frombuffer(digest, np.uint8)}, source if is_object else None
-    )
+    arrays[SOURCE_ARRAY] = np.frombuffer(digest, np.uint8)
+    return Saved(ready, arrays, source if is_object else None)
 
 
 def import_policy(
@@ -129,10 +131,8 @@ def import_policy(
     if isinstance(policy, Path) and is_zoo_folder(policy):
         folder = ZooFolder(policy)
         policy, agent, (env, own_args) = folder.model, agent or folder.agent, folder.env(env)
-        env_args, normalize = (
-            check_env_args(own_args) | env_args,
-            folder.normalize if normalize is None else normalize,
-        )
+        env_args = check_env_args(own_args) | env_args
+        normalize = folder.normalize if normalize is None else normalize
     if env is None:
         raise F3Error("Name the env that this model plays, as in --env gym:CartPole-v1.")
     game = load_game(env).under(env_args)

@@ -46,9 +46,8 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/", _Loader.plain)
 def _table(file: Path) -> dict[str, Any]:
     with blame(f"Reading {file}"):
         found = yaml.load(file.read_bytes(), _Loader)
-        return dict(
-            found[0] if isinstance(found, list) else found
-        )  # an OrderedDict is a list of its arguments
+        # An OrderedDict is dumped as the list of its arguments.
+        return dict(found[0] if isinstance(found, list) else found)
 
 
 def _package_of(env_id: str) -> str | None:
@@ -136,10 +135,8 @@ class ZooFolder:
             return given, {}
         if not _ENV_ID.fullmatch(env_id):
             raise F3Error(f"This model was trained on {env_id!r}. Name that env with --env.")
-        arguments, package = (
-            dict(self._args.get("env_kwargs") or self._config.get("env_kwargs") or {}),
-            _package_of(env_id),
-        )
+        arguments = dict(self._args.get("env_kwargs") or self._config.get("env_kwargs") or {})
+        package = _package_of(env_id)
         env_id = env_id if given else _successor(env_id)
         if wrappers := self._wrappers():
             return f"{__name__}:{env_id}", {**arguments, "wrappers": wrappers}

@@ -32,9 +32,7 @@ class SlotSampler:
         self._generators: dict[int, np.random.Generator] = {}
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
-        self._generators.update(
-            zip(np.asarray(slots).tolist(), map(np.random.default_rng, seeds), strict=True)
-        )
+        self._generators.update(zip(map(int, slots), map(np.random.default_rng, seeds), strict=True))
 
     def each(self, slots: Iterable[int], draw: Callable[[np.random.Generator, int], Any]) -> Array:
         """A row for each slot, from `draw(generator, row)`."""

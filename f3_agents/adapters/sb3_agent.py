@@ -23,9 +23,8 @@ from stable_baselines3.common.vec_env import (
 )
 
 from f3_agents.adapters.sb3_env import to_sb3
-from f3_agents.adapters.sb3_policy import SB3Policy
+from f3_agents.adapters.sb3_policy import Normalise, SB3Policy
 from f3_agents.adapters.sb3_settings import parameters_of, read_arguments, read_normalize, with_noise
-from f3_agents.adapters.sb3_wrappers import Normalise
 from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.training.run import Run
@@ -89,9 +88,7 @@ class SB3Agent:
         flatten: bool | None = None,
         **arguments: Any,
     ) -> None:
-        self._key_order = arguments.pop(
-            "key_order", None
-        )  # of a Dict's parts, as an imported network joins them
+        self._key_order = arguments.pop("key_order", None)  # in which an imported network joins a Dict
         self._arguments = read_arguments(self.algorithm, arguments, _OWN_SETTINGS)
         self._count = whole_number("n_envs", n_envs, 1, MAX_SLOTS)
         self._frames = whole_number("frame_stack", frame_stack, 1, 64)
@@ -149,10 +146,8 @@ class SB3Agent:
 
     def _policy_of(self, model: Any) -> Policy:
         """What an on-policy algorithm improves is the policy that samples."""
-        greedy = (
-            not isinstance(model, OnPolicyAlgorithm) if self._deterministic is None else self._deterministic
-        )
-        return SB3Policy(model, None, greedy, for_training=True)
+        usual, asked = not isinstance(model, OnPolicyAlgorithm), self._deterministic
+        return SB3Policy(model, None, usual if asked is None else asked, for_training=True)
 
     def train(self, run: Run) -> None:
         if self._count > 1 and "n_delta" in parameters_of(self.algorithm):
@@ -160,9 +155,8 @@ class SB3Agent:
                 "ARS learns from one env, and would waste the steps of any others. Leave out n_envs."
             )
         envs = to_sb3(run.make_envs(self._count, **self._options))
-        if self._hindsight and not {"achieved_goal", "desired_goal"} <= set(
-            getattr(envs.observation_space, "spaces", ())
-        ):
+        parts = getattr(envs.observation_space, "spaces", ())
+        if self._hindsight and not {"achieved_goal", "desired_goal"} <= set(parts):
             raise F3Error(
                 "replay_buffer_class=HerReplayBuffer needs an env with compute_reward(), whose observation is a Dict "
                 "with achieved_goal and desired_goal."

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
@@ -106,16 +105,12 @@ class _NativeVecEnv(VecEnv):
             obs, info = self._envs.reset(*args, **kwargs)
             infos = _one_info_each(info, self.num_envs)
             return [(obs[slot], infos[slot]) for slot in chosen]
-        if method_name not in _FOR_EACH_ENV:
+        if not (for_each := method_name in _FOR_EACH_ENV):
             self._require_all(method_name, indices)
         result = getattr(self._envs, method_name)(*args, **kwargs)
-        return [
-            result[slot] if method_name in _FOR_EACH_ENV and result is not None else result for slot in chosen
-        ]
+        return [result[slot] if for_each and result is not None else result for slot in chosen]
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: Indices = None
-    ) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
 

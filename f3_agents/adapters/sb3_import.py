@@ -19,28 +19,23 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecNormalize
 
 from f3_agents.adapters.sb3_agent import SB3Agent
-from f3_agents.adapters.sb3_policy import SB3Policy
+from f3_agents.adapters.sb3_policy import WHOLE, Normalise, SB3Policy, Stack, by_key
 from f3_agents.adapters.sb3_settings import CLASSES, classes_for, parameters_of
-from f3_agents.adapters.sb3_wrappers import WHOLE, Normalise, Stack, by_key
 from f3_agents.agents.interface import blame
 from f3_agents.agents.loading import AgentSource, agent_class, make_agent
 from f3_agents.agents.registry import STOCK_ALGORITHMS
+from f3_agents.evaluation.player import require_wrappers
 from f3_agents.training.imported import Saved, Setting
 from f3_envs import randomness
 from f3_envs.errors import F3Error
 from f3_envs.outside.hosted import Hosted
 
 _SPACES = ("observation_space", "action_space")
-_OPENED = (
-    *_SPACES,
-    "policy_class",
-    "policy_kwargs",
-    "target_entropy",
-    "ep_info_buffer",
-    "_last_original_obs",
-)
+_RECORD = ("ep_info_buffer", "_last_original_obs")  # of its training
+_OPENED = (*_SPACES, *_RECORD, "policy_class", "policy_kwargs", "target_entropy")
 _FOR_PLAYING = {"buffer_size": 1, "replay_buffer_kwargs": {}, "n_envs": 1, "verbose": 0}
 _FOR_TRAINING = ("device", "use_sde", "optimizer_class", "optimizer_kwargs")  # of `policy_kwargs`
+_STATISTICS = "*[nN]orm*.pkl"
 _SAME_ENV = "Name the env that it was trained on, with the same --env-arg, and any wrappers in a GymGame."
 _notice = logging.getLogger(__name__).warning
 
@@ -147,12 +142,8 @@ def _normalisation(policy: SB3Policy, given: Any, source: object) -> Normalise |
             "This model was trained through VecNormalize, whose statistics it does not hold. Give the file that "
             "VecNormalize.save() wrote as --normalize, or --normalize false if it left observations alone."
         )
-    for folder in (
-        (source.parent, source.with_suffix("")) if given is None and isinstance(source, Path) else ()
-    ):
-        for file in folder.glob(
-            "*[nN]orm*.pkl"
-        ):  # a model that was trained without a Monitor has no record to check
+    if given is None and isinstance(source, Path):  # a model without a Monitor has no record to check
+        for file in (*source.parent.glob(_STATISTICS), *source.with_suffix("").glob(_STATISTICS)):
             raise F3Error(
                 f"{file} lies beside this model. If the model was trained through it, give it as --normalize. "
                 "Otherwise pass --normalize false."
@@ -174,12 +165,12 @@ def _normalize_setting(normalise: Normalise, frames: int, space: Any) -> dict[st
     return table
 
 
-def _check_env(policy: SB3Policy, setting: Setting, actions: Any) -> None:
-    own = policy.network.action_space
+def _check_env(policy: SB3Policy, setting: Setting) -> None:
+    require_wrappers(policy, setting.game, setting.env_args)
+    own, actions = policy.network.action_space, setting.spaces.action_space
     ends = ("low", "high") if isinstance(own, spaces.Box) else ()
-    if _shapes(own) != _shapes(actions) or not all(
-        np.allclose(getattr(own, e), getattr(actions, e)) for e in ends
-    ):
+    same_ends = (np.allclose(getattr(own, end), getattr(actions, end)) for end in ends)
+    if _shapes(own) != _shapes(actions) or not all(same_ends):
         raise F3Error(f"This model's actions are {own}, and the env's are {actions}. {_SAME_ENV}")
     if policy.takes_masks and not setting.game.compiled:
         engine: Any = setting.game.engine(**setting.env_args)
@@ -195,9 +186,8 @@ def _check_env(policy: SB3Policy, setting: Setting, actions: Any) -> None:
 def _rebuilt(cls: Any, settings: dict[str, Any], setting: Setting) -> SB3Policy:
     shown = setting.spaces
     with blame(f"Making {cls.algorithm.__name__}"):
-        return SB3Policy(
-            cls(**settings).untrained(shown.observation_space, shown.action_space), for_training=True
-        )
+        model = cls(**settings).untrained(shown.observation_space, shown.action_space)
+        return SB3Policy(model, for_training=True)
 
 
 def _settings(cls: Any, policy: SB3Policy, normalise: Normalise | None, setting: Setting) -> dict[str, Any]:
@@ -241,7 +231,7 @@ def saved_model(
     interface = {**({} if isinstance(observed, spaces.Box) else {"flatten": False}), **setting.env_args}
     interface = {key: value for key, value in interface.items() if key in setting.game.interface}
     setting = replace(setting, env_args={**interface, **setting.env_args})
-    _check_env(original, setting, setting.spaces.action_space)
+    _check_env(original, setting)
     normalise = _normalisation(original, normalize, source)
     settings = _settings(cls, original, normalise, setting)
     rebuilt = _rebuilt(cls, settings, setting)
@@ -250,10 +240,7 @@ def saved_model(
     if normalize or not original.steps:  # its file does not hold its wrappers
         original.steps = [normalise if normalise and isinstance(s, Normalise) else s for s in rebuilt.steps]
 
-    arrays = original.arrays()
-    arrays |= (
-        {name: np.array(getattr(own, part)) for name, own, part in normalise.named(True)} if normalise else {}
-    )
+    arrays = original.arrays() | (normalise.arrays(for_training=True) if normalise else {})
     needed = rebuilt.arrays()
     for name, array in needed.items():
         found = arrays[name].shape if name in arrays else "absent"
@@ -268,18 +255,9 @@ def saved_model(
     if original.can_sample and original.deterministic:
         sampling = copy.deepcopy(original)
         sampling.deterministic = False
-    if not isinstance(
-        model, SB3Policy
-    ):  # it is judged by its algorithm's own predict(), which may be a subclass's
+    if not isinstance(model, SB3Policy):  # its algorithm's own predict() may be a subclass's
         playing = copy.copy(model)
         playing.policy, original.predict = original.network, playing.predict
-    return Saved(
-        make_agent(cls, None, settings),
-        {name: arrays[name] for name in needed if name in arrays},
-        original,
-        interface,
-        original.num_timesteps,
-        original.seed,
-        original.returns,
-        sampling,
-    )
+    ready, kept = make_agent(cls, None, settings), {name: arrays[name] for name in needed if name in arrays}
+    steps, seed, returns = original.num_timesteps, original.seed, original.returns
+    return Saved(ready, kept, original, interface, steps, seed, returns, sampling)

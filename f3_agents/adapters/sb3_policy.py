@@ -3,24 +3,176 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
 
+import gymnasium
 import numpy as np
 import torch
-from gymnasium import spaces
-from stable_baselines3.common import distributions
+from gymnasium import spaces, wrappers
+from stable_baselines3.common import distributions, vec_env
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 
 from f3_agents.adapters.sampling import SlotSampler
-from f3_agents.adapters.sb3_wrappers import WHOLE, Normalise, Step, by_key, steps_of
 from f3_agents.adapters.torch_policy import frozen_copy
 from f3_agents.agents.interface import Arrays, Policy
+from f3_agents.storage.wrappers import needs_saving
 from f3_envs.arrays import Array, Bools, Ints
 from f3_envs.errors import F3Error
+
+WHOLE = ""  # the key of an observation that is no Dict
+NO_CLIP = 1e30  # JSON has no infinity
+
+_LEAVE_OBSERVATIONS = (vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder)
+_LEAVE_THE_TASK = (
+    Monitor,
+    gymnasium.RewardWrapper,
+    wrappers.NormalizeReward,
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordEpisodeStatistics,
+    wrappers.RecordVideo,
+    wrappers.RenderCollection,
+    wrappers.HumanRendering,
+    wrappers.TimeLimit,
+)
+Step: TypeAlias = Callable[[str, Array, Bools], Array]  # given a key, its batch, and the slots that start
+
+
+def by_key(value: Any) -> dict[str, Any]:
+    return dict(value) if isinstance(value, dict) else {WHOLE: value}
+
+
+@dataclass
+class Stack:
+    frames: int
+    axes: dict[str, int]
+    _kept: dict[str, list[Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, wrapper: vec_env.VecFrameStack) -> Self:
+        parts = by_key(getattr(wrapper.stacked_obs, "sub_stacked_observations", wrapper.stacked_obs))
+        return cls(wrapper.stacked_obs.n_stack, {k: 1 if v.channels_first else -1 for k, v in parts.items()})
+
+    def __call__(self, key: str, obs: Array, starts: Bools) -> Array:
+        if starts.all() or key not in self._kept:
+            self._kept[key] = [np.zeros_like(obs) for _ in range(self.frames)]
+        for frame in self._kept[key]:
+            frame[starts] = 0
+        self._kept[key] = [*self._kept[key][1:], obs.copy()]
+        return np.concatenate(self._kept[key], self.axes[key])
+
+
+@dataclass
+class Normalise:
+    observations: dict[str, RunningMeanStd]
+    returns: RunningMeanStd | None
+    clip: float
+    epsilon: float
+
+    @classmethod
+    def of(cls, wrapper: VecNormalize) -> Self:
+        """It shares the wrapper's statistics."""
+        observations = by_key(wrapper.obs_rms) if wrapper.norm_obs else {}
+        returns = wrapper.ret_rms if wrapper.norm_reward else None
+        return cls(observations, returns, min(float(wrapper.clip_obs), NO_CLIP), float(wrapper.epsilon))
+
+    def __call__(self, key: str, obs: Array, starts: Bools) -> Array:
+        if (own := self.observations.get(key)) is None:
+            return obs
+        scaled = (obs - own.mean) / np.sqrt(own.var + self.epsilon)
+        return np.asarray(np.clip(scaled, -self.clip, self.clip), np.float32)
+
+    def named(self, for_training: bool) -> Iterator[tuple[str, RunningMeanStd, str]]:
+        """Each array's name, its owner and its attribute. Without a count, the next batch would replace the rest."""
+        owners = {f"normalise.{key}".removesuffix("."): own for key, own in self.observations.items()}
+        if for_training and self.returns:
+            owners["normalise_returns"] = self.returns
+        for prefix, owner in owners.items():
+            for part in ("mean", "var", "count") if for_training else ("mean", "var"):
+                yield f"{prefix}.{part}", owner, part
+
+    def arrays(self, for_training: bool) -> Arrays:
+        return {name: np.array(getattr(owner, part)) for name, owner, part in self.named(for_training)}
+
+
+@dataclass
+class Transpose:
+    keys: list[str]
+
+    def __call__(self, key: str, obs: Array, starts: Bools) -> Array:
+        return vec_env.VecTransposeImage.transpose_image(obs) if key in self.keys else obs
+
+
+def _layers(env: Any) -> list[Any]:
+    """Gymnasium's wrappers that may change what a policy meets, from the outermost."""
+    if not isinstance(env, gymnasium.Wrapper):
+        return []
+    harmless = isinstance(env, _LEAVE_THE_TASK) or not needs_saving(env)
+    return [env] * (not harmless) + _layers(env.env)
+
+
+def env_wrappers(envs: Any) -> list[str]:
+    """The names of the wrappers round each single env. They belong to the env, so no policy carries them."""
+    while isinstance(envs, vec_env.VecEnvWrapper):
+        envs = vars(envs).get("venv")
+    if isinstance(envs, vec_env.SubprocVecEnv) and not envs.closed and not envs.has_attr("needs_saving"):
+        kinds = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
+        return [kind.__name__ for kind in kinds if any(envs.env_is_wrapped(kind))]
+    return [
+        type(layer).__name__
+        for layer in (_layers(envs.envs[0]) if isinstance(envs, vec_env.DummyVecEnv) else ())
+        if not isinstance(layer, wrappers.NormalizeObservation)
+        if layer.observation_space.shape == layer.env.observation_space.shape  # or the model would refuse
+    ]
+
+
+def _inside(envs: Any) -> Iterator[Step]:
+    """The statistics that a wrapper round each single env has learned with the model."""
+    is_remote = isinstance(envs, vec_env.SubprocVecEnv) and not envs.closed
+    if is_remote and any(envs.env_is_wrapped(wrappers.NormalizeObservation)):
+        raise F3Error("A NormalizeObservation in another process cannot be carried. Use VecNormalize.")
+    each_env = map(_layers, envs.envs) if isinstance(envs, vec_env.DummyVecEnv) else ()
+    for place, alike in enumerate(zip(*each_env, strict=False)):
+        if isinstance(layer := alike[0], wrappers.NormalizeObservation):
+            if place:
+                raise F3Error(
+                    "This model trains through a NormalizeObservation inside other wrappers, where its statistics "
+                    "cannot be carried. Make it the outermost, or use VecNormalize."
+                )
+            pooled = RunningMeanStd(0, layer.obs_rms.mean.shape)
+            for each in alike:
+                pooled.combine(each.obs_rms)
+            yield Normalise({WHOLE: pooled}, None, NO_CLIP, layer.epsilon)
+
+
+def steps_of(env: Any, normalise: VecNormalize | None) -> Iterator[Step]:
+    """From the innermost. `normalise` stands in for the env's own."""
+    if not isinstance(env, vec_env.VecEnvWrapper):
+        yield from _inside(env)
+        return
+    yield from steps_of(getattr(env, "venv", None), normalise)
+    if isinstance(env, VecNormalize):
+        yield copy.deepcopy(Normalise.of(normalise or env))
+    elif type(env) is vec_env.VecFrameStack:
+        yield Stack.of(env)
+    elif type(env) is vec_env.VecTransposeImage:
+        yield from [] if env.skip else [Transpose(vars(env).get("image_space_keys", [WHOLE]))]
+    elif isinstance(env, _LEAVE_OBSERVATIONS) or not needs_saving(env):
+        return
+    else:
+        raise F3Error(
+            f"This model trains through a {type(env).__name__}, which from_sb3() cannot carry into its policy. "
+            "It carries VecFrameStack, VecTransposeImage and VecNormalize. Move the rest into the features extractor. "
+            "If it changes no observation or action, or is for training only, set `needs_saving = False` on it."
+        )
+    vars(env)["needs_saving"] = False  # so that the contract knows that the policy carries it
 
 
 def _steps(model: BaseAlgorithm, normalise: VecNormalize | None) -> list[Step]:
@@ -43,6 +195,7 @@ class SB3Policy(Policy):
         for_training: bool = False,
     ) -> None:
         self.network, self.steps = frozen_copy(model.policy), _steps(model, normalise)
+        self.env_wrappers = env_wrappers(model.env or (normalise and vars(normalise).get("venv")))
         self.predict: Any = self.network.predict
         self.takes_masks = "action_masks" in inspect.signature(self.predict).parameters
         # An on-policy algorithm's best choice can get stuck for good. A mean action only drops the noise.
@@ -53,9 +206,8 @@ class SB3Policy(Policy):
         self.seed, self.num_timesteps = model.seed, model.num_timesteps
         self.returns = [float(episode["r"]) for episode in model.ep_info_buffer or ()]
         # An algorithm with a replay buffer keeps this observation whether or not it normalises.
-        self.was_normalised = model._last_original_obs is not None and not isinstance(
-            model, OffPolicyAlgorithm
-        )
+        has_replay = isinstance(model, OffPolicyAlgorithm)
+        self.was_normalised = model._last_original_obs is not None and not has_replay
         self._for_training = for_training
         self._memory: Any = None
         self._starting: set[int] = set()
@@ -102,9 +254,7 @@ class SB3Policy(Policy):
     def arrays(self) -> Arrays:
         arrays = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
         for step in self.steps:
-            if isinstance(step, Normalise):
-                named = step.named(self._for_training)
-                arrays |= {name: np.array(getattr(owner, part)) for name, owner, part in named}
+            arrays |= step.arrays(self._for_training) if isinstance(step, Normalise) else {}
         return arrays
 
 

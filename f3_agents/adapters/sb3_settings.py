@@ -138,11 +138,8 @@ def read_normalize(value: Any) -> dict[str, Any] | None:
     if isinstance(value, int | None):
         return {} if value else None
     table = _table("normalize", value)
-    names = [
-        *(name for name in parameters_of(VecNormalize) if name not in ("venv", "training")),
-        "before_stack",
-        "after_transpose",
-    ]
+    names = [name for name in parameters_of(VecNormalize) if name not in ("venv", "training")]
+    names += ["before_stack", "after_transpose"]
     for name in table.keys() - set(names):
         raise unknown("key of normalize", name, names)
     return table

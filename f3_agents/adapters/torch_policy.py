@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import math
+import operator
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -59,11 +60,7 @@ class Memory:
 
     def note(self, slots: Ints, **rows: Any) -> None:
         for row, slot in enumerate(slots.tolist()):
-            own = {
-                name: batches.each_part(lambda part, row=row: part[row], batch)
-                for name, batch in rows.items()
-            }
-            self._slots.setdefault(slot, {}).update(own)
+            self._slots.setdefault(slot, {}).update(batches.each_part(operator.itemgetter(row), rows))
 
     def note_state(self, slots: Ints, state: Any) -> None:
         parts = state if isinstance(state, tuple) else [state]
@@ -83,15 +80,10 @@ class Memory:
         state = next((each["state"] for each in own if "state" in each), None)
         if state is not None:
             zeros = batches.each_part(torch.zeros_like, state)
-            state = batches.each_part(
-                lambda *rows: torch.stack(rows), *(each.get("state", zeros) for each in own)
-            )
-        last = {
-            name: torch.tensor(
-                np.array([each.get(name, no_action if name == "action" else 0) for each in own])
-            )
-            for name in self._wanted
-        }
+            states = (each.get("state", zeros) for each in own)
+            state = batches.each_part(lambda *rows: torch.stack(rows), *states)
+        blank = {"action": no_action, "reward": 0, "level_up": 0}
+        last = {k: torch.tensor(np.array([each.get(k, blank[k]) for each in own])) for k in self._wanted}
         is_choice = no_action.dtype.kind == "i"
         return state, {k: v if k == "action" and is_choice else v.to(self._dtype) for k, v in last.items()}
 
@@ -183,10 +175,8 @@ class TorchPolicy(Policy):
         def tensor(part: Array) -> Any:
             return part if part.dtype == object else torch.tensor(part, dtype=self._dtype)
 
-        batch, call = (
-            batches.each_part(tensor, obs),
-            functools.partial(self._scores, module) if self._scores else module,
-        )
+        batch = batches.each_part(tensor, obs)
+        call = functools.partial(self._scores, module) if self._scores else module
         if not self._memory:
             return self._read(call(batch), len(slots)), None
         space = self._space or spaces.Discrete(1)
@@ -206,9 +196,8 @@ class TorchPolicy(Policy):
             return out
         out = parts[0]
         if space is None or isinstance(space, spaces.Discrete):
-            return self._logits(
-                logits_of(out) if hasattr(out, "_param") else getattr(out, "logits", out), rows
-            )
+            scores = logits_of(out) if hasattr(out, "_param") else getattr(out, "logits", out)
+            return self._logits(scores, rows)
         if not isinstance(out, torch.Tensor | Distribution):
             raise AgentError(
                 f"TorchPolicy needs a tensor or a distribution, and got a {type(out).__name__}. {_WHERE}"
@@ -221,8 +210,8 @@ class TorchPolicy(Policy):
                 f"{tuple(out.shape)}. {_WHERE}"
             )
         if isinstance(space, spaces.MultiDiscrete):
-            scores = out.flatten(1).split(space.nvec.ravel().tolist(), 1)  # type: ignore[no-untyped-call]
-            return [Categorical(logits=part, validate_args=False) for part in scores]
+            each = out.flatten(1).split(space.nvec.ravel().tolist(), 1)  # type: ignore[no-untyped-call]
+            return [Categorical(logits=part, validate_args=False) for part in each]
         return Bernoulli(logits=out, validate_args=False)
 
     def _logits(self, out: Any, rows: int) -> torch.Tensor:

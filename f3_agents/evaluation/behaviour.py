@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import data_equivalence
 
+from f3_agents.evaluation.loop import replay
 from f3_agents.storage.episodes import Episode
 from f3_envs.game import Game
 from f3_envs.registry import GAMES, env_id_of
@@ -56,21 +57,15 @@ def behaviour_of(game: Game) -> list[float] | None:
     return first if first == _sums(game) else None
 
 
-def _replayed(game: Game, worlds: WorldSet, episode: Episode, options: Mapping[str, Any]) -> Iterator[Any]:
-    named = WorldSet(game.under(options), episode.world, worlds.file_texts())
-    with contextlib.closing(Slots(named, 1, **options)) as slots:
-        slots.seed(0, episode.seed)
-        slots.start(slots.all, [slots.lookup(0)])
-        yield slots.observe()
-        for action in episode.actions or ():
-            reward = slots.step(slots.all, slots.checked_actions([action], slots.all))
+def go_alike(worlds: WorldSet, episodes: Iterable[Episode], *options: Mapping[str, Any]) -> bool:
+    """Whether these episodes' actions give the same observations, rewards and ends under two sets of options."""
+
+    def seen(episode: Episode, own: Mapping[str, Any]) -> Iterator[Any]:
+        for slots, reward in replay(worlds, episode, own):
             yield slots.observe(), reward, slots.running(), slots.report()["completed"]
 
-
-def go_alike(worlds: WorldSet, episodes: Iterable[Episode], game: Game, *options: Mapping[str, Any]) -> bool:
-    """Whether these episodes' actions give the same observations, rewards and ends under two sets of options."""
     return all(
         data_equivalence(ours, theirs, exact=True)
         for episode in episodes
-        for ours, theirs in zip(*(_replayed(game, worlds, episode, own) for own in options), strict=True)
+        for ours, theirs in zip(*(seen(episode, own) for own in options), strict=True)
     )

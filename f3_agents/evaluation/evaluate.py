@@ -1,15 +1,15 @@
 """Judging a policy on any worlds."""
 
-import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
+
+from pydantic import Field, SkipValidation
 
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.player import PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample
 from f3_agents.results.summary import repeats_in_words, repeats_of
-from f3_agents.storage.episodes import Episode, Episodes, totals_of
+from f3_agents.storage.episodes import Episode, totals_of
 from f3_agents.storage.exposure import EXPOSURES
 from f3_agents.storage.records import Totals
 from f3_agents.storage.tests import Test
@@ -23,73 +23,30 @@ from f3_envs.worlds.plans import PlanSource
 EVALUATION_FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Totals):
     """Episodes and their totals. The test split's total covers the same worlds as `unseen` in a profile."""
 
+    format: int = EVALUATION_FORMAT
     settings: dict[str, Any]
-    _table: Episodes
-    detail: Metric = "progress"  # the game's score beside completion
-    doubt: str = ""  # that the game's worlds are told apart rightly
-    tiers: Sequence[str] = ()  # those in the total, if not all
-    one_level: bool = False  # whether no world counts as unseen, since the game's seeds play alike
-
-    @functools.cached_property
-    def episodes(self) -> list[Episode]:
-        return list(self._table)
-
-    def _totals(self, tier: str | None = None) -> Totals:
-        counted = EXPOSURES if self.settings["split"] != "test" else () if self.one_level else ("unseen",)
-        tiers = [tier] if tier else self.tiers or self._table.distinct("tier")
-        return totals_of(self._table.where("exposure", counted).where("tier", tiers))
-
-    @property
-    def completion(self) -> float | None:
-        return self._totals().completion
-
-    @property
-    def progress(self) -> float | None:
-        return self._totals().progress
-
-    @property
-    def rhae(self) -> float | None:
-        return self._totals().rhae
-
-    @property
-    def mean_return(self) -> float | None:
-        return self._totals().mean_return
-
-    @property
-    def notice(self) -> str:
-        """Why the totals leave some test worlds out, if they do."""
-        return (
-            f"{repeats_in_words(self._table)} {self.doubt}".strip()
-            if self.settings["split"] == "test"
-            else ""
-        )
+    by_tier: dict[str, Totals]
+    by_exposure: dict[str, Totals]
+    by_level: list[Totals]
+    repeats: dict[str, int]
+    notice: str  # why the totals leave some test worlds out, if they do
+    episodes: SkipValidation[list[Episode]] = Field(exclude=True)
+    detail: Metric = Field(exclude=True)  # the game's score beside completion
+    tiers: list[str] = Field(exclude=True)  # those in the total
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 eval --json` prints."""
-        groups = {mark: self._table.where("exposure", [mark]) for mark in EXPOSURES}
-        length = self.settings["env_args"].get("campaign") or 0
-        return {
-            "format": EVALUATION_FORMAT,
-            **self._totals().to_dict(),
-            "settings": self.settings,
-            "by_tier": {tier: self._totals(tier).to_dict() for tier in self._table.distinct("tier")},
-            "by_exposure": {mark: totals_of(group).to_dict() for mark, group in groups.items() if group},
-            "by_level": [
-                totals_of(self._table.take(slice(k, None, length))).to_dict() for k in range(length)
-            ],
-            "repeats": repeats_of(self._table),
-            "notice": self.notice,
-            "episodes": [episode.to_dict() for episode in self.episodes],
-        }
+        return self.model_dump(by_alias=True) | {"episodes": [episode.to_dict() for episode in self.episodes]}
 
     def __repr__(self) -> str:
-        totals = ", ".join(f"{key}={value}" for key, value in self._totals().to_dict().items())
+        totals = self.model_dump(by_alias=True, include=set(Totals.model_fields))
         apart = f"; {self.notice} The rest are under to_dict()['by_exposure']" if self.notice else ""
-        return f"Evaluation({totals}{apart})"
+        return f"Evaluation({', '.join(f'{key}={value}' for key, value in totals.items())}{apart})"
+
+    __str__ = __repr__
 
 
 def evaluate(
@@ -127,9 +84,8 @@ def evaluate(
         raise F3Error(f"{cause}. Name some with --worlds, such as {example_names(game, 'validation')}.")
     sticky = probability("sticky", player.env_args.get("sticky", 0.0) if sticky is None else sticky)
     episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    played = player.play(
-        Test.on("evaluation", chosen, episodes=episodes, seed=seed, env_args={"sticky": sticky})
-    )
+    test = Test.on("evaluation", chosen, episodes=episodes, seed=seed, env_args={"sticky": sticky})
+    played = player.play(test)
     settings = {
         "env": player.env,
         "agent": player.trained.recipe.agent if player.trained else None,
@@ -145,11 +101,25 @@ def evaluate(
         "metric": game.headline,
         "metric_reason": game.headline_reason,
     }
-    if split != "test":
-        return Evaluation(settings, played, game.detail)
-    tiers = [tier for tier in chosen.by_tier() if tier != NOVEL_TIER]
-    trained = player.trained_sample(1).by_tier() if player.exposure.trained.names else ()
-    doubt, one_level = game.doubt or ("", False)
+    counted, tiers, notice = played, played.distinct("tier"), ""
+    if split == "test":
+        usual = [tier for tier in tiers if tier != NOVEL_TIER]
+        trained = player.trained_sample(1).by_tier() if player.exposure.trained.names else ()
+        doubt, one_level = game.doubt or ("", False)
+        counted = played.where("exposure", () if one_level else ("unseen",))
+        tiers = [tier for tier in usual if tier in trained] or usual or tiers
+        notice = f"{repeats_in_words(played)} {doubt}".strip()
+    groups = {mark: played.where("exposure", [mark]) for mark in EXPOSURES}
+    length = player.env_args.get("campaign") or 0
     return Evaluation(
-        settings, played, game.detail, doubt, [t for t in tiers if t in trained] or tiers, one_level
+        **dict(totals_of(counted.where("tier", tiers))),
+        settings=settings,
+        by_tier={tier: totals_of(counted.where("tier", [tier])) for tier in played.distinct("tier")},
+        by_exposure={mark: totals_of(group) for mark, group in groups.items() if group},
+        by_level=[totals_of(played.take(slice(k, None, length))) for k in range(length)],
+        repeats=repeats_of(played),
+        notice=notice,
+        episodes=list(played),
+        detail=game.detail,
+        tiers=tiers,
     )

@@ -2,13 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from f3_agents.agents.policies import UniformPolicy
-from f3_agents.evaluation.options import merged_env_args
 from f3_agents.evaluation.player import Player
 from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.scores import FailureRule
@@ -21,11 +18,6 @@ from f3_envs.outside.gym_game import GymGame
 
 RANDOM_EPISODES = 30  # that give the return of random play
 FOLLOWS_LENGTH = 0.9  # the correlation of returns with episodes' lengths, above which the length is the task
-
-
-def time_limit(player: Player, changes: Mapping[str, Any]) -> int:
-    options = merged_env_args(player.game, player.env_args, changes)
-    return int(options.get("time_limit") or player.game.under(options).time_limit)
 
 
 def random_test(game: Game) -> Test:
@@ -53,7 +45,7 @@ def asked_rule(fail_below: float | None) -> FailureRule | None:
 
 def chosen_rule(player: Player, usual: Episodes) -> FailureRule | None:
     """From a policy's `usual` episodes, beside random play. None if nothing tells a failure from those."""
-    game, limit = player.game, time_limit(player, {})
+    game, limit = player.game, player.time_limit({})
     if says_what_fails(game):
         return FailureRule(kind="incomplete")
     if not usual:

@@ -1,6 +1,7 @@
 """The one loop in which any policy plays: single episodes, or campaigns with its memory kept or wiped."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import numpy as np
 from f3_agents.agents.interface import AgentError, blame
 from f3_agents.agents.simulator import Simulator
 from f3_agents.agents.tracks import MASKS
-from f3_envs.arrays import Array, Bools, Doubles
+from f3_agents.storage.episodes import Episode
+from f3_envs import progress
+from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime import batches
 from f3_envs.runtime.campaigns import EndedLevels
+from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL, STATUS, STEPS, WON
 from f3_envs.runtime.slots import Slots
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.sets import World, WorldSet
 
 
 def remembers(policy: object) -> bool:
@@ -33,7 +38,6 @@ class Loop:
         policy: Any,
         slots: Slots,
         seeds: Sequence[int],
-        *,
         informed: bool = False,
         aids: set[str] | None = None,
         wiped: bool = False,
@@ -101,3 +105,57 @@ class Loop:
                 self._reset()
         slots.observe(self.playing, out=self._obs)
         return rewards, ended
+
+    def episodes(self, record: bool) -> list[Episode]:
+        """Play to the end. There is a row for each level, slot by slot, whose exposure and seed the caller knows."""
+        slots, report, fields = self._slots, progress.listener(), self._slots.engine.info_fields
+        rows: list[list[Episode]] = [[] for _ in slots.all]
+        taken: list[list[Any]] = [[] for _ in slots.all]
+        returns, references = np.zeros(slots.count), list(map(self._reference, range(slots.count)))
+
+        def end(slot: int, world: World, state: Ints) -> None:
+            episode = Episode(
+                *(world.name, world.digest, world.tier, "unknown", 0),
+                completed=bool(state[STATUS] == WON),
+                progress=float(state[PROGRESS] / state[PROGRESS_FULL]),
+                steps=int(state[STEPS]),
+                total_reward=float(returns[slot]),
+                deaths=int(state[fields["deaths"]]) if "deaths" in fields else None,
+                reference_actions=references[slot],
+                actions=tuple(taken[slot]) if record else None,
+            )
+            rows[slot].append(episode)
+            returns[slot], taken[slot] = 0.0, []
+
+        while len(playing := self.playing):
+            actions = self.act()
+            rewards, ended = self.step(actions)
+            returns += rewards
+            if record:
+                for slot, action in zip(playing.tolist(), actions[playing].tolist(), strict=True):
+                    taken[slot].append(action)
+            for slot, world, state in zip(*ended[:3], strict=True) if ended else ():
+                end(slot, world, state)
+                references[slot] = self._reference(slot)
+            report(1 - len(self.playing) / slots.count)
+        for slot, state in enumerate(slots.states):
+            end(slot, slots.world(slot), state)
+        played = [episode for levels in rows for episode in levels]
+        share, extra = divmod(self.simulator.steps if self.simulator else 0, len(played))
+        return [episode._replace(simulated_steps=share + (k < extra)) for k, episode in enumerate(played)]
+
+    def _reference(self, slot: int) -> int | None:
+        """The fewest actions from where a slot's level has just begun."""
+        slots, world = self._slots, self._slots.world(slot)
+        return slots.checked_length(world, slots.engine.reference_from(world.level, slots.states[slot]))
+
+
+def replay(worlds: WorldSet, episode: Episode, options: Mapping[str, Any]) -> Iterator[tuple[Slots, float]]:
+    """A slot that takes a recorded episode's actions, with each reward. It comes first as the episode begins."""
+    world = WorldSet(worlds.game.under(options), episode.world, worlds.file_texts())
+    with contextlib.closing(Slots(world, 1, **options)) as slots:
+        slots.seed(0, episode.seed)
+        slots.start(slots.all, [slots.lookup(0)])
+        yield slots, 0.0
+        for action in episode.actions or ():
+            yield slots, slots.step(slots.all, slots.checked_actions([action], slots.all)).item()

@@ -2,17 +2,17 @@
 
 import contextlib
 import functools
-import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, product
 from typing import Any, TypeAlias, cast
 
 from f3_agents.agents.interface import Policy
 from f3_agents.agents.loading import AgentSource
 from f3_agents.agents.policies import FunctionPolicy
+from f3_agents.evaluation.loop import Loop
 from f3_agents.evaluation.options import check_env_args, merged_env_args
-from f3_agents.evaluation.play import Start, play_batch
 from f3_agents.evaluation.samples import SAMPLE_PER_TIER, fixed_sample, subset
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.episodes import Episode, Episodes, episode_seed
@@ -23,6 +23,8 @@ from f3_envs import progress, randomness
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
+from f3_envs.outside.gym_game import GymGame
+from f3_envs.outside.making import Env, layers
 from f3_envs.registry import GAMES, GYM_PREFIX, GameSource, env_id_of, load_game
 from f3_envs.runtime.campaigns import NOT_LISTED, Listed, checked_length, in_campaigns
 from f3_envs.runtime.slots import Slots
@@ -78,11 +80,15 @@ class Player:
 
     def twins(self, worlds: Iterable[World]) -> set[str]:
         """The names of those that it never met, and that are too like a known world to count as unseen."""
-        unseen = [world for world in worlds if self.exposure.of_world(world) == "unseen"]
-        return twins_among(unseen, self._known) if unseen and self.game.compiled else set()
+        unseen = [w for w in worlds if self.exposure.of_world(w) == "unseen"] if self.game.compiled else []
+        return twins_among(unseen, self._known) if unseen else set()
 
     def options(self, test: Test) -> dict[str, Any]:
         return merged_env_args(self.game, self.env_args, test.env_args)
+
+    def time_limit(self, changes: Mapping[str, Any]) -> int:
+        options = merged_env_args(self.game, self.env_args, changes)
+        return int(options.get("time_limit") or self.game.under(options).time_limit)
 
     def play(self, test: Test, record: bool = False) -> Episodes:
         """World by world. With `record`, each episode has its actions."""
@@ -106,39 +112,38 @@ class Playing:
                 "Name fewer worlds or episodes."
             )
         self._levels = _in_turn(self.worlds, self._options.get("campaign"))
-        self.places: list[Place] = list(itertools.product(range(len(self._levels)), range(test.episodes)))
+        self.places: list[Place] = list(product(range(len(self._levels)), range(test.episodes)))
+        if self._options.get("campaign") is not None:  # an env would refuse the worlds that fill no campaign
+            played = {world.name for levels in self._levels for _, world in levels}
+            self.worlds = subset(self.worlds, (world for world in self.worlds if world.name in played))
 
     @functools.cached_property
     def _twins(self) -> set[str]:
-        return self._player.twins(self.worlds) if self._player.game.compiled else set()
+        return self._player.twins(self.worlds)
 
-    @functools.cached_property
-    def _offered(self) -> WorldSet:
-        """Without the worlds that fill no campaign, which an env would refuse."""
-        if self._options.get("campaign") is None:
-            return self.worlds
-        played = {world.name for levels in self._levels for _, world in levels}
-        return subset(self.worlds, (world for world in self.worlds if world.name in played))
-
-    def _start(self, place: Place) -> Start:
-        levels, test = self._levels[place[0]], self._test
-        return Start(
-            levels, [episode_seed(test.seed, test.stream, world.digest, place[1]) for _, world in levels]
-        )
+    def _batch(self, places: Sequence[Place]) -> Iterator[Episode]:
+        player, test, levels = self._player, self._test, [self._levels[k] for k, _ in places]
+        seeds = [
+            [episode_seed(test.seed, test.stream, world.digest, repeat) for _, world in self._levels[k]]
+            for k, repeat in places
+        ]
+        firsts = [own[0] for own in seeds]  # these decide all that a campaign leaves to chance
+        with contextlib.closing(Slots(self.worlds, len(places), **self._options)) as slots:
+            for slot, seed in enumerate(firsts):
+                slots.seed(slot, seed)
+            slots.start(slots.all, levels=levels)
+            loop = Loop(player.policy, slots, firsts, player.informed, player.aids, test.wiped)
+            played = loop.episodes(self._record)
+        for episode, (_, world), seed in zip(played, chain(*levels), chain(*seeds), strict=True):
+            exposure = "twin" if world.name in self._twins else player.exposure.of_world(world)
+            yield episode._replace(exposure=exposure, seed=seed)
 
     def play(self, places: Sequence[Place], number: int = 0) -> list[Episode]:
         """A policy that uses the global generators gets other random numbers in each `number` of batch."""
-        player, test, played = self._player, self._test, list[Episode]()
-        manner = {"informed": player.informed, "aids": player.aids, "wiped": test.wiped}
-        size = self._options.get("threads", 1) if self.worlds.game.exclusive else BATCH
+        test, size = self._test, self._options.get("threads", 1) if self.worlds.game.exclusive else BATCH
+        batches = [places[k : k + size] for k in range(0, len(places), size)]
         with randomness.limited_threads(1), randomness.isolated(derive_seed(test.seed, test.stream) + number):
-            for some in progress.in_turn([places[k : k + size] for k in range(0, len(places), size)], len):
-                starts = list(map(self._start, some))
-                with contextlib.closing(Slots(self._offered, len(starts), **self._options)) as slots:
-                    played += play_batch(
-                        player.policy, slots, starts, player.exposure, self._record, **manner
-                    )
-        return [e._replace(exposure="twin") if e.world in self._twins else e for e in played]
+            return [episode for some in progress.in_turn(batches, len) for episode in self._batch(some)]
 
 
 def _in_turn(worlds: WorldSet, campaign: object) -> list[tuple[Listed, ...]]:
@@ -152,6 +157,25 @@ def _in_turn(worlds: WorldSet, campaign: object) -> list[tuple[Listed, ...]]:
             f"A campaign of {length} levels needs {length} different worlds. Name more, or lower `campaign`."
         )
     return [tuple((NOT_LISTED, world) for world in levels) for levels in whole]
+
+
+def look_at_env(game: Game, env_args: Mapping[str, Any], look: Callable[[Env], Any]) -> Any:
+    """None for one of our own games."""
+    if not isinstance(game, GymGame):
+        return None
+    with contextlib.closing(game.engine(**env_args).maker()) as env:
+        return look(env)
+
+
+def require_wrappers(policy: object, game: Game, env_args: Mapping[str, Any]) -> None:
+    """An SB3 model's policy names the Gymnasium wrappers that it was trained through, which the env must have."""
+    if needed := set(getattr(policy, "env_wrappers", ())):
+        found = look_at_env(game, env_args, lambda env: [type(layer).__mro__ for layer in layers(env)])
+        if lacking := sorted(needed - {kind.__name__ for kind in chain(*found or ())}):
+            raise F3Error(
+                f"This model was trained through {', '.join(lacking)}, which {game.name} lacks. Give a GymGame that "
+                "has the same wrappers. If one is for training only, set `needs_saving = False` on it."
+            )
 
 
 def _game_of(policy: TrainedPolicy, env: GameSource | None, changes: Mapping[str, Any]) -> Game:
@@ -193,4 +217,5 @@ def make_player(
                 "a function of one observation, or from_sb3(model)."
             )
         policy = FunctionPolicy(policy)
-    return Player(cast(Policy, policy), load_game(env).under(changes), changes)
+    require_wrappers(policy, game := load_game(env).under(changes), changes)
+    return Player(cast(Policy, policy), game, changes)

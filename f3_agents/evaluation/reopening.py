@@ -4,17 +4,11 @@ from pathlib import Path
 
 from f3_agents.agents.defaults import is_digest
 from f3_agents.agents.loading import AgentSource, agent_class, make_agent
-from f3_agents.agents.named import SOURCE_ARRAY
-from f3_agents.agents.registry import STOCK_ALGORITHMS
-from f3_agents.agents.sources import source_digest
 from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.evaluation.player import Player, make_player
-from f3_agents.evaluation.scorer import Scorer
 from f3_agents.evaluation.validation import Validator, allowance_of
 from f3_agents.results.runs import SavedRun
-from f3_agents.storage.files import short_digest
 from f3_agents.storage.folder import SOURCE_FOLDER
-from f3_agents.storage.machine import versions
 from f3_agents.storage.migrations.runs import has_source
 from f3_agents.storage.policyfile import POLICY_FILE, load_policy
 from f3_agents.storage.records import SELECTION_EPISODES, Result, plays_otherwise
@@ -26,10 +20,6 @@ from f3_envs.registry import GAMES, GameSource, short_name
 KNOWN_LEVELS = 20  # of each tier, that are looked at again after an edit to the game
 
 
-def needs_agent(result: Result) -> bool:
-    return not (result.built_in or result.agent in STOCK_ALGORITHMS)
-
-
 def policy_file(run: SavedRun) -> Path | None:
     """The run's own, or the same policy where it comes with the package."""
     if (run.folder / POLICY_FILE).exists():
@@ -39,14 +29,13 @@ def policy_file(run: SavedRun) -> Path | None:
 
 
 def is_edited(result: Result, agent: AgentSource | None) -> bool:
-    return bool(
-        agent and needs_agent(result) and not has_source(agent_class(agent), result.agent_source_sha256)
-    )
+    recorded = result.needs_agent and result.agent_source_sha256
+    return bool(agent and recorded and not has_source(agent_class(agent), recorded))
 
 
 def _has_other_defaults(result: Result, agent: AgentSource | None) -> bool:
     """Whether a text default, of which only a digest is saved, is no longer what it was in training."""
-    if not (agent and needs_agent(result) and any(map(is_digest, result.settings.values()))):
+    if not (agent and any(map(is_digest, result.settings.values()))):
         return False
     given = {key: value for key, value in result.settings.items() if not is_digest(value)}
     return make_agent(agent_class(agent), None, given).settings != result.settings
@@ -62,11 +51,8 @@ def _plays_as_selected(result: Result, player: Player) -> bool:
 
 def _knows_its_levels(player: Player) -> bool:
     """Other levels, or another fingerprint, would make the worlds that it trained on pass for unseen."""
-    worlds = (
-        player.trained_sample(KNOWN_LEVELS)
-        if player.exposure.trained.names and player.game.follows_seed
-        else ()
-    )
+    is_known = player.exposure.trained.names and player.game.follows_seed
+    worlds = player.trained_sample(KNOWN_LEVELS) if is_known else ()
     return all(player.exposure.of_world(world) == "train" for world in worlds)
 
 
@@ -79,13 +65,12 @@ def _refusal(run: SavedRun, fault: str, flag: str) -> F3Error:
     )
 
 
-def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, verify: bool) -> Scorer:
+def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, verify: bool) -> Player:
     """With `verify`, code that has been edited must play the episodes that selected the policy as they went then."""
-    result, agent = run.result, agent if needs_agent(run.result) else None
+    result, agent = run.result, agent if run.result.needs_agent else None
     threads = {key: value for key, value in result.env_args.items() if key == "threads"}
-    player = make_player(
-        policy_file(run) or run.folder / POLICY_FILE, None if result.env in GAMES else env, threads, agent
-    )
+    file = policy_file(run) or run.folder / POLICY_FILE
+    player = make_player(file, None if result.env in GAMES else env, threads, agent)
     if player.trained is None or player.trained.weights_sha256 != result.weights_sha256:
         raise F3Error(
             f"{run.folder} does not hold the policy that its result is about, so it cannot be played."
@@ -96,18 +81,12 @@ def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, v
         raise _refusal(run, other_game, "--env")
     game_is_edited = result.env_source_sha256 not in (None, game.source_sha256)
     if game_is_edited and not _knows_its_levels(player):
-        raise _refusal(
-            run,
-            f"The training levels of {game.name} are no longer those that {run.folder} recorded.",
-            "--env",
-        )
+        fault = f"The training levels of {game.name} are no longer those that {run.folder} recorded."
+        raise _refusal(run, fault, "--env")
     agent_is_edited = is_edited(result, agent) or _has_other_defaults(result, agent)
     if verify and (game_is_edited or agent_is_edited) and not _plays_as_selected(result, player):
-        other_agent = (
-            f"{result.agent} has changed since {run.folder} was made, and its policy now plays otherwise."
-        )
-        raise _refusal(run, other_game, "--env") if game_is_edited else _refusal(run, other_agent, "--agent")
-    weights = player.trained.weights
-    holds_weights = not agent or (bool(weights) and SOURCE_ARRAY not in weights)
-    code = short_digest([versions(), agent and source_digest(agent_class(agent))])
-    return Scorer(player, run.folder, code, is_fixed=result.env in GAMES and holds_weights)
+        if game_is_edited:
+            raise _refusal(run, other_game, "--env")
+        fault = f"{result.agent} has changed since {run.folder} was made, and its policy now plays otherwise."
+        raise _refusal(run, fault, "--agent")
+    return player

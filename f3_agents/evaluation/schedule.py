@@ -9,20 +9,11 @@ from f3_agents.agents.policies import FunctionPolicy
 from f3_agents.evaluation.loop import remembers
 from f3_agents.evaluation.player import BATCH, Player
 from f3_agents.evaluation.samples import round_the_tiers, subset
-from f3_agents.evaluation.shifts import require_same_spaces
+from f3_agents.evaluation.shifts import is_playable, require_same_spaces
 from f3_agents.storage.conditions import flattened
 from f3_agents.storage.records import PASSES
 from f3_agents.storage.scores import Scoring
-from f3_agents.storage.tests import (
-    AUTHORED,
-    AUTHORED_STICKY,
-    EXTRA,
-    STICKY,
-    TRAINED,
-    VALIDATION,
-    Test,
-    wiped_name,
-)
+from f3_agents.storage.tests import AUTHORED, EXTRA, STICKY, TRAINED, VALIDATION, Test, wiped_name
 from f3_envs.errors import F3Error
 from f3_envs.game import EACH_EPISODE, NOVEL_TIER, Game, Unsolved
 from f3_envs.runtime.campaigns import in_campaigns
@@ -62,19 +53,17 @@ def proved_worlds(worlds: WorldSet, options: Mapping[str, object]) -> WorldSet:
 
 def _extended(worlds: WorldSet, count: int) -> WorldSet:
     """With further generated test worlds of the same tiers, where these are fewer than `count`."""
-    game, last = worlds.game, {part.tier: part for part in worlds.parts if isinstance(part, Span)}
+    game, spans = worlds.game, [part for part in worlds.parts if isinstance(part, Span)]
     if count <= len(worlds):
         return worlds
-    if game.world_count("test") is not None or not last:
+    if game.world_count("test") is not None or not spans:
         raise F3Error(
             f"This run has only {len(worlds):,} listed worlds to be tested on, and --worlds asks for {count:,}. "
             "Play more episodes on each with --episodes."
         )
     more = []
-    for span in last.values():
-        first = 1 + max(
-            part.last for part in worlds.parts if isinstance(part, Span) and part.tier == span.tier
-        )
+    for tier, span in {span.tier: span for span in spans}.items():
+        first = 1 + max(other.last for other in spans if other.tier == tier)
         more.append(str(replace(span, first=first, last=first + count)))
     added = round_the_tiers(WorldSet(game, more), 0, count - len(worlds))
     return WorldSet(game, [*worlds.names, *added.names], worlds.file_texts())
@@ -97,9 +86,8 @@ class Schedule:
     def _sized(self, test: Test, worlds: WorldSet, episodes: int) -> Test:
         game, old = self.player.game, self.earlier.get(test.name)
         is_slow = not game.compiled or isinstance(self.player.policy, FunctionPolicy)
-        test = test.replace(
-            seed=test.seed if test.paired else self.seed, batch=SMALL_BATCH if is_slow else BATCH
-        )
+        seed = test.seed if test.paired else self.seed
+        test = test.replace(seed=seed, batch=SMALL_BATCH if is_slow else BATCH)
         if game.world_count("test") is not None and not test.detail:
             episodes = max(episodes, LEAST_EPISODES // max(len(worlds), 1))
         if old and old.env_args == test.env_args:
@@ -116,10 +104,9 @@ class Schedule:
         player, game, scoring, plan = self.player, self.player.game, self.scoring, self.player.plan()
 
         def test(name: str, stream: str, worlds: WorldSet, episodes: int = scoring.episodes) -> Test:
-            sticky = {STICKY: PASSES[STICKY]} if name == AUTHORED_STICKY else {}
-            return self._sized(
-                Test(name=name, stream=stream, env_args=sticky, detail=name == stream), worlds, episodes
-            )
+            sticky = {STICKY: PASSES[STICKY]} if name.endswith(f"/{STICKY}") else {}
+            unsized = Test(name=name, stream=stream, env_args=sticky, detail=name == stream)
+            return self._sized(unsized, worlds, episodes)
 
         if not player.conditions or player.conditions.metered or player.exposure.trained.names:
             sample = player.trained_sample()
@@ -127,18 +114,14 @@ class Schedule:
         yield test(VALIDATION, VALIDATION, plan.worlds(game, "validation"))
         extra = WorldSet(game, scoring.worlds, scoring.levels)
         held_out = plan.worlds(game, "test") if scoring.test else extra
-        if NOVEL_TIER in held_out.by_tier():
-            usual = [
-                str(p) if isinstance(p, Span) else p.name for p in held_out.parts if p.tier != NOVEL_TIER
-            ]
-            held_out = WorldSet(game, usual, held_out.file_texts())
+        usual = (n for n, part in zip(held_out.names, held_out.parts, strict=True) if part.tier != NOVEL_TIER)
+        held_out = WorldSet(game, list(usual), held_out.file_texts())
         held_out = _extended(held_out, self.worlds) if self.worlds and len(held_out) else held_out
         yield test(scoring.main, "test/clean" if scoring.test else "extra/clean", held_out)
         if scoring.test:
             yield test(EXTRA, "extra/clean", extra)
-            yield from (
-                test(name, name, WorldSet(game, game.authored_names)) for name in (AUTHORED, AUTHORED_STICKY)
-            )
+            for name in AUTHORED:
+                yield test(name, name, WorldSet(game, game.authored_names))
 
     def _campaign_worlds(self, shift: Test, worlds: WorldSet) -> WorldSet:
         """Unseen ones alone, and none if they make no whole campaign."""
@@ -147,10 +130,8 @@ class Schedule:
             count = CAMPAIGNS_PER_TIER * (1 if game.has_siblings else shift.campaign)
             tiers = (itertools.chain(*ranges) for ranges in worlds.by_tier().values())
             worlds = subset(worlds, (worlds[k] for tier in tiers for k in itertools.islice(tier, count)))
-        twins = player.twins(worlds)
-        new = [
-            w for w in worlds if w.name not in twins and player.exposure.of_world(w) in ("unseen", "unknown")
-        ]
+        twins, met = player.twins(worlds), ("train", "validation")
+        new = [w for w in worlds if w.name not in twins and player.exposure.of_world(w) not in met]
         is_enough = any(len(levels) == shift.campaign for levels in in_campaigns(game, new, shift.campaign))
         return subset(worlds, new if is_enough else [])
 
@@ -181,25 +162,16 @@ class Schedule:
             for name, shift in self.player.game.shifts.items()
         }
         every = standard | self.scoring.shifts
-        return {
-            n: test
-            for n, test in every.items()
-            if self.scoring.test or not has_test_worlds(self._worlds_of(test))
-        }
+        if self.scoring.test:
+            return every
+        return {name: test for name, test in every.items() if not has_test_worlds(self._worlds_of(test))}
 
-    def tests(self, skipped: frozenset[str] = frozenset()) -> dict[str, Test]:
-        """Without the `skipped` shifts. Where no worlds are held out, a user's env is shifted on validation worlds."""
-        tests = {test.name: test for test in self._unshifted()}
+    def tests(self) -> dict[str, Test]:
+        """Where no worlds are held out, a user's env is shifted on validation worlds."""
+        tests, own = {test.name: test for test in self._unshifted()}, self.scoring.shifts
         main = tests[self.scoring.main]
-        for name, shift in self.shifts().items():
-            reference = (
-                main
-                if main.worlds or self.player.game.compiled or name in DISTURBANCES
-                else tests[VALIDATION]
-            )
-            tests |= {} if name in skipped else {test.name: test for test in self._shifted(shift, reference)}
-        return {
-            name: test
-            for name, test in tests.items()
-            if test.worlds or test.left_out or name in self.scoring.shifts
-        }
+        for shift in filter(is_playable, self.shifts().values()):
+            is_on_main = main.worlds or self.player.game.compiled or shift.name in DISTURBANCES
+            for test in self._shifted(shift, main if is_on_main else tests[VALIDATION]):
+                tests[test.name] = test
+        return {name: test for name, test in tests.items() if test.worlds or test.left_out or name in own}

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.failing import asked_rule, random_test, says_what_fails
-from f3_agents.evaluation.player import Playing
-from f3_agents.evaluation.reopening import is_edited, needs_agent, policy_file, reopened
+from f3_agents.evaluation.player import Player, Playing
+from f3_agents.evaluation.reopening import is_edited, policy_file, reopened
 from f3_agents.evaluation.schedule import Schedule, has_test_worlds
 from f3_agents.evaluation.scorer import Scorer
 from f3_agents.evaluation.shifts import asked_shifts, is_playable, with_shifts
@@ -47,12 +47,14 @@ class Request:
     tests: Sequence[str] = ()
     worlds: int | None = None
     episodes: int | None = None
-    like: SavedRun | None = None
+    like: Scores | None = None
     reuse: bool = False
     failure: FailureRule | None = None
+    max_calls: int | None = None  # to each text player
+    check: bool = False
+    dry_run: bool = False
     suite: Scoring | None = None  # in place of the run's own, for a bench
     label: str | None = None  # a bench's name for the agent
-    max_calls: int | None = None  # to each text player
 
     @property
     def changes_tests(self) -> bool:
@@ -60,30 +62,24 @@ class Request:
         return bool(self.shifts or self.shift_args or self.tests or sizes or self.failure)
 
     def can_play(self, run: SavedRun) -> bool:
-        if run.conditions.track == "text":
+        if run.result.in_text:  # its turns are replayed, which needs no player
             return run.folder.is_dir()
-        has_code = (run.result.env in GAMES or self.env) and (self.agent or not needs_agent(run.result))
+        has_code = (run.result.env in GAMES or self.env) and (self.agent or not run.result.needs_agent)
         return bool(has_code) and (run.folder / POLICY_FILE).exists()
 
 
-def _named(tests: Mapping[str, Test], names: Sequence[str]) -> dict[str, Test]:
+def _named(tests: Mapping[str, Test], names: Sequence[str]) -> list[Test]:
     """A curve's name stands for all its points. A test of campaigns brings its run with a wiped memory."""
-    known = dict.fromkeys(
-        name for test in tests.values() if not test.detail for name in (test.family, test.name)
-    )
+    rows = [test for test in tests.values() if not test.detail]
+    known = dict.fromkeys(name for test in rows for name in (test.family, test.name))
     for name in sorted(set(names) - known.keys()):
         raise unknown("test", name, known)
     chosen = [name for name, test in tests.items() if {name, test.family} & set(names)]
-    return {name: test for name, test in tests.items() if name in (*chosen, *map(wiped_name, chosen))}
+    return [test for name, test in tests.items() if name in (*chosen, *map(wiped_name, chosen))]
 
 
-def _schedule(run: SavedRun, scorer: Scorer, request: Request, earlier: Scores | None) -> Schedule:
-    like, game = request.like and request.like.scores, scorer.player.game
-    if request.like and request.like.result.env != run.result.env:
-        raise F3Error(
-            f"--like names a run on {request.like.result.env}, and {run.folder} is on {run.result.env}."
-        )
-    before = earlier.scoring if earlier else Scoring()
+def _schedule(run: SavedRun, player: Player, request: Request, earlier: Scores) -> Schedule:
+    like, game, before = request.like, player.game, earlier.scoring
     scoring = request.suite or (
         like.scoring.replace(sweep=before.sweep, sampled_from=before.sampled_from) if like else before
     )
@@ -93,81 +89,55 @@ def _schedule(run: SavedRun, scorer: Scorer, request: Request, earlier: Scores |
         if has_test_worlds(WorldSet(game, test.worlds, test.levels)):
             raise F3Error(f"{test.name} are test worlds, and this run was made with `test = false`.")
     scoring = scoring.replace(shifts=with_shifts(shifts, asked))
-    changed = {
-        name for name, old in before.shifts.items() if scoring.shifts.get(name, old).content != old.content
-    }
-    patterns = {
-        name: test for name, test in (earlier.tests if earlier else {}).items() if name not in changed
-    }
-    patterns |= {
-        name: test
-        for name, test in (like.tests if like else {}).items()
-        if name != TRAINED and not test.detail
-    }
-    return Schedule(scorer.player, scoring, run.result.seed, patterns, request.worlds, request.episodes)
+    changed = {n for n, old in before.shifts.items() if scoring.shifts.get(n, old).content != old.content}
+    patterns = {name: test for name, test in earlier.tests.items() if name not in changed}
+    if like:
+        patterns |= {name: test for name, test in like.tests.items() if name != TRAINED and not test.detail}
+    return Schedule(player, scoring, run.result.seed, patterns, request.worlds, request.episodes)
 
 
-def _estimate(run: SavedRun, scorer: Scorer, due: Iterable[Test]) -> dict[str, Any]:
+def _estimate(run: SavedRun, player: Player, due: Iterable[Test]) -> dict[str, Any]:
     """What `--dry-run` gives. Steps are estimated from the stored episodes, or else from those of selection."""
-    player, result, tests = scorer.player, run.result, {}
+    result, tests = run.result, {}
     usual = result.evaluation_steps / (max(len(result.curve), 1) * result.validation.played)
     for test in due:
         episodes = len(Playing(player, test, record=False).places) * (test.campaign or 1)
         limit = player.options(test).get("time_limit") or player.game.time_limit
         stored = run.episodes(test.name)["steps"]
         length = min(stored.mean() if len(stored) else usual or limit, limit)
-        tests[test.name] = {
-            "episodes": episodes,
-            "steps": round(episodes * length),
-            "max_steps": episodes * limit,
-        }
+        steps = {"steps": round(episodes * length), "max_steps": episodes * limit}
+        tests[test.name] = {"episodes": episodes, **steps}
     totals = {key: sum(own[key] for own in tests.values()) for key in ("episodes", "steps", "max_steps")}
     return {"run": str(run.folder), **totals, "tests": tests}
 
 
-def score_run(run: SavedRun, request: Request, dry_run: bool = False) -> dict[str, Any]:
+def score_run(run: SavedRun, request: Request) -> dict[str, Any]:
     """Play what a run's scores lack, and all that may have changed."""
-    scorer = reopened(run, request.agent, request.env, verify=not dry_run)
+    player, like = reopened(run, request.agent, request.env, verify=not request.dry_run), request.like
     with RunFolder(run.folder, run.result).locked(wait=True):
-        earlier = load_scores(run.folder)  # another command may have added to them
-        if earlier and request.suite and earlier.scoring.fixed() != request.suite.fixed():
-            earlier = None
-        schedule, stored = _schedule(run, scorer, request, earlier), earlier.tests if earlier else {}
-        unplayable = {name: test for name, test in schedule.shifts().items() if not is_playable(test)}
-        tests = schedule.tests(frozenset(unplayable))
-        chosen = _named(tests, request.tests) if request.tests else tests
-        if request.like and request.like.scores and not request.tests:
-            chosen = {
-                name: test
-                for name, test in tests.items()
-                if name in request.like.scores.tests or name == TRAINED
-            }
-        due = scorer.due(chosen.values(), earlier, request.reuse)
-        ruled, game = request.like.scores if request.like else earlier, scorer.player.game
-        failure = request.failure or (ruled.failure if ruled else None)
-        if dry_run:
-            plays_at_random = due and not (failure or says_what_fails(game))
-            return _estimate(run, scorer, [*due, random_test(game)] if plays_at_random else due)
-        others = {
-            name: test
-            for name, test in stored.items()
-            if test.detail and not test.wiped and name not in tests
-        }
-        if not (request.tests or request.like):
-            due += scorer.due(others.values(), earlier, request.reuse)
-        trusted = stored.keys() - {test.name for test in scorer.due(stored.values(), earlier, request.reuse)}
-        if (
-            due
-            or not earlier
-            or earlier.failure != failure
-            or earlier.scoring != schedule.scoring
-            or stored.keys() - {*tests, *others, *unplayable}
-        ):
-            label = request.label or run.result.agent
-            earlier = scorer.score(
-                label, schedule.scoring, [*tests, *unplayable, *others], due, earlier, trusted, failure
-            )
-    return summary_of(replace(run, scores=earlier))
+        scores = load_scores(run.folder)  # another command may have added to them
+        if not scores or (request.suite and scores.scoring.fixed() != request.suite.fixed()):
+            scores = Scores(label=request.label or run.result.agent, weights_sha256=run.result.weights_sha256)
+        scorer = Scorer(run, player, request.agent, scores, request.reuse)
+        schedule = _schedule(run, player, request, scores)
+        tests, failure = schedule.tests(), request.failure or (like or scores).failure
+        # These are details that only an earlier release played.
+        others = [t for name, t in scores.tests.items() if t.detail and not t.wiped and name not in tests]
+        if request.tests:
+            due = scorer.due(_named(tests, request.tests))
+        elif like:
+            due = scorer.due(test for name, test in tests.items() if name in (TRAINED, *like.tests))
+        else:
+            due = scorer.due([*tests.values(), *others])
+        if request.dry_run:
+            plays_at_random = due and not (failure or says_what_fails(player.game))
+            return _estimate(run, player, [*due, random_test(player.game)] if plays_at_random else due)
+        unplayable = [shift for shift in schedule.shifts().values() if not is_playable(shift)]
+        names = [test.name for test in (*tests.values(), *unplayable, *others)]
+        is_as_asked = scores.failure == failure and scores.scoring == schedule.scoring
+        if due or not is_as_asked or scores.tests.keys() - names:
+            scores = scorer.score(schedule.scoring, names, due, failure)
+    return summary_of(replace(run, scores=scores))
 
 
 def _differences(run: SavedRun, request: Request) -> Iterator[str]:
@@ -176,25 +146,24 @@ def _differences(run: SavedRun, request: Request) -> Iterator[str]:
     for name in request.shifts:
         if name.startswith(GYM_PREFIX):
             load_game(name)  # a saved shift names no module to import
-    scorer = reopened(run, request.agent, request.env, verify=False)
+    player = reopened(run, request.agent, request.env, verify=False)
     if is_edited(run.result, request.agent):
         yield f"The source of {run.result.agent} has changed since it was trained"
-    for name, shift in Schedule(scorer.player, scores.scoring, run.seed).shifts().items():
+    for name, shift in Schedule(player, scores.scoring, run.seed).shifts().items():
         if name in scores.tests and scores.tests[name].env_args != shift.env_args:
             yield f"The shift {name} is recorded with other options than it should have"
-    yield from scorer.differences(
-        scores, (_named(scores.tests, request.tests) if request.tests else scores.tests).values()
-    )
+    tests = _named(scores.tests, request.tests) if request.tests else scores.tests.values()
+    yield from Scorer(run, player, request.agent, scores, reuse=False).differences(tests)
 
 
-def _played(run: SavedRun | Path, request: Request, check: bool, dry_run: bool) -> dict[str, Any]:
+def _played(run: SavedRun | Path, request: Request) -> dict[str, Any]:
     """A run with a folder comes as its result's file, since the episodes of many runs would not fit in memory."""
     run = next(read_runs(run)) if isinstance(run, Path) else run
-    if run.conditions.track == "text":
-        return dict(pkgutil.resolve_name(TEXT_SCORER)(run, request, check, dry_run))
-    if check:
+    if run.result.in_text:
+        return dict(pkgutil.resolve_name(TEXT_SCORER)(run, request))
+    if request.check:
         return {"differences": list(_differences(run, request))} | summary_of(run)
-    return score_run(run, request, dry_run)
+    return score_run(run, request)
 
 
 def _runs(folders: Iterable[Folder]) -> Iterator[SavedRun]:
@@ -209,15 +178,6 @@ def _runs(folders: Iterable[Folder]) -> Iterator[SavedRun]:
             _LOG.warning("%s", run.notice)
         files += found
     return (run for file in files for run in read_runs(file))
-
-
-def _scored_run(folder: Folder) -> SavedRun:
-    """The first of a folder's runs."""
-    if (run := next(_runs([folder]))).scores is None:
-        raise F3Error(
-            f"--like needs a scored run, and {run.folder} has no scores. Run `f3 score` on it first."
-        )
-    return run
 
 
 def score(
@@ -251,6 +211,11 @@ def score(
     Each text player is called `max_calls` times at most.
     """
     label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
+    model = None if like is None else next(_runs([like]))
+    if model and not model.scores:
+        raise F3Error(
+            f"--like needs a scored run, and {model.folder} has no scores. Run `f3 score` on it first."
+        )
     request = Request(
         agent,
         env,
@@ -259,10 +224,12 @@ def score(
         [tests] if isinstance(tests, str) else list(tests),
         None if worlds is None else whole_number("--worlds", worlds, 1, MAX_WORLDS),
         None if episodes is None else whole_number("--episodes", episodes, 1, MAX_EPISODES),
-        None if like is None else _scored_run(like),
+        model.scores if model else None,
         reuse,
         asked_rule(fail_below),
-        max_calls=None if max_calls is None else whole_number("--max-calls", max_calls, 1),
+        None if max_calls is None else whole_number("--max-calls", max_calls, 1),
+        check,
+        dry_run,
     )
     if check and (label or shift_args or worlds or episodes or like or dry_run or request.failure):
         raise F3Error(
@@ -275,16 +242,17 @@ def score(
             raise F3Error(
                 f"{run.folder} is in an archive, which takes no new test or label. Use `f3 eval --worlds`."
             )
+        if model and model.result.env != run.result.env:
+            raise F3Error(
+                f"--like names a run on {model.result.env}, and {run.folder} is on {run.result.env}."
+            )
         if label and not dry_run:
             run = replace(run, result=RunFolder(run.folder, run.result).labelled(run.result, label))
         if check and archived and not policy_file(run):
             unchecked += 1
         elif check or dry_run or request.changes_tests or not run.scores or request.can_play(run):
-            tasks.append(
-                functools.partial(
-                    _played, run if archived else run.folder / RESULT_FILE, request, check, dry_run
-                )
-            )
+            source = run if archived else run.folder / RESULT_FILE
+            tasks.append(functools.partial(_played, source, request))
             summaries.append(None)
         else:
             summaries.append(summary_of(run, stored=not archived))

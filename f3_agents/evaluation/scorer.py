@@ -7,27 +7,34 @@ import logging
 import math
 import subprocess
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
+from f3_agents.agents.loading import AgentSource, agent_class
+from f3_agents.agents.named import SOURCE_ARRAY
+from f3_agents.agents.sources import source_digest
 from f3_agents.evaluation.behaviour import go_alike
-from f3_agents.evaluation.failing import chosen_rule, random_episodes, time_limit
+from f3_agents.evaluation.failing import chosen_rule, random_episodes
 from f3_agents.evaluation.options import without_interface
 from f3_agents.evaluation.player import Place, Player, Playing
 from f3_agents.evaluation.schedule import DISTURBANCES, SMALL_BATCH
 from f3_agents.evaluation.shifts import is_playable
+from f3_agents.results.runs import SavedRun
 from f3_agents.storage.episodes import Episode, Episodes
 from f3_agents.storage.files import short_digest
-from f3_agents.storage.journal import Batch, Journal
+from f3_agents.storage.machine import versions
 from f3_agents.storage.records import GameFacts
-from f3_agents.storage.scores import FailureRule, Scores, Scoring, save_scores
+from f3_agents.storage.scores import Batch, FailureRule, Journal, Scores, Scoring, save_scores
 from f3_agents.storage.tests import Test
 from f3_envs import progress
+from f3_envs.registry import GAMES
 from f3_envs.sources import PROJECT
 from f3_envs.worlds.names import parse_span
+from f3_envs.worlds.sets import WorldSet
+
+Played: TypeAlias = dict[str, tuple[Test, Episodes]]  # by name
 
 REPEATED = 8  # worlds that are played twice, to find out whether a test is deterministic
 _LOG = logging.getLogger(__name__)
@@ -89,36 +96,37 @@ def _size(test: Test) -> int:
     return test.episodes * sum(len(parse_span(name) or [name]) for name in test.worlds)
 
 
-@dataclass(frozen=True)
 class Scorer:
-    player: Player
-    folder: Path
-    code: str  # a digest of the agent's source and of the libraries' versions
-    is_fixed: bool  # whether the same code surely plays the same episodes. A user's env may read any file
+    """Adds to a run's `earlier` scores. With `reuse`, these are trusted whatever may have changed."""
 
-    @property
-    def _weights(self) -> str:
-        assert self.player.trained is not None
-        return self.player.trained.weights_sha256
+    def __init__(
+        self, run: SavedRun, player: Player, agent: AgentSource | None, earlier: Scores, reuse: bool
+    ) -> None:
+        assert player.trained is not None
+        self.player, self.earlier, self._folder = player, earlier, run.folder
+        agent, weights = agent if run.result.needs_agent else None, player.trained.weights
+        self._code = short_digest([versions(), agent and source_digest(agent_class(agent))])
+        # Only then does the same code surely play the same episodes. A user's env or function may read any file.
+        self._is_fixed = run.result.env in GAMES and (not agent or (weights and SOURCE_ARRAY not in weights))
+        self._trusts = reuse or (self._is_fixed and earlier.code == self._code)
 
     @functools.cached_property
     def _journal(self) -> Journal:
-        return Journal(self.folder)
+        return Journal(self._folder)
 
     def _key(self, test: Test) -> str:
-        return short_digest(
-            [test.definition, test.batch, self._weights, self.code, self.player.game.source_sha256]
-        )
+        played_by = self.earlier.weights_sha256, self._code, self.player.game.source_sha256
+        return short_digest([test.definition, test.batch, *played_by])
 
     def _may_be_inert(self, test: Test) -> bool:
         """The suite's own shifts are not in doubt."""
         ours = self.player.game.shifts if self.player.game.compiled else DISTURBANCES
         return bool(test.env_args) and not (test.campaign or test.detail or test.name in ours)
 
-    def _is_inert(self, test: Test, playing: Playing, played: Iterable[Episode]) -> bool:
+    def _is_inert(self, test: Test, played: Iterable[Episode]) -> bool:
         """Whether a shift's recorded episodes would have gone the same without it."""
-        player = self.player
-        return go_alike(playing.worlds, played, player.game, player.env_args, player.options(test))
+        worlds = WorldSet(self.player.game, test.worlds, test.levels)
+        return go_alike(worlds, played, self.player.env_args, self.player.options(test))
 
     def _may_repeat(self, test: Test, count: int) -> bool:
         """A listed level gets a new seed in each episode, and a few episodes would not show a rare event."""
@@ -126,10 +134,8 @@ class Scorer:
 
     def _play(self, test: Test) -> tuple[Test, Episodes]:
         """World by world, with what was found about the test. A batch that the journal holds is not played."""
-        playing, saved = (
-            Playing(self.player, test, record=True),
-            self._journal.batches[key := self._key(test)],
-        )
+        playing, key = Playing(self.player, test, record=True), self._key(test)
+        saved = self._journal.batches[key]
         (batches, once), inert = _layout(test, playing.places), self._may_be_inert(test)
         taken: list[list[Place]] = []
         for number, places in progress.in_turn(list(enumerate(batches)), lambda batch: len(batch[1])):
@@ -137,7 +143,7 @@ class Scorer:
                 continue
             if number not in saved:
                 played = playing.play(places, number)
-                inert = inert and self._is_inert(test, playing, played)
+                inert = inert and self._is_inert(test, played)
                 self._journal.add(key, number, Batch(Episodes.of(played), inert, sorted(self.player.aids)))
             inert = saved[number].inert
             self.player.aids.update(saved[number].aids)
@@ -147,7 +153,7 @@ class Scorer:
         table = Episodes.joined(saved[number].episodes for number in range(len(taken)))
         found = test.replace(inert=inert and bool(taken), deterministic=len(taken) < len(batches))
         if not self.player.game.compiled:
-            found = found.replace(time_limit=time_limit(self.player, test.env_args))
+            found = found.replace(time_limit=self.player.time_limit(test.env_args))
         return found, _by_world(table, taken)
 
     def _still_holds(self, test: Test, stored: Episodes) -> bool:
@@ -161,15 +167,13 @@ class Scorer:
     def _check_journal(self, tests: Iterable[Test]) -> None:
         """Scoring resumes only if a sample of what it saved plays the same again."""
         begun = [(test, saved[0]) for test in tests if (saved := self._journal.batches.get(self._key(test)))]
-        if not (self.is_fixed or all(self._still_holds(test, batch.episodes) for test, batch in begun)):
-            _LOG.warning(
-                "The unfinished scoring of %s starts again, since its episodes now go otherwise.", self.folder
-            )
+        if not (self._is_fixed or all(self._still_holds(test, batch.episodes) for test, batch in begun)):
+            _LOG.warning("The scoring of %s starts again, since its episodes now go otherwise.", self._folder)
             self._journal.clear()
 
-    def _facts(self, earlier: GameFacts | None) -> GameFacts | None:
+    def _facts(self) -> GameFacts | None:
         """Of a Gymnasium env: with the return of random play, where that and a threshold give a scale."""
-        game = self.player.game
+        game, earlier = self.player.game, self.earlier.game
         if game.detail != "return":
             return None
         facts = GameFacts.of(game).replace(random_return=earlier and earlier.random_return)
@@ -177,76 +181,57 @@ class Scorer:
             return facts
         return facts.replace(random_return=random_episodes(self.player).mean("return", "world"))
 
-    def due(self, tests: Iterable[Test], earlier: Scores | None, reuse: bool) -> list[Test]:
+    def due(self, tests: Iterable[Test]) -> list[Test]:
         """Those of these tests that must be played."""
-        stored = earlier.tests if earlier and (reuse or (self.is_fixed and earlier.code == self.code)) else {}
-        return [
-            test
-            for test in tests
-            if test.name not in stored or stored[test.name].definition != test.definition
-        ]
+        stored = {name: test.definition for name, test in self.earlier.tests.items() if self._trusts}
+        return [test for test in tests if stored.get(test.name) != test.definition]
+
+    def _kept(self, names: Iterable[str], found: Played) -> Played:
+        """The stored tests that were not just played. Unless they are trusted, a sample must go as it did."""
+        earlier, stored = self.earlier, self.earlier.tests
+        kept = {name: (stored[name], earlier.table(name)) for name in names if name in stored.keys() - found}
+        if self._trusts or not kept:
+            return kept
+        agrees = all(
+            _is_among(table, earlier.table(name), where_played=True)
+            for name, (test, table) in found.items()
+            if name in stored and stored[name].env_args == test.env_args
+        )
+        if agrees and all(self._still_holds(*own) for own in kept.values() if is_playable(own[0])):
+            return kept
+        _LOG.warning(
+            "The policy or the env of %s now plays otherwise, so the stored scores of its other tests are dropped. "
+            "`f3 score` without --tests plays them again.",
+            self._folder,
+        )
+        return {}
 
     def score(
-        self,
-        label: str,
-        scoring: Scoring,
-        names: Sequence[str],
-        due: Collection[Test],
-        earlier: Scores | None,
-        trusted: Collection[str],
-        failure: FailureRule | None,
+        self, scoring: Scoring, names: Sequence[str], due: Sequence[Test], failure: FailureRule | None
     ) -> Scores:
-        """Play the tests that are `due`, and save the scores. Of the other tests in `names`, stored episodes are kept.
-
-        Those that are not `trusted` are kept only if a sample of them, and all else that is played, goes as it did.
-        """
-        start, stored = time.process_time(), earlier.tests if earlier else {}
+        """Play the tests that are `due`, and save them with the stored episodes of the other tests in `names`."""
+        start, scores = time.process_time(), self.earlier
         self._check_journal(due)
-        found = {test.name: self._play(test) for test in progress.in_turn(list(due), _size)}
-        kept = {
-            name: (stored[name], earlier.table(name))
-            for name in names
-            if earlier and name in stored.keys() - found
-        }
-        doubted = {name: own for name, own in kept.items() if name not in trusted}
-        replayed = [
-            (table, earlier.table(name))
-            for name, (test, table) in found.items()
-            if earlier and name in stored and stored[name].env_args == test.env_args
-        ]
-        if doubted and not (
-            all(_is_among(new, old, where_played=True) for new, old in replayed)
-            and all(self._still_holds(*own) for own in doubted.values() if is_playable(own[0]))
-        ):
-            _LOG.warning(
-                "The policy or the env of %s now plays otherwise, so the stored scores of its other tests are dropped. "
-                "`f3 score` without --tests plays them again.",
-                self.folder,
-            )
-            kept = {name: own for name, own in kept.items() if name in trusted}
+        found = {test.name: self._play(test) for test in progress.in_turn(due, _size)}
+        if not (kept := self._kept(names, found)):
+            scores = scores.replace(code=self._code, commit=_commit(), cpu_seconds=0, aids=[])
         every = {name: own for name in names if (own := (kept | found).get(name))}
         usual = every[scoring.main][1] if scoring.main in every else Episodes.of()
-        scores = Scores(
-            label=earlier.label if earlier else label,
+        scores = scores.replace(
             scoring=scoring,
-            weights_sha256=self._weights,
-            code=earlier.code if earlier and kept else self.code,
-            commit=earlier.commit if earlier and kept else _commit(),
-            cpu_seconds=round(
-                time.process_time() - start + (earlier.cpu_seconds if earlier and kept else 0), 2
-            ),
+            cpu_seconds=round(scores.cpu_seconds + time.process_time() - start, 2),
             env_args=without_interface(self.player.game, self.player.env_args),
-            aids=sorted({*self.player.aids, *(earlier.aids if earlier and kept else ())}),
-            game=self._facts(earlier.game if earlier else None),
+            aids=sorted({*self.player.aids, *scores.aids}),
+            game=self._facts(),
             failure=failure or chosen_rule(self.player, usual),
             tests={name: test for name, (test, _) in every.items()},
             episodes={name: table for name, (_, table) in every.items()},
         )
-        save_scores(self.folder, scores)
+        save_scores(self._folder, scores)
         self._journal.clear()
         return scores
 
-    def differences(self, scores: Scores, tests: Iterable[Test]) -> Iterator[str]:
+    def differences(self, tests: Iterable[Test]) -> Iterator[str]:
         """Play these stored tests again, and describe each episode that the scores lack, add or have otherwise."""
         for test in progress.in_turn(list(tests), _size):
             playing = Playing(self.player, test, record=test.inert)
@@ -257,12 +242,12 @@ class Scorer:
                 for number, places in progress.in_turn(list(enumerate(batches)), lambda batch: len(batch[1]))
                 for episode in playing.play(places, number)
             ]
-            recorded, again = scores.table(test.name), _by_world(Episodes.of(played), batches)
+            recorded, again = self.earlier.table(test.name), _by_world(Episodes.of(played), batches)
             if len(again) != len(recorded):
                 yield f"{test.name}: {len(recorded)} episodes are recorded, and there should be {len(again)}"
                 continue
             for old, new in zip(recorded, again, strict=True):
                 if changes := _changes(old, new):
                     yield f"{test.name}, {old.world}, seed {old.seed}: {'; '.join(changes)}"
-            if test.inert and not self._is_inert(test, playing, played):
+            if test.inert and not self._is_inert(test, played):
                 yield f"The shift {test.name} is recorded as changing nothing, and it does"

@@ -12,16 +12,7 @@ from f3_agents.agents.settings import plain
 from f3_agents.evaluation.options import check_env_args, merged_env_args
 from f3_agents.results.profiles import OTHER_TIERS
 from f3_agents.results.runs import UNSHIFTED
-from f3_agents.storage.tests import (
-    AUTHORED,
-    AUTHORED_STICKY,
-    EXTRA,
-    TRAINED,
-    TUNING,
-    UNSEEN,
-    VALIDATION,
-    Test,
-)
+from f3_agents.storage.tests import AUTHORED, EXTRA, TRAINED, TUNING, UNSEEN, VALIDATION, Test
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
 from f3_envs.game import SIBLING, Game, Shift, shifts_along
@@ -33,7 +24,7 @@ from f3_envs.worlds.levelfiles import split_file_name
 from f3_envs.worlds.names import FILE_PREFIX
 from f3_envs.worlds.sets import WorldSet
 
-_RESERVED = (TRAINED, UNSHIFTED, OTHER_TIERS, UNSEEN, TUNING, EXTRA, VALIDATION, AUTHORED, AUTHORED_STICKY)
+_RESERVED = (TRAINED, UNSHIFTED, OTHER_TIERS, UNSEEN, TUNING, EXTRA, VALIDATION, *AUTHORED)
 
 
 def _sibling(game: Game, name: str) -> dict[str, Any]:
@@ -45,9 +36,8 @@ def _sibling(game: Game, name: str) -> dict[str, Any]:
 
 def is_playable(test: Test) -> bool:
     """A saved shift names no module to import, so another env can be played only once it is registered."""
-    return (
-        SIBLING not in test.env_args or test.env_args[SIBLING].removeprefix(GYM_PREFIX) in gymnasium.registry
-    )
+    sibling = test.env_args.get(SIBLING)
+    return sibling is None or sibling.removeprefix(GYM_PREFIX) in gymnasium.registry
 
 
 def _shapes(game: Game, options: Mapping[str, Any]) -> list[str]:
@@ -56,9 +46,9 @@ def _shapes(game: Game, options: Mapping[str, Any]) -> list[str]:
     def shape(space: spaces.Space[Any]) -> str:
         if isinstance(space, spaces.Dict | spaces.Tuple):
             return f"({', '.join(map(shape, space.values() if isinstance(space, spaces.Dict) else space))})"
-        return (
-            f"Box{space.shape}" if isinstance(space, spaces.Box) else "text" if is_text(space) else str(space)
-        )
+        if isinstance(space, spaces.Box):
+            return f"Box{space.shape}"
+        return "text" if is_text(space) else str(space)
 
     with contextlib.closing(Slots(WorldSet(game, ()), 1, **options)) as slots:
         return [shape(slots.engine.observation_space), shape(slots.engine.action_space)]
@@ -101,13 +91,8 @@ def _names_for(worlds: str) -> list[str]:
     """What a shift on these worlds may be called, the shortest first."""
     location = split_file_name(worlds)[0]
     path, numbers = Path(location).expanduser().resolve(), worlds.removeprefix(FILE_PREFIX)[len(location) :]
-    shorter = [
-        path.stem,
-        f"{path.parent.name}/{path.stem}",
-        f"{path.parent.name}/{path.name}",
-        path.as_posix(),
-    ]
-    return [name + numbers for name in shorter] if path.exists() else [worlds]
+    shorter = [path.stem, f"{path.parent.name}/{path.stem}", f"{path.parent.name}/{path.name}"]
+    return [name + numbers for name in (*shorter, path.as_posix())] if path.exists() else [worlds]
 
 
 def _files_of(shift: Test) -> set[Path]:
@@ -119,12 +104,8 @@ def _on_worlds(game: Game, given: Iterable[str], earlier: Mapping[str, Test]) ->
     choices = {tuple(_names_for(worlds)): worlds for worlds in given}
     for names, worlds in choices.items():
         shift = own_shift(names[-1], Shift(), WorldSet(game, worlds))
-        taken = {
-            *_RESERVED,
-            *game.shifts,
-            *earlier,
-            *(n for other in choices if other != names for n in other),
-        }
+        rivals = (name for other in choices if other != names for name in other)
+        taken = {*_RESERVED, *game.shifts, *earlier, *rivals}
         same = {
             name
             for name, old in earlier.items()
@@ -150,36 +131,31 @@ def asked_shifts(
     ]
 
 
-def _curve_of(point: Test) -> tuple[Any, ...] | None:
-    """What all the points of one curve share."""
+def _on_one_curve(one: Test, other: Test) -> bool:
+    """Whether two shifts differ in nothing but the value of the option that both vary."""
 
     def without(table: Mapping[str, Any], path: list[str]) -> dict[str, Any]:
         return {**table, path[0]: without(table[path[0]], path[1:]) if path[1:] else None}
 
-    return point.curve and (
-        without(point.env_args, point.curve[1].split(".")),
-        point.curve[1],
-        point.content[1],
-    )
+    if not (one.curve and other.curve and one.curve[1] == other.curve[1]):
+        return False
+    path = one.curve[1].split(".")
+    return without(one.env_args, path) == without(other.env_args, path) and one.content[1] == other.content[1]
 
 
 def with_shifts(earlier: Mapping[str, Test], new: Iterable[Test]) -> dict[str, Test]:
     """A name that is given again takes the place of its earlier shift. More values of a curve join the earlier ones."""
     added = {test.name: test for test in new}
-    curves = {test.family: _curve_of(test) for test in added.values()}
-    kept = {
+    by_family = {test.family: test for test in added.values()}
+    every = {
         name: test
         for name, test in earlier.items()
-        if test.family not in curves
-        or name in added
-        or (test.curve and _curve_of(test) == curves[test.family])
-    }
-    families = list(dict.fromkeys(test.family for test in (kept | added).values()))
+        if test.family not in by_family or name in added or _on_one_curve(test, by_family[test.family])
+    } | added
+    families = [test.family for test in every.values()]
 
     def place(test: Test) -> tuple[int, float]:
-        return families.index(test.family), test.curve[2] if test.curve and type(test.curve[2]) in (
-            int,
-            float,
-        ) else 0
+        value = test.curve[2] if test.curve else 0
+        return families.index(test.family), value if type(value) in (int, float) else 0
 
-    return {test.name: test for test in sorted((kept | added).values(), key=place)}
+    return {test.name: test for test in sorted(every.values(), key=place)}

@@ -1,22 +1,23 @@
 """Running jobs on a Dask cluster that shares no files with this machine."""
 
-import importlib
 import sys
 import tempfile
 import threading
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from f3_agents.agents.loading import agent_class
 from f3_agents.runner import executors
+from f3_agents.runner.executors import Outcomes
 from f3_agents.runner.jobs import Job
 from f3_agents.storage.files import write_atomically
 from f3_agents.storage.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, SCORES_FILE
-from f3_agents.storage.machine import versions
+from f3_agents.storage.machine import extra, versions
 from f3_agents.storage.policyfile import POLICY_FILE
 from f3_agents.training.preparation import as_recorded
 from f3_envs.errors import F3Error
+from f3_envs.progress import NOBODY
 from f3_envs.registry import load_game
 from f3_envs.sources import file_named_in, files_along, is_users, module_file, source_files, users_folders
 
@@ -51,12 +52,9 @@ class Bundle(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Bundle":
-        homes = [
-            *_named_files(job.agent),
-            *_named_files(job.env),
-            module_file(agent_class(job.agent).__module__),
-        ]
-        files = [file for home in homes if home and is_users(home) for file in source_files(home)]
+        homes = [*_named_files(job.agent), *_named_files(job.env)]
+        homes += filter(None, [module_file(agent_class(job.agent).__module__)])
+        files = [file for home in homes if is_users(home) for file in source_files(home)]
         files += load_game(job.env).files
         on_path = {Path(entry).resolve() for entry in sys.path}
         folders = {next((up for up in file.parents if up in on_path), file.parent) for file in files}
@@ -95,53 +93,37 @@ def _run_remotely(
         job = job.replace(agent=sources.moved(job.agent, home), env=sources.moved(job.env, home))
         imports = [home / name for name in sources.imports]
         _write(folder, earlier)
-        error = executors.run_in_process(
-            job, folder, lambda share: None, threading.Event(), max_seconds, imports
-        )
+        error = executors.run_in_process(job, folder, NOBODY, threading.Event(), max_seconds, imports)
         return error, _read_run(folder)
 
 
-def _connect(address: str) -> Any:
-    try:
-        distributed = importlib.import_module("distributed")
-    except ImportError:
-        raise F3Error("--scheduler needs Dask. In the project's folder: pip install '.[cluster]'") from None
-    try:
-        return distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise F3Error(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
+def _receive(job: Job, path: Path, files: Files) -> None:
+    prepared = as_recorded(job.prepare(), path)
+    with prepared.folder(path).locked() as folder:
+        if files and not (path / CHECKPOINT_FILE).exists():
+            folder.save_checkpoint(None)
+        _write(path, files)
+        folder.finished()  # refuses a result that was made with other settings or source
+        folder.keep_sources(prepared.named)
 
 
-def run_on_dask(
-    jobs: Sequence[Job], out: Path, address: str, max_seconds: float | None
-) -> executors.Outcomes:
+def run_on_dask(jobs: Sequence[Job], out: Path, address: str, max_seconds: float | None) -> Outcomes:
     """Files travel with each task and its answer. Dask itself starts a lost worker's task again elsewhere."""
-    version = versions().get("f3-suite")
-    with _connect(address) as client:
-        futures = {
-            client.submit(
-                _run_remotely,
-                job,
-                Bundle.of(job),
-                _read_run(out / job.folder),
-                version,
-                max_seconds,
-                pure=False,
-                priority=-rank,
-            ): job
-            for rank, job in enumerate(jobs)
-        }
-        for future in importlib.import_module("distributed").as_completed(list(futures), loop=client.loop):
+    distributed = extra("distributed", "cluster")
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as cause:
+        raise F3Error(f"No Dask scheduler answers at {address} ({cause}). Check the address.") from None
+    with client:
+        version, futures = versions().get("f3-suite"), {}
+        for rank, job in enumerate(jobs):
+            task = _run_remotely, job, Bundle.of(job), _read_run(out / job.folder), version, max_seconds
+            futures[client.submit(*task, pure=False, priority=-rank)] = job
+        for future in distributed.as_completed(list(futures), loop=client.loop):
             job = futures.pop(future)
             try:
                 error, files = future.result()
-                prepared = as_recorded(job.prepare(), out / job.folder)
-                with prepared.folder(out / job.folder).locked() as folder:
-                    if files and not (folder.path / CHECKPOINT_FILE).exists():
-                        folder.save_checkpoint(None)
-                    _write(folder.path, files)
-                    folder.finished()  # refuses a result that was made with other settings or source
-                    folder.keep_sources(prepared.named)
+                _receive(job, out / job.folder, files)
             except Exception as failure:
                 error = str(failure) if isinstance(failure, F3Error) else f"Its worker was lost: {failure!r}"
             future.release()

@@ -1,6 +1,7 @@
 """Running jobs on this machine. Each has a process of its own, so that a crash takes no other job with it."""
 
 import contextlib
+import functools
 import math
 import os
 import sys
@@ -15,7 +16,7 @@ from typing import TypeAlias
 from f3_agents.runner.jobs import Job
 from f3_envs.errors import F3Error
 from f3_envs.processes import Worker, WorkerDied
-from f3_envs.progress import heard_by
+from f3_envs.progress import Listener, heard_by
 from f3_envs.sources import is_users
 
 Outcomes: TypeAlias = Generator[tuple[Job, str | None], None, None]  # jobs as they end, and why any failed
@@ -39,7 +40,7 @@ def _last_line(log: Path) -> str:
 def run_in_process(
     job: Job,
     folder: Path,
-    progress: Callable[[float], None],
+    progress: Listener,
     stop: threading.Event,
     max_seconds: float | None,
     imports: Sequence[Path] = (),
@@ -77,10 +78,9 @@ def run_locally(
     stop = threading.Event()
 
     def run(job: Job) -> tuple[Job, str | None]:
+        report = functools.partial(progress, job)
         try:
-            return job, run_in_process(
-                job, out / job.folder, lambda share: progress(job, share), stop, max_seconds
-            )
+            return job, run_in_process(job, out / job.folder, report, stop, max_seconds)
         except OSError as error:
             return job, f"Its worker could not be started or reached: {error}."
 

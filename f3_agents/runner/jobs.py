@@ -34,27 +34,15 @@ class Job(Record):
 
     @property
     def folder(self) -> Path:
-        return Path(
-            env_folder(self.env_id),
-            folder_name(self.plan.name),
-            folder_name(self.label),
-            f"seed-{self.seed}",
-        )
+        names = map(folder_name, (self.plan.name, self.label))
+        return Path(env_folder(self.env_id), *names, f"seed-{self.seed}")
 
     def __str__(self) -> str:
         return f"{self.label} on {short_name(self.env_id)}, {self.plan.name}, seed {self.seed}"
 
     def prepare(self) -> Prepared:
-        return prepare(
-            self.agent,
-            self.env,
-            plan=WorldPlan(**self.plan.to_dict()),
-            seed=self.seed,
-            budget=self.budget,
-            boundaries=self.boundaries,
-            settings=self.settings,
-            env_args=self.env_args,
-        )
+        same = {key: getattr(self, key) for key in ("seed", "budget", "boundaries", "settings", "env_args")}
+        return prepare(self.agent, self.env, plan=WorldPlan(**self.plan.to_dict()), **same)
 
     def run(self, folder: Path) -> None:
         """Train and then score in `folder`, going on from whatever it already holds."""

@@ -23,12 +23,9 @@ def list_jobs(
     seeds: Sequence[int] = (),
 ) -> list[Job]:
     """Shards 0 to N-1 cover every run, and so do 1 to N, since job arrays are counted both ways."""
-    index, count = 0, 1
-    if shard is not None:
-        match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard.strip())
-        if not match or int(match[1]) > int(match[2]):
-            raise F3Error(f"--shard takes I/N with I from 0 to N, such as 3/8, not {shard!r}.")
-        index, count = int(match[1]), int(match[2])
+    match = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", "0/1" if shard is None else shard.strip())
+    if not match or (index := int(match[1])) > (count := int(match[2])):
+        raise F3Error(f"--shard takes I/N with I from 0 to N, such as 3/8, not {shard!r}.")
     if budget is not None:
         whole_number("budget", budget, 1)
     jobs: dict[Path, Job] = {}

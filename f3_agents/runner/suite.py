@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 from pydantic import BeforeValidator, Field
@@ -19,7 +19,6 @@ from f3_agents.evaluation.shifts import own_shift
 from f3_agents.runner.jobs import Job
 from f3_agents.storage.records import BOUNDARIES, BUDGET, NamedPlan
 from f3_agents.storage.scores import Scoring
-from f3_agents.storage.tests import Test
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Game, shifts_along
 from f3_envs.registry import GAMES, env_id_of, load_game
@@ -34,11 +33,9 @@ MAX_RUNS = 10_000
 STANDARD_SUITES = ("demo", "skyline", "grid", "study", "quick")
 
 T = TypeVar("T")
-OneOrMore = Annotated[
-    list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
-]
-
-
+NotEmpty = Annotated[T, Field(min_length=1)]
+_AS_A_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+OneOrMore = Annotated[list[T], _AS_A_LIST, Field(min_length=1)]
 Seeds = OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]]
 
 
@@ -66,9 +63,7 @@ class _PlanEntry(_Table):
     train: OneOrMore[str] | None = None  # None for a preset or a file, which `name` then names
     validation: OneOrMore[str] | None = None
     test: OneOrMore[str] | None = None
-    sample: int | None = Field(
-        default=None, ge=1, le=100_000
-    )  # train on this many, chosen anew for each seed
+    sample: int | None = Field(default=None, ge=1, le=100_000)  # worlds to train on, drawn for each seed
 
 
 class _ShiftEntry(_Table):
@@ -93,23 +88,13 @@ class _Suite(_Table):
     episodes: int = Field(3, ge=1, le=100)
     worlds: OneOrMore[str] | None = None
     settings: dict[str, dict[str, Any]] = {}
-    sweep: dict[
-        str, Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
-    ] = {}
+    sweep: dict[str, NotEmpty[dict[str, NotEmpty[list[Any]]]]] = {}
     env_args: dict[str, Any] = {}
     shifts: dict[Annotated[str, Field(min_length=1, max_length=40)], _ShiftEntry] = {}
 
     @property
     def tests(self) -> bool:
         return not self.sweep if self.test is None else self.test
-
-
-class _Method(NamedTuple):
-    target: str
-    settings: dict[str, Any]
-    env_args: dict[str, Any]
-    seeds: list[int]
-    sweep: str | None
 
 
 @contextlib.contextmanager
@@ -125,9 +110,8 @@ def _validated(table: dict[str, Any]) -> _Suite:
         return _Suite.model_validate(table)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"]).lstrip(
-            "."
-        )
+        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        key = "".join(parts).lstrip(".")
         if first["type"] == "missing":
             raise F3Error(f"The key `{key}` is missing. Add it above any [table] line.") from None
         reason = first["msg"].removeprefix("Value error, ")
@@ -141,9 +125,9 @@ def _within_limit(suite: _Suite, seeds: int) -> None:
         raise F3Error(f"This is {count:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
 
 
-def _agents(suite: _Suite, folder: Path) -> dict[str, _Method]:
-    """By label. A sweep gives one for each combination of its values."""
-    found: dict[str, _Method] = {}
+def _methods(suite: _Suite, folder: Path) -> dict[str, tuple[_AgentEntry, str | None]]:
+    """By label, with all their settings. A sweep gives one for each combination of its values, and its name."""
+    found: dict[str, tuple[_AgentEntry, str | None]] = {}
     used: dict[str, None] = {}
     runs = 0
     for entry in suite.agents:
@@ -160,17 +144,12 @@ def _agents(suite: _Suite, folder: Path) -> dict[str, _Method]:
             chosen = plain(dict(zip(swept, values, strict=True)))
             label = f"{name} ({settings_in_words(chosen)})" if chosen else name
             if label in found:
-                advice = (
-                    "List each value once" if chosen else "Tell them apart with { agent = ..., label = ... }"
-                )
-                raise F3Error(f"agents: two are called {label!r}. {advice}.")
-            found[label] = _Method(
-                target,
-                plain(shared | entry.settings) | chosen,
-                plain(entry.env_args),
-                seeds,
-                name if chosen else None,
-            )
+                fix = "Tell them apart with { agent = ..., label = ... }"
+                fix = "List each value once" if chosen else fix
+                raise F3Error(f"agents: two are called {label!r}. {fix}.")
+            settings = plain(shared | entry.settings) | chosen
+            method = entry.model_copy(update={"agent": target, "settings": settings})
+            found[label] = method, name if chosen else None
     for table in ("settings", "sweep"):
         for key in getattr(suite, table).keys() - used.keys():
             raise F3Error(f"{table}: {unknown('agent', key, used)}")
@@ -198,25 +177,26 @@ def _worlds(game: Game, names: list[str] | None, folder: Path) -> WorldSet:
     return WorldSet(game, plan_from_table(game, {"train": names}, "", folder).train if names else [])
 
 
-def _shifts(suite: _Suite, game: Game, folder: Path) -> dict[str, Test]:
-    found = {}
+def _refuse_test_worlds(suite: _Suite, worlds: WorldSet) -> None:
+    for part in () if suite.tests else worlds.parts:
+        if isinstance(part, Span) and part.split == "test":
+            raise F3Error(f"{part} are test worlds, and `test = false`. Name validation worlds.")
+
+
+def _scoring(suite: _Suite, game: Game, folder: Path) -> Scoring:
+    with _under("worlds"):
+        _refuse_test_worlds(suite, extra := _worlds(game, suite.worlds, folder))
+    shifts = {}
     for name, entry in suite.shifts.items():
         with _under(f"shifts.{name}"):
-            if entry.envs is None or env_id_of(game) in (
-                env_id_of(load_game(located(e, folder))) for e in entry.envs
-            ):
+            envs = (env_id_of(load_game(located(env, folder))) for env in entry.envs or ())
+            if entry.envs is None or env_id_of(game) in envs:
+                _refuse_test_worlds(suite, worlds := _worlds(game, entry.worlds, folder))
                 for point, shift in shifts_along(name, plain(entry.curve)).items():
-                    shift = shift._replace(
-                        env_args=merged_env_args(game, plain(entry.env_args), shift.env_args)
-                    )
-                    found[point] = own_shift(point, shift, _worlds(game, entry.worlds, folder))
-    return found
-
-
-def _refuse_test_worlds(key: str, worlds: WorldSet) -> None:
-    for part in worlds.parts:
-        if isinstance(part, Span) and part.split == "test":
-            raise F3Error(f"{key}: {part} are test worlds, and `test = false`. Name validation worlds.")
+                    options = merged_env_args(game, plain(entry.env_args), shift.env_args)
+                    shifts[point] = own_shift(point, shift._replace(env_args=options), worlds)
+    names, levels = list(extra.names), extra.file_texts()
+    return Scoring(test=suite.tests, episodes=suite.episodes, worlds=names, levels=levels, shifts=shifts)
 
 
 def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
@@ -224,55 +204,44 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
     _within_limit(suite, sum(map(len, seeds)))
     with _under("envs"):
         sources = [located(name, folder) for name in suite.envs]
-        envs = [env_id_of(load_game(source)) for source in sources]
-    lists: list[tuple[str, list[Any]]] = [
-        *(("seeds", own) for own in seeds),
-        ("envs", envs),
-        ("plans", suite.plans),
-    ]
-    for key, values in lists:
-        if any(values.count(value) > 1 for value in values):
+        games = [load_game(source).under(plain(suite.env_args)) for source in sources]
+    lists: dict[str, list[Any]] = {
+        "seeds": seeds,
+        "envs": [list(map(env_id_of, games))],
+        "plans": [suite.plans],
+    }
+    for key, each in lists.items():
+        if any(values.count(value) > 1 for values in each for value in values):
             raise F3Error(f"{key}: one is listed twice. Remove it, or put there the one that was meant.")
-    agents = _agents(suite, folder)
-    idle = set(agents)
-    for seed, (env_id, source), entry in itertools.product(
-        dict.fromkeys(itertools.chain(*seeds)), zip(envs, sources, strict=True), suite.plans
-    ):
-        game = load_game(source).under(plain(suite.env_args))
+    methods = _methods(suite, folder)
+    envs = zip(games, sources, [_scoring(suite, game, folder) for game in games], strict=True)
+    idle, every_seed = set(methods), dict.fromkeys(itertools.chain(*seeds))
+    for seed, (game, source, scoring), entry in itertools.product(every_seed, envs, suite.plans):
         with _under("plans"):
             plan = _plan(entry, game, folder, seed)
-        with _under("worlds"):
-            extra = _worlds(game, suite.worlds, folder)
-        if not suite.tests:
-            _refuse_test_worlds("worlds", extra)
-            _refuse_test_worlds("plans", WorldSet(game, plan.train + plan.validation, plan.levels))
-        scoring = Scoring(
-            test=suite.tests, episodes=suite.episodes, worlds=list(extra.names), levels=extra.file_texts()
-        )
-        if shifts := _shifts(suite, game, folder):
-            for name, shift in shifts.items() if not suite.tests else ():
-                _refuse_test_worlds(f"shifts.{name}", WorldSet(game, shift.worlds, shift.levels))
-            scoring = scoring.replace(shifts=shifts)
-        if entry.sample:
-            scoring = scoring.replace(sampled_from=entry.train or entry.name)
-        for label, (target, settings, env_args, own_seeds, sweep) in agents.items():
-            if seed not in own_seeds or (target in AGENTS and not AGENTS[target].plays(game)):
+            _refuse_test_worlds(suite, WorldSet(game, plan.train + plan.validation, plan.levels))
+        sampled_from = (entry.train or entry.name) if entry.sample else None
+        for label, (method, sweep) in methods.items():
+            agent, env_id = method.agent, env_id_of(game)
+            if seed not in (method.seeds or suite.seeds) or (
+                agent in AGENTS and not AGENTS[agent].plays(game)
+            ):
                 continue
             idle.discard(label)
             with _under(f"settings.{label}"):
-                make_agent(target, game, settings)
+                make_agent(agent, game, method.settings)
             yield Job(
                 label=label,
-                agent=target,
+                agent=agent,
                 env=env_id if env_id in GAMES else source,
                 env_id=env_id,
                 plan=NamedPlan(**plan.to_dict()),
                 seed=seed,
                 budget=suite.budget,
                 boundaries=suite.boundaries,
-                settings=settings,
-                env_args=merged_env_args(game, plain(suite.env_args), env_args),
-                scoring=scoring.replace(sweep=sweep) if sweep else scoring,
+                settings=method.settings,
+                env_args=merged_env_args(game, plain(suite.env_args), plain(method.env_args)),
+                scoring=scoring.replace(sampled_from=sampled_from, sweep=sweep),
             )
     if idle:
         raise F3Error(f"agents: {min(idle)} plays none of these envs. Remove it.")
@@ -296,15 +265,10 @@ def read_suite(
     """A suite's runs, seed by seed. Paths are taken from its folder. The other arguments replace its own values."""
     table = read_toml(path)
     if agent:
-        table = {key: value for key, value in table.items() if key not in ("settings", "sweep")} | {
-            "agents": [agent]
-        }
+        table |= {"agents": [agent], "settings": {}, "sweep": {}}
     table |= {key: list(values) for key, values in (("envs", envs), ("seeds", seeds)) if values}
     with _under(path):
         suite = _validated(table)
-        agents = (
-            [entry.model_copy(update={"seeds": None}) for entry in suite.agents] if seeds else suite.agents
-        )
-        return list(
-            _jobs(suite.model_copy(update={"budget": budget or suite.budget, "agents": agents}), path.parent)
-        )
+        agents = [entry.model_copy(update={"seeds": None}) if seeds else entry for entry in suite.agents]
+        suite = suite.model_copy(update={"budget": budget or suite.budget, "agents": agents})
+        return list(_jobs(suite, path.parent))

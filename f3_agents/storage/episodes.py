@@ -144,9 +144,8 @@ class Episodes:
 
     def __iter__(self) -> Iterator[Episode]:
         for *values, actions in zip(*map(self._values, _TYPES), strict=True):
-            yield Episode._make(
-                [*values, tuple(map(int, actions.split())) if type(actions) is str else actions]
-            )
+            taken = tuple(map(int, actions.split())) if type(actions) is str else actions
+            yield Episode._make([*values, taken])
 
     def __getitem__(self, name: str) -> Array:
         """A column, or each episode's score by a metric. RHAE is NaN where the fewest actions are not known."""

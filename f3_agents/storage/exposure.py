@@ -77,9 +77,8 @@ class Exposure:
 
 def recorded_worlds(game: Game, names: Iterable[str], levels: Mapping[str, str]) -> WorldSet:
     """Those of a policy's recorded worlds that can be had. An ancestor's level files are not in its plan."""
-    return WorldSet(
-        game, [name for name in names if name in levels or not name.startswith(FILE_PREFIX)], levels
-    )
+    available = [name for name in names if name in levels or not name.startswith(FILE_PREFIX)]
+    return WorldSet(game, available, levels)
 
 
 def known_worlds(game: Game, plan: WorldPlan, met: Iterable[str] = ()) -> WorldSet:

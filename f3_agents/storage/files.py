@@ -34,6 +34,18 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
             draft.unlink()
 
 
+def append_line(path: Path, data: Any, sync: bool = False) -> None:
+    """Of JSON. It begins with its line break, so that it never joins a line that a kill has cut off."""
+    try:
+        with path.open("ab") as file:
+            file.write(b"\n" + json.dumps(data, separators=(",", ":")).encode())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise F3Error(f"Cannot write {path}: {error.strerror}. What was saved before is whole.") from None
+
+
 def json_bytes(data: Any) -> bytes:
     return json.dumps(data, indent=1, allow_nan=False).encode() + b"\n"
 

@@ -29,6 +29,7 @@ RESULT_FILE, CURVE_FILE, CHECKPOINT_FILE = "result.json", "curve.csv", "checkpoi
 SCORES_FILE, JOURNAL_FILE = "scores.json.gz", "scores.unfinished.jsonl"
 SOURCE_FOLDER, LOCK_FILE = "source", ".lock"
 RESULT_FORMAT = CHECKPOINT_FORMAT = 2
+_LOG = logging.getLogger(__name__)
 
 
 def folder_name(text: str) -> str:
@@ -121,7 +122,7 @@ class RunFolder:
         except OSError as error:
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise F3Error(f"Cannot use {self.path} as a run's folder: {error.strerror}.") from None
-            logging.getLogger(__name__).warning("%s cannot be locked. Start no second run in it.", self.path)
+            _LOG.warning("%s cannot be locked. Start no second run in it.", self.path)
         try:
             yield self
         finally:
@@ -150,17 +151,15 @@ class RunFolder:
             write_atomically(self.path / RESULT_FILE, json_bytes(result.to_dict()))
         return result
 
-    def _require_free(self, names: Iterable[str]) -> None:
-        if taken := [name for name in names if (self.path / name).exists()]:
-            raise F3Error(
-                f"{self.path} holds no run of F3 Suite, and already has {', '.join(taken)}, which a run would "
-                "replace. Use another folder."
-            )
-
-    def load_checkpoint(self) -> Tree | None:
+    def load_checkpoint(self, *more_files: str) -> Tree | None:
         """The state to resume from. This refuses a folder that holds another run, or a user's files of our names."""
         if not (self.path / CHECKPOINT_FILE).exists():
-            self._require_free([CURVE_FILE, POLICY_FILE, SCORES_FILE, JOURNAL_FILE])
+            ours = (CURVE_FILE, POLICY_FILE, SCORES_FILE, JOURNAL_FILE, *more_files)
+            if taken := [name for name in ours if (self.path / name).exists()]:
+                raise F3Error(
+                    f"{self.path} holds no run of F3 Suite, and already has {', '.join(taken)}, which a run would "
+                    "replace. Use another folder."
+                )
             return None
         identity, _, state = read_checkpoint(self.path)
         self._require_same(identity)
@@ -184,10 +183,8 @@ class RunFolder:
                 write_atomically(home / name, file.read_bytes())
 
     def save_curve(self, rows: Sequence[CurveRow]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(
-            text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
-        )
+        text, columns = io.StringIO(), list(dict.fromkeys(key for row in rows for key in row))
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
         try:
@@ -195,9 +192,7 @@ class RunFolder:
         except F3Error as error:  # on Windows, a spreadsheet locks a file that it has open
             if not isinstance(error.__context__, PermissionError):
                 raise
-            logging.getLogger(__name__).warning(
-                "%s is not up to date: close the program that has it open.", self.path / CURVE_FILE
-            )
+            _LOG.warning("%s is not up to date: close the program that has it open.", self.path / CURVE_FILE)
 
     def finish(self, policy: TrainedPolicy, result: Result) -> None:
         """The result marks the run as finished; only then can the checkpoint drop its bulk."""

@@ -5,8 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from f3_agents.storage.base import Record
-from f3_agents.storage.files import json_bytes, read_json
-from f3_agents.storage.outputs import require_ours, write_outputs
+from f3_agents.storage.files import read_json
 from f3_agents.storage.scores import FailureRule
 
 LIMITS_FORMAT = 1
@@ -59,14 +58,6 @@ class Limits(Record):
     replays: list[Replay]
     not_drawn: str  # why the replays have no pictures
     episodes: int
-
-
-def require_room(run: Path) -> None:
-    require_ours(run / LIMITS_FOLDER, [LIMITS_FILE, *GIFS])
-
-
-def save_limits(run: Path, limits: Limits, gifs: dict[str, bytes]) -> None:
-    write_outputs(run / LIMITS_FOLDER, gifs | {LIMITS_FILE: json_bytes(limits.to_dict())})
 
 
 def load_limits(run: Path, weights_sha256: str) -> tuple[Limits, dict[str, bytes]] | None:

@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 from pathlib import Path
+from typing import Any
 
 from f3_envs.errors import F3Error
 
@@ -18,6 +19,15 @@ def versions() -> dict[str, str]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)
     return found
+
+
+def extra(package: str, name: str) -> Any:
+    """A package that only the extra `name` of f3-suite installs."""
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        fix = f"Run: pip install 'f3-suite[{name}]'"
+        raise F3Error(f"This needs the extra `{name}` ({error}). {fix}") from None
 
 
 def _system_fact(file: str, key: str) -> str | None:

@@ -11,18 +11,13 @@ from typing import Any
 import numpy as np
 
 from f3_agents.agents.interface import AgentError, Arrays, Policy, Tree, blame
-from f3_agents.agents.loading import (
-    AgentSource,
-    agent_class,
-    agent_name,
-    make_agent,
-)
+from f3_agents.agents.loading import AgentSource, agent_class, agent_name, make_agent
 from f3_agents.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.files import arrays_digest, kind_of, load_tree, save_tree
 from f3_agents.storage.migrations.runs import current_history, has_source
 from f3_agents.storage.migrations.settings import current_settings
-from f3_agents.storage.records import History, Recipe
+from f3_agents.storage.records import EXPORTED, ONNX, TORCHSCRIPT, History, Recipe
 from f3_agents.storage.shipped import policy_path
 from f3_agents.storage.wrappers import Wrapping, without_statistics
 from f3_envs.arrays import Array, Ints
@@ -32,6 +27,7 @@ from f3_envs.worlds.plans import WorldPlan
 
 POLICY_FILE = "policy.safetensors"
 BARE, WITH_RECORD = 1, 2  # the formats
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -116,10 +112,9 @@ def rebuild(agent: object, arrays: Arrays, recipe: Recipe) -> Policy:
     if recipe.spaces and wrapping:
         offered = {"observation_space": wrapping.space, "action_space": recipe.spaces.action_space}
     wanted = {key: offered[key] for key in inspect.signature(agent.load).parameters if key in offered}
+    own = without_statistics(arrays) if recipe.wrappers else copy.deepcopy(arrays)
     with blame(f"{name}.load()"):
-        policy: Policy = agent.load(
-            without_statistics(arrays) if recipe.wrappers else copy.deepcopy(arrays), **wanted
-        )
+        policy: Policy = agent.load(own, **wanted)
     return wrapping.around(policy) if wrapping else policy
 
 
@@ -134,6 +129,23 @@ def read_recipe(path: str | os.PathLike[str]) -> Recipe:
     return _read(path)[1]
 
 
+def _own_agent(recipe: Recipe, file: Path) -> str:
+    """The agent of a policy that runs nobody's code but ours and our libraries'."""
+    if not (recipe.built_in or recipe.agent in STOCK_ALGORITHMS):
+        raise F3Error(
+            f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "
+            f"Name the class with --agent FILE.py:{recipe.agent} (in Python, agent=...)."
+        )
+    if recipe.agent == TORCHSCRIPT:
+        raise F3Error(
+            f"{file} holds TorchScript, which is a program that can read and write your files. If you trust it, "
+            f"pass --agent {EXPORTED}:{TORCHSCRIPT} (in Python, agent=...). A network in ONNX needs no such consent."
+        )
+    if recipe.agent not in (*AGENTS, *STOCK_ALGORITHMS, ONNX):
+        raise F3Error(f"{file} is a policy of {recipe.agent!r}, which this version lacks. Upgrade f3-suite.")
+    return f"{EXPORTED}:{ONNX}" if recipe.agent == ONNX else recipe.agent
+
+
 def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) -> TrainedPolicy:
     """Open a policy file, a run's folder or a shipped policy's name. A user's policy needs its `agent`."""
     file, recipe, tree = _read(path)
@@ -141,27 +153,12 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     built_in = recipe.agent if recipe.built_in else None
     record = tree.get("record") and current_history(tree["record"], built_in, recipe.env, recipe.settings)
     history = History.read(record, file) if "record" in tree else None
-    if agent is None and recipe.agent in STOCK_ALGORITHMS:
-        agent = recipe.agent
-    if agent is None and not recipe.built_in:
-        raise F3Error(
-            f"{file} is a policy of the agent {recipe.agent}, and a policy file never imports code. "
-            f"Name the class with --agent FILE.py:{recipe.agent} (in Python, agent=...)."
-        )
-    if agent is None and recipe.agent not in AGENTS:
-        raise F3Error(f"{file} is a policy of {recipe.agent!r}, which this version lacks. Upgrade f3-suite.")
-    cls = agent_class(agent or recipe.agent)
-    wanted = agent_name(cls)
-    if wanted != recipe.agent:
+    cls = agent_class(agent or _own_agent(recipe, file))
+    if (wanted := agent_name(cls)) != recipe.agent:
         raise F3Error(f"{file} is a policy of the agent {recipe.agent}, not of {wanted}.")
-    maker = (
-        agent
-        if isinstance(agent, cls)
-        else make_agent(cls, None, current_settings(cls, recipe.settings)).agent
-    )
+    if not isinstance(agent, cls):
+        agent = make_agent(cls, None, current_settings(cls, recipe.settings)).agent
     if history and history.agent_source_sha256 and not has_source(cls, history.agent_source_sha256):
-        logging.getLogger(__name__).warning(
-            "The source of %s has changed since %s was trained.", wanted, file
-        )
+        _LOG.warning("The source of %s has changed since %s was trained.", wanted, file)
     known = Exposure.from_tree(exposure) if exposure else Exposure()
-    return TrainedPolicy(rebuild(maker, weights, recipe), weights, recipe, history, known)
+    return TrainedPolicy(rebuild(agent, weights, recipe), weights, recipe, history, known)

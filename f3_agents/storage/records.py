@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from f3_agents.agents.registry import AGENTS
+from f3_agents.agents.registry import AGENTS, STOCK_ALGORITHMS
 from f3_agents.storage.base import Record
 from f3_agents.storage.conditions import Conditions
 from f3_agents.storage.spaces import Spaces
@@ -17,6 +17,8 @@ BUDGET, BOUNDARIES = 2_000_000, 10  # by default
 SELECTION_EPISODES = 3  # on each validation world, in each pass
 PASSES = {"clean": 0.0, "sticky": 0.25}  # the chance that the last action repeats
 
+EXPORTED = "f3_agents.adapters.exported"  # the module of the next two
+ONNX, TORCHSCRIPT = "Onnx", "TorchScript"  # the agents of networks that were imported from such files
 LOG_COLUMN = "log_"  # and the name that was logged
 
 CurveRow: TypeAlias = dict[str, int | float | str | None]
@@ -139,9 +141,9 @@ class GameFacts(Record):
 
 def plays_otherwise(ours: Sequence[float] | None, theirs: Sequence[float] | None) -> bool:
     """Whether two games' `behaviour` differs. Sums of unlike lengths were taken with and without action masks."""
-    return bool(
-        ours and theirs and len(ours) == len(theirs) and not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
-    )
+    if not (ours and theirs and len(ours) == len(theirs)):
+        return False
+    return not np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
 class Origin(Record):
@@ -200,9 +202,19 @@ class Result(Identity):
     calling: dict[str, Any] = Field(default_factory=dict)  # a text player's settings that change no reply
 
     @property
+    def in_text(self) -> bool:
+        """Whether a text player made it. Such a run has turns in place of a policy."""
+        return self.conditions.in_text
+
+    @property
     def built_in(self) -> str | None:
-        """The agent's name, if it is one of the zoo's."""
-        return self.agent if self.agent_source_sha256 is None and self.conditions.track != "text" else None
+        """The agent's name, if its code is ours."""
+        return self.agent if self.agent_source_sha256 is None and not self.in_text else None
+
+    @property
+    def needs_agent(self) -> bool:
+        """Whether its policy runs code that only the user may name."""
+        return self.agent == TORCHSCRIPT or not (self.built_in or self.agent in STOCK_ALGORITHMS)
 
     @property
     def is_baseline(self) -> bool:
@@ -250,8 +262,6 @@ class Recipe(Record):
 
 
 def checked_label(label: str | None) -> str | None:
-    if label is not None and not (
-        isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()
-    ):
-        raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")
-    return label
+    if label is None or (isinstance(label, str) and 0 < len(label.strip()) <= 80 and label.isprintable()):
+        return label
+    raise F3Error(f"A label is one line of 1 to 80 characters, not {label!r:.100}.")

@@ -1,5 +1,6 @@
 """A run's scores: its tests, each with its episodes. They are a file in the run's folder, or part of an archive."""
 
+import collections
 import contextlib
 import gzip
 import json
@@ -7,14 +8,14 @@ import lzma
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-import pydantic
+from pydantic import Field, SkipValidation
 
 from f3_agents.storage.base import Record
 from f3_agents.storage.episodes import Episodes
-from f3_agents.storage.files import check_format, write_atomically
-from f3_agents.storage.folder import SCORES_FILE, read_result
+from f3_agents.storage.files import append_line, check_format, write_atomically
+from f3_agents.storage.folder import JOURNAL_FILE, SCORES_FILE, read_result
 from f3_agents.storage.migrations.runs import current_result
 from f3_agents.storage.migrations.scores import current_scores
 from f3_agents.storage.records import GameFacts, Result
@@ -24,6 +25,7 @@ from f3_envs.errors import Damaged, F3Error
 
 SCORES_FORMAT = ARCHIVE_FORMAT = 2
 ARCHIVE_SUFFIX = ".runs.json.xz"
+_CUT_OFF = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
 class Scoring(Record):
@@ -31,10 +33,10 @@ class Scoring(Record):
 
     test: bool = True  # whether test and authored worlds are played
     episodes: int = 3  # on each world of `unseen`
-    worlds: list[str] = pydantic.Field(default_factory=list)  # of the test `extra` or `tuning`
-    levels: dict[str, str] = pydantic.Field(default_factory=dict)  # the text of those from files
+    worlds: list[str] = Field(default_factory=list)  # of the test `extra` or `tuning`
+    levels: dict[str, str] = Field(default_factory=dict)  # the text of those from files
     sampled_from: list[str] | str | None = None  # the pool from which each seed draws its training worlds
-    shifts: dict[str, Test] = pydantic.Field(default_factory=dict)  # the user's own
+    shifts: dict[str, Test] = Field(default_factory=dict)  # the user's own
     sweep: str | None = None  # the sweep that this run is one setting of
 
     @property
@@ -75,18 +77,20 @@ class FailureRule(Record):
 
 
 class Scores(Record):
+    """By default, those of a run that has played no test."""
+
     label: str  # the agent's name in reports
-    scoring: Scoring
+    scoring: Scoring = Scoring()
     weights_sha256: str  # of the policy that played
-    code: str | None  # a digest of the agent's source and of the libraries' versions
-    commit: str | None  # the project's, if it ran from a checkout
-    cpu_seconds: float
-    env_args: dict[str, Any]  # those that make the task, as it was judged
-    aids: list[str]  # that the policy took as it played
-    game: GameFacts | None  # of a Gymnasium env, as it was scored
+    code: str | None = None  # a digest of the agent's source and of the libraries' versions
+    commit: str | None = None  # the project's, if it ran from a checkout
+    cpu_seconds: float = 0.0
+    env_args: dict[str, Any] = Field(default_factory=dict)  # those that make the task, as it was judged
+    aids: list[str] = Field(default_factory=list)  # that the policy took as it played
+    game: GameFacts | None = None  # of a Gymnasium env, as it was scored
     failure: FailureRule | None = None
-    tests: dict[str, Test]
-    episodes: Annotated[Mapping[str, Any], pydantic.SkipValidation]  # an `Episodes` for each test
+    tests: dict[str, Test] = Field(default_factory=dict)
+    episodes: SkipValidation[Mapping[str, Any]] = Field(default_factory=dict)  # `Episodes` by test
 
     def table(self, name: str) -> Episodes:
         """A test's episodes, with their seeds."""
@@ -98,11 +102,8 @@ class Scores(Record):
 
     def to_dict(self) -> dict[str, Any]:
         columns = {name: self.table(name).to_columns() for name in self.tests}
-        return (
-            {"format": SCORES_FORMAT}
-            | self.model_dump(mode="json", exclude={"episodes"})
-            | {"episodes": columns}
-        )
+        fields = self.model_dump(mode="json", exclude={"episodes"})
+        return {"format": SCORES_FORMAT, **fields, "episodes": columns}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], result: Result, source: Path) -> Self:
@@ -122,16 +123,7 @@ def _reading(path: Path, remedy: str) -> Iterator[None]:
         yield
     except F3Error:
         raise
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        lzma.LZMAError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-    ) as error:
+    except (*_CUT_OFF, ValueError, TypeError, LookupError, AttributeError) as error:
         raise Damaged(f"{path} is damaged or cut off ({error}). {remedy}") from None
 
 
@@ -145,6 +137,36 @@ def load_scores(folder: Path) -> Scores | None:
         return None
     with _reading(path, "Delete it, and `f3 score` or `f3 bench` scores the run again."):
         return Scores.from_dict(json.loads(gzip.decompress(path.read_bytes())), read_result(folder), path)
+
+
+class Batch(NamedTuple):
+    episodes: Episodes
+    inert: bool  # whether the test's options have changed no step so far
+    aids: list[str]
+
+
+class Journal:
+    """The episodes of a scoring that is under way, a line for each batch, so that an error or a kill loses none.
+
+    A key stands for a test, a policy and its code. Lines with any other key are passed over.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / JOURNAL_FILE
+        self.batches: dict[str, dict[int, Batch]] = collections.defaultdict(dict)
+        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+            with contextlib.suppress(ValueError, TypeError, KeyError):  # a kill may have cut it off
+                key, number, columns, inert, aids = json.loads(line)
+                self.batches[key][number] = Batch(Episodes.from_columns(columns), inert, aids)
+
+    def add(self, key: str, number: int, batch: Batch) -> None:
+        columns = batch.episodes.to_columns()
+        self.batches[key][number] = batch._replace(episodes=Episodes.from_columns(columns))
+        append_line(self._path, [key, number, columns, *batch[1:]])
+
+    def clear(self) -> None:
+        self.batches.clear()
+        self._path.unlink(missing_ok=True)
 
 
 def write_archive(path: Path, runs: Mapping[str, tuple[Result, Scores]]) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from f3_agents.storage.base import Record
 from f3_envs.arrays import Array
@@ -24,13 +25,9 @@ class Bounds(Record):
     high: list[str] = []  # noqa: RUF012
 
     @staticmethod
-    def fields(low: Array, high: Array) -> dict[str, Any]:
-        return {
-            "shape": list(low.shape),
-            "dtype": str(low.dtype),
-            "low": _as_text(low),
-            "high": _as_text(high),
-        }
+    def fields(low: ArrayLike, high: ArrayLike) -> dict[str, Any]:
+        layout = {"shape": list(np.shape(low)), "dtype": str(np.asarray(low).dtype)}
+        return {**layout, "low": _as_text(np.asarray(low)), "high": _as_text(np.asarray(high))}
 
     def arrays(self) -> list[Array]:
         number = float if np.dtype(self.dtype).kind == "f" else int
@@ -57,17 +54,13 @@ class Space(Bounds):
         if isinstance(space, spaces.Box):
             return cls(kind="Box", **cls.fields(space.low, space.high))
         if isinstance(space, spaces.Discrete):
-            return cls(
-                kind="Discrete", **cls.fields(np.array(space.start), np.array(space.start + space.n - 1))
-            )
+            return cls(kind="Discrete", **cls.fields(space.start, space.start + space.n - 1))
         if isinstance(space, spaces.MultiDiscrete):
             return cls(kind="MultiDiscrete", **cls.fields(space.start, space.start + space.nvec - 1))
         if isinstance(space, spaces.MultiBinary):
             return cls(kind="MultiBinary", shape=list(space.shape))
-        lengths = np.array(getattr(space, "min_length", 0)), np.array(getattr(space, "max_length", MAX_TEXT))
-        return cls(
-            kind="Text", characters=getattr(space, "characters", string.printable), **cls.fields(*lengths)
-        )
+        lengths = cls.fields(getattr(space, "min_length", 0), getattr(space, "max_length", MAX_TEXT))
+        return cls(kind="Text", characters=getattr(space, "characters", string.printable), **lengths)
 
     def made(self) -> spaces.Space[Any]:
         parts = {key: part.made() for key, part in self.parts.items()}

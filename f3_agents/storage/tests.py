@@ -10,7 +10,7 @@ from f3_envs.worlds.sets import WorldSet
 # With the shifts, these are the rows of a profile. A suite's own `worlds` are `extra`, or `tuning` if it has no test.
 TRAINED, UNSEEN, TUNING, EXTRA, STICKY = "trained", "unseen", "tuning", "extra", "sticky"
 # These are details for a report. Such a test is named after its `group` and `pass` in episodes.csv.
-VALIDATION, AUTHORED, AUTHORED_STICKY = "validation/clean", "authored/clean", "authored/sticky"
+VALIDATION, AUTHORED = "validation/clean", ("authored/clean", "authored/sticky")
 
 
 def wiped_name(name: str) -> str:

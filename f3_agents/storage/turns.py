@@ -3,11 +3,9 @@
 import collections
 import contextlib
 import json
-import os
 from pathlib import Path
 
 from f3_agents.storage.base import Record
-from f3_envs.errors import F3Error
 
 TURNS_FILE = "turns.jsonl"
 
@@ -41,18 +39,6 @@ def read_turns(folder: Path) -> dict[tuple[str, str], list[Turn]]:
             turn = Turn.model_validate(json.loads(line))
             found[turn.test, turn.campaign].append(turn)
     return found
-
-
-def save_turn(folder: Path, turn: Turn) -> None:
-    try:
-        with (folder / TURNS_FILE).open("ab") as file:
-            file.write(b"\n" + json.dumps(turn.to_dict()).encode())
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise F3Error(
-            f"Cannot write {folder / TURNS_FILE}: {error.strerror}. Earlier turns are whole."
-        ) from None
 
 
 def usage_of(turns: list[Turn]) -> dict[str, int | None]:

@@ -118,9 +118,8 @@ def _function(
         # A policy that was frozen before its wrapper was made has no statistics.
         mean, var = arrays.get(f"{PREFIX}{place}.mean", 0.0), arrays.get(f"{PREFIX}{place}.var", 1.0)
         spread = np.sqrt(var + wrapper.arguments["epsilon"])
-        return lambda obs: ((obs - mean) / spread).astype(np.float32), spaces.Box(
-            -np.inf, np.inf, space.shape
-        )
+        unbounded = spaces.Box(-np.inf, np.inf, space.shape)
+        return lambda obs: ((obs - mean) / spread).astype(np.float32), unbounded
     if wrapper.name not in STATELESS:
         raise AgentError(f"This policy needs the wrapper {wrapper.name!r}, which this version lacks.")
     kinds: dict[str, Callable[[Any], Any]] = {
@@ -133,9 +132,7 @@ def _function(
     stand_in.observation_space = space
     arguments = {key: kinds.get(key, bool)(value) for key, value in wrapper.arguments.items()}
     single = getattr(gymnasium.wrappers, wrapper.name)(stand_in, **arguments)
-    return lambda obs: np.array(
-        [single.observation(row) for row in batches.rows(obs)]
-    ), single.observation_space
+    return lambda obs: np.array(list(map(single.observation, batches.rows(obs)))), single.observation_space
 
 
 class Wrapping:

@@ -1,5 +1,6 @@
 """The campaigns of a text player's run, each a conversation that is saved turn by turn."""
 
+import collections
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +9,11 @@ from f3_agents.evaluation.samples import round_the_tiers
 from f3_agents.evaluation.schedule import CAMPAIGNS_PER_TIER
 from f3_agents.storage.episodes import Episode, Episodes, episode_seed
 from f3_agents.storage.exposure import known_worlds
+from f3_agents.storage.files import append_line
 from f3_agents.storage.records import Result
-from f3_agents.storage.scores import Scores, Scoring, load_scores
+from f3_agents.storage.scores import Scores, load_scores
 from f3_agents.storage.tests import Test, wiped_name
-from f3_agents.storage.turns import TURNS_FILE, Reply, Turn, read_turns, save_turn
+from f3_agents.storage.turns import TURNS_FILE, Reply, Turn, read_turns
 from f3_agents.text.players import Messages
 from f3_envs.errors import Damaged, F3Error
 from f3_envs.game import ADAPT, ADAPT_LEVELS, Game
@@ -84,10 +86,8 @@ class Conversation:
         """The instructions are in the user's role, since some models have no system role."""
         messages = [{"role": "user", "content": f"{self.game.instructions}\n\n{self._views[first_kept]}"}]
         for turn in self.turns[first_kept:]:
-            messages += [
-                {"role": "assistant", "content": turn.reply.text},
-                {"role": "user", "content": turn.answer},
-            ]
+            messages.append({"role": "assistant", "content": turn.reply.text})
+            messages.append({"role": "user", "content": turn.answer})
         return messages
 
     def play(self, reply: Reply, first_kept: int = 0, overflowed: bool = False) -> str:
@@ -107,7 +107,7 @@ class Conversation:
             answer=answer,
         )
         try:
-            save_turn(self._run.folder, turn)
+            append_line(self._run.folder / TURNS_FILE, turn.to_dict(), sync=True)
         except F3Error:
             self._replay()
             raise
@@ -166,21 +166,12 @@ class TextRun:
 
     def scores(self) -> Scores:
         """Once every campaign is finished."""
+        played = collections.defaultdict[str, list[Episode]](list)
+        for own in self.conversations:
+            played[own.test.name] += own.episodes()
         return Scores(
             label=self.result.agent,
-            scoring=Scoring(),
             weights_sha256=self.result.weights_sha256,
-            code=None,
-            commit=None,
-            cpu_seconds=0,
-            env_args={},
-            aids=[],
-            game=None,
             tests={test.name: test for test in self.tests},
-            episodes={
-                test.name: Episodes.of(
-                    e for own in self.conversations if own.test is test for e in own.episodes()
-                )
-                for test in self.tests
-            },
+            episodes={name: Episodes.of(rows) for name, rows in played.items()},
         )

@@ -123,9 +123,7 @@ def import_text(
     )
     with RunFolder(out, result).locked() as folder:
         if not (earlier := folder.finished()):
-            folder.load_checkpoint()  # which refuses a folder that holds another run
-            if taken := [name for name in (TURNS_FILE, FRESH_FILE) if (out / name).exists()]:
-                raise F3Error(f"{out} holds no run, and already has {taken[0]}. Use another folder.")
+            folder.load_checkpoint(TURNS_FILE, FRESH_FILE)  # which refuses a folder that is in use
             folder.keep_sources([source and player, env])
         result = result.replace(label=label or (earlier and earlier.label))
         write_atomically(out / RESULT_FILE, json_bytes(result.to_dict()))
@@ -142,9 +140,8 @@ def import_shipped(name: str, env: GameSource, out: Path, plan: str, label: str 
     if history is None or recipe.env != env_id_of(game):
         raise F3Error(f"{name} was made for {recipe.env}, and cannot play {env_id_of(game)}.")
     other = load_plan(game, plan)
-    own = history.plan.replace(
-        name=other.name, test=list(other.test), levels={**history.plan.levels, **other.levels}
-    )
+    levels = {**history.plan.levels, **other.levels}
+    own = history.plan.replace(name=other.name, test=list(other.test), levels=levels)
     result = _result(
         game,
         WorldPlan(**own.to_dict()),

@@ -1,16 +1,17 @@
 """What answers a conversation: an OpenAI-compatible server, or a user's function."""
 
-import importlib
+import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
-from types import ModuleType
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-import pydantic
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
+from f3_agents.agents.settings import Settings
+from f3_agents.storage.machine import extra
 from f3_agents.storage.turns import Reply
 from f3_envs.errors import F3Error, blame, unknown
 from f3_envs.sources import files_digest, import_location, module_file, source_files
@@ -30,23 +31,11 @@ class TooLong(F3Error):
     """The messages do not fit in the model's context."""
 
 
-class GameSettings(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+class GameSettings(Settings):
+    model_config = ConfigDict(strict=True)
 
     told_rules: bool = False
     turns: int = Field(TURNS, ge=1, le=MAX_TURNS)
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        for key in sorted(given.keys() - cls.model_fields.keys()):
-            raise unknown("setting", key, cls.model_fields)
-        try:
-            return cls(**given)
-        except pydantic.ValidationError as error:
-            fault = error.errors()[0]
-            raise F3Error(
-                f"The setting {fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}."
-            ) from None
 
 
 class FunctionSettings(GameSettings):
@@ -56,48 +45,29 @@ class FunctionSettings(GameSettings):
 
 
 class ChatSettings(FunctionSettings):
-    base_url: str = Field("", validate_default=True)
+    base_url: str = ""
     request: dict[str, Any] = Field(default_factory=dict)  # further fields of each request
     parallel: int = Field(4, ge=1, le=64)
     retries: int = Field(6, ge=0, le=100)
     timeout: float = Field(600.0, gt=0, le=86_400)  # seconds
 
-    @pydantic.field_validator("base_url")
-    @classmethod
-    def _names_a_server(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError(
-                "There is no default server. Name one, as in --set base_url=http://127.0.0.1:8000/v1"
-            )
-        if "@" in parts.netloc or parts.query:
-            raise ValueError(
-                "It is saved, so it may hold no password or query. Put the key in OPENAI_API_KEY"
-            )
-        return url
-
-    @pydantic.field_validator("request")
-    @classmethod
-    def _leaves_our_fields(cls, request: dict[str, Any]) -> dict[str, Any]:
-        if taken := request.keys() & {"model", "messages", "stream", "api_key"}:
-            raise ValueError(f"It cannot set {min(taken)}")
-        return request
-
 
 def settings_for(agent: str, given: Mapping[str, Any]) -> GameSettings:
-    kind = (
-        ChatSettings if agent.startswith(CHAT) else GameSettings if agent == ASSISTANT else FunctionSettings
-    )
-    return kind.of(given)
-
-
-def extra(package: str, name: str) -> ModuleType:
-    try:
-        return importlib.import_module(package)
-    except ImportError as error:
+    """These errors do not quote a chat server's settings, which may hold a key."""
+    if not agent.startswith(CHAT):
+        return (GameSettings if agent == ASSISTANT else FunctionSettings).for_game("", "", given)
+    settings = ChatSettings.for_game("", "", given)
+    with blame("Reading base_url"):
+        names_a_server = (url := urlsplit(settings.base_url)).hostname and url.port != 0
+    if not (names_a_server and url.scheme in ("http", "https")):
+        raise F3Error("There is no default server. Name one, as in --set base_url=http://127.0.0.1:8000/v1.")
+    if "@" in url.netloc or url.query:
         raise F3Error(
-            f"This needs the extra `{name}` ({error}). Run: pip install 'f3-suite[{name}]'"
-        ) from None
+            "base_url is saved, so it may hold no password or query. Put the key in OPENAI_API_KEY."
+        )
+    if taken := settings.request.keys() & {"model", "messages", "stream", "api_key"}:
+        raise F3Error(f"The setting request cannot set {min(taken)}.")
+    return settings
 
 
 def chat_player(model: str, settings: ChatSettings) -> Ask:
@@ -106,17 +76,16 @@ def chat_player(model: str, settings: ChatSettings) -> Ask:
     client = openai.OpenAI(  # a local server needs no key, but the library does
         base_url=server, api_key=key or "none", max_retries=settings.retries, timeout=settings.timeout
     )
+    complete = functools.partial(client.chat.completions.create, model=model, extra_body=settings.request)
 
     def ask(messages: Messages) -> Reply:
         try:
-            answer = client.chat.completions.create(
-                model=model, messages=messages, extra_body=settings.request
-            )
+            answer = complete(messages=messages)
         except (openai.OpenAIError, ValueError) as error:
             status, words = getattr(error, "status_code", None), str(error).replace(key or "\0", "KEY")
             is_long = status == 413 or (status in (400, 422) and _TOO_LONG.search(words.lower()))
             raise (TooLong if is_long else F3Error)(f"{server} failed: {words.rstrip('.'):.500}.") from None
-        try:
+        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):  # it is unchecked
             choice = answer.choices[0]
             if choice.finish_reason not in ("error", "abort"):
                 return Reply(
@@ -126,8 +95,6 @@ def chat_player(model: str, settings: ChatSettings) -> Ask:
                     output_tokens=answer.usage and answer.usage.completion_tokens,
                     cut_off=choice.finish_reason == "length",
                 )
-        except (AttributeError, LookupError, TypeError, ValueError):
-            pass  # the library does not check what a server sends
         raise F3Error(f"{server} sent no chat completion, but: {answer!s:.300}.")
 
     return ask
@@ -142,9 +109,8 @@ def function_player(target: object) -> tuple[Ask, str]:
         module = import_location(location)
     function, file = getattr(module, name, None), module_file(module.__name__)
     if not (callable(function) and file):
-        raise F3Error(
-            f"{location}: {unknown('function', name, (k for k, v in vars(module).items() if callable(v)))}"
-        )
+        functions = (key for key, value in vars(module).items() if callable(value))
+        raise F3Error(f"{location}: {unknown('function', name, functions)}")
 
     def ask(messages: Messages) -> Reply:
         with blame(name):

@@ -3,10 +3,10 @@
 import threading
 from typing import Any
 
+from f3_agents.storage.machine import extra
 from f3_agents.storage.scores import save_scores
 from f3_agents.storage.turns import Reply
 from f3_agents.text.campaigns import TextRun
-from f3_agents.text.players import extra
 
 _FINISHED = "All games are finished, and the run is scored. There is nothing more to play."
 

@@ -1,5 +1,6 @@
 """`f3 play`: any of the games, with keyboard and mouse."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -27,6 +28,7 @@ class Session(ABC):
     """One person's play through a list of worlds."""
 
     pixels: int  # on a frame's longer side
+    guide: str  # to its keys
 
     def __init__(
         self, worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[[str], None]
@@ -63,7 +65,8 @@ class Session(ABC):
         world = self._slots.world(0)
         status = Line(self._count()) if self.running else Line(f"{self._outcome()}!   {self._count()}", NEWS)
         title = f"{world.name[-40:]}   {world.level.title}"[:72]
-        return [Line(title), status, Line(self._guide(), QUIET), Line(_SHARED_KEYS, QUIET)]
+        clicks = "   Mouse clicks a cell" * (self._slots.action_count > FIRST_CLICK)
+        return [Line(title), status, Line(self.guide + clicks, QUIET), Line(_SHARED_KEYS, QUIET)]
 
     def press(self, key: str) -> None:
         if key in ("r", "n", "p"):
@@ -79,14 +82,11 @@ class Session(ABC):
     @abstractmethod
     def _count(self) -> str: ...
 
-    @abstractmethod
-    def _guide(self) -> str: ...
-
 
 class GridSession(Session):
     """A key or a click is one action."""
 
-    pixels = 512
+    pixels, guide = 512, "Arrows or WASD move"
 
     def press(self, key: str) -> None:
         if key == "r" and self.running:
@@ -107,15 +107,11 @@ class GridSession(Session):
     def _count(self) -> str:
         return f"Actions {self._slots.states[0, STEPS]}, fewest possible {self._reference or 'unknown'}"
 
-    def _guide(self) -> str:
-        clicks = "   Mouse clicks a cell" if self._slots.action_count > FIRST_CLICK else ""
-        return f"Arrows or WASD move{clicks}"
-
 
 class SkylineSession(Session):
     """Time runs on, and the keys that are down make each decision."""
 
-    pixels = 768
+    pixels, guide = 768, "Left, Right or A, D run   Space, Up or W jump (hold to go higher)"
 
     def frames(self, keys: set[str]) -> Iterator[Bytes]:
         """Take a decision, and draw each of its ticks so that motion is smooth."""
@@ -128,22 +124,17 @@ class SkylineSession(Session):
         yield self.frame()
 
     def _count(self) -> str:
-        return (
-            f"Time {self._slots.states[0, STEPS] * physics.TICKS_A_DECISION / physics.TICKS_A_SECOND:.1f} s"
-        )
-
-    def _guide(self) -> str:
-        return "Left, Right or A, D run   Space, Up or W jump (hold to go higher)"
+        ticks = self._slots.states[0, STEPS] * physics.TICKS_A_DECISION
+        return f"Time {ticks / physics.TICKS_A_SECOND:.1f} s"
 
 
 _SESSIONS: dict[str, type[Session]] = {"grid": GridSession, "tiles": SkylineSession}
 
 
 def _skyline_action(keys: set[str]) -> int:
-    directions = {_MOVES.get(key) for key in keys} & {LEFT, RIGHT}
-    direction = (
-        physics.IDLE if len(directions) != 1 else physics.GO_LEFT if LEFT in directions else physics.GO_RIGHT
-    )
+    asked = {_MOVES.get(key) for key in keys}
+    way = (RIGHT in asked) - (LEFT in asked)
+    direction = {-1: physics.GO_LEFT, 0: physics.IDLE, 1: physics.GO_RIGHT}[way]
     return direction + physics.JUMP * bool(keys & _JUMP_KEYS)
 
 
@@ -153,13 +144,9 @@ def play(worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[
         raise F3Error(
             f"`f3 play` knows no keys for {worlds.game.name}. `f3 watch` shows a policy playing it."
         )
-    window = Window(f"F3 Suite: {worlds.game.name}")
-    try:
-        session, pygame, held = (
-            _SESSIONS[worlds.game.view](worlds, seed, options, say),
-            window.pygame,
-            set[str](),
-        )
+    with contextlib.closing(Window(f"F3 Suite: {worlds.game.name}")) as window:
+        session = _SESSIONS[worlds.game.view](worlds, seed, options, say)
+        pygame, held = window.pygame, set[str]()
         while (events := window.events()) is not None:
             tapped = set()  # a tap shorter than a decision still counts
             for event in events:
@@ -172,8 +159,5 @@ def play(worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[
                 elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
                     session.click(*event.pos)
             for frame in session.frames(held | tapped):
-                window.show(
-                    with_footer(enlarged(frame, session.pixels), session.footer()), physics.TICKS_A_SECOND
-                )
-    finally:
-        window.close()
+                picture = with_footer(enlarged(frame, session.pixels), session.footer())
+                window.show(picture, physics.TICKS_A_SECOND)

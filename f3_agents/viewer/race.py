@@ -18,17 +18,13 @@ from skyline.race import parallel_env
 
 
 def outcome(info: dict[str, Any]) -> str:
-    return (
-        f"finished in {info['ticks'] / TICKS_A_SECOND:.2f} s"
-        if info["completed"]
-        else f"{info['progress']:.0%}"
-    )
+    seconds = info["ticks"] / TICKS_A_SECOND
+    return f"finished in {seconds:.2f} s" if info["completed"] else f"{info['progress']:.0%}"
 
 
 def _action(policy: Any, obs: Array) -> Any:
-    return (policy.act_on(np.array([0]), obs[None]) if hasattr(policy, "act_on") else policy.act(obs[None]))[
-        0
-    ]
+    actions = policy.act_on(np.array([0]), obs[None]) if hasattr(policy, "act_on") else policy.act(obs[None])
+    return actions[0]
 
 
 class Race:
@@ -41,9 +37,7 @@ class Race:
         self._names, self._seed = names, seed
         start = os.path.commonprefix(names)  # noqa: RUF071 - cut back to a whole folder below
         self._shared = "".join(start.rpartition(os.sep)[:2])
-        self._policies = dict(
-            zip(self._env.possible_agents, (player.policy for player in players), strict=True)
-        )
+        self._policies = {k: own.policy for k, own in zip(self._env.possible_agents, players, strict=True)}
 
     def standings(self) -> list[dict[str, Any]]:
         """In the order in which the policies were given."""

@@ -1,5 +1,6 @@
 """`f3 watch`: one episode of a policy, as pictures."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -87,9 +88,8 @@ class Episode:
         frame = draw(slots.levels[0], slots.states[0])
         agent = self._player.trained.recipe.agent if self._player.trained else "policy"
         title = f"{agent} on {world.name[-30:]} ({self._player.exposure.of_world(world)})"
-        image = with_footer(
-            enlarged(frame, 384), [Line(title), Line(self._summary(world, slots.states[0]), QUIET)]
-        )
+        lines = [Line(title), Line(self._summary(world, slots.states[0]), QUIET)]
+        image = with_footer(enlarged(frame, 384), lines)
         rules = self._rules()
         return image if rules is None else with_sidebar(image, rules)
 
@@ -112,8 +112,7 @@ def present(pictures: Iterable[Image.Image], per_second: float, title: str, gif_
     """Write a GIF, or without a path show a window until the pictures end or it is closed."""
     if gif_path is not None:
         return write_output(gif_path, gif(pictures, per_second))
-    window = Window(title)
-    try:
+    with contextlib.closing(Window(title)) as window:
         for picture in pictures:
             scale = 2 if picture.width <= 512 else 1
             shown = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
@@ -121,5 +120,3 @@ def present(pictures: Iterable[Image.Image], per_second: float, title: str, gif_
             if window.events() is None:
                 return
         window.show(shown, 0.7)  # rest on the outcome
-    finally:
-        window.close()

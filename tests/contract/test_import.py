@@ -1,6 +1,7 @@
 """Models that were trained elsewhere, and the libraries' agents on any action space."""
 
 import json
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from f3_agents import (
     train,
 )
 from f3_agents.results.report.build import write_report
-from f3_envs import F3Error, WorldPlan
+from f3_envs import F3Error, GymGame, WorldPlan
 from tests.outside import dial
 from tests.outside.dial import DIAL, Dial, exact
 from tests.outside.test_spaces import ACTIONS, echo
@@ -140,8 +141,19 @@ def test_continuing_keeps_the_normalisation():
 
 
 def test_a_gymnasium_wrapper_inside_a_vec_env_is_never_dropped_in_silence():
-    with pytest.warns(UserWarning, match="TransformObservation"):
-        from_sb3(PPO("MlpPolicy", gym.wrappers.TransformObservation(Dial(), np.negative, None)))
+    def negated():
+        return gym.wrappers.TransformObservation(Dial(), np.negative, None)
+
+    model, game = PPO("MlpPolicy", negated()), GymGame(negated, "Negated")
+    with warnings.catch_warnings(action="error"):
+        assert evaluate(from_sb3(model), game, worlds="train/0", episodes=1).played == 1
+    assert import_policy(model, game, plan="single", out="run")
+    with pytest.raises(F3Error, match="through TransformObservation, which Dial lacks"):
+        evaluate(from_sb3(model), DIAL)
+    with pytest.raises(F3Error, match="through TransformObservation, which Dial lacks"):
+        import_policy(model, DIAL, plan="single", out="other")
+    (noisy := negated()).needs_saving = False
+    assert evaluate(from_sb3(PPO("MlpPolicy", noisy)), DIAL, worlds="train/0", episodes=1).played == 1
     env = gym.wrappers.NormalizeObservation(Dial())
     model, obs = PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64), np.ones((1, 1), "f")
     env.update_running_mean = False

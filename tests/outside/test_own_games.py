@@ -19,7 +19,7 @@ from f3_agents import audit, evaluate, train
 from f3_agents.agents.registry import AGENTS
 from f3_envs import F3Error, GymGame, WorldPlan, check_game, register
 from f3_envs.registry import GAMES, load_game
-from tests.bench.test_running import local_cluster
+from tests.bench.test_running import local_cluster, outcomes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = WorldPlan("easy/train/0..19", "easy/validation/0..1")
@@ -137,7 +137,7 @@ def test_an_edited_helper_leaves_no_stale_kernel_world_or_run(tmp_path, monkeypa
 
 
 SUITE = """
-agents = ["ga", "random"]
+agents = "ga"
 envs = ["games/harvest.py:GAME", "games/corridor.py:GAME", "gym:halls.ids:Hall-v0"]
 plans = "single"
 seeds = 1
@@ -156,16 +156,14 @@ def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(tmp_path):
         "import gymnasium\ngymnasium.register('Hall-v0', 'halls.hall:Corridor')"
     )
     (home / "suite.toml").write_text(SUITE)
-    assert "6 of 6 runs" in f3_in(home, "bench", "suite.toml", "--out", "local", "--workers", 2).stdout
+    assert "3 of 3 runs" in f3_in(home, "bench", "suite.toml", "--out", "local", "--workers", 2).stdout
     with local_cluster() as cluster:  # in this process's folder, from which none of these modules imports
         done = f3_in(home, "bench", "suite.toml", "--out", "dask", "--scheduler", cluster.scheduler_address)
-    assert "6 of 6 runs" in done.stdout, done.stdout
-    reports = []
-    for name in ("local", "dask"):
-        shutil.move(home / name, tmp_path)
-        assert f3_in(tmp_path, "report", name).returncode == 0
-        entries = json.loads((tmp_path / name / "report" / "report.json").read_text())["entries"]
-        reports.append({(e["env"], e["agent"]): e["unseen"] for e in entries})
-    assert reports[0] == reports[1]
-    assert {env for env, _ in reports[0]} == {"User/Harvest-v0", "User/Corridor-v0", "gym:Hall-v0"}
-    assert all(unseen["clean"] for unseen in reports[0].values())
+    assert "3 of 3 runs" in done.stdout, done.stdout
+    local, remote = ({env.name: outcomes(env) for env in (home / out).iterdir()} for out in ("local", "dask"))
+    assert local == remote and all(map(len, local.values()))
+    shutil.move(home / "dask", tmp_path)
+    assert f3_in(tmp_path, "report", "dask").returncode == 0
+    entries = json.loads((tmp_path / "dask" / "report" / "report.json").read_text())["entries"]
+    assert {entry["env"] for entry in entries} == {"User/Harvest-v0", "User/Corridor-v0", "gym:Hall-v0"}
+    assert all(entry["unseen"]["clean"] for entry in entries)

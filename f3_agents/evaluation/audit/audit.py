@@ -9,7 +9,7 @@ from typing import Any
 
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.audit import verdict as rules
-from f3_agents.evaluation.audit.deaths import death_maps
+from f3_agents.evaluation.audit.deaths import death_map
 from f3_agents.evaluation.audit.trials import Evidence, Trial, Trials
 from f3_agents.evaluation.player import BATCH, Player, PolicySource, make_player
 from f3_agents.evaluation.samples import fixed_sample, subset
@@ -45,22 +45,13 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         """What `f3 audit --json` prints."""
-        conditions = {
-            name: {
-                "played": len(trial.episodes),
-                "completion": trial.completion,
-                "return": trial.mean_return,
-                "score": trial.score._asdict(),
-            }
-            for name, trial in self.trials.items()
-        }
         return {
             "format": AUDIT_FORMAT,
             "verdict": self.verdict,
             "reason": self.reason,
             "remedy": self.remedy,
             "evidence": {name: estimate._asdict() for name, estimate in self.evidence._asdict().items()},
-            "conditions": conditions,
+            "conditions": {name: trial.to_dict() for name, trial in self.trials.items()},
             "failures": {role: found.to_dict() for role, found in self.failures.items()} or None,
             "settings": self.settings,
         }
@@ -96,9 +87,7 @@ def _candidates(player: Player, train: WorldSet, names: WorldNames | None) -> Wo
         return player.plan().named_worlds(game, names)
     if listed is not None:
         return WorldSet(game, [f"validation/0..{listed - 1}"] if listed else [])
-    tiers = dict.fromkeys(
-        tier if tier in game.training_tiers else game.usual_tier for tier in train.by_tier()
-    )
+    tiers = dict.fromkeys(t if t in game.training_tiers else game.usual_tier for t in train.by_tier())
     last = FIRST_UNSEEN + SEARCHED - 1
     return WorldSet(game, [str(Span(tier, "validation", FIRST_UNSEEN, last)) for tier in tiers])
 
@@ -106,9 +95,8 @@ def _candidates(player: Player, train: WorldSet, names: WorldNames | None) -> Wo
 def _unseen_worlds(player: Player, train: WorldSet, named: WorldSet, pool: WorldSet, count: int) -> WorldSet:
     """Up to `count` distinct levels of the pool that played no part in training or in selecting the checkpoint."""
     game, chosen = player.game, list[World]()
-    known = {
-        _key(game, world) for world in itertools.chain(train, named if len(named) <= MAX_COMPARED else ())
-    }
+    compared = named if len(named) <= MAX_COMPARED else ()
+    known = {_key(game, world) for world in itertools.chain(train, compared)}
     tiers = {tier: own for tier, own in pool.by_tier().items() if tier in train.by_tier()} or pool.by_tier()
     for ranges in tiers.values():
         each, worlds = max(count // len(tiers), 1), map(pool.__getitem__, itertools.chain(*ranges))
@@ -237,13 +225,13 @@ def audit(
     }
     if picture is not None:
         mistakes = [titled(*own) for found in failures.values() for own in found.fatal_pictures(1)]
-        write_output(Path(picture), png(joined(death_maps(player, worlds, trials, seed) + mistakes)))
+        maps = [death_map(player, own, trials[role].episodes, role, seed) for role, own in worlds.items()]
+        write_output(Path(picture), png(joined(maps + mistakes)))
     has_record = train_worlds is not None or not given or given.metered or bool(player.exposure.trained.names)
     same_levels, baseline = _same_levels(game, sample, has_record), trials["training, blind play"].mean_return
     # Whoever trained an imported policy may have selected it on the listed levels.
-    is_recorded = player.exposure.complete and (
-        bool(given and given.metered) or not game.world_count("train")
-    )
+    may_have_selected = game.world_count("train") and not (given and given.metered)
+    is_recorded = player.exposure.complete and not may_have_selected
     settings = {
         "env": player.env,
         "seed": seed,

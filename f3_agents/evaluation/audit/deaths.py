@@ -1,13 +1,12 @@
 """Drawing where on a world a policy dies."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from f3_agents.evaluation.audit.trials import Trial, plain_scores
+from f3_agents.evaluation.audit.trials import plain_scores
+from f3_agents.evaluation.loop import replay
 from f3_agents.evaluation.player import Player
 from f3_agents.results.failures import legend_of
 from f3_agents.storage.episodes import Episode, Episodes
@@ -24,18 +23,16 @@ MARK = (214, 30, 46)
 
 def _places(player: Player, world: WorldSet, episode: Episode, sticky: float) -> Iterator[tuple[int, int]]:
     """Replay an episode, and give each pixel at which it went wrong."""
-    options: dict[str, Any] = player.env_args | {"sticky": sticky}
-    slots = Slots(world, 1, **options)
-    slots.seed(0, episode.seed)
-    slots.start(slots.all, [slots.lookup(0)])
-    for action in episode.actions or ():
-        before = slots.states[0].copy()
-        slots.step(slots.all, np.array([action]))
-        if place := slots.engine.mishap(slots.levels[0], before, slots.states[0]):
+    before = None
+    for slots, _ in replay(world, episode, player.env_args | {"sticky": sticky}):
+        if before is not None and (place := slots.engine.mishap(slots.levels[0], before, slots.states[0])):
             yield place
+        before = slots.states[0].copy()
 
 
-def _map(player: Player, world: WorldSet, role: str, seed: int) -> Image.Image:
+def death_map(player: Player, worlds: WorldSet, episodes: Episodes, role: str, seed: int) -> Image.Image:
+    """Of the world on which these episodes went worst."""
+    world = _worst(player, episodes, worlds, seed)
     board = Image.fromarray(Slots(world, 1, **player.env_args).engine.overview(world[0].level))
     places: Counter[tuple[int, int]] = Counter()
     completed = 0
@@ -66,13 +63,3 @@ def _worst(player: Player, episodes: Episodes, worlds: WorldSet, seed: int) -> W
     test = Test.on("worst", worst(episodes, SUSPECTS), episodes=RETRIALS, seed=seed, env_args={"sticky": 0.0})
     with progress.heard_by(progress.NOBODY):
         return worst(player.play(test), 1)
-
-
-def death_maps(
-    player: Player, worlds: Mapping[str, WorldSet], trials: Mapping[str, Trial], seed: int
-) -> list[Image.Image]:
-    """One strip for the worst world of each role."""
-    return [
-        _map(player, _worst(player, trials[role].episodes, own, seed), role, seed)
-        for role, own in worlds.items()
-    ]

@@ -1,8 +1,9 @@
 """Playing the audit's conditions, and scoring their episodes."""
 
 import functools
+import itertools
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from f3_agents.agents.interface import Policy
+from f3_agents.agents.policies import PolicyWrapper
 from f3_agents.agents.registry import BLIND_PLAYERS
-from f3_agents.evaluation.audit.probes import CHANGES, Blindfold, Collector, Replay, Reseeded
 from f3_agents.evaluation.player import Player
 from f3_agents.results.stats.intervals import Estimate, gap_estimate, mean_estimate
 from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.records import PASSES
 from f3_agents.storage.tests import Test
 from f3_envs import progress
-from f3_envs.arrays import Array, Bools, Doubles
+from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.game import Game
 from f3_envs.runtime import batches
 from f3_envs.runtime.slots import Slots
@@ -27,6 +28,8 @@ from f3_envs.worlds.sets import WorldSet
 STEADY = 4  # episodes on each unseen world, at most, so that one lucky episode does not make it look easy
 SPREADS = 4  # times the random baseline's spread: the least gain in return that scores 1
 SCORES, DIFFERENCES = (0, 1), (-1, 1)  # their bounds
+CHANGES = ("zeroed", "frozen", "shuffled")
+_KEPT = 2000  # observations to shuffle in
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,18 @@ class Trial:
     def score(self) -> Estimate:
         return mean_estimate(*self._by_tier(self.scores, self.over_worlds), bounds=SCORES)
 
+    def to_dict(self) -> dict[str, Any]:
+        means = {"completion": self.completion, "return": self.mean_return}
+        return {"played": len(self.episodes), **means, "score": self.score._asdict()}
+
     def minus(self, other: "Trial") -> Estimate:
         """Paired with a trial of the same worlds and seeds."""
         return mean_estimate(*self._by_tier(self.scores - other.scores, self.over_worlds), bounds=DIFFERENCES)
 
     def gap_to(self, unseen: "Trial") -> Estimate:
         """It allows for our worlds being easy ones, which no number of episodes on them could show."""
-        return gap_estimate(
-            self._by_tier(self.scores, True), unseen._by_tier(unseen.scores, True), DIFFERENCES
-        )
+        ours, theirs = (trial._by_tier(trial.scores, over_worlds=True) for trial in (self, unseen))
+        return gap_estimate(ours, theirs, DIFFERENCES)
 
 
 class Evidence(NamedTuple):
@@ -87,8 +93,79 @@ def plain_scores(game: Game, episodes: Episodes, among: Episodes | None = None) 
     return np.add(share, episodes["completed"], dtype=np.float64) / 2
 
 
+class Collector(PolicyWrapper):
+    """Keeps a uniform sample of the observations that pass."""
+
+    def __init__(self, policy: Policy, seed: int) -> None:
+        super().__init__(policy)
+        self.sample: list[Array] = []
+        self._rng, self._count = np.random.default_rng(seed), 0
+
+    def alter(self, slots: Ints, obs: Array) -> Array:
+        for row in batches.rows(obs):
+            self._count += 1
+            if len(self.sample) < _KEPT:
+                self.sample.append(row)
+            elif (place := self._rng.integers(self._count)) < _KEPT:
+                self.sample[place] = row
+        return obs
+
+
 def _stacked(*rows: Any) -> Array:
     return np.array(rows, object if isinstance(rows[0], str) else None)
+
+
+class Blindfold(PolicyWrapper):
+    """Replaces a group with zeros, with its value at the episode's start, or with other moments' values."""
+
+    def __init__(
+        self, policy: Policy, group: Bools | None, change: str, sample: list[Any], seed: int
+    ) -> None:
+        super().__init__(policy)
+        self._group, self._change, self._sample = group, change, batches.each_part(_stacked, *sample)
+        self._rng = np.random.default_rng(seed)
+        self._first: Array | None = None
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds)
+        self._first = None  # an audit starts all slots together
+
+    def alter(self, slots: Ints, obs: Array) -> Array:
+        if self._first is None:
+            self._first = batches.each_part(np.copy, obs)
+        if self._change == "zeroed":
+            other: Array = batches.each_part(lambda p: np.full_like(p, "" if p.dtype == object else 0), obs)
+        elif self._change == "frozen":
+            other = batches.take(self._first, slots)
+        else:
+            moments = self._rng.integers(batches.length(self._sample), size=len(slots))
+            other = batches.take(self._sample, moments)
+        return other if self._group is None else np.where(self._group, other, obs)
+
+
+class Reseeded(PolicyWrapper):
+    """Makes other random choices, while the env's own chance stays the same."""
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        super().reset(slots, seeds + 1)
+
+    def alter(self, slots: Ints, obs: Array) -> Array:
+        return obs
+
+
+class Replay(Policy):
+    """Each slot plays a list of actions with its eyes shut, and then starts the list again."""
+
+    def __init__(self, lists: Sequence[Sequence[Any]]) -> None:
+        self._lists, self._step = lists, 0
+
+    def reset(self, slots: Ints, seeds: Ints) -> None:
+        self._step = 0
+
+    def act(self, obs: Array) -> Array:
+        self._step += 1
+        lists = itertools.islice(itertools.cycle(self._lists), batches.length(obs))
+        return np.array([actions[(self._step - 1) % len(actions)] for actions in lists])
 
 
 class Trials:
@@ -97,9 +174,8 @@ class Trials:
     def __init__(self, player: Player, worlds: Mapping[str, WorldSet], count: int, seed: int) -> None:
         self._player, self._game, self._worlds, self._seed = player, player.game, worlds, seed
         self._repeats = {role: max(count // len(own), 1) for role, own in worlds.items()}
-        self._repeats["unseen"] = max(
-            self._repeats["unseen"], min(self._repeats["training"] // STEADY, STEADY)
-        )
+        steady = min(self._repeats["training"] // STEADY, STEADY)
+        self._repeats["unseen"] = max(self._repeats["unseen"], steady)
         self._disturbances: dict[str, dict[str, Any]] = {"sticky": {"sticky": PASSES["sticky"]}}
         if self._game.start_shift:
             self._disturbances["shifted start"] = {"start_shift": self._game.start_shift}
@@ -110,12 +186,10 @@ class Trials:
         self.by_name = {name: self._scored(name, every) for name in self._played}
 
     def _play(self, policy: Policy, role: str, blind: bool = False, **options: Any) -> Episodes:
-        audited, env_args = self._player, {"sticky": 0.0, **options}
+        audited = self._player
         player = Player(policy, audited.game, audited.env_args, informed=audited.informed and not blind)
-        test = Test.on(
-            "audit", self._worlds[role], episodes=self._repeats[role], seed=self._seed, env_args=env_args
-        )
-        return player.play(test, record=True)
+        test = Test.on("audit", self._worlds[role], episodes=self._repeats[role], seed=self._seed)
+        return player.play(test.replace(env_args={"sticky": 0.0, **options}), record=True)
 
     def _baseline(self, role: str, reseeded: bool = False) -> Episodes:
         """The best of the game's random baselines on these worlds."""
@@ -136,8 +210,7 @@ class Trials:
             return self._play(replay, role, blind=True, **options)
 
         def blindfolded(entries: Bools | None, change: str) -> Episodes:
-            sample = batches.each_part(_stacked, *collector.sample)
-            return self._play(Blindfold(policy, entries, change, sample, self._seed), "training")
+            return self._play(Blindfold(policy, entries, change, collector.sample, self._seed), "training")
 
         due = {}
         for role in self._worlds:

@@ -11,23 +11,18 @@ import numpy as np
 from f3_agents.agents.loading import AgentSource
 from f3_agents.evaluation.failing import asked_rule, chosen_rule
 from f3_agents.evaluation.limits.search import PROBE
-from f3_agents.evaluation.limits.trials import Parameter, Trials, Values, look_at_env, nested
+from f3_agents.evaluation.limits.trials import Parameter, Trials, Values, nested
 from f3_agents.evaluation.limits.worst import drawn_gifs, replay_of, worst_episodes
 from f3_agents.evaluation.options import check_env_args
+from f3_agents.evaluation.player import look_at_env
 from f3_agents.evaluation.reopening import reopened
 from f3_agents.evaluation.shifts import require_same_spaces
-from f3_agents.results.runs import SavedRun, read_runs
+from f3_agents.results.runs import read_runs
 from f3_agents.storage.episodes import Episodes
+from f3_agents.storage.files import json_bytes
 from f3_agents.storage.folder import RESULT_FILE
-from f3_agents.storage.limits import (
-    GIFS,
-    LIMITS_FORMAT,
-    Limit,
-    Limits,
-    Point,
-    require_room,
-    save_limits,
-)
+from f3_agents.storage.limits import GIFS, LIMITS_FILE, LIMITS_FOLDER, LIMITS_FORMAT, Limit, Limits, Point
+from f3_agents.storage.outputs import require_ours, write_outputs
 from f3_agents.storage.tests import STICKY, Test
 from f3_envs import progress
 from f3_envs.arguments import whole_number
@@ -47,7 +42,7 @@ def _nominal(trials: Trials, name: str, usual: Episodes) -> float:
     player = trials.player
     guess = dict(leaves(_OURS | player.env_args)).get(tuple(name.split(".")))
     if guess is None:
-        guess = look_at_env(player, lambda env: usual_value(env, name))
+        guess = look_at_env(player.game, player.env_args, lambda env: usual_value(env, name))
     if isinstance(guess, numbers.Real) and not isinstance(guess, bool):
         guess = int(guess) if isinstance(guess, numbers.Integral) else float(guess)
         if trials.change_nothing(usual.take(slice(2)), {name: guess}):
@@ -60,10 +55,8 @@ def _nominal(trials: Trials, name: str, usual: Episodes) -> float:
 
 def _parameter(trials: Trials, name: str, given: Sequence[float], usual: Episodes) -> Parameter:
     player = trials.player
-    is_numbers = isinstance(given, Sequence) and all(
-        isinstance(v, int | float) and math.isfinite(v) for v in given
-    )
-    if not (is_numbers and len(given) in (2, 3) and given[0] < given[-1]):
+    is_numbers = isinstance(given, Sequence) and all(isinstance(value, int | float) for value in given)
+    if not (is_numbers and all(map(math.isfinite, given)) and len(given) in (2, 3) and given[0] < given[-1]):
         raise F3Error(
             f"Give the range of {name} as LOW..HIGH or as LOW..NOMINAL..HIGH, with the lower end first."
         )
@@ -83,7 +76,7 @@ def _parameter(trials: Trials, name: str, given: Sequence[float], usual: Episode
             f"{name} changed none of {len(usual)} episodes, at {given[0]:g} or at {given[-1]:g}, so the env may be "
             "ignoring it or setting it again in reset(). Vary what the env reads, or widen the range."
         )
-    return Parameter(name, given[0], nominal, given[-1])
+    return Parameter(name, given[0], nominal, given[-1], all(isinstance(v, int) for v in (*given, nominal)))
 
 
 def _limit(trials: Trials, parameter: Parameter, max_failures: float, holds: bool) -> Limit:
@@ -106,23 +99,13 @@ def _combined(
     trials: Trials, parameters: Sequence[Parameter], found: Sequence[Limit], episodes: int
 ) -> tuple[list[Point], Point, list[Point]]:
     """Settings within all the limits, the worst of those, and the map."""
-    within = [Parameter(own.name, own.low or 0, own.nominal, own.high or 0) for own in found]
-    within = [
-        own if asked.whole else own._replace(low=float(own.low))
-        for own, asked in zip(within, parameters, strict=True)
-    ]
+    pairs = zip(parameters, found, strict=True)
+    within = [own._replace(low=limit.low or 0, high=limit.high or 0) for own, limit in pairs]
     plans = [(within, COMBINATIONS, episodes), (parameters[:2], MAP_POINTS, MAP_EPISODES)]
     together, mapped = [_sampled(trials, *plan) for plan in progress.in_turn(plans)]
     worst = max(together, key=lambda point: (point.rate, -point.mean_return))
     # The worst of many samples was partly unlucky, so it is measured again.
     return together, trials.point(worst.values, WORST_EPISODES), mapped
-
-
-def _trials(run: SavedRun, agent: AgentSource | None, env: GameSource | None, seed: int) -> Trials:
-    player = reopened(run, agent, env, verify=True).player
-    splits = ("validation", "train") if run.scores and not run.tested else ("test", "validation", "train")
-    split = next(split for split in splits if player.game.world_count(split) != 0)
-    return Trials(player, split, np.random.default_rng(whole_number("--seed", seed, 0)))
 
 
 def limits(
@@ -149,11 +132,14 @@ def limits(
             f"{run} is not the folder of one finished run. Name the --out of `f3 train` or `f3 import`."
         )
     saved, rule = next(read_runs(file)), asked_rule(fail_below)
-    require_room(saved.folder)
-    trials = _trials(saved, agent, env, seed)
+    require_ours(saved.folder / LIMITS_FOLDER, [LIMITS_FILE, *GIFS])
+    player = reopened(saved, agent, env, verify=True)
+    splits = ("validation", "train") if saved.scores and not saved.tested else ("test", "validation", "train")
+    split = next(split for split in splits if player.game.world_count(split) != 0)
+    trials = Trials(player, split, np.random.default_rng(whole_number("--seed", seed, 0)))
     _, usual = trials.episodes({}, USUAL_EPISODES, record=True)
     parameters = [_parameter(trials, name, given, usual) for name, given in vary.items()]
-    if not (rule := rule or (saved.scores and saved.scores.failure) or chosen_rule(trials.player, usual)):
+    if not (rule := rule or (saved.scores and saved.scores.failure) or chosen_rule(player, usual)):
         raise F3Error(
             "This policy does no better than random play, so say what a failure is with --fail-below."
         )
@@ -169,7 +155,7 @@ def limits(
             together, worst, mapped = _combined(trials, parameters, found, search.episodes(PROBE))
 
     failures = [failed for _, failed in zip(GIFS, worst_episodes(trials, parameters, worst), strict=False)]
-    gifs, not_drawn = drawn_gifs(trials.player, env or saved.result.env, failures)
+    gifs, not_drawn = drawn_gifs(player, env or saved.result.env, failures)
     named = [os.fspath(run)]
     for flag, source in (("--env", env), ("--agent", agent)):
         named += [flag, source if isinstance(source, str) else "FILE.py:NAME"] * bool(source)
@@ -192,5 +178,5 @@ def limits(
         not_drawn=not_drawn,
         episodes=sum(point.episodes for point in trials.played),
     )
-    save_limits(saved.folder, result, gifs)
+    write_outputs(saved.folder / LIMITS_FOLDER, gifs | {LIMITS_FILE: json_bytes(result.to_dict())})
     return result

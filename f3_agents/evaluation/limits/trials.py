@@ -1,27 +1,21 @@
 """Playing a policy at settings of an env's parameters, and keeping count."""
 
 import collections
-import contextlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from f3_agents.evaluation.behaviour import go_alike
-from f3_agents.evaluation.failing import time_limit
 from f3_agents.evaluation.limits.search import Search
 from f3_agents.evaluation.player import Player, Playing
 from f3_agents.storage.episodes import Episode, Episodes
-from f3_agents.storage.limits import (
-    Point,
-)
+from f3_agents.storage.limits import Point
 from f3_agents.storage.scores import FailureRule
 from f3_agents.storage.tests import Test
 from f3_envs import progress
-from f3_envs.outside.gym_game import GymGame
-from f3_envs.outside.making import Env
 from f3_envs.worlds.generation import SEEDS_A_SPLIT
 from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import WorldSet
@@ -36,10 +30,7 @@ class Parameter(NamedTuple):
     low: float
     nominal: float
     high: float
-
-    @property
-    def whole(self) -> bool:
-        return all(isinstance(value, int) for value in self[1:])
+    whole: bool  # whether it takes only whole numbers
 
     def drawn(self, rng: np.random.Generator) -> float:
         if self.whole or self.low == self.high:
@@ -77,28 +68,21 @@ class Trials:
     played: list[Point] = field(default_factory=list)
     failed: list[Failed] = field(default_factory=list)
 
-    def options(self, values: Values) -> dict[str, Any]:
-        return nested(self.nominal | values, self.player.env_args)
-
     def episodes(self, values: Values, count: int, record: bool = False) -> tuple[Test, Episodes]:
         game, tiers = self.player.game, list(self.player.trained_sample(1).by_tier())
         tiers = [tier for tier in tiers if tier in game.tiers] or [game.usual_tier]
         drawn = self.rng.integers(game.world_count(self.split) or SEEDS_A_SPLIT, size=count).tolist()
         times = collections.Counter(str(Span(str(self.rng.choice(tiers)), self.split, k, k)) for k in drawn)
-        seed = int(self.rng.integers(2**31))
-        test = Test(
-            name=_STREAM, stream=_STREAM, seed=seed, worlds=list(times), env_args=self.options(values)
-        )
+        seed, options = int(self.rng.integers(2**31)), nested(self.nominal | values, self.player.env_args)
+        test = Test(name=_STREAM, stream=_STREAM, seed=seed, worlds=list(times), env_args=options)
         playing = Playing(self.player, test, record)
-        places = [
-            (k, repeat) for k, world in enumerate(playing.worlds) for repeat in range(times[world.name])
-        ]
+        places = [(k, repeat) for k, repeats in enumerate(times.values()) for repeat in range(repeats)]
         with progress.heard_by(progress.NOBODY):
             return test, Episodes.of(playing.play(places))
 
     def point(self, values: Values, count: int) -> Point:
         test, played = self.episodes(values, count)
-        failed = self.rule.failed(played, time_limit(self.player, test.env_args))
+        failed = self.rule.failed(played, self.player.time_limit(test.env_args))
         self.failed += [Failed(values, test, episode) for episode in played.take(failed)]
         mean = float(played["return"].mean())
         self.played.append(Point(values=values, episodes=count, failures=int(failed.sum()), mean_return=mean))
@@ -119,14 +103,5 @@ class Trials:
 
     def change_nothing(self, usual: Episodes, *settings: Values) -> bool:
         """Whether the actions of episodes that were played without any setting go the same way at each of these."""
-        game, worlds = self.player.game, WorldSet(self.player.game, ())
-        own = self.player.env_args
-        return all(go_alike(worlds, usual, game, own, nested(values, own)) for values in settings)
-
-
-def look_at_env(player: Player, look: Callable[[Env], Any]) -> Any:
-    """None for one of our own games."""
-    if not isinstance(player.game, GymGame):
-        return None
-    with contextlib.closing(player.game.engine(**player.env_args).maker()) as env:
-        return look(env)
+        worlds, own = WorldSet(self.player.game, ()), self.player.env_args
+        return all(go_alike(worlds, usual, own, nested(values, own)) for values in settings)

@@ -11,22 +11,17 @@ from typing import Any
 
 from PIL import Image
 
-from f3_agents.evaluation.failing import time_limit
-from f3_agents.evaluation.limits.trials import Failed, Parameter, Trials, Values, look_at_env
-from f3_agents.evaluation.player import Player
+from f3_agents.evaluation.limits.trials import Failed, Parameter, Trials, Values
+from f3_agents.evaluation.loop import replay
+from f3_agents.evaluation.player import Player, look_at_env
 from f3_agents.storage.episodes import Episode
-from f3_agents.storage.limits import (
-    GIFS,
-    Point,
-    Replay,
-)
+from f3_agents.storage.limits import GIFS, Point, Replay
 from f3_agents.storage.tests import STICKY
 from f3_envs import pictures
 from f3_envs.errors import F3Error, blame
 from f3_envs.outside.making import PICTURES
 from f3_envs.processes import Worker
 from f3_envs.registry import GameSource, load_game
-from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.sets import WorldSet
 
 FRAMES, FRAME_RATE, FRAME_SIZE = 60, 15, 320  # a GIF shows the end of an episode
@@ -36,18 +31,13 @@ OFTEN = 0.3  # a failure rate
 
 def _gif(env: GameSource, options: dict[str, Any], episode: Episode) -> bytes:
     game = load_game(env)
-    actions, every = episode.actions or (), math.ceil(game.render_fps / FRAME_RATE)
-    drawn, frames = range(len(actions), 0, -every)[:FRAMES], []
-    with contextlib.closing(Slots(WorldSet(game.under(options), episode.world), 1, **options)) as slots:
-        slots.seed(0, episode.seed)
-        slots.start(slots.all, [slots.lookup(0)])
-        for step, action in enumerate(actions, 1):
-            slots.step(slots.all, slots.checked_actions([action], slots.all))
-            if step in drawn:
-                frames.append(
-                    pictures.enlarged(slots.engine.render(slots.levels[0], slots.states[0]), FRAME_SIZE)
-                )
-                frames[-1].thumbnail((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BOX)
+    every = math.ceil(game.render_fps / FRAME_RATE)
+    drawn, frames = range(episode.steps, 0, -every)[:FRAMES], []
+    for step, (slots, _) in enumerate(replay(WorldSet(game, ()), episode, options)):
+        if step in drawn:
+            frame = pictures.enlarged(slots.engine.render(slots.levels[0], slots.states[0]), FRAME_SIZE)
+            frame.thumbnail((FRAME_SIZE, FRAME_SIZE), Image.Resampling.BOX)
+            frames.append(frame)
     return pictures.gif(frames, game.render_fps / every)
 
 
@@ -55,7 +45,8 @@ def drawn_gifs(player: Player, source: GameSource, worst: Sequence[Failed]) -> t
     """The GIFs, or why there are none. Another process draws, since OpenGL without a screen can end its process."""
     if not worst:
         return {}, ""
-    if look_at_env(player, lambda env: PICTURES not in env.metadata.get("render_modes", ())):
+    modes = look_at_env(player.game, player.env_args, lambda env: env.metadata.get("render_modes", ()))
+    if modes is not None and PICTURES not in modes:
         return {}, f"{player.game.name} has no render mode {PICTURES!r}."
     gifs = {}
     try:
@@ -89,7 +80,7 @@ def worst_episodes(trials: Trials, parameters: Sequence[Parameter], first: Point
     for own in kinds.values():
         for values, test, episode in own[:5]:
             again = trials.player.play(test.replace(worlds=[episode.world]), record=True)
-            if trials.rule.failed(again, time_limit(trials.player, test.env_args)).all():
+            if trials.rule.failed(again, trials.player.time_limit(test.env_args)).all():
                 yield Failed(values, test, next(iter(again)))
                 break
 

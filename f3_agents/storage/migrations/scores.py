@@ -83,16 +83,13 @@ def _add_replays(parts: dict[str, Columns], replays: list[dict[str, Any]]) -> No
         columns["actions"] = [None] * len(columns["world"])
         for replay in replays:
             if replay["world"] in columns["world"] and isinstance(replay["actions"][0], int):
-                columns["actions"][columns["world"].index(replay["world"])] = " ".join(
-                    map(str, replay["actions"])
-                )
+                row = columns["world"].index(replay["world"])
+                columns["actions"][row] = " ".join(map(str, replay["actions"]))
 
 
 def _novel_or_not(columns: Columns, novel: bool) -> Columns:
     kept = [(tier == NOVEL_TIER) == novel for tier in columns["tier"]]
-    return (
-        columns if all(kept) else {key: list(itertools.compress(own, kept)) for key, own in columns.items()}
-    )
+    return {key: list(itertools.compress(own, kept)) for key, own in columns.items()}
 
 
 def _tests(saved: dict[str, Any], parts: dict[str, Columns]) -> Iterator[tuple[dict[str, Any], Columns]]:
@@ -111,10 +108,8 @@ def _tests(saved: dict[str, Any], parts: dict[str, Columns]) -> Iterator[tuple[d
             yield test | {"paired": kind == STICKY}, _novel_or_not(columns, False)
             if NOVEL_TIER in columns["tier"]:
                 is_row = kind == "clean" and f"shift:{NOVEL_TIER}/clean" not in parts
-                yield (
-                    test | {"name": NOVEL_TIER if is_row else part, "detail": not is_row},
-                    _novel_or_not(columns, True),
-                )
+                novel = test | {"name": NOVEL_TIER if is_row else part, "detail": not is_row}
+                yield novel, _novel_or_not(columns, True)
         elif not group.startswith("shift:"):
             yield test, columns
     for name, shift in saved["shifts"].items():
