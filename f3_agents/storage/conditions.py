@@ -35,11 +35,6 @@ class Given(Record):
         """If not, it or an ancestor was imported, and all else here is only the least that it was given."""
         return not any(text.endswith(NOT_METERED) for text in self.departures)
 
-    @property
-    def in_text(self) -> bool:
-        """Whether the player reads the game as text, and so may bring all that a language model has read."""
-        return self.track == "text"
-
     def varied(self, env_args: Mapping[str, Any]) -> bool:
         """Whether training varied one of these options. Playing campaigns changes nothing by itself."""
         names = flattened(env_args).keys() - {"campaign"}

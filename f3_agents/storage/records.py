@@ -204,17 +204,19 @@ class Result(Identity):
     @property
     def in_text(self) -> bool:
         """Whether a text player made it. Such a run has turns in place of a policy."""
-        return self.conditions.in_text
+        return self.conditions.track == "text"
 
     @property
     def built_in(self) -> str | None:
-        """The agent's name, if its code is ours."""
-        return self.agent if self.agent_source_sha256 is None and not self.in_text else None
+        """The agent's name, if it is one of the zoo's."""
+        is_outside = self.agent_source_sha256 or self.in_text or self.agent in (ONNX, TORCHSCRIPT)
+        return None if is_outside else self.agent
 
     @property
     def needs_agent(self) -> bool:
         """Whether its policy runs code that only the user may name."""
-        return self.agent == TORCHSCRIPT or not (self.built_in or self.agent in STOCK_ALGORITHMS)
+        is_users = self.agent_source_sha256 is not None and self.agent not in STOCK_ALGORITHMS
+        return is_users or self.agent == TORCHSCRIPT
 
     @property
     def is_baseline(self) -> bool:

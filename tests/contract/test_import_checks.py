@@ -231,12 +231,12 @@ def test_an_exported_network_is_kept_in_its_run(name, f3):
     options = ["--env", "gym:CartPole-v1", "--env-arg", "time_limit=40", "--plan", "single"]
     assert f3("import", name, *options, "--out", "run").returncode == 0
     Path(name).unlink()
-    scoring, agent = ["score", "run", "--env", "gym:CartPole-v1", "--tests", "unseen", "--worlds", 2], None
+    scoring, agent = ["score", "run", "--env", "gym:CartPole-v1", "--tests", "unseen"], None
     if not name.endswith("onnx"):  # TorchScript is a program
         refusal = f3(*scoring).stderr
         assert "can read and write your files" in refusal
         scoring += ["--agent", agent := refusal.split("--agent ")[1].split()[0]]
-    assert f3(*scoring).returncode == 0 and f3(*scoring[:4], *scoring[8:], "--check").returncode == 0
+    assert f3(*scoring, "--worlds", 2).returncode == f3(*scoring, "--check").returncode == 0
     assert returns(load_policy("run", agent), "gym:CartPole-v1") == [40] * 3
 
 
