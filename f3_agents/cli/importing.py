@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.cli.options import EnvArgOption, LabelOption, SetOption, key_values, names_in
 from f3_agents.cli.output import command_line
 from f3_agents.cli.serve import TextOption, imported_for_text
@@ -100,6 +99,6 @@ def import_model(
     elif is_zoo_folder(Path(model).expanduser()):
         folder = ZooFolder(Path(model).expanduser())
         agent, env = agent or folder.agent, str(folder.env(env)[0])
-    own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
+    own = ["--agent", agent or model] if result.needs_agent else []
     own += [] if result.env in GAMES else ["--env", str(env)]
     print(f"Saved in {out}. To score it, run: {command_line('score', out, *own)}")

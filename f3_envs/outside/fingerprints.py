@@ -108,6 +108,10 @@ class Fingerprints:
         ordered = np.sort([sight.ravel() for sight in sights], 0)
         return bool((ordered[1:] > ordered[:-1]).all(0).any())
 
+    def close(self) -> None:
+        for env in (self._plain, vars(self).get("_env", self._plain)):
+            env.close()
+
     def follow_the_seed(self) -> bool:
         starts = self._starts[:SEEDS_TRIED]
         if starts[0].options is not None and not self._own:

@@ -1,5 +1,6 @@
 """Any Gymnasium env as a game. A world is a reset seed or a set of options, known by its fingerprint."""
 
+import collections
 import contextlib
 import difflib
 import functools
@@ -32,6 +33,8 @@ from f3_envs.worlds.names import SPLITS
 MAX_ACTIONS = 4096
 STARTS = 32  # that its fingerprints are checked on
 NOISE, DELAY = Shift({"observation_noise": 0.1}), Shift({"action_delay": 1})
+KEPT_VARIANTS = 4  # of games under other arguments, which keep their envs. A search plays hundreds
+_WITH_ENVS: collections.deque["GymGame"] = collections.deque()  # those variants, the oldest first
 INFO = "info."  # begins a headline that is a number from `info`
 WRAPPER = "shift_wrapper"  # the option that names one of a game's own wrappers
 _NOT_THE_ENVS = ("sticky", "time_limit", "threads", "flatten", *NOISE.env_args, *DELAY.env_args)
@@ -194,7 +197,17 @@ class GymGame(Game):
                 raise F3Error(
                     f"{self.name} makes the same env each time. Episodes run side by side, so make a new one."
                 )
+        if self.changes:
+            _WITH_ENVS.append(self)
+            if len(_WITH_ENVS) > KEPT_VARIANTS:
+                _WITH_ENVS.popleft()._drop_envs()
         return env, second is None
+
+    def _drop_envs(self) -> None:
+        """It makes others if it is played again."""
+        for name in ("_first_envs", "_env", "_fingerprints"):
+            if isinstance(held := vars(self).pop(name, None), Fingerprints):
+                held.close()
 
     @property
     def exclusive(self) -> bool:  # type: ignore[override]

@@ -1,5 +1,6 @@
 """`f3 limits`, on an env whose failure rate is known at every load."""
 
+import gc
 import json
 import os
 from pathlib import Path
@@ -82,6 +83,15 @@ def test_the_command_prints_the_range_and_commands_that_replay_failures(f3):
 def test_a_pocket_of_failures_ends_the_range(monkeypatch):
     monkeypatch.setattr(Crane, "risk", Risk(high=1.9, pocket=1.29))
     assert 1.1 <= search({"attr.load": (1.0, 2.0)}).limits[0].high < 1.24
+
+
+def test_a_search_keeps_no_env_for_each_value():
+    def held():
+        gc.collect()
+        return sum(type(each) is Crane for each in gc.get_objects())
+
+    before, found = held(), search({"load": (0.01, 1.99)})
+    assert len(found.limits[0].points) > 15 and held() - before <= 10
 
 
 def test_a_policy_that_fails_at_the_nominal_value_gets_no_range(f3):
