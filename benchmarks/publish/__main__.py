@@ -1,6 +1,7 @@
 """`make publish`: keep finished runs as the published results, and rewrite the docs' figures from them."""
 
 import argparse
+import gzip
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 from benchmarks.publish import keep, pages, remedies, study
 from f3_agents.results.advice import REMEDIES
-from f3_agents.results.profiles import Profile, profiles_of, save_published
+from f3_agents.results.groups import profiles_of
+from f3_agents.results.profiles import PUBLISHED, Profile
 from f3_agents.results.report.plots import curve_figure, profile_figure, saved, styles_for
 from f3_agents.storage.files import write_atomically
 from f3_envs.errors import F3Error
@@ -37,7 +39,8 @@ def main() -> None:
         if runs:
             print(f"Kept {keep.keep_results(runs)} runs.")
             print(f"Shipped: {', '.join(keep.ship_policies(runs, keep.load(keep.RESULTS)))}")
-        save_published(profiles := profiles_of(keep.load(keep.RESULTS)))
+        profiles = profiles_of(keep.load(keep.RESULTS))
+        write_atomically(PUBLISHED, gzip.compress(keep.published_text(profiles), mtime=0))
         listed = [remedy.to_dict() for remedy in remedies.supported(keep.load(keep.RESULTS))]
         write_atomically(REMEDIES, f"{json.dumps(listed, indent=1)}\n".encode())
         _draw(profiles)

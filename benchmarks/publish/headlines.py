@@ -4,8 +4,8 @@ from statistics import fmean
 
 from benchmarks.publish.rows import RULEBOOK, aid_mark, blind_mark, envs_of, methods, track
 from f3_agents.results.comparison import Comparison
-from f3_agents.results.groups import SeedGroup
-from f3_agents.results.profiles import Profile, profiles_of
+from f3_agents.results.groups import SeedGroup, profiles_of
+from f3_agents.results.profiles import Profile
 from f3_agents.results.report.document import Table, percent
 from f3_agents.results.stats.samples import change
 from f3_agents.results.stats.units import signed
@@ -19,8 +19,8 @@ BASE = "ppo-raw"
 def leaderboard(groups: list[SeedGroup]) -> Table:
     def cell(group: SeedGroup) -> str:
         if group.env == RULEBOOK:
-            return percent(Profile.of(group).tests[ADAPT].sample.mean)
-        return percent(group.held_out_score) + aid_mark([group]) + blind_mark(group, groups)
+            return percent(group.profile.tests[ADAPT].sample.mean)
+        return percent(group.held_out.mean) + aid_mark([group]) + blind_mark(group, groups)
 
     envs = envs_of(found := methods(groups))
     rows = []

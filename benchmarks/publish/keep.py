@@ -7,6 +7,7 @@ from pathlib import Path
 
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.methods import load_groups
+from f3_agents.results.profiles import Profile
 from f3_agents.results.runs import SavedRun, read_runs
 from f3_agents.runner.matrix import is_finished, list_jobs
 from f3_agents.storage import shipped
@@ -28,6 +29,11 @@ SUITES = {
 @functools.cache
 def load(home: Path) -> list[SeedGroup]:
     return load_groups([home]).groups
+
+
+def published_text(profiles: list[Profile]) -> bytes:
+    """The scores by world that come with the package: a line for each profile."""
+    return b"\n".join(profile.replace(published=True).model_dump_json().encode() for profile in profiles)
 
 
 def keep_results(runs: Path) -> int:

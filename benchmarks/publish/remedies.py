@@ -7,8 +7,8 @@ from benchmarks.publish.headlines import BASE
 from benchmarks.publish.rows import methods
 from f3_agents.results.advice import Remedy, collapsed
 from f3_agents.results.comparison import Comparison
-from f3_agents.results.groups import SeedGroup
-from f3_agents.results.profiles import Profile, profiles_of
+from f3_agents.results.groups import SeedGroup, profiles_of
+from f3_agents.results.profiles import Profile
 from f3_agents.storage.tests import TRAINED, UNSEEN
 
 LEAST_GAIN = 0.05

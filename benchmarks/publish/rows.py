@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from f3_agents.agents.tracks import PATHS, TRACKS
-from f3_agents.results.groups import SeedGroup, by_env
+from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import percent
-from f3_agents.results.report.scores import beats_random_baseline
 from f3_envs.registry import GAMES
 
 SKYLINE, RULEBOOK = "F3/SkylineRun-v0", "F3/Rulebook-v0"
@@ -28,7 +27,7 @@ def methods(
 
     def place(own: list[SeedGroup]) -> tuple[int, float]:
         ranking = [group for group in own if games_of(group) == "grids"] or own
-        return [*TRACKS, "every"].index(track(own[0])), -fmean(group.held_out_score or 0 for group in ranking)
+        return [*TRACKS, "every"].index(track(own[0])), -fmean(group.held_out.mean for group in ranking)
 
     return dict(sorted(found.items(), key=lambda item: place(item[1])))
 
@@ -46,7 +45,7 @@ def share(group: SeedGroup, part: str, kind: str = "clean", tier: str | None = N
 
 
 def blind_mark(group: SeedGroup, groups: Sequence[SeedGroup]) -> str:
-    return " †" if beats_random_baseline(group, by_env(groups)[group.env]) is False else ""
+    return " †" if group.beats_random_baseline(groups) is False else ""
 
 
 def aid_mark(own: Sequence[SeedGroup]) -> str:

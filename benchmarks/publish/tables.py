@@ -6,11 +6,10 @@ from statistics import fmean
 
 from benchmarks.publish.keep import RESULTS, STOCK, STUDY, chosen_runs, load
 from benchmarks.publish.rows import SKYLINE, aid_mark, blind_mark, envs_of, games_of, methods, share, track
-from f3_agents.results.groups import SeedGroup, tiers_of
+from f3_agents.results.groups import SeedGroup, ranked, tiers_of
 from f3_agents.results.report.article import DISTRICTS, GENERATED, totals_on
 from f3_agents.results.report.document import Table, percent
-from f3_agents.results.report.learning import gained_clearly
-from f3_agents.results.report.scores import ranked
+from f3_agents.results.report.learning import gain_of
 from f3_agents.results.runs import HELD_OUT, SavedRun
 from f3_agents.storage.episodes import Episodes, mean_of
 from f3_agents.storage.records import PASSES, Totals
@@ -88,7 +87,7 @@ def plans(groups: list[SeedGroup]) -> Table:
     rows = []
     for label in (group.label for group in _skyline(groups) if any(group.scores("train"))):
         own = [found[label, plan] for plan in PLANS]
-        gain = "-" if own[0].is_baseline else f"{sum(map(gained_clearly, own))} of {len(own)}"
+        gain = "-" if own[0].is_baseline else f"{sum(gain_of(g).is_clear for g in own)} of {len(own)}"
         rows.append([label, *map(cell, own), gain])
     return Table("", ["Agent", *PLANS, "Gain rule met"], rows)
 

@@ -6,11 +6,12 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, limits, serve, viewer, worlds
+from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, limits, viewer, worlds
 from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
@@ -20,24 +21,40 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command("list")(agents.list_all)
-app.command("train")(agents.train)
-app.command("import")(importing.import_model)
-app.command("eval")(agents.evaluate)
-app.command("score")(compare.score)
-app.command("compare")(compare.compare)
-app.command("limits")(limits.limits)
-app.command("serve")(serve.serve)
-app.command("rules")(agents.rules)
-app.command("audit")(audit.audit)
-app.command("play")(viewer.play)
-app.command("watch")(viewer.watch)
-app.command("race")(viewer.race)
-app.command("bench")(bench.bench)
-app.command("report")(bench.report)
-app.command("ablate")(ablate.ablate)
-app.command("arc")(arc.arc)
-app.add_typer(worlds.app, name="worlds")
+# By task. Each command is named by the start of its example.
+COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Train an agent, or bring a trained one": {
+        "list ppo --env IceSlide": agents.list_all,
+        "train ppo --env SkylineRun --seed 1 --out runs/ppo": agents.train,
+        "bench demo --out runs/demo": bench.bench,
+        "import model.zip --env gym:CartPole-v1 --out runs/mine": importing.import_model,
+        "serve Rulebook --out runs/assistant": importing.serve,
+    },
+    "Score and compare runs": {
+        "score runs/ppo": compare.score,
+        "compare runs/ppo dqn": compare.compare,
+        "report runs/demo": bench.report,
+    },
+    "Examine one policy": {
+        "eval Sokoban-f3 --worlds hard/validation/100..119": agents.evaluate,
+        "audit Sokoban-ppo-raw": audit.audit,
+        "limits runs/mine --env gym:Pendulum-v1 --vary g=2..20": limits.limits,
+        "watch SkylineRun-ppo --world district-08": viewer.watch,
+    },
+    "Look at the games": {
+        "play SkylineRun": viewer.play,
+        "race SkylineRun-f3 SkylineRun-ppo --gif race.gif": viewer.race,
+    },
+    "Study the F3 agent": {
+        "rules IceSlide-f3": agents.rules,
+        "ablate --games Sokoban --sections twists": ablate.ablate,
+        "arc games --max-actions 500": arc.arc,
+    },
+}
+for _task, _commands in COMMANDS.items():
+    for _example, _command in _commands.items():
+        app.command(_example.split()[0], rich_help_panel=_task, epilog=f"Example: f3 {_example}")(_command)
+app.add_typer(worlds.app, name="worlds", rich_help_panel="Look at the games")
 
 
 def _print_version(asked: bool) -> None:

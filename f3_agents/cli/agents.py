@@ -10,21 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from f3_agents.agents.registry import AGENTS, STOCK_ALGORITHMS
+from f3_agents.cli import options
 from f3_agents.cli.interrupts import resumable
-from f3_agents.cli.options import (
-    AgentOption,
-    EnvArgOption,
-    EnvOption,
-    JsonOption,
-    LabelOption,
-    PolicyArgument,
-    PolicyEnvOption,
-    SeedOption,
-    SetOption,
-    key_values,
-)
-from f3_agents.cli.output import command_line, percent, print_json, print_table, progress_bar, showing
-from f3_agents.results.stats.units import shown
+from f3_agents.cli.options import key_values
+from f3_agents.cli.output import percent, print_json, print_table, progress_bar, showing
+from f3_agents.results.stats.units import command_line, shown
 from f3_agents.storage.shipped import shipped_policies
 from f3_envs.errors import F3Error
 from f3_envs.game import METRIC_NAMES, Game, Metric, heading
@@ -48,9 +38,8 @@ def _list_settings(agent: str, env: str) -> None:
     def meaning(key: str) -> str:
         """A setting whose default an agent overrides is explained where it was first defined."""
         texts = (getattr(kind, "model_fields", {}).get(key) for kind in kinds)
-        return " ".join(
-            next((field.description for field in texts if field and field.description), "").split()
-        )
+        text = next((field.description for field in texts if field and field.description), "")
+        return " ".join(text.split())
 
     rows = [(key, json.dumps(value), meaning(key)) for key, value in ready.settings.items()]
     print_table(f"Settings of {ready.name} on {game.name}", ("Setting", "Default", "Meaning"), rows)
@@ -58,20 +47,14 @@ def _list_settings(agent: str, env: str) -> None:
 
 def list_all(
     agent: Annotated[str | None, typer.Argument(help="List this agent's settings instead.")] = None,
-    env: EnvOption = "SkylineRun",
+    env: options.EnvOption = "SkylineRun",
 ) -> None:
     """List the envs, agents, plans and shipped policies, or one agent's settings."""
     if agent is not None:
         return _list_settings(agent, env)
-    print_table(
-        "Envs (or your own, as gym:ID, gym:MODULE:ID or FILE.py:NAME)",
-        ("Id", "Short name"),
-        [(env_id, short_name(env_id)) for env_id in GAMES],
-    )
-    rows = [
-        (name, ", ".join(_PLAYS[view] for view in entry.views), entry.summary)
-        for name, entry in AGENTS.items()
-    ]
+    envs = [(env_id, short_name(env_id)) for env_id in GAMES]
+    print_table("Envs (or your own, as gym:ID, gym:MODULE:ID or FILE.py:NAME)", ("Id", "Short name"), envs)
+    rows = [(name, ", ".join(_PLAYS[v] for v in own.views), own.summary) for name, own in AGENTS.items()]
     print_table("Agents (or your own, as FILE.py:Class)", ("Name", "Plays", "What it is"), rows)
     print(f"Plans: {', '.join(PRESETS)}, or a TOML file")
     print(f"Shipped policies: {', '.join(shipped_policies())}")
@@ -82,22 +65,20 @@ def train(
         str,
         typer.Argument(help="A name from `f3 list`, FILE.py:Class, module:Class or stable_baselines3:PPO."),
     ],
-    env: EnvOption,
+    env: options.EnvOption,
     plan: Annotated[str, typer.Option(help="A preset, or a TOML file.")] = "procedural",
-    seed: SeedOption = 0,
+    seed: options.SeedOption = 0,
     budget: Annotated[int, typer.Option(help="Training steps.")] = 2_000_000,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default, one under runs/.")] = None,
-    label: LabelOption = None,
-    boundaries: Annotated[
-        int, typer.Option(help="Candidates to select among, after the untrained one.")
-    ] = 10,
-    settings: SetOption = None,
-    env_args: EnvArgOption = None,
+    label: options.LabelOption = None,
+    boundaries: Annotated[int, typer.Option(help="Trained checkpoints to select among.")] = 10,
+    settings: options.SetOption = None,
+    env_args: options.EnvArgOption = None,
     start_from: Annotated[Path | None, typer.Option("--from", help="A policy to continue from.")] = None,
     device: Annotated[str, typer.Option(help="For agents that use torch, such as ppo-raw.")] = "cpu",
     threads: Annotated[int, typer.Option(help="Threads for torch and NumPy. It changes the weights.")] = 1,
     tensorboard: Annotated[
-        bool, typer.Option("--tensorboard", help="Log each boundary to TensorBoard.")
+        bool, typer.Option("--tensorboard", help="Log each checkpoint to TensorBoard.")
     ] = False,
 ) -> None:
     """Train an agent under the contract. The same command again resumes the run."""
@@ -120,29 +101,23 @@ def train(
             boundaries=boundaries,
             label=label,
         )
-        name, game, detail = prepared.ready.name, prepared.game.name, prepared.game.detail
-        out = out or Path("runs") / re.sub(
-            r'[/:\\<>"|?*]', "-", f"{label or name}-{game}-{prepared.plan.name}-{seed}"
-        )
+        name, game = prepared.ready.name, prepared.game
+        usual = re.sub(r'[/:\\<>"|?*]', "-", f"{label or name}-{game.name}-{prepared.plan.name}-{seed}")
+        out = out or Path("runs", usual)
         log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
 
         def report(boundary: "Candidate") -> None:
-            print(
-                f"{boundary.steps:>12,} steps: {_scores(boundary.validation, prepared.game)}", file=sys.stderr
-            )
+            print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation, game)}", file=sys.stderr)
             if log:
-                log(boundary.row(detail))
+                log(boundary.row(game.detail))
 
-        bar = stack.enter_context(progress_bar(f"{name} on {game}", budget))
+        bar = stack.enter_context(progress_bar(f"{name} on {game.name}", budget))
         result = execute(prepared, out, report, bar).outcome
     print(f"Used {result.steps_used:,} steps and {result.cpu_seconds:,.0f} s of CPU time.")
-    if not prepared.game.compiled and result.levels_trained != result.worlds_trained:
-        print(
-            f"Its {result.worlds_trained:,} training seeds gave only {result.levels_trained:,} distinct levels."
-        )
-    print(
-        f"Selected the checkpoint at {result.selected_at:,} steps: {_scores(result.validation, prepared.game)}"
-    )
+    seeds, levels = result.worlds_trained, result.levels_trained
+    if not game.compiled and levels != seeds:
+        print(f"Its {seeds:,} training seeds gave only {levels:,} distinct levels.")
+    print(f"Selected the checkpoint at {result.selected_at:,} steps: {_scores(result.validation, game)}")
     if result.selected_untrained:
         print("That is the untrained policy, since no later checkpoint did better.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
@@ -157,17 +132,15 @@ def _beside_completion(detail: Metric) -> list[Metric]:
 def _scores(validation: "Validation", game: Game) -> str:
     clean, sticky, detail = validation.clean, validation.sticky, game.detail
     if game.headline == "return":
-        returns = (shown("return", totals.mean_return) for totals in (clean, sticky))
-        return "{} return {} (sticky {})".format(validation.label, *returns)
-    more = (
-        f", {METRIC_NAMES[metric]} {shown(metric, clean.of(metric))}" for metric in _beside_completion(detail)
-    )
+        usual, disturbed = (shown("return", totals.mean_return) for totals in (clean, sticky))
+        return f"{validation.label} {game.return_name} {usual} (sticky {disturbed})"
+    more = (f", {METRIC_NAMES[own]} {shown(own, clean.of(own))}" for own in _beside_completion(detail))
     completed = f"completed {percent(clean.completion)} (sticky {percent(sticky.completion)})"
     return f"{validation.label} {completed}{''.join(more)}"
 
 
 def evaluate(
-    policy: PolicyArgument,
+    policy: options.PolicyArgument,
     split: Annotated[str | None, typer.Option(help="train, validation (the default) or test.")] = None,
     worlds: Annotated[
         list[str] | None, typer.Option(help="Worlds to play instead of a split. May repeat.")
@@ -175,11 +148,11 @@ def evaluate(
     more_worlds: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     sticky: Annotated[float | None, typer.Option(help="The chance that the last action repeats.")] = None,
     episodes: Annotated[int, typer.Option(help="Episodes on each world.")] = 3,
-    seed: SeedOption = 0,
-    env: PolicyEnvOption = None,
-    env_args: EnvArgOption = None,
-    agent: AgentOption = None,
-    as_json: JsonOption = False,
+    seed: options.SeedOption = 0,
+    env: options.PolicyEnvOption = None,
+    env_args: options.EnvArgOption = None,
+    agent: options.AgentOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Play a policy on its plan's validation worlds, or on any others."""
     from f3_agents.evaluation.evaluate import evaluate as run_evaluation
@@ -211,26 +184,24 @@ def evaluate(
             name,
             g["worlds"],
             f"{g['completed']}/{g['played']}",
-            percent(g["completion"]),
-            *(shown(metric, g[metric]) for metric in metrics),
+            *(shown(m, g[m]) for m in ("completion", *metrics)),
         )
         for name, g in groups.items()
     ]
     where = f"the {used['split']} worlds of {used['plan']}" if used["split"] else "the chosen worlds"
     title = f"{used['agent']} on {used['env']}, {where}, sticky {used['sticky']:g}"
-    names = [heading(metric) for metric in metrics]
+    names = [used["return_name"].capitalize() if own == "return" else heading(own) for own in metrics]
     print_table(title, ("", "Worlds", "Completed", "Share", *names), rows)
     print(f"Conditions: {Conditions(**used['conditions']) if used['conditions'] else 'not recorded'}")
     if used["env_args"].keys() - set(Game.ignored_options):
         print(f"Env arguments: {json.dumps(used['env_args'])}")
     if used["split"] == "test":
-        covered = f" The total covers the tiers {', '.join(found.tiers)}." * (
-            len(found.tiers) < len(scores["by_tier"])
-        )
+        is_partial = len(found.tiers) < len(scores["by_tier"])
+        covered = f" The total covers the tiers {', '.join(found.tiers)}." * is_partial
         print(f"The tiers and the total count only unseen worlds.{covered} {found.notice}".strip())
 
 
-def rules(policy: PolicyArgument) -> None:
+def rules(policy: options.PolicyArgument) -> None:
     """Print what an f3 policy has learned, as readable rules."""
     from f3_agents.storage.policyfile import load_policy
 

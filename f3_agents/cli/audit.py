@@ -5,21 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from f3_agents.cli.options import (
-    AgentOption,
-    EnvArgOption,
-    JsonOption,
-    PolicyArgument,
-    PolicyEnvOption,
-    SeedOption,
-    key_values,
-)
-from f3_agents.cli.output import percent, print_json, print_table, showing
-from f3_agents.results.stats.units import shown
+from f3_agents.cli import options
+from f3_agents.cli.options import key_values
+from f3_agents.cli.output import percent, print_json, print_sentences, print_table, showing
+from f3_agents.results.stats.units import column_name, shown
+from f3_envs.game import Metric
 
 if TYPE_CHECKING:
     from f3_agents.results.failures import Failures
 
+PICTURE = Path("runs/audit-deaths.png")
 STANDARD_TERMS = {"blind play": "random baseline", "blind replay": "replayed actions"}
 MEANINGS = {
     "learned": "Gain over the random baseline on training worlds",
@@ -45,7 +40,7 @@ def _print_failures(by_role: dict[str, "Failures"]) -> None:
 
 
 def audit(
-    policy: PolicyArgument,
+    policy: options.PolicyArgument,
     worlds: Annotated[
         list[str] | None, typer.Option(help="The policy's training worlds, if its file has no record.")
     ] = None,
@@ -54,19 +49,16 @@ def audit(
         typer.Option(help="Where to take unseen worlds from. By default, the validation split."),
     ] = None,
     episodes: Annotated[int, typer.Option(help="Episodes in each condition, up to 512.")] = 90,
-    seed: SeedOption = 0,
-    picture: Annotated[Path, typer.Option(help="Where to draw the policy's failures.")] = Path(
-        "runs/audit-deaths.png"
-    ),
-    env: PolicyEnvOption = None,
-    env_args: EnvArgOption = None,
-    agent: AgentOption = None,
-    as_json: JsonOption = False,
+    seed: options.SeedOption = 0,
+    picture: Annotated[Path, typer.Option(help="Where to draw the policy's failures.")] = PICTURE,
+    env: options.PolicyEnvOption = None,
+    env_args: options.EnvArgOption = None,
+    agent: options.AgentOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Find out whether a policy learned the game or memorised its worlds."""
     from f3_agents.evaluation.audit.audit import audit as run_audit
 
-    options = key_values("--env-arg", env_args)
     with showing("Auditing"):
         found = run_audit(
             policy,
@@ -75,16 +67,15 @@ def audit(
             unseen_worlds=unseen,
             episodes=episodes,
             seed=seed,
-            env_args=options,
+            env_args=key_values("--env-arg", env_args),
             agent=agent,
             picture=picture,
         )
     if as_json:
         return print_json(found.to_dict())
-    settings, metric = found.settings, found.settings["metric"]
-    print(f"Verdict: {found.verdict}. {found.reason}")
-    if found.remedy:
-        print(found.remedy)
+    settings = found.settings
+    metric: Metric = "return" if settings["metric"] == "return" else "completion"
+    print_sentences([f"Verdict: {found.verdict}. {found.reason}", found.remedy])
     # Rows that would read as a claim which the verdict cannot make are left to --json.
     hidden: tuple[str, ...] = ("unseen", "gap", "transfer") if settings["same_levels"] else ()
     words = dict(STANDARD_TERMS)
@@ -93,17 +84,13 @@ def audit(
     rows = [
         (
             ", ".join(words.get(part, part) for part in name.split(", ")),
-            shown("return", trial.mean_return) if metric == "return" else percent(trial.completion),
+            shown(metric, trial.mean_return if metric == "return" else trial.completion),
             "{:z.2f} ({:z.2f} to {:z.2f})".format(*trial.score),
         )
         for name, trial in found.trials.items()
         if not name.startswith(hidden)
     ]
-    header = (
-        "Worlds and condition",
-        "Mean return" if metric == "return" else "Completed",
-        "Score (95% interval)",
-    )
+    header = "Worlds and condition", column_name(metric, settings["return_name"]), "Score (95% interval)"
     print_table(f"\n{policy} on {settings['env']}", header, rows)
     differences = [
         (MEANINGS[name], "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(*estimate))
@@ -113,9 +100,7 @@ def audit(
     print_table("Evidence", ("Difference in score", "Estimate (95% interval)"), differences)
     if scale := settings["scale"]:
         unit = shown("return", scale["good"] - scale["blind"])
-        print(
-            f"A score of 0 is the random baseline's return on the same world, and a score of 1 is {unit} more."
-        )
+        print(f"A score of 0 is the random baseline's on the same world, and a score of 1 is {unit} more.")
     if found.failures:
         _print_failures({words.get(role, role): own for role, own in found.failures.items()})
     if settings["picture"]:

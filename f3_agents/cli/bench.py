@@ -3,24 +3,17 @@
 import contextlib
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from f3_agents.cli import options
 from f3_agents.cli.interrupts import resumable
-from f3_agents.cli.options import (
-    EnvArgOption,
-    LabelOption,
-    ReuseOption,
-    SetOption,
-    WorkersOption,
-    key_values,
-    names_in,
-)
+from f3_agents.cli.options import key_values, names_in
 from f3_agents.cli.output import print_sentences, print_table, progress_bar, showing
-from f3_agents.results.stats.units import column_name, shown
+from f3_agents.results.stats.units import shown
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
 from f3_envs.registry import GAMES, short_name
@@ -36,13 +29,13 @@ def bench(
     ],
     out: Annotated[Path, typer.Option(help="The folder for all runs.")] = Path("runs/bench"),
     agent: Annotated[str | None, typer.Option(help="One agent to run, in place of the suite's.")] = None,
-    settings: SetOption = None,
-    env_args: EnvArgOption = None,
-    label: LabelOption = None,
+    settings: options.SetOption = None,
+    env_args: options.EnvArgOption = None,
+    label: options.LabelOption = None,
     budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
     envs: Annotated[str | None, typer.Option(metavar="A,B", help="Envs, instead of the suite's.")] = None,
     seeds: Annotated[str | None, typer.Option(metavar="1..5", help="Seeds, instead of the suite's.")] = None,
-    workers: WorkersOption = None,
+    workers: options.WorkersOption = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -53,7 +46,7 @@ def bench(
         float | None,
         typer.Option(min=0.001, help="Stop a run that takes longer than this, and list it as failed."),
     ] = None,
-    reuse: ReuseOption = False,
+    reuse: options.ReuseOption = False,
 ) -> None:
     """Train and score every run of some suites. Finished runs are skipped. Exits with 1 if any failed."""
     if workers is not None and scheduler is not None:
@@ -109,9 +102,8 @@ def bench(
             with contextlib.closing(outcomes):
                 for number, (job, error) in enumerate(outcomes, 1):
                     advance(job, 1)
-                    print(
-                        f"[{number}/{len(todo)}] {'FAILED' if error else 'finished'}: {job}", file=sys.stderr
-                    )
+                    outcome = "FAILED" if error else "finished"
+                    print(f"[{number}/{len(todo)}] {outcome}: {job}", file=sys.stderr)
                     failures += [f"Failed: {job}. {error}"] if error else []
     print(*failures, f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished, in {out}", sep="\n")
     if failures:
@@ -120,15 +112,11 @@ def bench(
 
 def _print_profiles(profiles: Sequence["Profile"]) -> None:
     for env in dict.fromkeys(profile.env for profile in profiles):
-        own = [(profile, profile.means) for profile in profiles if profile.env == env]
-        tests, metric = list(dict.fromkeys(name for _, means in own for name in means)), own[0][0].metric
-        rows = [
-            [p.label, p.plan, p.seeds, *(shown(metric, means.get(name)) for name in tests)]
-            for p, means in own
-        ]
-        print_table(
-            f"{column_name(metric)} on {short_name(env)}, by test", ["Agent", "Plan", "Seeds", *tests], rows
-        )
+        own = [profile for profile in profiles if profile.env == env]
+        tests = list(dict.fromkeys(name for profile in own for name in profile.means))
+        rows = ([p.label, p.plan, p.seeds, *(shown(p.metric, p.means.get(t)) for t in tests)] for p in own)
+        title = f"{own[0].heading} on {short_name(env)}, by test"
+        print_table(title, ["Agent", "Plan", "Seeds", *tests], rows)
 
 
 def report(
@@ -154,10 +142,12 @@ def report(
         found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:
         print(f"Note: {notice}", file=sys.stderr)
-    opening = (own for own in found.sections if own.key.startswith(("answer", "limits")))
-    print_sentences(text.partition("\n")[0] for own in opening for text in own.findings)
+
+    def findings(*keys: str) -> Iterator[str]:
+        sections = (section for section in found.sections if section.key.startswith(keys))
+        return (text.partition("\n")[0] for section in sections for text in section.findings)
+
+    print_sentences(findings("answer", "limits"))
     _print_profiles(found.profiles[:MOST_ANSWERS])
-    print_sentences(
-        text.partition("\n")[0] for own in found.sections if own.key == "comparisons" for text in own.findings
-    )
+    print_sentences(findings("comparisons"))
     print(f"The full report is {out / PAGE}")

@@ -1,26 +1,15 @@
 """`f3 score` and `f3 compare`."""
 
-import functools
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from f3_agents.cli.options import (
-    AgentOption,
-    FailBelowOption,
-    JsonOption,
-    LabelOption,
-    PolicyEnvOption,
-    ReuseOption,
-    WorkersOption,
-    key_values,
-    names_in,
-)
-from f3_agents.cli.output import command_line, percent, print_json, print_sentences, print_table, showing
-from f3_agents.results.stats.units import amount, column_name, shown, signed
+from f3_agents.cli import options
+from f3_agents.cli.options import key_values, names_in
+from f3_agents.cli.output import percent, print_json, print_sentences, print_table, showing
+from f3_agents.results.stats.units import amount, column_name, command_line, interval, shown, signed
 from f3_envs.errors import F3Error
 from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
@@ -47,49 +36,27 @@ def _remark(run: dict[str, Any], test: str) -> str:
 def _print_profile(run: dict[str, Any]) -> None:
     if run.get("finished") is False:
         return print_sentences([run["answer"], run["notice"]])
-    metric, rows = run["metric"], []
-    worst: dict[str, tuple[str, Callable[[float | None], str]]] = {
-        "low_quantile": ("10th percentile", functools.partial(shown, "return")),
-        "failure_rate": ("Failed", percent),
+    metric, rows = run["metric"], run["rows"]
+    changes = [(row["change"], row["low"], row["high"]) if row["low"] is not None else () for row in rows]
+    change = f"Change from {run['reference'] or 'unseen'}"
+    columns = {
+        "Test": [row["test"] for row in rows],
+        column_name(metric, run["return_name"]): [shown(metric, row["score"]) for row in rows],
+        change: [signed(metric, own[0]) if own else "" for own in changes],
+        "95% interval": [interval(metric, own) if own else "" for own in changes],
+        "10th percentile": [shown("return", row["low_quantile"]) for row in rows],
+        "Failed": [percent(row["failure_rate"]) for row in rows],
+        "Worlds": [run["worlds"][row["test"]] for row in rows],
+        "": [_remark(run, row["test"]) for row in rows],
     }
-    worst = {key: own for key, own in worst.items() if any(row[key] is not None for row in run["rows"])}
-    for row in run["rows"]:
-        value, low, high = (
-            "" if row[key] is None else signed(metric, row[key]) for key in ("change", "low", "high")
-        )
-        test = row["test"]
-        rows.append(
-            [
-                test,
-                shown(metric, row["score"]),
-                value,
-                low and f"{low} to {high}",
-                *(show(row[key]) for key, (_, show) in worst.items()),
-                run["worlds"][test],
-                _remark(run, test),
-            ]
-        )
-    header = [
-        "Test",
-        column_name(metric),
-        f"Change from {run['reference'] or 'unseen'}",
-        "95% interval",
-        *(heading for heading, _ in worst.values()),
-        "Worlds",
-        "",
-    ]
-    title = (
-        f"{run['run']}: {run['agent']} on {short_name(run['env'])}, seed {run['seed']}, {run['track']} track"
-    )
-    print_table(title, header, rows)
-    kept, wiped = (
-        ", ".join(f"{score:.0%}" for score in run[key] or ()) for key in ("by_level", "by_level_wiped")
-    )
+    columns = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
+    who = f"{run['agent']} on {short_name(run['env'])}, seed {run['seed']}, {run['track']} track"
+    print_table(f"{run['run']}: {who}", list(columns), zip(*columns.values(), strict=True))
+    kept, wiped = (", ".join(map("{:.0%}".format, run[key] or ())) for key in ("by_level", "by_level_wiped"))
     levels = f"In the campaigns of {ADAPT}, it scores {kept} on the levels in turn"
     levels += "." if wiped in (kept, "") else f", and {wiped} if its memory is wiped between levels."
-    print_sentences(
-        [run["answer"], run["failure"], levels * bool(kept), run["notice"], *run["remedies"].values()]
-    )
+    print_sentences([run["answer"], run["failure"], kept and levels, run["notice"]])
+    print_sentences(run["remedies"].values())
     if "differences" in run:
         print(*run["differences"][:_NAMED], sep="\n", end="\n" * bool(run["differences"]))
         print(f"Episodes that differ from the record: {len(run['differences']) or 'none'}.")
@@ -136,25 +103,24 @@ def score(
     like: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Play the tests, worlds and seeds of this scored run.")
     ] = None,
-    reuse: ReuseOption = False,
-    fail_below: FailBelowOption = None,
+    reuse: options.ReuseOption = False,
+    fail_below: options.FailBelowOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say how many episodes and steps the scoring will take.")
     ] = False,
     max_calls: Annotated[
         int | None, typer.Option(metavar="N", help="Stop after so many calls to each text player.")
     ] = None,
-    agent: AgentOption = None,
-    env: PolicyEnvOption = None,
-    label: LabelOption = None,
-    workers: WorkersOption = None,
-    as_json: JsonOption = False,
+    agent: options.AgentOption = None,
+    env: options.PolicyEnvOption = None,
+    label: options.LabelOption = None,
+    workers: options.WorkersOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
     from f3_agents.evaluation.score import score as score_runs
     from f3_agents.storage.machine import core_count
 
-    options = key_values("--shift-arg", shift_args)
     with showing("Checking" if check else "Scoring"):
         found = score_runs(
             runs,
@@ -163,7 +129,7 @@ def score(
             agent=agent,
             env=env,
             label=label,
-            shift_args=options,
+            shift_args=key_values("--shift-arg", shift_args),
             workers=core_count() if workers is None else workers,
             tests=names_in(tests),
             worlds=worlds,
@@ -192,11 +158,11 @@ def _margin(text: str) -> float:
 
 def _print_gate(checks: list["Check"], new: str, old: str) -> None:
     def row(check: "Check") -> list[str]:
-        value, low, high = [signed(check.metric, own) for own in check.change or ()] or [""] * 3
-        scores = (shown(check.metric, score) for score in (check.new, check.old))
+        metric, change = check.metric, check.change
+        scores = shown(metric, check.new), shown(metric, check.old)
+        figures = (signed(metric, change.value), interval(metric, change)) if change else ("", "")
         outcome = f"{'pass' if check.passed else 'FAIL'}: {check.outcome}"
-        interval, margin = low and f"{low} to {high}", amount(check.metric, check.margin)
-        return [short_name(check.env), check.test, *scores, value, interval, margin, outcome]
+        return [short_name(check.env), check.test, *scores, *figures, amount(metric, check.margin), outcome]
 
     header = ["Game", "Test", "New", "Old", "Difference", "95% interval", "Margin", "Result"]
     print_table("", header, map(row, checks))
@@ -205,20 +171,16 @@ def _print_gate(checks: list["Check"], new: str, old: str) -> None:
         names = ", ".join(check.test for check in checks if check.reason == reason)
         print_sentences([f"Missing, since {reason}: {names}. `{like}` plays the old policy's tests."])
     if worlds := max(check.worlds for check in checks):
-        print_sentences(
-            [
-                "An undecided test's interval has differences on both sides of the margin. To play more worlds, run "
-                f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`. "
-                "Your own env and agent need --env and --agent there. "
-                "A test with a fixed list of worlds needs more levels in its list, or a wider margin."
-            ]
+        advice = (
+            "An undecided test's interval has differences on both sides of the margin. To play more worlds, run "
+            f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`. Your own env and agent need --env "
+            "and --agent there. A test with a fixed list of worlds needs more levels in its list, or a wider margin."
         )
-    passed = "Passed: every test of the old policy is shown to be within the margin."
-    print(
-        f"Failed: {failed} of {len(checks)} tests are not shown to be within the margin."
-        if failed
-        else passed
-    )
+        print_sentences([advice])
+    if failed:
+        print(f"Failed: {failed} of {len(checks)} tests are not shown to be within the margin.")
+    else:
+        print("Passed: every test of the old policy is shown to be within the margin.")
 
 
 def compare(
@@ -248,7 +210,7 @@ def compare(
             metavar="5%", help="Exit with 1 unless A is shown to be within this of B on each of B's tests."
         ),
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Say whether A is better than B on unseen worlds, under shifts, and at adapting to new rules."""
     if margin is not None:
@@ -264,12 +226,13 @@ def compare(
             _print_gate(checks, a, b)
         raise typer.Exit(0 if passed else 1)
     from f3_agents.results.compare import compare as compare_methods
+    from f3_agents.results.comparison import findings_of
     from f3_agents.results.report.tables import comparison_table
 
     found = compare_methods(a, b, *(more or ()), out=out, tests=names_in(tests), ignore_failed=ignore_failed)
     if as_json:
         return print_json(found.to_dict())
-    print_sentences(text for own in found.comparisons for text in ([own.verdict] if more else own.findings))
+    print_sentences(findings_of(found.comparisons))
     table = comparison_table(found.comparisons)
     print_table("", table.header, table.rows)
     print_sentences([table.title, *(f"Note: {text}" for text in found.warnings)])

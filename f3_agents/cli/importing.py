@@ -1,4 +1,4 @@
-"""`f3 import`."""
+"""`f3 import` and `f3 serve`, which make runs of players that were trained elsewhere."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,11 +6,38 @@ from typing import Annotated
 import typer
 
 from f3_agents.agents.registry import STOCK_ALGORITHMS
-from f3_agents.cli.options import EnvArgOption, LabelOption, SetOption, key_values, names_in
-from f3_agents.cli.output import command_line
-from f3_agents.cli.serve import TextOption, imported_for_text
-from f3_agents.results.stats.units import column_name, shown
+from f3_agents.cli.options import EnvArgOption, LabelOption, SeedOption, SetOption, key_values, names_in
+from f3_agents.results.stats.units import column_name, command_line, shown
+from f3_agents.storage.shipped import shipped_policies
+from f3_envs.errors import F3Error
 from f3_envs.registry import GAMES
+
+
+def _imported_for_text(context: typer.Context) -> bool:
+    """Carry out `f3 import`, if it names a text player or a shipped policy."""
+    given = {key: value for key, value in context.params.items() if value not in (None, (), [])}
+    model, env, out, plan = (str(given.pop(key, "")) for key in ("model", "env", "out", "plan"))
+    is_text, label = given.pop("text") or model.startswith("chat:"), given.pop("label", None)
+    if not (is_text or model in shipped_policies()):
+        if "settings" in given:
+            raise F3Error("--set is for text players. Pass --text, or name a model as chat:MODEL.")
+        return False
+    if not env:
+        raise F3Error(f"Name the game that {model} is to play, as in --env Rulebook.")
+    from f3_agents.text.importing import import_shipped, import_text
+
+    taken = ("settings", "seed") if is_text else ()
+    for option in context.command.params:
+        if option.name not in taken and given.get(option.name or "", option.default) != option.default:
+            raise F3Error(f"{option.opts[0]} does not apply to {model}. Leave it out.")
+    if is_text:
+        settings = key_values("--set", given.get("settings"))
+        result = import_text(model, env, Path(out), settings, plan, given.get("seed"), label)
+    else:
+        result = import_shipped(model, env, Path(out), plan, label)
+    own = ["--agent", model] * bool(result.agent_source_sha256) + ["--env", env] * (result.env not in GAMES)
+    print(f"Imported {result.agent} into {out}. To score it, run: {command_line('score', out, *own)}")
+    return True
 
 
 def import_model(
@@ -54,11 +81,13 @@ def import_model(
         int | None, typer.Option(help="Tells a method's runs apart. By default, the model's own.")
     ] = None,
     label: LabelOption = None,
-    text: TextOption = False,
+    text: Annotated[
+        bool, typer.Option("--text", help="The function is a text player: from messages to a string.")
+    ] = False,
     settings: SetOption = None,
 ) -> None:
     """Make a run of a model that is already trained. Opening a model or a .pkl runs any code in it."""
-    if imported_for_text(context):
+    if _imported_for_text(context):
         return
     from f3_agents.adapters.importing import import_policy
     from f3_agents.adapters.rl_zoo import ZooFolder, is_zoo_folder
@@ -79,20 +108,17 @@ def import_model(
     ).outcome
     assert result.game is not None
     metric, validation = result.game.headline, result.validation
-    figure = shown(metric, validation.clean.of(metric))
+    heading, figure = column_name(metric, result.game.return_name), shown(metric, validation.clean.of(metric))
     worlds = "validation worlds" if validation.label == "validation" else "the plan's training worlds"
-    print(f"Imported {result.agent} for {result.env}. {column_name(metric)} on {worlds}: {figure}.")
-    if (
-        deterministic is None
-        and (greedy := result.settings.get("deterministic")) is not None
-        and "policy" in result.settings
-    ):
-        how, other = (
-            ("takes its most likely action", "--sample")
+    print(f"Imported {result.agent} for {result.env}. {heading} on {worlds}: {figure}.")
+    greedy = result.settings.get("deterministic")
+    if deterministic is None and greedy is not None and "policy" in result.settings:
+        how = (
+            "takes its most likely action. Pass --sample"
             if greedy
-            else ("samples its actions", "--deterministic")
+            else "samples its actions. Pass --deterministic"
         )
-        print(f"The policy {how}. Pass {other} to change that.")
+        print(f"The policy {how} to change that.")
     if not trained_on:
         print("To measure memorisation too, name the worlds that it trained on with --trained-on.")
     if result.agent in ("Onnx", "TorchScript") and Path(model).is_file():
@@ -103,3 +129,26 @@ def import_model(
     own = [] if result.agent in STOCK_ALGORITHMS else ["--agent", agent or model]
     own += [] if result.env in GAMES else ["--env", str(env)]
     print(f"Saved in {out}. To score it, run: {command_line('score', out, *own)}")
+
+
+def serve(
+    env: Annotated[str, typer.Argument(help="A grid game, such as Rulebook.")],
+    out: Annotated[Path, typer.Option(help="The run's folder.")],
+    worlds: Annotated[int | None, typer.Option(metavar="N", min=1, help="Campaigns. By default, 15.")] = None,
+    plan: Annotated[
+        str, typer.Option(help="Whose test worlds to play. `fresh` draws secret ones.")
+    ] = "procedural",
+    settings: SetOption = None,
+    seed: SeedOption = 0,
+    label: LabelOption = None,
+) -> None:
+    """Offer a game's campaigns to an assistant, as an MCP server on stdio, and record a scored run."""
+    from f3_agents.storage.folder import RunFolder
+    from f3_agents.text.campaigns import TextRun
+    from f3_agents.text.importing import import_text
+    from f3_agents.text.server import mcp_server
+    from f3_envs.textgame import grid_game
+
+    result = import_text(None, env, out, key_values("--set", settings), plan, seed, label)
+    with RunFolder(out, result).locked():
+        mcp_server(TextRun(out, result, grid_game(env), worlds)).run("stdio")

@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from f3_agents.cli.output import command_line
+from f3_agents.results.stats.units import command_line
 
 _SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
 
@@ -22,9 +22,7 @@ def exit_on_interrupt(farewell: str = "") -> Iterator[None]:
     def leave(*_: object) -> None:
         for child in multiprocessing.active_children():
             child.kill()
-        with contextlib.suppress(
-            OSError, RuntimeError
-        ):  # the interrupted code may be in the middle of printing
+        with contextlib.suppress(OSError, RuntimeError):  # the interrupted code may be printing
             sys.stdout.flush()
         with contextlib.suppress(OSError):
             os.write(2, f"{_SHOW_CURSOR if os.isatty(2) else ''}\nStopped.{farewell}\n".encode())

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from f3_agents.cli.options import AgentOption, FailBelowOption, JsonOption, PolicyEnvOption, SeedOption
-from f3_agents.cli.output import command_line, print_json, print_sentences, showing
+from f3_agents.cli.output import print_json, print_sentences, showing
+from f3_agents.results.stats.units import command_line
 from f3_envs.errors import F3Error
 
 
@@ -47,15 +48,10 @@ def limits(
     from f3_agents.evaluation.limits.limits import limits as search
     from f3_agents.results import ranges
 
+    varied = _ranges(vary)
     with showing("Searching"):
         found = search(
-            run,
-            _ranges(vary),
-            env=env,
-            agent=agent,
-            fail_below=fail_below,
-            max_failures=max_failures,
-            seed=seed,
+            run, varied, env=env, agent=agent, fail_below=fail_below, max_failures=max_failures, seed=seed
         )
     if as_json:
         return print_json(found.to_dict())

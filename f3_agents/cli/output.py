@@ -4,9 +4,7 @@ import contextlib
 import json
 import math
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 import textwrap
 import threading
@@ -32,21 +30,15 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
-def command_line(*words: object) -> str:
-    """An `f3` command, quoted for this system's shell."""
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["f3", *map(str, words)])
-
-
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
 def print_sentences(texts: Iterable[str]) -> None:
     """Each is a paragraph. A terminal breaks its lines between words, and a file or a pipe gets it whole."""
+    width = min(shutil.get_terminal_size().columns, 120)
     for text in filter(None, texts):
-        print(
-            textwrap.fill(text, min(shutil.get_terminal_size().columns, 120)) if sys.stdout.isatty() else text
-        )
+        print(textwrap.fill(text, width) if sys.stdout.isatty() else text)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -81,11 +73,8 @@ def _in_lines(task: progress.Task, over: threading.Event) -> None:
     while not over.wait(pause):
         spent, speed = time.monotonic() - start, task.speed
         left = f", about {timedelta(seconds=round((task.remaining or 0) / speed))} left" if speed else ""
-        print(
-            f"{task.description}: {task.percentage:.0f}% after {timedelta(seconds=round(spent))}{left}",
-            file=sys.stderr,
-            flush=True,
-        )
+        done = f"{task.percentage:.0f}% after {timedelta(seconds=round(spent))}"
+        print(f"{task.description}: {done}{left}", file=sys.stderr, flush=True)
         pause = NEXT_LINE
 
 

@@ -5,21 +5,15 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli.options import (
-    AgentOption,
-    EnvArgOption,
-    JsonOption,
-    PolicyArgument,
-    PolicyEnvOption,
-    SeedOption,
-    key_values,
-)
+from f3_agents.cli import options
+from f3_agents.cli.options import key_values
 from f3_agents.cli.output import print_json, print_table
 from f3_envs.errors import F3Error
 from f3_envs.registry import load_game
 from f3_envs.worlds.names import Span
 from f3_envs.worlds.sets import WorldSet
 
+RACE_WORLD, RACE_GIF = "medium/validation/100", Path("runs/race.gif")
 StickyOption = Annotated[float, typer.Option(help="The chance that the last action repeats.")]
 
 
@@ -29,24 +23,22 @@ def play(
         list[str] | None,
         typer.Option("--worlds", "--world", help="By default the authored ones, then generated."),
     ] = None,
-    seed: SeedOption = 0,
-    env_args: EnvArgOption = None,
+    seed: options.SeedOption = 0,
+    env_args: options.EnvArgOption = None,
 ) -> None:
     """Play a game in a window."""
     from f3_agents.evaluation.options import check_env_args
     from f3_agents.viewer.play import play as open_window
 
     game = load_game(env)
-    names = worlds or [
-        *game.authored_names,
-        *(str(Span(tier, "train", 0, 9)) for tier in game.training_tiers),
-    ]
-    options = check_env_args(key_values("--env-arg", env_args))
-    open_window(WorldSet(game, names), seed, options, lambda line: print(line, flush=True))
+    generated = (str(Span(tier, "train", 0, 9)) for tier in game.training_tiers)
+    chosen = WorldSet(game, worlds or [*game.authored_names, *generated])
+    given = check_env_args(key_values("--env-arg", env_args))
+    open_window(chosen, seed, given, lambda line: print(line, flush=True))
 
 
 def watch(
-    policy: PolicyArgument,
+    policy: options.PolicyArgument,
     world: Annotated[
         str | None, typer.Option("--world", "--worlds", help="Any one world. By default, a validation world.")
     ] = None,
@@ -58,10 +50,10 @@ def watch(
     ] = False,
     blank: Annotated[bool, typer.Option("--blank", help="f3 on a grid: start with no memory.")] = False,
     sticky: StickyOption = 0.0,
-    seed: SeedOption = 0,
-    env: PolicyEnvOption = None,
-    env_args: EnvArgOption = None,
-    agent: AgentOption = None,
+    seed: options.SeedOption = 0,
+    env: options.PolicyEnvOption = None,
+    env_args: options.EnvArgOption = None,
+    agent: options.AgentOption = None,
 ) -> None:
     """Watch a policy play one episode. For f3, its rules are shown as they change."""
     from f3_agents.evaluation.player import make_player
@@ -79,20 +71,16 @@ def race(
     policies: Annotated[
         list[str], typer.Argument(metavar="POLICY...", help="Two to eight Skyline Run policies.")
     ],
-    world: Annotated[
-        str, typer.Option("--world", "--worlds", help="Any one world.")
-    ] = "medium/validation/100",
-    gif: Annotated[Path, typer.Option("--gif", "--out", help="Where to write the replay.")] = Path(
-        "runs/race.gif"
-    ),
+    world: Annotated[str, typer.Option("--world", "--worlds", help="Any one world.")] = RACE_WORLD,
+    gif: Annotated[Path, typer.Option("--gif", "--out", help="Where to write the replay.")] = RACE_GIF,
     ghosts: Annotated[bool, typer.Option("--ghosts", help="Runners pass through each other.")] = False,
     sticky: StickyOption = 0.0,
-    seed: SeedOption = 0,
+    seed: options.SeedOption = 0,
     agents: Annotated[
         list[str] | None,
         typer.Option("--agent", metavar="FILE.py:Class", help="One for each agent of your own."),
     ] = None,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Race policies in one world, print the standings and write a GIF."""
     from f3_agents.evaluation.player import make_player

@@ -1,7 +1,7 @@
 """`f3 worlds show`, `solve` and `export`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ import typer
 
 from f3_agents.cli.options import EnvArgOption, EnvOption, JsonOption, key_values
 from f3_agents.cli.output import print_json, print_table
+from f3_agents.results.stats.units import counted
 from f3_envs.errors import F3Error, unknown
 from f3_envs.game import Unsolved
 from f3_envs.registry import load_game
@@ -16,7 +17,8 @@ from f3_envs.worlds.sets import World, WorldSet
 
 MAX_WORLDS = 10_000  # in one command
 
-app = typer.Typer(help="Look at worlds, solve them, or save them as text or pictures.", no_args_is_help=True)
+_SHOW = "Example: f3 worlds show --env Sokoban hard/train/7"
+app = typer.Typer(help="Print worlds, solve them, or save them as files.", epilog=_SHOW, no_args_is_help=True)
 WorldsArgument = Annotated[list[str], typer.Argument(help="World names, ranges or level files.")]
 
 
@@ -31,18 +33,18 @@ def _described(world: World) -> dict[str, Any]:
     return {"world": world.name, "title": world.level.title, "tier": world.tier, "digest": world.digest}
 
 
-@app.command()
+@app.command(epilog=_SHOW)
 def show(worlds: WorldsArgument, env: EnvOption, as_json: JsonOption = False) -> None:
     """Print worlds in the game's level format, with any rules of their own in words."""
     chosen = _worlds(env, worlds)
-    game, found = chosen.game, list[dict[str, Any]]()
-    for world in chosen:
-        level = world.level
-        found.append(
-            _described(world)
-            | {"text": game.format(level), "rules": game.rule_names(level), "legend": game.legend(level)}
-            | {"rules_in_words": game.rules_in_words(level)}
-        )
+    game = chosen.game
+    parts: dict[str, Callable[[Any], Any]] = {
+        "text": game.format,
+        "rules": game.rule_names,
+        "legend": game.legend,
+        "rules_in_words": game.rules_in_words,
+    }
+    found = [_described(world) | {key: part(world.level) for key, part in parts.items()} for world in chosen]
     if as_json:
         return print_json(found)
     for row in found:
@@ -50,7 +52,7 @@ def show(worlds: WorldsArgument, env: EnvOption, as_json: JsonOption = False) ->
         print(f"; {row['world']}  digest {row['digest']}\n{words}{row['text'].rstrip()}\n")
 
 
-@app.command()
+@app.command(epilog="Example: f3 worlds solve --env Sokoban easy/train/0..4")
 def solve(
     worlds: WorldsArgument, env: EnvOption, env_args: EnvArgOption = None, as_json: JsonOption = False
 ) -> None:
@@ -80,28 +82,23 @@ def solve(
         raise typer.Exit(1)
 
 
-def _refuse_to_replace(paths: Iterable[Path]) -> None:
-    for path in filter(Path.exists, paths):
-        raise F3Error(f"{path} exists. Choose another name, or add --force to replace it.")
+def _level_files(worlds: WorldSet, out: Path) -> Mapping[Path, str | World]:
+    """Each file's text, or the world that it is a picture of."""
+    kind = out.suffix.lower()
+    if kind == ".png" and len(worlds) > 1:
+        raise F3Error(f"A PNG holds one world, not {len(worlds)}. Give --out a folder.")
+    if kind and kind not in (".png", ".txt", ".xsb", ".sok") and not out.is_dir():
+        raise F3Error(f"Cannot export to a {kind} file. Give --out a .txt file, a .png file or a folder.")
+    text = "\n".join(worlds.game.format(world.level).rstrip() + "\n" for world in worlds)
+    if kind and not out.is_dir():
+        return {out: worlds[0] if kind == ".png" else text}
+    files: dict[Path, str | World] = {out / "levels.txt": text}
+    for number, world in enumerate(worlds):
+        files[out / f"{number:04}-{re.sub(r'[^A-Za-z0-9]+', '-', world.name)[-60:]}.png"] = world
+    return files
 
 
-def _export_for_arc(worlds: WorldSet, form: str, out: Path, env_args: dict[str, Any], force: bool) -> None:
-    from f3_agents.storage.files import write_atomically
-    from f3_envs.outside.arc_export import arc_files
-
-    if form != "arc":
-        raise unknown("format", form, ["arc"])
-    files = {out / path: text for path, text in arc_files(worlds, env_args).items()}
-    _refuse_to_replace([] if force else files)
-    for path, text in files.items():
-        write_atomically(path, text.encode())
-    count = len(files) // 2
-    print(
-        f"Saved {count:,} game{'s' * (count > 1)} in {out}. Give the toolkit that folder as environments_dir."
-    )
-
-
-@app.command()
+@app.command(epilog="Example: f3 worlds export --env Sokoban hard/train/0..9 --out levels")
 def export(
     worlds: WorldsArgument,
     env: EnvOption,
@@ -117,28 +114,22 @@ def export(
 ) -> None:
     """Save worlds as level text that `worlds=` reads back, as PNG pictures, or as ARC-AGI-3 games."""
     from f3_agents.storage.files import write_atomically
+    from f3_envs.outside.arc_export import arc_files
     from f3_envs.pictures import enlarged, png
 
-    chosen = _worlds(env, worlds)
-    if form is not None:
-        return _export_for_arc(chosen, form, out, key_values("--env-arg", env_args), force)
-    engine, kind = chosen.game.engine(**key_values("--env-arg", env_args)), out.suffix.lower()
-    if kind == ".png" and len(chosen) > 1:
-        raise F3Error(f"A PNG holds one world, not {len(chosen)}. Give --out a folder.")
-    if kind and kind not in (".png", ".txt", ".xsb", ".sok") and not out.is_dir():
-        raise F3Error(f"Cannot export to a {kind} file. Give --out a .txt file, a .png file or a folder.")
-    is_folder = not kind or out.is_dir()
-    pictures = {out: chosen[0]} if kind == ".png" else {}
-    if is_folder:
-        pictures = {
-            out / f"{k:04}-{re.sub(r'[^A-Za-z0-9]+', '-', w.name)[-60:]}.png": w for k, w in enumerate(chosen)
-        }
-    texts = [out / "levels.txt"] if is_folder else [] if pictures else [out]
-    _refuse_to_replace([] if force else [*texts, *pictures])
-    for path in texts:
-        write_atomically(
-            path, "\n".join(chosen.game.format(w.level).rstrip() + "\n" for w in chosen).encode()
-        )
-    for path, world in pictures.items():
-        write_atomically(path, png(enlarged(engine.overview(world.level), 384)))
-    print(f"Saved {len(chosen):,} world{'s' * (len(chosen) > 1)} in {out}")
+    chosen, given = _worlds(env, worlds), key_values("--env-arg", env_args)
+    if form is None:
+        files, done = _level_files(chosen, out), f"{counted(len(chosen), 'world')} in {out}"
+    elif form == "arc":
+        files = {out / path: text for path, text in arc_files(chosen, given).items()}
+        games = counted(len(files) // 2, "game")
+        done = f"{games} in {out}. Give the toolkit that folder as environments_dir."
+    else:
+        raise unknown("format", form, ["arc"])
+    engine = chosen.game.engine(**({} if form else given))
+    for path in filter(Path.exists, () if force else files):
+        raise F3Error(f"{path} exists. Choose another name, or add --force to replace it.")
+    for path, own in files.items():
+        content = own.encode() if isinstance(own, str) else png(enlarged(engine.overview(own.level), 384))
+        write_atomically(path, content)
+    print(f"Saved {done}")

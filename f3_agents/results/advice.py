@@ -36,17 +36,11 @@ def published_remedies() -> list[Remedy]:
     return [Remedy.read(data, REMEDIES) for data in json.loads(REMEDIES.read_text("utf-8"))]
 
 
-def collapsed(profile: Mapping[str, float | None]) -> list[str]:
+def collapsed(profile: Mapping[str, float]) -> list[str]:
     """The shifts that take most of the score, in a profile of shares."""
     usual = profile.get(UNSEEN) or profile.get(TUNING) or 0
-    return [
-        test
-        for test, score in profile.items()
-        if test not in (TRAINED, UNSEEN, TUNING)
-        and score is not None
-        and usual >= LEARNED
-        and score < COLLAPSE * usual
-    ]
+    shifts = {test: score for test, score in profile.items() if test not in (TRAINED, UNSEEN, TUNING)}
+    return [test for test, score in shifts.items() if usual >= LEARNED and score < COLLAPSE * usual]
 
 
 def advice(test: str, family: str, in_use: Mapping[str, object]) -> str:

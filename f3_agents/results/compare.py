@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeAlias, overload
 
 from f3_agents.results.comparison import Comparison, Comparisons
-from f3_agents.results.groups import SeedGroup
+from f3_agents.results.groups import SeedGroup, profiles_of
 from f3_agents.results.methods import load_groups
-from f3_agents.results.profiles import Profile, profiles_of, published_labels, published_profiles
+from f3_agents.results.profiles import Profile, published_labels, published_profiles
 from f3_envs.errors import F3Error, unknown
 
 Side: TypeAlias = str | os.PathLike[str]
@@ -30,15 +30,10 @@ def groups_named(name: str) -> list[SeedGroup]:
     if not folder:
         raise F3Error(f"There is no folder {name}. Name a folder of scored runs.")
     groups, _ = load_groups([Path(folder)])
-    labels = list(dict.fromkeys(group.label for group in groups))
-    if label and label not in labels:
-        labels = list(dict.fromkeys(group.label for group in groups if group.runs[0].label == label))
-        if not labels:
-            raise F3Error(
-                f"{folder}: {unknown('agent', label, dict.fromkeys(group.label for group in groups))}"
-            )
-    elif label:
-        labels = [label]
+    every = list(dict.fromkeys(group.label for group in groups))
+    named = [group.label for group in groups if label in ("", group.runs[0].label)]
+    if not (labels := [label] if label in every else list(dict.fromkeys(named))):
+        raise F3Error(f"{folder}: {unknown('agent', label, every)}")
     if len(labels) > 1:
         raise F3Error(
             f"{folder} holds unlike runs: {'; '.join(labels)}. Name one, as in '{folder}:{labels[0]}'."
@@ -65,9 +60,7 @@ def _named_apart(names: Sequence[str], sides: Sequence[list[Profile]]) -> list[l
         while own in found:
             own += " (again)"
         found.append(own)
-    return [
-        [profile.replace(label=name) for profile in side] for name, side in zip(found, sides, strict=True)
-    ]
+    return [[p.replace(label=name) for p in side] for name, side in zip(found, sides, strict=True)]
 
 
 @overload
@@ -97,18 +90,15 @@ def compare(
     `tests`. With `ignore_failed`, a run that has no scores does not withhold it. `out` is a folder for the table, as
     Markdown, CSV and LaTeX, and the figure, as SVG and PDF.
     """
-    names, tests = (
-        [os.fspath(side) for side in (a, b, *more)],
-        [tests] if isinstance(tests, str) else list(tests),
-    )
+    names = [os.fspath(side) for side in (a, b, *more)]
+    tests = [tests] if isinstance(tests, str) else list(tests)
     if len(names) > MAX_METHODS:
         raise F3Error(
             f"These are {len(names)} methods, and the limit is {MAX_METHODS}. `f3 report` takes any number."
         )
     *others, last = _named_apart(names, list(map(_profiles, names)))
-    found = [
-        Comparison.of(side, last, tests, among=len(others), ignore_failed=ignore_failed) for side in others
-    ]
+    among = len(others)
+    found = [Comparison.of(side, last, tests, among=among, ignore_failed=ignore_failed) for side in others]
     if out is not None:
         from f3_agents.results.report.paper import write_comparison  # matplotlib is slow to import
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from f3_agents.results import verdicts
-from f3_agents.results.matching import Match, listed, match, matched
+from f3_agents.results.matching import Match, match, matched
 from f3_agents.results.profiles import Profile
-from f3_agents.results.questions import Question, Side, difference_of
+from f3_agents.results.questions import SIDES, Question, Side
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.samples import Difference
-from f3_agents.results.stats.units import amount
+from f3_agents.results.stats.units import amount, listed
 from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
 from f3_envs.game import ADAPT, Metric
 from f3_envs.registry import short_name
@@ -34,6 +34,14 @@ class Row(NamedTuple):
     counted: bool  # whether a verdict rests on it
     a_sd: float | None  # the standard deviation over seeds
     b_sd: float | None
+
+    @classmethod
+    def of(cls, found: Match, name: str) -> "Row":
+        (a, b), tests = found.tests[name], {"a": found.a.tests.get(name), "b": found.b.tests.get(name)}
+        trained_on = ", ".join(side for side, test in tests.items() if test and test.trained_on)
+        place = found.env, found.a.plan, name, found.a.metric
+        figures = a.mean, b.mean, *Difference.between(a, b).estimate()
+        return cls(*place, *figures, trained_on, name in found.counted, a.spread, b.spread)
 
 
 def _answers(question: str, found: Match, test: str) -> bool:
@@ -65,20 +73,12 @@ class Comparison:
         return self.matches[0].b.label
 
     @property
-    def names(self) -> dict[Side, str]:
-        return {"a": self.a, "b": self.b}
-
-    @property
     def comparisons(self) -> list["Comparison"]:
         return [self]
 
-    def _question(
-        self, subject: str, takes: Callable[[Match, str], bool], is_split: bool = False
-    ) -> Question:
+    def _question(self, subject: str, takes: Callable[[Match, str], bool], split: bool = False) -> Question:
         parts = [(found, [name for name in found.counted if takes(found, name)]) for found in self.matches]
-        return Question(
-            subject, [part for part in parts if part[1]], self.among, self.ignore_failed, is_split
-        )
+        return Question(subject, [part for part in parts if part[1]], self.among, self.ignore_failed, split)
 
     @functools.cached_property
     def questions(self) -> dict[str, Question]:
@@ -97,7 +97,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        return verdicts.verdict(self.main, self.names)
+        return verdicts.verdict(self.main)
 
     @property
     def better(self) -> Side | None:
@@ -109,12 +109,12 @@ class Comparison:
 
     @property
     def withheld(self) -> str | None:
-        return verdicts.withheld(self.main, self.names)
+        return verdicts.withheld(self.main)
 
     @property
     def overall(self) -> Difference | None:
         """None where no one difference answers the main question."""
-        return self.main.difference if self.main.parts and not self.main.by_env else None
+        return self.main.difference if self.main.has_figure else None
 
     @property
     def estimate(self) -> Estimate | None:
@@ -125,50 +125,31 @@ class Comparison:
         """The fewest independent trainings that a side has on any game."""
         return min(side.seeds for found in self.matches for side in (found.a, found.b))
 
-    def _rows(self) -> Iterator[Row]:
-        for found in self.matches:
-            for name, (a, b) in found.tests.items():
-                sides = {"a": found.a.tests.get(name), "b": found.b.tests.get(name)}
-                trained = ", ".join(side for side, test in sides.items() if test and test.trained_on)
-                figures = a.mean, b.mean, *Difference.between(a, b).estimate()
-                yield Row(
-                    found.env,
-                    found.a.plan,
-                    name,
-                    found.metric,
-                    *figures,
-                    trained,
-                    name in found.counted,
-                    a.spread,
-                    b.spread,
-                )
-
     @functools.cached_property
     def rows(self) -> list[Row]:
-        return list(self._rows())
+        return [Row.of(found, name) for found in self.matches for name in found.tests]
 
-    @property
+    @functools.cached_property
     def explanation(self) -> str:
         """Whether the winner learned more, or lost less, on the tiers that both sides trained on."""
-        question, parts = self.questions[UNSEEN], []
+        question, matches = self.questions[UNSEEN], []
         if question.by_env or not (winner := question.better):
             return ""
         for found, (main, *_) in question.parts:
             a, b, tiers = found.a, found.b, found.a.trained_tiers & found.b.trained_tiers
-            if not tiers or a.plan_digest != b.plan_digest or not (a.given.metered and b.given.metered):
+            if not tiers or a.training != b.training or not (a.given.metered and b.given.metered):
                 return ""
-            tests = {
-                name: (a.rows(tiers)[name].sample, b.rows(tiers)[name].sample) for name in (TRAINED, main)
-            }
-            parts.append((found._replace(tests=tests), main))
-        sign, level = 1 if winner == "a" else -1, 1 - 0.05 / self.among
-        learned = difference_of([(found, {TRAINED: sign}) for found, _ in parts], question.scaled)
-        kept = difference_of(
-            [(found, {main: sign, TRAINED: -sign}) for found, main in parts], question.scaled
+            ours, theirs = a.rows(tiers), b.rows(tiers)
+            names = {TRAINED: TRAINED, UNSEEN: main}
+            tests = {key: (ours[name].sample, theirs[name].sample) for key, name in names.items()}
+            matches.append(found._replace(tests=tests))
+        question = replace(question, parts=[(found, [UNSEEN]) for found in matches])
+        signs = {side: 1 if side == winner else -1 for side in SIDES}
+        learned, kept = (
+            question.weighed(signs, tests).estimate(question.level)
+            for tests in ({TRAINED: 1}, {UNSEEN: 1, TRAINED: -1})
         )
-        return verdicts.explanation(
-            self.names[winner], question.unit, learned.estimate(level), kept.estimate(level)
-        )
+        return verdicts.explanation(question.name(winner), question.unit, learned, kept)
 
     def _disagreements(self) -> Iterator[str]:
         """Where a Gymnasium env's return clearly ranks the sides the other way round from its completion."""
@@ -186,48 +167,36 @@ class Comparison:
 
     @functools.cached_property
     def warnings(self) -> list[str]:
-        ignored = sorted(
-            {run for found in self.matches for run in (*found.a.lacks, *found.b.lacks)}
-            if self.ignore_failed
-            else ()
-        )
-        return [
-            *[f"These runs are left out: {', '.join(ignored)}."] * bool(ignored),
-            *self.notes,
-            *self._disagreements(),
-        ]
+        lacks = {run for found in self.matches for run in (*found.a.lacks, *found.b.lacks)}
+        notes = [*self.notes, *self._disagreements()]
+        if lacks and self.ignore_failed:
+            notes.insert(0, f"These runs are left out: {', '.join(sorted(lacks))}.")
+        return notes
 
     @property
     def findings(self) -> list[str]:
-        """The main verdict, and those of the other questions that were measured."""
-        others = [q for q in self.questions.values() if q.parts and q is not self.main and not self.asked]
-        lines = [
-            self.verdict,
-            self.explanation,
-            *(verdicts.verdict(question, self.names) for question in others),
-        ]
-        reason = self.withheld or ""
-        if self.main.has_single_policy:
-            return [*filter(None, lines), f"This compares trained policies, and not methods. {reason}"]
-        return [lines[0], *(line.removesuffix(f" {reason}") for line in lines[1:] if line)]
+        """A verdict on each question that was measured. Why a verdict is withheld is said once."""
+        every = [self.main] if self.asked else self.questions.values()
+        due = all(found.a.main and found.b.main for found in self.matches)  # a side may have only campaigns
+        first, *others = [own for own in every if own.parts or (due and own is self.main)] or [self.main]
+        reason = verdicts.withheld(first) or ""
+        lines = [verdicts.verdict(first), self.explanation]
+        lines += [verdicts.verdict(question).removesuffix(f" {reason}") for question in others]
+        if first.has_single_policy:
+            lines.append(f"This compares trained policies, and not methods. {reason}")
+        return list(filter(None, lines))
 
     def _answer(self, question: Question) -> dict[str, Any]:
-        has_figure = question.parts and not question.by_env
-        metrics = " and ".join(dict.fromkeys(found.metric for found in question.games.values()))
+        metrics = " and ".join(dict.fromkeys(found.a.metric for found in question.games.values()))
+        value, low, high = question.estimate if question.has_figure else (None, None, None)
         return {
-            "verdict": verdicts.verdict(question, self.names),
+            "verdict": verdicts.verdict(question),
             "better": question.better,
             "better_policy": question.better_policy,
-            "withheld": verdicts.withheld(question, self.names),
+            "withheld": verdicts.withheld(question),
             "tests": list(dict.fromkeys(name for _, tests in question.parts for name in tests)),
-            "metric": None if not has_figure else "scaled" if question.scaled else metrics,
-            "overall": dict(
-                zip(
-                    ("difference", "low", "high"),
-                    question.estimate if has_figure else [None] * 3,
-                    strict=True,
-                )
-            ),
+            "metric": None if not question.has_figure else "scaled" if question.scaled else metrics,
+            "overall": {"difference": value, "low": low, "high": high},
             "by_env": {own.parts[0][0].env: self._answer(own) for own in question.by_env},
         }
 
@@ -251,6 +220,11 @@ class Comparison:
         return f"Comparison({self.verdict!r})"
 
 
+def findings_of(comparisons: Sequence[Comparison]) -> list[str]:
+    """Several comparisons give only their first."""
+    return comparisons[0].findings if len(comparisons) == 1 else [own.findings[0] for own in comparisons]
+
+
 @dataclass(frozen=True)
 class Comparisons:
     """Several methods, each against the last, on the games and tests that those two have in common."""
@@ -266,10 +240,9 @@ class Comparisons:
         return list(dict.fromkeys(text for comparison in self.comparisons for text in comparison.warnings))
 
     def to_dict(self) -> dict[str, Any]:
-        each = [comparison.to_dict() for comparison in self.comparisons]
         return {
             "format": COMPARISON_FORMAT,
             "verdict": self.verdict,
-            "comparisons": each,
+            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
             "warnings": self.warnings,
         }

@@ -3,15 +3,15 @@
 import collections
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image
 
+from f3_agents.results.groups import sample_of
 from f3_agents.results.stats.intervals import Estimate
-from f3_agents.results.stats.samples import Sample
 from f3_agents.storage.episodes import Episode, Episodes
 from f3_envs import pictures
 from f3_envs.arrays import Ints
@@ -115,9 +115,7 @@ def _cause(status: int, left: Sequence[float]) -> str:
 
 def _diagnosis(episode: Episode, states: Sequence[Ints], distances: Distances) -> Diagnosis:
     # The clock is no part of a position.
-    seen = [
-        (state[POSITION:], state[STATUS] if state[STATUS] in (WON, LOST) else RUNNING) for state in states
-    ]
+    seen = [(own[POSITION:], own[STATUS] if own[STATUS] in (WON, LOST) else RUNNING) for own in states]
     left = [distances.to_win(*own) for own in seen]
     classes = (distances.classify(*before, *after) for before, after in itertools.pairwise(seen))
     step = max((k + 1 for k, distance in enumerate(left) if distance != math.inf), default=0)
@@ -129,37 +127,33 @@ def _diagnosis(episode: Episode, states: Sequence[Ints], distances: Distances) -
     )
 
 
-def diagnose(
-    worlds: WorldSet, options: Mapping[str, Any], episodes: Iterable[Episode]
-) -> Iterator[Diagnosis]:
+def diagnose(worlds: WorldSet, options: Mapping[str, Any], episodes: Iterable[Episode]) -> list[Diagnosis]:
     """The episodes have their actions, and `options` are those that they were played under."""
-    slots = Slots(worlds, 1, **options)
+    slots, found = Slots(worlds, 1, **options), []
     engine = slots.engine
     assert isinstance(engine, GridEngine)
     for name, own in itertools.groupby(episodes, lambda episode: episode.world):
         level = slots.lookup(name)[1].level
         distances = Distances(engine.game, level, engine.twists.delay, engine.twists.repeat)
-        yield from (_diagnosis(episode, _replay(slots, episode), distances) for episode in own)
+        found += [_diagnosis(episode, _replay(slots, episode), distances) for episode in own]
+    return found
 
 
-def scores_by_group(
-    worlds: WorldSet, episodes: Episodes, sample_of: Callable[[list[str]], Sample | None]
-) -> list[GroupScore]:
-    """By the length of the shortest solution, and by each rule. `sample_of` gives the scores on the named worlds."""
-    groups = collections.defaultdict[tuple[str, int, str], list[str]](list)
-    for name, fewest in dict(
-        zip(episodes["world"], episodes["reference_actions"].tolist(), strict=True)
-    ).items():
-        if fewest > 0:
+def scores_by_group(worlds: WorldSet, seeds: Sequence[str], tables: Sequence[Episodes]) -> list[GroupScore]:
+    """Of each run's episodes: by the length of the shortest solution, and by each rule."""
+    groups, every = collections.defaultdict[tuple[str, int, str], list[str]](list), Episodes.joined(tables)
+    references = dict(zip(every["world"], every["reference_actions"].tolist(), strict=True))
+    for world in (world for world in worlds if world.name in references):
+        if (fewest := references[world.name]) > 0:
             most = max(1 << (fewest - 1).bit_length(), 4)  # each range is twice as long as the one before
-            groups[LENGTH, most, f"{most // 2 + 1 if most > 4 else 1} to {most}"].append(name)
-        for kind, rules in worlds.game.rule_names(worlds[worlds.find(name) or 0].level).items():
+            groups[LENGTH, most, f"{most // 2 + 1 if most > 4 else 1} to {most}"].append(world.name)
+        for kind, rules in worlds.game.rule_names(world.level).items():
             for rule in rules:
-                groups[kind, 0, rule].append(name)
+                groups[kind, 0, rule].append(world.name)
     return [
         GroupScore(by, group, len(sample.worlds), sample.estimate)
         for (by, _, group), names in sorted(groups.items(), key=lambda pair: (pair[0][0] != LENGTH, pair[0]))
-        if (sample := sample_of(names))
+        if (sample := sample_of(seeds, [table.where("world", names) for table in tables], "rhae"))
     ]
 
 
@@ -173,13 +167,8 @@ class Failures:
     @classmethod
     def of(cls, worlds: WorldSet, options: Mapping[str, Any], episodes: Episodes) -> Self:
         """Of one policy."""
-
-        def sample_of(names: list[str]) -> Sample | None:
-            digests, means = episodes.where("world", names).by_world("rhae")
-            return Sample([""], np.array(digests), np.array(digests), means[None], True) if digests else None
-
-        diagnoses = list(diagnose(worlds, options, episodes))
-        return cls(worlds, options, diagnoses, scores_by_group(worlds, episodes, sample_of))
+        scores = scores_by_group(worlds, [""], [episodes])
+        return cls(worlds, options, diagnose(worlds, options, episodes), scores)
 
     @property
     def causes(self) -> dict[str, int]:
@@ -193,9 +182,7 @@ class Failures:
 
     def fatal_pictures(self, count: int) -> Iterator[tuple[Image.Image, str]]:
         """The board before and after the fatal action, and a caption, on the first worlds that have one."""
-        by_world = {
-            found.episode.world: (found, step) for found in self.diagnoses if (step := found.fatal_step)
-        }
+        by_world = {own.episode.world: (own, step) for own in self.diagnoses if (step := own.fatal_step)}
         for world, (found, step) in itertools.islice(by_world.items(), count):
             slots = Slots(self.worlds, 1, **self.options)
             states = _replay(slots, found.episode)[step - 1 : step + 1]

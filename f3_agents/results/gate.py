@@ -1,15 +1,16 @@
 """The gate for CI: whether a new policy is shown to be within a margin of the old one, on each test."""
 
 import math
+import operator
 from collections.abc import Collection, Iterator
 from typing import Any, Literal, NamedTuple
 
 from f3_agents.results.compare import groups_named
 from f3_agents.results.groups import SeedGroup
-from f3_agents.results.matching import is_one_game
-from f3_agents.results.profiles import OTHER_TIERS, Profile, ProfileTest
+from f3_agents.results.matching import mismatch
+from f3_agents.results.profiles import OTHER_TIERS
 from f3_agents.results.stats.intervals import Estimate
-from f3_agents.results.stats.samples import Difference, Sample
+from f3_agents.results.stats.samples import Difference, Sample, on_shared_worlds, unmet_share
 from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.tests import TRAINED
 from f3_envs.errors import F3Error, unknown
@@ -37,10 +38,9 @@ class Check(NamedTuple):
         return self.outcome in ("identical", "within")
 
     def to_dict(self) -> dict[str, Any]:
-        found = self._asdict() | dict(
-            zip(("difference", "low", "high"), self.change or [None] * 3, strict=True)
-        )
-        return {key: value for key, value in found.items() if key != "change"} | {"passed": self.passed}
+        found, (value, low, high) = self._asdict(), self.change or (None, None, None)
+        del found["change"]
+        return found | {"difference": value, "low": low, "high": high, "passed": self.passed}
 
 
 def _are_identical(ours: Episodes, theirs: Episodes) -> bool:
@@ -61,7 +61,7 @@ def _play_alike(new: SeedGroup, old: SeedGroup, name: str) -> bool:
 def _change(new: Sample, old: Sample) -> Estimate:
     """A kind of world that these never showed may cost all of a return, as it may cost all of a rate."""
     found = Difference.between(new, old)
-    unseen = (1 - 0.05 ** (1 / len(old.worlds))) * abs(old.mean)
+    unseen = unmet_share(len(old.worlds)) * abs(old.mean)
     return (found if old.is_rate else found._replace(least=unseen)).estimate()
 
 
@@ -76,38 +76,27 @@ def _judged(check: Check, new: Sample, old: Sample, identical: bool) -> Check:
     return check._replace(outcome="undecided", worlds=100 * math.ceil(len(old.worlds) * times / 100))
 
 
-def _lack(new: Profile | None, old: Profile, ours: ProfileTest | None, theirs: ProfileTest) -> str:
-    if new is None or ours is None:
-        return "the new side has no such test"
-    if not is_one_game(new, old):
-        return "the two sides played different versions of the game"
-    if ours.options != theirs.options:
-        return "the two sides played it with different env options"
-    return "" if ours.sample.on_worlds_of(theirs.sample) else "the two sides played it on different worlds"
-
-
 def _checks(news: list[SeedGroup], old_group: SeedGroup, margin: float) -> Iterator[tuple[str, Check]]:
     """With each test's family. `trained` is no test that two policies share."""
     rivals = [group for group in news if group.env == old_group.env]
-    group = max(rivals, key=lambda group: group.plan_digest == old_group.plan_digest, default=None)
-    old = Profile.of(old_group)
-    new = Profile.of(group, old.metric) if group else None
+    old, plan = old_group.profile, old_group.runs[0].plan_digests
+    group = max(rivals, key=lambda own: list(map(operator.eq, own.runs[0].plan_digests, plan)), default=None)
+    new = group.profile_by(old.metric) if group else None
     rows = new.rows(old.trained_tiers) if new else {}
     for name, theirs in old.rows().items():
         if name == TRAINED:
             continue
         size = 1 if theirs.sample.is_rate else abs(theirs.sample.mean)
-        check = Check(old.env, name, old.metric, "missing", theirs.sample.mean, margin * size)
-        check = check._replace(reason=_lack(new, old, rows.get(name), theirs))
-        if group and not check.reason:
-            ours = rows[name].sample
-            shared = (
-                ours.on_worlds_of(theirs.sample) or ours,
-                theirs.sample.on_worlds_of(ours) or theirs.sample,
-            )
+        reason = (
+            mismatch(new, old, rows[name], theirs)
+            if new and name in rows
+            else "the new side has no such test"
+        )
+        check = Check(old.env, name, old.metric, "missing", theirs.sample.mean, margin * size, reason=reason)
+        if group and not reason and (shared := on_shared_worlds(rows[name].sample, theirs.sample)):
             played = old.main if name == OTHER_TIERS and old.main else name
             check = _judged(check, *shared, _play_alike(group, old_group, played))
-        yield theirs.curve[0] if theirs.curve else name, check
+        yield theirs.family(name), check
 
 
 def gate(

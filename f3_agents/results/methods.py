@@ -5,32 +5,23 @@ Nothing here depends on the order or the names of folders.
 
 import collections
 import json
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 from f3_agents.agents.defaults import revealed
 from f3_agents.agents.registry import AGENTS
 from f3_agents.agents.settings import settings_in_words
-from f3_agents.results.groups import SeedGroup
+from f3_agents.results.groups import SeedGroup, grouped
 from f3_agents.results.runs import LeftOut, SavedRun, find_runs
 from f3_agents.storage.files import short_digest
-from f3_agents.storage.folder import worlds_by_content
-from f3_agents.storage.records import GameFacts, Identity, plays_otherwise
+from f3_agents.storage.records import Identity, plays_otherwise
 from f3_envs.registry import GAMES, short_name
-from f3_envs.worlds.names import parse_span
 from f3_envs.worlds.plans import PRESETS
 
 Facts: TypeAlias = dict[str, Any]
-K = TypeVar("K", bound=Hashable)
-
-
-def _grouped(runs: Iterable[SavedRun], key: Callable[[SavedRun], K]) -> dict[K, list[SavedRun]]:
-    groups = collections.defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return groups
+Cell: TypeAlias = tuple[str, tuple[str, str]]  # a game and a plan
 
 
 def _choices(run: Identity) -> Facts:
@@ -60,62 +51,41 @@ def _circumstances(run: SavedRun) -> Facts:
     }
 
 
-def _plan_digest(run: SavedRun) -> str:
-    """Where each seed draws its own training worlds, they agree only in their pool and their number."""
-    worlds: Facts = worlds_by_content(run.result.worlds)
-    if pool := run.scores and run.scores.scoring.sampled_from:
-        worlds["train"] = pool, sum(len(parse_span(name) or [name]) for name in worlds["train"])
-    secret = [worlds["test"]] * (run.result.plan == "fresh")  # such plans differ in nothing else
-    return short_digest([worlds["train"], worlds["validation"], *secret])
+def _cell(run: SavedRun) -> Cell:
+    return run.result.env, run.plan_digests
 
 
-def _cell(run: SavedRun) -> tuple[str, str]:
-    return run.result.env, _plan_digest(run)
+def _varying(facts: Iterable[Facts]) -> set[str]:
+    first, *others = facts
+    return {key for own in others for key in first | own if first.get(key) != own.get(key)}
 
 
-def _varying(facts: Sequence[Facts]) -> set[str]:
-    return {key for own in facts for key in own if any(other.get(key) != own[key] for other in facts)}
-
-
-def _varying_within(
-    runs: Iterable[SavedRun], part: Callable[[SavedRun], Hashable], facts: Callable[[SavedRun], Facts]
-) -> set[str]:
-    return {key for own in _grouped(runs, part).values() for key in _varying(list(map(facts, own)))}
+def _varying_choices(runs: list[SavedRun]) -> set[str]:
+    """A default that one run spelled out is no difference."""
+    choices = [_choices(run.result) for run in runs]
+    return _varying(choices) & _varying(r.result.settings | own for r, own in zip(runs, choices, strict=True))
 
 
 def _split(
     runs: list[SavedRun], facts: Callable[[SavedRun], Facts], keys: set[str]
 ) -> Iterator[tuple[Facts, list[SavedRun]]]:
     def telling(run: SavedRun) -> str:
-        return json.dumps(
-            {k: v for k, v in facts(run).items() if k in keys and v is not None}, sort_keys=True
-        )
+        told = {key: value for key, value in facts(run).items() if key in keys and value is not None}
+        return json.dumps(told, sort_keys=True)
 
-    return ((json.loads(text), own) for text, own in sorted(_grouped(runs, telling).items()))
-
-
-def _scored_first(runs: list[SavedRun], left_out: list[LeftOut]) -> list[SavedRun]:
-    """A run without scores has only a curve, which is shown unless its cell has scored runs."""
-    scored = {_cell(run) for run in runs if run.scores}
-    left_out += [
-        LeftOut(r.folder, "not scored", "Run `f3 score` on it.", r.result) for r in runs if not r.scores
-    ]
-    return [run for run in runs if run.scores or _cell(run) not in scored]
+    return ((json.loads(text), own) for text, own in sorted(grouped(runs, telling).items()))
 
 
-def _methods(
-    label: str, runs: list[SavedRun], left_out: list[LeftOut]
-) -> Iterator[tuple[str, list[SavedRun]]]:
+def _methods(label: str, runs: list[SavedRun]) -> Iterator[tuple[str, list[SavedRun]]]:
     """A name shows what sets a method apart from another that played the same game."""
-
-    def choices(run: SavedRun) -> Facts:
-        return _choices(run.result)
-
-    keys = _varying_within(runs, lambda run: run.result.env, choices)
-    keys &= _varying([run.result.settings | choices(run) for run in runs])  # a default that was spelled out
-    for chosen, alike in _split(runs, choices, keys):
-        kept = _scored_first(alike, left_out)
-        for more, own in _split(kept, _circumstances, _varying_within(kept, _cell, _circumstances)):
+    games = grouped(runs, lambda run: run.result.env).values()
+    keys = {key for own in games for key in _varying(_choices(run.result) for run in own)}
+    for chosen, alike in _split(runs, lambda run: _choices(run.result), keys & _varying_choices(runs)):
+        # A run without scores has only a curve, which is shown unless its cell has scored runs.
+        scored = {_cell(run) for run in alike if run.scores}
+        kept = [run for run in alike if run.scores or _cell(run) not in scored]
+        unlike = {key for own in grouped(kept, _cell).values() for key in _varying(map(_circumstances, own))}
+        for more, own in _split(kept, _circumstances, unlike):
             yield f"{label} ({settings_in_words(chosen | more)})" if chosen | more else label, own
 
 
@@ -123,44 +93,31 @@ def _distinct(runs: list[SavedRun], left_out: list[LeftOut]) -> list[SavedRun]:
     """A copy counts once: the one with the most tests."""
 
     def rank(run: SavedRun) -> tuple[Any, ...]:
-        return (
-            -len(run.rows),
-            run.result.weights_sha256,
-            [(name, len(row.episodes)) for name, row in run.rows.items()],
-        )
+        sizes = [(name, len(row.episodes)) for name, row in run.rows.items()]
+        return -len(sizes), run.result.weights_sha256, sizes
 
-    kept = []
-    for _, copies in sorted(
-        _grouped(runs, lambda run: (run.seed, run.lineage, run.result.started_from or "")).items()
-    ):
+    kept, trainings = [], grouped(runs, lambda run: (run.seed, run.lineage, run.result.started_from or ""))
+    for _, copies in sorted(trainings.items()):
         first, *others = sorted(copies, key=rank) if len(copies) > 1 else copies
         kept.append(first)
-        left_out += [
-            LeftOut(
-                run.folder,
-                "a repeat",
-                f"It repeats {first.folder}, but ended with other weights.",
-                run.result,
-            )
-            for run in others
-            if run.result.weights_sha256 != first.result.weights_sha256
-        ]
+        remedy = f"It repeats {first.folder}, but ended with other weights."
+        unlike = [run for run in others if run.result.weights_sha256 != first.result.weights_sha256]
+        left_out += [LeftOut(run.folder, "a repeat", remedy, run.result) for run in unlike]
     return kept
 
 
-def _plan_names(runs: Iterable[SavedRun]) -> dict[tuple[str, str], str]:
-    names = {cell: min(run.result.plan for run in own) for cell, own in _grouped(runs, _cell).items()}
+def _plan_names(runs: Iterable[SavedRun]) -> dict[Cell, str]:
+    names = {cell: min(run.result.plan for run in own) for cell, own in grouped(runs, _cell).items()}
     uses = collections.Counter((env, name) for (env, _), name in names.items())
     return {
-        cell: name if uses[cell[0], name] == 1 else f"{name} #{cell[1][:4]}" for cell, name in names.items()
+        cell: name if uses[cell[0], name] == 1 else f"{name} #{short_digest(cell[1])[:4]}"
+        for cell, name in names.items()
     }
 
 
 def _notes(name: str, runs: list[SavedRun]) -> list[str]:
     choices = {short_name(run.result.env): _choices(run.result) for run in sorted(runs, key=_cell)}
-    keys = sorted(
-        _varying(list(choices.values())) & _varying([r.result.settings | _choices(r.result) for r in runs])
-    )
+    keys = sorted(_varying(choices.values()) & _varying_choices(runs))
     each = (
         f"{settings_in_words({k: own.get(k, 'default') for k in keys})} on {game}"
         for game, own in choices.items()
@@ -188,9 +145,8 @@ def _alike(runs: list[SavedRun]) -> list[SavedRun]:
             if env == result.env and source and ours and theirs and not plays_otherwise(ours, theirs)
         ]
         source = min(sources, default=result.env_source_sha256)
-        return replace(
-            run, result=result.replace(settings=revealed(result.settings, texts), env_source_sha256=source)
-        )
+        result = result.replace(settings=revealed(result.settings, texts), env_source_sha256=source)
+        return replace(run, result=result)
 
     return list(map(aligned, runs))
 
@@ -203,26 +159,20 @@ class Loaded(NamedTuple):
 def load_groups(folders: Sequence[Path]) -> Loaded:
     """Every finished run under these folders, and all that are left out."""
     runs, left_out = find_runs(folders)
-    by_return = {
-        run.result.env for run in runs if run.game.headline == "return"
-    }  # an env has one main metric
-    runs = _alike(runs)
-    plans, groups = _plan_names(runs), []
-    labelled = _grouped(runs, lambda run: run.label).items()
-    methods = [method for label, own in labelled for method in _methods(label, own, left_out)]
-    cells = [
-        {cell: _distinct(some, left_out) for cell, some in _grouped(own, _cell).items()} for _, own in methods
+    runs, remedy = _alike(runs), "Run `f3 score` on it."
+    left_out += [LeftOut(run.folder, "not scored", remedy, run.result) for run in runs if not run.scores]
+    methods = [
+        (name, own, {cell: _distinct(some, left_out) for cell, some in grouped(own, _cell).items()})
+        for label, labelled in grouped(runs, lambda run: run.label).items()
+        for name, own in _methods(label, labelled)
     ]
     left_out = sorted({run.folder.resolve(): run for run in left_out}.values(), key=lambda run: run.folder)
-
-    def facts(run: SavedRun) -> GameFacts:
-        return run.game.replace(headline="return") if run.result.env in by_return else run.game
-
-    for (name, own), by_cell in zip(methods, cells, strict=True):
-        choices = [_choices(run.result) for run in own]
+    by_return = {run.result.env for run in runs if run.game.headline == "return"}  # an env has one metric
+    plans, groups = _plan_names(runs), []
+    for name, own, cells in methods:
+        choices, notes = [_choices(run.result) for run in own], _notes(name, own)
         lacks = [run for run in left_out if run.identity is None or _choices(run.identity) in choices]
-        groups += [
-            SeedGroup(name, plans[c], c[1], some, facts(some[0]), lacks, _notes(name, own))
-            for c, some in by_cell.items()
-        ]
+        for cell, some in cells.items():
+            game = some[0].game.replace(headline="return") if cell[0] in by_return else some[0].game
+            groups.append(SeedGroup(name, plans[cell], some, game, lacks, notes))
     return Loaded(sorted(groups, key=_order), left_out)

@@ -3,24 +3,21 @@
 import functools
 import gzip
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
-from f3_agents.results.groups import SeedGroup, in_order
-from f3_agents.results.runs import UNSHIFTED, Row
+from f3_agents.results.runs import UNSHIFTED
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.samples import Sample, change, gap
+from f3_agents.results.stats.units import column_name
 from f3_agents.storage.base import Record
 from f3_agents.storage.conditions import Given
-from f3_agents.storage.files import write_atomically
 from f3_agents.storage.tests import TRAINED, TUNING, UNSEEN
-from f3_envs.game import Metric
-from f3_envs.registry import short_name
-from f3_envs.worlds.names import parse_span
+from f3_envs.game import METRIC_NAMES, Metric
 
 PUBLISHED = Path(__file__).parents[1] / "policies" / "published-profiles.json.gz"
 OTHER_TIERS = "other tiers"  # the row of unseen worlds from the tiers that it did not train on
@@ -35,9 +32,7 @@ def _read_sample(data: Any) -> Sample:
 
 def _saved_sample(sample: Sample) -> list[Any]:
     """Only rates are published."""
-    values = [
-        [None if np.isnan(value) else value for value in row] for row in sample.values.round(4).tolist()
-    ]
+    values = np.where(np.isnan(sample.values), np.array(None), sample.values.round(4)).tolist()
     return [sample.seeds, sample.worlds.tolist(), sample.tiers.tolist(), values]
 
 
@@ -55,31 +50,9 @@ class ProfileTest(Record):
     by_level: list[Saved] = []  # noqa: RUF012 - where it plays campaigns. pydantic copies a default
     by_level_wiped: list[Saved] = []  # noqa: RUF012
 
-    @classmethod
-    def of(cls, group: SeedGroup, rows: list[Row], metric: Metric) -> Self | None:
-        """From a row of each run. None unless all runs have a score, under the same options."""
-        options = {
-            json.dumps([run.options, row.test.env_args], sort_keys=True)
-            for run, row in zip(group.runs, rows, strict=True)
-        }
-        sample, test = group.sample((row.episodes for row in rows), metric), rows[0].test
-        if sample is None or len(options) > 1:
-            return None
-        kept, wiped = (
-            [own for level in zip(*levels, strict=True) if (own := group.sample(level, metric))]
-            for levels in ([row.by_level for row in rows], [row.by_level_wiped for row in rows])
-        )
-        return cls(
-            sample=sample,
-            options=options.pop(),
-            paired=test.paired,
-            inert=all(row.test.inert for row in rows),
-            curve=test.curve,
-            left_out=test.left_out,
-            trained_on=any(row.trained_on for row in rows),
-            by_level=kept,
-            by_level_wiped=wiped,
-        )
+    def family(self, name: str) -> str:
+        """The name that all the points of a curve share, or else its own."""
+        return self.curve[0] if self.curve else name
 
     def on_tiers(self, tiers: Collection[str]) -> Self | None:
         sample = self.sample.on_tiers(tiers)
@@ -93,14 +66,15 @@ class Profile(Record):
     label: str
     env: str
     plan: str
-    plan_digest: str
+    plan_digests: tuple[str, str]  # as in `SavedRun`
     plan_tiers: list[str]  # of the plan's generated training worlds
     levels_trained: int | None  # the most that a seed played, if that is known
     built_in: str | None  # the zoo's name for its agent
     is_baseline: bool
     given: Given
     metric: Metric
-    scale: tuple[float, float] | None  # as in `GameFacts`
+    return_name: str  # these two are as in `GameFacts`
+    scale: tuple[float, float] | None
     reason: str  # for its metric, where that was chosen
     source: str | None  # the digest of a user's game
     behaviour: list[float] | None
@@ -112,46 +86,18 @@ class Profile(Record):
     published: bool = False
     by_return: "Profile | None" = None  # of a Gymnasium env whose main metric is completion
 
-    @classmethod
-    def of(cls, group: SeedGroup, metric: Metric | None = None) -> Self:
-        game = group.game.replace(headline=metric or group.game.headline)
-        first, runs, where = group.runs[0].result, group.runs, f"On {short_name(group.env)}"
-        tests, notes = {}, list(group.notes)
-        for name in dict.fromkeys(name for run in runs for name in run.rows):
-            rows = [run.rows[name] for run in runs if name in run.rows]
-            if len(rows) == len(runs) and (test := ProfileTest.of(group, rows, game.headline)):
-                tests[name] = test
-            elif len(runs) > 1 and name != TRAINED:
-                notes.append(
-                    f"{where}, the test {name} is left out, since not all runs of {group.label} have it."
-                )
-        if (count := len({run.lineage for run in runs})) < len(runs):
-            notes.append(
-                f"{where}, the {len(runs)} runs of {group.label} are copies of the same models or continue from "
-                f"them, so they count as {counted(count, 'training')}."
-            )
-        return cls(
-            label=group.label,
-            env=group.env,
-            plan=group.plan,
-            plan_digest=group.plan_digest,
-            plan_tiers=in_order(span.tier for span in map(parse_span, first.worlds.train) if span),
-            levels_trained=max(run.result.levels_trained or 0 for run in runs) or None,
-            built_in=first.built_in,
-            is_baseline=group.is_baseline,
-            given=Given(**{key: getattr(group.conditions, key) for key in Given.model_fields}),
-            metric=game.headline,
-            scale=game.scale,
-            reason=game.headline_reason,
-            source=first.env_source_sha256,
-            behaviour=game.behaviour,
-            sweep=group.sweep,
-            presumes_unseen=any(run.presumes_unseen for run in runs),
-            tests=tests,
-            lacks=list(map(str, group.left_out)),
-            notes=notes,
-            by_return=cls.of(group, "return") if game.detail == "return" != game.headline else None,
-        )
+    @property
+    def training(self) -> str:
+        """The digest of its plan's training and validation worlds."""
+        return self.plan_digests[0]
+
+    @property
+    def metric_name(self) -> str:
+        return self.return_name if self.metric == "return" else METRIC_NAMES[self.metric]
+
+    @property
+    def heading(self) -> str:
+        return column_name(self.metric, self.return_name)
 
     @property
     def main(self) -> str | None:
@@ -185,13 +131,10 @@ class Profile(Record):
 
         By default these are the tiers that it trained on.
         """
-        return {
-            name: test
-            for name, test in self._on_tiers(self.trained_tiers if tiers is None else tiers)
-            if test
-        }
+        found = self._on_tiers(self.trained_tiers if tiers is None else tiers)
+        return {name: test for name, test in found if test}
 
-    @property
+    @functools.cached_property
     def means(self) -> dict[str, float]:
         return {name: test.sample.mean for name, test in self.rows().items()}
 
@@ -210,26 +153,15 @@ class Profile(Record):
         return found
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def profiles_of(groups: Iterable[SeedGroup]) -> list[Profile]:
-    """Of those that are scored."""
-    return [profile for profile in map(Profile.of, groups) if profile.tests]
-
-
-def published_text(profiles: Iterable[Profile]) -> bytes:
-    """A line for each, which begins with its label, so that a comparison parses only the lines that it needs."""
-    return b"\n".join(profile.replace(published=True).model_dump_json().encode() for profile in profiles)
-
-
-def save_published(profiles: Iterable[Profile]) -> None:
-    write_atomically(PUBLISHED, gzip.compress(published_text(profiles), mtime=0))
+def on_same_tiers(profiles: Sequence[Profile]) -> list[tuple[Profile, dict[str, ProfileTest]]]:
+    """The rows of agents that are shown together, on the tiers that any of them trained on."""
+    tiers = set.union(*(profile.trained_tiers for profile in profiles))
+    return [(profile, profile.rows(tiers)) for profile in profiles]
 
 
 @functools.cache
 def _published_lines() -> dict[str, list[bytes]]:
+    """Each begins with its label, so that a comparison parses only the lines that it needs."""
     found: dict[str, list[bytes]] = {}
     for line in gzip.decompress(PUBLISHED.read_bytes()).splitlines():
         found.setdefault(line.split(b'"', 4)[3].decode(), []).append(line)

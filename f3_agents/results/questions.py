@@ -1,11 +1,11 @@
 """One question about two methods, such as which is better on unseen worlds, and what the scores allow us to say."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Literal, TypeAlias
 
+from f3_agents.results.groups import grouped
 from f3_agents.results.matching import Match
 from f3_agents.results.profiles import Profile
 from f3_agents.results.stats.intervals import Estimate
@@ -14,30 +14,10 @@ from f3_envs.game import Metric
 
 Side: TypeAlias = Literal["a", "b"]
 Obstacle: TypeAlias = Literal["untested", "failed", "seeds", "budget"]
-Weights: TypeAlias = Iterable[tuple[Match, Mapping[str, float]]]  # of each match's tests
 
+SIDES: tuple[Side, Side] = ("a", "b")
 LEAST_SEEDS = 3  # two a side give 13% false findings where a seed either solves a task or fails it
 SAME_BUDGET = 1.05  # a ratio. Libraries round a budget up to whole rollouts
-
-
-def difference_of(weights: Weights, scaled: bool = False) -> Difference:
-    """Of weighted sums of tests. Games weigh the same, and within a game its plans."""
-    games: dict[str, list[list[Term]]] = {}
-    for match, own in weights:
-        low, high = (scaled and match.scale) or (0, 1)
-        games.setdefault(match.env, []).append(
-            [
-                Term(side, sign * weight / (high - low), match.tests[name][side])
-                for name, weight in own.items()
-                for side, sign in ((0, 1), (1, -1))
-            ]
-        )
-    return Difference.mean(
-        [
-            Difference.of(term._replace(weight=term.weight / len(plans)) for terms in plans for term in terms)
-            for plans in games.values()
-        ]
-    )
 
 
 def clear_side(estimate: Estimate) -> Side | None:
@@ -47,12 +27,13 @@ def clear_side(estimate: Estimate) -> Side | None:
 @dataclass(frozen=True)
 class Question:
     subject: str  # such as "on unseen worlds"
-    parts: Sequence[
-        tuple[Match, Sequence[str]]
-    ]  # each with the tests that answer it, of which there are some
+    parts: Sequence[tuple[Match, Sequence[str]]]  # each with the one or more tests that answer it
     among: int = 1  # comparisons, which share the 5% chance of a false finding (Bonferroni)
     ignore_failed: bool = False
     is_split: bool = False  # whether its tests are shifts, whose mean means little if they disagree
+
+    def name(self, side: Side) -> str:
+        return self.profiles(side)[0].label
 
     @functools.cached_property
     def games(self) -> dict[str, Match]:
@@ -61,38 +42,52 @@ class Question:
     @property
     def scaled(self) -> bool:
         """Whether returns stand beside other games' scores."""
-        return len(self.games) > 1 and any(match.metric == "return" for match in self.games.values())
+        return len(self.games) > 1 and any(match.a.metric == "return" for match in self.games.values())
 
     @property
     def unit(self) -> Metric:
         """A metric in whose units its figures are."""
-        return "completion" if self.scaled else self.parts[0][0].metric
+        return "completion" if self.scaled else self.parts[0][0].a.metric
 
     @functools.cached_property
     def by_env(self) -> list["Question"]:
         """In place of one answer, where a return has no scale."""
         if not self.scaled or all(match.scale for match, _ in self.parts):
             return []
-        among = self.among * len(self.games)
-        return [
-            replace(self, parts=[p for p in self.parts if p[0].env == env], among=among) for env in self.games
-        ]
+        games = grouped(self.parts, lambda part: part[0].env).values()
+        return [replace(self, parts=own, among=self.among * len(games)) for own in games]
+
+    @property
+    def has_figure(self) -> bool:
+        """Whether one difference answers it."""
+        return bool(self.parts) and not self.by_env
+
+    def weighed(self, signs: Mapping[Side, int], tests: Mapping[str, int] | None = None) -> Difference:
+        """The sum of the sides' scores, each times its sign. `tests` are weights in place of its own tests'."""
+
+        def terms(match: Match, names: Sequence[str]) -> list[Term]:
+            scale = match.scale if self.scaled else None
+            return [
+                Term(number, signs[side] * weight, match.tests[name][number].scaled(scale))
+                for name, weight in (tests or match.weights(names)).items()
+                for number, side in enumerate(SIDES)
+                if side in signs
+            ]
+
+        games = grouped(self.parts, lambda part: part[0].env).values()
+        return Difference.over_games([terms(*part) for part in own] for own in games)
 
     @functools.cached_property
     def difference(self) -> Difference:
-        return difference_of(((match, match.weights(tests)) for match, tests in self.parts), self.scaled)
+        return self.weighed({"a": 1, "b": -1})
+
+    @property
+    def level(self) -> float:
+        return 1 - 0.05 / self.among
 
     @property
     def estimate(self) -> Estimate:
-        return self.difference.estimate(1 - 0.05 / self.among)
-
-    def mean(self, side: Side) -> float:
-        games: dict[str, list[float]] = {}
-        for match, tests in self.parts:
-            low, high = (self.scaled and match.scale) or (0, 1)
-            score = sum(w * match.tests[name][side == "b"].mean for name, w in match.weights(tests).items())
-            games.setdefault(match.env, []).append((score - low) / (high - low))
-        return fmean(map(fmean, games.values()))
+        return self.difference.estimate(self.level)
 
     def profiles(self, side: Side) -> list[Profile]:
         return [getattr(match, side) for match, _ in self.parts]
@@ -101,19 +96,18 @@ class Question:
         """The fewest independent trainings that it has on any game."""
         return min(profile.seeds for profile in self.profiles(side))
 
-    def failed(self, side: Side) -> list[str]:
-        """Its runs that have no scores. The seeds that survive are no fair sample."""
-        return [] if self.ignore_failed else sorted({run for own in self.profiles(side) for run in own.lacks})
+    @property
+    def failed(self) -> list[str]:
+        """The runs that have no scores. The seeds that survive are no fair sample."""
+        lacks = {run for side in SIDES for own in self.profiles(side) for run in own.lacks}
+        return [] if self.ignore_failed else sorted(lacks)
 
     @functools.cached_property
     def leaders(self) -> dict[str, Side]:
         """The shifts under which a side is clearly ahead."""
         found = {}
         for family in dict.fromkeys(match.family(name) for match, tests in self.parts for name in tests):
-            own = [
-                (match, [name for name in tests if match.family(name) == family])
-                for match, tests in self.parts
-            ]
+            own = [(match, [t for t in tests if match.family(t) == family]) for match, tests in self.parts]
             if side := clear_side(replace(self, parts=[part for part in own if part[1]]).estimate):
                 found[family] = side
         return found
@@ -138,15 +132,11 @@ class Question:
             return "untested"
         if self.by_env:
             return next((own.obstacle for own in self.by_env if own.obstacle), None)
-        if self.failed("a") or self.failed("b"):
+        if self.failed:
             return "failed"
-        return (
-            "seeds"
-            if min(self.seeds("a"), self.seeds("b")) < LEAST_SEEDS
-            else "budget"
-            if self.larger_budget
-            else None
-        )
+        if min(map(self.seeds, SIDES)) < LEAST_SEEDS:
+            return "seeds"
+        return "budget" if self.larger_budget else None
 
     @property
     def _ahead(self) -> Side | None:
@@ -162,7 +152,7 @@ class Question:
 
     @property
     def has_single_policy(self) -> bool:
-        return self.obstacle == "seeds" and min(self.seeds("a"), self.seeds("b")) == 1
+        return self.obstacle == "seeds" and min(map(self.seeds, SIDES)) == 1
 
     @property
     def better_policy(self) -> Side | None:

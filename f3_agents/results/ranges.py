@@ -1,8 +1,5 @@
 """A policy's limits, in words."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Mapping
 
 from f3_agents.results.stats.rates import looks_above, rate_estimate
@@ -21,9 +18,8 @@ def _failed(point: Point) -> str:
 def _beyond(limit: Limit, edge: float, end: float) -> str:
     """What is known past one end of a range: the nearest value that failed often, or else the furthest played."""
     if edge == end:
-        return f"Nothing {'below' if end < limit.nominal else 'above'} {end:g} was searched." * (
-            end != limit.nominal
-        )
+        side = "below" if end < limit.nominal else "above"
+        return "" if end == limit.nominal else f"Nothing {side} {end:g} was searched."
     past = [point for point in limit.points if (point.values[limit.name] - edge) * (end - edge) > 0]
     point = max(past, key=lambda point: (point.rate, -abs(point.values[limit.name] - edge)))
     return f"At {setting(point.values)}, {_failed(point)}."
@@ -65,18 +61,13 @@ def findings(found: Limits) -> list[str]:
 
 
 def method(found: Limits) -> str:
-    return (
-        f"{found.failure} Each range is for one parameter, with the others at their nominal values. Its ends are "
-        "confirmed on fresh seeds with 95% confidence, and the values between them are checked with fewer episodes."
-        * (found.limits[0].low is not None)
-        or str(found.failure)
-    ) + f" The search played {found.episodes:,} episodes."
+    how = (
+        " Each range is for one parameter, with the others at their nominal values. Its ends are confirmed on fresh "
+        "seeds with 95% confidence, and the values between them are checked with fewer episodes."
+    )
+    return f"{found.failure}{how * (found.limits[0].low is not None)} The search played {found.episodes:,} episodes."
 
 
 def episode_in_words(replay: Replay) -> str:
     ending = f"after {replay.steps:,} steps, with a return of {shown('return', replay.total_reward)}"
     return f"At {setting(replay.values)}, an episode failed {ending}."
-
-
-def command_of(replay: Replay) -> str:
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["f3", *replay.command])

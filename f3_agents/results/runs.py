@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from f3_agents.storage.folder import (
     SCORES_FILE,
     read_result,
     recorded_identity,
+    worlds_by_content,
 )
 from f3_agents.storage.records import GameFacts, Identity, Result
 from f3_agents.storage.scores import ARCHIVE_SUFFIX, Scores, load_scores, read_archive
@@ -31,6 +32,7 @@ from f3_envs.errors import F3Error
 from f3_envs.game import NOVEL_TIER
 from f3_envs.registry import GAMES, load_game
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.names import parse_span
 
 UNTRAINED = "selected its untrained policy"
 UNSHIFTED = "unshifted"  # the row in place of `unseen`, in an env that has no unseen level
@@ -60,9 +62,8 @@ def _by_episode(played: Episodes) -> Episodes:
     if len(played.distinct("digest")) >= FEW_WORLDS:
         return played
     numbers = collections.defaultdict[str, Iterator[int]](itertools.count)
-    return played.replace(
-        digest=np.array([f"{own}#{next(numbers[own])}" for own in played["digest"]], object)
-    )
+    digests = [f"{own}#{next(numbers[own])}" for own in played["digest"]]
+    return played.replace(digest=np.array(digests, object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,22 +81,28 @@ class SavedRun:
 
     @functools.cached_property
     def game(self) -> GameFacts:
-        game, scored = (
-            self.result.game or GameFacts.of(load_game(self.result.env)),
-            self.scores and self.scores.game,
-        )
+        game = self.result.game or GameFacts.of(load_game(self.result.env))
+        scored = self.scores and self.scores.game
         return scored.replace(behaviour=game.behaviour) if scored else game
 
     @property
     def seed(self) -> int:
         return self.result.seed
 
-    @property
+    @functools.cached_property
     def lineage(self) -> str:
         """Its training. Runs that descend from one policy share its luck, and so do imports of one model."""
         if self.result.imported:
             return f"model {self.result.imported.weights_sha256[:8]}"
         return f"from {self.result.ancestors[0][:8]}" if self.result.ancestors else str(self.seed)
+
+    @functools.cached_property
+    def plan_digests(self) -> tuple[str, str]:
+        """Of its plan's training and validation worlds, and of its test worlds. A plan's name tells nothing."""
+        worlds: dict[str, Any] = worlds_by_content(self.result.worlds)
+        if pool := self.scores and self.scores.scoring.sampled_from:  # each seed drew its own training worlds
+            worlds["train"] = pool, sum(len(parse_span(name) or [name]) for name in worlds["train"])
+        return short_digest([worlds["train"], worlds["validation"]]), short_digest(worlds["test"])
 
     @property
     def label(self) -> str:
@@ -113,12 +120,12 @@ class SavedRun:
     @property
     def options(self) -> dict[str, object]:
         """Those that make the task, where they are not the game's defaults."""
-        given = self.scores.env_args if self.scores else {}
-        return {
-            k: v
-            for k, v in given.items()
-            if k != "threads" and (k, v) != ("time_limit", self.game.time_limit)
-        }
+        given = (self.scores.env_args if self.scores else {}).items()
+        return {k: v for k, v in given if k != "threads" and (k, v) != ("time_limit", self.game.time_limit)}
+
+    @property
+    def tests(self) -> dict[str, Test]:
+        return self.scores.tests if self.scores else {}
 
     def episodes(self, name: str) -> Episodes:
         """All of a test's, whether or not they count."""
@@ -128,18 +135,14 @@ class SavedRun:
     @functools.cached_property
     def presumes_unseen(self) -> bool:
         """Nobody recorded the worlds of a policy that was trained elsewhere."""
-        tests = self.scores.tests if self.scores else ()
-        return not self.conditions.metered and any(
-            "unknown" in self.episodes(name)["exposure"] for name in tests
-        )
+        exposures = (self.episodes(name)["exposure"] for name in self.tests)
+        return not self.conditions.metered and any("unknown" in own for own in exposures)
 
     @functools.cached_property
     def has_few_levels(self) -> bool:
         """Whether test seeds repeat their levels so often that a training of which nothing is known met them all."""
-        played = self.episodes(self.main)
-        return self.presumes_unseen and 0 < 2 * len(played.distinct("digest")) <= len(
-            played.distinct("world")
-        )
+        levels, seeds = (len(self.episodes(self.main).distinct(key)) for key in ("digest", "world"))
+        return self.presumes_unseen and 0 < 2 * levels <= seeds
 
     def unseen(self, name: str) -> Episodes:
         """Those of a test's episodes that are on levels which the policy never met."""
@@ -167,28 +170,32 @@ class SavedRun:
         """A shifted env may show a level otherwise, so a world is known by what it is in the unshifted env."""
         played = self.episodes(test.name)
         unseen = self.unseen(self.main if self.episodes(self.main) else test.name)
-        if (
-            not unseen and self.game.detail == "return"
-        ):  # it has too few levels, so each seed stands for a world
+        if not unseen and self.game.detail == "return":  # with too few levels, each seed stands for a world
             return played.replace(digest=played["world"])
         digests = dict(zip(unseen["world"].tolist(), unseen["digest"].tolist(), strict=True))
         played = played.where("world", digests)
         return played.replace(digest=np.array(list(map(digests.get, played["world"].tolist())), object))
 
+    def _campaign_row(self, test: Test, trained_on: bool) -> Row:
+        """Where single episodes are scored too, the wiped test is left out only for a policy that has no memory."""
+        length, wiped = test.campaign, self.episodes(wiped_name(test.name))
+        played = _as_campaigns(self.episodes(test.name), length)
+
+        def by_level(own: Episodes) -> list[Episodes]:
+            return [own.take(slice(level, None, length)) for level in range(length)]
+
+        later = played.take(np.arange(len(played)) % length > 0)  # nothing can help with the first level
+        row = Row(test, later, trained_on, by_level(played))
+        if wiped:
+            return row._replace(by_level_wiped=by_level(_as_campaigns(wiped, length)))
+        return row._replace(by_level_wiped=row.by_level) if self.main in self.tests else row
+
     def _row(self, test: Test) -> Row:
         played, trained_on = self.episodes(test.name), self.conditions.varied(test.env_args)
         if test.name == TRAINED:
             return Row(test, played.where("exposure", ["train"]))
-        if length := test.campaign:
-            played, wiped = (
-                _as_campaigns(own, length) for own in (played, self.episodes(wiped_name(test.name)) or played)
-            )
-            later = played.take(np.arange(len(played)) % length > 0)  # nothing can help with the first level
-            levels = ([own.take(slice(k, None, length)) for k in range(length)] for own in (played, wiped))
-            row = Row(test, later, trained_on, *levels)
-            # Any other policy lacks the wiped test only if it has no memory.
-            is_unknown = self.conditions.track == "text" and not self.episodes(wiped_name(test.name))
-            return row._replace(by_level_wiped=()) if is_unknown else row
+        if test.campaign:
+            return self._campaign_row(test, trained_on)
         if test.paired or test.name == self.main:
             shown = test if test.paired or self.unseen(test.name) else test.replace(name=UNSHIFTED)
             return Row(shown, _by_episode(self._on_held_out(test)), trained_on)
@@ -199,8 +206,8 @@ class SavedRun:
     @functools.cached_property
     def rows(self) -> dict[str, Row]:
         """Its profile, of the tests that have episodes which count."""
-        tests = [test for test in (self.scores.tests.values() if self.scores else ()) if not test.detail]
-        return {row.test.name: row for row in map(self._row, tests) if row.episodes}
+        rows = (self._row(test) for test in self.tests.values() if not test.detail)
+        return {row.test.name: row for row in rows if row.episodes}
 
 
 class LeftOut(NamedTuple):
@@ -238,10 +245,8 @@ def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
         if RESULT_FILE not in names and {CHECKPOINT_FILE, LOCK_FILE, SCORES_FILE}.intersection(names):
             remedy = "It is still training, or it failed. The command that began it resumes it."
             unfinished.append(LeftOut.at(Path(place), "unfinished", remedy))
-        broken = (Path(place, name) for name in names if not Path(place, name).exists())
-        unfinished += [
-            LeftOut(link, "a broken link", "Mend the link, or delete it.", None) for link in broken
-        ]
+        for link in (Path(place, name) for name in names if not Path(place, name).exists()):
+            unfinished.append(LeftOut(link, "a broken link", "Mend the link, or delete it.", None))
     return sorted(found), unfinished
 
 
@@ -269,15 +274,11 @@ def find_runs(folders: Sequence[Path]) -> tuple[list[SavedRun], list[LeftOut]]:
         left_out += unfinished
         for file in progress.in_turn(files):
             try:
-                runs += [
-                    replace(run, scores=run.scores and run.scores.with_few_actions())
-                    for run in read_runs(file)
-                ]
+                runs += [replace(r, scores=r.scores and r.scores.with_few_actions()) for r in read_runs(file)]
             except F3Error as error:
-                left_out.append(
-                    LeftOut.at(file.parent if file.name == RESULT_FILE else file, "damaged", str(error))
-                )
+                place = file.parent if file.name == RESULT_FILE else file
+                left_out.append(LeftOut.at(place, "damaged", str(error)))
     if not runs:
         advice = " ".join(run.notice for run in left_out[:3]) or "Run `f3 bench` first."
         raise F3Error(f"There is no finished run in {', '.join(map(str, folders))}. {advice}")
-    return runs, list({run.folder.resolve(): run for run in left_out}.values())
+    return runs, left_out

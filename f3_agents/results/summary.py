@@ -8,7 +8,8 @@ import numpy as np
 from f3_agents.results.advice import advice, collapsed
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.profiles import OTHER_TIERS, Profile
-from f3_agents.results.runs import Row, SavedRun
+from f3_agents.results.runs import SavedRun
+from f3_agents.results.stats.units import counted
 from f3_agents.results.verdicts import memorisation
 from f3_agents.storage.episodes import Episodes, wins_earn_less
 from f3_agents.storage.scores import FailureRule
@@ -50,9 +51,8 @@ def notices_of(run: SavedRun) -> list[str]:
     tests, held_out = [row.test for row in run.rows.values()], run.episodes(run.main)
     if run.has_few_levels:
         seeds, levels = (len(held_out.distinct(key)) for key in ("world", "digest"))
-        found.append(
-            f"The {seeds} test seeds give only {levels} distinct level{'s' * (levels > 1)}, so none counts as unseen."
-        )
+        distinct = counted(levels, "distinct level")
+        found.append(f"The {seeds} test seeds give only {distinct}, so none counts as unseen.")
     elif not run.presumes_unseen:
         found.append(repeats_in_words(run.episodes(UNSEEN)))
     found.append(run.game.doubt)
@@ -70,7 +70,7 @@ def notices_of(run: SavedRun) -> list[str]:
     found += [
         f"The shift {name} has no score, since none of its worlds is both unseen and proved solvable under it."
         for name in run.scores.scoring.shifts
-        if name in run.scores.tests and name not in run.rows
+        if name in run.tests and name not in run.rows
     ]
     limit = run.result.env_args.get("time_limit") or run.game.time_limit
     too_long = (held_out["reference_actions"] > limit) & (held_out["steps"] == limit)
@@ -79,17 +79,6 @@ def notices_of(run: SavedRun) -> list[str]:
             f"{count} worlds take more actions to win than the time_limit of {limit}, so they score 0."
         )
     return list(filter(None, found))
-
-
-def _row(run: SavedRun, profile: Profile, name: str) -> Row:
-    """On the tiers that the profile's row covers."""
-    row = run.rows[(profile.main or name) if name == OTHER_TIERS else name]
-    return row._replace(episodes=row.episodes.where("tier", profile.rows()[name].sample.tiers.tolist()))
-
-
-def _worlds(run: SavedRun, profile: Profile, name: str) -> int:
-    """Its levels or campaigns."""
-    return len({digest.partition("#")[0] for digest in _row(run, profile, name).episodes.distinct("digest")})
 
 
 def failure_rule(runs: Sequence[SavedRun], metric: Metric) -> FailureRule | None:
@@ -101,7 +90,9 @@ def failure_rule(runs: Sequence[SavedRun], metric: Metric) -> FailureRule | None
 
 def worst_cases(runs: Sequence[SavedRun], profile: Profile, name: str) -> dict[str, float | None]:
     """A test's `failure_rate` and the `low_quantile` of its returns, each where it adds to the mean."""
-    rows, rule = [_row(run, profile, name) for run in runs], failure_rule(runs, profile.metric)
+    tiers, rule = profile.rows()[name].sample.tiers.tolist(), failure_rule(runs, profile.metric)
+    rows = [run.rows[(profile.main or name) if name == OTHER_TIERS else name] for run in runs]
+    rows = [row._replace(episodes=row.episodes.where("tier", tiers)) for row in rows]
     returns = np.concatenate([row.episodes["return"] for row in rows])
     failed = [rule.failed(row.episodes, row.test.time_limit) for row in rows] if rule else []
     has_quantile = profile.metric == "return" and len(returns) >= LEAST_FOR_QUANTILE
@@ -113,7 +104,7 @@ def worst_cases(runs: Sequence[SavedRun], profile: Profile, name: str) -> dict[s
 
 def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
     """`stored` says that the scores could not be played again, for want of the user's code."""
-    profile = Profile.of(SeedGroup(run.label, run.result.plan, "", [run], run.game))
+    profile = SeedGroup(run.label, run.result.plan, [run], run.game).profile
     tests, means, curves = profile.rows(), profile.means, dict[str, dict[str, Any]]()
     for name, (curve, option, value) in ((name, test.curve) for name, test in tests.items() if test.curve):
         curves.setdefault(curve, {"option": option, "values": [], "scores": []})["values"].append(value)
@@ -135,6 +126,7 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
         "track": run.conditions.track,
         "conditions": run.conditions.to_dict(),
         "metric": profile.metric,
+        "return_name": profile.return_name,
         "metric_reason": profile.reason,
         "answer": memorisation(profile),
         "profile": means,
@@ -147,11 +139,9 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
         "by_level_wiped": adapt and [level.mean for level in adapt.by_level_wiped],
         "presumed_unseen": run.presumes_unseen and UNSEEN in tests,
         "inert": [name for name, test in tests.items() if test.inert],
-        "worlds": {name: _worlds(run, profile, name) for name in tests},
+        "worlds": {name: len(set(test.sample.levels)) for name, test in tests.items()},
         "trained_on": [name for name, test in tests.items() if test.trained_on],
-        "left_out": {
-            n: test.left_out for n, test in (run.scores.tests if run.scores else {}).items() if test.left_out
-        },
+        "left_out": {name: test.left_out for name, test in run.tests.items() if test.left_out},
         "notice": " ".join(notices_of(run) + [STORED] * stored),
         "remedies": {test: text for test in fallen if (text := advice(test, run.game.family, in_use))},
     }

@@ -1,76 +1,62 @@
 """The sentences that answer a question about two methods, or about one method's training and unseen worlds."""
 
-from f3_agents.results.matching import listed
-from f3_agents.results.profiles import Profile, counted
-from f3_agents.results.questions import LEAST_SEEDS, Question, Side
+from f3_agents.results.profiles import Profile
+from f3_agents.results.questions import LEAST_SEEDS, SIDES, Question
 from f3_agents.results.runs import UNSHIFTED
 from f3_agents.results.stats.intervals import Estimate
-from f3_agents.results.stats.units import amount, shown, signed
+from f3_agents.results.stats.units import amount, counted, interval, listed, shown, signed
 from f3_agents.storage.tests import TRAINED
 from f3_envs.game import ADAPT, NO_TIERS, Metric
 from f3_envs.registry import short_name
 
-SIDES: tuple[Side, Side] = ("a", "b")
 SMALL_GAP = 0.1  # in points for a rate, and as a share of the training score's size for a return
 FEW_WORLDS = 10
 LITTLE = 0.1  # a rate that shows no learning
 
 
-def interval(metric: Metric, estimate: Estimate) -> str:
-    return f"{signed(metric, estimate.low)} to {signed(metric, estimate.high)}"
-
-
-def _figures(question: Question, names: dict[Side, str]) -> str:
+def _figures(question: Question) -> str:
     unit, estimate, (a, b) = question.unit, question.estimate, map(question.seeds, SIDES)
-    means = ", ".join(f"{names[side]} {shown(unit, question.mean(side))}" for side in SIDES)
+    means = (f"{question.name(side)} {shown(unit, question.weighed({side: 1}).value)}" for side in SIDES)
     games = [short_name(env) for env in question.games]
     basis = games[0] if len(games) == 1 else f"mean of {len(games)} games"
     basis += ", with returns scaled from random play to each env's threshold" * question.scaled
     basis += f", {counted(a, 'seed')} each" if a == b else f", {a} and {b} seeds"
     corrected = f", corrected for {question.among} comparisons" * (question.among > 1)
-    return (
-        f"{means} (difference {signed(unit, estimate.value)}, 95% interval {interval(unit, estimate)}{corrected}; "
-        f"{basis})"
-    )
+    difference = f"{signed(unit, estimate.value)}, 95% interval {interval(unit, estimate)}{corrected}"
+    return f"{', '.join(means)} (difference {difference}; {basis})"
 
 
-def _unlike_aids(question: Question, names: dict[Side, str]) -> str:
+def _unlike_aids(question: Question) -> str:
     """A clause for the verdict's own sentence. A baseline stands in every track."""
-    pairs = [
-        (match.a, match.b) for match, _ in question.parts if not (match.a.is_baseline or match.b.is_baseline)
-    ]
+    pairs = [(m.a, m.b) for m, _ in question.parts if not (m.a.is_baseline or m.b.is_baseline)]
     found = [
         f"{a.label} is in the {a.given.track} track and {b.label} in the {b.given.track} track"
         for a, b in pairs
         if a.given.track != b.given.track
     ][:1]
-    for side, turn in (("a", 1), ("b", -1)):
-        if aids := {
-            aid
-            for own, other in (pair[::turn] for pair in pairs)
-            for aid in own.given.aids
-            if aid not in other.given.aids
-        }:
-            found.append(f"only {names[side]} had {listed(sorted(aids))}")  # type: ignore[index]
+    for side, turned in zip(SIDES, (pairs, [(b, a) for a, b in pairs]), strict=True):
+        if aids := {aid for own, other in turned for aid in own.given.aids if aid not in other.given.aids}:
+            found.append(f"only {question.name(side)} had {listed(sorted(aids))}")
     return f", but {', and '.join(found)}" if found else ""
 
 
-def withheld(question: Question, names: dict[Side, str]) -> str | None:
+def withheld(question: Question) -> str | None:
     """Why there is no verdict about the methods, and what to do."""
     if question.obstacle == "untested":
         return f"The two sides have no scores {question.subject} that can be compared."
     if own := next((own for own in question.by_env if own.obstacle), None):
-        return withheld(own, names)
+        return withheld(own)
     if question.obstacle == "failed":
-        runs = ", ".join(sorted({*question.failed("a"), *question.failed("b")}))
+        runs = ", ".join(question.failed)
         return (
             f"Some runs have no scores, and the other seeds may be the lucky ones: {runs}. Finish and score those "
             "runs, or pass --ignore-failed if the method did not cause the failure."
         )
     if question.obstacle == "seeds":
-        if any(own.given.track == "text" for side in SIDES for own in question.profiles(side)):
-            return "A language model is one training, however often it plays."
-        few = (f"{names[s]} has {question.seeds(s)}" for s in SIDES if question.seeds(s) < LEAST_SEEDS)
+        if any(not (p.main or p.given.metered) for side in SIDES for p in question.profiles(side)):
+            return "An imported model is one training, however often it plays."
+        counts = {question.name(side): question.seeds(side) for side in SIDES}
+        few = (f"{name} has {count}" for name, count in counts.items() if count < LEAST_SEEDS)
         return (
             f"A verdict about methods needs {LEAST_SEEDS} independent trainings of each, and {' and '.join(few)}. "
             "Train more seeds."
@@ -84,9 +70,9 @@ def withheld(question: Question, names: dict[Side, str]) -> str | None:
     return None
 
 
-def _finding(question: Question, names: dict[Side, str]) -> str:
-    (a, b), subject, reason = names.values(), question.subject, withheld(question, names)
-    figures = _figures(question, names) + _unlike_aids(question, names)
+def _finding(question: Question) -> str:
+    (a, b), subject, reason = map(question.name, SIDES), question.subject, withheld(question)
+    figures = _figures(question) + _unlike_aids(question)
     if question.obstacle and not question.has_single_policy:
         return f"No verdict {subject}: {figures}. {reason}"
     if question.disagrees:
@@ -96,10 +82,9 @@ def _finding(question: Question, names: dict[Side, str]) -> str:
     if side := question.better:
         return f"{a} is {'better' if side == 'a' else 'worse'} than {b} {subject}: {figures}."
     if side := question.better_policy:
-        a, b = (f"the policy {names[own]}" if question.seeds(own) == 1 else names[own] for own in SIDES)
-        return (
-            f"{subject.capitalize()}, {a} scores {'higher' if side == 'a' else 'lower'} than {b}: {figures}."
-        )
+        a, b = ("the policy " * (question.seeds(own) == 1) + question.name(own) for own in SIDES)
+        how = "higher" if side == "a" else "lower"
+        return f"{subject.capitalize()}, {a} scores {how} than {b}: {figures}."
     _, low, high = question.estimate
     if low == high:
         return f"No difference {subject}: {figures}."
@@ -109,13 +94,13 @@ def _finding(question: Question, names: dict[Side, str]) -> str:
     )
 
 
-def verdict(question: Question, names: dict[Side, str]) -> str:
+def verdict(question: Question) -> str:
     if not question.parts:
         return f"No verdict {question.subject}, since the two sides have no such scores that can be compared."
     if not question.by_env:
-        return _finding(question, names)
+        return _finding(question)
     unscaled = listed([short_name(env) for env, match in question.games.items() if not match.scale])
-    each = " ".join(_finding(own, names) for own in question.by_env)
+    each = " ".join(_finding(own) for own in question.by_env)
     return f"Each env has its own verdict, since no reward threshold gives a scale to the returns of {unscaled}. {each}"
 
 
@@ -145,36 +130,26 @@ def memorisation(profile: Profile) -> str:
     """Whether it learned the game or memorised the levels."""
     means, metric, main, count = profile.means, profile.metric, profile.main, profile.levels_trained
     game, gap = short_name(profile.env), profile.changes.get(TRAINED)
-    who = (
-        f"{profile.label}, trained on {counted(count, 'level')} of {game},"
-        if count
-        else f"{profile.label} on {game}"
-    )
+    who = profile.label + (f", trained on {counted(count, 'level')} of {game}," if count else f" on {game}")
     if main is None and ADAPT in means:
         return f"{who} scores {shown(metric, means[ADAPT])} in the campaigns of {ADAPT}, after their first levels."
     if main is None:
         return f"{who} has no score on unseen worlds."
-    score = f"{'has a mean return of' if metric == 'return' else 'scores'} {shown(metric, means[main])}"
+    verb = f"has a mean {profile.return_name} of" if metric == "return" else "scores"
+    score, weakest = f"{verb} {shown(metric, means[main])}", _weakest_shift(profile)
     if main == UNSHIFTED:
         return (
             f"{who} {score}. That says nothing of generalisation, since this env has no level that is known to be "
-            f"new to the policy.{_weakest_shift(profile)}"
+            f"new to the policy.{weakest}"
         )
-    worlds = (
-        f"{main} worlds"
-        if len(profile.tiers(main)) == len(profile.trained_tiers) or not gap
-        else (f"{main} {listed(sorted(profile.trained_tiers - {NO_TIERS}))} worlds")
-    )
     if gap is None:
-        why = (
-            "Its training worlds are unknown"
-            if profile.presumes_unseen
-            else "It has no score on like training worlds"
-        )
-        worlds = "worlds that are presumed to be unseen" if profile.presumes_unseen else worlds
-        return (
-            f"{who} {score} on {worlds}. {why}, so memorisation cannot be measured.{_weakest_shift(profile)}"
-        )
+        worlds, why = f"{main} worlds", "It has no score on like training worlds"
+        if profile.presumes_unseen:
+            worlds, why = "worlds that are presumed to be unseen", "Its training worlds are unknown"
+        return f"{who} {score} on {worlds}. {why}, so memorisation cannot be measured.{weakest}"
+    worlds = f"{main} worlds"
+    if profile.trained_tiers != profile.tiers(main):
+        worlds = f"{main} {listed(sorted(profile.trained_tiers - {NO_TIERS}))} worlds"
     trained = means[TRAINED]
     small = SMALL_GAP * (abs(trained) if metric == "return" else 1)
     figures = (

@@ -9,13 +9,17 @@ from scipy.stats import binom
 
 from f3_agents.results.comparison import Comparison
 from f3_agents.results.profiles import published_profiles
+from f3_agents.results.report.tables import comparison_table
 from f3_agents.results.stats.samples import Sample
 from f3_agents.results.verdicts import memorisation
+from f3_agents.storage.conditions import NOT_METERED
 
 
 @functools.cache
 def base():
-    return next(profile for profile in published_profiles("ppo") if profile.env == "F3/Sokoban-v0")
+    return next(
+        p for p in published_profiles("ppo-raw") if (p.env, p.plan) == ("F3/Sokoban-v0", "procedural")
+    )
 
 
 def sample(scores, prefix="test", tiers=("easy",)):
@@ -101,6 +105,19 @@ def test_it_tells_learning_more_from_losing_less(trained, words):
     theirs = method("theirs", trained=around(0.7)[::-1], unseen=around(0.4))
     assert re.search(f"ours {words}", Comparison.of(ours, theirs).explanation)
     assert Comparison.of(theirs, ours).explanation == Comparison.of(ours, theirs).explanation
+
+
+def test_sides_that_have_only_campaigns_lead_with_that_verdict():
+    imported = base().given.replace(departures=[NOT_METERED])
+    (model,), (other,) = method("model", adapt=near(0.9)), method("other", adapt=near(0.2))
+    rival = method("rival", unseen=around(0.5), adapt=around(0.4))
+    found = Comparison.of([model.replace(given=imported)], rival)
+    first, last = found.findings
+    assert first.startswith("At adapting to new rules, the policy model scores higher than rival")
+    assert last.endswith("is one training, however often it plays.")
+    assert (found.better_policy, found.to_dict()["questions"]["adapt"]["better_policy"]) == (None, "a")
+    table = comparison_table([found, Comparison.of([other], rival)])
+    assert [row[1][:2] for row in table.rows] == ["90", "20", "40"]
 
 
 def test_harder_tiers_are_not_read_as_memorisation():

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,16 @@ from f3_envs import F3Error, WorldPlan
 
 QUIZ = Path(__file__).with_name("quiz.py")
 PLAN = WorldPlan("train/0..9", "validation/0..7", "test/0..39", name="plan")
+SHOP = """
+
+class Shop(Quiz):
+    def step(self, action):
+        obs, reward, *ends, _ = super().step(action)
+        return obs, reward, *ends, {"profit": 10 * reward}
+
+
+SHOP = GymGame(Shop, "Shop", headline="info.profit")
+"""
 
 
 def run(out, game="ONE", seeds=(1, 2, 3), source=QUIZ, label=None, skill=0.5, sticky=0.0, **arguments):
@@ -153,6 +164,31 @@ def test_plans_and_tests_are_known_by_their_content():
     assert [len(side.worlds) for side in found.matches[0].tests["unseen"]] == [20, 20]
     run("apart", skill=0.9, plan=WorldPlan("train/0..9", "validation/0..7", "test/50..89"))
     assert (compare("apart", "fair/ONE").better, found.better) == (None, "a")
+
+
+def test_plans_that_differ_only_in_their_test_worlds_are_two_plans_whatever_they_are_called():
+    secret = replace(PLAN, test="test/50..89")
+    run("good/secret", plan=replace(secret, name="mine"), label="good", skill=0.8)
+    run("fair/secret", plan=replace(secret, name="yours"), label="fair")
+    found = compare("good", "fair")
+    plans = [(match.a.plan, match.b.plan) for match in found.matches if "One" in match.env]
+    assert sorted(plans) == [("mine", "yours"), ("plan", "plan")] and found.warnings == []
+    run("fresh", plan=replace(PLAN, name="fresh"), skill=0.8)
+    found = compare("fresh", "fair/ONE")
+    assert found.warnings == [] and "learned more" in found.explanation
+
+
+def test_a_number_from_info_has_its_own_heading(f3):
+    Path("shop.py").write_text(QUIZ.read_text() + SHOP)
+    for label, skill in {"rich": 0.8, "bust": 0.3}.items():
+        run(label, "SHOP", seeds=(1,), source="shop.py", label=label, skill=skill)
+    names = ("--agent", "shop.py:Pupil", "--env", "shop.py:SHOP")
+    shown = [f3("score", "rich", *names), f3("report", "rich", "bust", "--out", "out")]
+    for text in (*(done.stdout for done in shown), Path("out/report.md").read_text("utf-8")):
+        assert "Mean profit" in text and "has a mean profit of" in text and "ean return" not in text
+    assert "Shop (profit)" in f3("compare", "rich", "bust").stdout
+    assert "Mean profit" in f3("audit", "rich/1", *names, "--episodes", 8).stdout
+    assert "Profit" in f3("eval", "rich/1", *names).stdout
 
 
 def test_several_methods_are_each_set_against_the_last_in_one_table(f3):

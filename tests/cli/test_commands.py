@@ -1,11 +1,14 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
+import typer
 from PIL import Image
 
 from f3_agents.agents.registry import AGENTS
+from f3_agents.cli import app
 from f3_envs.registry import GAMES
 
 
@@ -17,6 +20,17 @@ def test_help_loads_neither_torch_nor_numba():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.endswith("loaded: []\n")
+
+
+def test_help_is_grouped_by_task_and_each_command_has_an_example_that_it_takes(f3):
+    assert re.search(r"Score and compare runs\W+score ", f3("--help").stdout)
+    commands = dict(typer.main.get_command(app).commands)
+    assert all(command.rich_help_panel for command in commands.values())
+    commands |= {f"worlds {name}": own for name, own in commands.pop("worlds").commands.items()}
+    for name, command in commands.items():
+        start, _, arguments = command.epilog.partition(f"f3 {name} ")
+        assert start == "Example: " and command.make_context(name, arguments.split()).params
+    assert "Example: f3 score runs/ppo" in f3("score", "--help").stdout
 
 
 def test_list_names_every_env_agent_and_setting(f3):

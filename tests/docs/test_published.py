@@ -7,7 +7,8 @@ import pytest
 from benchmarks.publish import keep, pages, remedies
 from f3_agents import load_policy
 from f3_agents.results.advice import published_remedies
-from f3_agents.results.profiles import PUBLISHED, profiles_of, published_text
+from f3_agents.results.groups import profiles_of
+from f3_agents.results.profiles import PUBLISHED
 from f3_agents.runner.matrix import list_jobs
 from f3_agents.storage.shipped import FOLDER, shipped_policies
 
@@ -47,6 +48,6 @@ def test_the_packages_profiles_are_those_of_the_committed_results():
     def coarse(text):  # the last digit of an interval depends on the versions of Python and SciPy
         return [json.loads(line, parse_float=np.float32) for line in text.splitlines()]
 
-    made = published_text(profiles_of(keep.load(keep.RESULTS)))
+    made = keep.published_text(profiles_of(keep.load(keep.RESULTS)))
     assert coarse(gzip.decompress(PUBLISHED.read_bytes())) == coarse(made), "run `make publish`"
     assert published_remedies() == remedies.supported(keep.load(keep.RESULTS)), "run `make publish`"

@@ -29,6 +29,7 @@ def test_the_probability_of_improvement_counts_pairs_and_halves_ties():
     ours, theirs = [[[0.1], [0.3]], [[0.5]]], [[[0.2], [0.3]], [[0], [0], [0]]]
     assert probability_of_improvement(ours, theirs).value == 0.6875
     assert probability_of_improvement(theirs, ours).value == 0.3125
+    assert probability_of_improvement([[[0.1 + 0.2]]], [[[0.3]]]).value == 0.5
     # Two equal agents give such an order one time in six.
     assert probability_of_improvement([[[0.2], [0.3]]], [[[0], [0.1]]]).low < 0.5
 

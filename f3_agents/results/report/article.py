@@ -1,6 +1,6 @@
 """Skyline Run's results in the shape of the published table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import Section, Shaded, Table, percent
@@ -12,6 +12,12 @@ from f3_agents.storage.tests import STICKY, UNSEEN
 DISTRICTS = [f"district-{number:02}" for number in range(1, 11)]
 GENERATED = [f"medium/test/{number}" for number in range(5)]
 LEARNERS = ("ga", "dqn", "ppo", "neat", "neat-baldwin", "neat-lamarck", "erl")
+PLANS = ("single", "generalization")
+TEXT = (
+    "Ten districts and medium/test/0..4, over all seeds. Some districts are training or validation worlds. "
+    "The article (AI Maker Lab, 2026) reports 0 of 630 clean and 0 of 630 sticky episodes completed on its "
+    "generated worlds. This game is our rebuild, so that figure is context, not a result on the same levels."
+)
 
 
 def _part(worlds: Sequence[str]) -> str:
@@ -21,16 +27,17 @@ def _part(worlds: Sequence[str]) -> str:
 def totals_on(groups: Sequence[SeedGroup], worlds: Sequence[str], kind: str = "clean") -> Totals:
     """A deterministic test was played once on each world, and counts as often as it was asked for."""
     part, tables = _part(worlds), []
-    for run in (run for group in groups for run in group.runs if run.scores):
+    for run in (run for group in groups for run in group.runs):
         name = (UNSEEN if kind == "clean" else STICKY) if part == HELD_OUT else f"{part}/{kind}"
-        test = run.scores and run.scores.tests.get(name)
+        test = run.tests.get(name)
         repeats = test.episodes if test and test.deterministic else 1
         tables.append(Episodes.joined([run.counted(part, kind).where("world", worlds)] * repeats))
     return totals_of(*tables)
 
 
-def completed(totals: Totals) -> str:
-    return percent(totals.completion, f"\n{totals.completed}/{totals.played}")
+def _total_cells(group: SeedGroup) -> Iterator[str]:
+    for own in (totals_on([group], worlds, kind) for worlds in (DISTRICTS, GENERATED) for kind in PASSES):
+        yield percent(own.completion, f"\n{own.completed}/{own.played}")
 
 
 def _world_cell(group: SeedGroup, world: str) -> str:
@@ -44,39 +51,18 @@ def _world_cell(group: SeedGroup, world: str) -> str:
 
 def _is_the_articles(group: SeedGroup) -> bool:
     result = group.runs[0].result
-    protocol = (
-        result.built_in in LEARNERS and result.budget == BUDGET and group.plan in ("single", "generalization")
-    )
+    protocol = result.built_in in LEARNERS and result.budget == BUDGET and group.plan in PLANS
     return protocol and totals_on([group], DISTRICTS).played > 0
 
 
 def article_table(groups: Sequence[SeedGroup]) -> Section:
-    listed = [group for group in groups if _is_the_articles(group)]
-    parts = {"Districts": DISTRICTS, "Generated": GENERATED}
-    totals = Table(
-        "Totals",
-        ["Agent", "Plan", *(f"{name}\n{kind}" for name in parts for kind in PASSES), "Conditions"],
-        [
-            [
-                g.label,
-                g.plan,
-                *(completed(totals_on([g], w, kind)) for w in parts.values() for kind in PASSES),
-                str(g.conditions),
-            ]
-            for g in listed
-        ],
-    )
-    each = Table(
-        "Each world: clean and sticky completions, and the world's exposure",
-        ["Agent", "Plan", *DISTRICTS, *GENERATED],
-        [[g.label, g.plan, *(_world_cell(g, world) for world in DISTRICTS + GENERATED)] for g in listed],
-        folded=True,
-    )
-    return Section(
-        "article",
-        "The Skyline article's table",
-        "Ten districts and medium/test/0..4, over all seeds. Some districts are training or validation worlds. "
-        "The article (AI Maker Lab, 2026) reports 0 of 630 clean and 0 of 630 sticky episodes completed on its "
-        "generated worlds. This game is our rebuild, so that figure is context, not a result on the same levels.",
-        [totals, each] if listed else [],
-    )
+    listed, worlds = list(filter(_is_the_articles, groups)), DISTRICTS + GENERATED
+    parts = (f"{name}\n{kind}" for name in ("Districts", "Generated") for kind in PASSES)
+    totals = [[g.label, g.plan, *_total_cells(g), str(g.conditions)] for g in listed]
+    each = [[g.label, g.plan, *(_world_cell(g, world) for world in worlds)] for g in listed]
+    title = "Each world: clean and sticky completions, and the world's exposure"
+    tables = [
+        Table("Totals", ["Agent", "Plan", *parts, "Conditions"], totals),
+        Table(title, ["Agent", "Plan", *worlds], each, folded=True),
+    ]
+    return Section("article", "The Skyline article's table", TEXT, tables if listed else [])

@@ -6,7 +6,6 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib import resources
 from typing import Any
 
 import jinja2
@@ -20,6 +19,13 @@ def _data_url(picture: Picture) -> str:
     return f"data:image/{picture.file.rpartition('.')[2]};base64,{base64.b64encode(picture.content).decode()}"
 
 
+def figures(sections: Sequence[Section]) -> dict[str, bytes]:
+    """The files that the Markdown links to, and each plot as an SVG."""
+    pictures = [picture for section in sections for picture in section.pictures]
+    svgs = {f"{FIGURES}/{own.file.removesuffix('.png')}.svg": own.svg for own in pictures if own.svg}
+    return {f"{FIGURES}/{own.file}": own.content for own in pictures} | svgs
+
+
 def _title(sections: Sequence[Section]) -> str:
     if sections and sections[0].key.startswith(LIMITS):
         return "Where does the policy hold, and where does it fail?"
@@ -27,11 +33,10 @@ def _title(sections: Sequence[Section]) -> str:
 
 
 def as_html(notices: Sequence[str], sections: Sequence[Section]) -> str:
-    source = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    return template.render(
-        title=_title(sections), minus=minus_signs, notices=notices, sections=sections, embed=_data_url
-    ).lstrip()
+    loader = jinja2.PackageLoader(__package__, "")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    page = pages.get_template("page.html.jinja", globals={"minus": minus_signs, "embed": _data_url})
+    return page.render(title=_title(sections), notices=notices, sections=sections).lstrip()
 
 
 def _escaped(text: str) -> str:
@@ -40,12 +45,8 @@ def _escaped(text: str) -> str:
 
 
 def markdown_table(table: Table) -> str:
-    rows = [
-        map(_escaped, table.header),
-        ["---"] * len(table.header),
-        *(map(_escaped, row) for row in table.rows),
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = [table.header, ["---"] * len(table.header), *table.rows]
+    return "\n".join(f"| {' | '.join(map(_escaped, row))} |" for row in rows)
 
 
 def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
@@ -55,16 +56,12 @@ def markdown_with_notes(table: Table, notes: Sequence[str]) -> str:
 def as_markdown(notices: Sequence[str], sections: Sequence[Section]) -> str:
     parts = [f"# {_title(sections)}"]
     for section in sections:
-        parts += [
-            f"## {section.title}",
-            *(_escaped(minus_signs(text)) for text in (*section.findings, section.text) if text),
-        ]
+        parts.append(f"## {_escaped(section.title)}")
+        parts += [_escaped(minus_signs(text)) for text in (*section.findings, section.text) if text]
         parts += [f"> {_escaped(notice)}" for notice in notices if section is sections[0]]
         parts += [f"![{_escaped(p.caption)}]({FIGURES}/{p.file})" for p in section.pictures]
-        parts += [
-            f"### {_escaped(table.title)}\n\n{markdown_table(table.with_minus_signs())}"
-            for table in section.tables
-        ]
+        for table in section.tables:
+            parts += [f"### {_escaped(table.title)}", markdown_table(table.with_minus_signs())]
     return "\n\n".join(parts) + "\n"
 
 

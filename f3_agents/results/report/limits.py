@@ -5,20 +5,19 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from f3_agents.results import ranges
 from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import LIMITS, Picture, Section, Table
-from f3_agents.results.report.plots import LOOK, picture
+from f3_agents.results.report.plots import LOOK, grid, picture
 from f3_agents.results.runs import SavedRun
+from f3_agents.results.stats.units import command_line
 from f3_agents.storage.limits import Limit, Limits, load_limits
 from f3_envs.outside.parameters import FACTORS
 from f3_envs.registry import short_name
 
 _SAFE, _INK = "#009e73", "#222222"
-_A_ROW = 3
 
 
 def _draw_range(axes: Any, found: Limits, limit: Limit) -> None:
@@ -35,12 +34,9 @@ def _draw_range(axes: Any, found: Limits, limit: Limit) -> None:
 
 @matplotlib.rc_context(LOOK)
 def _range_figure(found: Limits) -> Figure:
-    count = len(found.limits)
-    rows, columns = -(-count // _A_ROW), min(count, _A_ROW)
-    figure = Figure((6.5, 2.6 * rows), layout="constrained")
-    for number, limit in enumerate(found.limits):
-        _draw_range(axes := figure.add_subplot(rows, columns, number + 1), found, limit)
-        axes.tick_params(labelleft=number % columns == 0)
+    figure = grid(len(found.limits), 3, 6.5 / min(len(found.limits), 3), 2.6, sharey=True)
+    for axes, limit in zip(figure.axes, found.limits, strict=True):
+        _draw_range(axes, found, limit)
     figure.supylabel("Episodes that failed", fontsize=9)
     return figure
 
@@ -50,9 +46,7 @@ def _map_figure(found: Limits) -> Figure:
     (x, y), figure = found.limits[:2], Figure((6.5, 3.6), layout="constrained")
     axes = figure.add_subplot(xlabel=x.name, ylabel=y.name, xlim=x.searched, ylim=y.searched)
     left, right, bottom, top = (end or 0 for end in (x.low, x.high, y.low, y.high))
-    axes.add_patch(
-        Rectangle((left, bottom), right - left, top - bottom, facecolor=f"{_SAFE}33", edgecolor=_SAFE)
-    )
+    axes.fill_between([left, right], bottom, top, facecolor=f"{_SAFE}33", edgecolor=_SAFE)
     across, up, rates = zip(*((p.values[x.name], p.values[y.name], p.rate) for p in found.map), strict=True)
     dots = axes.scatter(across, up, 60, rates, cmap="OrRd", vmin=0, vmax=1, edgecolors=_INK, clip_on=False)
     axes.plot(x.nominal, y.nominal, "+", color=_INK, markersize=10)
@@ -75,13 +69,11 @@ def _section(key: str, who: str, found: Limits, gifs: dict[str, bytes]) -> Secti
         )
         pictures.append(picture(_map_figure(found), f"{key}-map", caption))
     pictures += [
-        Picture(
-            f"{key}-{replay.gif}", f"{ranges.episode_in_words(replay)} This is its end.", gifs[replay.gif]
-        )
-        for replay in found.replays
-        if replay.gif in gifs
+        Picture(f"{key}-{own.gif}", f"{ranges.episode_in_words(own)} This is its end.", gifs[own.gif])
+        for own in found.replays
+        if own.gif in gifs
     ]
-    rows = [[ranges.episode_in_words(replay), ranges.command_of(replay)] for replay in found.replays]
+    rows = [[ranges.episode_in_words(replay), command_line(*replay.command)] for replay in found.replays]
     text = ranges.method(found)
     if any(limit.name in FACTORS and limit.nominal == 1 for limit in found.limits):
         text += (

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,10 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from f3_agents.results.profiles import Profile, ProfileTest, counted
+from f3_agents.results.groups import grouped
+from f3_agents.results.profiles import Profile, ProfileTest, on_same_tiers
 from f3_agents.results.report.document import Picture
-from f3_agents.results.stats.intervals import Estimate
-from f3_agents.results.stats.units import column_name
+from f3_agents.results.stats.samples import Sample
+from f3_agents.results.stats.units import counted
 from f3_agents.storage.tests import TRAINED
 from f3_envs.game import Metric
 from f3_envs.registry import short_name
@@ -32,12 +34,7 @@ LOOK: Any = {
 _COLOURS: tuple[str, ...] = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#222222")
 _COLOURS += ("#56b4e9", "#7b3fbf", "#8c564b", "#9aa400", "#c9184a", "#8a8f98")
 _MARKERS, _DASHES = "osD^vPX", ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
-_NO_DATES: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-}
-_PANELS_A_ROW, _CURVES_A_ROW = 3, 2
+_UNDATED: Any = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 CURVES = (
     "The score at each value of a shift or level of a campaign, with 95% intervals. A dotted upright line is a value "
     "that changed nothing. Hollow marks are the same policy with its memory wiped between levels."
@@ -59,8 +56,10 @@ def styles_for(labels: Iterable[str]) -> dict[str, Style]:
 
 @matplotlib.rc_context(LOOK)
 def saved(figure: Figure, kind: str = "png", dpi: int = 150) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=dpi, metadata=_NO_DATES[kind])
+    if engine := figure.get_layout_engine():  # once, or else each format is drawn a second time for it
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi, metadata=_UNDATED[kind])
     return content.getvalue()
 
 
@@ -78,26 +77,41 @@ def fit(axes: Any, side: str, metric: Metric, whole: bool = False) -> None:
         getattr(axes, f"{side}axis").set_major_formatter(PercentFormatter(1))
 
 
-def _rows(profiles: Sequence[Profile]) -> list[tuple[Profile, dict[str, ProfileTest]]]:
-    """Of agents that are drawn together, and so on the same tiers."""
-    tiers = set.union(*(profile.trained_tiers for profile in profiles))
-    return [(profile, profile.rows(tiers)) for profile in profiles]
+def grid(count: int, columns: int, width: float, height: float, **options: Any) -> Figure:
+    """With so many panels of this size, in inches."""
+    rows, columns = math.ceil(count / columns), min(count, columns)
+    figure = Figure((columns * width, rows * height), layout="constrained")
+    for spare in figure.subplots(rows, columns, squeeze=False, **options).flat[count:]:
+        spare.remove()
+    return figure
 
 
-def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, Style], title: str) -> None:
-    tests = list(dict.fromkeys(name for _, rows in _rows(profiles) for name in rows))
+def _legend(figure: Figure, keys: Mapping[str, Any], title: str = "") -> None:
+    """The figure grows by the lines that its legend and its title need."""
+    width, height = figure.get_size_inches()
+    across = max(1, min(len(keys), int(width / (0.6 + 0.07 * max(map(len, keys), default=0)))))
+    if lines := textwrap.wrap(title, int(15 * width)):
+        figure.suptitle("\n".join(lines), fontsize=8)
+    figure.set_size_inches(width, height + 0.22 * (math.ceil(len(keys) / across) + len(lines)))
+    figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=across, frameon=False)
+
+
+def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, Style]) -> None:
+    first, agents = profiles[0], on_same_tiers(profiles)
+    tests = list(dict.fromkeys(name for _, rows in agents for name in rows))
     for row in range(0, len(tests), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f1f3f6", linewidth=0)
-    for number, (profile, rows) in enumerate(_rows(profiles)):
+    for number, (profile, rows) in enumerate(agents):
         offset, (colour, marker, _) = 0.8 * ((number + 0.5) / len(profiles) - 0.5), styles[profile.label]
-        for name, test in rows.items():
-            (value, low, high), y = test.sample.estimate, tests.index(name) + offset
-            fill = "white" if test.trained_on else colour
-            axes.plot([low, high], [y, y], color=colour, linewidth=1.2)
-            axes.plot(value, y, marker, color=colour, markerfacecolor=fill, markersize=5, clip_on=False)
+        scores, low, high = np.array([test.sample.estimate for test in rows.values()]).T
+        places = [tests.index(name) + offset for name in rows]
+        fills = ["white" if test.trained_on else colour for test in rows.values()]
+        axes.hlines(places, low, high, color=colour, linewidth=1.2)
+        axes.scatter(scores, places, 25, fills, marker=marker, edgecolors=colour, zorder=3, clip_on=False)
     axes.set_yticks(range(len(tests)), tests)
-    fit(axes, "x", profiles[0].metric)
-    axes.set(ylim=(len(tests) - 0.5, -0.5), title=title, xlabel=column_name(profiles[0].metric))
+    fit(axes, "x", first.metric)
+    title = f"{short_name(first.env)}, plan {first.plan}"
+    axes.set(ylim=(len(tests) - 0.5, -0.5), title=title, xlabel=first.heading)
     axes.tick_params(left=False)
     axes.locator_params("x", nbins=5)
 
@@ -105,61 +119,43 @@ def _draw_profiles(axes: Any, profiles: Sequence[Profile], styles: Mapping[str, 
 @matplotlib.rc_context(LOOK)
 def profile_figure(panels: Sequence[Sequence[Profile]], styles: Mapping[str, Style]) -> Figure:
     """A panel for each list of profiles on one game. A hollow mark is a shift that was trained on."""
-    labels = list(dict.fromkeys(profile.label for panel in panels for profile in panel))
-    columns, rows = min(len(panels), _PANELS_A_ROW), -(-len(panels) // _PANELS_A_ROW)
-    tests = max(len({name for _, own in _rows(panel) for name in own}) for panel in panels)
-    height = 0.9 + tests * max(0.3, 0.1 * max(map(len, panels)))
-    keys = [Line2D([], [], color=styles[label].color, marker=styles[label].marker) for label in labels]
-    if any(test.trained_on for panel in panels for profile in panel for test in profile.tests.values()):
-        keys.append(Line2D([], [], color="#555555", marker="o", markerfacecolor="white", linestyle=""))
-        labels.append("trained on it")
-    width = 1.2 + 3.4 * columns
-    across = max(1, min(len(labels), int(width / (0.6 + 0.07 * max(map(len, labels))))))
-    lacking = ", ".join(sorted({run for panel in panels for profile in panel for run in profile.lacks}))
-    lacks = textwrap.wrap(lacking and f"These runs are left out: {lacking}.", int(15 * width))
-    lines = -(-len(labels) // across) + len(lacks)
-    figure = Figure((width, rows * height + 0.22 * lines), layout="constrained")
-    if lacks:
-        figure.suptitle("\n".join(lacks), fontsize=8)
-    for number, panel in enumerate(panels, 1):
-        title = f"{short_name(panel[0].env)}, plan {panel[0].plan}"
-        _draw_profiles(figure.add_subplot(rows, columns, number), panel, styles, title)
-    figure.legend(keys, labels, loc="outside lower center", ncols=across, frameon=False)
+    every = [profile for panel in panels for profile in panel]
+    tests = max(len({name for _, rows in on_same_tiers(panel) for name in rows}) for panel in panels)
+    width, row = 3.4 + 1.2 / min(len(panels), 3), max(0.3, 0.1 * max(map(len, panels)))
+    figure = grid(len(panels), 3, width, 0.9 + tests * row)
+    for axes, panel in zip(figure.axes, panels, strict=True):
+        _draw_profiles(axes, panel, styles)
+    keys = {p.label: Line2D([], [], **styles[p.label]._replace(linestyle="-")._asdict()) for p in every}
+    if any(test.trained_on for profile in every for test in profile.tests.values()):
+        keys["trained on it"] = Line2D([], [], color="#555555", marker="o", fillstyle="none", linestyle="")
+    lacks = ", ".join(sorted({run for profile in every for run in profile.lacks}))
+    _legend(figure, keys, lacks and f"These runs are left out: {lacks}.")
     return figure
 
 
-def _line(axes: Any, places: Sequence[Any], estimates: Sequence[Estimate], style: Style, label: str) -> None:
-    scores, low, high = np.array(estimates).T
+def _line(axes: Any, places: Sequence[Any], samples: Sequence[Sample], style: Style, label: str) -> None:
+    scores, low, high = np.array([sample.estimate for sample in samples]).T
     axes.plot(places, scores, label=label, **style._asdict())
     axes.fill_between(places, low, high, color=style.color, alpha=0.15, linewidth=0)
 
 
-def _draw_values(
-    axes: Any, profile: Profile, rows: Mapping[str, ProfileTest], name: str, style: Style
-) -> None:
-    if not (points := [(t.curve, t) for t in rows.values() if t.curve and t.curve[0] == name]):
-        return
+def _draw_values(axes: Any, tests: list[ProfileTest], style: Style, label: str) -> None:
+    points = [(test.curve, test) for test in tests if test.curve]
     if is_numeric := all(type(curve[2]) in (int, float) for curve, _ in points):
         points.sort(key=lambda point: point[0][2])
     places = [curve[2] if is_numeric else str(curve[2]) for curve, _ in points]
-    _line(axes, places, [test.sample.estimate for _, test in points], style, profile.label)
+    _line(axes, places, [test.sample for _, test in points], style, label)
     for place in (place for place, (_, test) in zip(places, points, strict=True) if test.inert):
         axes.axvline(place, color="#8a8f98", linestyle=":", linewidth=1, zorder=0)
     axes.set_xlabel(points[0][0][1])
 
 
-def _draw_levels(
-    axes: Any, profile: Profile, rows: Mapping[str, ProfileTest], name: str, style: Style
-) -> None:
-    test = rows.get(name)
-    if not (test and test.by_level):
-        return
-    levels = range(1, len(test.by_level) + 1)
-    _line(axes, levels, [level.estimate for level in test.by_level], style, profile.label)
-    scores = [level.mean for level in test.by_level_wiped]
-    if scores and scores != [level.mean for level in test.by_level]:
+def _draw_levels(axes: Any, test: ProfileTest, style: Style, label: str) -> None:
+    levels, wiped = range(1, len(test.by_level) + 1), [level.mean for level in test.by_level_wiped]
+    _line(axes, levels, test.by_level, style, label)
+    if wiped and wiped != [level.mean for level in test.by_level]:
         look = style._replace(linestyle=":")._asdict()
-        axes.plot(levels, scores, markerfacecolor="white", label=f"{profile.label}, wiped", **look)
+        axes.plot(levels, wiped, markerfacecolor="white", label=f"{label}, wiped", **look)
     axes.set_xlabel("level of the campaign")
     axes.locator_params("x", integer=True)
 
@@ -167,71 +163,46 @@ def _draw_levels(
 @matplotlib.rc_context(LOOK)
 def curve_figure(panels: Sequence[Sequence[Profile]], styles: Mapping[str, Style]) -> Figure | None:
     """A panel for each curve in each list of profiles on one game, if there is any."""
-    curves = [
-        (panel, *curve)
-        for panel in panels
-        for curve in dict.fromkeys(
-            (test.curve[0], _draw_values) if test.curve else (name, _draw_levels)
-            for profile in panel
-            for name, test in profile.tests.items()
-            if test.curve or test.by_level
-        )
-    ]
+    curves: dict[tuple[int, str], dict[str, list[ProfileTest]]] = {}  # by panel and name, and then by agent
+    for number, panel in enumerate(panels):
+        for profile, rows in on_same_tiers(panel):
+            for name, test in ((name, test) for name, test in rows.items() if test.curve or test.by_level):
+                curves.setdefault((number, test.family(name)), {}).setdefault(profile.label, []).append(test)
     if not curves:
         return None
-    columns, rows = min(len(curves), _CURVES_A_ROW), -(-len(curves) // _CURVES_A_ROW)
-    figure, keys = Figure(layout="constrained"), dict[str, Any]()
-    for number, (panel, name, draw) in enumerate(curves, 1):
-        axes, first = figure.add_subplot(rows, columns, number), panel[0]
-        for profile, own in _rows(panel):
-            draw(axes, profile, own, name, styles[profile.label])
-        axes.set(title=f"{short_name(first.env)}: {name}", ylabel=column_name(first.metric))
+    figure, keys = grid(len(curves), 2, 4.6, 3.0), dict[str, Any]()
+    for axes, ((number, name), agents) in zip(figure.axes, curves.items(), strict=True):
+        for label, tests in agents.items():
+            if tests[0].curve:
+                _draw_values(axes, tests, styles[label], label)
+            else:
+                _draw_levels(axes, tests[0], styles[label], label)
+        first = panels[number][0]
+        axes.set(title=f"{short_name(first.env)}: {name}", ylabel=first.heading)
         fit(axes, "y", first.metric)
         keys |= {label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    across = max(1, min(len(keys), int(4.6 * columns / (0.6 + 0.07 * max(map(len, keys), default=0)))))
-    figure.set_size_inches(4.6 * columns, 3.0 * rows + 0.22 * -(-len(keys) // across))
-    figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=across, frameon=False)
+    _legend(figure, keys)
     return figure
 
 
 @matplotlib.rc_context(LOOK)
 def gap_figure(profiles: Sequence[Profile]) -> Figure | None:
     """Each agent's score on training and on unseen worlds, with a panel for each game."""
-    games: dict[str, list[Profile]] = {}
-    for profile in (profile for profile in profiles if TRAINED in profile.changes):
-        games.setdefault(profile.env, []).append(profile)
+    games = list(grouped((p for p in profiles if TRAINED in p.changes), lambda p: p.env).values())
     if not games:
         return None
-    heights = [1.5 + len(own) for own in games.values()]
-    figure = Figure((6, 0.5 + 0.42 * sum(heights)), layout="constrained")
-    for axes, own in zip(
-        figure.subplots(len(games), squeeze=False, height_ratios=heights).flat, games.values(), strict=True
-    ):
-        metric, places, trained = (
-            own[0].metric,
-            np.arange(len(own)),
-            [profile.means[TRAINED] for profile in own],
-        )
-        unseen, low, high = np.array(
-            [profile.rows()[profile.main or ""].sample.estimate for profile in own]
-        ).T
+    heights = [1.5 + len(own) for own in games]
+    figure = grid(len(games), 1, 6, (0.5 + 0.42 * sum(heights)) / len(games), height_ratios=heights)
+    for axes, own in zip(figure.axes, games, strict=True):
+        places, trained = np.arange(len(own)), [profile.means[TRAINED] for profile in own]
+        unseen, low, high = np.array([p.rows()[p.main or ""].sample.estimate for p in own]).T
         axes.hlines(places, unseen, trained, color="#d5d9e0", linewidth=7, zorder=1)
         axes.hlines(places, low, high, color=_COLOURS[0], linewidth=1)
-        axes.scatter(
-            trained,
-            places,
-            80,
-            facecolors="white",
-            edgecolors=_COLOURS[1],
-            linewidths=2,
-            label="Training worlds",
-        )
-        axes.scatter(unseen, places, 32, color=_COLOURS[0], zorder=3, label="Unseen worlds")
-        levels = [f"\n{counted(p.levels_trained, 'level')}" if p.levels_trained else "" for p in own]
-        axes.set_yticks(
-            places, [textwrap.shorten(p.label, 40) + more for p, more in zip(own, levels, strict=True)]
-        )
-        axes.set(ylim=(len(own) - 0.4, -0.6), title=short_name(own[0].env), xlabel=column_name(metric))
-        fit(axes, "x", metric, whole=True)
+        axes.scatter(trained, places, 80, "white", edgecolors=_COLOURS[1], lw=2, label="Training worlds")
+        axes.scatter(unseen, places, 32, _COLOURS[0], zorder=3, label="Unseen worlds")
+        levels = (f"\n{counted(p.levels_trained, 'level')}" if p.levels_trained else "" for p in own)
+        axes.set_yticks(places, [textwrap.shorten(p.label, 40) + next(levels) for p in own])
+        axes.set(ylim=(len(own) - 0.4, -0.6), title=short_name(own[0].env), xlabel=own[0].heading)
+        fit(axes, "x", own[0].metric, whole=True)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return figure

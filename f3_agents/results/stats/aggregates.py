@@ -1,14 +1,13 @@
 """Statistics over runs and tasks (Agarwal et al., 2021). The tasks of one game share its runs, so runs stay whole."""
 
-import functools
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import scipy.stats
+from scipy.special import ndtri
 
-from f3_agents.results.stats.intervals import RESAMPLES, Estimate, resampled
+from f3_agents.results.stats.intervals import RESAMPLES, Estimate
 from f3_agents.results.stats.samples import Spread, half_width
 from f3_envs.arrays import Array
 
@@ -16,12 +15,10 @@ Scores: TypeAlias = Sequence[Sequence[Sequence[float]]]  # by game, run and task
 GAIN_IN_PROGRESS = 0.05
 
 
-def _iqm(games: Sequence[Array], varied: int, runs: list[Array]) -> Array:
-    """With these runs in place of one game's own."""
-    drawn = games[varied][runs[0]].reshape(*runs[0].shape[:-1], -1)
-    rest = np.concatenate([[], *(game.ravel() for number, game in enumerate(games) if number != varied)])
-    every = np.concatenate([drawn, np.broadcast_to(rest, (*drawn.shape[:-1], len(rest)))], -1)
-    means: Array = scipy.stats.trim_mean(every, 0.25, axis=-1)
+def _middle_mean(scores: Array) -> Array:
+    """Of the middle half of the last axis."""
+    cut = scores.shape[-1] // 4
+    means: Array = np.sort(scores)[..., cut : scores.shape[-1] - cut].mean(-1)
     return means
 
 
@@ -33,12 +30,14 @@ def interquartile_mean(
     `least` is the narrowest that half the interval may be, however well the runs agree.
     """
     games, parts = [np.array(runs, float) for runs in scores], []
-    value = float(_iqm(games, 0, [np.arange(len(games[0]))]))
+    value = float(_middle_mean(np.concatenate(games, axis=None)))
     if min(map(len, games)) < 2:
         return Estimate(value, *bounds)
-    for number, count in enumerate(map(len, games)):
-        values = resampled(functools.partial(_iqm, games, number), [range(count)])
-        parts.append(Spread(values[1:].var() * count / (count - 1), count - 1))
+    for varied, count in enumerate(map(len, games)):  # one game's runs are resampled at a time
+        drawn = [np.broadcast_to(game, (RESAMPLES, *game.shape)) for game in games]
+        drawn[varied] = games[varied][np.random.default_rng(0).integers(count, size=(RESAMPLES, count))]
+        values = _middle_mean(np.hstack([own.reshape(RESAMPLES, -1) for own in drawn]))
+        parts.append(Spread(values.var() * count / (count - 1), count - 1))
     half = max(half_width([Spread.joined(parts)]), least)
     return Estimate(value, max(value - half, bounds[0]), min(value + half, bounds[1]))
 
@@ -52,10 +51,11 @@ def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
     value, spread = 0.0, np.zeros(len(chances))
     for a, b in zip(map(np.array, ours), map(np.array, theirs), strict=True):
         share, runs = a.shape[1] / tasks, (len(a) + len(b)) / 2
-        value += share * float(np.sign(a[:, None] - b[None]).mean() + 1) / 2
+        leads = (a[:, None] - b[None]).round(9)  # or the order in which scores were added would break ties
+        value += share * float(np.sign(leads).mean() + 1) / 2
         ties_between_pairs = (runs - 1) * ((1 - chances) / (2 - chances) + chances / (1 + chances))
         spread += share**2 * chances * (1 - chances) * (1 + ties_between_pairs) / (len(a) * len(b))
-    fitting = chances[abs(chances - value) <= scipy.stats.norm.ppf(0.975) * spread**0.5 + 1e-9]
+    fitting = chances[abs(chances - value) <= ndtri(0.975) * spread**0.5 + 1e-9]
     return Estimate(value, float(fitting.min(initial=value)), float(fitting.max(initial=value)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import scipy.stats
+import scipy  # which loads scipy.stats, the slowest of our imports, only when it is used
 
 from f3_envs.arrays import Array
 

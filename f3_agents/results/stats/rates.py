@@ -2,7 +2,8 @@
 
 import math
 
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from f3_agents.results.stats.intervals import Estimate
 
@@ -26,4 +27,4 @@ def looks_above(failures: int, count: int, rate: float, chance: float) -> bool:
 
 def rate_estimate(failures: int, count: int) -> Estimate:
     """With Clopper and Pearson's interval, which needs a count that was fixed beforehand."""
-    return Estimate(failures / count, *stats.binomtest(failures, count).proportion_ci())
+    return Estimate(failures / count, *scipy.stats.binomtest(failures, count).proportion_ci())

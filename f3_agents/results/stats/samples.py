@@ -45,7 +45,12 @@ class Sample:
         means: Doubles = np.nansum(self._counts * self.values, 1) / self._counts.sum(1)
         return means
 
-    @property
+    @functools.cached_property
+    def levels(self) -> list[str]:
+        """Each column's world, also where a column is one episode, as in `DIGEST#2`."""
+        return [name.partition("#")[0] for name in self.worlds.tolist()]
+
+    @functools.cached_property
     def mean(self) -> float:
         return float(self.seed_means.mean())
 
@@ -72,9 +77,13 @@ class Sample:
         return self._columns(np.isin(self.tiers, list(tiers)))
 
     def on_worlds_of(self, other: "Sample") -> Self | None:
-        """Where a column is one episode, as in `DIGEST#2`, all the episodes of a shared world are kept."""
-        ours, theirs = ([name.partition("#")[0] for name in own.worlds.tolist()] for own in (self, other))
-        return self._columns(np.isin(ours, theirs))
+        theirs = set(other.levels)
+        return self._columns(np.array([level in theirs for level in self.levels]))
+
+    def scaled(self, scale: tuple[float, float] | None) -> Self:
+        """So that these two scores count as 0 and as 1."""
+        low, high = scale or (0, 1)
+        return self if (low, high) == (0, 1) else replace(self, values=(self.values - low) / (high - low))
 
     def with_tiers_as(self, other: "Sample") -> Self:
         """So that an easier mix of tiers is not read as a higher score."""
@@ -106,6 +115,11 @@ def half_width(spreads: Iterable[Spread], level: float = 0.95) -> float:
     return math.sqrt(sum(stdtrit(part.freedom, (1 + level) / 2) ** 2 * part.variance for part in spreads))
 
 
+def unmet_share(count: int) -> float:
+    """How common a kind of world may be that so many never showed: about 3 / count, the "rule of three"."""
+    return float(1 - 0.05 ** (1 / count))
+
+
 class Term(NamedTuple):
     side: int  # two sides' seeds are independent, whatever they are called
     weight: float
@@ -123,9 +137,8 @@ def _over_worlds(terms: Sequence[Term]) -> tuple[Spread, float]:
     )
     count, freedom = len(worlds), max(len(worlds) - 1, 1)
     rates = np.array([term.weight for term in terms if term.sample.is_rate])
-    unseen_share = 1 - 0.05 ** (1 / count)  # about 3 / count: the "rule of three"
     spread = Spread(float(np.square(np.bincount(places, pulls)).sum()) * count / freedom, freedom)
-    return spread, float(unseen_share * max(rates[rates > 0].sum(), -rates[rates < 0].sum()))
+    return spread, float(unmet_share(count) * max(rates[rates > 0].sum(), -rates[rates < 0].sum()))
 
 
 class Difference(NamedTuple):
@@ -171,14 +184,19 @@ class Difference(NamedTuple):
         return cls.of([Term(0, 1, ours), Term(1, -1, theirs)])
 
     @classmethod
-    def mean(cls, games: Sequence["Difference"]) -> "Difference":
-        """Over games, which have runs and worlds of their own."""
-        count = len(games)
+    def over_games(cls, games: Iterable[Sequence[Sequence[Term]]]) -> "Difference":
+        """From the terms of each plan. Games weigh the same, and within a game its plans."""
+        each = [
+            cls.of(term._replace(weight=term.weight / len(plans)) for terms in plans for term in terms)
+            for plans in games
+        ]
+        count = len(each)
 
         def shared(parts: Iterable[Spread]) -> Spread:
+            """Games have runs and worlds of their own."""
             return Spread.joined(Spread(part.variance / count**2, part.freedom) for part in parts)
 
-        values, seeds, worlds, least, limits = zip(*games, strict=True)
+        values, seeds, worlds, least, limits = zip(*each, strict=True)
         return cls(sum(values) / count, shared(seeds), shared(worlds), max(least) / count, max(limits))
 
     def estimate(self, level: float = 0.95) -> Estimate:
@@ -186,10 +204,15 @@ class Difference(NamedTuple):
         return Estimate(self.value, max(self.value - half, -self.limit), min(self.value + half, self.limit))
 
 
+def on_shared_worlds(ours: Sample, theirs: Sample) -> tuple[Sample, Sample] | None:
+    first, second = ours.on_worlds_of(theirs), theirs.on_worlds_of(ours)
+    return (first, second) if first and second else None
+
+
 def change(shifted: Sample, usual: Sample, paired: bool) -> Estimate:
     """Of one method, from its usual test to another. A `paired` change is taken on the worlds that both have."""
-    both = (shifted.on_worlds_of(usual), usual.on_worlds_of(shifted)) if paired else (None, None)
-    return Difference.of([Term(0, 1, both[0] or shifted), Term(0, -1, both[1] or usual)]).estimate()
+    shifted, usual = (paired and on_shared_worlds(shifted, usual)) or (shifted, usual)
+    return Difference.of([Term(0, 1, shifted), Term(0, -1, usual)]).estimate()
 
 
 def gap(trained: Sample, unseen: Sample) -> Estimate:
@@ -198,15 +221,13 @@ def gap(trained: Sample, unseen: Sample) -> Estimate:
     A few training worlds may just be easy or hard ones, and their own scores cannot show that. So the interval also
     covers what as many unseen worlds would differ from their mean by luck.
     """
-    least = Difference.of([Term(0, 1, unseen)]).least
-    value, low, high = (
-        Difference.of([Term(0, 1, trained), Term(0, -1, unseen)])._replace(least=least).estimate()
-    )
+    found = Difference.of([Term(0, 1, trained), Term(0, -1, unseen)])
+    value, low, high = found._replace(least=unmet_share(len(unseen.worlds)) * unseen.is_rate).estimate()
     rng, luck = np.random.default_rng(0), np.zeros(RESAMPLES)
     for tier in np.unique(trained.tiers):
         scores = unseen.values[:, unseen.tiers == tier]
         scores, weights = scores[np.isfinite(scores)], trained.weights[:, trained.tiers == tier].mean(0)
         luck += rng.choice(scores - scores.mean(), (RESAMPLES, len(weights))) @ weights
     unlucky, lucky = np.quantile(luck, [0.025, 0.975]).tolist()
-    limit = 1.0 if trained.is_rate else math.inf
-    return Estimate(value, max(min(low, value - lucky), -limit), min(max(high, value - unlucky), limit))
+    low, high = min(low, value - lucky), max(high, value - unlucky)
+    return Estimate(value, max(low, -found.limit), min(high, found.limit))
