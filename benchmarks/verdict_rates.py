@@ -8,7 +8,7 @@ from f3_agents.results.questions import LEAST_SEEDS, clear_side
 from f3_agents.results.stats.samples import Difference, Sample
 
 TRIALS, WORLDS, EPISODES, SPREAD = 2000, 100, 3, 0.05
-SEEDS = (2, 3, 5, 10, 20)
+SEEDS = (2, 3, 6, 10, 20)
 COLLAPSE = 1 / 7  # the chance that a seed learns nothing
 _NAMES = np.arange(WORLDS).astype(str)
 rng = np.random.default_rng(0)
@@ -22,10 +22,10 @@ def differ(ours: np.ndarray, theirs: np.ndarray) -> bool:
     return clear_side(Difference.between(sample(ours), sample(theirs)).estimate()) is not None
 
 
-def methods(seeds: int, *skills: float) -> list[np.ndarray]:
+def methods(seeds: int, *skills: float, spread: float = SPREAD) -> list[np.ndarray]:
     """They share each world's ease, and each seed is a little better or worse."""
     ease = rng.uniform(0.2, 0.8, WORLDS)
-    chances = (np.clip(ease + skill + rng.normal(0, SPREAD, (seeds, 1)), 0, 1) for skill in skills)
+    chances = (np.clip(ease + skill + rng.normal(0, spread, (seeds, 1)), 0, 1) for skill in skills)
     return [rng.binomial(EPISODES, own) / EPISODES for own in chances]
 
 
@@ -51,7 +51,8 @@ def all_or_nothing(seeds: int) -> float:
 
 
 def covered(seeds: int) -> float:
-    scores = (methods(seeds, 0)[0] * (rng.random((seeds, 1)) > COLLAPSE) for _ in range(TRIALS))
+    """The seeds that do not collapse are all alike, so their spread gives no warning."""
+    scores = (methods(seeds, 0, spread=0)[0] * (rng.random((seeds, 1)) > COLLAPSE) for _ in range(TRIALS))
     estimates = (sample(own).estimate for own in scores)
     return np.mean([low <= 0.5 * (1 - COLLAPSE) <= high for _, low, high in estimates])
 
@@ -66,7 +67,6 @@ def main() -> None:
         "The interval covers the mean, with collapses": covered,
     }.items():
         row(name, *(f"{rate(seeds):.1%}" for seeds in SEEDS))
-    print(f"A difference of 10 points with 6 and 8 seeds: {fixed(6, 0.1):.1%} and {fixed(8, 0.1):.1%}")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "list ppo --env IceSlide": agents.list_all,
         "train ppo --env SkylineRun --seed 1 --out runs/ppo": agents.train,
         "bench demo --out runs/demo": bench.bench,
-        "import model.zip --env gym:CartPole-v1 --out runs/mine": importing.import_model,
+        "import logs/sac/Pendulum-v1_1 --out runs/mine": importing.import_model,
         "serve Rulebook --out runs/assistant": importing.serve,
     },
     "Score and compare runs": {

@@ -17,9 +17,7 @@ from f3_agents.storage.conditions import NOT_METERED
 
 @functools.cache
 def base():
-    return next(
-        p for p in published_profiles("ppo-raw") if (p.env, p.plan) == ("F3/Sokoban-v0", "procedural")
-    )
+    return next(profile for profile in published_profiles("ppo") if profile.env == "F3/Sokoban-v0")
 
 
 def sample(scores, prefix="test", tiers=("easy",)):
@@ -108,15 +106,19 @@ def test_it_tells_learning_more_from_losing_less(trained, words):
 
 
 def test_sides_that_have_only_campaigns_lead_with_that_verdict():
-    imported = base().given.replace(departures=[NOT_METERED])
-    (model,), (other,) = method("model", adapt=near(0.9)), method("other", adapt=near(0.2))
-    rival = method("rival", unseen=around(0.5), adapt=around(0.4))
-    found = Comparison.of([model.replace(given=imported)], rival)
+    def adapting(label, scores, **tests):
+        (profile,), own = method(label, **tests), sample(scores)
+        adapt = base().tests["unseen"].replace(sample=own, by_level=[own])
+        given = profile.given.replace(departures=[] if tests else [NOT_METERED])
+        return [profile.replace(tests=profile.tests | {"adapt": adapt}, given=given)]
+
+    rival = adapting("rival", around(0.405), unseen=around(0.5))
+    found = Comparison.of(adapting("model", near(0.905)), rival)
     first, last = found.findings
     assert first.startswith("At adapting to new rules, the policy model scores higher than rival")
     assert last.endswith("is one training, however often it plays.")
     assert (found.better_policy, found.to_dict()["questions"]["adapt"]["better_policy"]) == (None, "a")
-    table = comparison_table([found, Comparison.of([other], rival)])
+    table = comparison_table([found, Comparison.of(adapting("other", near(0.205)), rival)])
     assert [row[1][:2] for row in table.rows] == ["90", "20", "40"]
 
 
