@@ -250,6 +250,7 @@ class Game(ABC):
     discrete_actions = True
     headline: Metric = "completion"
     headline_reason: str = ""  # where it was guessed: what was chosen, why, and how to overrule it
+    return_name: str = "return"  # in headings: the key of `info`, where that number takes its place
     reward_threshold: float | None = None  # the return at which an outside env counts as solved
     detail: Metric = "progress"  # the score that stands beside completion
     selects_by: tuple[Metric, ...] = ("completed", "progress", "rhae")  # a later one breaks ties

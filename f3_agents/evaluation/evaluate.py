@@ -144,6 +144,7 @@ def evaluate(
         "env_args": player.env_args,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
+        "return_name": game.return_name,
     }
     if split != "test":
         return Evaluation(settings, played, game.detail)

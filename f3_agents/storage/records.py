@@ -108,6 +108,7 @@ class GameFacts(Record):
     time_limit: int  # by default
     behaviour: list[float] | None = None  # of a user's game: sums over a few random actions
     headline_reason: str = ""  # where the headline was guessed
+    return_name: str = "return"  # or the key of `info` whose number takes its place
     reward_threshold: float | None = None
     random_return: float | None = None  # measured in scoring, where there is a threshold to scale by
     doubt: str = ""  # that its worlds are told apart rightly
@@ -128,6 +129,7 @@ class GameFacts(Record):
             family=game.family,
             headline=game.headline,
             headline_reason=game.headline_reason,
+            return_name=game.return_name,
             reward_threshold=game.reward_threshold,
             doubt=game.doubt.text if game.doubt else "",
             one_level=bool(game.doubt and game.doubt.too_many),

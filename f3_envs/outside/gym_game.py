@@ -232,8 +232,6 @@ class GymGame(Game):
             observations(obs)
         if maker.remembers:
             _notice("One episode of %s changes how the next plays, so each gets a new env.", self.name)
-        if (key := self._given.score_key) and self is self._base:
-            _notice("%s: each scored return is the episode's last info[%r].", self.name, key)
         return maker, Noise.of(observations.given, seen)
 
     @functools.cached_property
@@ -263,6 +261,10 @@ class GymGame(Game):
     @property
     def headline_reason(self) -> str:  # type: ignore[override]
         return self._headline.reason
+
+    @property
+    def return_name(self) -> str:  # type: ignore[override]
+        return self._given.score_key or "return"
 
     @property
     def defines_completion(self) -> bool:

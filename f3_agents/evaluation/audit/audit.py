@@ -254,6 +254,7 @@ def audit(
         "same_levels": same_levels,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
+        "return_name": game.return_name,
         "scale": {"blind": baseline, "good": baseline + unit} if unit else None,
         "doubt": game.doubt.text if game.doubt else "",
         "beside_completion": game.detail,
