@@ -100,6 +100,7 @@ def evaluate(
         "env_args": player.env_args,
         "metric": game.headline,
         "metric_reason": game.headline_reason,
+        "return_name": game.return_name,
     }
     counted, tiers, notice = played, played.distinct("tier"), ""
     if split == "test":

@@ -9,8 +9,10 @@ from scipy.stats import binom
 
 from f3_agents.results.comparison import Comparison
 from f3_agents.results.profiles import published_profiles
+from f3_agents.results.report.tables import comparison_table
 from f3_agents.results.stats.samples import Sample
 from f3_agents.results.verdicts import memorisation
+from f3_agents.storage.conditions import NOT_METERED
 
 
 @functools.cache
@@ -101,6 +103,23 @@ def test_it_tells_learning_more_from_losing_less(trained, words):
     theirs = method("theirs", trained=around(0.7)[::-1], unseen=around(0.4))
     assert re.search(f"ours {words}", Comparison.of(ours, theirs).explanation)
     assert Comparison.of(theirs, ours).explanation == Comparison.of(ours, theirs).explanation
+
+
+def test_sides_that_have_only_campaigns_lead_with_that_verdict():
+    def adapting(label, scores, **tests):
+        (profile,), own = method(label, **tests), sample(scores)
+        adapt = base().tests["unseen"].replace(sample=own, by_level=[own])
+        given = profile.given.replace(departures=[] if tests else [NOT_METERED])
+        return [profile.replace(tests=profile.tests | {"adapt": adapt}, given=given)]
+
+    rival = adapting("rival", around(0.405), unseen=around(0.5))
+    found = Comparison.of(adapting("model", near(0.905)), rival)
+    first, last = found.findings
+    assert first.startswith("At adapting to new rules, the policy model scores higher than rival")
+    assert last.endswith("is one training, however often it plays.")
+    assert (found.better_policy, found.to_dict()["questions"]["adapt"]["better_policy"]) == (None, "a")
+    table = comparison_table([found, Comparison.of(adapting("other", near(0.205)), rival)])
+    assert [row[1][:2] for row in table.rows] == ["90", "20", "40"]
 
 
 def test_harder_tiers_are_not_read_as_memorisation():
