@@ -1,149 +1,13 @@
-"""Compiled work on packed boards, which stay in the fastest cache and waste nothing on margins.
-
-Features are [square, channel]. A convolution takes a multiple of LANES channels, and weights that are
-[3, 3, channel in, channel out]. No kernel checks bounds: `Boards` does that first.
-"""
-
-import functools
-from collections.abc import Callable
+"""Compiled work on packed boards, whose features are [square, channel]. No kernel checks bounds: `Boards` does."""
 
 import numpy as np
 
+from f3_agents.boards.convolution import LANES
 from f3_envs.arrays import Floats, Ints
-from f3_envs.runtime.jit import hot, inlined
-from f3_envs.runtime.simd import aligned, load, plus_product, repeated, store
+from f3_envs.runtime.jit import hot
+from f3_envs.runtime.simd import load, store
 
-LANES, BLOCK = 16, 6  # so many sums at a time fill the registers of most CPUs
 FIRST, HEIGHT, WIDTH = range(3)  # of a board: its first row of features, and its size
-
-
-@inlined
-def _multiply(
-    out: Floats,
-    at: int,
-    vectors: Floats,
-    v: int,
-    width: int,
-    numbers: Floats,
-    n: int,
-    along: int,
-    apart: int,
-    count: int,
-) -> None:
-    """Add `count` vectors, times a number each, to each of BLOCK vectors of `out`. Vectors are `width` apart."""
-    a, b, c = load(out, at, LANES), load(out, at + width, LANES), load(out, at + 2 * width, LANES)
-    d, e, f = (
-        load(out, at + 3 * width, LANES),
-        load(out, at + 4 * width, LANES),
-        load(out, at + 5 * width, LANES),
-    )
-    for k in range(count):
-        vector, place = load(vectors, v + k * width, LANES), n + k * along
-        a = plus_product(a, vector, repeated(load(numbers, place, 1), LANES))
-        b = plus_product(b, vector, repeated(load(numbers, place + apart, 1), LANES))
-        c = plus_product(c, vector, repeated(load(numbers, place + 2 * apart, 1), LANES))
-        d = plus_product(d, vector, repeated(load(numbers, place + 3 * apart, 1), LANES))
-        e = plus_product(e, vector, repeated(load(numbers, place + 4 * apart, 1), LANES))
-        f = plus_product(f, vector, repeated(load(numbers, place + 5 * apart, 1), LANES))
-    for k, total in enumerate((a, b, c, d, e, f)):
-        store(out, at + k * width, total)
-
-
-@inlined
-def _room(height: int, width: int) -> int:
-    """The squares that a board takes with its padding."""
-    return (height + 2) * (width + 1) + BLOCK + 2
-
-
-@inlined
-def _lines(padded: Floats, start: int, x: Floats, board: Ints, channels: int, floor: float) -> None:
-    """Lay a board out from square `start`, with a square of zeros after each line. No number is below `floor`."""
-    line = board[WIDTH] * channels
-    for k in range(_room(board[HEIGHT], board[WIDTH]) * channels):
-        padded[k] = 0
-    for row in range(board[HEIGHT]):
-        source = x[board[FIRST] * channels + row * line :]
-        target = padded[start * channels + row * (line + channels) :]
-        for k in range(line):
-            target[k] = max(source[k], np.float32(floor))
-
-
-def scratch(height: int, width: int, channels: int) -> Floats:
-    """For the kernels, on boards of up to this size."""
-    return aligned((2, (height + 3) * (width + 1) * channels + 2 * BLOCK * channels), np.float32)
-
-
-@functools.cache
-def convolutions(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
-    """`convolve` and `weight_gradient`. With a constant number of channels, their inner loops compute no address."""
-
-    @hot
-    def convolve(
-        x: Floats,
-        boards: Ints,
-        weights: Floats,
-        bias: Floats,
-        floor: float,
-        gate: Floats,
-        keep: float,
-        out: Floats,
-        room: Floats,
-    ) -> None:
-        """`keep * x`, plus the convolution of `max(x, floor)` where `gate` is above 0 or empty. Features are flat."""
-        padded, sums = room[0], room[1]
-        for number in range(len(boards)):
-            board = boards[number]
-            stride, line = board[WIDTH] + 1, board[WIDTH] * channels
-            _lines(padded, stride + 1, x, board, channels, floor)
-            for at in range(0, (board[HEIGHT] * stride + BLOCK) * channels, LANES):
-                store(sums, at, load(bias, at % channels, LANES))
-            for square in range(0, board[HEIGHT] * stride - 1, BLOCK):
-                for lane in range(0, channels, LANES):
-                    for row in range(3):
-                        at, above = square * channels + lane, (square + row * stride) * channels
-                        tap = 3 * row * channels**2 + lane
-                        _multiply(sums, at, weights, tap, channels, padded, above, 1, channels, 3 * channels)
-            for row in range(board[HEIGHT]):
-                first = board[FIRST] * channels + row * line
-                source, target, kept, open_ = (
-                    sums[row * (line + channels) :],
-                    out[first:],
-                    x[first:],
-                    gate[first:],
-                )
-                if len(gate):
-                    for k in range(line):
-                        target[k] = np.float32(keep) * kept[k] + source[k] * np.float32(open_[k] > 0)
-                else:
-                    for k in range(line):
-                        target[k] = np.float32(keep) * kept[k] + source[k]
-
-    @hot
-    def weight_gradient(
-        x: Floats, boards: Ints, floor: float, by_output: Floats, out: Floats, by_bias: Floats, room: Floats
-    ) -> None:
-        padded, errors = room[0], room[1]
-        for number in range(len(boards)):
-            board = boards[number]
-            stride = board[WIDTH] + 1
-            _lines(padded, stride + 1, x, board, channels, floor)
-            _lines(errors, 0, by_output, board, channels, -np.inf)
-            for lane in range(0, channels, LANES):
-                total = load(by_bias, lane, LANES)
-                for square in range(board[HEIGHT] * stride):
-                    total = total + load(errors, square * channels + lane, LANES)
-                store(by_bias, lane, total)
-            for row in range(3):
-                for tap in range(0, 3 * channels, BLOCK):
-                    for lane in range(0, channels, LANES):
-                        at, above = (
-                            (3 * row * channels + tap) * channels + lane,
-                            row * stride * channels + tap,
-                        )
-                        count = board[HEIGHT] * stride - 1
-                        _multiply(out, at, errors, lane, channels, padded, above, channels, 1, count)
-
-    return convolve, weight_gradient
 
 
 @hot
@@ -198,6 +62,20 @@ def strongest_rows(x: Floats, boards: Ints, best: Floats, found: Ints) -> None:
 
 
 @hot
+def patches(boards: Ints, out: Ints) -> None:
+    """Cut the boards into tiles, and fill in the rows of each with its rim. `out` is [tile, side + 2, side + 2]."""
+    side, tile = out.shape[1] - 2, 0
+    for k in range(len(boards)):
+        first, height, width = boards[k, FIRST], boards[k, HEIGHT], boards[k, WIDTH]
+        for top in range(-1, height - 1, side):
+            for left in range(-1, width - 1, side):
+                for y in range(max(top, 0), min(top + side + 2, height)):
+                    for x in range(max(left, 0), min(left + side + 2, width)):
+                        out[tile, y - top, x - left] = first + y * width + x
+                tile += 1
+
+
+@hot
 def convolve_colours(kinds: Ints, boards: Ints, taps: Floats, x: Floats, backward: bool) -> None:
     """A 3x3 convolution of one-hot colours is a sum of rows of `taps`, which is [3, 3, colour, channel].
 
@@ -206,18 +84,18 @@ def convolve_colours(kinds: Ints, boards: Ints, taps: Floats, x: Floats, backwar
     colours, channels = taps.shape[2], taps.shape[3]
     for k in range(len(boards)):
         first, height, width = boards[k, FIRST], boards[k, HEIGHT], boards[k, WIDTH]
-        for tap in range(9):
-            down, right, table = tap // 3 - 1, tap % 3 - 1, (tap - k) * colours
-            for y in range(max(-down, 0), height - max(down, 0)):
-                line = first + y * width
-                for row in range(line + max(-right, 0), line + width - max(right, 0)):
-                    for lane in range(0, channels, LANES):
-                        own, at = (
-                            row * channels + lane,
-                            (table + kinds[row + down * width + right]) * channels + lane,
-                        )
-                        total = load(x, own, LANES) + load(taps, at, LANES)
-                        if backward:
-                            store(taps, at, total)
-                        else:
-                            store(x, own, total)
+        for lane in range(0, channels, LANES):
+            for y in range(height):
+                for column in range(width):
+                    row = first + y * width + column
+                    total = load(x, row * channels + lane, LANES)
+                    for tap in range(9):
+                        down, right = tap // 3 - 1, tap % 3 - 1
+                        if 0 <= y + down < height and 0 <= column + right < width:
+                            kind = kinds[np.uint64(row + down * width + right)]
+                            at = ((tap - k) * colours + kind) * channels + lane
+                            if backward:
+                                store(taps, at, total + load(taps, at, LANES))
+                            else:
+                                total = total + load(taps, at, LANES)
+                    store(x, row * channels + lane, total)

@@ -12,11 +12,14 @@ from torch.nn import functional
 from torch.nn.modules import module as torch_modules
 
 from f3_agents.boards import kernels
-from f3_agents.boards.kernels import FIRST, HEIGHT, LANES, WIDTH
+from f3_agents.boards.convolution import GROUP, LANES, TAPS_TO_TERMS, TERMS, TILE, Layer, convolutions
+from f3_agents.boards.kernels import FIRST, HEIGHT, WIDTH
 from f3_agents.boards.reading import COLOURS
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
 
+_TO_TERMS = torch.from_numpy(TAPS_TO_TERMS)
+_TO_TURNED_TERMS = _TO_TERMS.flip(1)  # of a convolution's gradient
 _PLAIN = {"stride": (1, 1), "padding": (1, 1), "dilation": (1, 1), "groups": 1, "padding_mode": "zeros"}
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
@@ -79,48 +82,54 @@ class _ColourConvolution(torch.autograd.Function):
         return _ColourConvolution.apply(by_output, *ctx.back), None, None  # type: ignore[no-untyped-call]
 
 
+def _tables(count: int, first: Tensor) -> Array:
+    """Room for features, each with the row of zeros that the convolutions take. torch aligns it to cache lines."""
+    tables = first.new_empty(count, first.shape[0] + 1, first.shape[1]).numpy()
+    tables[0, :-1], tables[0, -1] = first.detach().numpy(), 0
+    return tables
+
+
 class _Convolutions(torch.autograd.Function):
     """The compiled form of `Boards.convolved_by`, for a multiple of LANES channels, as many in as out."""
 
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weights: Tensor, biases: Tensor, boards: "Boards", residual: bool
+        ctx: Any, x: Tensor, weights: Tensor, biases: Tensor, boards: "Boards", residual: bool, tiled: bool
     ) -> Tensor:
-        fields, (convolve, _) = boards.fields, kernels.convolutions(x.shape[1])
-        ctx.room = kernels.scratch(fields[:, HEIGHT].max(), fields[:, WIDTH].max(), x.shape[1])
+        depth, channels = biases.shape
+        compiled, patches = convolutions(channels), boards._patches(TILE if tiled else 1)
         ctx.save_for_backward(x, weights, biases)
-        ctx.boards, ctx.residual, ctx.floor = boards, residual, 0.0 if residual else -math.inf
-        ctx.inputs, flat = [], _array(x).ravel()
-        for taps, bias in zip(_array(weights.permute(0, 3, 4, 2, 1)), _array(biases), strict=True):
-            if any(ctx.needs_input_grad):
-                ctx.inputs.append(flat)
-            source, flat = flat, (out := x.new_empty(x.shape)).numpy().ravel()
-            convolve(source, fields, taps, bias, ctx.floor, flat[:0], float(residual), flat, ctx.room)
-        return out
+        ctx.boards, ctx.residual, ctx.room = boards, residual, x.new_empty(2, TERMS, GROUP, channels).numpy()
+        ctx.inputs = tables = _tables(depth + 1 if any(ctx.needs_input_grad) else 2, x)
+        taps, offsets = weights.permute(0, 3, 4, 2, 1).reshape(depth, 9, -1), _array(biases)
+        for k, own in enumerate(_array(_TO_TERMS @ taps if tiled else taps)):
+            source, out, bias = tables[k % len(tables)], tables[(k + 1) % len(tables)], offsets[k]
+            if tiled:
+                compiled.tiled(source, patches, Layer(own, bias, residual, out[:0], own[:0]), out, ctx.room)
+            else:
+                compiled.summed(np.maximum(source, 0) if residual else source, patches, own, bias, out)
+            out[-1] = 0
+            if residual and not tiled:
+                out += source
+        return torch.from_numpy(out[:-1])
 
     @staticmethod
     def backward(ctx: Any, by_output: Tensor) -> tuple[Any, ...]:
         x, weights, biases = ctx.saved_tensors
-        if (
-            torch.is_grad_enabled()
-        ):  # a loss on gradients needs their own gradients, which only torch can give
+        if torch.is_grad_enabled():  # a loss on gradients needs their own, which only torch can give
             layers = functools.partial(ctx.boards._convolved_by_torch, residual=ctx.residual)
-            return *torch.func.vjp(layers, x, weights, biases)[1](by_output), None, None
-        fields, (convolve, weight_gradient) = ctx.boards.fields, kernels.convolutions(x.shape[1])
-        turned, no_bias = _array(weights.permute(0, 3, 4, 1, 2).flip(1, 2)), np.zeros(x.shape[1], np.float32)
-        by_taps, by_biases, errors = (
-            np.zeros_like(turned),
-            np.zeros(biases.shape, np.float32),
-            _array(by_output).ravel(),
-        )
-        for k, source in reversed(list(enumerate(ctx.inputs))):
-            weight_gradient(source, fields, ctx.floor, errors, by_taps[k], by_biases[k], ctx.room)
-            later, errors = errors, (by_x := x.new_empty(x.shape)).numpy().ravel()
-            gate = source if ctx.residual else source[:0]
-            convolve(
-                later, fields, turned[k], no_bias, -math.inf, gate, float(ctx.residual), errors, ctx.room
-            )
-        return by_x, torch.from_numpy(by_taps).permute(0, 4, 3, 1, 2), torch.from_numpy(by_biases), None, None
+            return *torch.func.vjp(layers, x, weights, biases)[1](by_output), None, None, None
+        tiled, patches = convolutions(x.shape[1]).tiled, ctx.boards._patches(TILE)
+        turned = _array(_TO_TURNED_TERMS @ weights.flatten(1, 2).flatten(2).mT)
+        by_terms, by_biases = np.zeros_like(turned), np.zeros(biases.shape, np.float32)
+        errors, spare = _tables(2, by_output)
+        for k in reversed(range(len(turned))):
+            layer = Layer(turned[k], by_biases[k], ctx.residual, ctx.inputs[k], by_terms[k])
+            tiled(errors, patches, layer, spare, ctx.room)
+            errors, spare = spare, errors
+            errors[-1] = 0
+        by_weights = (torch.from_numpy(by_terms).mT @ _TO_TURNED_TERMS).view(weights.shape)
+        return torch.from_numpy(errors[:-1]), by_weights, torch.from_numpy(by_biases), None, None, None
 
 
 @functools.cache
@@ -152,6 +161,17 @@ class Boards:
         # Each row's square among all the screens', and its colour among all the boards'.
         self.squares, self.kinds = torch.as_tensor(rows[:, :used], device=cells.device)
         self._sizes = torch.as_tensor(sizes, device=cells.device)
+        self._cut: dict[int, Array] = {}
+
+    def _patches(self, side: int) -> Array:
+        """[tile, side + 2, side + 2], for whole groups of tiles. What is beside a board has the row after the last."""
+        if side not in self._cut:
+            count = (-(-self.fields[:, HEIGHT:] // side)).prod(1).sum()
+            self._cut[side] = np.full(
+                (count + -count % GROUP, side + 2, side + 2), len(self.kinds), np.uint32
+            )
+            kernels.patches(self.fields, self._cut[side])
+        return self._cut[side]
 
     def _checked(self, x: Tensor) -> Tensor:
         if x.ndim != 2 or len(x) != len(self.kinds):
@@ -214,7 +234,7 @@ class Boards:
                 return found
             x = self.of_colours(torch.eye(self.colours).to(next(layer.parameters(), self._sizes)))
         if _is_plain(layer, self._checked(x).shape[1]):
-            return self.convolved_by(x, layer.weight[None], layer.bias[None], residual=False)
+            return self.convolved_by(x, layer.weight[None], layer.bias[None], False, layer.training)
         return self._through(layer, x)
 
     def residual(self, layers: Sequence[Any], x: Tensor) -> Tensor:
@@ -224,13 +244,18 @@ class Boards:
             weights, biases = (
                 torch.stack([getattr(layer, name) for layer in layers]) for name in ("weight", "bias")
             )
-            return self.convolved_by(x, weights, biases, residual=True)
+            return self.convolved_by(x, weights, biases, True, layers[0].training)
         for layer in layers:
             x = x + self.convolved(layer, x.relu())
         return x
 
-    def convolved_by(self, x: Tensor, weights: Tensor, biases: Tensor, residual: bool) -> Tensor:
-        """`x + conv(relu(x))`, or only `conv(x)`, for each of a stack of 3x3 weights as `nn.Conv2d` has them."""
+    def convolved_by(
+        self, x: Tensor, weights: Tensor, biases: Tensor, residual: bool, training: bool
+    ) -> Tensor:
+        """`x + conv(relu(x))`, or only `conv(x)`, for each of a stack of 3x3 weights as `nn.Conv2d` has them.
+
+        In `training` it takes Winograd's form, which rounds otherwise. A stored policy must repeat its episodes.
+        """
         depth, outputs, inputs = *weights.shape[:2], self._checked(x).shape[1]
         is_chain = inputs == outputs or (depth == 1 and not residual)
         if (
@@ -250,7 +275,7 @@ class Boards:
         ):  # the kernels take whole vectors, so channels of zeros fill them up
             x, biases = functional.pad(x, (0, width - inputs)), functional.pad(biases, (0, width - outputs))
             weights = functional.pad(weights, (0, 0, 0, 0, 0, width - inputs, 0, width - outputs))
-        out: Tensor = _Convolutions.apply(x, weights, biases, self, residual)  # type: ignore[no-untyped-call]
+        out: Tensor = _Convolutions.apply(x, weights, biases, self, residual, training)  # type: ignore[no-untyped-call]
         return out if outputs == width else out[:, :outputs]
 
     def _convolved_by_torch(self, x: Tensor, weights: Tensor, biases: Tensor, residual: bool) -> Tensor:

@@ -29,41 +29,60 @@ def square_size(frames: Array) -> int:
 
 
 @hot
-def _nearest(frames: Bytes, k: int, y: int, x: int, palette: Floats, learning: bool) -> int:
-    """A pixel's nearest row of `palette`. While `learning`, a new colour takes the first row that is infinite."""
+def _nearest(pixel: Bytes, palette: Floats, learning: bool) -> int:
+    """A row of `palette`. While `learning`, a new colour takes the first infinite row, or gives -1 if none is left."""
     least, colour = math.inf, 0
     for row in range(len(palette)):
         if learning and palette[row, 0] == math.inf:
-            for plane in range(palette.shape[1]):
-                palette[row, plane] = frames[k, y, x, plane]
+            for plane in range(len(pixel)):
+                palette[row, plane] = pixel[plane]
         gap = 0.0
-        for plane in range(palette.shape[1]):
-            gap += (palette[row, plane] - frames[k, y, x, plane]) ** 2
+        for plane in range(len(pixel)):
+            gap += (palette[row, plane] - pixel[plane]) ** 2
+        if not gap:
+            return row
         if gap < least:
             least, colour = gap, row
-        if not least:
-            break
-    return colour
+    return -1 if learning else colour
 
 
 @hot
-def _read(frames: Bytes, size: int, palette: Floats, learning: bool, cells: Floats) -> None:
-    colour = 0
+def _is_flat(lines: Bytes, inner: Bytes, planes: int) -> bool:
+    """Whether a row of squares has no finer detail. `inner` masks out the last pixel of each square."""
+    shifted, below, changes = lines[planes:], lines[len(inner) :], np.uint8(0)
+    for k in range(len(below)):
+        changes = np.uint8(changes | lines[k] ^ below[k])
+    for k in range(len(inner) - planes):
+        changes = np.uint8(changes | (lines[k] ^ shifted[k]) & inner[k])
+    return not changes
+
+
+@hot
+def _read(frames: Bytes, inner: Bytes, palette: Floats, learning: bool, cells: Floats) -> bool:
+    """`frames` is [board, row of squares, byte]. While `learning`, it gives False unless `cells` holds them exactly."""
+    colour, planes, apart = 0, palette.shape[1], len(inner) // cells.shape[2]
     for k in range(len(cells)):
         for y in range(cells.shape[1]):
+            lines = frames[k, y]
+            if learning and not _is_flat(lines, inner, planes):
+                return False
             for x in range(cells.shape[2]):
-                same = True  # neighbours are mostly alike
-                for plane in range(palette.shape[1]):
-                    same &= palette[colour, plane] == frames[k, y * size, x * size, plane]
+                pixel, same = lines[x * apart : x * apart + planes], True  # neighbours are mostly alike
+                for plane in range(planes):
+                    same &= palette[np.uint64(colour), plane] == pixel[plane]
                 if not same:
-                    colour = _nearest(frames, k, y * size, x * size, palette, learning)
+                    colour = _nearest(pixel, palette, learning)
+                if colour < 0:
+                    return False
                 cells[k, y, x] = colour
+    return True
 
 
 class BoardInput(nn.Module):
     """Reads frames of this `shape`, whose squares have a side of `square` pixels.
 
-    Colours are numbered in the order in which training meets them. After `eval()`, a new one is read as the nearest.
+    Colours are numbered in the order in which training meets them. Training refuses a frame that is no such board.
+    After `eval()`, a square is read by its first pixel, and a new colour as the nearest.
     """
 
     square: Tensor
@@ -77,6 +96,9 @@ class BoardInput(nn.Module):
         self.rows, self.columns = shape[0] // square, shape[1] // square
         self.register_buffer("square", torch.tensor([square]))  # so that saved weights say what they read
         self.register_buffer("palette", torch.full((COLOURS, math.prod(shape[2:])), math.inf))
+        self._inner = np.repeat(
+            np.uint8(255) * (np.arange(1, shape[1] + 1) % square > 0), math.prod(shape[2:])
+        )
 
     def forward(self, frames: Array | Tensor, before: Tensor | None = None) -> Tensor:
         """[board, 2, row, column]: each square's colour, and a fading count of its changes.
@@ -91,18 +113,14 @@ class BoardInput(nn.Module):
             )
         palette = self.palette.to("cpu", torch.float32)
         seen = np.zeros((len(pixels), 2, self.rows, self.columns), np.float32)
-        pixels = pixels.reshape(*pixels.shape[:3], palette.shape[1])
-        _read(pixels, self.shape[0] // self.rows, palette.numpy(), self.training, seen[:, 0])
+        lines = pixels.reshape(len(pixels), self.rows, math.prod(self.shape) // self.rows)
+        if not _read(lines, self._inner, palette.numpy(), self.training, seen[:, 0]):
+            raise F3Error(
+                f"The first frames were squares of {int(self.square)} pixels in at most {COLOURS} colours, but a later "
+                "one has finer detail or more colours, and would be misread. Train ppo-raw with --set board=false."
+            )
         self.palette.copy_(palette)
         if before is not None:
             last = before.detach().cpu().numpy()
             seen[:, 1] = self.fading * last[:, 1] + (seen[:, 0] != last[:, 0])
         return torch.as_tensor(seen, device=self.palette.device)
-
-    def misreads(self, frames: Array) -> bool:
-        """Whether these frames have finer detail or more colours than a board holds."""
-        size, cells = int(self.square), self(frames)[:, 0].long()
-        drawn = self.palette.byte().cpu().numpy().take(cells.cpu().numpy(), 0).repeat(size, 2)
-        return bool(
-            (frames.reshape(len(frames), self.rows, size, -1) != drawn.reshape(*cells.shape[:2], 1, -1)).any()
-        )

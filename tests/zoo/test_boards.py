@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from f3_agents.boards import BoardInput, Boards, ClickHead, Pooling, ResidualLayers, kernels
+from f3_agents.boards import BoardInput, Boards, ClickHead, Pooling, ResidualLayers, packing
 from f3_envs import F3Error
 
 
@@ -34,6 +34,7 @@ def test_the_compiled_modules_give_torchs_outputs_and_gradients(seed):
     first, click = nn.Conv2d(colours, channels, 3, padding=1), ClickHead(channels)
     choice = [nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2)]
     layers = ResidualLayers(choice[k] for k in rng.integers(2, size=rng.integers(4)))  # some are tied
+    layers.train(seed % 4 > 0)  # in training they take Winograd's form
     nn.init.normal_(click.weight)
     extra, margin = (
         torch.randn(*cells.shape, channels, requires_grad=True),
@@ -118,15 +119,49 @@ def test_a_changed_layer_computes_what_it_says(name):
 
 
 def test_plain_layers_are_compiled_until_a_global_hook_watches_them(monkeypatch):
-    calls, compiled = [], kernels.convolutions
+    calls, compiled = [], packing.convolutions
     monkeypatch.setattr(
-        kernels, "convolutions", lambda channels: (calls.append("kernel"), compiled(channels))[1]
+        packing, "convolutions", lambda channels: (calls.append("kernel"), compiled(channels))[1]
     )
     boards, layer = Boards(torch.zeros(1, 2, 2)), plain()
     boards.convolved(layer, torch.ones(4, 16))
     with nn.modules.module.register_module_forward_hook(lambda *_: calls.append("hook")):
         boards.convolved(layer, torch.ones(4, 16))
     assert calls == ["kernel", "hook"]
+
+
+def test_a_large_batch_trains_with_torchs_gradients():
+    torch.manual_seed(0)
+    layers, cells = ResidualLayers(plain() for _ in range(6)), torch.ones(40, 9, 14, dtype=torch.long)
+    cells[:, 0, 0] = 0  # so there is no margin
+    boards, planes = Boards(cells), torch.randn(40, 16, 9, 14, requires_grad=True)
+    for layer in layers:  # no sum comes near 0, where rounding would decide which way a ReLU's gradient goes
+        layer.weight.data /= 20
+    wanted = start = planes + 2 * planes.sign()
+    for layer in layers:
+        wanted = wanted + layer(wanted.relu())
+    found = layers(boards.of_screens(start.permute(0, 2, 3, 1)), boards)
+    ours, torchs = (
+        (out, *torch.autograd.grad(out.sin().sum(), [start, *layers.parameters()]))
+        for out in (found, wanted.permute(0, 2, 3, 1).flatten(0, 2))
+    )
+    for found, wanted in zip(ours, torchs, strict=True):
+        assert (found - wanted).abs().max() <= 2e-5 * wanted.abs().max()
+
+
+@pytest.mark.parametrize("shape", [(8, 12), (8, 12, 3)])
+def test_training_refuses_any_finer_detail_and_a_seventeenth_colour(shape):
+    flat, read = np.zeros((1, *shape), np.uint8), BoardInput(shape, 4)
+    for place in range(flat.size):
+        frames = flat.copy()
+        frames.flat[place] = 1
+        with pytest.raises(F3Error, match="board=false"):
+            read(frames)
+    for colour in range(16):
+        assert (read(flat + 10 * colour)[:, 0] == colour).all()
+    with pytest.raises(F3Error, match="board=false"):
+        read(flat + 21)
+    assert (read.eval()(flat + 21)[:, 0] == 2).all()
 
 
 def test_sequences_hold_each_boards_own_squares():

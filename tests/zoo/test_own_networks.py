@@ -49,7 +49,7 @@ def test_a_hook_trains_and_a_frozen_policy_keeps_the_weights_that_it_reads():
     agent, _ = trained(with_network(hooked))
     assert agent.network.gain.item() != 1
     frozen, seen = agent.freeze()._network, agent._seen
-    value = agent.network(seen).value
+    value = agent.network.eval()(seen).value
     agent.network.gain.data.fill_(50)
     assert torch.equal(frozen(seen).value, value) and not torch.equal(agent.network(seen).value, value)
 

@@ -12,7 +12,7 @@ from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, PlainNetwork, 
 from f3_agents.zoo.gradient.ppo_raw.optimisers import Muon
 from f3_agents.zoo.gradient.ppo_raw.playing import RawPolicy
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
-from f3_envs import GymGame, WorldPlan
+from f3_envs import F3Error, GymGame, WorldPlan
 
 SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
 
@@ -165,9 +165,9 @@ def test_it_learns_an_outside_env_of_boards_pictures_or_vectors(shape, noise, pa
     assert evaluate(policy, game).completion > 0.9
 
 
-def test_it_warns_when_later_frames_are_no_board():
+def test_it_refuses_later_frames_that_are_no_board():
     game = GymGame(lambda: Quarters((32, 32, 1), later_noise=9), name="Quarters")
-    with pytest.warns(UserWarning, match="board=false"):
+    with pytest.raises(F3Error, match="board=false"):
         train("ppo-raw", game, budget=128, boundaries=1, settings=SMALL)
     train("ppo-raw", game, budget=128, boundaries=1, settings=SMALL | {"board": False})
 

@@ -70,12 +70,13 @@ class RawPPOAgent:
         self._optimisers, self._seen = make_optimisers(network), network.begin(obs)
         if saved:
             self.restore(saved)
+        # Once glibc has freed so large a block it keeps smaller ones, in place of fetching new pages for each batch.
+        torch.empty(30 << 20, dtype=torch.uint8)
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
             for optimiser, rate in zip(self._optimisers, (s.learning_rate, s.muon_rate), strict=True):
                 optimiser.param_groups[0]["lr"] = rate * run.steps_left / run.budget
             rollout, self._seen = collect(network, envs, self._seen, length, s, self.across_levels)
             self._update(rollout)
-            network.check(envs.observe())
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
             collect(network, envs, self._seen, 1, s, self.across_levels)
@@ -96,20 +97,20 @@ class RawPPOAgent:
         self.run.log("explained_variance", 1 - advantages.var(correction=0) / returns.var(correction=0))
         advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         whole = Batch(rollout.seen, rollout.actions, rollout.log_probs, returns, advantages)
+        parameters = list(self.network.parameters())
         for _ in range(self.settings.epochs):
             for batch in self._batches(whole):
-                self.network.zero_grad()
+                for parameter in parameters:
+                    parameter.grad = None
                 self._loss(batch).backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(
-                    self.network.parameters(), 1.0, error_if_nonfinite=True, foreach=True
-                )
+                nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
                 for optimiser in self._optimisers:
                     optimiser.step()
 
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         """One pass over a rollout, whose tensors are indexed by step and then by env."""
-        for rows in torch.split(torch.randperm(whole.returns.numel()), self.settings.batch_size):
-            yield Batch(*(column.flatten(0, 1)[rows] for column in whole))
+        for rows in torch.randperm(whole.returns.numel()).to(self.run.device).split(self.settings.batch_size):
+            yield Batch(*(column.flatten(0, 1).index_select(0, rows) for column in whole))
 
     def _loss(self, batch: Batch) -> Tensor:
         """The clipped objective (Schulman et al., 2017)."""

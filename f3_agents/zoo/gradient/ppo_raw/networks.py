@@ -1,7 +1,6 @@
 """What the algorithm asks of a network, and its networks for boards and for any other observation."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -73,15 +72,6 @@ class Network(nn.Module):
     @property
     def reads_for_itself(self) -> bool:
         return type(self).begin is not Network.begin
-
-    def check(self, obs: Array) -> None:
-        """Warn of training observations that this network misreads, though the first ones were a board."""
-        if self.board_input and not self.reads_for_itself and self.board_input.misreads(obs):
-            warnings.warn(
-                f"ppo-raw took this env's frames for squares of {int(self.board_input.square)} pixels in at most "
-                f"{COLOURS} colours, and now misreads some. Train it with --set board=false.",
-                stacklevel=1,
-            )
 
 
 def frames_of(frames: Array, which: Bools) -> Array:

@@ -3,9 +3,20 @@
 from collections import defaultdict
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from f3_agents.agents.interface import Tree
+
+
+def _orthogonal(x: Tensor) -> Tensor:
+    """Newton-Schulz steps, which take the singular values of some matrices towards 1."""
+    if x.shape[1] > x.shape[2]:  # for the smaller gram
+        return _orthogonal(x.mT).mT
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = x.bmm(x.mT)
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
 
 
 class Muon(torch.optim.Optimizer):
@@ -16,21 +27,14 @@ class Muon(torch.optim.Optimizer):
         alike = defaultdict(list)  # matrices of one shape go through the same few calls
         for weight in self.param_groups[0]["params"]:
             if weight.grad is not None:
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                ahead = weight.grad.lerp(momentum.lerp_(weight.grad, 0.1), 0.9).flatten(1)
-                alike[ahead.shape].append((weight, ahead))
-        for (rows, columns), pairs in alike.items():
-            x = torch.stack(
-                [ahead.T if rows > columns else ahead for _, ahead in pairs]
-            )  # for the smaller gram
-            x /= x.norm(dim=(1, 2), keepdim=True) + 1e-12
-            for _ in range(5):  # Newton-Schulz steps, which take the singular values towards 1
-                gram = x @ x.mT
-                x = torch.baddbmm(
-                    x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-                )
-            for (weight, _), step in zip(pairs, x.mT if rows > columns else x, strict=True):
-                weight.sub_(step.reshape(weight.shape), alpha=self.param_groups[0]["lr"])
+                alike[weight.shape].append(weight)
+                if not self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(weight)
+        for shape, weights in alike.items():
+            gradients, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
+            torch._foreach_lerp_(momenta, gradients, 0.1)
+            steps = _orthogonal(torch.stack(gradients).lerp_(torch.stack(momenta), 0.9).flatten(2))
+            torch._foreach_sub_(weights, steps.reshape(-1, *shape).unbind(), alpha=self.param_groups[0]["lr"])
 
 
 def make_optimisers(network: nn.Module) -> tuple[torch.optim.Adam, Muon]:
@@ -40,9 +44,8 @@ def make_optimisers(network: nn.Module) -> tuple[torch.optim.Adam, Muon]:
     for name, weight in network.named_parameters():
         is_head = any(part.startswith(("head", "click")) for part in name.split("."))
         (others if weight.ndim < 2 or is_head else matrices).append(weight)
-    return torch.optim.Adam([{"params": others}], eps=1e-5, fused=True), Muon(
-        [{"params": matrices}], {"lr": 0.0}
-    )
+    adam = torch.optim.Adam([{"params": others}], eps=1e-5, fused=True)
+    return adam, Muon([{"params": matrices}], {"lr": 0.0})
 
 
 def optimiser_state(optimiser: torch.optim.Optimizer) -> Tree:

@@ -72,9 +72,6 @@ class RecurrentNetwork(Network):
         distribution, value, _ = self.inner(inner.flatten(0, 1), recall)
         return NetworkOutput(distribution, value, states[-1])
 
-    def check(self, obs: Array) -> None:
-        self.inner.check(obs)
-
 
 class RL2Agent(RawPPOAgent):
     Settings = RL2Settings

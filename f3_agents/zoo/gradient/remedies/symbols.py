@@ -137,7 +137,7 @@ class SymbolNetwork(Network):
         layer: Any
         for number, layer in enumerate(self.layers):
             x = boards.convolved_by(
-                x, layer.tied()[None], self._every_way(layer.bias)[None], residual=number > 0
+                x, layer.tied()[None], self._every_way(layer.bias)[None], number > 0, self.training
             )
             if number == 1:  # each colour takes in what lies around it, and tells all its squares
                 around = self._undirected(boards.means(x.relu()))
