@@ -143,21 +143,14 @@ class Layer(NamedTuple):
     by_weights: Floats
 
 
-class Convolutions(NamedTuple):
-    summed: Callable[..., None]
-    tiled: Callable[..., None]
-
-
 @functools.cache
-def convolutions(channels: int) -> Convolutions:
-    """With a constant number of channels, the inner loops compute no address."""
-    term, line = (
-        GROUP * channels,
-        6 * GROUP * channels,
-    )  # the strides of terms, which are [6, 6, tile, channel]
+def convolutions(channels: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """`by_sums` and `by_tiles`. With a constant number of channels, the inner loops compute no address."""
+    term = GROUP * channels  # the strides of a group's terms, which are [6, 6, tile, channel]
+    line = 6 * term
 
     @hot
-    def summed(x: Floats, patches: Ints, taps: Floats, bias: Floats, out: Floats) -> None:
+    def by_sums(x: Floats, patches: Ints, taps: Floats, bias: Floats, out: Floats) -> None:
         """`taps` is [9, channel in, channel out], and `patches` are those of single squares."""
         for first in range(0, len(patches), BLOCK):
             for lane in range(0, channels, LANES):
@@ -208,7 +201,7 @@ def convolutions(channels: int) -> Convolutions:
                 _put(out, at, channels, sums)
 
     @hot
-    def tiled(x: Floats, patches: Ints, layer: Layer, out: Floats, room: Floats) -> None:
+    def by_tiles(x: Floats, patches: Ints, layer: Layer, out: Floats, room: Floats) -> None:
         """`conv(x)`, or `x + conv(relu(x))`. Going backward, `x` and `out` are gradients."""
         weights, bias, residual, inputs, by_weights = layer
         terms, products, backward = room[0], room[1], len(inputs) > 0
@@ -247,4 +240,4 @@ def convolutions(channels: int) -> Convolutions:
                 if backward:
                     store(bias, lane, own_bias)
 
-    return Convolutions(summed, tiled)
+    return by_sums, by_tiles

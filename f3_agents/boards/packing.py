@@ -97,7 +97,7 @@ class _Convolutions(torch.autograd.Function):
         ctx: Any, x: Tensor, weights: Tensor, biases: Tensor, boards: "Boards", residual: bool, tiled: bool
     ) -> Tensor:
         depth, channels = biases.shape
-        compiled, patches = convolutions(channels), boards._patches(TILE if tiled else 1)
+        (by_sums, by_tiles), patches = convolutions(channels), boards._patches(TILE if tiled else 1)
         ctx.save_for_backward(x, weights, biases)
         ctx.boards, ctx.residual, ctx.room = boards, residual, x.new_empty(2, TERMS, GROUP, channels).numpy()
         ctx.inputs = tables = _tables(depth + 1 if any(ctx.needs_input_grad) else 2, x)
@@ -105,9 +105,9 @@ class _Convolutions(torch.autograd.Function):
         for k, own in enumerate(_array(_TO_TERMS @ taps if tiled else taps)):
             source, out, bias = tables[k % len(tables)], tables[(k + 1) % len(tables)], offsets[k]
             if tiled:
-                compiled.tiled(source, patches, Layer(own, bias, residual, out[:0], own[:0]), out, ctx.room)
+                by_tiles(source, patches, Layer(own, bias, residual, out[:0], own[:0]), out, ctx.room)
             else:
-                compiled.summed(np.maximum(source, 0) if residual else source, patches, own, bias, out)
+                by_sums(np.maximum(source, 0) if residual else source, patches, own, bias, out)
             out[-1] = 0
             if residual and not tiled:
                 out += source
@@ -119,16 +119,16 @@ class _Convolutions(torch.autograd.Function):
         if torch.is_grad_enabled():  # a loss on gradients needs their own, which only torch can give
             layers = functools.partial(ctx.boards._convolved_by_torch, residual=ctx.residual)
             return *torch.func.vjp(layers, x, weights, biases)[1](by_output), None, None, None
-        tiled, patches = convolutions(x.shape[1]).tiled, ctx.boards._patches(TILE)
+        (_, by_tiles), patches = convolutions(x.shape[1]), ctx.boards._patches(TILE)
         turned = _array(_TO_TURNED_TERMS @ weights.flatten(1, 2).flatten(2).mT)
         by_terms, by_biases = np.zeros_like(turned), np.zeros(biases.shape, np.float32)
         errors, spare = _tables(2, by_output)
         for k in reversed(range(len(turned))):
             layer = Layer(turned[k], by_biases[k], ctx.residual, ctx.inputs[k], by_terms[k])
-            tiled(errors, patches, layer, spare, ctx.room)
+            by_tiles(errors, patches, layer, spare, ctx.room)
             errors, spare = spare, errors
             errors[-1] = 0
-        by_weights = (torch.from_numpy(by_terms).mT @ _TO_TURNED_TERMS).view(weights.shape)
+        by_weights = (_TO_TURNED_TERMS.T @ torch.from_numpy(by_terms)).mT.reshape(weights.shape)
         return torch.from_numpy(errors[:-1]), by_weights, torch.from_numpy(by_biases), None, None, None
 
 
@@ -148,10 +148,8 @@ class Boards:
         if cells.ndim != 3 or not cells.numel():
             raise F3Error(f"Boards takes cells as [board, row, column], not of shape {tuple(cells.shape)}.")
         self.cells, self.colours = cells.long(), colours
-        self.fields, rows = (
-            np.empty((len(cells), WIDTH + 1), np.int64),
-            np.empty((2, cells.numel()), np.int64),
-        )
+        self.fields = np.empty((len(cells), WIDTH + 1), np.int64)
+        rows = np.empty((2, cells.numel()), np.int64)
         sizes = np.zeros((len(cells), colours), np.float32)
         used = kernels.pack(_array(self.cells.cpu()), self.fields, rows[0], rows[1], sizes)
         if used < 0:
@@ -241,9 +239,8 @@ class Boards:
         """`x + layer(relu(x))` for each layer in turn."""
         channels = self._checked(x).shape[1]
         if layers and all(_is_plain(layer, channels) and len(layer.weight) == channels for layer in layers):
-            weights, biases = (
-                torch.stack([getattr(layer, name) for layer in layers]) for name in ("weight", "bias")
-            )
+            weights = torch.stack([layer.weight for layer in layers])
+            biases = torch.stack([layer.bias for layer in layers])
             return self.convolved_by(x, weights, biases, True, layers[0].training)
         for layer in layers:
             x = x + self.convolved(layer, x.relu())
@@ -257,22 +254,15 @@ class Boards:
         In `training` it takes Winograd's form, which rounds otherwise. A stored policy must repeat its episodes.
         """
         depth, outputs, inputs = *weights.shape[:2], self._checked(x).shape[1]
-        is_chain = inputs == outputs or (depth == 1 and not residual)
-        if (
-            weights.shape[2:] != (inputs, 3, 3)
-            or biases.shape != (depth, outputs)
-            or not depth
-            or not is_chain
-        ):
+        is_chain = depth > 0 and (inputs == outputs or (depth == 1 and not residual))
+        if not is_chain or weights.shape[2:] != (inputs, 3, 3) or biases.shape != (depth, outputs):
             raise F3Error(
                 f"Weights {list(weights.shape)} and biases {list(biases.shape)} do not fit {inputs} channels."
             )
         if not all(map(_fits_kernels, (x, weights, biases))):
             return self._convolved_by_torch(x, weights, biases, residual)
         width = LANES * math.ceil(max(inputs, outputs) / LANES)
-        if (
-            not inputs == outputs == width
-        ):  # the kernels take whole vectors, so channels of zeros fill them up
+        if not inputs == outputs == width:  # the kernels take whole vectors, so zeros fill them up
             x, biases = functional.pad(x, (0, width - inputs)), functional.pad(biases, (0, width - outputs))
             weights = functional.pad(weights, (0, 0, 0, 0, 0, width - inputs, 0, width - outputs))
         out: Tensor = _Convolutions.apply(x, weights, biases, self, residual, training)  # type: ignore[no-untyped-call]

@@ -58,23 +58,34 @@ def _is_flat(lines: Bytes, inner: Bytes, planes: int) -> bool:
 
 
 @hot
-def _read(frames: Bytes, inner: Bytes, palette: Floats, learning: bool, cells: Floats) -> bool:
+def _read(
+    frames: Bytes,
+    inner: Bytes,
+    planes: tuple[int, ...],
+    palette: Floats,
+    learning: bool,
+    guesses: Bytes,
+    cells: Floats,
+) -> bool:
     """`frames` is [board, row of squares, byte]. While `learning`, it gives False unless `cells` holds them exactly."""
-    colour, planes, apart = 0, palette.shape[1], len(inner) // cells.shape[2]
+    apart = len(inner) // cells.shape[2]
     for k in range(len(cells)):
         for y in range(cells.shape[1]):
             lines = frames[k, y]
-            if learning and not _is_flat(lines, inner, planes):
+            if learning and not _is_flat(lines, inner, len(planes)):
                 return False
             for x in range(cells.shape[2]):
-                pixel, same = lines[x * apart : x * apart + planes], True  # neighbours are mostly alike
-                for plane in range(planes):
-                    same &= palette[np.uint64(colour), plane] == pixel[plane]
+                pixel, checksum, same = lines[x * apart : x * apart + len(planes)], np.uint8(0), True
+                for plane in range(len(planes)):
+                    checksum = np.uint8(3 * checksum + pixel[plane])
+                for plane in range(len(planes)):
+                    same &= palette[guesses[checksum], plane] == pixel[plane]
                 if not same:
                     colour = _nearest(pixel, palette, learning)
-                if colour < 0:
-                    return False
-                cells[k, y, x] = colour
+                    if colour < 0:
+                        return False
+                    guesses[checksum] = colour
+                cells[k, y, x] = guesses[checksum]
     return True
 
 
@@ -114,7 +125,9 @@ class BoardInput(nn.Module):
         palette = self.palette.to("cpu", torch.float32)
         seen = np.zeros((len(pixels), 2, self.rows, self.columns), np.float32)
         lines = pixels.reshape(len(pixels), self.rows, math.prod(self.shape) // self.rows)
-        if not _read(lines, self._inner, palette.numpy(), self.training, seen[:, 0]):
+        planes = tuple(range(palette.shape[1]))  # a tuple's length is a constant in compiled code
+        guesses = np.zeros(256, np.uint8)  # the last colour with each checksum
+        if not _read(lines, self._inner, planes, palette.numpy(), self.training, guesses, seen[:, 0]):
             raise F3Error(
                 f"The first frames were squares of {int(self.square)} pixels in at most {COLOURS} colours, but a later "
                 "one has finer detail or more colours, and would be misread. Train ppo-raw with --set board=false."

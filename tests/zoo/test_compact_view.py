@@ -4,7 +4,7 @@ import pytest
 
 from f3_agents import check_agent, train
 from f3_agents.zoo.common.views import ViewSettings, compact
-from f3_agents.zoo.common.views.cells import COLOURS, ColourKinds
+from f3_agents.zoo.common.views.cells import COLOURS, colour_kinds
 from f3_agents.zoo.common.views.compact import CompactView
 from f3_envs.errors import F3Error
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RESTART, RIGHT, SIDE, UP
@@ -13,7 +13,7 @@ from f3_envs.registry import load_game
 # A game that does not exist: the view is told no more than this of any.
 SYMBOLS = " .#@abc"
 FLOOR, WALL, A, B, C = (SYMBOLS.index(symbol) for symbol in ".#abc")
-KINDS = ColourKinds.from_meanings({0: "background", 1: "floor", 2: "wall", 3: "player"})
+KINDS = colour_kinds({0: "background", 1: "floor", 2: "wall", 3: "player"})
 VIEW = CompactView(ViewSettings(view="compact"), FIRST_CLICK + SIDE * SIDE, KINDS)
 
 
@@ -121,9 +121,7 @@ def test_a_click_is_compared_with_the_rim_and_without_a_player_there_are_no_move
 
 
 def test_it_turns_with_the_board():
-    view = CompactView(
-        ViewSettings(), 5, ColourKinds.from_meanings(load_game("Sokoban").engine().colour_meanings())
-    )
+    view = CompactView(ViewSettings(), 5, colour_kinds(load_game("Sokoban").engine().colour_meanings()))
     envs = gym.make_vec("F3/Sokoban-v0", 12, worlds="medium/train/0..9", obs_mode="cells")
     for obs in envs.reset(seed=0)[0]:
         before, turned = (facts(view.pack(cells[None]), view) for cells in (obs, np.rot90(obs)))

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.common.views.cells import ColourKinds, SharedView
+from f3_agents.zoo.common.network import output_gradient
+from f3_agents.zoo.common.views.cells import SharedView, colour_kinds
 from f3_agents.zoo.common.views.tiles import TileView
 from f3_agents.zoo.evolution.generations import Generations
 from f3_agents.zoo.evolution.neat.agents import BaldwinAgent, LamarckAgent
 from f3_agents.zoo.evolution.neat.genome import Genome
-from f3_agents.zoo.evolution.neat.lifetime import credit
 from f3_agents.zoo.evolution.neat.networks import Networks, forward, gradients, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
@@ -26,7 +26,7 @@ PLAIN = TileView(TANGLED, 6)
 SHARED = SharedView(
     NeatSettings(view="shared", radius=1, click_radius=1),
     261,
-    ColourKinds.from_meanings({0: "floor", 1: "player"}),
+    colour_kinds({0: "floor", 1: "player"}),
 )
 
 
@@ -102,7 +102,10 @@ def test_gradients_match_finite_differences(view, actions):
     )
     amounts = np.linspace(-1, 2, 6)
     found = gradients(
-        nets, members, tokens, credit(view, tokens, np.eye(view.action_count)[actions] * amounts[:, None])
+        nets,
+        members,
+        tokens,
+        output_gradient(view, tokens, np.eye(view.action_count)[actions] * amounts[:, None]),
     )
     for values, gradient in zip((nets.weight, nets.bias), found, strict=True):
         expected = np.zeros(len(values))

@@ -16,7 +16,7 @@ from f3_agents.zoo.common.paths import (
     Paths,
 )
 from f3_agents.zoo.common.views import ViewSettings
-from f3_agents.zoo.common.views.cells import COLOURS, ColourKinds
+from f3_agents.zoo.common.views.cells import COLOURS, colour_kinds
 from f3_agents.zoo.common.views.detailed import AROUND_MOVE, DetailedView
 from f3_agents.zoo.evolution.population import Population
 from f3_agents.zoo.gradient.ppo import PPOAgent, PPOSettings
@@ -71,7 +71,7 @@ def mazes():
     envs = gym.make_vec(
         "F3/Teleporter-v0", 40, obs_mode="cells", worlds=["easy/train/0..9", "hard/train/0..3"]
     )
-    kinds = ColourKinds.from_meanings({5: "background", 0: "floor", 3: "wall", 9: "player"})
+    kinds = colour_kinds({5: "background", 0: "floor", 3: "wall", 9: "player"})
     weights = np.random.default_rng(0).normal(0.1, 0.05, COST_SHAPE).astype(np.float32)
     return DetailedView(ViewSettings(view="detailed"), 5, kinds), envs.reset(seed=0)[0], weights
 

@@ -7,13 +7,13 @@ import pytest
 from f3_agents.zoo.common.acting import choose
 from f3_agents.zoo.common.network import NOT_OFFERED, Pass, initial_weights
 from f3_agents.zoo.common.views import ViewSettings
-from f3_agents.zoo.common.views.cells import CellView, ColourKinds, SharedView
+from f3_agents.zoo.common.views.cells import CellView, SharedView, colour_kinds
 from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.tiles import TileView
 from f3_envs.grid.screen import DOWN, FIRST_CLICK, LEFT, RIGHT, UP
 from f3_envs.registry import load_game
 
-KINDS = ColourKinds.from_meanings(load_game("IceSlide").engine().colour_meanings())
+KINDS = colour_kinds(load_game("IceSlide").engine().colour_meanings())
 
 
 def observations(env_id, **options):
@@ -61,7 +61,7 @@ def test_the_shared_view_turns_with_the_board():
 def test_only_objects_are_offered_as_clicks():
     obs, view = observations("F3/IceSlide-v0", obs_mode="cells"), DetailedView(ViewSettings(), 261, KINDS)
     scores = Pass(view, initial_weights(view, (8,), 0), view.pack(obs)).scores
-    assert np.array_equal(scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS.table[obs.reshape(len(obs), -1)] == 0)
+    assert np.array_equal(scores[:, FIRST_CLICK:] > NOT_OFFERED, KINDS[obs.reshape(len(obs), -1)] == 0)
 
 
 @pytest.mark.parametrize("hidden", [(), (75, 8)])
@@ -92,7 +92,7 @@ def test_sampling_follows_the_softmax():
 
 def test_a_trail_counts_visits_until_the_board_changes():
     env = gym.make("F3/Sokoban-v0", worlds="classic-1", obs_mode="cells")
-    kinds = ColourKinds.from_meanings(load_game("Sokoban").engine().colour_meanings())
+    kinds = colour_kinds(load_game("Sokoban").engine().colour_meanings())
     view = SharedView(ViewSettings(view="shared", trail=True), 5, kinds)
     packed, visits = view.pack(env.reset()[0][None]), []
     for action in (4, 4, 4, 4, *env.unwrapped.solution()):

@@ -11,9 +11,9 @@ from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.agents.policies import UniformPolicy
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import StreamPolicy, choose
+from f3_agents.zoo.common.acting import SlotPolicy, choose
 from f3_agents.zoo.common.network import NOT_OFFERED
-from f3_agents.zoo.common.views.cells import COLOURS, OBJECT, ColourKinds
+from f3_agents.zoo.common.views.cells import COLOURS, OBJECT, colour_kinds
 from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.errors import F3Error
 from f3_envs.game import Engine, ViewKind
@@ -21,14 +21,13 @@ from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.seeds import derive_seed
 
 SLOTS = 1024
-RANDOM_VARIANTS = ("objects", "no restart", "uniform", "objects and restart")
-UNIFORM = RANDOM_VARIANTS.index("uniform")
+OBJECTS, NO_RESTART, UNIFORM, OBJECTS_AND_RESTART = VARIANTS = range(4)  # of random play
 _RUN_RIGHT, _JUMP_RIGHT = 2, 5
 PATTERNS_TRIED = 12
 
 
 def compare_variants(
-    run: Run, envs: MeteredEnv, entrants: Ints, worlds: int, act: Callable[[Ints, Ints, Array], Array]
+    run: Run, envs: MeteredEnv, entrants: Ints, worlds: int, act: Callable[[Ints, int, Array], Array]
 ) -> Doubles | None:
     """Each entrant's merit over the same random training worlds, or None if the budget ends first.
 
@@ -42,41 +41,37 @@ def compare_variants(
         active = who < len(entrants)
         who = np.where(active, who, 0)
         obs, _ = envs.reset_slots(range(envs.num_envs), picks[where], seeds[where])
-        for step in itertools.count():
-            if not active.any():
-                break
+        step = 0
+        while active.any():
             if active.sum() > run.steps_left:
                 return None
-            actions = act(entrants[who], np.full(envs.num_envs, step), obs)
+            actions, step = act(entrants[who], step, obs), step + 1
             obs, _, terminated, truncated, info = envs.step(actions, active)
             if (ended := terminated | truncated).any():
                 final = info["final_info"]
                 # Completions count most; progress and then speed break ties.
-                score = final["completed"] * (1 + 1e-3 / (step + 1)) + 0.01 * final["progress"]
+                score = final["completed"] * (1 + 1e-3 / step) + 0.01 * final["progress"]
                 np.add.at(merit, who[ended], score[ended])
                 active &= ~ended
     return merit
 
 
-class RandomPolicy(StreamPolicy):
+class RandomPolicy(SlotPolicy):
     def __init__(self, arrays: Arrays) -> None:
         super().__init__()
         self._arrays = arrays
 
-    def scores(self, variants: Ints, obs: Array) -> Array:
-        """Zero for the actions that each variant picks from."""
+    def act_on(self, slots: Ints, obs: Array, variants: Ints | None = None) -> Array:
+        """Each slot plays one of `variants`, or else the policy's own."""
+        variants = np.repeat(self._arrays["variant"], len(obs)) if variants is None else variants
         scores = np.zeros((len(obs), int(self._arrays["actions"][0])), np.float32)
         if obs.ndim == 3 and (variants != UNIFORM).any():
-            names = np.array(RANDOM_VARIANTS)[variants]
-            scores[np.isin(names, ("objects", "no restart")), RESTART] = NOT_OFFERED
+            scores[np.isin(variants, (OBJECTS, NO_RESTART)), RESTART] = NOT_OFFERED
             if scores.shape[1] > FIRST_CLICK:
                 scenery = ~self._arrays["objects"][obs.reshape(len(obs), -1) % COLOURS]
-                scores[:, FIRST_CLICK:][scenery & np.char.startswith(names, "objects")[:, None]] = NOT_OFFERED
-        return scores
-
-    def act_on(self, slots: Ints, obs: Array) -> Array:
-        variants = np.repeat(self._arrays["variant"], len(obs))
-        return choose(self.scores(variants, obs), 1.0, self.streams, slots)[0]
+                only_objects = np.isin(variants, (OBJECTS, OBJECTS_AND_RESTART))
+                scores[:, FIRST_CLICK:][scenery & only_objects[:, None]] = NOT_OFFERED
+        return choose(scores, 1.0, self.streams, slots)[0]
 
     def arrays(self) -> Arrays:
         return self._arrays
@@ -85,36 +80,26 @@ class RandomPolicy(StreamPolicy):
 class RandomAgent:
     """Uniform play. On grids, the strongest of that, play without restart, and moves plus visible objects."""
 
-    def __init__(self) -> None:
-        self._arrays: Arrays = {}
-
     def train(self, run: Run) -> None:
+        self._arrays: Arrays = {}
         envs = run.make_envs(SLOTS, obs_mode="cells")
         run.declare(view="blind", curriculum="none")
         if not isinstance(envs.single_action_space, Discrete):
             return
-        on_grid = run.view == "grid"
-        self._arrays = {
-            "actions": np.array([envs.action_count]),
-            "variant": np.array([0 if on_grid else UNIFORM]),
-        }
-        if not on_grid:
+        first = OBJECTS if run.view == "grid" else UNIFORM
+        self._arrays = {"actions": np.array([envs.action_count]), "variant": np.array([first])}
+        if run.view != "grid":
             return
         if envs.action_count > FIRST_CLICK:
             meanings = {}
             with contextlib.suppress(F3Error):  # under a palette for each episode, any cell may be an object
                 meanings = run.colour_meanings(envs)
-            self._arrays["objects"] = ColourKinds.from_meanings(meanings).table == OBJECT
+            self._arrays["objects"] = colour_kinds(meanings) == OBJECT
         policy, slots = RandomPolicy(self._arrays), np.arange(SLOTS)
         policy.reset(slots, np.array([derive_seed(run.seed, slot) for slot in range(SLOTS)]))
-        variants = np.arange(len(RANDOM_VARIANTS))
-        worlds = int(np.clip(run.budget // (200 * len(variants)), 1, 512))
+        worlds = int(np.clip(run.budget // (200 * len(VARIANTS)), 1, 512))
         merit = compare_variants(
-            run,
-            envs,
-            variants,
-            worlds,
-            lambda who, _, obs: choose(policy.scores(who, obs), 1.0, policy.streams, slots)[0],
+            run, envs, np.array(VARIANTS), worlds, lambda who, _, obs: policy.act_on(slots, obs, who)
         )
         if merit is not None:
             self._arrays = self._arrays | {"variant": np.array([merit.argmax()])}
@@ -138,21 +123,14 @@ def key_patterns() -> list[tuple[int, ...]]:
     return list(dict.fromkeys(hops + goes_right))
 
 
-class PatternPolicy(Policy):
+class PatternPolicy(SlotPolicy):
     def __init__(self, keys: Array) -> None:
+        super().__init__()
         self._keys = keys
-        self._played: dict[int, int] = {}
-
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        self._played |= dict.fromkeys(np.asarray(slots).tolist(), 0)
-
-    def act(self, obs: Array) -> Array:
-        return self.act_on(np.arange(len(obs)), obs)
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        steps = np.array([self._played.get(slot, 0) for slot in slots.tolist()])
-        self._played.update(zip(slots.tolist(), (steps + 1).tolist(), strict=True))
-        return np.take(self._keys, steps, mode="wrap")
+        self._last[slots] += 1  # counts the steps
+        return np.take(self._keys, self._last[slots] - 1, mode="wrap")
 
     def arrays(self) -> Arrays:
         return {"keys": self._keys}
@@ -161,11 +139,8 @@ class PatternPolicy(Policy):
 class PatternAgent:
     """The best of `key_patterns`, found by successive halving on training worlds."""
 
-    def __init__(self) -> None:
-        self._patterns = key_patterns()
-        self._best = 0
-
     def train(self, run: Run) -> None:
+        self._patterns, self._best = key_patterns(), 0
         envs = run.make_envs(SLOTS)
         run.declare(view="blind", curriculum="none")
         lengths = np.array([len(keys) for keys in self._patterns])
@@ -193,11 +168,9 @@ def blind_players(view: ViewKind, engine: Engine) -> list[Policy]:
     """Random play, and on Skyline Run a spread of key patterns. On a grid they play from `obs_mode="cells"`."""
     if view == "plain":
         return [UniformPolicy(masked=True)]
-    objects = ColourKinds.from_meanings(engine.colour_meanings()).table == OBJECT
+    objects = colour_kinds(engine.colour_meanings()) == OBJECT
     arrays = {"actions": np.array([engine.action_space.n]), "objects": objects}
-    variants = (
-        [k for k, name in enumerate(RANDOM_VARIANTS) if "objects" in name] if view == "grid" else [UNIFORM]
-    )
+    variants = [OBJECTS, OBJECTS_AND_RESTART] if view == "grid" else [UNIFORM]
     players: list[Policy] = [RandomPolicy(arrays | {"variant": np.array([k])}) for k in variants]
     if view == "tiles":
         patterns = key_patterns()

@@ -83,9 +83,7 @@ class ExplorerPolicy(Policy):
         return self.act_on(np.arange(len(obs)), obs)
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        return np.array(
-            [self._searches[slot].act(cells) for slot, cells in zip(slots.tolist(), obs, strict=True)]
-        )
+        return np.array([self._searches[slot].act(cells) for slot, cells in zip(slots, obs, strict=True)])
 
     def arrays(self) -> Arrays:
         return self._arrays

@@ -1,12 +1,13 @@
 """From scores to actions: sampling, and the policies that play through a view."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.zoo.common.network import NOT_OFFERED, Pass, layer_sizes, layers_of
-from f3_agents.zoo.common.views import View
+from f3_agents.zoo.common.views import View, load_view
 from f3_envs.arrays import Array, Bytes, Floats, Ints
 from f3_envs.errors import F3Error
 from f3_envs.runtime.jit import hot, kernel
@@ -62,47 +63,35 @@ def choose(scores: Floats, temperature: float, streams: Ints, slots: Ints) -> tu
     return actions, log_probability
 
 
-class StreamPolicy(Policy):
-    """A policy that keeps one random stream a slot, so that its play does not depend on the batching."""
+class SlotPolicy(Policy):
+    """It keeps a random stream and a memory for each slot, so that its play does not depend on the batching."""
 
-    def __init__(self) -> None:
-        self.streams = np.zeros(0, np.int64)
+    def __init__(self, width: int = 0) -> None:
+        self.streams, self._last = np.zeros((2, 0), np.int64)  # `_last` is a number, and `_before` some bytes
+        self._before = np.zeros((0, width), np.uint8)
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._make_room(slots)
-        self.streams[slots] = seeds
+        self.streams[slots], self._last[slots], self._before[slots] = seeds, 0, 0
 
     def _make_room(self, slots: Ints) -> None:
         if (missing := int(np.max(slots, initial=-1)) + 1 - len(self.streams)) > 0:
             self.streams = np.append(self.streams, len(self.streams) + np.arange(missing))
+            self._last = np.pad(self._last, (0, missing))
+            self._before = np.pad(self._before, ((0, missing), (0, 0)))
 
     def act(self, obs: Array) -> Array:
-        slots = np.arange(len(obs))
-        self._make_room(slots)
+        self._make_room(slots := np.arange(len(obs)))
         return self.act_on(slots, obs)
 
     def act_on(self, slots: Ints, obs: Array) -> Array:
         raise NotImplementedError
 
 
-class ViewPolicy(StreamPolicy):
-    """A policy that looks through a view, and keeps for each slot what the view remembers."""
-
+class ViewPolicy(SlotPolicy):
     def __init__(self, view: View, temperature: float) -> None:
-        super().__init__()
-        self._temperature = float(temperature)
-        self.view, self._before = view, np.zeros((0, view.width), np.uint8)
-        self._actions = np.zeros(0, np.int64)
-
-    def reset(self, slots: Ints, seeds: Ints) -> None:
-        super().reset(slots, seeds)
-        self._before[slots] = 0
-
-    def _make_room(self, slots: Ints) -> None:
-        super()._make_room(slots)
-        if missing := len(self.streams) - len(self._before):
-            self._before = np.pad(self._before, ((0, missing), (0, 0)))
-            self._actions = np.pad(self._actions, (0, missing))
+        super().__init__(view.width)
+        self.view, self._temperature = view, float(temperature)
 
     def scores(self, packed: Bytes) -> Floats:
         raise NotImplementedError
@@ -113,9 +102,8 @@ class ViewPolicy(StreamPolicy):
                 f"This policy reads a batch of observations of {self.view.numbers} numbers each, and was given the "
                 f'shape {np.shape(obs)}. Use the env that it trained on, with obs_mode="cells" for a grid game.'
             )
-        self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._actions[slots])
-        actions, _ = choose(self.scores(packed), self._temperature, self.streams, slots)
-        self._actions[slots] = actions
+        self._before[slots] = packed = self.view.pack(obs, self._before[slots], self._last[slots])
+        self._last[slots] = actions = choose(self.scores(packed), self._temperature, self.streams, slots)[0]
         return actions
 
 
@@ -131,3 +119,25 @@ class NetworkPolicy(ViewPolicy):
 
     def arrays(self) -> Arrays:
         return self._weights | self.view.arrays()
+
+
+class ViewAgent:
+    """A learner that sets its `_view` as it starts to train."""
+
+    _view: View
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    def weights(self) -> Arrays:
+        """Of the network that would be kept if training ended now."""
+        raise NotImplementedError
+
+    def _policy(self, view: View, arrays: Arrays) -> Policy:
+        return NetworkPolicy(view, arrays, self.settings.temperature)
+
+    def freeze(self) -> Policy:
+        return self._policy(self._view, self.weights())
+
+    def load(self, arrays: Arrays) -> Policy:
+        return self._policy(load_view(self.settings, arrays), arrays)

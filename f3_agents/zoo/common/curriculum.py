@@ -34,16 +34,12 @@ class TrainingSettings(ViewSettings):
 class Curriculum:
     """Picks training worlds. It keeps no state, so it resumes exactly."""
 
-    def __init__(
-        self, run: Run, worlds: WorldLabels, weights: tuple[TierWeights, TierWeights] | None
-    ) -> None:
-        self._run, self._count, self._tiers = run, len(worlds), worlds.by_tier()
+    def __init__(self, run: Run, worlds: WorldLabels, weights: tuple[TierWeights, ...] | None) -> None:
+        self._run, self._count, tiers = run, len(worlds), worlds.by_tier()
+        self._ranges = list(tiers.values())
         # A level from a file may have no tier, and counts as medium.
-        ranks = [TIERS.index(tier) if tier in TIERS else 1 for tier in self._tiers]
-        self._weights = (
-            [(weights[0][k], weights[1][k]) for k in ranks] if weights and len(ranks) > 1 else None
-        )
-        self._ranges = list(self._tiers.values())
+        ranks = [TIERS.index(tier) if tier in TIERS else 1 for tier in tiers]
+        self._weights = [(weights[0][k], weights[1][k]) for k in ranks] if weights and len(ranks) > 1 else []
         in_words = f"tier weights {list(weights[0])} to {list(weights[1])}" if weights else ""
         run.declare(curriculum=in_words if self._weights else "none")
 
@@ -51,7 +47,7 @@ class Curriculum:
         """A world's index. Different keys at the same step give independent picks."""
         bits = derive_seed(self._run.seed, "world", self._run.steps_used, key)
         share = self._run.steps_used / self._run.budget
-        totals = list(itertools.accumulate(a + (b - a) * share for a, b in self._weights or []))
+        totals = list(itertools.accumulate(a + (b - a) * share for a, b in self._weights))
         if not totals or totals[-1] <= 0:
             return bits % self._count
         ranges = self._ranges[bisect.bisect_right(totals, (bits >> 43) / 2**20 * totals[-1])]
@@ -68,9 +64,8 @@ def set_up(settings: TrainingSettings, run: Run, num_envs: int) -> tuple[Metered
     options: dict[str, Any] = {"sticky": settings.sticky, "time_limit": settings.time_limit}
     if "checkpoint_starts" in run.training_options:
         options["checkpoint_starts"] = settings.checkpoint_starts
-    envs = run.make_envs(
-        num_envs, obs_mode="cells", **{key: value for key, value in options.items() if value}
-    )
+    chosen = {key: value for key, value in options.items() if value}
+    envs = run.make_envs(num_envs, obs_mode="cells", **chosen)
     curriculum = Curriculum(run, envs.worlds, settings.curriculum)
     if settings.curriculum:
         envs.set_world_sampler(curriculum)

@@ -66,13 +66,8 @@ class LevelReplay:
         self._ranked = met[np.argsort(-self.scores[met], kind="stable")]
 
     def checkpoint(self) -> Tree:
-        kept = {
-            "scores": self.scores,
-            "drawn_at": self._drawn_at,
-            "ranked": self._ranked,
-            "partial": self._partial,
-        }
-        return kept | {"generator": self._rng.bit_generator.state}
+        kept = {"scores": self.scores, "drawn_at": self._drawn_at, "ranked": self._ranked}
+        return kept | {"partial": self._partial, "generator": self._rng.bit_generator.state}
 
     def restore(self, saved: Tree) -> None:
         """Into one that was made with the same arguments."""

@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.interface import Arrays, Tree
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import NetworkPolicy, choose
+from f3_agents.zoo.common.acting import ViewAgent, choose
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
 from f3_agents.zoo.common.network import initial_weights
-from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import BY_RETURN, Generations, GenerationSettings, Transitions
 from f3_agents.zoo.evolution.population import Population
 from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
@@ -62,11 +61,9 @@ class ERLSettings(QSettings, GenerationSettings):
         return self
 
 
-class ERLAgent:
+class ERLAgent(ViewAgent):
     Settings = ERLSettings
-
-    def __init__(self, settings: ERLSettings) -> None:
-        self.settings = settings
+    settings: ERLSettings
 
     def train(self, run: Run) -> None:
         s = self.settings
@@ -82,14 +79,12 @@ class ERLAgent:
         else:
             for member in range(s.population):
                 seed = derive_seed(run.seed, "population", member)
-                self._candidates[member] = population.genome(
-                    initial_weights(view, s.hidden, seed, run.initial, s.paths)
-                )
+                weights = initial_weights(view, s.hidden, seed, run.initial, s.paths)
+                self._candidates[member] = population.genome(weights)
         learned = self._learned()
         while True:
             population.genomes[s.population :] = learned
-            fitness = generations.play(self._act, self._remember)
-            if fitness is None:
+            if (fitness := generations.play(self._act, self._remember)) is None:
                 return
             self.learner.learn()
             learned = self._learned()
@@ -135,17 +130,10 @@ class ERLAgent:
         for layer, theirs in zip(self.population.layers(child), self.population.layers(other), strict=True):
             layer[:] = np.where(rng.random(layer.shape[1]) < 0.5, theirs, layer)
 
-    def freeze(self) -> Policy:
+    def weights(self) -> Arrays:
         """The best candidate of the last whole generation."""
-        weights = self.population.weights(self._candidates[0])
-        return NetworkPolicy(self._view, weights, self.settings.temperature)
-
-    def load(self, arrays: Arrays) -> Policy:
-        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+        return self.population.weights(self._candidates[0])
 
     def checkpoint(self) -> Tree:
-        return {
-            "candidates": self._candidates,
-            "generation": self._generation,
-            "learner": self.learner.to_tree(),
-        }
+        learner = self.learner.to_tree()
+        return {"candidates": self._candidates, "generation": self._generation, "learner": learner}

@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.interface import Arrays, Tree
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import NetworkPolicy, choose
+from f3_agents.zoo.common.acting import ViewAgent, choose
 from f3_agents.zoo.common.curriculum import Count, Share
 from f3_agents.zoo.common.network import Layers, initial_weights
-from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.evolution.generations import ELSEWHERE, ON_GRIDS, Generations, SearchSettings
 from f3_agents.zoo.evolution.population import Population
 from f3_envs.arrays import Bytes, Doubles, Ints
@@ -50,11 +49,9 @@ class GASettings(SearchSettings):
         return self
 
 
-class GAAgent:
+class GAAgent(ViewAgent):
     Settings = GASettings
-
-    def __init__(self, settings: GASettings) -> None:
-        self.settings = settings
+    settings: GASettings
 
     def train(self, run: Run) -> None:
         s = self.settings
@@ -93,13 +90,9 @@ class GAAgent:
         children += s.mutation * cooling * rng.standard_normal(children.shape, np.float32)
         genomes[:] = np.concatenate([genomes[ranked[: s.elites]], children])
 
-    def freeze(self) -> Policy:
+    def weights(self) -> Arrays:
         """The best candidate of the last whole generation."""
-        weights = self.population.weights(self.population.genomes[0])
-        return NetworkPolicy(self._view, weights, self.settings.temperature)
-
-    def load(self, arrays: Arrays) -> Policy:
-        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+        return self.population.weights(self.population.genomes[0])
 
     def checkpoint(self) -> Tree:
         return {"genomes": self.population.genomes}

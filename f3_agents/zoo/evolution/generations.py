@@ -123,9 +123,8 @@ class Generations:
         # The number of slots depends on the number of worlds, which only an env tells.
         self._world_count = worlds = len(run.make_envs(1, obs_mode="cells").worlds)
         self._whole_plan = worlds <= SMALL_PLAN
-        self.episodes = (
-            worlds * max(settings.episodes // worlds, 1) if self._whole_plan else settings.episodes
-        )
+        rounds = max(settings.episodes // worlds, 1)
+        self.episodes = worlds * rounds if self._whole_plan else settings.episodes
         if (slots := self._members * self.episodes) > MAX_SLOTS:
             raise F3Error(
                 f"A generation would play {slots:,} episodes, and the limit is {MAX_SLOTS:,}. "

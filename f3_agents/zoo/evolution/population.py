@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from f3_agents.agents.interface import Arrays
-from f3_agents.zoo.common.layers import add_bias, sparse_layer
-from f3_agents.zoo.common.network import action_scores, floors, layer_sizes
+from f3_agents.zoo.common.network import action_scores, add_bias, floors, layer_sizes, sparse_layer
 from f3_agents.zoo.common.paths import COST_SHAPE, find_paths
 from f3_agents.zoo.common.views import Tokens, View
 from f3_envs.arrays import Bytes, Floats, Ints
@@ -41,9 +40,7 @@ class Population:
         self._ends = list(itertools.accumulate(rows * columns for rows, columns in self._shapes))
         self.genomes = np.zeros((count, self._ends[-1]), np.float32)
         self._floors = floors(len(self._shapes))
-        self._later = [
-            list(zip(self.layers(genome), self._floors, strict=True))[1:] for genome in self.genomes
-        ]
+        self._later = [self.layers(genome)[1:] for genome in self.genomes]
 
     def layers(self, genome: Floats) -> list[Floats]:
         """Views of a genome. A column holds all that feeds one unit."""
@@ -73,11 +70,10 @@ class Population:
     def _later_layers(self, first: Floats, members: Ints) -> Floats:
         """One matrix product a layer, for each run of rows that one member plays."""
         outputs = np.empty((len(first), self._sizes[-1]), np.float32)
-        for start, end in itertools.pairwise(
-            np.flatnonzero(np.diff(members, prepend=-1, append=-1)).tolist()
-        ):
+        edges = np.flatnonzero(np.diff(members, prepend=-1, append=-1))
+        for start, end in itertools.pairwise(edges.tolist()):
             x = first[start:end]
-            for layer, floor in self._later[members[start]]:
+            for layer, floor in zip(self._later[members[start]], self._floors[1:], strict=True):
                 x = x @ layer[:-1]
                 add_bias(x, layer[-1], floor)
             outputs[start:end] = x

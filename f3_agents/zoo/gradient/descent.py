@@ -77,12 +77,9 @@ class Descent:
 
     def to_tree(self) -> Tree:
         """Adam's state, laid out as torch's, for the weights in the order of their names."""
+        step, means, squares = np.array(self._steps), self._means, self._squares
         return {
-            str(k): {
-                "step": np.array(self._steps),
-                "exp_avg": self._means[name],
-                "exp_avg_sq": self._squares[name],
-            }
+            str(k): {"step": step, "exp_avg": means[name], "exp_avg_sq": squares[name]}
             for k, name in enumerate(sorted(self.weights))
         }
 

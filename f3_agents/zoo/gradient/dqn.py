@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.interface import Arrays, Tree
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import NetworkPolicy
+from f3_agents.zoo.common.acting import ViewAgent
 from f3_agents.zoo.common.curriculum import Count, set_up
-from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.common.network import Pass
 from f3_agents.zoo.gradient.qlearning import QLearner, QSettings
 from f3_envs.seeds import derive_seed
 
@@ -16,11 +16,9 @@ class DQNSettings(QSettings):
     """Episodes played side by side."""
 
 
-class DQNAgent:
+class DQNAgent(ViewAgent):
     Settings = DQNSettings
-
-    def __init__(self, settings: DQNSettings) -> None:
-        self.settings = settings
+    settings: DQNSettings
 
     def train(self, run: Run) -> None:
         envs, self._view, _ = set_up(self.settings, run, self.settings.num_envs)
@@ -33,7 +31,7 @@ class DQNAgent:
         everyone = np.arange(envs.num_envs)
         while run.steps_left:
             packed = self._packed
-            actions = learner.act(everyone, packed)
+            actions = learner.explore(everyone, Pass(self._view, learner.online, packed).scores)
             obs, rewards, terminated, truncated, info = envs.step(actions)
             slots = info["stepped"].nonzero()[0]
             if "deaths" in info:  # on Skyline Run, a death ends a training episode
@@ -49,11 +47,8 @@ class DQNAgent:
             learner.learn()
             run.safe_point()
 
-    def freeze(self) -> Policy:
-        return NetworkPolicy(self._view, self.learner.online, self.settings.temperature)
-
-    def load(self, arrays: Arrays) -> Policy:
-        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+    def weights(self) -> Arrays:
+        return self.learner.online
 
     def checkpoint(self) -> Tree:
         return self.learner.to_tree() | {"packed": self._packed}

@@ -6,14 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from f3_agents.agents.interface import Arrays, Policy, Tree
+from f3_agents.agents.interface import Arrays, Tree
 from f3_agents.agents.settings import Settings
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import NetworkPolicy, choose, list_offered
+from f3_agents.zoo.common.acting import ViewAgent, choose, list_offered
 from f3_agents.zoo.common.curriculum import Count, Share, Weight, set_up
 from f3_agents.zoo.common.network import Layers, Pass, initial_weights
-from f3_agents.zoo.common.views import load_view
 from f3_agents.zoo.gradient.descent import Descent, GradientSettings
 from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.runtime.jit import kernel
@@ -96,6 +95,16 @@ class Rollout(NamedTuple):
     advantages: Floats
 
 
+def generalised_advantages(s: RolloutSettings, rewards: Any, values: Any, ended: Any, following: Any) -> Any:
+    """Schulman et al. (2016), for arrays or tensors by step and env. `following` are the values after the last step."""
+    advantages, ahead = 0 * values, 0.0
+    for t in reversed(range(len(values))):
+        future = (following + s.gae_lambda * ahead) * ~ended[t]
+        advantages[t] = ahead = rewards[t] + s.gamma * future - values[t]
+        following = values[t]
+    return advantages
+
+
 @kernel
 def _clipped_objective(
     scores: Floats, actions: Ints, log_probs: Floats, gains: Floats, clip: float, bonus: float
@@ -123,11 +132,9 @@ def _clipped_objective(
     return gradient, figures
 
 
-class PPOAgent:
+class PPOAgent(ViewAgent):
     Settings = PPOSettings
-
-    def __init__(self, settings: PPOSettings) -> None:
-        self.settings = settings
+    settings: PPOSettings
 
     def train(self, run: Run) -> None:
         s = self.settings
@@ -151,7 +158,6 @@ class PPOAgent:
         return Pass(self._view, self._descent.weights, packed)
 
     def _collect(self, envs: MeteredEnv, length: int) -> Rollout:
-        """A rollout, with its advantages (Schulman et al., 2016)."""
         s, packed, slots = self.settings, self._packed, np.arange(envs.num_envs)
         steps, cut_off = [], []
         for _ in range(length):
@@ -166,41 +172,29 @@ class PPOAgent:
         *played, values, rewards, ended, cut = map(np.stack, zip(*steps, strict=True))
 
         last = self._pass(np.concatenate([packed, *cut_off])).values
-        rewards[cut] += (
-            s.gamma * last[len(packed) :]
-        )  # a time limit is no ending: what it cut off still counts
-        advantages, ahead, following = np.zeros_like(values), 0.0, last[: len(packed)]
-        for t in reversed(range(length)):
-            future = (following + s.gae_lambda * ahead) * ~ended[t]
-            advantages[t] = ahead = rewards[t] + s.gamma * future - values[t]
-            following = values[t]
+        rewards[cut] += s.gamma * last[len(packed) :]  # what a time limit cut off still counts
+        advantages = generalised_advantages(s, rewards, values, ended, last[: len(packed)])
         return Rollout(*map(np.concatenate, (*played, values, advantages)))
 
     def _update(self, rollout: Rollout, rate: float, run: Run) -> None:
         s, returns = self.settings, rollout.values + rollout.advantages
         run.log("explained_variance", 1 - rollout.advantages.var() / (returns.var() or np.nan))
         for _ in range(s.epochs):
-            for rows in np.split(
-                np.random.permutation(len(returns)), range(s.batch_size, len(returns), s.batch_size)
-            ):
+            order = np.random.permutation(len(returns))
+            for rows in np.split(order, range(s.batch_size, len(order), s.batch_size)):
                 packed, actions, log_probs, _, gains = Rollout._make(column[rows] for column in rollout)
                 if len(rows) > 1:
                     gains = (gains - gains.mean()) / (gains.std(ddof=1) + 1e-8)
                 seen = self._pass(packed)
-                by_score, figures = _clipped_objective(
-                    seen.scores, actions, log_probs, gains, s.clip, s.entropy
-                )
+                slope, figures = _clipped_objective(seen.scores, actions, log_probs, gains, s.clip, s.entropy)
                 errors = seen.values - returns[rows]
-                self._descent.step(seen, by_score, errors * np.float32(2 * s.value_weight / len(rows)), rate)
+                self._descent.step(seen, slope, errors * np.float32(2 * s.value_weight / len(rows)), rate)
                 for name, figure in zip(POLICY_FIGURES, figures.mean(1), strict=True):
                     run.log(name, figure)
                 run.log("value_loss", errors @ errors / len(rows))
 
-    def freeze(self) -> Policy:
-        return NetworkPolicy(self._view, self._descent.weights, self.settings.temperature)
-
-    def load(self, arrays: Arrays) -> Policy:
-        return NetworkPolicy(load_view(self.settings, arrays), arrays, self.settings.temperature)
+    def weights(self) -> Arrays:
+        return self._descent.weights
 
     def checkpoint(self) -> Tree:
         return {

@@ -14,7 +14,7 @@ from f3_agents.zoo.common.network import Layers, Pass, initial_weights
 from f3_agents.zoo.common.replay import Batch, Replay
 from f3_agents.zoo.common.views import View
 from f3_agents.zoo.gradient.descent import Descent, GradientSettings, copy_into
-from f3_envs.arrays import Bytes, Floats, Ints
+from f3_envs.arrays import Floats, Ints
 from f3_envs.runtime.jit import kernel
 from f3_envs.runtime.streams import as_odds, below, chance
 from f3_envs.seeds import derive_seed
@@ -106,10 +106,6 @@ class QLearner:
         self.replay = Replay(settings.replay_size, view.width, slots, derive_seed(run.seed, "replay"))
         self._streams = np.array([derive_seed(run.seed, "actions", slot) for slot in range(slots)])
         self._updates = 0
-
-    def act(self, slots: Ints, packed: Bytes) -> Ints:
-        """Exploring actions for these slots."""
-        return self.explore(slots, Pass(self._view, self.online, packed).scores)
 
     def explore(self, slots: Ints, scores: Floats) -> Ints:
         run, final = self._run, self._settings.epsilon

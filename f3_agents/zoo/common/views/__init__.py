@@ -6,7 +6,7 @@ from f3_agents.agents.interface import Arrays
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
-from f3_agents.zoo.common.views.cells import CellView, ColourKinds, GridView, SharedView
+from f3_agents.zoo.common.views.cells import CellView, SharedView, colour_kinds
 from f3_agents.zoo.common.views.compact import CompactView
 from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.plain import PlainView
@@ -15,11 +15,7 @@ from f3_envs.errors import F3Error
 
 __all__ = ["Tokens", "View", "ViewSettings", "load_view", "make_view"]
 
-_GRID_ONLY: dict[str, type[GridView]] = {
-    "shared": SharedView,
-    "compact": CompactView,
-    "detailed": DetailedView,
-}
+_GRID_ONLY = {"shared": SharedView, "compact": CompactView, "detailed": DetailedView}
 
 
 def load_view(settings: ViewSettings, arrays: Arrays) -> View:
@@ -27,7 +23,7 @@ def load_view(settings: ViewSettings, arrays: Arrays) -> View:
     actions = int(arrays["view.actions"][0])
     if "view.colours" in arrays:
         kind = _GRID_ONLY.get(settings.view, CellView)
-        return kind(settings, actions, ColourKinds(arrays["view.colours"]))
+        return kind(settings, actions, arrays["view.colours"])
     if "view.sample" in arrays:
         if settings.view != "plain":
             raise F3Error(f"The {settings.view} view is built for our games. On this one, set view=plain.")
@@ -44,7 +40,7 @@ def make_view(settings: ViewSettings, run: Run, envs: MeteredEnv) -> View:
     arrays, space = {"view.actions": np.array([envs.action_count])}, envs.single_observation_space
     if run.view == "grid":
         meanings = {} if settings.view == "plain" else run.colour_meanings(envs)
-        arrays["view.colours"] = ColourKinds.from_meanings(meanings).table
+        arrays["view.colours"] = colour_kinds(meanings)
     elif run.view == "plain":
         arrays["view.sample"] = np.zeros(space.shape or (), space.dtype)
     view = load_view(settings, arrays)

@@ -1,7 +1,7 @@
 """Views of a grid game's 16x16 cells."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +20,12 @@ UNSEEN = -1  # the code of a cell that gets no input
 _KIND_OF_ROLE = {"wall": SCENERY, "decoration": SCENERY, "floor": FLOOR, "background": BACKGROUND}
 
 
-class ColourKinds(NamedTuple):
+def colour_kinds(meanings: Mapping[int, str]) -> Ints:
     """All that a view knows of colours: which are the player, floor, scenery, background, or some object."""
-
-    table: Ints
-
-    @classmethod
-    def from_meanings(cls, meanings: Mapping[int, str]) -> Self:
-        table = np.full(COLOURS, OBJECT)
-        for colour, role in meanings.items():
-            table[colour] = PLAYER if role.startswith("player") else _KIND_OF_ROLE.get(role, OBJECT)
-        return cls(table)
+    roles = (meanings.get(colour, "") for colour in range(COLOURS))
+    return np.array(
+        [PLAYER if role.startswith("player") else _KIND_OF_ROLE.get(role, OBJECT) for role in roles]
+    )
 
 
 def turned_places(radius: int) -> Ints:
@@ -130,12 +125,7 @@ def _flat_tokens(packed: Bytes, places: Ints, kinds: Ints, crop: Crop, centred: 
 
 @kernel
 def _shared_tokens(
-    packed: Bytes,
-    move_places: Ints,
-    click_places: Ints,
-    kinds: Ints,
-    clicks: bool,
-    crops: tuple[Crop, Crop, Crop],
+    packed: Bytes, move_places: Ints, click_places: Ints, kinds: Ints, clicks: int, crops: tuple[Crop, ...]
 ) -> tuple[Ints, Array, Ints, Ints]:
     by_move, by_click, trail = crops
     move_seen = move_places[0].size * COLOURS  # where each block of inputs begins
@@ -143,13 +133,10 @@ def _shared_tokens(
     click_cells = rim + COLOURS
     click_seen = click_cells + click_places.size * COLOURS
     click_rim = click_seen + COLOURS * COLOURS
-    most_clicks = MAX_CLICKS if clicks else 0
-    rows = len(packed) * (4 + most_clicks)
+    rows = len(packed) * (4 + clicks)
     starts, owner, action = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64), np.empty(rows, np.int64)
-    each = 4 * (2 * min(move_places[0].size, CELLS) + 2 * COLOURS) + most_clicks * (
-        click_places.size + 2 * COLOURS
-    )
-    index = np.empty(len(packed) * each + 1, np.int32)
+    of_move, of_click = 2 * min(move_places[0].size, CELLS) + 2 * COLOURS, click_places.size + 2 * COLOURS
+    index = np.empty(len(packed) * (4 * of_move + clicks * of_click) + 1, np.int32)
     row = used = 0
     for sample in range(len(packed)):
         cells = packed[sample]
@@ -163,7 +150,7 @@ def _shared_tokens(
                 used = put_crop(cells, player, move_places[move], trail, index, used)
             owner[row], action[row], starts[row + 1] = sample, move, used
             row += 1
-        last = row + most_clicks
+        last = row + clicks
         for cell in range(CELLS if clicks else 0):
             colour = cells[cell] % COLOURS
             if kinds[colour] == OBJECT and row < last:
@@ -178,9 +165,11 @@ def _shared_tokens(
 class GridView(View):
     numbers = width = CELLS
 
-    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: Ints) -> None:
         super().__init__(settings, action_count)
-        self.kinds = kinds.table
+        self.kinds, self._clicks = kinds, MAX_CLICKS if action_count > FIRST_CLICK else 0
+        self._moves = turned_places(settings.radius)
+        self._around_click = turned_places(settings.click_radius)[UP]
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         packed: Bytes = obs.reshape(len(obs), CELLS).astype(np.uint8, copy=False) & np.uint8(COLOURS - 1)
@@ -199,12 +188,10 @@ class GridView(View):
 class CellView(GridView):
     """All cells, or a crop around the player (around the screen's middle, in a game without one)."""
 
-    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: Ints) -> None:
         super().__init__(settings, action_count, kinds)
         self._centred = settings.view == "crop"
-        self._places = (
-            turned_places(settings.radius)[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
-        )
+        self._places = self._moves[UP] if self._centred else np.arange(CELLS).reshape(SIDE, SIDE)
         self._crop = by_colour(self.kinds != BACKGROUND, 0)
         self.size = self._places.size * (COLOURS if self.one_hot else 1)
 
@@ -220,36 +207,27 @@ class SharedView(GridView):
     shared = True
     outputs = 2  # the second, averaged over an observation's rows, scores the restart
 
-    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: Ints) -> None:
         super().__init__(settings, action_count, kinds)
-        self._moves, self._clicks = turned_places(settings.radius), turned_places(settings.click_radius)[UP]
-        self._can_click = action_count > FIRST_CLICK
-        blocks = self._moves[UP].size + 2 + (self._clicks.size + 2 * COLOURS if self._can_click else 0)
+        blocks = self._moves[UP].size + 2 + (self._around_click.size + 2 * COLOURS if self._clicks else 0)
         self.size = blocks * (COLOURS if self.one_hot else 1)
-        self._first_visit = self.size if settings.trail and self.one_hot else 0
-        if self._first_visit:
+        self._has_trail, first_visit = settings.trail and self.one_hot, self.size
+        if self._has_trail:
             self.size += self._moves[UP].size * MOST_VISITS
             self.description += ", with a trail of visits"
         shown, visits = self.kinds != BACKGROUND, np.minimum(PACKED_CELLS // COLOURS, MOST_VISITS)
-        self._crops = (
-            by_colour(shown, 0),
-            by_colour(shown, (self._moves[UP].size + 2) * COLOURS),
-            Crop(
-                np.where(visits, self._first_visit + visits - 1, UNSEEN),
-                MOST_VISITS if self._first_visit else 0,
-            ),
-        )
+        trail = Crop(np.where(visits, first_visit + visits - 1, UNSEEN), MOST_VISITS * self._has_trail)
+        self._crops = by_colour(shown, 0), by_colour(shown, (self._moves[UP].size + 2) * COLOURS), trail
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
         packed = super().pack(obs)
-        if self._first_visit:
-            lay_trails(
-                packed, np.zeros_like(packed) if before is None else before.reshape(packed.shape), self.kinds
-            )
+        if self._has_trail:
+            before = np.zeros_like(packed) if before is None else before.reshape(packed.shape)
+            lay_trails(packed, before, self.kinds)
         return packed
 
     def tokens(self, packed: Bytes) -> Tokens:
         starts, index, owner, action = _shared_tokens(
-            packed, self._moves, self._clicks, self.kinds, self._can_click, self._crops
+            packed, self._moves, self._around_click, self.kinds, self._clicks, self._crops
         )
         return Tokens(starts, *self._valued(index), owner, action, len(packed))

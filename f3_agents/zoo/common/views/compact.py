@@ -3,7 +3,6 @@
 They say what lies where, and what the episode has tried. What a colour or an action does is left to the learner.
 """
 
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,8 @@ from f3_agents.zoo.common.views.cells import (
     BACKGROUND,
     COLOURS,
     FLOOR,
-    MAX_CLICKS,
     OBJECT,
     SCENERY,
-    ColourKinds,
     GridView,
     find_player,
     lay_trails,
@@ -79,17 +76,13 @@ SIZE = int(UNLIKE_RIM) + MOVES + 1
 MOST_MOVE_ENTRIES, MOST_CLICK_ENTRIES = 3 * COLOURS + 16, 16  # of a row
 
 
-def _neighbours() -> Ints:
-    strides = {UP: (-1, 0), DOWN: (1, 0), LEFT: (0, -1), RIGHT: (0, 1)}
-    table = np.full((CELLS, MOVES), OFF_SCREEN)
-    for row, column, move in itertools.product(range(SIDE), range(SIDE), strides):
-        to_row, to_column = row + strides[move][0], column + strides[move][1]
-        if 0 <= to_row < SIDE and 0 <= to_column < SIDE:
-            table[row * SIDE + column, move] = to_row * SIDE + to_column
-    return table
+def _neighbours(down: int, right: int) -> Ints:
+    framed = np.pad(np.arange(CELLS).reshape(SIDE, SIDE), 1, constant_values=OFF_SCREEN)
+    return framed[1 + down :, 1 + right :][:SIDE, :SIDE].ravel()
 
 
-NEIGHBOUR = _neighbours()  # by cell and move
+_STEPS = {UP: (-1, 0), DOWN: (1, 0), LEFT: (0, -1), RIGHT: (0, 1)}
+NEIGHBOUR = np.column_stack([_neighbours(*_STEPS[move]) for move in range(MOVES)])  # by cell and move
 OPPOSITE = np.array([{UP: DOWN, DOWN: UP, LEFT: RIGHT, RIGHT: LEFT}[move] for move in range(MOVES)])
 
 
@@ -286,13 +279,6 @@ def _describe_click(board: _Board, cell: int, rim_colours: int, touching: int, e
 
 
 @hot
-def _describe_restart(board: _Board, entries: _Entries) -> None:
-    _put(entries, IS_RESTART, 1)
-    _put(entries, RESTART_AGE, np.log2(np.float64(board.cells[AGE])) / 4)
-    _put(entries, RESTART_VISITS, _visits_here(board))
-
-
-@hot
 def _describe(
     board: _Board, clicks: int, entries: _Entries, ends: Ints, actions: Ints, distances: Ints, totals: Ints
 ) -> int:
@@ -303,7 +289,9 @@ def _describe(
         _describe_move(board, move, entries, distances, totals)
         actions[rows], ends[rows] = move, entries.used[0]
         rows += 1
-    _describe_restart(board, entries)
+    _put(entries, IS_RESTART, 1)
+    _put(entries, RESTART_AGE, np.log2(np.float64(board.cells[AGE])) / 4)
+    _put(entries, RESTART_VISITS, _visits_here(board))
     actions[rows], ends[rows] = RESTART, entries.used[0]
     rows += 1
     for cell in board.objects[:clicks]:
@@ -344,9 +332,8 @@ class CompactView(GridView):
     outputs = 1
     size, width = SIZE, AGE + 1
 
-    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: Ints) -> None:
         super().__init__(settings, action_count, kinds)
-        self._clicks = MAX_CLICKS if action_count > FIRST_CLICK else 0
         self.description = "compact, with a trail of visits and actions"
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:

@@ -9,14 +9,12 @@ from f3_agents.zoo.common.views.cells import (
     OBJECT,
     SCENERY,
     UNSEEN,
-    ColourKinds,
     Crop,
     by_colour,
     find_player,
     object_colours,
     put_colours_seen,
     put_crop,
-    turned_places,
 )
 from f3_agents.zoo.common.views.compact import MOVES, SIZE, CompactView
 from f3_envs.arrays import Array, Bytes, Floats, Ints
@@ -60,19 +58,13 @@ def _add_cells(
 
 
 class DetailedView(CompactView):
-    def __init__(self, settings: ViewSettings, action_count: int, kinds: ColourKinds) -> None:
+    def __init__(self, settings: ViewSettings, action_count: int, kinds: Ints) -> None:
         super().__init__(settings, action_count, kinds)
-        self._moves, self._around_click = (
-            turned_places(settings.radius),
-            turned_places(settings.click_radius)[UP],
-        )
         self._by_move = by_colour(np.isin(self.kinds, (OBJECT, SCENERY)), AROUND_MOVE)
         self.size = AROUND_MOVE + self._moves[UP].size * COLOURS + 2 * self._around_click.size
         self.description = "detailed, with a trail of visits and actions"
 
     def tokens(self, packed: Bytes) -> Tokens:
         facts = super().tokens(packed)
-        starts, inputs, value = _add_cells(
-            packed, facts, self.kinds, self._moves, self._around_click, self._by_move
-        )
-        return facts._replace(starts=starts, inputs=inputs, value=value)
+        entries = _add_cells(packed, facts, self.kinds, self._moves, self._around_click, self._by_move)
+        return Tokens(*entries, *facts[3:])

@@ -45,9 +45,7 @@ class PlainView(View):
         self.size, self.width = sample.size * self._codes, self._sample.nbytes
 
     def pack(self, obs: Array, before: Bytes | None = None, actions: Ints | None = None) -> Bytes:
-        return (
-            np.array(obs, self._sample.dtype, order="C").reshape(len(obs), self._sample.size).view(np.uint8)
-        )
+        return np.array(obs, self._sample.dtype, order="C").reshape(len(obs), self.numbers).view(np.uint8)
 
     def tokens(self, packed: Bytes) -> Tokens:
         numbers = np.ascontiguousarray(packed).view(self._sample.dtype).astype(np.float32)

@@ -4,8 +4,8 @@ import numpy as np
 
 from f3_agents.agents.interface import Arrays, Policy, Tree
 from f3_agents.training.run import Run
-from f3_agents.zoo.common.acting import choose
-from f3_agents.zoo.common.views import load_view
+from f3_agents.zoo.common.acting import ViewAgent, choose
+from f3_agents.zoo.common.views import View
 from f3_agents.zoo.evolution.generations import Generations
 from f3_agents.zoo.evolution.neat.lifetime import PolicyGradient
 from f3_agents.zoo.evolution.neat.networks import NeatPolicy, Networks, scores
@@ -17,11 +17,9 @@ NOTICE_EVERY = 8  # calls; a sample is enough to tell which inputs vary
 PRUNE_AFTER = 8  # generations, by which the inputs that a game uses have been seen
 
 
-class NeatAgent:
+class NeatAgent(ViewAgent):
     Settings: type[NeatSettings] = NeatSettings
-
-    def __init__(self, settings: NeatSettings) -> None:
-        self.settings = settings
+    settings: NeatSettings
 
     def train(self, run: Run) -> None:
         self._generations = generations = Generations(self.settings, run)
@@ -57,11 +55,10 @@ class NeatAgent:
         each = scores(self.networks, members, self._view, tokens)
         return choose(each, float(self.settings.temperature), self._generations.streams, slots)[0]
 
-    def freeze(self) -> Policy:
-        return NeatPolicy(self._view, self._champion, self.settings.temperature)
+    def weights(self) -> Arrays:
+        return self._champion.arrays()
 
-    def load(self, arrays: Arrays) -> Policy:
-        view = load_view(self.settings, arrays)
+    def _policy(self, view: View, arrays: Arrays) -> Policy:
         return NeatPolicy(view, Networks.from_arrays(arrays, view), self.settings.temperature)
 
     def checkpoint(self) -> Tree:

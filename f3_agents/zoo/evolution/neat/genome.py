@@ -15,9 +15,7 @@ from f3_agents.agents.interface import Tree
 from f3_agents.zoo.evolution.neat.networks import Networks
 
 HIDDEN_SOURCES = 0.1  # the share of new connections that start at a hidden node, where there is one
-WIRED_WEIGHT = (
-    0.3  # the many connections that every genome has start weaker than sampled ones, or would drown them
-)
+WIRED_WEIGHT = 0.3  # the many connections that every genome has start weak, or would drown the sampled ones
 STAYS_DISABLED = 0.75  # the chance, for a gene that one parent has disabled
 _NO_CYCLE_CHECK = SimpleNamespace(feed_forward=False)
 
@@ -88,9 +86,8 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def mutate_add_connection(self, config: Any) -> None:
         nodes = list(self.nodes)
         hidden = [key for key in nodes if key >= config.num_outputs]
-        for index in random.choices(
-            range(config.num_inputs), cum_weights=config.input_odds, k=config.new_links
-        ):
+        inputs = random.choices(range(config.num_inputs), cum_weights=config.input_odds, k=config.new_links)
+        for index in inputs:
             source, target = input_key(index), random.choice(nodes)
             if hidden and random.random() < HIDDEN_SOURCES:
                 source = random.choice(hidden)

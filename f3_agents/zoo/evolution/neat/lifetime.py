@@ -4,31 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.common.acting import list_offered
-from f3_agents.zoo.common.network import RESTART_SCORE, SCORE, pools_restart
-from f3_agents.zoo.common.views import Tokens, View
+from f3_agents.zoo.common.network import output_gradient
+from f3_agents.zoo.common.views import View
 from f3_agents.zoo.evolution.generations import Transitions
 from f3_agents.zoo.evolution.neat.networks import LARGEST_WEIGHT, Networks, gradients, scores
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
-from f3_envs.grid.screen import RESTART
-from f3_envs.runtime.jit import kernel
 
 HORIZON = 64  # steps whose observations are held at once, and so the furthest that a return looks ahead
 OFTEN = 3  # visits that give a frame a value of its own
 DAMPING = 2.0  # holds back a weight whose gradients are small beside the others of its network
 ROUNDING = 1e-12  # squared gradients below this are rounding errors
-
-
-def credit(view: View, tokens: Tokens, amounts: Doubles) -> Doubles:
-    """The gradient, for each row's outputs, of the sum of `amounts` times the scores of all actions."""
-    if not view.shared:
-        return amounts
-    owner, upstream = tokens.owner, np.zeros((len(tokens.owner), view.outputs))
-    upstream[:, SCORE] = amounts[owner, tokens.action]
-    if pools_restart(view):
-        upstream[:, RESTART_SCORE] = amounts[owner, RESTART] / np.bincount(owner)[owner]
-    return upstream
 
 
 class _Lesson(NamedTuple):
@@ -62,9 +48,8 @@ class PolicyGradient:
 
     def add(self, step: Transitions) -> None:
         states = self._number(step.slots, step.obs), self._number(step.slots, step.next_obs)
-        self._steps.append(
-            _Lesson(step.slots, step.packed, step.actions, step.rewards, step.terminated, *states)
-        )
+        lesson = _Lesson(step.slots, step.packed, step.actions, step.rewards, step.terminated, *states)
+        self._steps.append(lesson)
         if len(self._steps) == HORIZON:
             self._digest()
 
@@ -84,21 +69,18 @@ class PolicyGradient:
         for _ in self._steps:
             targets = steps.rewards + self._settings.gamma * values[steps.next_state] * ~steps.terminated
             values = np.bincount(steps.state, targets, len(visits)) / visits.clip(1)
-        return np.where(
-            visits[steps.state] >= OFTEN, targets - values[steps.state], self._return_advantages()
-        )
+        errors = targets - values[steps.state]
+        return np.where(visits[steps.state] >= OFTEN, errors, self._return_advantages())
 
     def _digest(self) -> None:
         steps = _Lesson(*map(np.concatenate, zip(*self._steps, strict=True)))
-        nets, view, advantages = self._nets, self._view, self._advantages(steps)
+        s, nets, view, advantages = self._settings, self._nets, self._view, self._advantages(steps)
         for episode, total in enumerate(self._gradients):
             own = np.flatnonzero(steps.slots % self._episodes == episode)
             members, tokens = steps.slots[own] // self._episodes, view.tokens(steps.packed[own])
             each = scores(nets, members, view, tokens)
-            amounts = log_probability_gradient(
-                each, self._settings.temperature, steps.actions[own], advantages[own]
-            )
-            total += np.concatenate(gradients(nets, members, tokens, credit(view, tokens, amounts)))
+            amounts = log_probability_gradient(each, s.temperature, steps.actions[own], advantages[own])
+            total += np.concatenate(gradients(nets, members, tokens, output_gradient(view, tokens, amounts)))
         self._steps, self._states = [], {}
 
     def finish(self) -> None:
@@ -115,16 +97,9 @@ class PolicyGradient:
             np.clip(values + change, -LARGEST_WEIGHT, LARGEST_WEIGHT, out=values)
 
 
-@kernel
 def log_probability_gradient(scores: Floats, temperature: float, actions: Ints, weights: Doubles) -> Doubles:
     """Of each action's log-probability times its weight, for the scores over `temperature`."""
-    gradient, offered = np.zeros(scores.shape), np.empty(scores.shape[1], np.int64)
-    for row in range(len(scores)):
-        count, best, total = list_offered(scores[row], offered), scores[row].max(), 0.0
-        for action in offered[:count]:
-            gradient[row, action] = np.exp((scores[row, action] - best) / temperature)
-            total += gradient[row, action]
-        for action in offered[:count]:
-            gradient[row, action] *= -weights[row] / total
-        gradient[row, actions[row]] += weights[row]
+    odds = np.exp((scores - scores.max(1, keepdims=True)).astype(np.float64) / temperature)
+    gradient: Doubles = odds * (-weights / odds.sum(1))[:, None]
+    gradient[np.arange(len(actions)), actions] += weights
     return gradient

@@ -66,9 +66,8 @@ def _genome_config(s: NeatSettings, view: View) -> Any:
         **_number("time_constant", 1, 0),
     )
     scalars = SCALAR_COUNT if isinstance(view, TileView) else 0
-    config.always_wired = range(
-        0 if view.size * view.outputs <= s.full_links else view.size - scalars, view.size
-    )
+    wired = view.size if view.size * view.outputs <= s.full_links else scalars
+    config.always_wired = range(view.size - wired, view.size)
     config.weight_kept = 1.0
     config.first_links, config.new_links = s.first_links, s.new_links
     config.node_indexer = itertools.count(config.num_outputs)
@@ -94,9 +93,8 @@ class Population:
         self._reproduction = neat.DefaultReproduction(
             reproduction, reporters, neat.DefaultStagnation(stagnation, reporters)
         )
-        self.species = neat.DefaultSpeciesSet(
-            _section(neat.DefaultSpeciesSet, compatibility_threshold=2), reporters
-        )
+        species = _section(neat.DefaultSpeciesSet, compatibility_threshold=2)
+        self.species = neat.DefaultSpeciesSet(species, reporters)
         self.genomes: list[Genome] = []
         self.generation = 0
         self._rows, self._moments = 0, np.zeros((2, view.size))
@@ -133,9 +131,7 @@ class Population:
         """Delete the connections from inputs that have always been zero, which cost time and do nothing."""
         unseen = {input_key(index) for index in np.flatnonzero(self._moments[1] == 0).tolist()}
         for genome in self.genomes:
-            genome.connections = {
-                key: gene for key, gene in genome.connections.items() if key[0] not in unseen
-            }
+            genome.connections = {k: gene for k, gene in genome.connections.items() if k[0] not in unseen}
 
     def networks(self) -> Networks:
         return Networks.join([genome.network(self.config) for genome in self.genomes])
@@ -171,16 +167,9 @@ class Population:
         config.compatibility_threshold = min(max(threshold, 0.01), 100.0)
         self.genomes = list(genomes.values())
 
-    def _counters(self) -> list[tuple[Any, str]]:
-        return [
-            (self.config, "node_indexer"),
-            (self._reproduction, "genome_indexer"),
-            (self.species, "indexer"),
-        ]
-
     def to_tree(self) -> Tree:
-        counts = [next(getattr(owner, name)) for owner, name in self._counters()]
-        self._set_counters(counts)  # reading advanced them
+        counters = self.config.node_indexer, self._reproduction.genome_indexer, self.species.indexer
+        self._set_counters(counts := list(map(next, counters)))  # reading advanced them
         return {
             "genomes": [genome.to_tree() for genome in self.genomes],
             "species": [
@@ -196,8 +185,8 @@ class Population:
         }
 
     def _set_counters(self, counts: list[int]) -> None:
-        for (owner, name), count in zip(self._counters(), counts, strict=True):
-            setattr(owner, name, itertools.count(count))
+        counters = map(itertools.count, counts)
+        self.config.node_indexer, self._reproduction.genome_indexer, self.species.indexer = counters
 
     def restore(self, tree: Tree) -> None:
         self.genomes = [Genome.from_tree(self.config, saved) for saved in tree["genomes"]]

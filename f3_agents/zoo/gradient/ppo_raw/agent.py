@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from gymnasium import Space
@@ -13,6 +13,7 @@ from f3_agents.boards import BoardInput, square_size
 from f3_agents.storage.migrations.networks import renamed
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
+from f3_agents.zoo.gradient.ppo import generalised_advantages
 from f3_agents.zoo.gradient.ppo_raw.distributions import Gaussian
 from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, Network, NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.optimisers import make_optimisers, optimiser_state, restore_optimiser
@@ -83,13 +84,8 @@ class RawPPOAgent:
 
     def advantages(self, rollout: Rollout) -> Tensor:
         """Generalised advantages (Schulman et al., 2016). It is called once for each rollout."""
-        s, values = self.settings, rollout.values
-        advantages, ahead, following = torch.zeros_like(values), torch.tensor(0.0), rollout.last_values
-        for t in reversed(range(len(values))):
-            future = (following + s.gae_lambda * ahead) * ~rollout.ended[t]
-            advantages[t] = ahead = rollout.rewards[t] + s.gamma * future - values[t]
-            following = values[t]
-        return advantages
+        played = rollout.rewards, rollout.values, rollout.ended, rollout.last_values
+        return cast(Tensor, generalised_advantages(self.settings, *played))
 
     def _update(self, rollout: Rollout) -> None:
         advantages = self.advantages(rollout)
@@ -128,9 +124,7 @@ class RawPPOAgent:
         run.log("approx_kl", (ratio - 1 - change).mean())
         run.log("clip_fraction", (ratio != clipped).float().mean())
         total: Tensor = policy_loss + s.value_weight * value_loss + s.entropy * entropy_loss
-        if isinstance(
-            distribution, Gaussian
-        ):  # far past a bound all samples act alike, so no gradient leads back
+        if isinstance(distribution, Gaussian):  # past a bound samples act alike, so no gradient leads back
             total = total + s.bound_cost * distribution.overshoot().mean()
         return total + self.extra_loss(batch, output)
 
@@ -148,9 +142,8 @@ class RawPPOAgent:
         with torch.random.fork_rng([]):  # a resumed run must draw what the whole one would
             squares = [int(array[0]) for name, array in arrays.items() if name.rpartition(".")[2] == "square"]
             network = self._made(shape, action_space, max(squares, default=0))
-        network.load_state_dict(
-            {name: torch.tensor(array) for name, array in renamed(arrays, network.state_dict()).items()}
-        )
+        arrays = renamed(arrays, network.state_dict())
+        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return network
 
     def _policy(self, network: Network) -> Policy:
@@ -171,9 +164,8 @@ class RawPPOAgent:
     def freeze(self) -> Policy:
         """The policy is made as `load` makes it, so what is scored is what is saved."""
         # `make_network` may note things on its agent, which must stay those of the network in training.
-        network = copy.copy(self)._restored(
-            weights_of(self.network), self._first.shape[1:], self._action_space
-        )
+        shape = self._first.shape[1:]
+        network = copy.copy(self)._restored(weights_of(self.network), shape, self._action_space)
         saved, trained = self._answers(network.to(self.run.device)), self._answers(self.network)
         if not torch.allclose(saved, trained, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise F3Error(

@@ -66,9 +66,8 @@ class Choices(nn.Module):
 
     def forward(self, scores: Tensor, prior: Tensor | None = None) -> Categorical:
         """`prior` has logits that are added to a Discrete space's scores. By default, all choices are alike."""
-        return Categorical(
-            torch.unflatten(scores, 1, self.prior.shape), self.prior if prior is None else prior
-        )
+        prior = self.prior if prior is None else prior
+        return Categorical(torch.unflatten(scores, 1, self.prior.shape), prior)
 
     def for_env(self, actions: Array) -> Array:
         return np.asarray(actions + self._start)
@@ -95,9 +94,8 @@ class Amounts(nn.Module):
     def for_env(self, actions: Array) -> Array:
         space = self._space
         amounts = (self._middle + self._reach * actions.reshape(-1, *space.shape)).clip(space.low, space.high)
-        return np.asarray(
-            amounts if np.issubdtype(space.dtype, np.floating) else amounts.round(), space.dtype
-        )
+        is_whole = not np.issubdtype(space.dtype, np.floating)
+        return np.asarray(amounts.round() if is_whole else amounts, space.dtype)
 
 
 Distribution: TypeAlias = Categorical | Gaussian

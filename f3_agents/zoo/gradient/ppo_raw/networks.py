@@ -138,9 +138,8 @@ class BoardNetwork(Network):
 
     def forward(self, seen: Tensor, recall: Recall = FORGET) -> NetworkOutput:
         boards = Boards(seen[:, 0])
-        x = torch.addmm(
-            boards.convolved(self.first), boards.of_screens(seen[:, 1]).log1p(), self.trail[None]
-        ).relu_()
+        trail = boards.of_screens(seen[:, 1]).log1p()
+        x = torch.addmm(boards.convolved(self.first), trail, self.trail[None]).relu_()
         x = x + boards.of_colours(self.context(boards.strongest(x))[:, None])
         x = self.layers(x, boards).relu()
         out = self.head(recall(self.body(self.pooling(x, boards))))

@@ -45,11 +45,8 @@ def collect(
         actions = distribution.sample()
         played, before = network.actions.for_env(actions.cpu().numpy()), obs
         obs, rewards, terminated, truncated, info = envs.step(played)
-        ended, cut, up = (
-            terminated | truncated,
-            truncated & ~terminated,
-            info["level_up"] if envs.campaign else never,
-        )
+        ended, cut = terminated | truncated, truncated & ~terminated
+        up = info["level_up"] if envs.campaign else never
         won, lost = (up & info["completed"], up & info["game_over"]) if up.any() else (never, never)
         step = Step(seen, state, played, rewards, won, lost)
         if cut.any():
@@ -70,9 +67,7 @@ def collect(
     every_seen, actions, log_probs, values, reward, ends, cuts = map(torch.stack, zip(*steps, strict=True))
     last = network(torch.cat([seen, *cut_off])).value
     when, _, where = cuts.nonzero(as_tuple=True)
-    reward[when, where] += (
-        s.gamma * last[len(seen) :]
-    )  # a time limit is no ending: what it cut off still counts
+    reward[when, where] += s.gamma * last[len(seen) :]  # what a time limit cut off still counts
     return Rollout(every_seen, actions, log_probs, values, reward, ends, last[: len(seen)], infos), seen
 
 

@@ -27,12 +27,9 @@ STRIDES = (-SIDE, SIDE, -1, 1)  # of the arrow keys
     # Its part in the steps that ended levels.
     WON, LOST, GONE_AT_WIN, GREW_BY_WIN,
 ) = range(FACTS := 28)  # fmt: skip
-TRAIL, PAY, IS_FRESH = range(
-    PLANES := 3
-)  # a square's changes and their rewards, fading; and the last step's changes
-IS_STUCK, WAS_LAST, LAST_PAY = range(
-    KEY_FACTS := 3
-)  # a key is stuck if it has done nothing in this very frame
+# A square's changes and their rewards, fading; and the last step's changes.
+TRAIL, PAY, IS_FRESH = range(PLANES := 3)
+IS_STUCK, WAS_LAST, LAST_PAY = range(KEY_FACTS := 3)  # a stuck key has done nothing in this very frame
 LATELY, HERE = 0.6, 0.97  # what is kept at each step
 FAINT = 1e-3  # less becomes 0, since many CPUs are slow on subnormal numbers
 # Rows of scratch space: each colour's squares, those that it left and came to, and how far that is along the key.
@@ -107,11 +104,8 @@ def _begin(memories: Array, frames: Bytes, cells: Ints, tally: Ints) -> None:
 
 def _checked(frames: Array) -> Bytes:
     """The kernels index by colour, and check no bounds."""
-    if (
-        frames.shape[1:] != (SIDE, SIDE)
-        or frames.dtype.kind not in "iu"
-        or not 0 <= frames.min() <= frames.max() < COLOURS
-    ):
+    are_cells = frames.shape[1:] == (SIDE, SIDE) and frames.dtype.kind in "iu"
+    if not (are_cells and 0 <= frames.min() <= frames.max() < COLOURS):
         raise F3Error(
             f"ppo-symbols reads a batch of {SIDE}x{SIDE} colour numbers below {COLOURS}, and was given {frames.dtype} "
             f'of shape {frames.shape}. Make the env with obs_mode="cells".'
@@ -205,10 +199,9 @@ def _note(
         _number(memory["numbers"], frames[k], cells, tally)
         changes, keys = _compare(memory, cells, action, pays[k], tally), memory["keys"]
         _note_colours(memory["facts"], tally, action < KEYS, changes, pays[k], endings[k])
+        is_idle = not changes and action != RESTART
         for key in range(KEYS):
-            keys[key, IS_STUCK] = (
-                (key == action or keys[key, IS_STUCK] > 0) and not changes and action != RESTART
-            )
+            keys[key, IS_STUCK] = is_idle and (key == action or keys[key, IS_STUCK] > 0)
             keys[key, WAS_LAST], keys[key, LAST_PAY] = key == action, (key == action) * pays[k]
         _look(memory, cells, tally)
         for colour in range(COLOURS if endings[k] == WON else 0):

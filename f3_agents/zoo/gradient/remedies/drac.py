@@ -39,9 +39,8 @@ class DrACAgent(RawPPOAgent):
     def extra_loss(self, batch: Batch, output: NetworkOutput) -> Tensor:
         seen, actions = self._augmented(batch.seen, output.distribution.sample())
         distribution, value, _ = self.network(seen)
-        loss: Tensor = (
-            -distribution.log_prob(actions).mean() + (value - output.value.detach()).square().mean() / 2
-        )
+        error = value - output.value.detach()
+        loss: Tensor = error.square().mean() / 2 - distribution.log_prob(actions).mean()
         self.run.log("agreement_loss", loss)
         return self.settings.agreement * loss
 
@@ -55,10 +54,8 @@ class DrACAgent(RawPPOAgent):
         height, width = planes.shape[-2:]
         (rows, down), (columns, right) = (self._shifted(len(seen), n, seen.device) for n in (height, width))
         sources = (rows[:, :, None] * width + columns[:, None]).flatten(1)
-        if (
-            network.board_input and actions.ndim == 1 and network.actions.size >= height * width
-        ):  # it has clicks
-            keys = network.actions.size - height * width
+        keys = network.actions.size - height * width
+        if network.board_input and actions.ndim == 1 and keys >= 0:  # it has clicks
             row, column = (actions - keys) // width - down, (actions - keys) % width - right
             clicks = keys + row.clamp(0, height - 1) * width + column.clamp(0, width - 1)
             actions = actions.where(actions < keys, clicks)

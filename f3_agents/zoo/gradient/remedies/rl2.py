@@ -31,12 +31,8 @@ class RecurrentNetwork(Network):
     def __init__(self, inner: Network, action_space: spaces.Space[Any], hidden: int) -> None:
         super().__init__(action_space)
         self.inner, self.actions, self._space = inner, inner.actions, action_space
-        self._sizes = [
-            spaces.flatdim(action_space) + 4,
-            1,
-            hidden,
-        ]  # the action, reward, win, loss and new level
-        self.cell = nn.GRUCell(hidden + self._sizes[0], hidden)
+        last_step = spaces.flatdim(action_space) + 4  # the action, reward, win, loss and new level
+        self._sizes, self.cell = [last_step, 1, hidden], nn.GRUCell(hidden + last_step, hidden)
 
     def _parts(self, seen: Tensor) -> tuple[Tensor, ...]:
         inner, *rest = torch.split(seen, [math.prod(self._shape), *self._sizes], -1)
@@ -45,9 +41,7 @@ class RecurrentNetwork(Network):
     def begin(self, obs: Array, before: Tensor | None = None) -> Tensor:
         inner = self.inner.begin(obs)
         self._shape, count = inner.shape[1:], sum(self._sizes)
-        rest = (
-            torch.zeros(len(obs), count, device=self.device) if before is None else before[:, -count:].clone()
-        )
+        rest = torch.zeros(len(obs), count).to(self.device) if before is None else before[:, -count:].clone()
         rest[:, self._sizes[0] - 1] = 1
         return torch.cat([inner.flatten(1).float(), rest], 1)
 
@@ -83,9 +77,8 @@ class RL2Agent(RawPPOAgent):
         return super().make_envs(run, **levels, **options)
 
     def make_network(self, shape: tuple[int, ...], action_space: spaces.Space[Any], square: int) -> Network:
-        return RecurrentNetwork(
-            super().make_network(shape, action_space, square), action_space, self.settings.hidden
-        )
+        inner = super().make_network(shape, action_space, square)
+        return RecurrentNetwork(inner, action_space, self.settings.hidden)
 
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         """Each holds some envs' whole rollouts, so that gradients reach back through them."""

@@ -84,10 +84,8 @@ class SymbolNetwork(Network):
         self.layers = nn.ModuleList(
             SymmetricConvolution(s.channels, s.directed * (k > 0), s.directed) for k in range(s.depth + 1)
         )
-        self.revise, self.repaint = (
-            _mlp(2 * EMBEDDING + undirected, EMBEDDING),
-            nn.Linear(EMBEDDING, undirected),
-        )
+        self.revise = _mlp(2 * EMBEDDING + undirected, EMBEDDING)
+        self.repaint = nn.Linear(EMBEDDING, undirected)
         self.attend = nn.Linear(EMBEDDING, s.heads)
         self.whole = nn.Linear((s.heads + 1) * undirected + EMBEDDING, s.hidden)
         self.each_way = nn.Linear(2 * ((s.heads + 1) * s.directed + KEY_FACTS), s.hidden, bias=False)
@@ -141,9 +139,8 @@ class SymbolNetwork(Network):
             )
             if number == 1:  # each colour takes in what lies around it, and tells all its squares
                 around = self._undirected(boards.means(x.relu()))
-                colours = colours + self.revise(
-                    torch.cat([colours.relu(), gist(colours).expand_as(colours), around], 2)
-                )
+                known = torch.cat([colours.relu(), gist(colours).expand_as(colours), around], 2)
+                colours = colours + self.revise(known)
                 x = x + boards.of_colours(self._every_way(self.repaint(colours)))
         x = x.relu()
 
