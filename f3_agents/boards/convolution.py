@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from f3_envs.arrays import Floats, Ints
+from f3_envs.arrays import Array, Floats, Ints
 from f3_envs.runtime.jit import hot, inlined
 from f3_envs.runtime.simd import load, plus_product, repeated, store
 
@@ -38,7 +38,7 @@ def _where_positive(test: Floats, vector: Floats) -> Floats:
     return np.where(test <= 0, np.float32(0), vector)
 
 
-type_callable(_where_positive)(lambda _: lambda test, vector: vector)  # type: ignore[no-untyped-call]
+type_callable(_where_positive)(lambda _: lambda test, vector: vector)
 
 
 @lower_builtin(_where_positive, types.Any, types.Any)  # type: ignore[untyped-decorator]
@@ -51,7 +51,7 @@ def _prefetch(x: Floats, at: int) -> None:
     """Start to fetch a cache line, which may lie outside `x`. The CPU cannot foresee the order of tiles' rows."""
 
 
-type_callable(_prefetch)(lambda _: lambda x, at: types.none)  # type: ignore[no-untyped-call]
+type_callable(_prefetch)(lambda _: lambda x, at: types.none)
 
 
 @lower_builtin(_prefetch, types.Array, types.Integer)  # type: ignore[untyped-decorator]
@@ -106,7 +106,7 @@ def _multiply(
 
 
 @inlined
-def _both(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+def _both(a: Array, b: Array) -> tuple[Array, Array]:
     return a + b, a + b * -1.0
 
 

@@ -121,15 +121,15 @@ class _Convolutions(torch.autograd.Function):
             return *torch.func.vjp(layers, x, weights, biases)[1](by_output), None, None, None
         (_, by_tiles), patches = convolutions(x.shape[1]), ctx.boards._patches(TILE)
         turned = _array(_TO_TURNED_TERMS @ weights.flatten(1, 2).flatten(2).mT)
-        by_terms, by_biases = np.zeros_like(turned), np.zeros(biases.shape, np.float32)
+        by_terms, by_biases = x.new_zeros(turned.shape), x.new_zeros(biases.shape)
         errors, spare = _tables(2, by_output)
         for k in reversed(range(len(turned))):
-            layer = Layer(turned[k], by_biases[k], ctx.residual, ctx.inputs[k], by_terms[k])
+            layer = Layer(turned[k], by_biases.numpy()[k], ctx.residual, ctx.inputs[k], by_terms.numpy()[k])
             by_tiles(errors, patches, layer, spare, ctx.room)
             errors, spare = spare, errors
             errors[-1] = 0
-        by_weights = (_TO_TURNED_TERMS.T @ torch.from_numpy(by_terms)).mT.reshape(weights.shape)
-        return torch.from_numpy(errors[:-1]), by_weights, torch.from_numpy(by_biases), None, None, None
+        by_weights = (_TO_TURNED_TERMS.T @ by_terms).mT.reshape(weights.shape)
+        return torch.from_numpy(errors[:-1]), by_weights, by_biases, None, None, None
 
 
 @functools.cache

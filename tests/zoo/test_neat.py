@@ -94,7 +94,8 @@ def test_the_compiled_population_equals_activate():
     ("view", "actions"), [(PLAIN, [0, 5, 2, 3, 1, 4]), (SHARED, [0, 4, 3, None, 4, None])]
 )
 def test_gradients_match_finite_differences(view, actions):
-    nets, members = evolved(view).networks(), np.array([0, 0, 3, 3, 3, 0])
+    nets = Networks.join(list(map(evolved(view).networks().member, (0, 1, 3))))
+    members = np.array([0, 0, 2, 2, 2, 0])
     nets.bias[:] += 0.137  # off the ReLU's corner
     tokens = view.tokens(view.pack(observations(view, 6)))
     actions = np.array(

@@ -59,7 +59,7 @@ def copy_into(arrays: Arrays, source: Arrays) -> None:
 
 
 class Descent:
-    """It changes its `weights` in place."""
+    weights: Arrays  # which it changes in place
 
     def __init__(self, start: Arrays, max_norm: float) -> None:
         self._rows, parts = zip(*(_packed_like(start) for _ in range(4)), strict=True)

@@ -6,7 +6,7 @@ from f3_agents.agents.interface import Arrays
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.views.base import Tokens, View, ViewSettings
-from f3_agents.zoo.common.views.cells import CellView, SharedView, colour_kinds
+from f3_agents.zoo.common.views.cells import CellView, GridView, SharedView, colour_kinds
 from f3_agents.zoo.common.views.compact import CompactView
 from f3_agents.zoo.common.views.detailed import DetailedView
 from f3_agents.zoo.common.views.plain import PlainView
@@ -15,7 +15,11 @@ from f3_envs.errors import F3Error
 
 __all__ = ["Tokens", "View", "ViewSettings", "load_view", "make_view"]
 
-_GRID_ONLY = {"shared": SharedView, "compact": CompactView, "detailed": DetailedView}
+_GRID_ONLY: dict[str, type[GridView]] = {
+    "shared": SharedView,
+    "compact": CompactView,
+    "detailed": DetailedView,
+}
 
 
 def load_view(settings: ViewSettings, arrays: Arrays) -> View:

@@ -105,7 +105,8 @@ class RawPPOAgent:
 
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         """One pass over a rollout, whose tensors are indexed by step and then by env."""
-        for rows in torch.randperm(whole.returns.numel()).to(self.run.device).split(self.settings.batch_size):
+        order = torch.randperm(whole.returns.numel()).to(self.run.device)
+        for rows in torch.split(order, self.settings.batch_size):
             yield Batch(*(column.flatten(0, 1).index_select(0, rows) for column in whole))
 
     def _loss(self, batch: Batch) -> Tensor:
