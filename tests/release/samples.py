@@ -102,6 +102,8 @@ def _disturbed(state):
     for key, value in list(state.items() if isinstance(state, dict) else enumerate(state)):
         if isinstance(value, dict | list):
             count += _disturbed(value)
+        elif str(key).endswith("palette"):  # a board's colours are whole numbers, stored as floats
+            continue
         elif isinstance(value, float) or getattr(getattr(value, "dtype", None), "kind", "") == "f":
             state[key], count = (
                 value * 0.5 if isinstance(value, float) else (value * 0.5).astype(value.dtype),

@@ -1,11 +1,15 @@
 """The zoo's settings against those that each release recorded. This needs private names, unlike tests/release."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from f3_agents import RawPPOAgent, train
 from f3_agents.agents.loading import agent_class, make_agent
 from f3_agents.agents.settings import Settings
+from f3_agents.results.methods import load_groups
 from f3_agents.storage.migrations.agents import current_arrays
 from f3_agents.storage.migrations.settings import current_settings
 from f3_agents.storage.policyfile import read_recipe
@@ -86,3 +90,18 @@ def test_only_sb3s_statistics_gain_a_missing_count():
     assert current_arrays(sb3, old)["normalise.count"] == 100_000
     assert current_arrays(sb3, old | {"normalise.count": np.array(7.0)})["normalise.count"] == 7
     assert current_arrays(RawPPOAgent, old).keys() == old.keys() == {"normalise.mean"}
+
+
+@pytest.mark.parametrize(("change", "methods"), [({}, 1), ({"clip": 0.3}, 2)])
+def test_a_removed_or_added_setting_sets_no_runs_apart(change, methods):
+    for seed in (1, 2, 3):
+        small = {"plan": "single", "budget": 8, "boundaries": 1, "env_args": {"time_limit": 2}}
+        train("ppo-raw", "IceSlide", seed=seed, out=f"runs/{seed}", settings={"num_envs": 4}, **small)
+    for seed, old in ((1, {"packed": False} | change), (2, {"packed": True})):
+        saved = json.loads((file := Path(f"runs/{seed}/result.json")).read_text())
+        del saved["settings"]["bound_cost"]
+        saved["settings"] |= old
+        saved["chosen_settings"] += ["packed"] * old["packed"]
+        file.write_text(json.dumps(saved))
+    groups, _ = load_groups([Path("runs")])
+    assert len(groups) == methods and sum(len(group.runs) for group in groups) == 3

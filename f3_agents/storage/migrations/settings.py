@@ -36,6 +36,13 @@ ADDED: dict[str, dict[str, Any]] = {
 NEARLY_GREEDY = 1e-9  # a temperature that differs from 0 only in breaking exact ties at random
 
 
+def comparable(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of `ppo-raw` or of a method built on it, as today's would be. It needs no class, and so no torch."""
+    if not {"muon_rate", "idle_cost", "trail"} <= saved.keys() or "bound_cost" in saved:
+        return dict(saved)
+    return ADDED["RawSettings"] | {k: v for k, v in saved.items() if k not in REMOVED["RawSettings"]}
+
+
 def current_settings(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
     """The settings with which the agent `cls` opens a file that recorded `saved`. Today's pass unchanged."""
     model: Any = getattr(cls, "Settings", None)
