@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from f3_agents import check_agent, train
-from f3_agents.zoo.common.views.cells import ColourKinds, SharedView
+from f3_agents.zoo.common.network import output_gradient
+from f3_agents.zoo.common.views.cells import SharedView, colour_kinds
 from f3_agents.zoo.common.views.tiles import TileView
 from f3_agents.zoo.evolution.generations import Generations
 from f3_agents.zoo.evolution.neat.agents import BaldwinAgent, LamarckAgent
 from f3_agents.zoo.evolution.neat.genome import Genome
-from f3_agents.zoo.evolution.neat.lifetime import credit
 from f3_agents.zoo.evolution.neat.networks import Networks, forward, gradients, scores
 from f3_agents.zoo.evolution.neat.population import Population
 from f3_agents.zoo.evolution.neat.settings import LifetimeSettings, NeatSettings
@@ -26,7 +26,7 @@ PLAIN = TileView(TANGLED, 6)
 SHARED = SharedView(
     NeatSettings(view="shared", radius=1, click_radius=1),
     261,
-    ColourKinds.from_meanings({0: "floor", 1: "player"}),
+    colour_kinds({0: "floor", 1: "player"}),
 )
 
 
@@ -94,7 +94,8 @@ def test_the_compiled_population_equals_activate():
     ("view", "actions"), [(PLAIN, [0, 5, 2, 3, 1, 4]), (SHARED, [0, 4, 3, None, 4, None])]
 )
 def test_gradients_match_finite_differences(view, actions):
-    nets, members = evolved(view).networks(), np.array([0, 0, 3, 3, 3, 0])
+    nets = Networks.join(list(map(evolved(view).networks().member, (0, 1, 3))))
+    members = np.array([0, 0, 2, 2, 2, 0])
     nets.bias[:] += 0.137  # off the ReLU's corner
     tokens = view.tokens(view.pack(observations(view, 6)))
     actions = np.array(
@@ -102,7 +103,10 @@ def test_gradients_match_finite_differences(view, actions):
     )
     amounts = np.linspace(-1, 2, 6)
     found = gradients(
-        nets, members, tokens, credit(view, tokens, np.eye(view.action_count)[actions] * amounts[:, None])
+        nets,
+        members,
+        tokens,
+        output_gradient(view, tokens, np.eye(view.action_count)[actions] * amounts[:, None]),
     )
     for values, gradient in zip((nets.weight, nets.bias), found, strict=True):
         expected = np.zeros(len(values))

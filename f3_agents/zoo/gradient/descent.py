@@ -59,7 +59,7 @@ def copy_into(arrays: Arrays, source: Arrays) -> None:
 
 
 class Descent:
-    """It changes its `weights` in place."""
+    weights: Arrays  # which it changes in place
 
     def __init__(self, start: Arrays, max_norm: float) -> None:
         self._rows, parts = zip(*(_packed_like(start) for _ in range(4)), strict=True)
@@ -77,12 +77,9 @@ class Descent:
 
     def to_tree(self) -> Tree:
         """Adam's state, laid out as torch's, for the weights in the order of their names."""
+        step, means, squares = np.array(self._steps), self._means, self._squares
         return {
-            str(k): {
-                "step": np.array(self._steps),
-                "exp_avg": self._means[name],
-                "exp_avg_sq": self._squares[name],
-            }
+            str(k): {"step": step, "exp_avg": means[name], "exp_avg_sq": squares[name]}
             for k, name in enumerate(sorted(self.weights))
         }
 

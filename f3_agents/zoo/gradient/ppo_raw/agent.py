@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from gymnasium import Space
@@ -13,6 +13,7 @@ from f3_agents.boards import BoardInput, square_size
 from f3_agents.storage.migrations.networks import renamed
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
+from f3_agents.zoo.gradient.ppo import generalised_advantages
 from f3_agents.zoo.gradient.ppo_raw.distributions import Gaussian
 from f3_agents.zoo.gradient.ppo_raw.networks import BoardNetwork, Network, NetworkOutput, PlainNetwork
 from f3_agents.zoo.gradient.ppo_raw.optimisers import make_optimisers, optimiser_state, restore_optimiser
@@ -70,25 +71,21 @@ class RawPPOAgent:
         self._optimisers, self._seen = make_optimisers(network), network.begin(obs)
         if saved:
             self.restore(saved)
+        # Once glibc has freed so large a block it keeps smaller ones, in place of fetching new pages for each batch.
+        torch.empty(30 << 20, dtype=torch.uint8)
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
             for optimiser, rate in zip(self._optimisers, (s.learning_rate, s.muon_rate), strict=True):
                 optimiser.param_groups[0]["lr"] = rate * run.steps_left / run.budget
             rollout, self._seen = collect(network, envs, self._seen, length, s, self.across_levels)
             self._update(rollout)
-            network.check(envs.observe())
             run.safe_point()
         if run.steps_left:  # fewer than one step an env: they are played, and too few to learn from
             collect(network, envs, self._seen, 1, s, self.across_levels)
 
     def advantages(self, rollout: Rollout) -> Tensor:
         """Generalised advantages (Schulman et al., 2016). It is called once for each rollout."""
-        s, values = self.settings, rollout.values
-        advantages, ahead, following = torch.zeros_like(values), torch.tensor(0.0), rollout.last_values
-        for t in reversed(range(len(values))):
-            future = (following + s.gae_lambda * ahead) * ~rollout.ended[t]
-            advantages[t] = ahead = rollout.rewards[t] + s.gamma * future - values[t]
-            following = values[t]
-        return advantages
+        played = rollout.rewards, rollout.values, rollout.ended, rollout.last_values
+        return cast(Tensor, generalised_advantages(self.settings, *played))
 
     def _update(self, rollout: Rollout) -> None:
         advantages = self.advantages(rollout)
@@ -96,20 +93,21 @@ class RawPPOAgent:
         self.run.log("explained_variance", 1 - advantages.var(correction=0) / returns.var(correction=0))
         advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
         whole = Batch(rollout.seen, rollout.actions, rollout.log_probs, returns, advantages)
+        parameters = list(self.network.parameters())
         for _ in range(self.settings.epochs):
             for batch in self._batches(whole):
-                self.network.zero_grad()
+                for parameter in parameters:
+                    parameter.grad = None
                 self._loss(batch).backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(
-                    self.network.parameters(), 1.0, error_if_nonfinite=True, foreach=True
-                )
+                nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
                 for optimiser in self._optimisers:
                     optimiser.step()
 
     def _batches(self, whole: Batch) -> Iterator[Batch]:
         """One pass over a rollout, whose tensors are indexed by step and then by env."""
-        for rows in torch.split(torch.randperm(whole.returns.numel()), self.settings.batch_size):
-            yield Batch(*(column.flatten(0, 1)[rows] for column in whole))
+        order = torch.randperm(whole.returns.numel()).to(self.run.device)
+        for rows in torch.split(order, self.settings.batch_size):
+            yield Batch(*(column.flatten(0, 1).index_select(0, rows) for column in whole))
 
     def _loss(self, batch: Batch) -> Tensor:
         """The clipped objective (Schulman et al., 2017)."""
@@ -127,9 +125,7 @@ class RawPPOAgent:
         run.log("approx_kl", (ratio - 1 - change).mean())
         run.log("clip_fraction", (ratio != clipped).float().mean())
         total: Tensor = policy_loss + s.value_weight * value_loss + s.entropy * entropy_loss
-        if isinstance(
-            distribution, Gaussian
-        ):  # far past a bound all samples act alike, so no gradient leads back
+        if isinstance(distribution, Gaussian):  # past a bound samples act alike, so no gradient leads back
             total = total + s.bound_cost * distribution.overshoot().mean()
         return total + self.extra_loss(batch, output)
 
@@ -147,9 +143,8 @@ class RawPPOAgent:
         with torch.random.fork_rng([]):  # a resumed run must draw what the whole one would
             squares = [int(array[0]) for name, array in arrays.items() if name.rpartition(".")[2] == "square"]
             network = self._made(shape, action_space, max(squares, default=0))
-        network.load_state_dict(
-            {name: torch.tensor(array) for name, array in renamed(arrays, network.state_dict()).items()}
-        )
+        arrays = renamed(arrays, network.state_dict())
+        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         return network
 
     def _policy(self, network: Network) -> Policy:
@@ -170,9 +165,8 @@ class RawPPOAgent:
     def freeze(self) -> Policy:
         """The policy is made as `load` makes it, so what is scored is what is saved."""
         # `make_network` may note things on its agent, which must stay those of the network in training.
-        network = copy.copy(self)._restored(
-            weights_of(self.network), self._first.shape[1:], self._action_space
-        )
+        shape = self._first.shape[1:]
+        network = copy.copy(self)._restored(weights_of(self.network), shape, self._action_space)
         saved, trained = self._answers(network.to(self.run.device)), self._answers(self.network)
         if not torch.allclose(saved, trained, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise F3Error(
