@@ -16,6 +16,7 @@ from f3_agents.agents.settings import settings_in_words
 from f3_agents.results.groups import SeedGroup, grouped
 from f3_agents.results.runs import LeftOut, SavedRun, find_runs
 from f3_agents.storage.files import short_digest
+from f3_agents.storage.migrations.settings import comparable
 from f3_agents.storage.records import Identity, plays_otherwise
 from f3_envs.registry import GAMES, short_name
 from f3_envs.worlds.plans import PRESETS
@@ -145,8 +146,8 @@ def _alike(runs: list[SavedRun]) -> list[SavedRun]:
             if env == result.env and source and ours and theirs and not plays_otherwise(ours, theirs)
         ]
         source = min(sources, default=result.env_source_sha256)
-        result = result.replace(settings=revealed(result.settings, texts), env_source_sha256=source)
-        return replace(run, result=result)
+        settings = comparable(revealed(result.settings, texts))
+        return replace(run, result=result.replace(settings=settings, env_source_sha256=source))
 
     return list(map(aligned, runs))
 
