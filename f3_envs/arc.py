@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import logging
+import logging.handlers
 import os
 import sys
 from collections.abc import Iterator
@@ -23,17 +24,6 @@ RESET, CLICK, KINDS = 0, 6, 8
 
 class GameCrashed(F3Error):
     """An ARC game's own code failed."""
-
-
-class _Complaints(logging.Handler):
-    """The toolkit reports a failure by logging it and returning None."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
 
 
 @contextlib.contextmanager
@@ -63,11 +53,15 @@ def _toolkit() -> Any:
     return toolkit
 
 
-def _open_arcade(folder: Path, recordings: Path | None = None) -> tuple[Any, _Complaints]:
+def _open_arcade(folder: Path, recordings: Path | None = None) -> tuple[Any, list[logging.LogRecord]]:
+    """The toolkit, and its complaints so far and from now on. It logs a failure and then returns None."""
     toolkit = _toolkit()
     if not folder.is_dir():
         raise F3Error(f"{folder} is not a folder. Name one that holds ARC games, each with a metadata.json.")
-    logger, complaints = logging.Logger("arc"), _Complaints()
+    logger, complaints = (
+        logging.Logger("arc", logging.WARNING),
+        logging.handlers.BufferingHandler(sys.maxsize),
+    )
     logger.addHandler(complaints)
     with _variables(OPERATION_MODE="offline"):
         arcade = toolkit.Arcade(
@@ -76,14 +70,14 @@ def _open_arcade(folder: Path, recordings: Path | None = None) -> tuple[Any, _Co
             recordings_dir=str((recordings or folder).resolve()),
             logger=logger,
         )
-    return arcade, complaints
+    return arcade, complaints.buffer
 
 
 def find_games(folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     """The ids of a folder's games, without running any, and a message for each unreadable metadata.json."""
     arcade, complaints = _open_arcade(Path(folder))
     ids = {info.game_id.partition("-")[0] for info in arcade.available_environments}
-    return sorted(ids), [message.splitlines()[0] for message in complaints.messages]
+    return sorted(ids), [complaint.getMessage().splitlines()[0] for complaint in complaints]
 
 
 class ArcEnv(gymnasium.Env[Bytes, Array]):
@@ -121,22 +115,21 @@ class ArcEnv(gymnasium.Env[Bytes, Array]):
 
     def _checked(self, reply: Any) -> Any:
         if reply is None:
-            raise GameCrashed(
-                f"{self.game} crashed: {(self._complaints.messages or ['no reason given'])[-1]}"
-            )
+            cause = self._complaints[-1].getMessage() if self._complaints else "no reason given"
+            raise GameCrashed(f"{self.game} crashed: {cause}")
         return reply
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Bytes, dict[str, Any]]:
         super().reset(seed=seed)
-        self._complaints.messages.clear()
+        self._complaints.clear()
         self._card = self._arcade.create_scorecard()
         # The scorecard counts a play only if it begins with a full reset.
         with _variables(ONLY_RESET_LEVELS="false"):
             play = self._arcade.make(self.game, seed or 0, self._card, save_recording=self._records)
         if play is None or play.observation_space is None:
-            del self._complaints.messages[1:]  # the first is the cause
+            del self._complaints[1:]  # the first is the cause
         self._reply = self._checked(self._checked(play).observation_space)
         self._play, self.actions, self.level_actions = play, 0, []
         return self._look(self._reply.frame, level_up=False)

@@ -56,14 +56,13 @@ class Shift(NamedTuple):
     curve: tuple[str, str, Any] | None = None  # that it is one point of: its name, the option and the value
 
 
-def _lists_in(
-    table: Mapping[str, Any], path: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+def leaves(table: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each value in nested tables, after the keys that lead to it."""
+    if not isinstance(table, Mapping):
+        yield path, table
+        return
     for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _lists_in(value, (*path, key))
-        elif isinstance(value, list):
-            yield (*path, key), value
+        yield from leaves(value, (*path, key))
 
 
 def _with(table: Mapping[str, Any], path: Sequence[str], value: Any) -> dict[str, Any]:
@@ -72,7 +71,7 @@ def _with(table: Mapping[str, Any], path: Sequence[str], value: Any) -> dict[str
 
 def shifts_along(name: str, env_args: Mapping[str, Any]) -> dict[str, Shift]:
     """One shift, or one for each value of an option that is a list. A list of one value stands for that value."""
-    lists = dict(_lists_in(env_args))
+    lists = {path: value for path, value in leaves(env_args) if isinstance(value, list)}
     for path in [path for path, values in lists.items() if len(values) == 1]:
         env_args = _with(env_args, path, lists.pop(path)[0])
     if not lists:
@@ -190,13 +189,9 @@ class Engine(ABC):
         """The pixel in `overview` at which a step went wrong, as `Game.mishaps` says, if it did."""
         return None
 
-    def within_space(self, slot: int, obs: Array) -> bool:
-        """Whether a slot's observation lies in the space that the game declares."""
-        return self.observation_space.contains(obs)
-
     def misfit(self, slot: int, obs: Array) -> str:
-        """The same in words, which are empty if it does."""
-        return "" if self.within_space(slot, obs) else OUTSIDE
+        """Why a slot's observation does not fit the space that the game declares. Empty if it fits."""
+        return "" if self.observation_space.contains(obs) else OUTSIDE
 
     def configure(self, time_limit: int, threads: int) -> None:
         """Called once, before play. For an engine that is not compiled, and so sees to these itself."""

@@ -4,12 +4,12 @@ import itertools
 import json
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from f3_envs.errors import F3Error
-from f3_envs.game import ADAPT_LEVELS, Game
+from f3_envs.game import ADAPT_LEVELS
 from f3_envs.registry import portable
 from f3_envs.runtime.campaigns import checked_length, in_campaigns
 from f3_envs.runtime.slots import Slots
@@ -46,16 +46,10 @@ def _literal(text: str) -> str:
     return "\n".join(f"        {line!r}" for line in text.splitlines(keepends=True)) + ",\n"
 
 
-def _baselines(slots: Slots, worlds: Sequence[World]) -> list[int]:
-    references = [slots.engine.reference(world.level) for world in worlds]
-    for world, reference in zip(worlds, references, strict=True):
-        if reference is None:
-            raise F3Error(f"{world.name} has no proved solution, so it has no baseline. Leave it out.")
-    return list(filter(None, references))
-
-
-def _id_start(game: Game) -> str:
-    return (re.sub("[^a-z]", "", game.name.lower()) + "xx")[:2]
+def _baseline(slots: Slots, world: World) -> int:
+    if (reference := slots.engine.reference(world.level)) is None:
+        raise F3Error(f"{world.name} has no proved solution, so it has no baseline. Leave it out.")
+    return reference
 
 
 def _check_count(games: int) -> None:
@@ -75,14 +69,14 @@ def arc_files(worlds: WorldSet, env_args: Mapping[str, Any]) -> dict[Path, str]:
     _check_count(max(leaders, len(worlds) // length))  # before any world is generated
     slots, campaigns = Slots(worlds, 1, **options), in_campaigns(game, list(worlds), length)
     _check_count(len(campaigns))
-    files = {}
+    files, id_start = {}, (re.sub("[^a-z]", "", game.name.lower()) + "xx")[:2]
     for ending, levels in zip(_ID_ENDINGS, campaigns, strict=False):
-        name, seed = _id_start(game) + ending, derive_seed("arc", *(w.digest for w in levels)) % 2**53
+        name, seed = id_start + ending, derive_seed("arc", *(w.digest for w in levels)) % 2**53
         texts = "".join(_literal(game.format(world.level)) for world in levels)
         metadata = {
             "game_id": f"{name}-{VERSION}",
             "title": name.upper(),
-            "baseline_actions": _baselines(slots, levels),
+            "baseline_actions": [_baseline(slots, world) for world in levels],
             "private_tags": [game.name],
             "level_tags": [[world.name] for world in levels],
         }

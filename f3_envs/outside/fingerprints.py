@@ -13,8 +13,8 @@ from gymnasium import spaces
 
 from f3_envs.arguments import MAX_SLOTS
 from f3_envs.game import Doubt, Level
-from f3_envs.outside.hosted import Hosted, HostedMaker, Start
-from f3_envs.outside.making import PICTURES, Env
+from f3_envs.outside.hosted import Hosted, Start
+from f3_envs.outside.making import PICTURES, Env, Maker
 from f3_envs.outside.observations import Observations
 from f3_envs.outside.trials import content, play_alike
 
@@ -51,12 +51,13 @@ class Seeded(Level):
 class Fingerprints:
     """By default, a level is its reset options, or else its first observation with its first frame."""
 
-    def __init__(self, maker: HostedMaker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
+    def __init__(self, maker: Maker, own: Fingerprint | None, starts: Sequence[Start]) -> None:
         self._maker, self._own, self._starts = maker, own, starts
         self._plain, self._lately = Hosted(maker), dict[int, str]()
 
-    def _first_sights(self, env: Hosted, starts: Sequence[Start]) -> list[bytes]:
-        return [content(env.reset(start).obs) for start in starts]
+    @functools.cached_property
+    def _first_sights(self) -> list[Any]:
+        return [copy.deepcopy(self._plain.reset(start).obs) for start in self._starts]
 
     @functools.cached_property
     def _env(self) -> Hosted:
@@ -64,7 +65,7 @@ class Fingerprints:
         env, starts = self._plain.open(self._starts[0]), self._starts
         can_draw = PICTURES in env.metadata.get("render_modes", ())
         if can_draw and not isinstance(env.action_space, spaces.Discrete):
-            can_draw = not self._own and len(set(self._first_sights(self._plain, starts))) < len(starts)
+            can_draw = not self._own and len(set(map(content, self._first_sights))) < len(starts)
         with contextlib.suppress(Exception):
             if can_draw:
                 (drawing := Hosted(self._maker, drawing=True)).reset(starts[0])
@@ -97,12 +98,11 @@ class Fingerprints:
     @functools.cached_property
     def _needs_no_frame(self) -> bool:
         """Whether it draws none, or a number of its first observation is continuous, and so tells levels apart."""
-        starts = self._starts
-        if self._own or starts[0].options is not None:
+        if self._own or self._starts[0].options is not None:
             return False
         if self._env is self._plain and self._plain.env.render_mode != PICTURES:
             return True
-        sights = [copy.deepcopy(self._plain.reset(start).obs) for start in starts]
+        sights = self._first_sights
         if not all(isinstance(sight, np.ndarray) and sight.dtype.kind == "f" for sight in sights):
             return False
         ordered = np.sort([sight.ravel() for sight in sights], 0)
@@ -122,9 +122,7 @@ class Fingerprints:
             return None
         name, starts = self._maker.name, self._starts
         digests = list(map(self.digest, starts))
-        sights = np.array(
-            [observations(self._plain.reset(start).obs).ravel().astype(float) for start in starts]
-        )
+        sights = np.array([observations(sight).ravel() for sight in self._first_sights], float)
         sights = np.nan_to_num(sights, posinf=0, neginf=0)
         pairs = list(itertools.combinations(range(len(starts)), 2))
         apart = {(a, b): np.linalg.norm(sights[a] - sights[b]) for a, b in pairs if digests[a] != digests[b]}

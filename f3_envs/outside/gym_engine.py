@@ -12,8 +12,9 @@ from gymnasium import spaces
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Engine, Level, Unsolved
-from f3_envs.outside.hosted import HostedMaker, Start, Turn
+from f3_envs.outside.hosted import Start, Turn
 from f3_envs.outside.hosts import Hosts
+from f3_envs.outside.making import Maker
 from f3_envs.outside.observations import Noise, Observations
 from f3_envs.runtime import batches
 from f3_envs.runtime.actions import allows, mask_size
@@ -70,7 +71,7 @@ class _Episode:
 
 @dataclass(eq=False)
 class GymEngine(Engine):
-    maker: HostedMaker
+    maker: Maker
     start_of: Callable[[int, int], Start]  # from a level's seed and an episode's
     saw: Callable[[Start, Any], None]  # is told of each first observation
     observations: Observations
@@ -79,7 +80,8 @@ class GymEngine(Engine):
     score_key: str | None  # of the number in `info` that is an episode's score
     own_limit: int | None
     flatten: bool
-    noise: Noise | None
+    noise: Noise
+    noise_scale: float
     delay: int
 
     state_size = SLOT + 1
@@ -102,20 +104,14 @@ class GymEngine(Engine):
 
     def configure(self, time_limit: int, threads: int) -> None:
         self._limit_is_raised = time_limit > (self.own_limit or time_limit)
-        maker = replace(
-            self.maker, time_limit=time_limit if self._limit_is_raised else None, training=self.training
-        )
+        raised = time_limit if self._limit_is_raised else None
+        maker = replace(self.maker, time_limit=raised, training=self.training)
         self._hosts = Hosts(maker, self.start_of(0, 0), threads)
 
     def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
-        seeds = (int.from_bytes(levels[slot].tobytes(), "little") for slot in slots)
-        starts = [
-            self.start_of(seed, int(states[k, GAME_STREAM]) % 2**32)
-            for seed, k in zip(seeds, slots, strict=True)
-        ]
-        turns = self._hosts.run(
-            "reset", [(slot, (start,)) for slot, start in zip(slots, starts, strict=True)]
-        )
+        seeds = [(levels[k].view("<i8").item(), states.item(k, GAME_STREAM) % 2**32) for k in slots]
+        starts = [self.start_of(level, episode) for level, episode in seeds]
+        turns = self._hosts.run("reset", [(k, (start,)) for k, start in zip(slots, starts, strict=True)])
         for slot, start, turn in zip(slots, starts, turns, strict=True):
             self._episodes[slot], states[slot, SLOT] = _Episode(turn), slot
             self.saw(start, turn.obs)
@@ -161,10 +157,9 @@ class GymEngine(Engine):
         time_limit: int,
     ) -> None:
         playing, repeats = slots.tolist(), _begin_steps(states, slots, sticky).tolist()
-        episodes, given = [self._episodes[slot] for slot in playing], actions[slots]
-        for episode, action, sticks in zip(
-            episodes, given.tolist() if self._is_discrete else given, repeats, strict=True
-        ):
+        episodes = [self._episodes[slot] for slot in playing]
+        given = actions[slots].tolist() if self._is_discrete else actions[slots]
+        for episode, action, sticks in zip(episodes, given, repeats, strict=True):
             chosen, mask = episode.actions, episode.mask
             chosen.append(chosen[-1] if sticks and chosen else action)
             if mask is not None and not allows(self.action_space, mask, chosen[due := self._due(chosen)]):
@@ -208,10 +203,9 @@ class GymEngine(Engine):
     def _is_completed(self, episode: _Episode) -> bool:
         turn = episode.turn
         if callable(self.completed):
+            last = LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward)
             with blame(f"{self.maker.name}'s completed()"):
-                return bool(
-                    self.completed(LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward))
-                )
+                return bool(self.completed(last))
         if self.completed and episode.succeeded is None:
             raise self._never_reported(self.completed, turn)
         if self.completed is None and "is_success" in turn.info:
@@ -226,10 +220,9 @@ class GymEngine(Engine):
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
         for slot in slots.tolist():
             obs = self._episodes[slot].turn.obs
-            if self.noise:
-                obs = self.noise(
-                    obs, np.random.default_rng(states[slot, [GAME_STREAM, STEPS]].astype(np.uint64))
-                )
+            if self.noise_scale:
+                rng = np.random.default_rng(states[slot, [GAME_STREAM, STEPS]].astype(np.uint64))
+                obs = self.noise(obs, self.noise_scale, rng)
             if self.flatten:
                 out[slot] = self.observations(obs)
             else:

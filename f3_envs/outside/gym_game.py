@@ -5,12 +5,11 @@ import difflib
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
 
 from f3_envs.arguments import amount, whole_number
@@ -19,10 +18,10 @@ from f3_envs.game import NO_TIERS, SIBLING, STICKY, Doubt, Game, Level, Metric, 
 from f3_envs.outside import trials
 from f3_envs.outside.fingerprints import Fingerprint, Fingerprints, Seeded
 from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
-from f3_envs.outside.hosted import ENV_ARGS, Hosted, HostedMaker, Start
-from f3_envs.outside.making import Env, own_time_limit
+from f3_envs.outside.hosted import ENV_ARGS, Hosted, Start
+from f3_envs.outside.making import Env, Maker, own_time_limit
 from f3_envs.outside.observations import NUMERIC, Noise, Observations
-from f3_envs.outside.trials import Headline, Outcome
+from f3_envs.outside.trials import Headline
 from f3_envs.outside.whole_games import LIVES, named_layers
 from f3_envs.registry import GYM_PREFIX, GameSource, load_game, portable
 from f3_envs.sources import import_location
@@ -35,6 +34,8 @@ NOISE, DELAY = Shift({"observation_noise": 0.1}), Shift({"action_delay": 1})
 INFO = "info."  # begins a headline that is a number from `info`
 WRAPPER = "shift_wrapper"  # the option that names one of a game's own wrappers
 _NOT_THE_ENVS = ("sticky", "time_limit", "threads", "flatten", *NOISE.env_args, *DELAY.env_args)
+_TAKEN_NAMES = ("trained", "unseen", "tuning", "extra", "novel", "sticky")  # of the suite's own tests
+_USAGE = "levels= is a dict of train, validation and test, each a list of dicts of reset options or env_args."
 
 _notice = logging.getLogger(__name__).warning
 
@@ -48,30 +49,27 @@ def _registered(env_id: str) -> Callable[..., Env]:
 
 
 def _checked_levels(levels: Any) -> dict[str, list[Mapping[str, Any]]]:
-    usage = (
-        "levels= is a dict of train, validation and test, each a list of dicts of reset options or env_args."
-    )
     if not isinstance(levels, Mapping) or not levels.get("train"):
-        raise F3Error(f"{usage} It needs at least one under train.")
+        raise F3Error(f"{_USAGE} It needs at least one under train.")
     for split in sorted(levels.keys() - set(SPLITS)):
         raise unknown("split of levels", split, SPLITS)
     listed = {split: list(levels.get(split, ())) for split in SPLITS}
     for options in itertools.chain(*listed.values()):
         if not isinstance(options, Mapping) or not isinstance(options := options.get(ENV_ARGS, {}), Mapping):
-            raise F3Error(f"{usage} {options!r:.60} is no dict.")
+            raise F3Error(f"{_USAGE} {options!r:.60} is no dict.")
     return listed
 
 
-class _Given(NamedTuple):
-    """What the user said of a game."""
-
-    make: Callable[..., Env]
-    completed: Callable[[LastStep], bool] | str | None
-    fingerprint: Fingerprint | None
-    headline: Headline | None
-    score_key: str | None
-    shifts: Mapping[str, Any]
-    levels: Mapping[str, Sequence[Mapping[str, Any]]] | None
+def _told_headline(headline: object, completed: object) -> tuple[Headline | None, str | None]:
+    """The main metric, if the user's arguments settle it, and the key of `info` that holds a score."""
+    if isinstance(headline, str) and headline.startswith(INFO) and (key := headline.removeprefix(INFO)):
+        why = f"the game says that a scored episode's return is its last info[{key!r}]"
+        return Headline("return", why), key
+    if headline in ("return", "completion"):
+        return Headline("return" if headline == "return" else "completion", "the game says so"), None
+    if headline is not None:
+        raise unknown("headline", headline, ["return", "completion", f"{INFO}KEY"])
+    return Headline("completion", "the game says what counts as completed") if completed else None, None
 
 
 class GymGame(Game):
@@ -110,49 +108,40 @@ class GymGame(Game):
     ) -> None:
         if not callable(make):
             raise F3Error(f"GymGame takes a function that returns a new env, not a {type(make).__name__}.")
-        key = headline.removeprefix(INFO) if isinstance(headline, str) and headline.startswith(INFO) else None
-        if not key and headline not in (None, "return", "completion"):
-            raise unknown("headline", headline, ["return", "completion", f"{INFO}KEY"])
         if not (completed is None or callable(completed) or isinstance(completed, str)):
             raise F3Error(
                 f"completed= is a function of the last step or a key of info, not {completed!r:.60}."
             )
         if not isinstance(shifts or {}, Mapping):
             raise F3Error(f"shifts= is a dict of shifts by their names, not a {type(shifts).__name__}.")
-        why = (
-            f"the game says that a scored episode's return is its last info[{key!r}]"
-            if key
-            else "the game says so"
-        )
-        told = Headline("completion" if headline == "completion" else "return", why) if headline else None
-        if completed and not headline:
-            told = Headline("completion", "the game says what counts as completed")
-        listed = None if levels is None else _checked_levels(levels)
-        self.name, self._base, self._variants = name, self, dict[bytes, GymGame]()
-        self._given = _Given(make, completed, fingerprint, told, key, shifts or {}, listed)
+        self._make, self._completed, self._fingerprint = make, completed, fingerprint
+        self._told, self._score_key = _told_headline(headline, completed)
+        self._own_shifts, self._levels = shifts or {}, {} if levels is None else _checked_levels(levels)
+        self.name, self._base, self._variants = name, self, dict[str, GymGame]()
 
     def under(self, env_args: Mapping[str, Any]) -> "GymGame":
         changes = {**self.changes, **{k: v for k, v in env_args.items() if k not in _NOT_THE_ENVS}}
         if changes == self.changes:
             return self
-        base, key = self._base, repr(sorted(changes.items())).encode()
-        if key not in base._variants:
-            base._variants[key] = variant = object.__new__(type(base))
-            kept = ("name", "_base", "_given", "_made_in", "_modules", "files", "source_sha256")
-            vars(variant).update({k: v for k, v in vars(base).items() if k in kept}, changes=changes)
-        return base._variants[key]
+        if (key := repr(sorted(changes.items()))) not in self._variants:
+            # It has what the user gave, and none of the cached properties, which hold what trials found.
+            kind, given = type(self), vars(self._base).items()
+            kept = {k: v for k, v in given if k in ("files", "source_sha256") or not hasattr(kind, k)}
+            self._variants[key] = object.__new__(kind)
+            vars(self._variants[key]).update(kept, name=self.name, changes=changes)
+        return self._variants[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (_under, (portable(self._base), self.changes)) if self.changes else super().__reduce__()
 
     def world_count(self, split: str) -> int | None:
-        return len(self._given.levels[split]) if self._given.levels else None
+        return len(self._levels[split]) if self._levels else None
 
     def _start_of(self, level: int, episode: int = 0) -> Start:
         """A level that is chosen by options leaves the seed to each episode."""
-        if not self._given.levels:
+        if not self._levels:
             return Start(level)
-        options = self._given.levels[SPLITS[level // SEEDS_A_SPLIT]][level % SEEDS_A_SPLIT]
+        options = self._levels[SPLITS[level // SEEDS_A_SPLIT]][level % SEEDS_A_SPLIT]
         return Start(episode, options, level if ENV_ARGS in options else None)
 
     def _starts(self, count: int) -> list[Start]:
@@ -163,20 +152,20 @@ class GymGame(Game):
         return blame(f"The env {self.name}")
 
     @functools.cached_property
-    def _untried(self) -> HostedMaker:
+    def _untried(self) -> Maker:
         arguments = dict(self.changes)
         sibling, wrapper = arguments.pop(SIBLING, None), arguments.pop(WRAPPER, None)
-        wrappers = {name: shift for name, shift in self._given.shifts.items() if callable(shift)}
+        wrappers = {name: shift for name, shift in self._own_shifts.items() if callable(shift)}
         if wrapper is not None and wrapper not in wrappers:
             raise unknown(WRAPPER, wrapper, wrappers)
         # A sibling is only an id, so that a saved shift never imports code.
-        make = _registered(str(sibling).removeprefix(GYM_PREFIX)) if sibling else self._given.make
-        for level in itertools.chain(*(self._given.levels or {}).values()):
+        make = _registered(str(sibling).removeprefix(GYM_PREFIX)) if sibling else self._make
+        for level in itertools.chain(*self._levels.values()):
             for key in sorted(arguments.keys() & level.get(ENV_ARGS, {}).keys()):
                 raise F3Error(
                     f"The levels of {self.name} choose {key}, so no env option or shift can set it."
                 )
-        return HostedMaker(self.name, make, arguments, wrappers.get(wrapper))
+        return Maker(self.name, make, arguments, wrappers.get(wrapper))
 
     @functools.cached_property
     def _first_envs(self) -> tuple[Env, bool]:
@@ -221,40 +210,32 @@ class GymGame(Game):
         return found
 
     @functools.cached_property
-    def _tried(self) -> tuple[HostedMaker, Noise]:
+    def _tried(self) -> tuple[Maker, Noise]:
         """Faults that a little play shows are refused here, before any training."""
-        observations = self._observations
+        observations, maker = self._observations, replace(self._untried, exclusive=self.exclusive)
         with self._blamed():
-            maker, seen = trials.first_trial(
-                replace(self._untried, exclusive=self.exclusive), self._starts(trials.EPISODES)
-            )
+            maker, seen = trials.first_trial(maker, self._starts(trials.EPISODES))
         for obs in seen:
             observations(obs)
         if maker.remembers:
             _notice("One episode of %s changes how the next plays, so each gets a new env.", self.name)
-        if (key := self._given.score_key) and self is self._base:
+        if (key := self._score_key) and self is self._base:
             _notice("%s: each scored return is the episode's last info[%r].", self.name, key)
-        return maker, Noise.of(observations.given, seen)
+        return maker, Noise(observations.given, seen)
 
     @functools.cached_property
     def _fingerprints(self) -> Fingerprints:
-        return Fingerprints(self._tried[0], self._given.fingerprint, self._starts(STARTS))
-
-    def _random_play(self) -> Iterator[Outcome]:
-        rng, limit = np.random.default_rng(0), min(self.time_limit, trials.MAX_STEPS)
-        with contextlib.closing(Hosted(self._tried[0])) as env:
-            for seed in itertools.count():
-                start = self._start_of(seed % (self.world_count("train") or SEEDS_A_SPLIT), seed)
-                turns = list(trials.random_play(env, start, rng, limit))
-                paid = any(turn.reward and not turn.terminated for turn in turns)
-                reports = any(turn.info.keys() & {"is_success", "success"} for turn in turns)
-                yield Outcome(len(turns) - 1, paid, turns[-1].reward, reports)
+        return Fingerprints(self._tried[0], self._fingerprint, self._starts(STARTS))
 
     @functools.cached_property
     def _headline(self) -> Headline:
+        if self._told:
+            return self._told
         is_minigrid = any(kind.__name__ == "MiniGridEnv" for kind in type(self._env.unwrapped).__mro__)
-        with self._blamed():
-            return self._given.headline or trials.headline_from(self._random_play(), is_minigrid)
+        count = self.world_count("train") or SEEDS_A_SPLIT
+        starts = (self._start_of(seed % count, seed) for seed in range(trials.MAX_EPISODES))
+        with self._blamed(), contextlib.closing(Hosted(self._tried[0])) as env:
+            return trials.headline_from(env, starts, self.time_limit, is_minigrid)
 
     @property
     def headline(self) -> Metric:  # type: ignore[override]
@@ -266,7 +247,7 @@ class GymGame(Game):
 
     @property
     def defines_completion(self) -> bool:
-        return self._given.completed is not None
+        return self._completed is not None
 
     @property
     def selects_by(self) -> tuple[Metric, ...]:  # type: ignore[override]
@@ -276,7 +257,7 @@ class GymGame(Game):
     @property
     def reward_threshold(self) -> float | None:  # type: ignore[override]
         threshold = getattr(self._env.unwrapped.spec, "reward_threshold", None)
-        return None if threshold is None or self._given.score_key else float(threshold)
+        return None if threshold is None or self._score_key else float(threshold)
 
     @property
     def discrete_actions(self) -> bool:  # type: ignore[override]
@@ -296,15 +277,8 @@ class GymGame(Game):
         found = {"sticky": STICKY, "noise": NOISE, "delay": DELAY}
         if not self._tried[1].shows(NOISE.env_args["observation_noise"]):
             del found["noise"]
-        for name, shift in self._given.shifts.items():
-            if not isinstance(name, str) or name in (
-                "trained",
-                "unseen",
-                "tuning",
-                "extra",
-                "novel",
-                "sticky",
-            ):
+        for name, shift in self._own_shifts.items():
+            if not isinstance(name, str) or name in _TAKEN_NAMES:
                 raise F3Error(f"{self.name} cannot have a shift called {name!r}. Give it another name.")
             if isinstance(shift, str) and shift.startswith(GYM_PREFIX):
                 found[name] = Shift({SIBLING: load_game(shift).own_id})
@@ -335,18 +309,19 @@ class GymGame(Game):
             return self._fingerprints.doubt(self._observations) if self.follows_seed else None
 
     def engine(self, **options: Any) -> GymEngine:
-        game, noise = self.under(options), amount("observation_noise", options.get("observation_noise", 0))
+        game = self.under(options)
         return GymEngine(
             game._tried[0],
             game._start_of,
             game._saw,
             game._observations,
             game._env.action_space,
-            self._given.completed,
-            self._given.score_key,
+            self._completed,
+            self._score_key,
             own_time_limit(game._env),
             bool(options.get("flatten", True)),
-            replace(game._tried[1], scale=noise) if noise else None,
+            game._tried[1],
+            amount("observation_noise", options.get("observation_noise", 0)),
             whole_number("action_delay", options.get("action_delay", 0), 0, 1000),
         )
 

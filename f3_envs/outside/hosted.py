@@ -3,10 +3,8 @@
 import contextlib
 import inspect
 import math
-import os
-import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -22,13 +20,6 @@ from f3_envs.runtime.actions import random_action
 ENV_ARGS = "env_args"  # among a level's options: the arguments for the env's constructor
 
 _NEW_API = "Gymnasium's guide to migration from the old Gym has the changes."
-_AS_THEY_ARE = contextlib.nullcontext()
-
-
-@dataclass(frozen=True)
-class HostedMaker(Maker):
-    exclusive: bool = False  # whether a process can hold only one of its envs
-    training: bool = False  # if not, an episode is a whole game
 
 
 class Start(NamedTuple):
@@ -76,7 +67,7 @@ class Hosted:
     env: Env
     _holder: ClassVar["Hosted | None"] = None  # of this process's one exclusive env
 
-    def __init__(self, maker: HostedMaker, drawing: bool = False) -> None:
+    def __init__(self, maker: Maker, drawing: bool = False) -> None:
         self._maker, self._drawing = maker, drawing
         self._start: Start | None = None  # None while it has no env
         self._actions: list[Any] = []
@@ -94,12 +85,6 @@ class Hosted:
         if maker.exclusive:
             self.make_way()
             Hosted._holder = self
-        if (
-            self._drawing
-            and sys.platform == "linux"
-            and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
-        ):
-            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains that there is no screen
         with self._generators(0):
             self.env = replace(maker, arguments={**maker.arguments, **start.env_args})(self._drawing)
         self._start, self._turn = start, Turn(None, 0.0, False, False, {})
@@ -108,12 +93,12 @@ class Hosted:
         self._first_action = int(space.start) if isinstance(space, spaces.Discrete) else None
         return self.env
 
-    def _generators(self, seed: int | None = None) -> contextlib.AbstractContextManager[None]:
-        return self._own_generators(seed) if self._maker.uses_global_generators else _AS_THEY_ARE
-
     @contextlib.contextmanager
-    def _own_generators(self, seed: int | None) -> Iterator[None]:
-        """For a while, the process's generators are this episode's."""
+    def _generators(self, seed: int | None = None) -> Iterator[None]:
+        """For a while, the process's generators are this episode's, if the env uses them."""
+        if not self._maker.uses_global_generators:
+            yield
+            return
         outer = randomness.capture()
         if seed is None:
             randomness.restore(self._saved)
@@ -161,7 +146,7 @@ class Hosted:
         self._actions.append(action)
         first = self._first_action
         own = np.array(action, self.env.action_space.dtype) if first is None else first + int(action)
-        if self._maker.uses_global_generators:
+        if self._maker.uses_global_generators:  # the others are spared the cost of a context
             with self._generators():
                 given = self._played.step(own)
         else:

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from f3_envs.errors import F3Error, blame
 from f3_envs.outside import trials
-from f3_envs.outside.hosted import Hosted, HostedMaker, Start
+from f3_envs.outside.hosted import Hosted, Start
+from f3_envs.outside.making import Maker
 from f3_envs.processes import Worker, WorkerDied
 
 REPEATS = 8  # of a sample of play, before a difference between two processes is taken not to be chance
@@ -18,18 +19,13 @@ Job: TypeAlias = tuple[int, tuple[Any, ...]]  # a slot, and the arguments for it
 class Host:
     """A slot's env is made when the slot first plays."""
 
-    def __init__(self, maker: HostedMaker) -> None:
-        self._maker, self._envs = maker, dict[int, Hosted]()
+    def __init__(self, maker: Maker) -> None:
+        self._name, self._envs = maker.name, collections.defaultdict[int, Hosted](lambda: Hosted(maker))
 
     def run(self, method: str, jobs: Iterable[Job]) -> list[Any]:
         """What a method of `Hosted` gives for each job."""
-        envs, results = self._envs, []
-        with blame(f"The env {self._maker.name}"):
-            for slot, arguments in jobs:
-                if slot not in envs:
-                    envs[slot] = Hosted(self._maker)
-                results.append(getattr(envs[slot], method)(*arguments))
-        return results
+        with blame(f"The env {self._name}"):
+            return [getattr(self._envs[slot], method)(*arguments) for slot, arguments in jobs]
 
     def close(self) -> None:
         while self._envs:
@@ -39,10 +35,10 @@ class Host:
 _host: Host  # in a worker
 
 
-def _open(maker: HostedMaker, start: Start) -> bytes:
+def _open(maker: Maker, start: Start) -> bytes:
     global _host
     _host = Host(maker)
-    return trials.sample(maker, start)
+    return trials.sample(maker, start, steps=trials.SAMPLE_STEPS)
 
 
 def _run(method: str, jobs: list[Job]) -> list[Any]:
@@ -66,7 +62,7 @@ class Hosts:
     An env that a process can hold only once has another process for each slot. This one is left for trials.
     """
 
-    def __init__(self, maker: HostedMaker, start: Start, count: int) -> None:
+    def __init__(self, maker: Maker, start: Start, count: int) -> None:
         self._maker, self._start, self._count, self._here = maker, start, count, Host(maker)
         self._workers: dict[int, Worker] = {}
 
@@ -75,7 +71,7 @@ class Hosts:
         Hosted.make_way()  # or a class that is sent along would say that its one env is running
         with blame(f"With `threads`, {self._maker.name} is sent to other processes, and pickling it"):
             worker.submit(_open, self._maker, self._start)
-        return trials.sample(self._maker, self._start), _result(worker)
+        return trials.sample(self._maker, self._start, steps=trials.SAMPLE_STEPS), _result(worker)
 
     def _checked_worker(self) -> Worker:
         """A worker imports the user's modules afresh, so it misses what a script has since changed in them."""
@@ -102,9 +98,8 @@ class Hosts:
     def run(self, method: str, jobs: list[Job]) -> list[Any]:
         if self._count == 1 and not self._maker.exclusive:
             return self._here.run(method, jobs)
-        if self._maker.exclusive and (needed := 1 + max((slot for slot, _ in jobs), default=0)) > max(
-            self._count, EXCLUSIVE
-        ):
+        needed = 1 + max((slot for slot, _ in jobs), default=0)
+        if self._maker.exclusive and needed > max(self._count, EXCLUSIVE):
             raise F3Error(
                 f"A process can hold only one {self._maker.name}, and {needed} are to play side by side. Give each "
                 f"a process with the env option threads={needed}, or lower the agent's number of envs."

@@ -4,8 +4,9 @@ import contextlib
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -37,14 +38,18 @@ class Maker:
 
     name: str
     make: Callable[..., Env]
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, Any]
     wrap: Callable[[Env], Env] | None = None
     time_limit: int | None = None  # where it is raised above the env's own
     uses_global_generators: bool = False
     remembers: bool = False  # whether one episode changes how the next plays
+    exclusive: bool = False  # whether a process can hold only one of its envs
+    training: bool = False  # if not, an episode is a whole game
 
     def __call__(self, drawing: bool = False) -> Env:
         """Only an env that is to draw gets a render mode, since that slows some."""
+        if drawing and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains that there is no screen
         if drawing:
             os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or pygame swallows SIGTERM
         with blame(f"Making {self.name}"):

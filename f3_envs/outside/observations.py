@@ -50,15 +50,12 @@ class Observations:
                 )
         if (size := sum(spaces.flatdim(part) for _, part in self._kept)) > MAX_NUMBERS:
             raise F3Error(f"An observation of {name} is {size:,} numbers, and the limit is {MAX_NUMBERS:,}.")
-        first = self._kept[0][1] if self._kept else None
-        self._as_it_is = len(self._kept) == 1 and isinstance(first, spaces.Box) and first.shape != ()
-        flat: list[Any] = [spaces.flatten_space(part) for _, part in self._kept]
-        low, high = (
-            np.concatenate([[], *(getattr(box, end) for box in flat)], dtype="f") for end in ("low", "high")
-        )
-        self.space: spaces.Box = (
-            first if self._as_it_is and isinstance(first, spaces.Box) else spaces.Box(low, high)
-        )
+        parts: list[Any] = [part for _, part in self._kept]
+        self._as_it_is = len(parts) == 1 and isinstance(parts[0], spaces.Box) and parts[0].shape != ()
+        flat: list[Any] = [spaces.flatten_space(part) for part in parts]
+        low = np.concatenate([[], *(box.low for box in flat)], dtype="f")
+        high = np.concatenate([[], *(box.high for box in flat)], dtype="f")
+        self.space: spaces.Box = parts[0] if self._as_it_is else spaces.Box(low, high)
         self._needs_nothing = (space.shape, space.dtype) if space is self.space else None
 
     def _values(self, obs: Any) -> list[Array]:
@@ -73,11 +70,8 @@ class Observations:
                 raise F3Error(
                     f"{self._name} gave an observation of shape {value.shape}, outside its space {part}."
                 )
-            if (
-                value.dtype != part.dtype
-                and part.dtype.kind != "f"
-                and (value.astype(part.dtype) != value).any()
-            ):
+            may_lose = value.dtype != part.dtype and part.dtype.kind != "f"
+            if may_lose and (value.astype(part.dtype) != value).any():
                 raise F3Error(
                     f"{self._name} gave {value.dtype} numbers that its space's dtype, {part.dtype}, cannot hold. "
                     f"Declare the space with dtype=np.{value.dtype}, or convert the observation."
@@ -103,9 +97,8 @@ class Observations:
             return ""
         for (_, part), value in zip(self._kept, self._values(obs), strict=True):
             if isinstance(part, spaces.Box) and not np.can_cast(value.dtype, part.dtype):
-                return (
-                    f"has the dtype {value.dtype}, not its space's: convert it with .astype(np.{part.dtype})"
-                )
+                fix = f"convert it with .astype(np.{part.dtype})"
+                return f"has the dtype {value.dtype}, not its space's: {fix}"
         return OUTSIDE
 
 
@@ -125,29 +118,24 @@ def _spreads(space: spaces.Space[Any], seen: Sequence[Any]) -> Any:
     return _Spread(space, np.nan_to_num(np.array(seen, float), posinf=0, neginf=0).std(0))
 
 
-@dataclass(frozen=True)
 class Noise:
     """Gaussian sensor noise, on each number of a Box: `scale` times as wide as that number varies in random play."""
 
-    spreads: Any
-    scale: float = 0.0
-
-    @classmethod
-    def of(cls, space: spaces.Space[Any], seen: Sequence[Any]) -> "Noise":
-        return cls(_spreads(space, seen))
+    def __init__(self, space: spaces.Space[Any], seen: Sequence[Any]) -> None:
+        self._spreads = _spreads(space, seen)
 
     def shows(self, scale: float) -> bool:
         """Whether so much would outlast rounding, in any number."""
         parts = list[_Spread | None]()
-        batches.each_part(parts.append, self.spreads)
+        batches.each_part(parts.append, self._spreads)
         return any(p and (scale * p.deviations > (p.space.dtype.kind != "f")).any() for p in parts)
 
-    def __call__(self, obs: Any, rng: np.random.Generator) -> Any:
+    def __call__(self, obs: Any, scale: float, rng: np.random.Generator) -> Any:
         def noisy(part: _Spread | None, value: Any) -> Any:
             if part is None:
                 return value
-            space, moved = part.space, rng.normal(value, self.scale * part.deviations)
+            space, moved = part.space, rng.normal(value, scale * part.deviations)
             moved = moved if np.issubdtype(space.dtype, np.floating) else np.round(moved)
             return np.clip(moved, space.low, space.high).astype(space.dtype)
 
-        return batches.each_part(noisy, self.spreads, obs)
+        return batches.each_part(noisy, self._spreads, obs)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import numbers
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 import gymnasium
@@ -11,6 +11,7 @@ import numpy as np
 
 from f3_envs.arguments import amount
 from f3_envs.errors import F3Error, UnknownOption, unknown
+from f3_envs.game import leaves
 
 ATTRIBUTES = "attr"  # the option that holds them, by their paths from the unwrapped env
 # The arrays of a MuJoCo model that each factor scales. A contact takes the larger friction of its two shapes.
@@ -21,20 +22,11 @@ FACTORS = {
 }
 
 
-def leaves(table: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    if not isinstance(table, Mapping):
-        yield path, table
-        return
-    for key, value in table.items():
-        yield from leaves(value, (*path, str(key)))
-
-
 def _parts(owner: Any) -> list[str]:
     if isinstance(owner, list | np.ndarray):
         return list(map(str, range(len(owner))))
-    return [
-        name for name in map(str, owner if isinstance(owner, Mapping) else dir(owner)) if name[:2] != "__"
-    ]
+    names = map(str, owner if isinstance(owner, Mapping) else dir(owner))
+    return [name for name in names if not name.startswith("__")]
 
 
 def _part(owner: Any, name: str) -> Any:
@@ -47,8 +39,8 @@ def _part(owner: Any, name: str) -> Any:
 
 
 def set_attributes(env: gymnasium.Env[Any, Any], table: Any) -> None:
-    for path, value in leaves(table):
-        if not path:
+    for keys, value in leaves(table):
+        if not (path := list(map(str, keys))):
             raise F3Error(f"Give an attribute as {ATTRIBUTES}.NAME=VALUE, not as {ATTRIBUTES}={value!r}.")
         owner = functools.reduce(_part, path[:-1], env.unwrapped)
         old = _part(owner, name := path[-1])

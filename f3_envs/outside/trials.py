@@ -15,15 +15,14 @@ import numpy as np
 from f3_envs import randomness
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Metric
-from f3_envs.outside.hosted import Hosted, HostedMaker, Start, Turn
+from f3_envs.outside.hosted import Hosted, Start, Turn
+from f3_envs.outside.making import Maker
 
 EPISODES, STEPS = 4, 25  # of the first trial; some envs take a tenth of a second a step
 SAMPLE_STEPS = 5  # that are compared between two processes
 TRIES, LONG = 4, 100  # lists of actions, and their length, before two starts are taken to play alike
 MAX_STEPS = 5_000  # of the random play that chooses the main metric, in all
 MAX_EPISODES = 500
-
-_OVERRULE = {"completion": 'headline="return"', "return": 'headline="completion"'}
 
 
 def content(value: Any) -> bytes:
@@ -51,24 +50,23 @@ def random_play(env: Hosted, start: Start, rng: np.random.Generator, limit: int)
             yield (turn := env.step(env.random_action(rng)))
 
 
-def _episode(env: Hosted, start: Start) -> list[tuple[Any, ...]]:
-    return [
-        copy.deepcopy(turn[:4]) for turn in random_play(env, start, np.random.default_rng(start.seed), STEPS)
-    ]
+def _episode(env: Hosted, start: Start, steps: int = STEPS) -> list[tuple[Any, ...]]:
+    turns = random_play(env, start, np.random.default_rng(start.seed), steps)
+    return [copy.deepcopy(turn[:4]) for turn in turns]
 
 
-def _after_resets(maker: HostedMaker, start: Start, resets: int) -> bytes:
-    """An episode in a new env, which has been reset so many times before and has played no step."""
-    with contextlib.closing(Hosted(maker)) as env:
+def sample(maker: Maker, start: Start, resets: int = 0, steps: int = STEPS) -> bytes:
+    """Random play in a new env, which has been reset so many times before and has played no step."""
+    with blame(f"The env {maker.name}"), contextlib.closing(Hosted(maker)) as env:
         for _ in range(resets):
             env.reset(start)
-        return content(_episode(env, start))
+        return content(_episode(env, start, steps))
 
 
-def _refuse_contexts_in_turn(maker: HostedMaker, start: Start) -> None:
+def _refuse_contexts_in_turn(maker: Maker, start: Start) -> None:
     """Each scored episode has a new env, and would meet only the first. The very first reset may set things up."""
-    second = _after_resets(maker, start, 1)
-    if second != _after_resets(maker, start, 2) and second == _after_resets(maker, start, 1):
+    second = sample(maker, start, resets=1)
+    if second != sample(maker, start, resets=2) and second == sample(maker, start, resets=1):
         raise F3Error(
             f"{maker.name} plays differently after each reset with the same seed, as if it took its contexts or "
             "levels in turn. Scoring would meet only the first. Let the seed choose, or make each one a level: "
@@ -76,15 +74,14 @@ def _refuse_contexts_in_turn(maker: HostedMaker, start: Start) -> None:
         )
 
 
-def first_trial(maker: HostedMaker, starts: Sequence[Start]) -> tuple[HostedMaker, list[Any]]:
+def first_trial(maker: Maker, starts: Sequence[Start]) -> tuple[Maker, list[Any]]:
     """The maker, told how to keep this env's episodes apart, and the observations of a little random play."""
     with randomness.isolated(0):
         before = randomness.capture()
         with contextlib.closing(Hosted(maker)) as env:
             played = [_episode(env, start) for start in starts]
-            repeats = [
-                _episode(env, starts[0]) for _ in range(2)
-            ]  # one might fall on a cycle's first context
+            # One repeat might fall on a cycle's first context.
+            repeats = [_episode(env, starts[0]) for _ in range(2)]
         after = randomness.capture()
     if not maker.uses_global_generators and content(before) != content({key: after[key] for key in before}):
         return first_trial(replace(maker, uses_global_generators=True), starts)
@@ -92,42 +89,24 @@ def first_trial(maker: HostedMaker, starts: Sequence[Start]) -> tuple[HostedMake
         _refuse_contexts_in_turn(maker, starts[0])
         # Where even the first sights differ, the env ignores its seed, and a new one each time would be one level.
         if content(changed[0][0]) == content(played[0][0]):
-            maker = replace(maker, remembers=_after_resets(maker, starts[0], 0) == content(played[0]))
+            maker = replace(maker, remembers=sample(maker, starts[0]) == content(played[0]))
     return maker, [turn[0] for turn in itertools.chain(*played)]
 
 
-def sample(maker: HostedMaker, start: Start) -> bytes:
-    """A few random steps in a new env, to compare with the same steps in another process."""
-    with blame(f"The env {maker.name}"), contextlib.closing(Hosted(maker)) as env:
-        turns = random_play(env, start, np.random.default_rng(0), SAMPLE_STEPS)
-        return b"".join(content(turn[:4]) for turn in turns)
-
-
-def _reseeded_play(env: Hosted, start: Start, seed: int, steps: int) -> Iterator[bytes]:
-    turn, rng = env.reset(start), np.random.default_rng(seed)
+def _reseeded_play(env: Hosted, start: Start, seed: int, steps: int) -> bytes:
+    next(turns := random_play(env, start, np.random.default_rng(seed), steps))
     env.reseed(seed)
-    for _ in range(steps):
-        if not turn.ended:
-            yield content((turn := env.step(env.random_action(rng)))[:4])
+    return b",".join(content(turn[:4]) for turn in turns)
 
 
-def play_alike(maker: HostedMaker, *starts: Start) -> bool:
+def play_alike(maker: Maker, *starts: Start) -> bool:
     """Whether the same actions and the same chance go the same way from these starts, their first sights aside."""
     with contextlib.closing(Hosted(maker)) as env:
         return all(
-            len({tuple(_reseeded_play(env, start, seed, steps)) for start in starts}) == 1
+            len({_reseeded_play(env, start, seed, steps) for start in starts}) == 1
             for steps in (SAMPLE_STEPS, LONG)  # most differences show at once
             for seed in range(TRIES)
         )
-
-
-class Outcome(NamedTuple):
-    """Of one episode of random play."""
-
-    steps: int
-    paid_on_the_way: bool  # other than by a last step that terminated
-    last_reward: float
-    reports_success: bool
 
 
 class Headline(NamedTuple):
@@ -137,25 +116,25 @@ class Headline(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return (
-            f"The headline is {self.metric}, because {self.why}; "
-            f"GymGame(..., {_OVERRULE[self.metric]}) overrules that."
-        )
+        other = "return" if self.metric == "completion" else "completion"
+        fix = f'GymGame(..., headline="{other}") overrules that'
+        return f"The headline is {self.metric}, because {self.why}; {fix}."
 
 
-def headline_from(outcomes: Iterable[Outcome], is_minigrid: bool) -> Headline:
+def headline_from(env: Hosted, starts: Iterable[Start], time_limit: int, is_minigrid: bool) -> Headline:
     """It stops playing once it knows. Random play seldom wins in MiniGrid, whose rewards are known."""
-    wins, steps = set(), 0
-    for outcome in itertools.islice(outcomes, MAX_EPISODES):
-        if outcome.reports_success:
+    rng, wins, steps = np.random.default_rng(0), set(), 0
+    for start in starts:
+        turns = list(random_play(env, start, rng, min(time_limit, MAX_STEPS)))
+        if any(turn.info.keys() & {"is_success", "success"} for turn in turns):
             return Headline("completion", "the env reports success")
-        if outcome.paid_on_the_way or (outcome.last_reward < 0 and not is_minigrid):
-            return Headline(
-                "return", "the env has rewards other than for a winning end, and reports no success"
-            )
-        if outcome.last_reward > 0:
-            wins.add((outcome.steps, -outcome.last_reward))
-        if (steps := steps + outcome.steps) >= MAX_STEPS or is_minigrid:
+        paid_on_the_way = any(turn.reward and not turn.terminated for turn in turns)
+        if paid_on_the_way or (turns[-1].reward < 0 and not is_minigrid):
+            why = "the env has rewards other than for a winning end, and reports no success"
+            return Headline("return", why)
+        if turns[-1].reward > 0:
+            wins.add((len(turns), -turns[-1].reward))
+        if (steps := steps + len(turns) - 1) >= MAX_STEPS or is_minigrid:
             break
     if not wins and not is_minigrid:
         return Headline("return", f"{steps:,} random actions earned nothing, so the env shows no goal")

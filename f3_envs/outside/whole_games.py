@@ -51,12 +51,8 @@ class WholeGame(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Step:
         lives = self._lives[0].lives if self._lives else 0
         obs, reward, terminated, truncated, info = self.env.step(action)
-        if (
-            terminated
-            and self._lives
-            and 0 < self._lives[0].lives < lives
-            and not self._lives[0].was_real_done
-        ):
+        lost_a_life = terminated and self._lives and 0 < self._lives[0].lives < lives
+        if lost_a_life and not self._lives[0].was_real_done:
             obs, _ = self.env.reset()
             terminated, truncated = self._keeper.terminated, truncated or self._keeper.truncated
         return obs, reward, terminated, truncated, info
