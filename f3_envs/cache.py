@@ -39,10 +39,8 @@ def _our_key(*sources: Path) -> str:
 
 def source_key(*sources: Path) -> str:
     """A digest of these files and of all that they import, directly or not, from the project or the user."""
-    ours, theirs = (
-        [file for file in sources if is_ours(file)],
-        [file for file in sources if not is_ours(file)],
-    )
+    ours = [file for file in sources if is_ours(file)]
+    theirs = [file for file in sources if not is_ours(file)]
     if not theirs:
         return _our_key(*ours)[:16]
     key = _our_key(*ours, PROJECT / "f3_envs" / "toolkit.py") + files_digest(source_files(*theirs))

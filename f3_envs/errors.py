@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import sysconfig
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 
@@ -20,8 +20,10 @@ class UnknownOption(F3Error, TypeError):
     """Also what Python raises for an unexpected keyword, in its words, since libraries retry on just that."""
 
     @classmethod
-    def of(cls, game: str, name: str, choices: Iterable[str]) -> "UnknownOption":
-        return cls(f"{unknown(f'{game} option', name, choices)} (unexpected keyword argument {name!r})")
+    def refuse(cls, game: str, given: Iterable[str], known: Collection[str]) -> None:
+        for name in given:
+            if name not in known:
+                raise cls(f"{unknown(f'{game} option', name, known)} (unexpected keyword argument {name!r})")
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> F3Error:

@@ -5,7 +5,6 @@ folder, environment, import path and registered envs, and one thread for numeric
 stderr. It ignores Ctrl-C, and it ends when its parent does.
 """
 
-import collections
 import contextlib
 import dataclasses
 import functools
@@ -236,11 +235,8 @@ class Worker:
         surroundings, edited = _surroundings(), _last_edit()
         while _IDLE:
             worker = _IDLE.pop()
-            if (
-                worker._surroundings == surroundings
-                and worker._started > edited
-                and worker._process.is_alive()
-            ):
+            is_like_new = worker._surroundings == surroundings and worker._started > edited
+            if is_like_new and worker._process.is_alive():
                 worker._has_envs = False
                 return worker
         return cls()
@@ -309,7 +305,7 @@ def results_of(tasks: Sequence[Callable[[], T]], workers: int) -> list[T]:
     if count < 2:
         return [task() for task in progress.in_turn(tasks)]
     report, reporting, shares = progress.listener(), threading.Lock(), [0.0] * len(tasks)
-    waiting, outcomes = collections.deque(range(len(tasks))), [Future[T]() for _ in tasks]
+    waiting, outcomes = iter(range(len(tasks))), [Future[T]() for _ in tasks]
 
     def note(number: int, share: float) -> None:
         with reporting:
@@ -317,18 +313,14 @@ def results_of(tasks: Sequence[Callable[[], T]], workers: int) -> list[T]:
             report(sum(shares) / len(tasks))
 
     def take_tasks(run: Callable[[Callable[[], T]], T]) -> None:
-        while True:
-            try:
-                number = waiting.popleft()
-            except IndexError:
-                return
+        for number in waiting:  # which all threads share
             try:
                 with progress.heard_by(functools.partial(note, number)):
                     result = run(tasks[number])
                 note(number, 1)
                 outcomes[number].set_result(result)
             except Exception as error:
-                waiting.clear()
+                list(waiting)  # no further task begins
                 outcomes[number].set_exception(error)
 
     def assist(worker: Worker) -> None:

@@ -43,12 +43,8 @@ def _listed(name: str) -> str | None:
 
 def env_id_of(game: Game) -> str:
     """What results and policies call a game. It does not depend on where a user's file is."""
-    ours = (
-        i
-        for i, target in GAMES.items()
-        if short_name(i) == game.name and pkgutil.resolve_name(target) is game
-    )
-    return next(ours, game.own_id)
+    named = (i for i in GAMES if short_name(i) == game.name)
+    return next((i for i in named if pkgutil.resolve_name(GAMES[i]) is game), game.own_id)
 
 
 def add_to_gymnasium(env_id: str, game: GameSource) -> None:
@@ -63,10 +59,8 @@ def add_to_gymnasium(env_id: str, game: GameSource) -> None:
 
 def register(game: Game) -> str:
     """Make your own game known to `gymnasium.make` and `make_vec`, and give its env id."""
-    if not re.fullmatch(r"\w[\w.-]{0,59}", str(getattr(game, "name", ""))):
-        raise F3Error(
-            f"A game's name is up to 60 letters, digits, '.', '-' or '_', not {getattr(game, 'name', '')!r}."
-        )
+    if not re.fullmatch(r"\w[\w.-]{0,59}", str(name := getattr(game, "name", ""))):
+        raise F3Error(f"A game's name is up to 60 letters, digits, '.', '-' or '_', not {name!r}.")
     env_id = env_id_of(game)
     if env_id not in GAMES:
         if _listed(game.name):
@@ -83,12 +77,8 @@ def _import_game(target: str) -> Game:
     game = getattr(module, name, None)
     if not isinstance(game, Game):
         games = [key for key, value in vars(module).items() if isinstance(value, Game)]
-        hint = (
-            ""
-            if games
-            else f" For a registered Gymnasium env, write {GYM_PREFIX}MODULE:ID; or make a GymGame."
-        )
-        raise F3Error(f"{location}: {unknown('game', name, games)}{hint}")
+        hint = f" For a registered Gymnasium env, write {GYM_PREFIX}MODULE:ID; or make a GymGame."
+        raise F3Error(f"{location}: {unknown('game', name, games)}{'' if games else hint}")
     _IMPORTED[target] = game
     return game
 

@@ -26,9 +26,7 @@ class _Ran(NamedTuple):
 
 
 _RAN: dict[Path, _Ran] = {}
-ADDED_FOLDERS: set[Path] = (
-    set()
-)  # the folders of files run by their path, where they were not on the import path
+ADDED_FOLDERS: set[Path] = set()  # those of files that ran by their path, and were not on the import path
 
 
 def is_ours(file: Path) -> bool:
@@ -82,9 +80,8 @@ def source_files(*files: Path) -> list[Path]:
     """These files, their packages' `__init__.py`, and all of the user's own that they import, directly or not."""
     found, root = list(dict.fromkeys(files)), files[0].parent
     for file in found:
-        packages = [
-            folder / "__init__.py" for folder in file.parents[:2] if (file.parent / "__init__.py").is_file()
-        ]
+        in_package = (file.parent / "__init__.py").is_file()
+        packages = [folder / "__init__.py" for folder in file.parents[:2] if in_package]
         more = [*_imported(file, root), *filter(Path.is_file, packages)]
         found += [other for other in dict.fromkeys(more) if other not in found and not is_ours(other)]
     return found
@@ -104,9 +101,8 @@ def _import_from(folder: Path) -> None:
     sys.path.sort(key=lambda entry: Path(entry) in earlier)
     beside = {path.stem for path in folder.iterdir()}
     for name in [name for name in list(sys.modules) if name.partition(".")[0] in beside]:
-        if files_along(folder, name) and any(
-            module_file(name) in files_along(other, name) for other in earlier
-        ):
+        is_earlier = any(module_file(name) in files_along(other, name) for other in earlier)
+        if is_earlier and files_along(folder, name):
             del sys.modules[name]
 
 

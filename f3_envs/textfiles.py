@@ -4,17 +4,30 @@ import codecs
 import contextlib
 import re
 import tomllib
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from charset_normalizer import from_bytes
 
 from f3_envs.errors import F3Error
+from f3_envs.game import Level
+
+T = TypeVar("T")
+Lines = list[tuple[int, str]]  # each with its number in the file
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_LEVELS = 100_000  # in one file or folder
 
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
+
+
+class Malformed(Exception):
+    """Why a board is refused, and in which of its rows."""
+
+    def __init__(self, cause: str, row: int = 0) -> None:
+        super().__init__(cause)
+        self.row = row
 
 
 def _decoded(raw: bytes) -> str:
@@ -50,6 +63,18 @@ def read_text(path: Path) -> str:
 def check_level_count(count: int, source: str) -> None:
     if count > MAX_LEVELS:
         raise F3Error(f"{source} holds over {MAX_LEVELS:,} levels, which is the limit. Split it into parts.")
+
+
+def read_each(boards: Sequence[T], read: Callable[[T, str], Level], source: str) -> list[Level | F3Error]:
+    """The level of each of a file's boards, or why it is refused."""
+    check_level_count(len(boards), source)
+    levels: list[Level | F3Error] = []
+    for board in boards:
+        try:
+            levels.append(read(board, source))
+        except F3Error as error:
+            levels.append(error)
+    return levels
 
 
 def read_toml(path: Path) -> dict[str, Any]:

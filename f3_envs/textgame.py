@@ -98,9 +98,8 @@ class TextGame:
         pool = choose_worlds(self._game, worlds, None, None)
         self._first = pool[0].name if len(pool) == 1 else None
         if self._first and isinstance(span := pool.parts[0], Span) and not self._game.has_siblings:
-            pool = WorldSet(
-                self._game, str(replace(span, last=min(span.last + _FOLLOWERS, NUMBER_LIMIT - 1)))
-            )
+            last = min(span.last + _FOLLOWERS, NUMBER_LIMIT - 1)
+            pool = WorldSet(self._game, str(replace(span, last=last)))
         options = self._game.shifts[ADAPT].env_args if ADAPT in self._game.shifts else {}
         self._slots = Slots(pool, 1, **{**options, "campaign": campaign, "obs_mode": "cells"})
         self._slots.seed(0, 0)
@@ -210,9 +209,8 @@ class TextGame:
         lacking = "turns" if state[STATUS] == RUNNING else "moves"
         status = state[STATUS] = int(OUT_OF_TIME if state[STATUS] == RUNNING else state[STATUS])
         progress = float(state[PROGRESS] / state[PROGRESS_FULL])
-        self.outcomes.append(
-            Outcome(world, status == WON, progress, tuple(self._played), self._reward, slots.reference(world))
-        )
+        played, reference = tuple(self._played), slots.reference(world)
+        self.outcomes.append(Outcome(world, status == WON, progress, played, self._reward, reference))
         self._played, self._reward, self._turns_left = [], 0.0, self._turns
         slots.level_up(slots.all)
         return _ENDINGS[status].format(len(self.outcomes), lacking)

@@ -34,7 +34,7 @@ from f3_envs.grid.screen import (
     YELLOW,
 )
 from f3_envs.grid.sketch import Span, cut_corners, find, lay_room, pick, scatter, set_in_wall, within
-from f3_envs.grid.text import Malformed, require_one
+from f3_envs.grid.text import require_one
 from f3_envs.grid.tiles import (
     BACKDROP,
     CLICKABLE,
@@ -62,6 +62,7 @@ from f3_envs.runtime.episode import (
     end_step,
 )
 from f3_envs.runtime.jit import hot, kernel
+from f3_envs.textfiles import Malformed
 
 # fmt: off
 __all__ = [

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from f3_envs.arrays import Bytes
 from f3_envs.game import Level
+from f3_envs.textfiles import Malformed
 from skyline import fields as f
 
 FIXED_TILES = {"#": f.SOLID, "-": f.LEDGE, "*": f.SPRING, "^": f.SPIKES, "v": f.HANGING_SPIKES}
@@ -22,14 +23,6 @@ PATROL_REACH = 3  # tiles to each side
 _CODES = bytes(FIXED_TILES.get(chr(c), f.EMPTY) % 256 for c in range(256))
 _MARKS = re.compile(r"[@CGe!:|]|%{1," + str(SLAB_WIDTH) + r"}|L+|[M~]+")
 _FERRY = re.compile(r"(~*)(M+)(~*)")
-
-
-class BoardFault(Exception):
-    """Why a board is refused, and at which of its rows."""
-
-    def __init__(self, row: int, cause: str) -> None:
-        super().__init__(cause)
-        self.row = row
 
 
 class Thing(NamedTuple):
@@ -73,8 +66,8 @@ class _Board:
 
     def need_floor(self, column: int, row: int) -> None:
         if self.at(column, row + 1) not in FIRM:
-            raise BoardFault(
-                row, f"the {self.at(column, row)!r} in column {column + 1} needs '#' or '-' under it"
+            raise Malformed(
+                f"the {self.at(column, row)!r} in column {column + 1} needs '#' or '-' under it", row
             )
 
     def patrol(self, column: int, row: int) -> Thing:
@@ -94,7 +87,7 @@ class _Board:
     def ferry(self, column: int, row: int, text: str) -> Thing:
         match = _FERRY.fullmatch(text)
         if not match or "~" not in text:
-            raise BoardFault(row, f"the ferry in column {column + 1} needs one run of 'M' on a track of '~'")
+            raise Malformed(f"the ferry in column {column + 1} needs one run of 'M' on a track of '~'", row)
         length = len(match[2])
         return Thing(f.FERRY, column, row, length, len(text) - length, len(match[1]))
 
@@ -102,10 +95,10 @@ class _Board:
         above, below = self.run(column, row, -1, "|"), self.run(column, row, 1, "|")
         name = f"the lift in column {column + 1}"
         if above + below == 0:
-            raise BoardFault(row, f"{name} needs a track of '|' above or below its first 'L'")
+            raise Malformed(f"{name} needs a track of '|' above or below its first 'L'", row)
         for other in range(row - above, row + below + 1):
             if other != row and self.rows[other][column + 1 : column + length].strip("."):
-                raise BoardFault(other, f"{name} would pass through this row; clear its way")
+                raise Malformed(f"{name} would pass through this row; clear its way", other)
         return Thing(f.LIFT, column, row - above, length, above + below, below)
 
 
@@ -132,10 +125,10 @@ def _survey(board: _Board) -> tuple[dict[str, list[tuple[int, int]]], list[Thing
             height = 1 + board.run(column, row, 1, symbol)
             things.append(Thing(f.BEAM, column, row, height, phase=BEAMS.index(symbol)))
         if len(things) > f.MAX_THINGS:
-            raise BoardFault(row, f"a level holds at most {f.MAX_THINGS} movers, slabs, enemies and beams")
+            raise Malformed(f"a level holds at most {f.MAX_THINGS} movers, slabs, enemies and beams", row)
     tracks -= {(t.left, t.top + k) for t in things if t.kind == f.LIFT for k in range(t.span + 1)}
     for column, row in sorted(tracks):
-        raise BoardFault(row, f"the track in column {column + 1} needs a lift whose first 'L' is on it")
+        raise Malformed(f"the track in column {column + 1} needs a lift whose first 'L' is on it", row)
     return flags, sorted(things, key=lambda thing: thing.left)
 
 
@@ -143,14 +136,14 @@ def _check_flags(flags: dict[str, list[tuple[int, int]]]) -> None:
     for symbol, name in (("@", "spawn"), ("G", "goal")):
         if len(found := flags[symbol]) != 1:
             row = found[1][1] if found else 0
-            raise BoardFault(row, f"a level needs exactly one {name} {symbol!r}, and this has {len(found)}")
+            raise Malformed(f"a level needs exactly one {name} {symbol!r}, and this has {len(found)}", row)
     if len(flags["C"]) > f.MAX_CHECKPOINTS:
-        raise BoardFault(flags["C"][-1][1], f"a level holds at most {f.MAX_CHECKPOINTS} checkpoints")
+        raise Malformed(f"a level holds at most {f.MAX_CHECKPOINTS} checkpoints", flags["C"][-1][1])
     previous = -1
     for column, row in flags["@"] + sorted(flags["C"]) + flags["G"]:
         if column <= previous:
             order = "the spawn, the checkpoints and the goal go from left to right, each in its own column"
-            raise BoardFault(row, f"{order}; move the one in column {column + 1}")
+            raise Malformed(f"{order}; move the one in column {column + 1}", row)
         previous = column
 
 
@@ -158,7 +151,7 @@ def _number(things: list[Thing]) -> None:
     for kind, limit, name in ((f.ENEMY, f.MAX_ENEMIES, "enemies"), (f.SLAB, f.MAX_SLABS, "slabs")):
         for slot, index in enumerate([k for k, thing in enumerate(things) if thing.kind == kind]):
             if slot == limit:
-                raise BoardFault(things[index].top, f"a level holds at most {limit} {name}")
+                raise Malformed(f"a level holds at most {limit} {name}", things[index].top)
             things[index] = things[index]._replace(slot=slot)
 
 
@@ -192,14 +185,14 @@ def _pack(board: _Board) -> bytearray:
 
 
 def build_level(rows: Sequence[str], tier: str, title: str = "") -> Level:
-    """The level of a board whose rows are equally long and hold only `SYMBOLS`. Raises `BoardFault`."""
+    """The level of a board whose rows are equally long and hold only `SYMBOLS`. Raises `Malformed`."""
     sky = next((k for k, row in enumerate(rows) if row.strip(".")), 0)
     if len(rows[0]) > f.MAX_WIDTH or len(rows) - sky > f.MAX_HEIGHT:
         size = f"{len(rows[0])} by {len(rows) - sky}"
-        raise BoardFault(0, f"a level is at most {f.MAX_WIDTH} by {f.MAX_HEIGHT} tiles, and this is {size}")
+        raise Malformed(f"a level is at most {f.MAX_WIDTH} by {f.MAX_HEIGHT} tiles, and this is {size}")
     try:
         data = bytes(_pack(_Board(rows[sky:])))
-    except BoardFault as fault:
+    except Malformed as fault:
         fault.row += sky
         raise
     digest = hashlib.blake2b(data, digest_size=16).hexdigest()

@@ -6,24 +6,21 @@ from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.runtime.episode import PROGRESS, RUNNING, STATUS, begin_step, end_step
 from f3_envs.runtime.jit import hot, kernel
 from skyline import fields as f
+from skyline import physics
 from skyline.batch import fumble, reward_since
-from skyline.physics import (
-    BODY_HEIGHT,
-    HALF_WIDTH,
-    IDLE,
-    RUN_SPEED,
-    STOMP_SPEED,
-    TICKS_A_DECISION,
-    launch,
-    tick,
-)
+from skyline.physics import launch, tick
 
-SHOVE = RUN_SPEED  # the change in speed, away from the other runner
+SHOVE = physics.RUN_SPEED  # the change in speed, away from the other runner
 
 
 @hot
 def touching(a: Ints, b: Ints) -> bool:
-    return bool(abs(a[f.X] - b[f.X]) < 2 * HALF_WIDTH and abs(a[f.Y] - b[f.Y]) < BODY_HEIGHT)
+    return bool(abs(a[f.X] - b[f.X]) < 2 * physics.HALF_WIDTH and abs(a[f.Y] - b[f.Y]) < physics.BODY_HEIGHT)
+
+
+@hot
+def is_on_course(state: Ints, before: Ints) -> bool:
+    return bool(state[STATUS] == RUNNING and state[f.DEATHS] == before[f.DEATHS])
 
 
 @hot
@@ -35,14 +32,14 @@ def bump(states: Ints, before: Ints, runner: int) -> None:
     """
     state, shove = states[runner], 0
     for other in range(len(states)):
-        on_course = states[other, STATUS] == RUNNING and states[other, f.DEATHS] == before[other, f.DEATHS]
-        if not on_course or not touching(state, states[other]) or touching(before[runner], before[other]):
+        is_new = touching(state, states[other]) and not touching(before[runner], before[other])
+        if not (is_new and is_on_course(states[other], before[other])):
             continue
-        if before[runner, f.Y] <= before[other, f.Y] - BODY_HEIGHT:
-            launch(state, STOMP_SPEED)
-        elif before[other, f.Y] > before[runner, f.Y] - BODY_HEIGHT:
+        if before[runner, f.Y] <= before[other, f.Y] - physics.BODY_HEIGHT:
+            launch(state, physics.STOMP_SPEED)
+        elif before[other, f.Y] > before[runner, f.Y] - physics.BODY_HEIGHT:
             shove += SHOVE if before[runner, f.X] > before[other, f.X] else -SHOVE
-    state[f.SPEED_X] = min(max(state[f.SPEED_X] + shove, -RUN_SPEED), RUN_SPEED)
+    state[f.SPEED_X] = min(max(state[f.SPEED_X] + shove, -physics.RUN_SPEED), physics.RUN_SPEED)
 
 
 @kernel
@@ -61,17 +58,13 @@ def step_crowd(
     for runner in runners:
         action = begin_step(states[runner], actions[runner], sticky)
         keys[runner] = fumble(states[runner], action) if casual else action
-    for _ in range(TICKS_A_DECISION):
+    for _ in range(physics.TICKS_A_DECISION):
         before = states.copy()
         for runner in runners:
             if states[runner, STATUS] == RUNNING and tick(level, states[runner], keys[runner]):
-                keys[runner] = IDLE
+                keys[runner] = physics.IDLE
         for runner in runners:
-            if (
-                solid
-                and states[runner, STATUS] == RUNNING
-                and states[runner, f.DEATHS] == before[runner, f.DEATHS]
-            ):
+            if solid and is_on_course(states[runner], before[runner]):
                 bump(states, before, runner)
     rewards = np.zeros(len(states))
     for runner in runners:

@@ -9,23 +9,12 @@ from PIL import Image, ImageDraw
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL
 from skyline import fields as f
-from skyline import scenery
+from skyline import scenery, terrain
 from skyline.board import Thing, starts_of, things_of
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS
 from skyline.physics import BODY_HEIGHT, LIVES
 from skyline.scenery import DANGER, DANGER_LIGHT, DARK_STEEL, ROOF, SKY_ROWS, STEEL, Colour, Pen, T
 from skyline.sight import window_corner
-from skyline.terrain import (
-    BEAM_CHARGING,
-    BEAM_OFF,
-    BEAM_ON,
-    SLAB_CRACKING,
-    SLAB_GONE,
-    beam_phase,
-    is_stomped,
-    place,
-    slab_phase,
-)
 
 FRAME_SIZE = (COLUMNS * T, ROWS * T)
 RUNNER_COLOURS: tuple[Colour, ...] = (
@@ -43,6 +32,8 @@ SKIN = (255, 220, 184)
 BRICK = (206, 150, 116)
 AMBER = (255, 206, 70)
 MOVER = (84, 170, 255)
+
+Pixels = tuple[int, int]
 
 
 def runner_position(state: Ints) -> tuple[int, int]:
@@ -76,25 +67,21 @@ def _enemy(pen: Pen, x: int, y: int, heading: int) -> None:
 def _mover(pen: Pen, x: int, y: int, thing: Thing, heading: int) -> None:
     pen.rectangle((x, y, x + thing.length * T - 1, y + 7), MOVER, INK)
     pen.line((x, y, x + thing.length * T - 1, y), ROOF)
+    along = 2 * heading
     for middle in range(x + T // 2, x + thing.length * T, T):
-        along, across = 2 * heading, 2
         if thing.kind == f.LIFT:
             arrow = (middle - 3, y + 4 + heading), (middle, y + 4 - along), (middle + 3, y + 4 + heading)
         else:
-            arrow = (
-                (middle - along, y + 4 - across),
-                (middle + along, y + 4),
-                (middle - along, y + 4 + across),
-            )
+            arrow = (middle - along, y + 2), (middle + along, y + 4), (middle - along, y + 6)
         pen.polygon(arrow, ROOF)
 
 
 def _slab(pen: Pen, x: int, y: int, length: int, phase: int, tick: int) -> None:
     for left in range(x, x + length * T, T):
-        if phase == SLAB_GONE:
+        if phase == terrain.SLAB_GONE:
             pen.rectangle((left, y, left + T - 2, y + 6), None, (*BRICK, 90))
             continue
-        cracking = phase == SLAB_CRACKING
+        cracking = phase == terrain.SLAB_CRACKING
         top = y + ((tick // 4 + left // T) % 2 if cracking else 0)
         pen.rectangle((left, top, left + T - 1, top + 7), AMBER if cracking else BRICK, INK)
         pen.line((left + 9, top + 1, left + 6, top + 3, left + 9, top + 6), INK)
@@ -102,13 +89,13 @@ def _slab(pen: Pen, x: int, y: int, length: int, phase: int, tick: int) -> None:
 
 def _beam(pen: Pen, x: int, y: int, length: int, phase: int) -> None:
     bottom = y + length * T - 1
-    lamp = STEEL if phase == BEAM_OFF else AMBER if phase == BEAM_CHARGING else DANGER
-    if phase in (BEAM_OFF, BEAM_CHARGING):
+    lamp = STEEL if phase == terrain.BEAM_OFF else AMBER if phase == terrain.BEAM_CHARGING else DANGER
+    if phase in (terrain.BEAM_OFF, terrain.BEAM_CHARGING):
         for dash in range(y, bottom, 6):
-            pen.line((x + 7, dash, x + 7, dash + 2), lamp, 1 if phase == BEAM_OFF else 2)
+            pen.line((x + 7, dash, x + 7, dash + 2), lamp, 1 if phase == terrain.BEAM_OFF else 2)
     else:
         pen.rectangle((x + 5, y, x + 10, bottom), DANGER)
-        if phase == BEAM_ON:
+        if phase == terrain.BEAM_ON:
             pen.rectangle((x + 2, y, x + 13, bottom), (*DANGER, 80))
             pen.rectangle((x + 7, y, x + 8, bottom), DANGER_LIGHT)
     for top in (y, bottom - 2):
@@ -138,15 +125,15 @@ def _things(pen: Pen, level: Bytes, state: Ints, left: int, top: int) -> None:
     tick = int(state[f.TICK])
     for index, thing in enumerate(things_of(level)):
         record = f.THINGS + index * f.THING_SIZE
-        x, y, heading = place(level, record, tick)
+        x, y, heading = terrain.place(level, record, tick)
         x, y = left + x // f.PIXEL, top + y // f.PIXEL
         if thing.kind == f.BEAM:
-            _beam(pen, x, y, thing.length, beam_phase(level, record, tick))
+            _beam(pen, x, y, thing.length, terrain.beam_phase(level, record, tick))
         elif thing.kind == f.SLAB:
-            _slab(pen, x, y, thing.length, slab_phase(level, record, state), tick)
+            _slab(pen, x, y, thing.length, terrain.slab_phase(level, record, state), tick)
         elif thing.kind != f.ENEMY:
             _mover(pen, x, y, thing, heading)
-        elif not is_stomped(level, record, state):
+        elif not terrain.is_stomped(level, record, state):
             _enemy(pen, x, y, heading)
 
 
@@ -164,15 +151,7 @@ def _rooftops(level: Bytes) -> Image.Image:
     return scenery.rooftops(level[:size].tobytes())
 
 
-def _scene(
-    level: Bytes,
-    states: Sequence[Ints],
-    colours: Sequence[Colour],
-    follow: int,
-    sight: bool,
-    corner: tuple[int, int],
-    size: tuple[int, int],
-) -> Image.Image:
+def _scene(level: Bytes, states: Sequence[Ints], follow: int, corner: Pixels, size: Pixels) -> Image.Image:
     (left, top), (width, height) = corner, size
     image = scenery.sky(width, height).copy()
     for colour, slowness, share in ((scenery.FAR_CITY, 6, 0.6), (scenery.NEAR_CITY, 3, 0.42)):
@@ -182,47 +161,33 @@ def _scene(
     rooftops = _rooftops(level)
     image.paste(rooftops, (-left, -top), rooftops)
     pen = ImageDraw.Draw(image, "RGBA")
-    followed = states[follow] if len(states) else np.zeros(f.STATE_SIZE, np.int64)
-    _things(pen, level, followed, -left, SKY_ROWS * T - top)
+    _things(pen, level, states[follow], -left, SKY_ROWS * T - top)
     for index in sorted(range(len(states)), key=lambda index: index == follow):
         x, y = runner_position(states[index])
-        _runner(pen, x - left, y - top, states[index], colours[index % len(colours)])
-    if sight and len(states):
-        column, row = window_corner(level, followed)
-        x, y = column * T - left, (row + SKY_ROWS) * T - top
-        pen.rectangle((x, y, x + COLUMNS * T - 1, y + ROWS * T - 1), None, colours[follow % len(colours)], 2)
+        _runner(pen, x - left, y - top, states[index], RUNNER_COLOURS[index])
     return image
 
 
 def draw_frame(
-    level: Bytes,
-    states: Sequence[Ints],
-    *,
-    colours: Sequence[Colour] = RUNNER_COLOURS,
-    follow: int = 0,
-    sight: bool = False,
-    size: tuple[int, int] = FRAME_SIZE,
+    level: Bytes, states: Sequence[Ints], *, follow: int = 0, sight: bool = False, size: Pixels = FRAME_SIZE
 ) -> Bytes:
     """An RGB picture of runners, with the camera, the lives, the enemies and the slabs of runner `follow`.
 
-    `sight` outlines what that runner observes; give it room with a `size` (in pixels) above the default.
+    `sight` outlines what that runner observes; give it room with a `size` above the default.
     """
     (width, height), (x, y), rooftops = size, runner_position(states[follow]), _rooftops(level)
-    left = x - PLAYER_COLUMN * T - (width - FRAME_SIZE[0]) // 2
-    top = y - PLAYER_ROW * T - (height - FRAME_SIZE[1]) // 2
-    corner = max(min(left, rooftops.width - width), 0), min(top, rooftops.height - height)
-    image = _scene(level, states, colours, follow, sight, corner, size)
-    _dashboard(ImageDraw.Draw(image), states[follow], width, colours[follow % len(colours)])
+    left = max(min(x - PLAYER_COLUMN * T - (width - FRAME_SIZE[0]) // 2, rooftops.width - width), 0)
+    top = min(y - PLAYER_ROW * T - (height - FRAME_SIZE[1]) // 2, rooftops.height - height)
+    image = _scene(level, states, follow, (left, top), size)
+    pen, colour = ImageDraw.Draw(image), RUNNER_COLOURS[follow]
+    if sight:
+        column, row = window_corner(level, states[follow])
+        x, y = column * T - left, (row + SKY_ROWS) * T - top
+        pen.rectangle((x, y, x + COLUMNS * T - 1, y + ROWS * T - 1), None, colour, 2)
+    _dashboard(pen, states[follow], width, colour)
     return np.array(image)
 
 
-def draw_overview(
-    level: Bytes,
-    states: Sequence[Ints] = (),
-    *,
-    colours: Sequence[Colour] = RUNNER_COLOURS,
-    follow: int = 0,
-    sight: bool = False,
-) -> Bytes:
-    """An RGB picture of a whole world, 16 pixels a tile, at runner `follow`'s tick or else at the start."""
-    return np.array(_scene(level, states, colours, follow, sight, (0, 0), _rooftops(level).size))
+def draw_overview(level: Bytes, states: Sequence[Ints]) -> Bytes:
+    """An RGB picture of a whole world, 16 pixels a tile, at the first runner's tick."""
+    return np.array(_scene(level, states, 0, (0, 0), _rooftops(level).size))

@@ -187,9 +187,7 @@ class SkylineRun(Game):
         }
 
     def engine(self, **options: object) -> Engine:
-        for option in options:
-            if option not in OPTIONS:
-                raise UnknownOption.of("Skyline Run", option, OPTIONS)
+        UnknownOption.refuse("Skyline Run", options, OPTIONS)
         return SkylineEngine(**options)
 
     def authored(self, name: str) -> Level:

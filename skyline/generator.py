@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from f3_envs.game import Level
 from f3_envs.seeds import derive_seed
+from f3_envs.textfiles import Malformed
 from skyline import patterns as p
-from skyline.board import BoardFault, build_level
+from skyline.board import build_level
 from skyline.patterns import HIGH, Street
 
 Pattern = Callable[[Street], None]
@@ -77,5 +78,5 @@ def draw_world(tier: str, seed: int) -> Level | None:
     street.roof(3)
     try:
         return build_level(street.board(), tier)
-    except BoardFault:
+    except Malformed:
         return None  # taller than a level may be

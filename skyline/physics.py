@@ -4,21 +4,8 @@ from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.episode import LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot, inlined
 from skyline import fields as f
-from skyline.terrain import (
-    BEAM_FADING,
-    BEAM_ON,
-    SLAB_AWAY,
-    SLAB_GONE,
-    SLAB_HOLDS,
-    SLAB_WHOLE,
-    beam_phase,
-    byte,
-    is_stomped,
-    place,
-    slab_phase,
-    things_near,
-    tile_at,
-)
+from skyline import terrain
+from skyline.terrain import beam_phase, byte, is_stomped, place, slab_phase, things_near, tile_at
 
 TICKS_A_SECOND = 60
 TICKS_A_DECISION = 4
@@ -186,16 +173,15 @@ def meet_platform(level: Bytes, state: Ints, thing: int, before: int) -> None:
     right = left + byte(level, thing + f.LENGTH) * f.TILE
     if state[f.SPEED_Y] < 0 or state[f.Y] < top or not left - HALF_WIDTH < state[f.X] < right + HALF_WIDTH:
         return
-    if before > max(top, place(level, thing, now - 1)[1]) or wall_across(
-        level, state[f.X], top - BODY_HEIGHT
-    ):
+    was_below = before > max(top, place(level, thing, now - 1)[1])
+    if was_below or wall_across(level, state[f.X], top - BODY_HEIGHT):
         return
     if byte(level, thing + f.KIND) == f.SLAB:
         phase = slab_phase(level, thing, state)
-        if phase == SLAB_GONE:
+        if phase == terrain.SLAB_GONE:
             return
-        if phase == SLAB_WHOLE:
-            state[f.SLAB_BACK + byte(level, thing + f.SLOT)] = now + SLAB_HOLDS + SLAB_AWAY
+        if phase == terrain.SLAB_WHOLE:
+            state[f.SLAB_BACK + byte(level, thing + f.SLOT)] = now + terrain.SLAB_HOLDS + terrain.SLAB_AWAY
     land(state, top)
     next_left, next_top, _ = place(level, thing, now + 1)
     state[f.CARRY_X], state[f.CARRY_Y] = next_left - left, max(next_top - top, 0)
@@ -225,7 +211,7 @@ def in_beam(level: Bytes, state: Ints, thing: int) -> bool:
     if not top < state[f.Y] < top + byte(level, thing + f.LENGTH) * f.TILE + BODY_HEIGHT:
         return False
     phase = beam_phase(level, thing, state[f.TICK])
-    return phase in (BEAM_ON, BEAM_FADING)
+    return phase in (terrain.BEAM_ON, terrain.BEAM_FADING)
 
 
 @hot

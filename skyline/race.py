@@ -55,9 +55,7 @@ class RaceEnv(ParallelEnv[str, Array, int]):  # type: ignore[misc]
         self.render_mode = render_mode
         self.possible_agents = [f"runner_{index}" for index in range(count)]
         self.agents: list[str] = []
-        engines = {
-            agent: GAME.engine() for agent in self.possible_agents
-        }  # so that each space is seeded apart
+        engines = {agent: GAME.engine() for agent in self.possible_agents}  # each space is seeded apart
         self.observation_spaces = {agent: engine.observation_space for agent, engine in engines.items()}
         self.action_spaces = {agent: engine.action_space for agent, engine in engines.items()}
 
@@ -92,16 +90,8 @@ class RaceEnv(ParallelEnv[str, Array, int]):  # type: ignore[misc]
         keys = slots.checked_actions([actions[a] if a in racing else 0 for a in self.possible_agents], which)
         if Slots.onlooker:
             Slots.onlooker(slots, which)
-        rewards = step_crowd(
-            slots.levels[0],
-            slots.states,
-            which,
-            keys,
-            slots.sticky,
-            slots.time_limit,
-            self._casual,
-            self._solid,
-        )
+        rules = slots.sticky, slots.time_limit, self._casual, self._solid
+        rewards = step_crowd(slots.levels[0], slots.states, which, keys, *rules)
         status = dict(zip(racing, slots.states[which, STATUS].tolist(), strict=True))
         self.agents = [agent for agent in racing if status[agent] == RUNNING]
         obs, infos = self._look(racing)

@@ -80,13 +80,9 @@ def _panel(pen: Pen, x: int, y: int, open_sides: list[bool], neon: Colour) -> No
     """A solid tile with nothing under it: part of a sign, outlined in neon."""
     right, bottom = x + T - 1, y + T - 1
     pen.rectangle((x, y, right, bottom), WINDOW_DARK)
-    edges = (
-        (x, y, right, y + 1),
-        (x, bottom - 1, right, bottom),
-        (x, y, x + 1, bottom),
-        (right - 1, y, right, bottom),
-    )
-    for is_open, edge in zip(open_sides, edges, strict=True):
+    across = (x, y, right, y + 1), (x, bottom - 1, right, bottom)
+    down = (x, y, x + 1, bottom), (right - 1, y, right, bottom)
+    for is_open, edge in zip(open_sides, (*across, *down), strict=True):
         if is_open:
             pen.rectangle(edge, neon)
     if not any(open_sides):

@@ -6,19 +6,10 @@ from f3_envs.arrays import Bytes, Floats, Ints
 from f3_envs.runtime.jit import inlined
 from f3_envs.runtime.simd import load, signed_floats, store
 from skyline import fields as f
+from skyline import terrain
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS, SCALARS, TILE_CODES, TILE_SCALE, TILES
 from skyline.physics import BODY_HEIGHT, GRACE_TICKS, RUN_SPEED, SPRING_SPEED
-from skyline.terrain import (
-    MOVER_SPEED,
-    beam_phase,
-    byte,
-    column_of,
-    is_stomped,
-    place,
-    row_start,
-    slab_phase,
-    things_near,
-)
+from skyline.terrain import beam_phase, byte, column_of, is_stomped, place, row_start, slab_phase, things_near
 
 NEAR = 4 * f.TILE  # the reach of the two distance scalars
 CODE_STEP = np.float32(1 / TILE_SCALE)
@@ -104,4 +95,4 @@ def see(level: Bytes, state: Ints, out: Floats) -> None:
     out[JUMP_HELD] = state[f.JUMP_HELD]
     out[GRACE] = state[f.GRACE] * (1 / GRACE_TICKS)
     out[LAUNCHED] = state[f.LAUNCHED]
-    out[CARRIED] = state[f.CARRY_X] / MOVER_SPEED
+    out[CARRIED] = state[f.CARRY_X] / terrain.MOVER_SPEED

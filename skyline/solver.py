@@ -160,10 +160,8 @@ def search(
             row = min(max(((state[f.Y] - BODY_HEIGHT // 2) >> f.TILE_SHIFT) + SKY, 0), len(distances) - 1)
             spot = ((column * 64 + row) * 2 + state[f.ON_GROUND]) * 256 + (state[f.TICK] >> 5 if timed else 0)
             crowd = mix(spot) & (len(crowds) - 1)
-            cost = (
-                DISTANCE_COST * distances[row, column] + STEP_COST * state[STEPS] + CROWD_COST * crowds[crowd]
-            )
-            cost = min(cost, PRIORITIES - 1)
+            cost = DISTANCE_COST * distances[row, column] + STEP_COST * state[STEPS]
+            cost = min(cost + CROWD_COST * crowds[crowd], PRIORITIES - 1)
             crowds[crowd] += 1
             links[count, NEXT], heads[cost] = heads[cost], count
             lowest = min(lowest, cost)

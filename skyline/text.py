@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from f3_envs.errors import F3Error
 from f3_envs.game import CUSTOM_TIER, TIERS, Level
-from f3_envs.textfiles import check_level_count
-from skyline.board import SYMBOLS, BoardFault, board_of, build_level
+from f3_envs.textfiles import Lines, Malformed, read_each
+from skyline.board import SYMBOLS, board_of, build_level
 from skyline.fields import MAX_WIDTH
 
 ALL_TIERS = (*TIERS, "novel")
@@ -15,8 +15,6 @@ COMMENT = ";"
 
 _SETTING = re.compile(r"\s*([A-Za-z]{4,})\s*:(.*)")
 _STRANGER = re.compile(f"[^ {re.escape(SYMBOLS)}]")
-
-Lines = list[tuple[int, str]]  # each with its number in the file
 
 
 def _is_setting(line: str) -> bool:
@@ -41,7 +39,9 @@ def _blocks(text: str) -> Iterator[tuple[Lines, Lines]]:
         yield settings, rows
 
 
-def _read(settings: Lines, rows: Lines, source: str) -> Level:
+def _read(block: tuple[Lines, Lines], source: str) -> Level:
+    settings, rows = block
+
     def refusal(number: int, cause: str) -> F3Error:
         return F3Error(f"{source}:{number}: {cause}.")
 
@@ -53,10 +53,8 @@ def _read(settings: Lines, rows: Lines, source: str) -> Level:
             raise refusal(number, f"unknown setting {key[:20]!r}; use title or tier, or ';' for a comment")
         if key in values:
             raise refusal(number, f"this level already has a {key}; remove one")
-        if key == "tier" and (value := value.partition(COMMENT)[0].strip().lower()) not in (
-            *ALL_TIERS,
-            CUSTOM_TIER,
-        ):
+        value = value.partition(COMMENT)[0].strip().lower() if key == "tier" else value
+        if key == "tier" and value not in (*ALL_TIERS, CUSTOM_TIER):
             raise refusal(number, f"unknown tier {value[:20]!r}; choose from {', '.join(ALL_TIERS)}")
         if len(value) > MAX_TITLE:
             raise refusal(number, f"a title is at most {MAX_TITLE} characters long")
@@ -73,20 +71,12 @@ def _read(settings: Lines, rows: Lines, source: str) -> Level:
     board = [line.replace(" ", ".").ljust(width, ".") for _, line in rows]
     try:
         return build_level(board, values.get("tier", CUSTOM_TIER), values.get("title", ""))
-    except BoardFault as fault:
+    except Malformed as fault:
         raise refusal(rows[fault.row][0], str(fault)) from None
 
 
 def parse_levels(text: str, source: str) -> list[Level | F3Error]:
-    levels: list[Level | F3Error] = []
-    blocks = list(_blocks(text))
-    check_level_count(len(blocks), source)
-    for settings, rows in blocks:
-        try:
-            levels.append(_read(settings, rows, source))
-        except F3Error as error:
-            levels.append(error)
-    return levels
+    return read_each(list(_blocks(text)), _read, source)
 
 
 def format_level(level: Level) -> str:

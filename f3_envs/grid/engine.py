@@ -1,6 +1,8 @@
 """A grid game's kernels, bound to one env's options."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -35,9 +37,7 @@ class GridEngine(Engine):
     lasting_fields = (play.LOOK_SEED,)
 
     def __init__(self, game: GridRules, options: Mapping[str, object]) -> None:
-        for name in options:
-            if name not in OPTIONS:
-                raise UnknownOption.of(game.name, name, OPTIONS)
+        UnknownOption.refuse(game.name, options, OPTIONS)
         self.game = game
         self.obs_mode = str(options.get("obs_mode", "rgb"))
         if self.obs_mode not in SHAPES:
@@ -57,11 +57,16 @@ class GridEngine(Engine):
 
         self._layout = CENTRED if twists.layout is None else twists.layout
         self._rules = (self._layout, twists.delay, twists.repeat, as_odds(twists.slip))
-        self._looks_plain = twists == Twists(delay=twists.delay, repeat=twists.repeat, slip=twists.slip)
         self._colours = _recolouring(game, twists)
         unused = sorted(set(range(len(PALETTE))) - {tile.code & COLOUR for tile in game.tiles})
         spare = unused if len(unused) > 1 and not game.own_scenery else [*unused[:1], WALL & COLOUR]
         self._scenery = np.array([VOID & COLOUR, WALL & COLOUR, FLOOR & COLOUR, *spare], np.uint8)
+        # Arguments for `paint.twist`: with all visible twists, and with the layout alone.
+        scenery, is_shuffled = (self._scenery, game.own_scenery), twists.palette == DRAWN
+        look = (self._layout, is_shuffled, twists.flicker, twists.counter, *scenery, self._colours)
+        is_plain = twists == Twists(delay=twists.delay, repeat=twists.repeat, slip=twists.slip)
+        self._look = () if is_plain else look
+        self._bare_look = (self._layout, False, False, False, *scenery, _recolouring(game, Twists()))
 
     def colour_meanings(self) -> dict[int, str]:
         if self.twists.palette == DRAWN or self.game.own_scenery:
@@ -112,28 +117,16 @@ class GridEngine(Engine):
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
         rows = out.reshape(len(out), -1)
         if self.obs_mode == "cells":
-            self._paint(levels, states, slots, rows)
+            self._paint(levels, states, slots, self._look, rows)
             return
         cells = np.empty((len(out), CELLS), np.uint8)
-        self._paint(levels, states, slots, cells)
+        self._paint(levels, states, slots, self._look, cells)
         paint.enlarge(cells, slots, paint.PAIR_LINES[self.obs_mode], rows)
 
-    def _paint(self, levels: Bytes, states: Ints, slots: Ints, cells: Bytes) -> None:
+    def _paint(self, levels: Bytes, states: Ints, slots: Ints, look: tuple[Any, ...], cells: Bytes) -> None:
         self.game.paint(levels, states, slots, self.game.layers, cells)
-        if not self._looks_plain:
-            look = (
-                self._layout,
-                self.twists.palette == DRAWN,
-                self.twists.flicker,
-                self.twists.counter,
-                self._scenery,
-                self.game.own_scenery,
-                self._colours,
-            )
-            paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)
-        self._turn(states, slots, cells)
-
-    def _turn(self, states: Ints, slots: Ints, cells: Bytes) -> None:
+        if look:
+            paint.twist(levels, states, slots, *look, np.empty(CELLS, np.uint8), cells)  # type: ignore[call-arg]
         if self.symmetry:
             cells[slots] = cells[slots[:, None], PLAIN_CELL[_symmetries(states[slots])]]
 
@@ -142,18 +135,14 @@ class GridEngine(Engine):
         if self.action_space.n == FIRST_CLICK:
             return None
         slots, cells = np.arange(len(levels)), np.empty((len(levels), CELLS), np.uint8)
-        self.game.paint(levels, states, slots, self.game.layers, cells)
-        own = self.game.own_scenery
-        plain = (False, False, False, self._scenery, own, np.arange(len(PALETTE), dtype=np.uint8))
-        paint.twist(levels, states, slots, self._layout, *plain, np.empty(CELLS, np.uint8), cells)
-        self._turn(states, slots, cells)
-        scenery = levels[:, own:] if own else self._scenery[None]
+        self._paint(levels, states, slots, self._bare_look, cells)
+        scenery = levels[:, self.game.own_scenery :] if self.game.own_scenery else self._scenery[None]
         objects = (cells[:, None] != scenery[:, : paint.SPARE, None]).all(axis=1)
         return np.pad(objects, ((0, 0), (FIRST_CLICK, 0)), constant_values=True)
 
     def render(self, level: Bytes, state: Ints) -> Bytes:
         cells = np.empty((1, CELLS), np.uint8)
-        self._paint(np.array([level]), np.array([state]), _FIRST_SLOT, cells)
+        self._paint(np.array([level]), np.array([state]), _FIRST_SLOT, self._look, cells)
         picture = PALETTE[cells.reshape(SIDE, SIDE)]
         return picture.repeat(RENDER_CELL_PIXELS, axis=1).repeat(RENDER_CELL_PIXELS, axis=0)
 
@@ -164,9 +153,8 @@ class GridEngine(Engine):
         cell = int(before[play.POSITION + AT])
         if after[STATUS] in (RUNNING, WON) or cell == NOWHERE:
             return None
-        row, column = divmod(
-            int(screen_cell(level, play.episode_layout(_first_state(level), self._layout), cell)), SIDE
-        )
+        layout = play.episode_layout(_first_state(level), self._layout)
+        row, column = divmod(int(screen_cell(level, layout, cell)), SIDE)
         return (2 * column + 1) * RENDER_CELL_PIXELS // 2, (2 * row + 1) * RENDER_CELL_PIXELS // 2
 
     def solve(self, level: Level) -> Sequence[int]:
@@ -189,20 +177,16 @@ class GridEngine(Engine):
     def reference_from(self, level: Level, state: Ints) -> int | None:
         if not self.start_shift:
             return self.reference(level)
-        try:
-            return len(
-                self.game.shortest(level.data, state[play.POSITION :], self.twists.delay, self.twists.repeat)
-            )
-        except Unsolved:
-            return None
+        position = state[play.POSITION :]
+        with contextlib.suppress(Unsolved):
+            return len(self.game.shortest(level.data, position, self.twists.delay, self.twists.repeat))
+        return None
 
     def reference(self, level: Level) -> int | None:
-        if self.start_shift:
-            return None
-        try:
-            return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
-        except Unsolved:
-            return None
+        if not self.start_shift:
+            with contextlib.suppress(Unsolved):
+                return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
+        return None
 
 
 def _symmetries(states: Ints) -> Ints:

@@ -30,10 +30,15 @@ from f3_envs.grid.board import LEVEL_SIZE, NOWHERE, START_CELL, picture_of, sett
 from f3_envs.grid.engine import GridEngine
 from f3_envs.grid.rules import GridRules
 from f3_envs.grid.screen import SIDE
-from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, read_picture, split_boards, write_picture
+from f3_envs.grid.text import KEYS, BoardText, crop, read_picture, split_boards, write_picture
 from f3_envs.grid.tiles import BENEATH, CLICKABLE, CODES, WALL
 from f3_envs.runtime.jit import specialise
-from f3_envs.textfiles import check_level_count
+from f3_envs.textfiles import Malformed, read_each
+
+_LOOKS: dict[str, dict[str, Any]] = {  # the twists of the shifts that change no rule
+    "distractors": {"flicker": True, "counter": True},
+    "palette": {"palette": EACH_EPISODE},
+}
 
 
 class GridGame(GridRules, Game):
@@ -67,28 +72,20 @@ class GridGame(GridRules, Game):
         self._symbols = {tile.code: tile.symbols[0] for tile in self.tiles if tile.symbols}
         self.tiers = tuple(tier for tier in self.recipes if tier in TIERS)
         self.shift_tiers = tuple(tier for tier in self.recipes if tier not in TIERS)
-        looks: dict[str, dict[str, Any]] = {
-            "distractors": {"flicker": True, "counter": True},
-            "palette": {"palette": EACH_EPISODE},
-        }
-        novel = {"novel": NOVEL} if NOVEL_TIER in self.recipes else {}
-        self.shifts: dict[str, Shift] = (
-            novel
-            | {"sticky": STICKY}
-            | {
-                name: Shift({"twists": twists})
-                for name, twists in looks.items()
-                if not twists.keys() & self.refused_twists
-            }
-        )
-        if self.has_siblings or "palette" not in self.refused_twists:  # its worlds may have their own colours
-            self.shifts[ADAPT] = Shift(
-                {"campaign": ADAPT_LEVELS, **({} if self.has_siblings else {"twists": looks["palette"]})}
-            )
+        self.shifts = shifts = {"novel": NOVEL} if NOVEL_TIER in self.recipes else {}
+        shifts["sticky"] = STICKY
+        for name, twists in _LOOKS.items():
+            if not twists.keys() & self.refused_twists:
+                shifts[name] = Shift({"twists": twists})
+        if self.has_siblings:  # its worlds have their own colours
+            shifts[ADAPT] = Shift({"campaign": ADAPT_LEVELS})
+        elif "palette" in shifts:
+            shifts[ADAPT] = Shift({"campaign": ADAPT_LEVELS, "twists": _LOOKS["palette"]})
         if not self.training_tiers:
             raise F3Error(f"{self.name} needs a recipe for one or more of the tiers {', '.join(TIERS)}.")
-        self._classic_texts = split_boards(self.classics, self._board_symbols(), self.keys)
-        self.authored_names = tuple(f"classic-{number + 1}" for number in range(len(self._classic_texts)))
+        boards = split_boards(self.classics, self._board_symbols(), self.keys)
+        self._classic_texts = {f"classic-{number}": board for number, board in enumerate(boards, 1)}
+        self.authored_names = tuple(self._classic_texts)
 
     @abstractmethod
     def check(self, level: Bytes) -> None:
@@ -151,10 +148,7 @@ class GridGame(GridRules, Game):
 
     @functools.cached_property
     def _classics(self) -> dict[str, Level]:
-        return {
-            name: self._read(board, name)
-            for name, board in zip(self.authored_names, self._classic_texts, strict=True)
-        }
+        return {name: self._read(board, name) for name, board in self._classic_texts.items()}
 
     def authored(self, name: str) -> Level:
         if name not in self._classics:
@@ -165,7 +159,7 @@ class GridGame(GridRules, Game):
         level, rng, recipe = np.zeros(LEVEL_SIZE, np.uint8), np.array([seed], np.int64), self.recipes[tier]
         try:
             if self.draft_node_limit:
-                if not self._draft(level, self.layers, rng, recipe, *solver.workspace(self.draft_node_limit)):
+                if not self._draft(level, self.layers, rng, recipe, solver.workspace(self.draft_node_limit)):
                     return None
             elif any(self._sketch(picture_of(level), rng, recipe) for _ in range(sketch.SKETCH_LIMIT)):
                 settle(level, self.layers)
@@ -187,15 +181,7 @@ class GridGame(GridRules, Game):
     # Text
 
     def parse(self, text: str, source: str) -> list[Level | F3Error]:
-        results: list[Level | F3Error] = []
-        boards = split_boards(text, self._board_symbols(), self.keys)
-        check_level_count(len(boards), source)
-        for board in boards:
-            try:
-                results.append(self._read(board, source))
-            except F3Error as error:
-                results.append(error)
-        return results
+        return read_each(split_boards(text, self._board_symbols(), self.keys), self._read, source)
 
     def _board_symbols(self) -> Mapping[str, int]:
         """All that a board may hold, by which its rows are told from other text."""
@@ -224,4 +210,7 @@ class GridGame(GridRules, Game):
 
     def format(self, level: Level) -> str:
         title = f"Title: {level.title}\n" if level.title else ""
-        return f"{title}Tier: {level.tier}\n{write_picture(picture_of(level.data), self._symbols)}\n"
+        return f"{title}Tier: {level.tier}\n{self._board_text(level.data)}\n"
+
+    def _board_text(self, level: Bytes) -> str:
+        return write_picture(picture_of(level), self._symbols)

@@ -140,9 +140,6 @@ def enlarge(cells: Bytes, slots: Ints, pair_lines: Bytes, out: Bytes) -> None:
             colours = len(PALETTE) * source[2 * pair] + source[2 * pair + 1]
             store(lines, pair * (2 * line // SIDE), load(pair_lines, colours * PAIR_BYTES, PAIR_BYTES))
         for y in range(FRAME_SIDE):
+            drawn, row = y // CELL_PIXELS * line, (slot * FRAME_SIDE + y) * line
             for x in range(0, line, FRAME_SIDE):
-                store(
-                    out,
-                    (slot * FRAME_SIDE + y) * line + x,
-                    load(lines, y // CELL_PIXELS * line + x, FRAME_SIDE),
-                )
+                store(out, row + x, load(lines, drawn + x, FRAME_SIDE))

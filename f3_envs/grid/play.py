@@ -2,37 +2,14 @@
 
 from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.errors import F3Error
-from f3_envs.grid.board import (
-    AT,
-    DEAD_END,
-    GOAL_CELL,
-    OFF_SCREEN,
-    PENDING,
-    POSITION_SIZE,
-    STRIDES,
-    TALLY,
-    distance,
-    on_screen,
-    operate,
-    restart,
-)
+from f3_envs.grid import board
+from f3_envs.grid.board import AT, DEAD_END, GOAL_CELL, OFF_SCREEN, PENDING, POSITION_SIZE, STRIDES, TALLY
 from f3_envs.grid.layout import CENTRED, OFF_BOARD, board_cell
 from f3_envs.grid.screen import FIRST_CLICK, RESTART
 from f3_envs.grid.tiles import CLICKABLE
 from f3_envs.grid.twists import DRAWN
-from f3_envs.runtime.episode import (
-    GAME_STREAM,
-    HEADER,
-    LOST,
-    PROGRESS,
-    PROGRESS_FULL,
-    RUNNING,
-    STATUS,
-    WON,
-    begin_episode,
-    begin_step,
-    end_step,
-)
+from f3_envs.runtime import episode
+from f3_envs.runtime.episode import GAME_STREAM, HEADER, LOST, PROGRESS, PROGRESS_FULL, RUNNING, STATUS, WON
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.streams import chance, mix
 
@@ -67,14 +44,14 @@ def advance(level: Bytes, position: Ints, action: int, delay: int, repeat: int) 
         outcome = move(level, position, STRIDES[action], repeat)
     elif action >= FIRST_CLICK:
         cell = action - FIRST_CLICK
-        if level[cell] & CLICKABLE and operate(position, cell, repeat):
+        if level[cell] & CLICKABLE and board.operate(position, cell, repeat):
             due = cell + 1
     if delay:
         queue = position[PENDING] | due << PENDING_BITS * delay
         due, position[PENDING] = queue & (1 << PENDING_BITS) - 1, queue >> PENDING_BITS
     if due and outcome == RUNNING:
         outcome = click(level, position, due - 1)
-    if not on_screen(position[AT]):
+    if not board.on_screen(position[AT]):
         raise F3Error(OFF_SCREEN)
     return outcome
 
@@ -82,7 +59,7 @@ def advance(level: Bytes, position: Ints, action: int, delay: int, repeat: int) 
 @hot
 def work_left(level: Bytes, position: Ints) -> int:
     """How far the frame looks from a win. Walls are ignored, so this gives no solution away."""
-    steps = distance(position[AT], level[GOAL_CELL] + 0) if level[GOAL_CELL] else 0
+    steps = board.distance(position[AT], level[GOAL_CELL] + 0) if level[GOAL_CELL] else 0
     return int(TALLY_WORTH * position[TALLY] + steps)
 
 
@@ -105,8 +82,8 @@ def episode_layout(state: Ints, layout: int) -> int:
 def reset(levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:
     for k in range(len(slots)):
         level, state = levels[slots[k]], states[slots[k]]
-        begin_episode(state, seeds[k])
-        restart(level, state[POSITION:])
+        episode.begin_episode(state, seeds[k])
+        board.restart(level, state[POSITION:])
         state[LOOK_SEED] = mix(state[GAME_STREAM])
         state[PROGRESS_FULL] = work_left(level, state[POSITION:])
 
@@ -127,10 +104,10 @@ def step(
     for k in range(len(slots)):
         slot = slots[k]
         level, state = levels[slot], states[slot]
-        action = begin_step(state, actions[slot], sticky)
+        action = episode.begin_step(state, actions[slot], sticky)
         slipped = chance(state, GAME_STREAM, slip)
         if action == RESTART and not slipped:
-            restart(level, state[POSITION:])
+            board.restart(level, state[POSITION:])
         else:
             if slipped:
                 action = IDLE
@@ -143,4 +120,4 @@ def step(
         update_progress(level, state)
         gain = (state[PROGRESS] - before) / state[PROGRESS_FULL]
         rewards[slot] = gain - ACTION_COST + COMPLETION_REWARD * (state[STATUS] == WON)
-        end_step(state, time_limit)
+        episode.end_step(state, time_limit)

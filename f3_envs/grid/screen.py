@@ -18,9 +18,8 @@ def _symmetries() -> tuple[Ints, Ints]:
     turned = [np.rot90(side, turns).ravel() for side in (cells, cells.T) for turns in range(4)]
     strides = [-SIDE, SIDE, -1, 1]
     keys = [[strides.index(view[middle + stride] - view[middle]) for stride in strides] for view in turned]
-    return np.array(turned), np.hstack(
-        [keys, np.full((len(keys), 1), RESTART), FIRST_CLICK + np.array(turned)]
-    )
+    restarts = np.full((len(keys), 1), RESTART)
+    return np.array(turned), np.hstack([keys, restarts, FIRST_CLICK + np.array(turned)])
 
 
 # For each of the screen's eight turns and mirrors: the plain cell that each cell shows, and the plain action that

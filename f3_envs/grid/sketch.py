@@ -8,7 +8,7 @@ from f3_envs.arrays import Bytes, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.board import NOWHERE, PICTURE, STRIDES, SWITCHED_OFF, on_screen, restart, settle
 from f3_envs.grid.screen import CELLS, SIDE
-from f3_envs.grid.solver import NO_SOLUTION, explore
+from f3_envs.grid.solver import NO_SOLUTION, Search, explore
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
 from f3_envs.runtime.jit import hot
 from f3_envs.runtime.streams import draw
@@ -124,19 +124,11 @@ def furnish(level: Bytes) -> None:
     """A game's additions to a settled level: its starting tally and its notes."""
 
 
-def draft(
-    level: Bytes,
-    layers: Bytes,
-    rng: Ints,
-    recipe: Any,
-    nodes: Ints,
-    links: Ints,
-    table: Ints,
-    actions: Ints,
-) -> bool:
+def draft(level: Bytes, layers: Bytes, rng: Ints, recipe: Any, search: Search) -> bool:
     """Template: sketch until a level needs its mechanic and has a shortest solution of the tier's length."""
     # Typed values, since numba would compile the search again for each literal.
     delay, plain, off = int(np.int64(0)), int(np.int64(1)), int(np.int64(SWITCHED_OFF))
+    nodes, links, table, actions = search
     for _ in range(SKETCH_LIMIT):
         if not sketch(level[PICTURE:], rng, recipe):
             continue

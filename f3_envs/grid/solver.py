@@ -1,5 +1,7 @@
 """Breadth-first search over a game's own rules, so that the first win found is a shortest one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
@@ -89,9 +91,18 @@ def explore(
     return NO_SOLUTION
 
 
-def workspace(limit: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """The arrays that `explore` needs for up to `limit` positions."""
-    return (
+class Search(NamedTuple):
+    """The arrays that `explore` works in."""
+
+    nodes: Ints
+    links: Ints
+    table: Ints
+    actions: Ints
+
+
+def workspace(limit: int) -> Search:
+    """Room for up to `limit` positions."""
+    return Search(
         np.empty((limit, POSITION_SIZE), np.int64),
         np.empty((limit, 2), np.int64),
         np.empty(1 << (3 * limit // 2).bit_length(), np.int64),

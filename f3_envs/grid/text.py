@@ -13,6 +13,7 @@ import numpy as np
 from f3_envs.arrays import Bytes
 from f3_envs.grid.screen import SIDE
 from f3_envs.grid.tiles import FLOOR, SOLID, VOID, WALL
+from f3_envs.textfiles import Lines, Malformed
 
 _BLANK = " \t-_"
 KEYS = ("title", "tier")
@@ -21,16 +22,6 @@ _OTHER_KEY = re.compile(r"[\w -]+:")
 _COMMENT_END = re.compile(r"\s*comment[-_ ]?end\b", re.IGNORECASE)
 _RUN = re.compile(r"(?<!\d)(\d{1,2})(?:([^\d()])|\(([^\d()]*)\))")  # a count, and a symbol or a group
 _MAX_RUN, _MAX_NESTING = 300, 5  # these keep a small file small. What is over them stays, and is refused
-
-Lines = list[tuple[int, str]]  # each with its number in the file
-
-
-class Malformed(Exception):
-    """Why a board is refused, and in which of its rows."""
-
-    def __init__(self, cause: str, row: int = 0) -> None:
-        super().__init__(cause)
-        self.row = row
 
 
 @dataclass

@@ -36,6 +36,7 @@ class Tile:
 BACKDROP = (Tile(VOID, "background"), Tile(WALL, "wall", "#"), Tile(DECOY, "decoy", "?"))
 PLAIN_FLOOR = Tile(FLOOR, "floor", ". -_")
 PLAYER_AND_GOAL = (Tile(PLAYER, "player", "@", on=FLOOR), Tile(GOAL, "goal", "*"))
+WAY_TO_A_GOAL = (*BACKDROP, PLAIN_FLOOR, *PLAYER_AND_GOAL)  # what every game with a goal cell starts from
 
 # Rows of the table that `layering` makes.
 BENEATH, IS_PLAYER, WHEN_MARKED, WHEN_OCCUPIED = range(4)

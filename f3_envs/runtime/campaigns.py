@@ -148,23 +148,16 @@ class Campaigns:
                 groups[worlds.game.conventions(world.level)].append(range(index, index + 1))
         return groups
 
-    def _choices(self, first: World) -> Iterator[Sequence[range]]:
-        worlds, game = self._worlds, self._worlds.game
-        if game.has_siblings:
-            yield self._by_conventions[game.conventions(first.level)]
-        else:
-            yield from (worlds.by_tier().get(first.tier, []), [range(len(worlds))])
-
-    def _alike(self, one: World, other: World) -> bool:
-        return self._worlds.game.conventions(one.level) == self._worlds.game.conventions(other.level)
-
     def _pool_of(self, first: World) -> _Pool:
         """What can follow a first level: its tier if that fills a campaign, and else all of the env's worlds."""
-        game = self._worlds.game
+        worlds, game = self._worlds, self._worlds.game
         key = game.conventions(first.level) if game.has_siblings else first.tier
         if key not in self._pools:
-            for ranges in self._choices(first):
-                pool = _Pool(self._worlds, ranges)
+            if game.has_siblings:
+                choices = [self._by_conventions[key]]
+            else:
+                choices = [worlds.by_tier().get(first.tier, []), [range(len(worlds))]]
+            for pool in (_Pool(worlds, ranges) for ranges in choices):
                 if (found := len(_different(pool, self.length))) == self.length:
                     return self._pools.setdefault(key, pool)
             which = f" with the rules of {first.name}" * game.has_siblings
@@ -188,14 +181,14 @@ class Campaigns:
 
     def checked(self, levels: Sequence[Listed]) -> tuple[Listed, ...]:
         """Levels that a caller chose."""
-        worlds = [world for _, world in levels]
+        worlds, conventions = [world for _, world in levels], self._worlds.game.conventions
         if len(worlds) != self.length or len({world.digest for world in worlds}) != self.length:
             names = ", ".join(world.name for world in worlds[:10])
             raise F3Error(
                 f"This env's campaigns have {self.length} different worlds, which [{names}] are not."
             )
         for world in worlds[1:]:
-            if not self._alike(worlds[0], world):
+            if conventions(world.level) != conventions(worlds[0].level):
                 raise F3Error(
                     f"A campaign keeps to one rule set, and {world.name} has another than {worlds[0].name}."
                 )

@@ -54,9 +54,7 @@ class F3Env(gymnasium.Env[Array, Any]):
         self._slots = Slots(self.worlds, 1, **options)
         self.metadata = {**self.metadata, "render_modes": modes, "render_fps": game.render_fps}
         self.render_mode = render_mode
-        self._view = (
-            HumanView(self.worlds.game.name, self.metadata["render_fps"]) if render_mode == "human" else None
-        )
+        self._view = HumanView(game.name, game.render_fps) if render_mode == "human" else None
         self.observation_space = self._slots.engine.observation_space
         self.action_space = self._slots.engine.action_space
         self._action, self._reward = np.zeros(1, np.int64), np.zeros(1)

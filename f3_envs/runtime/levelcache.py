@@ -35,12 +35,8 @@ class LevelCache:
 
     def put(self, index: int, world: World, level: Bytes) -> None:
         row = index % len(self._held)
-        self._held[row], self._levels[row], self.worlds[row], self.names[row] = (
-            index,
-            level,
-            world,
-            world.name,
-        )
+        self._held[row], self._levels[row] = index, level
+        self.worlds[row], self.names[row] = world, world.name
 
     def copy_out(self, slots: Ints, indices: Ints, levels: Bytes) -> tuple[Ints, Ints]:
         """Write each slot's level, if it is here. Give each one's row, and the places in `slots` of the others."""

@@ -208,10 +208,8 @@ class Slots:
     def _load(self, slots: Ints, indices: Ints, chosen: Sequence[Listed | None] | None, seeds: Ints) -> None:
         self.clear(slots)
         rows, missing = self._level_cache.copy_out(slots, indices, self.levels)
-        self.playing[slots], self.world_name[slots] = (
-            self._level_cache.worlds[rows],
-            self._level_cache.names[rows],
-        )
+        self.playing[slots] = self._level_cache.worlds[rows]
+        self.world_name[slots] = self._level_cache.names[rows]
         self.world_index[slots] = indices
         for k in missing.tolist():
             index, world = (chosen and chosen[k]) or (indices.item(k), self.worlds[indices.item(k)])
@@ -247,8 +245,7 @@ class Slots:
         """Put a world in a slot, leaving the slot's state as it is."""
         data = world.level.data
         self.levels[slot, : len(data)] = data
-        if len(data) < self.game.level_size:
-            self.levels[slot, len(data) :] = 0
+        self.levels[slot, len(data) :] = 0
         self.playing[slot], self.world_name[slot], self.world_index[slot] = world, world.name, index
         self._has_own_limits |= self._may_take_longer(world)
 
@@ -305,22 +302,21 @@ class Slots:
             f"Action {action!r} is out of range: {self.game.name} takes the integers 0 to {self.action_count - 1}."
         )
 
-    def _spread(self, slots: Ints, work: Callable[[Ints], None]) -> None:
+    def _spread(self, method: Callable[..., None], slots: Ints, *arguments: object) -> None:
+        """Call one of the engine's batch methods, with the slots shared among the threads."""
         if self.threads == 1 or len(slots) < 2 * self.threads:
-            return work(slots)
+            return method(self.levels, self.states, slots, *arguments)
         if os.getpid() not in self._pools:
             self._pools = {os.getpid(): ThreadPoolExecutor(self.threads)}
-        list(self._pools[os.getpid()].map(work, np.array_split(slots, self.threads)))
+        pool, shares = self._pools[os.getpid()], np.array_split(slots, self.threads)
+        list(pool.map(lambda share: method(self.levels, self.states, share, *arguments), shares))
 
     def step(self, slots: Ints, actions: Array) -> Doubles:
         """Advance running slots by checked actions. Other slots get a reward of 0."""
         if Slots.onlooker:
             Slots.onlooker(self, slots)
-        rewards, step = np.zeros(self.count), self.engine.step
-        self._spread(
-            slots,
-            lambda some: step(self.levels, self.states, some, actions, rewards, self.sticky, self.time_limit),
-        )
+        rewards = np.zeros(self.count)
+        self._spread(self.engine.step, slots, actions, rewards, self.sticky, self.time_limit)
         self.grant_time(slots)
         return rewards
 
@@ -337,17 +333,12 @@ class Slots:
 
         Unless `obs_is_box`, it may be a dict or tuple of arrays: `f3_envs.runtime.batches` handles any kind.
         """
-        if out is not None:
-            obs = out
-        elif self.obs_is_box:
-            obs = aligned(self._obs_shape, self._obs_dtype)
-        else:
-            obs = batches.empty(self.engine.observation_space, self.count)
-        observe = self.engine.observe
-        self._spread(
-            self.all if slots is None else slots, lambda some: observe(self.levels, self.states, some, obs)
-        )
-        return obs
+        if out is None and self.obs_is_box:
+            out = aligned(self._obs_shape, self._obs_dtype)
+        elif out is None:
+            out = batches.empty(self.engine.observation_space, self.count)
+        self._spread(self.engine.observe, self.all if slots is None else slots, out)
+        return out
 
     def reference(self, world: World) -> int | None:
         """The fewest actions that win a world, where that is proved."""

@@ -69,13 +69,9 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
         self._slots = slots
         self._everyone = np.ones(slots.count, bool)
         self._started = False
-        self._after_step: tuple[Ints, Ints] | None = (
-            None  # the slots that the last step left running, and ended
-        )
+        self._after_step: tuple[Ints, Ints] | None = None  # the slots then running, and those that ended
         self.num_envs = slots.count
-        self.campaign = (
-            slots.campaigns.length if slots.campaigns else None
-        )  # the option: levels in an episode, or None
+        self.campaign = slots.campaigns.length if slots.campaigns else None  # the levels of an episode
         self.metadata = {"autoreset_mode": autoreset_mode, "render_fps": slots.game.render_fps}
         self.single_observation_space = slots.engine.observation_space
         self.single_action_space = slots.engine.action_space

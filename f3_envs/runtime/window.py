@@ -25,9 +25,8 @@ class Window:
         try:
             pygame.display.init()
             # SDL falls back to drawing nowhere, which is fine only if the user asked for that.
-            blind = (
-                pygame.display.get_driver() in ("offscreen", "dummy") and "SDL_VIDEODRIVER" not in os.environ
-            )
+            is_chosen = "SDL_VIDEODRIVER" in os.environ
+            blind = pygame.display.get_driver() in ("offscreen", "dummy") and not is_chosen
         except pygame.error:
             blind = True
         if blind:

@@ -37,10 +37,8 @@ def _parse_slc(game: Game, text: str, source: str) -> Iterator[Level | F3Error]:
     elements = root.findall(".//{*}Level")
     check_level_count(len(elements), source)
     for element in elements:
-        title, rows = (
-            " ".join(element.get("Id", "").split()),
-            (row.text or "" for row in element.iterfind("{*}L")),
-        )
+        title = " ".join(element.get("Id", "").split())
+        rows = (row.text or "" for row in element.iterfind("{*}L"))
         where = f"{source}, level {title!r}"
         found = game.parse("\n".join([*rows, f"Title: {title}"]), where)
         yield found[0] if len(found) == 1 else F3Error(f"{where}: its rows are not one board.")

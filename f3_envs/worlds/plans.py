@@ -112,7 +112,7 @@ def _refuse_shared_content(game: Game, sets: dict[str, WorldSet]) -> None:
 def _refuse_copies(game: Game, sets: dict[str, WorldSet]) -> None:
     """A level from a file may be a moved or padded copy of any world in another split."""
     for first, second in itertools.permutations(SPLITS, 2):
-        from_files = [p for p in sets[first].parts if isinstance(p, World) and p.name.startswith(FILE_PREFIX)]
+        from_files = sets[first].from_files
         others = [p for p in sets[second].parts if isinstance(p, World) or len(sets[second]) <= MAX_COMPARED]
         theirs = dict(keyed_names(game, others)) if from_files else {}
         for key, name in keyed_names(game, from_files):
@@ -149,14 +149,6 @@ def plan_from_table(game: Game, table: Mapping[str, Any], name: str, folder: Pat
     return WorldPlan(train, validation, test, name)
 
 
-def _read_plan(game: Game, path: Path) -> WorldPlan:
-    table = read_toml(path)
-    try:
-        return plan_from_table(game, table, path.stem, path.parent)
-    except F3Error as error:
-        raise F3Error(f"{path}: {error}") from None
-
-
 def load_plan(game: Game, source: PlanSource) -> WorldPlan:
     """A preset, a TOML file or a plan, checked against `game` and holding the text of its level files."""
     if isinstance(source, WorldPlan):
@@ -166,7 +158,11 @@ def load_plan(game: Game, source: PlanSource) -> WorldPlan:
     elif source in PRESETS:
         plan = _preset(game, str(source))
     elif Path(source).exists():
-        plan = _read_plan(game, Path(source))
+        table = read_toml(path := Path(source))
+        try:
+            plan = plan_from_table(game, table, path.stem, path.parent)
+        except F3Error as error:
+            raise F3Error(f"{path}: {error}") from None
     else:
         raise F3Error(f"{unknown('plan', os.fspath(source), PRESETS)} Or name a TOML file that exists.")
     sets = {split: plan.worlds(game, split) for split in SPLITS}

@@ -108,6 +108,10 @@ class WorldSet:
         self._built: dict[int, World] = {}
 
     @property
+    def from_files(self) -> list[World]:
+        return [part for part in self.parts if isinstance(part, World) and part.name.startswith(FILE_PREFIX)]
+
+    @property
     def names(self) -> tuple[str, ...]:
         """Names that stand for exactly these worlds, with ranges kept whole."""
         return tuple(str(part) if isinstance(part, Span) else part.name for part in self.parts)
@@ -161,11 +165,7 @@ class WorldSet:
 
     def file_texts(self) -> dict[str, str]:
         """The text of every level that came from a file."""
-        return {
-            part.name: self.game.format(part.level)
-            for part in self.parts
-            if isinstance(part, World) and part.name.startswith(FILE_PREFIX)
-        }
+        return {world.name: self.game.format(world.level) for world in self.from_files}
 
 
 def _unpickled(game: GameSource, *arguments: Any) -> WorldSet:

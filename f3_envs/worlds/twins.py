@@ -32,9 +32,8 @@ def keyed_names(game: Game, parts: Iterable[Span | World]) -> Iterator[tuple[str
     """Each world's twin key and name."""
     for part in parts:
         if isinstance(part, Span):
-            yield from zip(
-                _keys_of_span(game, part), map(part.name, range(part.first, part.last + 1)), strict=True
-            )
+            names = map(part.name, range(part.first, part.last + 1))
+            yield from zip(_keys_of_span(game, part), names, strict=True)
         else:
             yield key_of(game, part.level), part.name
 
@@ -51,8 +50,4 @@ def twins_among(worlds: list[World], known: WorldSet) -> set[str]:
     homes = {_home(game, world) for world in worlds}
     parts = [part for part in known.parts if None in homes or _home(game, part) in (None, *homes)]
     first = dict(reversed(list(keyed_names(game, parts))))
-    return {
-        world.name
-        for world in worlds
-        if first.setdefault(key_of(game, world.level), world.name) != world.name
-    }
+    return {name for key, name in keyed_names(game, worlds) if first.setdefault(key, name) != name}

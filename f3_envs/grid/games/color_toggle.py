@@ -8,27 +8,17 @@ import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.game import Level, Unsolved
-from f3_envs.grid.board import (
-    MARKS,
-    NOTES,
-    PENDING,
-    PICTURE,
-    START_TALLY,
-    STRIDES,
-    TALLY,
-    USES,
-    flip_mark,
-    is_marked,
-    picture_of,
-)
+from f3_envs.grid import board
+from f3_envs.grid.board import MARKS, NOTES, PENDING, PICTURE, START_TALLY, STRIDES, TALLY, USES
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import BLUE, CELLS, FIRST_CLICK, GREEN, ORANGE, SIDE, UP
 from f3_envs.grid.sketch import Span, find, lay_room, scatter, set_in_wall, within
 from f3_envs.grid.solver import NODE_LIMIT
-from f3_envs.grid.text import Malformed, rows_holding
+from f3_envs.grid.text import rows_holding
 from f3_envs.grid.tiles import BACKDROP, CLICKABLE, DECOY, FLOOR, PLAIN_FLOOR, SOLID, WALL, Tile
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot
+from f3_envs.textfiles import Malformed
 
 NODE_A, SWATCH_A = ORANGE | CLICKABLE, ORANGE | SOLID
 NODE_B, SWATCH_B = BLUE | CLICKABLE, BLUE | SOLID
@@ -83,8 +73,8 @@ def toggle(level: Bytes, position: Ints, clicked: int) -> int:
     for stride in REACH:
         cell = clicked + stride
         if level[cell] == NODE_A:
-            flip_mark(position, cell)
-            position[TALLY] += -1 if is_marked(position, cell) == level[NOTES + cell] else 1
+            board.flip_mark(position, cell)
+            position[TALLY] += -1 if board.is_marked(position, cell) == level[NOTES + cell] else 1
     return WON if position[TALLY] == 0 else RUNNING
 
 
@@ -156,7 +146,7 @@ class ColorToggle(GridGame):
     }
 
     def check(self, level: Bytes) -> None:
-        picture = picture_of(level)
+        picture = board.picture_of(level)
         if (SWATCH_A in picture) == (SWATCH_B in picture):
             row = max(rows_holding(picture, SWATCH_A, SWATCH_B), default=0)
             raise Malformed("show one target colour in the wall, with either O or X", row)
@@ -165,7 +155,7 @@ class ColorToggle(GridGame):
 
     def essence(self, level: Bytes) -> Bytes:
         """Only the nodes, with the target colour as NODE_A."""
-        recoloured = picture_of(level) ^ level[NOTES:PICTURE] * np.uint8(NODE_A ^ NODE_B)
+        recoloured = board.picture_of(level) ^ level[NOTES:PICTURE] * np.uint8(NODE_A ^ NODE_B)
         return np.where(level[:CELLS] == NODE_A, recoloured, np.uint8(WALL))
 
     def shortest(
@@ -210,9 +200,7 @@ class ColorToggle(GridGame):
             )
         # A Gray code visits every other solution with one change each.
         changes = (idle[(k & -k).bit_length() - 1] for k in range(1, 2 ** len(idle)))
-        uses, begun = divmod(
-            int(position[USES]), CELLS
-        )  # under `repeat`, a node may have some clicks already
+        uses, begun = divmod(int(position[USES]), CELLS)  # under `repeat`, a node may have had clicks
         every = itertools.accumulate(changes, operator.xor, initial=best)
         best = min(every, key=lambda clicks: repeat * clicks.bit_count() - uses * (clicks >> begun & 1))
         order = sorted((node for node in nodes if best >> node & 1), key=lambda node: node != begun)

@@ -10,19 +10,7 @@ from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import CELLS, RED, SKY, YELLOW
 from f3_envs.grid.sketch import Span, cut_corners, lay_room, scatter, set_in_wall, within
 from f3_envs.grid.text import require_one
-from f3_envs.grid.tiles import (
-    BACKDROP,
-    DECOY,
-    FINAL,
-    FLOOR,
-    GOAL,
-    PLAIN_FLOOR,
-    PLAYER,
-    PLAYER_AND_GOAL,
-    SOLID,
-    WALL,
-    Tile,
-)
+from f3_envs.grid.tiles import DECOY, FINAL, FLOOR, GOAL, PLAYER, SOLID, WALL, WAY_TO_A_GOAL, Tile
 from f3_envs.runtime.episode import LOST, RUNNING, WON
 from f3_envs.runtime.jit import hot
 
@@ -31,9 +19,7 @@ PLAYER_ON_PAD = SKY
 HOLE = RED | FINAL
 
 TILES = (
-    *BACKDROP,
-    PLAIN_FLOOR,
-    *PLAYER_AND_GOAL,
+    *WAY_TO_A_GOAL,
     Tile(PAD, "pad", "o"),
     Tile(PLAYER_ON_PAD, "player_on_pad", "+", on=PAD),
     Tile(HOLE, "hole", "x"),

@@ -5,28 +5,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.grid.board import (
-    AT,
-    DEAD_END,
-    NOTES,
-    NOWHERE,
-    PICTURE,
-    START_TALLY,
-    STRIDES,
-    TALLY,
-    flip_mark,
-    is_marked,
-    operate,
-    picture_of,
-    walk,
-)
+from f3_envs.grid import board
+from f3_envs.grid.board import AT, DEAD_END, NOTES, NOWHERE, PICTURE, START_TALLY, STRIDES, TALLY
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.screen import CELLS, GREEN, ORANGE, PINK, SKY
 from f3_envs.grid.sketch import Span, cut_corners, find, lay_room, pick, scatter, set_in_wall, within
-from f3_envs.grid.text import Malformed, require_one, rows_holding
+from f3_envs.grid.text import require_one, rows_holding
 from f3_envs.grid.tiles import BACKDROP, DECOY, FLOOR, PLAYER, SOLID, TWIN, WALL, Tile
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot, kernel
+from f3_envs.textfiles import Malformed
 
 TARGET = PINK
 BOX = ORANGE
@@ -79,14 +67,18 @@ def push_or_step(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
     cell = position[AT] + stride
     if level[cell] & SOLID:
         return RUNNING
-    if not is_marked(position, cell):
+    if not board.is_marked(position, cell):
         position[AT] = cell
         return RUNNING
     beyond = cell + stride
-    if level[beyond] & SOLID or is_marked(position, beyond) or not operate(position, cell, repeat):
+    if (
+        level[beyond] & SOLID
+        or board.is_marked(position, beyond)
+        or not board.operate(position, cell, repeat)
+    ):
         return RUNNING
-    flip_mark(position, cell)
-    flip_mark(position, beyond)
+    board.flip_mark(position, cell)
+    board.flip_mark(position, beyond)
     position[AT] = cell
     position[TALLY] += np.int64(level[cell] == TARGET) - np.int64(level[beyond] == TARGET)
     if position[TALLY] == 0:
@@ -126,7 +118,7 @@ _CRATE = WALL | TWIN  # a box while the level is being played backwards
 @kernel
 def pull_boxes(picture: Bytes, rng: Ints, boxes: Ints, player: int, pulls: int) -> int:
     """Play backwards, so that the level can be won. Returns the player's cell."""
-    steps = walk(picture, player)
+    steps = board.walk(picture, player)
     for _ in range(pulls):
         k, stride = pick(rng, len(boxes)), STRIDES[within(rng, (0, 3))]
         if steps[boxes[k] + stride] < 0 or picture[boxes[k] + 2 * stride] != FLOOR:
@@ -136,7 +128,7 @@ def pull_boxes(picture: Bytes, rng: Ints, boxes: Ints, player: int, pulls: int) 
                 picture[boxes[k]], picture[boxes[k] + stride] = FLOOR, _CRATE
                 boxes[k] += stride
         player = boxes[k] + stride
-        steps = walk(picture, player)
+        steps = board.walk(picture, player)
     elsewhere = find(picture, rng, FLOOR)
     return elsewhere if steps[elsewhere] >= 0 else player
 
@@ -182,7 +174,7 @@ class Sokoban(GridGame):
     }
 
     def check(self, level: Bytes) -> None:
-        picture = picture_of(level)
+        picture = board.picture_of(level)
         require_one(picture, "player (@)", PLAYER, PLAYER_ON_TARGET)
         boxes = len(rows_holding(picture, BOX, BOX_ON_TARGET))
         targets = len(rows_holding(picture, TARGET, BOX_ON_TARGET, PLAYER_ON_TARGET))

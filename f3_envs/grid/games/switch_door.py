@@ -11,17 +11,7 @@ from f3_envs.grid.maze import lay_maze
 from f3_envs.grid.screen import CELLS, GREY, MAGENTA, MAROON, ORANGE, PINK, RED, SILVER, SKY, YELLOW
 from f3_envs.grid.sketch import Span, pick, set_in_wall, within
 from f3_envs.grid.text import require_one, require_with
-from f3_envs.grid.tiles import (
-    BACKDROP,
-    CLICKABLE,
-    DECOY,
-    GOAL,
-    PLAIN_FLOOR,
-    PLAYER,
-    PLAYER_AND_GOAL,
-    SOLID,
-    Tile,
-)
+from f3_envs.grid.tiles import CLICKABLE, DECOY, GOAL, PLAYER, SOLID, WAY_TO_A_GOAL, Tile
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot, kernel
 
@@ -31,9 +21,7 @@ LEVER, SHUT_GATE, OPEN_GATE = YELLOW | SOLID | CLICKABLE, ORANGE, SILVER
 
 # A marked door or gate is open.
 TILES = (
-    *BACKDROP,
-    PLAIN_FLOOR,
-    *PLAYER_AND_GOAL,
+    *WAY_TO_A_GOAL,
     Tile(SWITCH_A, "switch_a", "a"),
     Tile(DOOR_A, "door_a", "A"),
     Tile(SWITCH_B, "switch_b", "b"),

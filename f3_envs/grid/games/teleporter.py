@@ -5,38 +5,17 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from f3_envs.arrays import Bools, Bytes, Ints
-from f3_envs.grid.board import (
-    AT,
-    NOTES,
-    START_CELL,
-    START_TALLY,
-    TALLY,
-    flip_mark,
-    is_marked,
-    operate,
-    picture_of,
-    walk,
-)
+from f3_envs.grid import board
+from f3_envs.grid.board import AT, NOTES, START_CELL, START_TALLY, TALLY
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.maze import lay_maze, put_in_room
 from f3_envs.grid.screen import CELLS, GREY, MAGENTA, MAROON, ORANGE, PINK, RED, SILVER, SKY, YELLOW
 from f3_envs.grid.sketch import Span, pick, set_in_wall, within
-from f3_envs.grid.text import Malformed, require_one, require_with, rows_holding
-from f3_envs.grid.tiles import (
-    BACKDROP,
-    DECOY,
-    FINAL,
-    GOAL,
-    PLAIN_FLOOR,
-    PLAYER,
-    PLAYER_AND_GOAL,
-    SOLID,
-    TWIN,
-    WALL,
-    Tile,
-)
+from f3_envs.grid.text import require_one, require_with, rows_holding
+from f3_envs.grid.tiles import DECOY, FINAL, GOAL, PLAYER, SOLID, TWIN, WALL, WAY_TO_A_GOAL, Tile
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot, kernel
+from f3_envs.textfiles import Malformed
 
 PORTAL_A, PORTAL_B = MAGENTA, PINK
 KEY_A, LOCK_A, HOOK_A = YELLOW, ORANGE, WALL | TWIN
@@ -49,9 +28,7 @@ HOOKS = (HOOK_A, HOOK_B)  # pieces of wall that show a held key
 
 # A marked key has been taken, a marked lock opened, and a marked hook holds its key.
 TILES = (
-    *BACKDROP,
-    PLAIN_FLOOR,
-    *PLAYER_AND_GOAL,
+    *WAY_TO_A_GOAL,
     Tile(PORTAL_A, "portal_a", "1"),
     Tile(PORTAL_B, "portal_b", "2"),
     Tile(SKY, "player_on_portal", on=PORTAL_A),
@@ -101,17 +78,17 @@ def travel(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
     if tile & SOLID:
         return RUNNING
     if tile in PORTALS:
-        if not operate(position, cell, repeat):
+        if not board.operate(position, cell, repeat):
             return RUNNING
         cell = note
-    elif tile in KEYS and not is_marked(position, cell):
-        flip_mark(position, cell)
-        flip_mark(position, note)
+    elif tile in KEYS and not board.is_marked(position, cell):
+        board.flip_mark(position, cell)
+        board.flip_mark(position, note)
         position[TALLY] -= 1
-    elif tile in LOCKS and not is_marked(position, cell):
-        if not is_marked(position, note) or not operate(position, cell, repeat):
+    elif tile in LOCKS and not board.is_marked(position, cell):
+        if not board.is_marked(position, note) or not board.operate(position, cell, repeat):
             return RUNNING
-        flip_mark(position, cell)
+        board.flip_mark(position, cell)
     position[AT] = cell
     return WON if tile == GOAL else RUNNING
 
@@ -184,7 +161,7 @@ class Teleporter(GridGame):
     }
 
     def check(self, level: Bytes) -> None:
-        picture = picture_of(level)
+        picture = board.picture_of(level)
         require_one(picture, "player (@)", PLAYER)
         require_one(picture, "goal (*)", GOAL)
         if len(rows_holding(picture, WALL)) < len(HOOKS):
@@ -198,12 +175,12 @@ class Teleporter(GridGame):
             require_with(picture, f"lock {letter.upper()}", (lock,), f"key ({letter})", key)
 
     def reachable(self, level: Bytes) -> Bools:
-        reached = walk(level, int(level[START_CELL])) >= 0
+        reached = board.walk(level, int(level[START_CELL])) >= 0
         ends = np.flatnonzero((level[:CELLS] == PORTAL_A) | (level[:CELLS] == PORTAL_B)).tolist()
         for end in ends * len(PORTALS):
             twin = int(level[NOTES + end])
             if reached[end] and not reached[twin]:
-                reached |= walk(level, twin) >= 0
+                reached |= board.walk(level, twin) >= 0
         return reached
 
 

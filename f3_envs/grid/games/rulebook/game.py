@@ -13,54 +13,34 @@ from f3_envs.game import Level
 from f3_envs.grid import solver
 from f3_envs.grid.board import START_CELL, picture_of
 from f3_envs.grid.game import GridGame
-from f3_envs.grid.games.rulebook import generator
+from f3_envs.grid.games.rulebook import generator, rule_sets, state
 from f3_envs.grid.games.rulebook.classics import CLASSICS
-from f3_envs.grid.games.rulebook.generator import Recipe, Search, parts_list
+from f3_envs.grid.games.rulebook.generator import Recipe, parts_list
 from f3_envs.grid.games.rulebook.motion import move
 from f3_envs.grid.games.rulebook.picture import furnish, paint
 from f3_envs.grid.games.rulebook.registry import HELD_OUT, MECHANICS, RULES
-from f3_envs.grid.games.rulebook.rule_sets import (
-    VIEWS,
-    Choice,
-    Choices,
-    RuleSet,
-    combination_digest,
-    draw_choices,
-    in_each_view,
-    is_drawn,
-    read_choices,
-    roles,
-)
-from f3_envs.grid.games.rulebook.state import (
-    MARK,
-    MAX_PIECES,
-    MAX_SPOTS,
-    PIECE,
-    RULEBOOK_SIZE,
-    SCENERY,
-    WANTED,
-    tile_of,
-)
+from f3_envs.grid.games.rulebook.rule_sets import Choice, Choices, RuleSet
 from f3_envs.grid.screen import PALETTE, SIDE
-from f3_envs.grid.text import KEYS, BoardText, Malformed, crop, require_one, write_picture
+from f3_envs.grid.text import KEYS, BoardText, crop, require_one, write_picture
 from f3_envs.grid.tiles import BACKDROP, CODES, DECOY, FLOOR, PLAIN_FLOOR, PLAYER, VOID, WALL, Tile
 from f3_envs.runtime.jit import specialise
 from f3_envs.seeds import derive_seed
+from f3_envs.textfiles import Malformed
 from f3_envs.worlds.generation import split_of
 
 SIBLING_DRAWS = 10_000  # for each further level
 
 _PLAIN = np.arange(CODES, dtype=np.uint8)  # each tile as it plays
-_PLAIN[[VOID, DECOY, MARK]] = WALL, WALL, FLOOR
+_PLAIN[[VOID, DECOY, state.MARK]] = WALL, WALL, FLOOR
 
 
 class Rulebook(GridGame):
     name = "Rulebook"
-    tiles = (*BACKDROP, PLAIN_FLOOR, Tile(MARK, "mark", ","), Tile(PLAYER, "player", "@", on=FLOOR))
+    tiles = (*BACKDROP, PLAIN_FLOOR, Tile(state.MARK, "mark", ","), Tile(PLAYER, "player", "@", on=FLOOR))
     classics = CLASSICS
     keys = (*KEYS, "rules", "colours", "colors")
-    level_size = RULEBOOK_SIZE
-    own_scenery = SCENERY
+    level_size = state.RULEBOOK_SIZE
+    own_scenery = state.SCENERY
     has_siblings = True
     refused_twists = ("delay",)
     recipes: ClassVar = {
@@ -93,7 +73,7 @@ class Rulebook(GridGame):
     def legend(self, level: Level) -> dict[str, str]:
         rules = RuleSet.of(level.data)
         colours = (f"#{PALETTE[colour].tobytes().hex()}" for colour in rules.colours)
-        return dict(zip(roles(rules.choices), colours, strict=True))
+        return dict(zip(rule_sets.roles(rules.choices), colours, strict=True))
 
     # Identity
 
@@ -117,12 +97,12 @@ class Rulebook(GridGame):
             bits, quarter = divmod(derive_seed(seed, turn), 4)
             count = recipe.mechanics[quarter > 0]
             pools = [(MECHANICS, count - recipe.held_out), (HELD_OUT, recipe.held_out)]
-            if is_drawn(choices := draw_choices(pools, bits), recipe.entwined):
+            if rule_sets.is_drawn(choices := rule_sets.draw_choices(pools, bits), recipe.entwined):
                 yield choices
 
     def _level(self, rules: RuleSet, tier: str, seed: int) -> Level | None:
         level, rng, recipe = rules.blank(), np.array([seed], np.int64), self.recipes[tier]
-        search = Search(*solver.workspace(recipe.positions))
+        search = solver.workspace(recipe.positions)
         if not self._compose(level, self.layers, rng, recipe, parts_list(rules.choices), search):
             return None
         return Level(level, self._identity(level), tier)
@@ -133,7 +113,9 @@ class Rulebook(GridGame):
     def candidates(self, tier: str, split: str, number: int) -> Iterator[Level | None]:
         """The rules decide the split, so no level is drawn for those of another."""
         seed = derive_seed(self.name, tier, split, number)
-        fitting = (c for c in self._drawn_choices(tier, seed) if split_of(combination_digest(c)) == split)
+        fitting = (
+            c for c in self._drawn_choices(tier, seed) if split_of(rule_sets.combination_digest(c)) == split
+        )
         for attempt, choices in zip(range(self.draw_limit), fitting, strict=False):
             rules = RuleSet.coloured(choices, seed)
             yield self._level(rules, tier, derive_seed(seed, "level", attempt))
@@ -149,14 +131,16 @@ class Rulebook(GridGame):
     # Text
 
     def _board_symbols(self) -> Mapping[str, int]:
-        return {t.symbol: tile_of(0, 1) for rule in RULES for t in rule.things if t.symbol} | self._codes
+        return {
+            t.symbol: state.tile_of(0, 1) for rule in RULES for t in rule.things if t.symbol
+        } | self._codes
 
     def _blank(self, board: BoardText, source: str) -> tuple[Bytes, Mapping[str, int]]:
         line, stated = board.stated("rules") or (board.rows[0][0], "")
         try:
             if not stated:
                 raise F3Error("This level needs its rules, on a line such as `Rules: exit, key kept`.")
-            choices = read_choices(stated.partition(";")[0])
+            choices = rule_sets.read_choices(stated.partition(";")[0])
             line, stated = board.stated("colours") or (line, "")
             rules = RuleSet.read(choices, stated.partition(";")[0])
         except F3Error as error:
@@ -169,40 +153,38 @@ class Rulebook(GridGame):
         tiles, wanted, pieces, spots = np.bincount(picture, minlength=CODES).tolist(), 0, 0, 0
         for slot, choice in enumerate(choices):
             things = choice.rule.things
-            counts = [tiles[tile_of(slot, number + 1)] for number in range(len(things))]
+            counts = [tiles[state.tile_of(slot, number + 1)] for number in range(len(things))]
             if choice.rule.check and (fault := choice.rule.check(counts)):
                 raise Malformed(fault)
-            wanted += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & WANTED)
-            pieces += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & PIECE)
+            wanted += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & state.WANTED)
+            pieces += sum(n for n, thing in zip(counts, things, strict=True) if thing.traits & state.PIECE)
             spots += sum(counts) + choice.rule.lamp
         if not wanted:
-            thing = next(thing for thing in choices[0].rule.things if thing.traits & WANTED)
+            thing = next(thing for thing in choices[0].rule.things if thing.traits & state.WANTED)
             raise Malformed(
                 f"there is nothing to do. The goal {choices[0].name} needs its {thing.name} ({thing.symbol})"
             )
-        if pieces > MAX_PIECES or spots - pieces > MAX_SPOTS:
+        if pieces > state.MAX_PIECES or spots - pieces > state.MAX_SPOTS:
             raise Malformed(
                 f"the board has {pieces} pieces and {spots - pieces} other things. "
-                f"The limits are {MAX_PIECES} and {MAX_SPOTS}"
+                f"The limits are {state.MAX_PIECES} and {state.MAX_SPOTS}"
             )
         if tiles[WALL] < sum(choice.rule.lamp for choice in choices):
             raise Malformed("each lamp needs a plain wall (#) to show in")
 
-    def format(self, level: Level) -> str:
-        rules, title = RuleSet.of(level.data), f"Title: {level.title}\n" if level.title else ""
+    def _board_text(self, level: Bytes) -> str:
+        rules = RuleSet.of(level)
         symbols = self._symbols | {tile: symbol for symbol, tile in rules.symbols().items()}
-        return (
-            f"{title}Tier: {level.tier}\n{rules.text()}\n{write_picture(picture_of(level.data), symbols)}\n"
-        )
+        return f"{rules.text()}\n{write_picture(picture_of(level), symbols)}"
 
 
 def _without_idle_rules(choices: Choices, picture: Bytes) -> tuple[Choices, Bytes]:
     """A mechanic does nothing if none of its things is on the board. The others' tiles move up to its slot."""
     used, tiles, present = list[Choice](), np.arange(CODES, dtype=np.uint8), set(picture.tolist())
     for slot, choice in enumerate(choices):
-        own = [tile_of(slot, number) for number in choice.things]
+        own = [state.tile_of(slot, number) for number in choice.things]
         if present.intersection(own):
-            tiles[own] = [tile_of(len(used), number) for number in choice.things]
+            tiles[own] = [state.tile_of(len(used), number) for number in choice.things]
             used.append(choice)
     return tuple(used), tiles[picture]
 
@@ -210,10 +192,10 @@ def _without_idle_rules(choices: Choices, picture: Bytes) -> tuple[Choices, Byte
 def _digest(choices: Choices, picture: Bytes) -> str:
     """The same for a board that is moved, or turned or mirrored with its rules, whatever its colours and decoys."""
     board, views = crop(_PLAIN[picture].reshape(SIDE, SIDE), WALL), []
-    for (transposed, upside_down, mirrored), rules in zip(VIEWS, in_each_view(choices), strict=True):
+    for (transposed, upside_down, mirrored), rules in rule_sets.in_each_view(choices).items():
         view = (board.T if transposed else board)[:: 1 - 2 * upside_down, :: 1 - 2 * mirrored]
         views.append(rules.encode() + bytes(view.shape) + view.tobytes())
-    return combination_digest(choices) + hashlib.blake2b(min(views), digest_size=12).hexdigest()
+    return rule_sets.combination_digest(choices) + hashlib.blake2b(min(views), digest_size=12).hexdigest()
 
 
 GAME = Rulebook()

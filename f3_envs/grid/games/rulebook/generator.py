@@ -17,7 +17,7 @@ from f3_envs.grid.games.rulebook.state import FORMS, ITEM, MARK, PIECE, RULE_COU
 from f3_envs.grid.play import advance
 from f3_envs.grid.screen import CELLS
 from f3_envs.grid.sketch import Span, pick, scatter, set_in_wall, within
-from f3_envs.grid.solver import GAVE_UP, NO_SOLUTION, explore
+from f3_envs.grid.solver import GAVE_UP, NO_SOLUTION, Search, explore
 from f3_envs.grid.tiles import DECOY, FLOOR, PLAYER, WALL
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot
@@ -39,32 +39,17 @@ class Recipe(NamedTuple):
     held_out: int = 0  # how many of the mechanics
 
 
-class Search(NamedTuple):
-    """`solver.workspace`."""
-
-    nodes: Ints
-    links: Ints
-    table: Ints
-    actions: Ints
-
-
 def parts_list(choices: Choices) -> Ints:
     """A row for each thing to be placed. A piece that serves another mechanic bars no way of its own."""
     served = {name for choice in choices for name in choice.rule.partners}
-    return np.array(
-        [
-            (slot, tile_of(slot, number), place, *thing.count, thing.traits)
-            for slot, choice in enumerate(choices)
-            for number, thing in choice.things.items()
-            for place in [
-                ANYWHERE
-                if thing.place == GAP and thing.traits & PIECE and choice.name in served
-                else thing.place
-            ]
-            if thing.count[1]
-        ],
-        np.int64,
-    )
+    rows = []
+    for slot, choice in enumerate(choices):
+        for number, thing in choice.things.items():
+            serves = thing.place == GAP and thing.traits & PIECE and choice.name in served
+            place = ANYWHERE if serves else thing.place
+            if thing.count[1]:
+                rows.append((slot, tile_of(slot, number), place, *thing.count, thing.traits))
+    return np.array(rows, np.int64)
 
 
 @hot
@@ -113,10 +98,8 @@ def _deal(picture: Bytes, bare: Bytes, rooms: Ints, rng: Ints, parts: Ints, slot
                 return False
     if slot:
         return True
-    start, end = (
-        find_floor(picture, rooms, rng, (0, 0), 0 * slot),
-        find_floor(picture, rooms, rng, (last, last), 0 * slot),
-    )
+    start = find_floor(picture, rooms, rng, (0, 0), 0 * slot)
+    end = find_floor(picture, rooms, rng, (last, last), 0 * slot)
     if NOWHERE in (start, end) or start == end:
         return False
     picture[start], picture[end], picture[farthest] = PLAYER, picture[farthest], FLOOR
@@ -152,11 +135,8 @@ def _culprit(rng: Ints, parts: Ints, opens: Ints, rooms: Ints, search: Search) -
         reached |= 1 << rooms[search.nodes[max(search.table[bucket] - 1, 0), AT]] + 1
     culprit = 0
     for slot in range(1, len(opens)):
-        if (
-            opens[slot]
-            and not reached >> opens[slot] + 1 & 1
-            and (not culprit or opens[slot] < opens[culprit])
-        ):
+        is_shut = opens[slot] > 0 and not reached >> opens[slot] + 1 & 1
+        if is_shut and (not culprit or opens[slot] < opens[culprit]):
             culprit = slot
     other = parts[pick(rng, len(parts))]
     return int(other[SLOT]) if other[THING_TRAITS] & PIECE or not pick(rng, 8) else culprit
@@ -235,11 +215,8 @@ def idle_slot(level: Bytes, trial: Bytes, search: Search, path: Ints) -> int:
 
 def compose(level: Bytes, layers: Bytes, rng: Ints, recipe: Recipe, parts: Ints, search: Search) -> bool:
     """Draw a picture that fits the recipe in a level that has only its rules."""
-    picture, bare, trial = (
-        level[PICTURE : PICTURE + CELLS],
-        np.empty(CELLS, np.uint8),
-        np.empty(len(level), np.uint8),
-    )
+    picture = level[PICTURE : PICTURE + CELLS]
+    bare, trial = np.empty(CELLS, np.uint8), np.empty(len(level), np.uint8)
     rooms, opens = np.empty(CELLS, np.int64), np.empty(level[RULE_COUNT] + 0, np.int64)
     path = np.empty(recipe.actions[1], np.int64)
     for _ in range(recipe.layouts):

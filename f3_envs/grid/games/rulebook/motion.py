@@ -5,30 +5,10 @@ from typing import Any
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import AT, NOWHERE, TALLY, distance, on_screen, operate
+from f3_envs.grid.games.rulebook import state
 from f3_envs.grid.games.rulebook.registry import RULES
 from f3_envs.grid.games.rulebook.rule import STOP, Event, Motion
-from f3_envs.grid.games.rulebook.state import (
-    BLOCKS,
-    DEADLY,
-    FORMS,
-    IS_BUSY,
-    IS_SPOT,
-    ITEM,
-    NOBODY,
-    PIECE_COUNT,
-    PIECE_KIND,
-    RULE,
-    RULE_COUNT,
-    SETTING,
-    THE_PLAYER,
-    belongs,
-    body_at,
-    put,
-    slot_at,
-    thing_at,
-    traits_at,
-    where,
-)
+from f3_envs.grid.games.rulebook.state import belongs, body_at, put, slot_at, thing_at, traits_at, where
 from f3_envs.grid.tiles import SOLID
 from f3_envs.runtime.episode import LOST, RUNNING, WON
 from f3_envs.runtime.jit import hot, inlined
@@ -41,7 +21,8 @@ def _dispatcher(hook: str, otherwise: str) -> Callable[..., Any]:
     kernels = {f"rule_{k}": kernel for k, rule in enumerate(RULES) if (kernel := getattr(rule, hook))}
     source = [
         f"def {hook}(level, position, slot, cell, body, stride):",
-        f"    rule, event = level[{RULE} + slot], Event(slot, level[{SETTING} + slot] + 0, cell, body, stride)",
+        f"    rule, setting = level[{state.RULE} + slot], level[{state.SETTING} + slot] + 0",
+        "    event = Event(slot, setting, cell, body, stride)",
         *(f"    if rule == {name[5:]}: return {name}(level, position, event)" for name in kernels),
         f"    return {otherwise}",
     ]
@@ -52,7 +33,7 @@ def _dispatcher(hook: str, otherwise: str) -> Callable[..., Any]:
 
 steer = _dispatcher("steer", "stride")
 bump = _dispatcher("bump", "STOP")
-enter = _dispatcher("enter", f"not traits_at(level, position, cell) & {BLOCKS}")
+enter = _dispatcher("enter", f"not traits_at(level, position, cell) & {state.BLOCKS}")
 leave = _dispatcher("leave", "None")
 arrive = _dispatcher("arrive", "STOP")
 follow = _dispatcher("follow", "STOP")
@@ -67,14 +48,14 @@ def travel(level: Bytes, position: Ints, body: int, motion: Motion) -> None:
         cell = origin + motion.hop * stride
         if motion.hop > 1 and (not on_screen(cell) or distance(origin, cell) != motion.hop):
             return
-        if origin == NOWHERE or level[cell] & SOLID or body_at(level, position, cell) != NOBODY:
+        if origin == NOWHERE or level[cell] & SOLID or body_at(level, position, cell) != state.NOBODY:
             return
         traits, is_spot = traits_at(level, position, cell), thing_at(level, position, cell)
-        if traits & ITEM and body != THE_PLAYER:
+        if traits & state.ITEM and body != state.THE_PLAYER:
             return
         if is_spot and not enter(level, position, slot_at(level, cell), cell, body, stride):
             return
-        put(position, body, NOWHERE if traits & DEADLY else cell)
+        put(position, body, NOWHERE if traits & state.DEADLY else cell)
         if thing_at(level, position, origin):
             leave(level, position, slot_at(level, origin), origin, body, stride)
         if thing_at(level, position, cell):
@@ -87,30 +68,29 @@ def travel(level: Bytes, position: Ints, body: int, motion: Motion) -> None:
 
 @inlined
 def move(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
-    origin, player = where(position, THE_PLAYER), THE_PLAYER + 0 * stride  # typed, or numba compiles twice
-    busy = level[RULE_COUNT] * level[IS_BUSY] + 0
+    player = state.THE_PLAYER + 0 * stride  # typed, or numba compiles twice
+    origin = where(position, state.THE_PLAYER)
+    busy = level[state.RULE_COUNT] * level[state.IS_BUSY] + 0
     for slot in range(busy):
         if stride:
             stride = steer(level, position, slot, origin, player, stride)
     if stride:
         cell, walks = origin + stride, True
         piece = body_at(level, position, cell)
-        if (
-            repeat != 1
-            and (piece >= 0 or thing_at(level, position, cell))
-            and not operate(position, cell, repeat)
-        ):
+        is_mechanism = repeat != 1 and (piece >= 0 or thing_at(level, position, cell) != 0)
+        if is_mechanism and not operate(position, cell, repeat):
             return RUNNING
         if piece >= 0:
-            motion = bump(level, position, level[PIECE_KIND + piece] // FORMS, cell, piece, stride)
+            owner = level[state.PIECE_KIND + piece] // state.FORMS
+            motion = bump(level, position, owner, cell, piece, stride)
             travel(level, position, piece, motion)
             walks = not motion.glides
-        if not (level[cell] | level[origin]) & (SOLID | IS_SPOT) and piece == NOBODY:
+        if not (level[cell] | level[origin]) & (SOLID | state.IS_SPOT) and piece == state.NOBODY:
             position[AT] = cell  # as `travel` would, which most moves need not call
         elif walks and not level[cell] & SOLID:
             travel(level, position, player, Motion(stride, 1, False))
     for slot in range(busy):
-        for piece in range(level[PIECE_COUNT] + 0):
+        for piece in range(level[state.PIECE_COUNT] + 0):
             if belongs(level, piece, slot) and where(position, piece) and position[AT] and position[TALLY]:
                 motion = follow(level, position, slot, origin, piece, stride)
                 if motion.hop:

@@ -19,11 +19,8 @@ def find_floor(picture: Bytes, rooms: Ints, rng: Ints, among: Span, sides: int) 
     """A random floor cell with at least so many open sides in one of these rooms, or NOWHERE."""
     for _ in range(_TRIES):
         cell = pick(rng, CELLS)
-        if (
-            picture[cell] == FLOOR
-            and among[0] <= rooms[cell] <= among[1]
-            and open_sides(picture, cell) >= sides
-        ):
+        is_floor = picture[cell] == FLOOR
+        if is_floor and among[0] <= rooms[cell] <= among[1] and open_sides(picture, cell) >= sides:
             return cell
     return NOWHERE
 

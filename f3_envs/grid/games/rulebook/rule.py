@@ -61,9 +61,7 @@ class Rule:
 
     name: str
     things: tuple[Thing, ...]  # at most four
-    settings: Mapping[
-        str, str
-    ]  # each with the rule in words, where `{thing}` stands for a thing and its colour
+    settings: Mapping[str, str]  # each with the rule in words, in which `{thing}` is a thing and its colour
     partners: tuple[str, ...] = ()  # rules of which a generated rule set must also have one
     lamp: bool = False  # whether it shows a state in the wall, in the colour of its first thing
     check: Callable[[list[int]], str | None] | None = None  # from a file's count of each thing, what is wrong

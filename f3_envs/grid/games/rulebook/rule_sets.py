@@ -96,9 +96,9 @@ def _seen(choice: Choice, view: tuple[bool, ...]) -> str:
     return f"{choice.name} {setting}"
 
 
-def in_each_view(choices: Choices) -> list[str]:
+def in_each_view(choices: Choices) -> dict[tuple[bool, ...], str]:
     """The rules' text as they would be on the board in each of VIEWS."""
-    return [",".join([_seen(choice, view) for choice in choices]) for view in VIEWS]
+    return {view: ",".join([_seen(choice, view) for choice in choices]) for view in VIEWS}
 
 
 def combination_digest(choices: Choices) -> str:
@@ -150,11 +150,8 @@ class RuleSet:
     @classmethod
     def coloured(cls, choices: Choices, seed: int, given: Mapping[str, int] = {}) -> Self:
         """With colours drawn from a seed, for the roles that are not given one."""
-        free, bits, colours = (
-            sorted(set(range(len(COLOUR_NAMES))) - set(given.values())),
-            derive_seed(seed),
-            [],
-        )
+        free = sorted(set(range(len(COLOUR_NAMES))) - set(given.values()))
+        bits, colours = derive_seed(seed), []
         for role in roles(choices):
             bits, place = divmod(bits, len(free))
             colours.append(given[role] if role in given else free.pop(place))
@@ -215,18 +212,16 @@ class RuleSet:
             level[field] = colour
         _, wall, floor, *_ = self.colours
         # Of the unused colours, the next after the background's, so that it too says nothing of the rules.
-        spare = min(
-            set(range(len(COLOUR_NAMES))) - set(self.colours), key=lambda c: (c - self.colours[0]) % 16
-        )
+        unused = set(range(len(COLOUR_NAMES))) - set(self.colours)
+        spare = min(unused, key=lambda colour: (colour - self.colours[0]) % 16)
         level[state.SCENERY + 3 : state.PLAYER_COLOUR] = spare, wall
         level[state.RULE_COUNT] = len(self.choices)
         level[state.IS_BUSY] = any(c.rule.steer or c.rule.follow or c.rule.finish for c in self.choices)
         for slot, choice in enumerate(self.choices):
             level[state.RULE + slot] = list(_BY_NAME).index(choice.name)
             level[state.SETTING + slot] = list(choice.rule.settings).index(choice.setting)
-            looks, traits = (
-                memoryview(level)[first + FORMS * slot :] for first in (state.LOOKS, state.TRAITS)
-            )
+            looks = memoryview(level)[state.LOOKS + FORMS * slot :]
+            traits = memoryview(level)[state.TRAITS + FORMS * slot :]
             for number, thing in choice.things.items():
                 looks[number], traits[number] = next(colours), thing.traits
             looks[GONE], looks[LIT], looks[UNLIT], looks[RUBBLE] = floor, looks[1], wall, wall

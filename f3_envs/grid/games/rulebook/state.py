@@ -102,12 +102,9 @@ def change(level: Bytes, position: Ints, cell: int, thing: int) -> None:
 def find_spot(level: Bytes, position: Ints, slot: int, thing: int, after: int) -> int:
     """The first cell beyond `after` whose spot is now this thing, or NOWHERE."""
     for spot in range(level[SPOT_COUNT]):
-        if (
-            level[SPOT_SLOT + spot] == slot
-            and level[SPOT_CELL + spot] > after
-            and form_of(position, spot) == thing
-        ):
-            return int(level[SPOT_CELL + spot] + 0)
+        cell = level[SPOT_CELL + spot] + 0
+        if level[SPOT_SLOT + spot] == slot and cell > after and form_of(position, spot) == thing:
+            return int(cell)
     return NOWHERE
 
 

@@ -1,17 +1,9 @@
 """Light every bulb, when touching one turns others over too."""
 
 from f3_envs.arrays import Bytes, Ints
+from f3_envs.grid.games.rulebook import state
 from f3_envs.grid.games.rulebook.rule import Event, Rule, Thing
-from f3_envs.grid.games.rulebook.state import (
-    BLOCKS,
-    SPOT_CELL,
-    SPOT_COUNT,
-    SPOT_SLOT,
-    THE_PLAYER,
-    WANTED,
-    change,
-    thing_at,
-)
+from f3_envs.grid.games.rulebook.state import change, thing_at
 from f3_envs.grid.screen import SIDE
 from f3_envs.runtime.jit import hot
 
@@ -21,14 +13,13 @@ LINE, OTHERS = range(2)
 
 @hot
 def touch(level: Bytes, position: Ints, event: Event) -> bool:
-    if event.body != THE_PLAYER:
+    if event.body != state.THE_PLAYER:
         return False
-    for spot in range(level[SPOT_COUNT]):
-        cell = level[SPOT_CELL + spot] + 0
+    for spot in range(level[state.SPOT_COUNT]):
+        cell = level[state.SPOT_CELL + spot] + 0
         in_line = cell // SIDE == event.cell // SIDE or cell % SIDE == event.cell % SIDE
-        if level[SPOT_SLOT + spot] == event.slot and (
-            in_line if event.setting == LINE else cell != event.cell
-        ):
+        is_reached = in_line if event.setting == LINE else cell != event.cell
+        if is_reached and level[state.SPOT_SLOT + spot] == event.slot:
             change(level, position, cell, DARK + BRIGHT - thing_at(level, position, cell))
     return False
 
@@ -37,7 +28,7 @@ _WORDS = "Turn every {dark} into a {bright} to win. Walking into one of either t
 
 RULE = Rule(
     "lights",
-    (Thing("dark", "u", WANTED | BLOCKS, (2, 3)), Thing("bright", "U", BLOCKS, (0, 1))),
+    (Thing("dark", "u", state.WANTED | state.BLOCKS, (2, 3)), Thing("bright", "U", state.BLOCKS, (0, 1))),
     {"line": _WORDS + "all in its row and column, itself included.", "others": _WORDS + "all but itself."},
     enter=touch,
 )

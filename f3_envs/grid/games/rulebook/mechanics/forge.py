@@ -2,19 +2,10 @@
 
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import NOWHERE
+from f3_envs.grid.games.rulebook import state
 from f3_envs.grid.games.rulebook.mechanics.crate import push
 from f3_envs.grid.games.rulebook.rule import BEFORE, GAP, STOP, Event, Motion, Rule, Thing
-from f3_envs.grid.games.rulebook.state import (
-    BLOCKS,
-    GONE,
-    ITEM,
-    PIECE,
-    belongs,
-    change,
-    find_spot,
-    put,
-    thing_at,
-)
+from f3_envs.grid.games.rulebook.state import BLOCKS, GONE, ITEM, PIECE
 from f3_envs.runtime.jit import hot
 
 ORE, ANVIL, CHARM, SEAL = 1, 2, 3, 4
@@ -22,20 +13,20 @@ ORE, ANVIL, CHARM, SEAL = 1, 2, 3, 4
 
 @hot
 def combine(level: Bytes, position: Ints, event: Event) -> bool:
-    thing = thing_at(level, position, event.cell)
-    if thing == ANVIL and belongs(level, event.body, event.slot):
-        put(position, event.body, NOWHERE)
-        change(level, position, event.cell, CHARM)
+    thing = state.thing_at(level, position, event.cell)
+    if thing == ANVIL and state.belongs(level, event.body, event.slot):
+        state.put(position, event.body, NOWHERE)
+        state.change(level, position, event.cell, CHARM)
     return thing == CHARM
 
 
 @hot
 def break_seals(level: Bytes, position: Ints, event: Event) -> Motion:
-    change(level, position, event.cell, GONE)
-    seal = find_spot(level, position, event.slot, SEAL, NOWHERE)
+    state.change(level, position, event.cell, GONE)
+    seal = state.find_spot(level, position, event.slot, SEAL, NOWHERE)
     while seal:
-        change(level, position, seal, GONE)
-        seal = find_spot(level, position, event.slot, SEAL, seal)
+        state.change(level, position, seal, GONE)
+        seal = state.find_spot(level, position, event.slot, SEAL, seal)
     return STOP
 
 
