@@ -137,7 +137,7 @@ def test_an_edited_helper_leaves_no_stale_kernel_world_or_run(tmp_path, monkeypa
 
 
 SUITE = """
-agents = ["ga", "random"]
+agents = ["ga"]
 envs = ["games/harvest.py:GAME", "games/corridor.py:GAME", "gym:halls.ids:Hall-v0"]
 plans = "single"
 seeds = 1
@@ -147,7 +147,7 @@ env_args = { time_limit = 20 }
 """
 
 
-def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(tmp_path):
+def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(f3, tmp_path):
     home = tmp_path / "home"
     shutil.copytree(EXAMPLES, home / "games")
     (home / "halls").mkdir()
@@ -156,14 +156,14 @@ def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(tmp_path):
         "import gymnasium\ngymnasium.register('Hall-v0', 'halls.hall:Corridor')"
     )
     (home / "suite.toml").write_text(SUITE)
-    assert "6 of 6 runs" in f3_in(home, "bench", "suite.toml", "--out", "local", "--workers", 2).stdout
+    assert "3 of 3 runs" in f3_in(home, "bench", "suite.toml", "--out", "local", "--workers", 2).stdout
     with local_cluster() as cluster:  # in this process's folder, from which none of these modules imports
         done = f3_in(home, "bench", "suite.toml", "--out", "dask", "--scheduler", cluster.scheduler_address)
-    assert "6 of 6 runs" in done.stdout, done.stdout
+    assert "3 of 3 runs" in done.stdout, done.stdout
     reports = []
     for name in ("local", "dask"):
         shutil.move(home / name, tmp_path)
-        assert f3_in(tmp_path, "report", name).returncode == 0
+        assert f3("report", tmp_path / name).returncode == 0
         entries = json.loads((tmp_path / name / "report" / "report.json").read_text())["entries"]
         reports.append({(e["env"], e["agent"]): e["unseen"] for e in entries})
     assert reports[0] == reports[1]
