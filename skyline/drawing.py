@@ -33,8 +33,6 @@ BRICK = (206, 150, 116)
 AMBER = (255, 206, 70)
 MOVER = (84, 170, 255)
 
-Pixels = tuple[int, int]
-
 
 def runner_position(state: Ints) -> tuple[int, int]:
     """The pixel (x, y) of a runner's centre in `draw_overview`'s picture."""
@@ -151,7 +149,15 @@ def _rooftops(level: Bytes) -> Image.Image:
     return scenery.rooftops(level[:size].tobytes())
 
 
-def _scene(level: Bytes, states: Sequence[Ints], follow: int, corner: Pixels, size: Pixels) -> Image.Image:
+def _scene(
+    level: Bytes,
+    states: Sequence[Ints],
+    colours: Sequence[Colour],
+    follow: int,
+    sight: bool,
+    corner: tuple[int, int],
+    size: tuple[int, int],
+) -> Image.Image:
     (left, top), (width, height) = corner, size
     image = scenery.sky(width, height).copy()
     for colour, slowness, share in ((scenery.FAR_CITY, 6, 0.6), (scenery.NEAR_CITY, 3, 0.42)):
@@ -161,33 +167,47 @@ def _scene(level: Bytes, states: Sequence[Ints], follow: int, corner: Pixels, si
     rooftops = _rooftops(level)
     image.paste(rooftops, (-left, -top), rooftops)
     pen = ImageDraw.Draw(image, "RGBA")
-    _things(pen, level, states[follow], -left, SKY_ROWS * T - top)
+    followed = states[follow] if len(states) else np.zeros(f.STATE_SIZE, np.int64)
+    _things(pen, level, followed, -left, SKY_ROWS * T - top)
     for index in sorted(range(len(states)), key=lambda index: index == follow):
         x, y = runner_position(states[index])
-        _runner(pen, x - left, y - top, states[index], RUNNER_COLOURS[index])
+        _runner(pen, x - left, y - top, states[index], colours[index % len(colours)])
+    if sight and len(states):
+        column, row = window_corner(level, followed)
+        x, y = column * T - left, (row + SKY_ROWS) * T - top
+        pen.rectangle((x, y, x + COLUMNS * T - 1, y + ROWS * T - 1), None, colours[follow % len(colours)], 2)
     return image
 
 
 def draw_frame(
-    level: Bytes, states: Sequence[Ints], *, follow: int = 0, sight: bool = False, size: Pixels = FRAME_SIZE
+    level: Bytes,
+    states: Sequence[Ints],
+    *,
+    colours: Sequence[Colour] = RUNNER_COLOURS,
+    follow: int = 0,
+    sight: bool = False,
+    size: tuple[int, int] = FRAME_SIZE,
 ) -> Bytes:
     """An RGB picture of runners, with the camera, the lives, the enemies and the slabs of runner `follow`.
 
-    `sight` outlines what that runner observes; give it room with a `size` above the default.
+    `sight` outlines what that runner observes; give it room with a `size` (in pixels) above the default.
     """
     (width, height), (x, y), rooftops = size, runner_position(states[follow]), _rooftops(level)
-    left = max(min(x - PLAYER_COLUMN * T - (width - FRAME_SIZE[0]) // 2, rooftops.width - width), 0)
-    top = min(y - PLAYER_ROW * T - (height - FRAME_SIZE[1]) // 2, rooftops.height - height)
-    image = _scene(level, states, follow, (left, top), size)
-    pen, colour = ImageDraw.Draw(image), RUNNER_COLOURS[follow]
-    if sight:
-        column, row = window_corner(level, states[follow])
-        x, y = column * T - left, (row + SKY_ROWS) * T - top
-        pen.rectangle((x, y, x + COLUMNS * T - 1, y + ROWS * T - 1), None, colour, 2)
-    _dashboard(pen, states[follow], width, colour)
+    left = x - PLAYER_COLUMN * T - (width - FRAME_SIZE[0]) // 2
+    top = y - PLAYER_ROW * T - (height - FRAME_SIZE[1]) // 2
+    corner = max(min(left, rooftops.width - width), 0), min(top, rooftops.height - height)
+    image = _scene(level, states, colours, follow, sight, corner, size)
+    _dashboard(ImageDraw.Draw(image), states[follow], width, colours[follow % len(colours)])
     return np.array(image)
 
 
-def draw_overview(level: Bytes, states: Sequence[Ints]) -> Bytes:
-    """An RGB picture of a whole world, 16 pixels a tile, at the first runner's tick."""
-    return np.array(_scene(level, states, 0, (0, 0), _rooftops(level).size))
+def draw_overview(
+    level: Bytes,
+    states: Sequence[Ints] = (),
+    *,
+    colours: Sequence[Colour] = RUNNER_COLOURS,
+    follow: int = 0,
+    sight: bool = False,
+) -> Bytes:
+    """An RGB picture of a whole world, 16 pixels a tile, at runner `follow`'s tick or else at the start."""
+    return np.array(_scene(level, states, colours, follow, sight, (0, 0), _rooftops(level).size))
