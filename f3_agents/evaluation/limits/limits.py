@@ -32,7 +32,8 @@ from f3_agents.storage.tests import STICKY, Test
 from f3_envs import progress
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
-from f3_envs.outside.parameters import leaves, usual_value
+from f3_envs.game import leaves
+from f3_envs.outside.parameters import usual_value
 from f3_envs.registry import GameSource
 
 MAX_PARAMETERS = 8
