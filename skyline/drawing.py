@@ -9,23 +9,12 @@ from PIL import Image, ImageDraw
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.episode import PROGRESS, PROGRESS_FULL
 from skyline import fields as f
-from skyline import scenery
+from skyline import scenery, terrain
 from skyline.board import Thing, starts_of, things_of
 from skyline.layout import COLUMNS, PLAYER_COLUMN, PLAYER_ROW, ROWS
 from skyline.physics import BODY_HEIGHT, LIVES
 from skyline.scenery import DANGER, DANGER_LIGHT, DARK_STEEL, ROOF, SKY_ROWS, STEEL, Colour, Pen, T
 from skyline.sight import window_corner
-from skyline.terrain import (
-    BEAM_CHARGING,
-    BEAM_OFF,
-    BEAM_ON,
-    SLAB_CRACKING,
-    SLAB_GONE,
-    beam_phase,
-    is_stomped,
-    place,
-    slab_phase,
-)
 
 FRAME_SIZE = (COLUMNS * T, ROWS * T)
 RUNNER_COLOURS: tuple[Colour, ...] = (
@@ -76,25 +65,21 @@ def _enemy(pen: Pen, x: int, y: int, heading: int) -> None:
 def _mover(pen: Pen, x: int, y: int, thing: Thing, heading: int) -> None:
     pen.rectangle((x, y, x + thing.length * T - 1, y + 7), MOVER, INK)
     pen.line((x, y, x + thing.length * T - 1, y), ROOF)
+    along = 2 * heading
     for middle in range(x + T // 2, x + thing.length * T, T):
-        along, across = 2 * heading, 2
         if thing.kind == f.LIFT:
             arrow = (middle - 3, y + 4 + heading), (middle, y + 4 - along), (middle + 3, y + 4 + heading)
         else:
-            arrow = (
-                (middle - along, y + 4 - across),
-                (middle + along, y + 4),
-                (middle - along, y + 4 + across),
-            )
+            arrow = (middle - along, y + 2), (middle + along, y + 4), (middle - along, y + 6)
         pen.polygon(arrow, ROOF)
 
 
 def _slab(pen: Pen, x: int, y: int, length: int, phase: int, tick: int) -> None:
     for left in range(x, x + length * T, T):
-        if phase == SLAB_GONE:
+        if phase == terrain.SLAB_GONE:
             pen.rectangle((left, y, left + T - 2, y + 6), None, (*BRICK, 90))
             continue
-        cracking = phase == SLAB_CRACKING
+        cracking = phase == terrain.SLAB_CRACKING
         top = y + ((tick // 4 + left // T) % 2 if cracking else 0)
         pen.rectangle((left, top, left + T - 1, top + 7), AMBER if cracking else BRICK, INK)
         pen.line((left + 9, top + 1, left + 6, top + 3, left + 9, top + 6), INK)
@@ -102,13 +87,13 @@ def _slab(pen: Pen, x: int, y: int, length: int, phase: int, tick: int) -> None:
 
 def _beam(pen: Pen, x: int, y: int, length: int, phase: int) -> None:
     bottom = y + length * T - 1
-    lamp = STEEL if phase == BEAM_OFF else AMBER if phase == BEAM_CHARGING else DANGER
-    if phase in (BEAM_OFF, BEAM_CHARGING):
+    lamp = STEEL if phase == terrain.BEAM_OFF else AMBER if phase == terrain.BEAM_CHARGING else DANGER
+    if phase in (terrain.BEAM_OFF, terrain.BEAM_CHARGING):
         for dash in range(y, bottom, 6):
-            pen.line((x + 7, dash, x + 7, dash + 2), lamp, 1 if phase == BEAM_OFF else 2)
+            pen.line((x + 7, dash, x + 7, dash + 2), lamp, 1 if phase == terrain.BEAM_OFF else 2)
     else:
         pen.rectangle((x + 5, y, x + 10, bottom), DANGER)
-        if phase == BEAM_ON:
+        if phase == terrain.BEAM_ON:
             pen.rectangle((x + 2, y, x + 13, bottom), (*DANGER, 80))
             pen.rectangle((x + 7, y, x + 8, bottom), DANGER_LIGHT)
     for top in (y, bottom - 2):
@@ -138,15 +123,15 @@ def _things(pen: Pen, level: Bytes, state: Ints, left: int, top: int) -> None:
     tick = int(state[f.TICK])
     for index, thing in enumerate(things_of(level)):
         record = f.THINGS + index * f.THING_SIZE
-        x, y, heading = place(level, record, tick)
+        x, y, heading = terrain.place(level, record, tick)
         x, y = left + x // f.PIXEL, top + y // f.PIXEL
         if thing.kind == f.BEAM:
-            _beam(pen, x, y, thing.length, beam_phase(level, record, tick))
+            _beam(pen, x, y, thing.length, terrain.beam_phase(level, record, tick))
         elif thing.kind == f.SLAB:
-            _slab(pen, x, y, thing.length, slab_phase(level, record, state), tick)
+            _slab(pen, x, y, thing.length, terrain.slab_phase(level, record, state), tick)
         elif thing.kind != f.ENEMY:
             _mover(pen, x, y, thing, heading)
-        elif not is_stomped(level, record, state):
+        elif not terrain.is_stomped(level, record, state):
             _enemy(pen, x, y, heading)
 
 

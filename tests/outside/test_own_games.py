@@ -147,7 +147,7 @@ env_args = { time_limit = 20 }
 """
 
 
-def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(tmp_path):
+def test_both_kinds_run_on_workers_and_on_dask_and_reach_the_report(f3, tmp_path):
     home = tmp_path / "home"
     shutil.copytree(EXAMPLES, home / "games")
     (home / "halls").mkdir()
