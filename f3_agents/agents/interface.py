@@ -10,6 +10,7 @@ from f3_envs.errors import blame as blame_user
 
 Arrays: TypeAlias = dict[str, Array]
 Tree: TypeAlias = dict[str, Any]  # JSON values and arrays, nested in dicts with string keys and in lists
+SHARE_DONE = "share_done"  # the name under which an agent's own `progress` is logged
 
 
 class Policy(Protocol):

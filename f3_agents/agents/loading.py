@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 from f3_agents.agents.defaults import given_to, is_digest, with_digests
 from f3_agents.agents.interface import Agent, Policy, blame
 from f3_agents.agents.named import NamedPolicy, agent_of_policy, is_policy
-from f3_agents.agents.registry import AGENTS, SB3_ADAPTER
+from f3_agents.agents.registry import AGENTS, SB3_ADAPTER, ZOO
 from f3_agents.agents.settings import Settings, can_be_saved, constructor_settings, plain
 from f3_agents.agents.sources import import_class, source_digest
 from f3_envs.errors import F3Error, unknown
@@ -33,14 +33,12 @@ def agent_class(source: AgentSource) -> type:
     elif not isinstance(source, str):
         cls = source if isinstance(source, type) else type(source)
     elif source in AGENTS:
-        cls = pkgutil.resolve_name(AGENTS[source].target)
+        cls = pkgutil.resolve_name(ZOO + AGENTS[source].target)
     elif ":" in source:
         cls = import_class(source)
     else:
         raise F3Error(f"{unknown('agent', source, AGENTS)} Or name your own as FILE.py:Class.")
-    if any(
-        kind.__name__ == "BaseAlgorithm" and "stable_baselines3" in kind.__module__ for kind in cls.__mro__
-    ):
+    if any(k.__name__ == "BaseAlgorithm" and "stable_baselines3" in k.__module__ for k in cls.__mro__):
         if not isinstance(source, str | type):
             raise F3Error(
                 f"Pass the class {cls.__name__} and its settings, not a model that is already made."
@@ -58,7 +56,7 @@ def agent_class(source: AgentSource) -> type:
 
 def _listed_as(cls: type) -> str | None:
     target = f"{cls.__module__}:{cls.__name__}"
-    return next((name for name, entry in AGENTS.items() if entry.target == target), None)
+    return next((name for name, entry in AGENTS.items() if ZOO + entry.target == target), None)
 
 
 def agent_name(cls: type) -> str:
@@ -72,12 +70,7 @@ def make_agent(source: AgentSource, game: Game | None, changes: Mapping[str, Any
     if game and issubclass(cls, NamedPolicy):
         cls().train()  # which refuses
     if listed and game and not AGENTS[listed].plays(game):
-        if game.view in AGENTS[listed].views:
-            raise F3Error(
-                f"The {listed} agent plays only Discrete actions, and {game.name} has others. "
-                "Use ppo-raw, random, or an algorithm such as stable_baselines3:PPO."
-            )
-        raise F3Error(f"The {listed} agent does not play {game.name}. `f3 list` shows what each agent plays.")
+        raise F3Error(f"The {listed} agent {AGENTS[listed].why_not(game)}")
     model = getattr(cls, "Settings", None)
     given = {key: value for key, value in changes.items() if not is_digest(value)}  # others are defaults
     with blame(f"Making {cls.__name__}"):

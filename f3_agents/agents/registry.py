@@ -1,15 +1,18 @@
 """The agents that ship with the suite, by name. A new agent is one line here."""
 
+import functools
 from typing import Literal, NamedTuple, TypeAlias
 
 from f3_envs.game import Game, ViewKind
 
-# Each is given more than the one before. A text player may bring all that a language model has read.
-Track: TypeAlias = Literal["raw", "features", "taught", "planner", "informed", "text"]
+# Each is given more than the one before. A text player is not trained here, and may bring all that it has read.
+TrainedTrack: TypeAlias = Literal["raw", "features", "taught", "planner", "informed"]
+Track: TypeAlias = Literal[TrainedTrack, "text"]
+ZOO = "f3_agents.zoo."
 
 
 class AgentSpec(NamedTuple):
-    target: str
+    target: str  # its module within the zoo, and its class
     summary: str
     views: tuple[ViewKind, ...] = ("grid", "tiles", "plain")  # the kinds of observation that it can read
     baseline: bool = False
@@ -19,82 +22,63 @@ class AgentSpec(NamedTuple):
     def plays(self, game: Game) -> bool:
         return game.view in self.views and (self.any_actions or game.discrete_actions)
 
+    def why_not(self, game: Game) -> str:
+        if game.view in self.views:
+            return (
+                f"plays only Discrete actions, and {game.name} has others. "
+                "Use ppo-raw, random, or an algorithm such as stable_baselines3:PPO."
+            )
+        reason = ": it learns from the solver, which advises only in grid games" * (self.track == "taught")
+        return f"does not play {game.name}{reason}. `f3 list` shows what each agent plays."
 
+
+_raw = functools.partial(AgentSpec, track="raw", any_actions=True)
+_baseline = functools.partial(AgentSpec, baseline=True)
 AGENTS = {
-    "ga": AgentSpec(
-        "f3_agents.zoo.evolution.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"
-    ),
-    "dqn": AgentSpec("f3_agents.zoo.gradient.dqn:DQNAgent", "Deep Q-learning"),
-    "erl": AgentSpec(
-        "f3_agents.zoo.evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"
-    ),
-    "ppo": AgentSpec("f3_agents.zoo.gradient.ppo:PPOAgent", "Proximal policy optimisation"),
-    "ppo-raw": AgentSpec(
-        "f3_agents.zoo.gradient.ppo_raw.agent:RawPPOAgent",
-        "PPO on the observation as the env gives it",
-        track="raw",
-        any_actions=True,
-    ),
-    "ppo-plr": AgentSpec(
-        "f3_agents.zoo.gradient.remedies.plr:PLRAgent",
-        "ppo-raw with Prioritized Level Replay",
-        track="raw",
-        any_actions=True,
-    ),
-    "ppo-drac": AgentSpec(
-        "f3_agents.zoo.gradient.remedies.drac:DrACAgent",
+    "ga": AgentSpec("evolution.ga:GAAgent", "A genetic algorithm over the weights of a fixed network"),
+    "dqn": AgentSpec("gradient.dqn:DQNAgent", "Deep Q-learning"),
+    "erl": AgentSpec("evolution.erl:ERLAgent", "A population and a Double DQN learner that share a replay"),
+    "ppo": AgentSpec("gradient.ppo:PPOAgent", "Proximal policy optimisation"),
+    "ppo-raw": _raw("gradient.ppo_raw.agent:RawPPOAgent", "PPO on the observation as the env gives it"),
+    "ppo-plr": _raw("gradient.remedies.plr:PLRAgent", "ppo-raw with Prioritized Level Replay"),
+    "ppo-drac": _raw(
+        "gradient.remedies.drac:DrACAgent",
         "ppo-raw that is trained to agree with itself on augmented frames",
         ("grid", "plain"),
-        track="raw",
-        any_actions=True,
     ),
-    "ppo-symbols": AgentSpec(
-        "f3_agents.zoo.gradient.remedies.symbols:SymbolsAgent",
+    "ppo-symbols": _raw(
+        "gradient.remedies.symbols:SymbolsAgent",
         "ppo-raw that knows a colour only by what it has done",
         ("grid",),
-        track="raw",
+        any_actions=False,
     ),
-    "ppo-rl2": AgentSpec(
-        "f3_agents.zoo.gradient.remedies.rl2:RL2Agent",
-        "ppo-raw with a recurrent memory that lasts a campaign",
-        track="raw",
-        any_actions=True,
+    "ppo-rl2": _raw(
+        "gradient.remedies.rl2:RL2Agent", "ppo-raw with a recurrent memory that lasts a campaign"
     ),
-    "neat": AgentSpec(
-        "f3_agents.zoo.evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"
+    "imitation": AgentSpec(
+        "gradient.imitation:ImitationAgent",
+        "ppo-raw's network, taught by the solver with DAgger",
+        ("grid",),
+        track="taught",
     ),
+    "neat": AgentSpec("evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"),
     "neat-baldwin": AgentSpec(
-        "f3_agents.zoo.evolution.neat.agents:BaldwinAgent",
-        "NEAT whose networks learn, and pass on only their fitness",
+        "evolution.neat.agents:BaldwinAgent", "NEAT whose networks learn, and pass on only their fitness"
     ),
     "neat-lamarck": AgentSpec(
-        "f3_agents.zoo.evolution.neat.agents:LamarckAgent",
-        "NEAT whose networks learn, and pass on what they learned",
+        "evolution.neat.agents:LamarckAgent", "NEAT whose networks learn, and pass on what they learned"
     ),
     "f3": AgentSpec(
-        "f3_agents.zoo.f3.agent:F3Agent",
+        "f3.agent:F3Agent",
         "Learns a game's rules from what it sees, and plans with them",
         ("grid", "tiles"),
         track="planner",
     ),
-    "random": AgentSpec(
-        "f3_agents.zoo.baselines.blind:RandomAgent",
-        "The strongest kind of random play",
-        baseline=True,
-        any_actions=True,
+    "random": _baseline("baselines.blind:RandomAgent", "The strongest kind of random play", any_actions=True),
+    "explorer": _baseline(
+        "baselines.explorer:ExplorerAgent", "Tries every action in every frame that it meets", ("grid",)
     ),
-    "explorer": AgentSpec(
-        "f3_agents.zoo.baselines.explorer:ExplorerAgent",
-        "Tries every action in every frame that it meets",
-        ("grid",),
-        True,
-    ),
-    "pattern": AgentSpec(
-        "f3_agents.zoo.baselines.blind:PatternAgent",
-        "The best fixed repeating key pattern",
-        ("tiles",),
-        True,
-    ),
+    "pattern": _baseline("baselines.blind:PatternAgent", "The best fixed repeating key pattern", ("tiles",)),
 }
 
 # Any Stable-Baselines3 algorithm is an agent. A policy of one of these loads without `--agent`.

@@ -9,7 +9,7 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 BASELINE_OF: dict[Track, str] = {
     "raw": "ppo-raw",
     "features": "ppo",
-    "taught": "ppo-raw",
+    "taught": "imitation",
     "planner": "f3",
     "informed": "f3",
     "text": "f3",
@@ -17,6 +17,7 @@ BASELINE_OF: dict[Track, str] = {
 
 MASKS, MEANINGS, SIMULATOR = "action masks", "colour meanings", "the simulator"
 SOLVER, DATASET = "the solver", "a dataset or a teacher"
+EDITS = "level editing"  # the text of its training worlds, and levels of its own that are proved solvable
 PATHS = "the path layer"  # a search for cheapest ways, in the forms of the grid games' rules
 SYMMETRIES = "the board's symmetries"  # which key points where, and that a turned board plays alike
 _TRACK_WITH: dict[str, Track] = {

@@ -1,7 +1,9 @@
 """`check_agent`: try a user's agent against the contract, in seconds."""
 
+import contextlib
+import functools
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +15,7 @@ from f3_agents.storage.policyfile import exported_arrays, load_policy
 from f3_agents.storage.records import LOG_COLUMN, Candidate, CurveRow
 from f3_agents.storage.tests import Test
 from f3_agents.storage.wrappers import Wrapping
-from f3_agents.training.preparation import prepare
+from f3_agents.training.preparation import Prepared, prepare
 from f3_agents.training.train import Trained, execute
 from f3_envs.errors import F3Error
 from f3_envs.registry import GameSource, load_game
@@ -36,9 +38,46 @@ def _curve(trained: Trained) -> list[CurveRow]:
     return [{key: value for key, value in row.items() if not key.startswith(LOG_COLUMN)} for row in rows]
 
 
-def _require(holds: bool, name: str, fault: str) -> None:
-    if not holds:
-        raise AgentError(f"{name} fails the check: {fault}")
+def _interrupt(boundary: Candidate) -> None:
+    if boundary.index == 2:
+        raise _Interrupted
+
+
+def _faults(fresh: Callable[[], Prepared], cls: type) -> Iterator[str]:
+    """Each is looked for only when the one before it is absent."""
+    first, frozen = fresh(), list[tuple[Policy, str]]()
+
+    def keep(boundary: Candidate) -> None:
+        policy = first.ready.agent.freeze()
+        frozen.append((policy, arrays_digest(exported_arrays(policy))))
+
+    with tempfile.TemporaryDirectory() as folder:
+        trained = execute(first, folder, keep)
+        loaded = load_policy(folder, cls)
+    if steps := trained.outcome.unmetered_steps:
+        yield f"it took {steps:,} steps outside the meter. Make its envs with run.make_envs()."
+    if any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen):
+        yield "a frozen policy changed as training went on. Copy the weights in freeze()."
+    player, selected = make_player(loaded, first.game), frozen[trained.outcome.selected_boundary][0]
+    if spaces := loaded.recipe.spaces:
+        selected = Wrapping(loaded.recipe.wrappers, spaces.observation_space, loaded.weights).around(selected)
+    expected = _outcomes(player, selected)
+    if _outcomes(player, selected) != expected:
+        yield "its policy plays an episode differently the second time. Clear memory and seed sampling in reset()."
+    if _outcomes(player, loaded.policy) != expected:
+        yield "the policy from load() plays differently from the frozen one. Export all that it needs in arrays()."
+    again = execute(fresh())
+    if again.policy.exposure.complete != trained.policy.exposure.complete:
+        yield "it keeps state on its class from one run to the next. Keep it on self."
+    if _curve(again) != _curve(trained):
+        yield "two runs with the same seed differ. Seed every generator from run.seed."
+    if hasattr(cls, "checkpoint") and len(frozen) > 2:
+        with tempfile.TemporaryDirectory() as folder:
+            with contextlib.suppress(_Interrupted):
+                execute(fresh(), folder, _interrupt)
+            resumed = execute(fresh(), folder)
+        if _curve(resumed) != _curve(trained):
+            yield "a resumed run differs from an unbroken one. Return all training state from checkpoint()."
 
 
 def check_agent(
@@ -55,66 +94,9 @@ def check_agent(
     """
     if not isinstance(agent, str | type):
         raise F3Error("check_agent() trains several times. Pass the agent's class, and its settings apart.")
-    cls, tier = agent_class(agent), load_game(env).training_tiers[0]
+    cls = agent_class(agent)
+    tier = load_game(env).training_tiers[0]
     plan = WorldPlan(str(Span(tier, "train", 0, 7)), str(Span(tier, "validation", 0, 1)), name="check")
-    arguments: dict[str, Any] = {"plan": plan, "budget": budget, "settings": settings, "boundaries": 3}
-    name, first = cls.__name__, prepare(cls, env, **arguments)
-    frozen: list[tuple[Policy, str]] = []
-
-    def keep(boundary: Candidate) -> None:
-        policy = first.ready.agent.freeze()
-        frozen.append((policy, arrays_digest(exported_arrays(policy))))
-
-    with tempfile.TemporaryDirectory() as folder:
-        trained = execute(first, folder, keep)
-        loaded = load_policy(folder, cls)
-    _require(
-        not trained.outcome.unmetered_steps,
-        name,
-        f"it took {trained.outcome.unmetered_steps:,} steps outside the meter. Make its envs with run.make_envs().",
-    )
-    changed = any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen)
-    _require(not changed, name, "a frozen policy changed as training went on. Copy the weights in freeze().")
-    player, selected = make_player(loaded, env), frozen[trained.outcome.selected_boundary][0]
-    if loaded.recipe.spaces:
-        selected = Wrapping(
-            loaded.recipe.wrappers, loaded.recipe.spaces.observation_space, loaded.weights
-        ).around(selected)
-    expected = _outcomes(player, selected)
-    _require(
-        _outcomes(player, selected) == expected,
-        name,
-        "its policy plays the same episodes differently the second time. Clear memory and seed sampling in reset().",
-    )
-    _require(
-        _outcomes(player, loaded.policy) == expected,
-        name,
-        "the policy from load() plays differently from the frozen one. Export all that it needs in arrays().",
-    )
-    again = execute(prepare(cls, env, **arguments))
-    _require(
-        again.policy.exposure.complete == trained.policy.exposure.complete,
-        name,
-        "it keeps state on its class from one run to the next. Keep it on self.",
-    )
-    _require(
-        _curve(again) == _curve(trained),
-        name,
-        "two runs with the same seed differ. Seed every generator from run.seed.",
-    )
-    if hasattr(cls, "checkpoint") and len(frozen) > 2:
-
-        def interrupt(boundary: Candidate) -> None:
-            if boundary.index == 2:
-                raise _Interrupted
-
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                resumed = execute(prepare(cls, env, **arguments), folder, interrupt)
-            except _Interrupted:
-                resumed = execute(prepare(cls, env, **arguments), folder)
-        _require(
-            _curve(resumed) == _curve(trained),
-            name,
-            "a resumed run differs from an unbroken one. Return all training state from checkpoint().",
-        )
+    fresh = functools.partial(prepare, cls, env, plan, budget=budget, settings=settings, boundaries=3)
+    if fault := next(_faults(fresh, cls), None):
+        raise AgentError(f"{cls.__name__} fails the check: {fault}")

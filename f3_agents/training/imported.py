@@ -12,35 +12,22 @@ from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.agents.loading import ReadyAgent
 from f3_agents.agents.settings import plain
 from f3_agents.agents.tracks import track_of
-from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.evaluation.options import judging_options, variations, without_interface
 from f3_agents.evaluation.player import Player
-from f3_agents.evaluation.validation import Validator, same_totals
-from f3_agents.storage import machine
+from f3_agents.evaluation.validation import same_totals
 from f3_agents.storage.conditions import NOT_METERED, Conditions
-from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.files import arrays_digest
-from f3_agents.storage.folder import RESULT_FORMAT, RunFolder
+from f3_agents.storage.folder import RunFolder
 from f3_agents.storage.policyfile import TrainedPolicy, rebuild
-from f3_agents.storage.records import (
-    Candidate,
-    GameFacts,
-    History,
-    Identity,
-    NamedPlan,
-    Origin,
-    PlanWorlds,
-    Recipe,
-    Result,
-    TrainingTotals,
-)
+from f3_agents.storage.records import Origin, Recipe, TrainingTotals
 from f3_agents.storage.spaces import Spaces
 from f3_agents.training.import_checks import check_actions, check_score
-from f3_agents.training.train import Trained
+from f3_agents.training.preparation import identity_of
+from f3_agents.training.selection import Selector
+from f3_agents.training.train import Trained, history_of, result_of
 from f3_envs.errors import F3Error
 from f3_envs.game import Game
-from f3_envs.registry import env_id_of
 from f3_envs.runtime.slots import Slots
 from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import WorldPlan
@@ -118,24 +105,18 @@ def record_import(
     ready, game, digest = saved.ready, setting.game, arrays_digest(saved.arrays)
     env_args, exposure = plain({**saved.interface, **setting.env_args}), _exposure(trained_on)
     played = compress(trained_on.names) if trained_on else None
-    plan = setting.plan.to_dict()
-    plan["levels"] |= trained_on.file_texts() if trained_on else {}
-    identity = Identity(
-        agent=ready.name,
-        env=env_id_of(game),
-        plan=setting.plan.name,
+    identity = identity_of(
+        ready,
+        game,
+        setting.plan,
         # Runs of one method must differ in their seeds.
         seed=next(each for each in (seed, saved.seed, int(digest, 16) % 10**6) if each is not None),
         budget=saved.steps,
         boundaries=0,
-        settings=ready.settings,
         env_args=without_interface(game, env_args),
-        worlds=PlanWorlds(**{key: value for key, value in plan.items() if key != "name"}),
         started_from=None,
-        agent_source_sha256=ready.source_sha256,
         device="cpu",
         threads=1,
-        env_source_sha256=game.source_sha256,
         chosen_settings=ready.chosen,
         imported=Origin(weights_sha256=digest, trained_on=played),
     )
@@ -148,58 +129,35 @@ def record_import(
         spaces=replace(setting, env_args=env_args).spaces,
     )
     policy = rebuild(ready.agent, saved.arrays, recipe)
-    player, validator = Player(policy, game, recipe.env_args), Validator(game, setting.plan, identity.seed)
+    player, selector = Player(policy, game, recipe.env_args), Selector(game, setting.plan, identity)
     if saved.original:
-        check_actions(replace(player, aids=set()), saved.original, validator.worlds)
+        check_actions(replace(player, aids=set()), saved.original, selector.validator.worlds)
     if saved.returns is not None:
         familiar = trained_on or setting.plan.worlds(game, "train")
         check_score(replace(player, aids=set()), saved.returns, saved.sampling, familiar)
-    passes = validator.play(player)  # it selects nothing, so these worlds stay unseen
-    validation = validator.totals(passes)
-    conditions = _conditions(player, env_args, saved.steps)
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
-    report = Candidate(
-        index=0, steps=saved.steps, weights_sha256=digest, training=training, validation=validation
-    )
-    history = History(
-        plan=NamedPlan(**plan),
-        seed=identity.seed,
-        agent_source_sha256=ready.source_sha256,
-        steps=saved.steps,
-        selected_at=saved.steps,
-        report=report,
-        conditions=conditions,
-        env_source_sha256=game.source_sha256,
-        played=played,
-    )
-    result = Result(
-        **dict(identity),
-        format=RESULT_FORMAT,
+    # There is only one candidate, so the validation worlds stay unseen.
+    report = selector.consider(player, saved.arrays, steps=saved.steps, training=training)
+    result = result_of(
+        identity,
+        game,
+        selector,
+        exposure,
         steps_used=0,
-        evaluation_steps=int(Episodes.joined(passes.values())["steps"].sum()),
+        unmetered_steps=saved.steps,
         simulated_steps=0,
-        selected_at=saved.steps,
-        selected_boundary=0,
-        validation=validation,
-        initial_validation=validation,
-        weights_sha256=digest,
-        final_sha256=digest,
-        conditions=conditions,
+        conditions=_conditions(player, env_args, saved.steps),
         curve=[],
         cpu_seconds=0,
         peak_memory_mb=None,
-        versions=machine.versions(),
-        hardware=machine.hardware(),
-        game=GameFacts.of(game, behaviour_of(game)),
-        unmetered_steps=saved.steps,
-        worlds_trained=exposure.trained.name_count if trained_on else None,
-        levels_trained=len(exposure.trained.digests) if trained_on else None,
         label=label,
     )
+    levels = trained_on.file_texts() if trained_on else {}
+    history = history_of(result, report, levels, steps=saved.steps, played=played)
     trained = TrainedPolicy(policy, saved.arrays, recipe, history, exposure, game)
     with RunFolder(Path(out), identity).locked() as folder:
         if earlier := folder.finished():
-            if game.follows_seed and not same_totals(earlier.validation.clean, validation.clean):
+            if game.follows_seed and not same_totals(earlier.validation.clean, report.validation.clean):
                 raise F3Error(
                     f"{out} holds an import that played otherwise, so a file that the policy or the env reads may have "
                     "changed. Use another folder, or delete this one to start again."

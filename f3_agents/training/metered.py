@@ -1,6 +1,6 @@
 """The env that agents train on: it counts every step, and holds only training worlds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,8 +8,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from f3_agents.agents.interface import BudgetExhausted, HoldOutError, Tree
+from f3_agents.agents.tracks import EDITS, MASKS
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.records import TrainingTotals
+from f3_agents.training.editing import EditedWorlds
 from f3_envs.arguments import whole_number
 from f3_envs.arrays import Array, Bools, Doubles, Ints
 from f3_envs.errors import F3Error
@@ -20,6 +22,7 @@ from f3_envs.runtime.jit import hot
 from f3_envs.runtime.slots import Slots
 from f3_envs.runtime.vector import Info, SlotVectorEnv, Step
 from f3_envs.seeds import derive_seed
+from f3_envs.worlds.plans import WorldPlan
 from f3_envs.worlds.sets import World, WorldSet
 
 COUNTED_SEEDS = 2**32  # larger ones were hashed or drawn, and are apart already
@@ -30,6 +33,7 @@ class Meter:
     """One run's account, which all its envs share."""
 
     budget: int
+    plan: WorldPlan
     exposure: Exposure
     before_step: Callable[["MeteredEnv"], None]
     seed: int  # the run's
@@ -37,7 +41,7 @@ class Meter:
     unmetered_steps: int = 0
     played: set[int] = field(default_factory=set)  # indices of the training worlds that were stepped in
     chose_worlds: bool = False
-    used_masks: bool = False
+    aids: set[str] = field(default_factory=set)  # those that the agent was seen to take
     ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
 
     def take_summary(self) -> TrainingTotals:
@@ -64,9 +68,6 @@ class WorldLabels:
         world = self._worlds[index]
         return WorldLabel(world.name, world.tier)
 
-    def __iter__(self) -> Iterator[WorldLabel]:
-        return map(self.__getitem__, range(len(self)))
-
     def by_tier(self) -> dict[str, list[range]]:
         """The indices of each tier's worlds."""
         return self._worlds.by_tier()
@@ -81,6 +82,7 @@ class TrainingSlots(Slots):
         super().__init__(worlds, count, **options)
         self.require_observations()
         self._meter, self._placed = meter, list[World]()
+        self._planned = range(len(worlds))  # siblings and added worlds are recorded only by the exposure
         self.returns = np.zeros(count)
 
     def lookup(self, world: int | str) -> tuple[int, World]:
@@ -100,8 +102,8 @@ class TrainingSlots(Slots):
 
     def note_played(self, slots: Ints) -> None:
         """Add the worlds of these slots' episodes, where they are under way."""
-        self._meter.played.update(self.world_index[slots[self.states[:, STEPS][slots] > 0]].tolist())
-        self._meter.played.discard(NOT_LISTED)  # a sibling, which only the exposure records
+        indices = self.world_index[slots[self.states[:, STEPS][slots] > 0]].tolist()
+        self._meter.played.update(filter(self._planned.__contains__, indices))
 
     def __getstate__(self) -> dict[str, Any]:
         raise F3Error(
@@ -156,10 +158,40 @@ class MeteredEnv(SlotVectorEnv):
     def __init__(self, slots: TrainingSlots, meter: Meter, seed: int, autoreset_mode: AutoresetMode) -> None:
         super().__init__(slots, autoreset_mode)
         self._training, self._meter = slots, meter
-        self.worlds = WorldLabels(slots.worlds)
+        self._added: dict[str, str] = {}  # the text of each added world, by its name
         self._in_batch = False
         for slot in range(self.num_envs):  # so that an agent that never seeds its envs still repeats
             slots.seed(slot, derive_seed(seed, slot))
+
+    @property
+    def worlds(self) -> WorldLabels:
+        return WorldLabels(self._slots.worlds)
+
+    def _edited_worlds(self) -> EditedWorlds:
+        slots = self._slots
+        if not isinstance(slots.worlds, EditedWorlds):
+            slots.worlds = EditedWorlds(slots.game, self._meter.plan)
+            self._added = slots.worlds.added
+        return slots.worlds
+
+    def world_text(self, world: int | str) -> str:
+        """One of `worlds` as the text of a level file, to be edited. Results will say that it was used."""
+        self._meter.aids.add(EDITS)
+        return self._slots.game.format(self._slots.lookup(world)[1].level)
+
+    def add_worlds(self, texts: Sequence[str]) -> list[int]:
+        """Add a level for each text to this env's `worlds`, and give their indices. They count as trained on.
+
+        If one is malformed, is not proved solvable or repeats a held-out world, an `F3Error` says so and none is added.
+        """
+        if self.campaign or not self._slots.game.compiled:
+            raise F3Error("add_worlds() needs a game that has level files, and an env without `campaign`.")
+        self._meter.aids.add(EDITS)
+        worlds = self._edited_worlds()
+        indices = worlds.add([texts] if isinstance(texts, str) else list(texts), self._slots.time_limit)
+        for index in indices:
+            self._meter.exposure.trained.add(worlds[index])
+        return indices
 
     @property
     def action_count(self) -> int:
@@ -209,7 +241,8 @@ class MeteredEnv(SlotVectorEnv):
 
     def action_masks(self) -> Bools:
         masks = super().action_masks()
-        self._meter.used_masks |= not masks.all()
+        if not masks.all():
+            self._meter.aids.add(MASKS)
         return masks
 
     def start_batch(self, worlds: Sequence[int | str], seeds: Sequence[int], copies: int) -> Array:
@@ -306,7 +339,7 @@ class MeteredEnv(SlotVectorEnv):
                 [world.name if k == NOT_LISTED else k for k, world in own] for own in slots.campaigns.levels
             ]
             arrays |= {"levels": levels, "campaigns": slots.campaigns.numbers}
-        return {"started": self._started, "histories": histories, **arrays}
+        return {"started": self._started, "histories": histories, "added": [*self._added.values()], **arrays}
 
     def _restore(self, tree: Tree) -> None:
         slots = self._training
@@ -319,6 +352,8 @@ class MeteredEnv(SlotVectorEnv):
         ):
             raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
         self._started = tree["started"]
+        if tree.get("added"):
+            self._edited_worlds().restore(tree["added"])
         if slots.campaigns and self._started:
             for slot, own in enumerate(tree["levels"]):  # past the hold-out, which knows no siblings
                 slots.campaigns.levels[slot] = tuple(Slots.lookup(slots, world) for world in own)

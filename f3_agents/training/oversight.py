@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from f3_agents.agents.simulator import SimulatedSlots
-from f3_agents.agents.tracks import HOLD_NO_WORLDS
+from f3_agents.agents.tracks import HOLD_NO_WORLDS, SOLVER
 from f3_agents.training.metered import TrainingSlots
 from f3_agents.training.run import Ledger
 from f3_envs.arrays import Ints
@@ -38,7 +38,7 @@ def note_unmetered(ledger: Ledger, slots: Slots, stepped: Ints | None) -> None:
         for slot in (slots.all if stepped is None else stepped).tolist():
             meter.exposure.trained.add(slots.world(slot))
     if stepped is None:
-        ledger.used_solver = True
+        meter.aids.add(SOLVER)
         return
     if not meter.unmetered_steps:
         logging.getLogger(__name__).warning(
@@ -55,9 +55,10 @@ def unaccounted(ledger: Ledger) -> str | None:
         return None
     if aids := sorted(ledger.declared_aids - HOLD_NO_WORLDS):
         return f"declares the aid {aids[0]!r}"
-    if ledger.declared_track == "taught" and not ledger.used_solver:
+    used_solver = SOLVER in ledger.meter.aids
+    if ledger.declared_track == "taught" and not used_solver:
         return "declares that it was taught"
-    has_played = ledger.meter.steps or ledger.meter.unmetered_steps or ledger.used_solver
+    has_played = ledger.meter.steps or ledger.meter.unmetered_steps or used_solver
     return None if has_played else "took no step"
 
 

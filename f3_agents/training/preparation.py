@@ -8,12 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from f3_agents.agents.defaults import is_digest, revealed
-from f3_agents.agents.loading import (
-    AgentSource,
-    ReadyAgent,
-    agent_class,
-    make_agent,
-)
+from f3_agents.agents.loading import AgentSource, ReadyAgent, agent_class, make_agent
 from f3_agents.agents.settings import plain, settings_in_words
 from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.evaluation.options import check_env_args, merged_env_args, without_interface
@@ -48,6 +43,19 @@ class Prepared:
         return RunFolder(path, self.identity, behaviour_of(self.game))
 
 
+def identity_of(ready: ReadyAgent, game: Game, plan: WorldPlan, **more: Any) -> Identity:
+    return Identity(
+        agent=ready.name,
+        settings=ready.settings,
+        agent_source_sha256=ready.source_sha256,
+        env=env_id_of(game),
+        env_source_sha256=game.source_sha256,
+        plan=plan.name,
+        worlds=PlanWorlds(**{key: value for key, value in plan.to_dict().items() if key != "name"}),
+        **more,
+    )
+
+
 def _chosen(ready: ReadyAgent, game: Game, given: Mapping[str, Any]) -> list[str]:
     """Of the settings that a run inherits, only those that are no defaults were chosen."""
     defaults = make_agent(type(ready.agent), game, given).settings if ready.built_in else {}
@@ -57,7 +65,6 @@ def _chosen(ready: ReadyAgent, game: Game, given: Mapping[str, Any]) -> list[str
 def prepare(
     agent: AgentSource,
     env: GameSource,
-    *,
     plan: PlanSource = "procedural",
     seed: int = 0,
     budget: int = BUDGET,
@@ -72,11 +79,9 @@ def prepare(
     game = load_game(env)
     env_id = env_id_of(game)
     source = agent_class(agent) if isinstance(agent, str | type) else agent
-    parent = (
-        load_policy(start_from, source)
-        if isinstance(start_from, str | os.PathLike)
-        else unwrapped(start_from)
-    )
+    if isinstance(start_from, str | os.PathLike):
+        start_from = load_policy(start_from, source)
+    parent = unwrapped(start_from)
     if parent and parent.recipe.env != env_id:
         raise F3Error(f"The policy to continue from was made for {parent.recipe.env}, not for {env_id}.")
     earlier = without_interface(game, parent.recipe.env_args) if parent else {}
@@ -98,21 +103,17 @@ def prepare(
     Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
     if game.doubt:
         logging.getLogger(__name__).warning("%s", game.doubt.text)
-    identity = Identity(
-        agent=ready.name,
-        env=env_id,
-        plan=checked_plan.name,
+    identity = identity_of(
+        ready,
+        game,
+        checked_plan,
         seed=whole_number("seed", seed, 0, 2**32 - 1),
         budget=whole_number("budget", budget, 1),
         boundaries=whole_number("boundaries", boundaries, 1, 1000),
-        settings=ready.settings,
         env_args=options,
-        worlds=PlanWorlds(**{key: value for key, value in checked_plan.to_dict().items() if key != "name"}),
         started_from=parent.weights_sha256 if parent else None,
-        agent_source_sha256=ready.source_sha256,
         device=machine.check_device(device),
         threads=whole_number("threads", threads, 1, 256),
-        env_source_sha256=game.source_sha256,
         chosen_settings=_chosen(ready, game, settings or {}) if inherited else ready.chosen,
     )
     return Prepared(ready, game, checked_plan, parent, identity, checked_label(label), (agent, env))
@@ -143,9 +144,8 @@ def as_recorded(prepared: Prepared, folder: Path) -> Prepared:
     settings = current_settings(cls, recorded.settings)
     wanted = revealed(identity.settings, settings.values())
     kept = {key: value for key, value in settings.items() if wanted.get(key) != value}
-    if kept.keys() & {*identity.chosen_settings, *recorded.chosen_settings} or any(
-        map(is_digest, kept.values())
-    ):
+    chosen = {*identity.chosen_settings, *recorded.chosen_settings}
+    if any(key in chosen or is_digest(value) for key, value in kept.items()):
         return replace(prepared, identity=identity)  # the folder will refuse it, and name the difference
     if kept:
         logging.getLogger(__name__).warning(

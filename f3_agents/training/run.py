@@ -3,25 +3,15 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, get_args
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from f3_agents.agents.interface import Arrays, HoldOutError, Tree
-from f3_agents.agents.registry import Track
+from f3_agents.agents.registry import TrainedTrack
 from f3_agents.agents.simulator import Simulator
-from f3_agents.agents.tracks import (
-    DATASET,
-    MASKS,
-    MEANINGS,
-    SIMULATOR,
-    SOLVER,
-    TRACKS,
-    highest,
-    shaping_of,
-    track_of,
-)
+from f3_agents.agents.tracks import DATASET, MASKS, MEANINGS, SIMULATOR, SOLVER, highest, shaping_of, track_of
 from f3_agents.evaluation.options import judging_options, merged_env_args, variations
 from f3_agents.storage import wrappers
 from f3_agents.storage.conditions import Conditions
@@ -56,15 +46,11 @@ class Ledger:
     interface: dict[str, Any] = field(default_factory=dict)  # the agent's choice of the game's `interface`
     trained_under: dict[str, Any] = field(default_factory=dict)  # in any of its envs
     declared: dict[str, str] = field(default_factory=dict)
-    declared_track: Track = "raw"
+    declared_track: TrainedTrack = "raw"
     declared_aids: set[str] = field(default_factory=set)
-    view_uses_colours: bool = False
-    used_solver: bool = False
     dataset: WorldSet | None = None  # the worlds that it says it learned from outside the run
     wrapped_in: list[Any] = field(default_factory=list)  # the wrappers that change what the agent sees
-    logged: dict[str, list[float]] = field(
-        default_factory=dict
-    )  # each name's sum and count since the last candidate
+    logged: dict[str, list[float]] = field(default_factory=dict)  # sums and counts, since the last candidate
 
     @property
     def play_options(self) -> dict[str, Any]:
@@ -82,14 +68,8 @@ class Ledger:
     ) -> Conditions:
         """`taken` are the aids that its candidates took as they played. `settings` are the zoo's, if it has those."""
         game, meter, varied = self.worlds.game, self.meter, self.trained_under
-        used = {
-            MASKS: meter.used_masks,
-            MEANINGS: self.view_uses_colours,
-            SIMULATOR: self.access == "informed",
-            SOLVER: self.used_solver,
-            DATASET: bool(self.dataset),
-        }
-        aids = sorted(taken | self.declared_aids | {aid for aid, was in used.items() if was})
+        given = {SIMULATOR: self.access == "informed", DATASET: self.dataset}
+        aids = sorted(taken | meter.aids | self.declared_aids | {aid for aid, was in given.items() if was})
         view = self.declared.get("view") or self.play_options.get("obs_mode", "plain")
         return Conditions(
             track=highest([track_of(built_in, view, game.view != "plain"), self.declared_track], aids),
@@ -112,6 +92,12 @@ class Ledger:
         engine = self.envs[0]._slots.engine if self.envs else None
         return Spaces.of(engine.observation_space, engine.action_space) if engine else None
 
+    @property
+    def level_texts(self) -> dict[str, str]:
+        """Of the worlds that it learned from, and that its plan lacks."""
+        added = {name: text for env in self.envs for name, text in env._added.items()}
+        return added | (self.dataset.file_texts() if self.dataset else {})
+
     def add_dataset(self, worlds: WorldSet) -> None:
         earlier = self.dataset or worlds
         names = list(dict.fromkeys(earlier.names + worlds.names))
@@ -131,7 +117,7 @@ class Ledger:
         return np.array(sorted(self.meter.played), np.int64)
 
     def to_tree(self) -> Tree:
-        meter = self.meter
+        meter, dataset = self.meter, self.dataset
         return {
             "steps": meter.steps,
             "unmetered_steps": meter.unmetered_steps,
@@ -139,11 +125,9 @@ class Ledger:
             "wrappers": wrappers.statistics(self.wrapped_in),
             "ended": meter.ended,
             "chose_worlds": meter.chose_worlds,
-            "used_solver": self.used_solver,
+            "aids": sorted(meter.aids),
             "declared_aids": sorted(self.declared_aids),
-            "dataset": None
-            if self.dataset is None
-            else [list(self.dataset.names), self.dataset.file_texts()],
+            "dataset": None if dataset is None else [list(dataset.names), dataset.file_texts()],
             "exposure": meter.exposure.to_tree(),
             "envs": [env._to_tree() for env in self.envs],
             "simulated_steps": [simulator.steps for simulator in self.simulators],
@@ -161,7 +145,7 @@ class Ledger:
             simulator.steps = steps
         meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
         meter.unmetered_steps, meter.played = tree["unmetered_steps"], set(tree["played"].tolist())
-        self.used_solver |= tree.get("used_solver", False)
+        meter.aids |= set(tree.get("aids", ()))
         self.declared_aids |= set(tree.get("declared_aids", ()))
         if tree.get("dataset"):
             self.add_dataset(WorldSet(self.worlds.game, *tree["dataset"]))
@@ -190,7 +174,7 @@ class Run:
 
     @property
     def steps_left(self) -> int:
-        return self._ledger.meter.budget - self._ledger.meter.steps
+        return self._ledger.meter.budget - self.steps_used
 
     def make_envs(
         self, num_envs: int, *, autoreset_mode: AutoresetMode | str = "same_step", **options: Any
@@ -202,6 +186,7 @@ class Run:
         Those in `training_options` are for training only.
         """
         ledger, game = self._ledger, self._ledger.worlds.game
+        known = dict.fromkeys([*game.interface, *game.ignored_options, *self.training_options])
         for key in options:
             if key in ("worlds", "plan", "split"):
                 raise HoldOutError(
@@ -209,33 +194,22 @@ class Run:
                     "worlds. Validation and test worlds are held out. Choose among the training worlds with "
                     "set_world_sampler() or reset_slots()."
                 )
-            if key not in (
-                known := dict.fromkeys([*game.interface, *game.ignored_options, *self.training_options])
-            ):
+            if key not in known:
                 raise unknown("make_envs() option", key, known)
-        defaults = dict(game.interface)
-        chosen = {key: options[key] for key in defaults if key in options}
+        defaults = {**game.interface, **ledger.env_args}
+        chosen = {key: options[key] for key in game.interface if key in options}
         for key, value in chosen.items():
             if ledger.env_args.get(key, value) != value:
                 raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
-        if (
-            ledger.envs
-            and defaults | ledger.env_args | ledger.interface != defaults | ledger.env_args | chosen
-        ):
-            raise F3Error(f"All of an agent's envs must have the same {' and '.join(defaults)}.")
+        if ledger.envs and defaults | ledger.interface != defaults | chosen:
+            raise F3Error(f"All of an agent's envs must have the same {' and '.join(game.interface)}.")
         training = {key: options[key] for key in self.training_options if key in options}
         used = merged_env_args(game, ledger.env_args | chosen, training)
         slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **used)
         ledger.interface |= chosen
         ledger.trained_under |= variations(game, used)
-        ledger.envs.append(
-            MeteredEnv(
-                slots,
-                ledger.meter,
-                derive_seed(self.seed, "envs", len(ledger.envs)),
-                read_mode(autoreset_mode),
-            )
-        )
+        seed = derive_seed(self.seed, "envs", len(ledger.envs))
+        ledger.envs.append(MeteredEnv(slots, ledger.meter, seed, read_mode(autoreset_mode)))
         return ledger.envs[-1]
 
     def safe_point(self, progress: float = 0.0) -> None:
@@ -269,7 +243,7 @@ class Run:
         *,
         view: str | None = None,
         curriculum: str | None = None,
-        track: Track | None = None,
+        track: TrainedTrack | None = None,
         aids: Sequence[str] = (),
         shaping: str | None = None,
         trained_on: WorldNames | None = None,
@@ -286,8 +260,8 @@ class Run:
             self._ledger.add_dataset(WorldSet(self._ledger.worlds.game, trained_on))
         self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
         if track is not None:
-            if track not in (known := [own for own in TRACKS if own != "text"]):
-                raise unknown("track", track, known)
+            if track not in get_args(TrainedTrack):
+                raise unknown("track", track, get_args(TrainedTrack))
             self._ledger.declared_track = track
         given = {"view": view, "curriculum": curriculum, "shaping": shaping}
         self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
@@ -300,7 +274,8 @@ class Run:
                 "Here each episode has colours of its own, so they have no meanings. Use an agent that needs none, "
                 "such as ppo-raw, or the setting view=plain."
             )
-        self._ledger.view_uses_colours |= bool(meanings)
+        if meanings:
+            self._ledger.meter.aids.add(MEANINGS)
         return meanings
 
     def expert(self, envs: MeteredEnv, *, all_best: bool = False) -> Advice:
@@ -310,12 +285,10 @@ class Run:
         up. The agent is then in the track `taught`.
         """
         if (own := getattr(envs, "unwrapped", None)) not in self._ledger.envs:
-            raise F3Error(
-                "run.expert() takes an env from run.make_envs(), or a Gymnasium wrapper around one."
-            )
+            raise F3Error("run.expert() takes an env from run.make_envs(), or a Gymnasium wrapper of one.")
         if own not in self._experts:
             self._experts[own] = Expert(own._slots)
-        self._ledger.used_solver = True
+        self._ledger.meter.aids.add(SOLVER)
         return self._experts[own].advise(all_best)
 
     def simulator(self, envs: MeteredEnv) -> Simulator:

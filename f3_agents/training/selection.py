@@ -1,24 +1,17 @@
 """Choosing, among a run's frozen candidates, the one to keep."""
 
 import logging
+from typing import Any
 
 import numpy as np
 
 from f3_agents.agents.interface import AgentError, Arrays, Policy, Tree
+from f3_agents.evaluation.loop import remembers
 from f3_agents.evaluation.player import Player
 from f3_agents.evaluation.validation import Validator, allowance_of
 from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.files import arrays_digest
-from f3_agents.storage.policyfile import exported_arrays
-from f3_agents.storage.records import (
-    PASSES,
-    SELECTION_EPISODES,
-    Candidate,
-    CurveRow,
-    Identity,
-    TrainingTotals,
-    Validation,
-)
+from f3_agents.storage.records import PASSES, SELECTION_EPISODES, Candidate, CurveRow, Identity, Validation
 from f3_envs.arrays import Ints
 from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
@@ -29,6 +22,7 @@ class Selector:
 
     def __init__(self, game: Game, plan: WorldPlan, run: Identity) -> None:
         self._game, self.validator = game, Validator(game, plan, run.seed, allowance_of(run))
+        self._selects = not run.imported
         self.boundaries: list[Candidate] = []
         self.best = 0
         self.best_weights: Arrays = {}
@@ -38,44 +32,38 @@ class Selector:
         self.aids: set[str] = set()  # those that candidates took as they played
 
     @property
+    def selected(self) -> Candidate:
+        return self.boundaries[self.best]
+
+    @property
     def is_light(self) -> bool:
         """Whether a candidate played fewer episodes than it would at the standard budget."""
         whole = len(self.validator.worlds) * SELECTION_EPISODES * len(PASSES)
-        return any(candidate.validation.played < whole for candidate in self.boundaries)
+        return bool(self.validator.allowance) and any(
+            candidate.validation.played < whole for candidate in self.boundaries
+        )
 
     def plays_like_the_best(self, player: Player) -> bool:
         try:
-            return self.validator.plays_as_before(player, self.boundaries[self.best].validation)
+            return self.validator.plays_as_before(player, self.selected.validation)
         except AgentError as error:  # the weights are sound, so a faulty load() must not cost the run
             logging.getLogger(__name__).warning("%s", error)
             return False
 
-    def consider(
-        self,
-        player: Player,
-        steps: int,
-        training: TrainingTotals,
-        logs: dict[str, float | None],
-        played: Ints,
-    ) -> Candidate:
-        weights, passes = exported_arrays(player.policy), self.validator.play(player)
+    def consider(self, player: Player, weights: Arrays, **report: Any) -> Candidate:
+        """`report` has the candidate's fields that tell of its training."""
+        if not self.boundaries and self._selects:  # one that remembers is not to be chosen before it adapts
+            self.validator.campaigns = self._game.family == "grid" and remembers(player.policy)
+        passes = self.validator.play(player)
         both, scores = Episodes.joined(passes.values()), self.validator.totals(passes)
         self.evaluation_steps += int(both["steps"].sum())
         self.simulated_steps += int(both["simulated_steps"].sum())
         self.aids |= player.aids
-        boundary = Candidate(
-            index=len(self.boundaries),
-            steps=steps,
-            weights_sha256=arrays_digest(weights),
-            training=training,
-            validation=scores,
-            logs=logs,
-        )
-        self.boundaries.append(boundary)
-        if boundary.index == 0 or self._merit(scores) > self._merit(self.boundaries[self.best].validation):
-            self.best, self.best_weights, self.best_policy = boundary.index, weights, player.policy
-            self.best_played = played
-        return boundary
+        index, digest = len(self.boundaries), arrays_digest(weights)
+        self.boundaries.append(Candidate(index=index, weights_sha256=digest, validation=scores, **report))
+        if index == 0 or self._merit(scores) > self._merit(self.selected.validation):
+            self.best, self.best_weights, self.best_policy = index, weights, player.policy
+        return self.boundaries[-1]
 
     def _merit(self, scores: Validation) -> tuple[float, ...]:
         """Candidates may have played unlike numbers of episodes."""
@@ -102,4 +90,5 @@ class Selector:
         self.boundaries = [Candidate.read(boundary, "The checkpoint") for boundary in tree["boundaries"]]
         self.best, self.best_weights, self.best_policy = tree["best"], tree["best_weights"], None
         self.validator.allowance, self.best_played = tree["allowance"], tree["best_played"]
+        self.validator.follow(self.selected.validation)
         self.evaluation_steps, self.simulated_steps = tree["evaluation_steps"], tree["simulated_steps"]

@@ -15,6 +15,7 @@ from f3_agents.agents.settings import Settings
 from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.storage import machine
 from f3_agents.storage.conditions import BUDGET_DEPARTURE
+from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.folder import RESULT_FORMAT
 from f3_agents.storage.policyfile import TrainedPolicy, load_policy, rebuild
 from f3_agents.storage.records import (
@@ -23,12 +24,15 @@ from f3_agents.storage.records import (
     Candidate,
     GameFacts,
     History,
+    Identity,
     NamedPlan,
     Result,
 )
 from f3_agents.training.preparation import Prepared, as_recorded, prepare
+from f3_agents.training.selection import Selector
 from f3_agents.training.trainer import Trainer
 from f3_envs import randomness
+from f3_envs.game import Game
 from f3_envs.registry import GameSource
 from f3_envs.worlds.names import compress
 from f3_envs.worlds.plans import PlanSource
@@ -44,9 +48,7 @@ class Boundary:
     training: dict[str, Any]  # the training episodes that ended since the last candidate
     validation: dict[str, Any]  # totals over both passes, and `clean` and `sticky` apart
     logs: dict[str, float | None]  # the mean of each value that the agent logged since the last candidate
-    merit: tuple[
-        float, ...
-    ]  # the greatest is selected, with a count of wins taken as a share of those played
+    merit: tuple[float, ...]  # the greatest is selected, with wins taken as a share of the episodes
 
 
 @dataclass(frozen=True)
@@ -61,35 +63,61 @@ class Trained:
 
 
 def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
-    identity = prepared.identity
-    candidates, due = len(trainer.selector.boundaries), identity.boundaries + 1
+    identity, meter, selector = prepared.identity, trainer.meter, trainer.selector
+    candidates, due = len(selector.boundaries), identity.boundaries + 1
+    lacks_candidates = candidates < due and meter.steps == identity.budget
     env_args = {key: value for key, value in identity.env_args.items() if key != "threads"}
     taught = {world.digest for world in trainer.ledger.dataset or ()}
     checks = {
         f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
-        "selected on fewer episodes, to fit the budget": trainer.selector.is_light,
-        "selected by training-set evaluation": trainer.selector.validator.label != "validation",
-        "selected on worlds of its dataset": any(
-            w.digest in taught for w in trainer.selector.validator.worlds
-        ),
-        f"{candidates} candidates of {due}, for want of safe points": candidates < due
-        and trainer.meter.steps == identity.budget,
+        "selected on fewer episodes, to fit the budget": selector.is_light,
+        "selected by training-set evaluation": not prepared.plan.validation,
+        "selected on worlds of its dataset": any(world.digest in taught for world in selector.validator.met),
+        f"{candidates} candidates of {due}, for want of safe points": lacks_candidates,
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity.started_from is not None,
         f"env arguments {env_args}": bool(env_args),
-        f"{trainer.meter.unmetered_steps:,} steps outside the meter": trainer.meter.unmetered_steps > 0,
+        f"{meter.unmetered_steps:,} steps outside the meter": meter.unmetered_steps > 0,
         "state kept from an earlier run": trainer.remembers is not None,
         "the env does not follow its seed": not prepared.game.follows_seed,
     }
     return [text for text, applies in checks.items() if applies]
 
 
+def result_of(identity: Identity, game: Game, selector: Selector, exposure: Exposure, **more: Any) -> Result:
+    """`more` has the fields in which a training and an import differ."""
+    selected, is_known = selector.selected, bool(exposure.trained.names) or not identity.imported
+    return Result(
+        **dict(identity),
+        format=RESULT_FORMAT,
+        evaluation_steps=selector.evaluation_steps,
+        selected_at=selected.steps,
+        selected_boundary=selected.index,
+        validation=selected.validation,
+        initial_validation=selector.boundaries[0].validation,
+        weights_sha256=selected.weights_sha256,
+        final_sha256=selector.boundaries[-1].weights_sha256,
+        versions=machine.versions(),
+        hardware=machine.hardware(),
+        game=GameFacts.of(game, behaviour_of(game)),
+        worlds_trained=exposure.trained.name_count if is_known else None,
+        levels_trained=len(exposure.trained.digests) if is_known else None,
+        **more,
+    )
+
+
+def history_of(result: Result, selected: Candidate, levels: Mapping[str, str], **more: Any) -> History:
+    """The part of a result that its policy carries. `levels` are those that it learned from beyond its plan."""
+    shared = ("seed", "agent_source_sha256", "env_source_sha256", "selected_at", "conditions", "ancestors")
+    worlds = result.worlds.replace(levels={**result.worlds.levels, **levels})
+    plan = NamedPlan(name=result.plan, **dict(worlds))
+    return History(plan=plan, report=selected, **{key: getattr(result, key) for key in shared}, **more)
+
+
 def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
-    ready, identity, parent = prepared.ready, prepared.identity, prepared.parent
-    ledger, selector, steps = trainer.ledger, trainer.selector, trainer.meter.steps
-    selected = selector.boundaries[selector.best]
-    recipe = trainer.recipe
+    ready, parent, recipe = prepared.ready, prepared.parent, trainer.recipe
+    ledger, selector, exposure = trainer.ledger, trainer.selector, trainer.meter.exposure
     # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
     from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
     policy = rebuild(ready.agent, selector.best_weights, recipe) if from_arrays else selector.best_policy
@@ -104,60 +132,34 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         )
     built_in = ready.name if ready.built_in else None
     is_baseline = ready.built_in and AGENTS[ready.name].baseline
-    zoos_settings = isinstance(getattr(ready.agent, "settings", None), Settings) and not is_baseline
-    conditions = ledger.conditions(
-        built_in, departures, selector.aids, ready.settings if zoos_settings else {}
-    )
-    exposure, ancestors = trainer.meter.exposure, list[str]()
+    is_tuned = isinstance(getattr(ready.agent, "settings", None), Settings) and not is_baseline
+    conditions = ledger.conditions(built_in, departures, selector.aids, ready.settings if is_tuned else {})
     played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
-    plan = prepared.plan.to_dict()
-    if ledger.dataset:
-        played += ledger.dataset.names
-        plan["levels"] |= ledger.dataset.file_texts()
+    played += ledger.dataset.names if ledger.dataset else ()
+    earlier, ancestors = parent.history if parent else None, list[str]()
     if parent:
-        played += (parent.history and parent.history.played) or parent.exposure.trained.names
-        conditions = conditions.after(parent.history.conditions if parent.history else None)
-        ancestors = [*(parent.history.ancestors if parent.history else ()), parent.weights_sha256]
-    history = History(
-        plan=NamedPlan(**plan),
-        seed=identity.seed,
-        agent_source_sha256=ready.source_sha256,
-        steps=steps + (parent.history.steps if parent and parent.history else 0),
-        selected_at=selected.steps,
-        report=selected,
-        conditions=conditions,
-        env_source_sha256=identity.env_source_sha256,
-        ancestors=ancestors,
-        played=compress(played),
-    )
-    result = Result(
-        **dict(identity),
-        format=RESULT_FORMAT,
-        steps_used=steps,
-        evaluation_steps=selector.evaluation_steps,
+        played += (earlier and earlier.played) or parent.exposure.trained.names
+        conditions = conditions.after(earlier.conditions if earlier else None)
+        ancestors = [*(earlier.ancestors if earlier else ()), parent.weights_sha256]
+    result = result_of(
+        prepared.identity,
+        prepared.game,
+        selector,
+        exposure,
+        steps_used=trainer.meter.steps,
+        unmetered_steps=trainer.meter.unmetered_steps,
         simulated_steps=selector.simulated_steps + sum(simulator.steps for simulator in ledger.simulators),
-        selected_at=selected.steps,
-        selected_boundary=selected.index,
-        validation=selected.validation,
-        initial_validation=selector.boundaries[0].validation,
-        weights_sha256=selected.weights_sha256,
-        final_sha256=selector.boundaries[-1].weights_sha256,
         conditions=conditions,
         curve=selector.curve,
         cpu_seconds=round(trainer.cpu_seconds, 2),
         peak_memory_mb=machine.peak_memory_mb(),
-        versions=machine.versions(),
-        hardware=machine.hardware(),
-        game=GameFacts.of(prepared.game, behaviour_of(prepared.game)),
-        unmetered_steps=trainer.meter.unmetered_steps,
-        worlds_trained=exposure.trained.name_count,
-        levels_trained=len(exposure.trained.digests),
         label=prepared.label,
         ancestors=ancestors,
     )
-    return Trained(
-        TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game), result
-    )
+    steps = result.steps_used + (earlier.steps if earlier else 0)
+    history = history_of(result, selector.selected, ledger.level_texts, steps=steps, played=compress(played))
+    saved = TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game)
+    return Trained(saved, result)
 
 
 def execute(
@@ -212,18 +214,7 @@ def train(
     the method in tables.
     """
     prepared = prepare(
-        agent,
-        env,
-        plan=plan,
-        seed=seed,
-        budget=budget,
-        settings=settings,
-        env_args=env_args,
-        start_from=start_from,
-        boundaries=boundaries,
-        device=device,
-        threads=threads,
-        label=label,
+        agent, env, plan, seed, budget, settings, env_args, start_from, boundaries, device, threads, label
     )
 
     def tell(candidate: Candidate) -> object:

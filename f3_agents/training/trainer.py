@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.agents.interface import BudgetExhausted, Passing, Policy, Tree, blame
+from f3_agents.agents.interface import SHARE_DONE, BudgetExhausted, Passing, Policy, Tree, blame
 from f3_agents.evaluation.player import Player
 from f3_agents.storage import wrappers
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.folder import RunFolder
 from f3_agents.storage.migrations.agents import current_arrays
-from f3_agents.storage.policyfile import rebuild
+from f3_agents.storage.policyfile import exported_arrays, rebuild
 from f3_agents.storage.records import Candidate, Recipe
 from f3_agents.training.metered import Meter, MeteredEnv
 from f3_agents.training.oversight import may_remember, note_unmetered, unaccounted, watched_by
@@ -69,7 +69,7 @@ class Trainer:
                 self.remembers,
             )
         exposure.complete &= game.follows_seed and not self.remembers
-        self.meter = Meter(identity.budget, exposure, self._before_step, identity.seed)
+        self.meter = Meter(identity.budget, plan, exposure, self._before_step, identity.seed)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
         self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, identity)
@@ -81,6 +81,7 @@ class Trainer:
         self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()
+        self._share_done = 0.0  # the most that the agent has said is done
         self._reached = 0  # the boundaries that lie at or before the last candidate
         self.stopped_early = False
 
@@ -131,15 +132,17 @@ class Trainer:
         with _not_the_agents_fault():
             self._progress(self.meter.steps)
 
-    def _passed(self, steps: int) -> int:
-        """How many boundaries lie at or before `steps`."""
-        return int(steps * self._boundary_count // self.meter.budget)
+    def _passed(self) -> int:
+        """How many boundaries training has reached, by its steps or by the agent's own progress."""
+        count = self._boundary_count
+        return max(self.meter.steps * count // self.meter.budget, int(self._share_done * count))
 
     def _safe_point(self, progress: float) -> None:
         seen = self.selector.boundaries
         if progress and not seen:
             raise F3Error("Call run.safe_point() once before any learning, for the untrained checkpoint.")
-        passed = max(self._passed(self.meter.steps), int(progress * self._boundary_count))
+        self._share_done = max(self._share_done, progress)
+        passed = self._passed()
         # The last boundary waits for train() to return, so that the agent's last update counts.
         if not seen or self._reached < passed < self._boundary_count:
             self._reached = passed
@@ -181,13 +184,8 @@ class Trainer:
         )
 
     def player(self, policy: Policy, options: Mapping[str, Any] = {}) -> Player:
-        ledger = self.ledger
-        return Player(
-            policy,
-            ledger.worlds.game,
-            {**ledger.play_options, **options},
-            informed=ledger.access == "informed",
-        )
+        options = {**self.ledger.play_options, **options}
+        return Player(policy, self._prepared.game, options, informed=self.ledger.access == "informed")
 
     def _candidate(self) -> None:
         ledger = self.ledger
@@ -198,17 +196,16 @@ class Trainer:
             self._watch = self._watch or WrapperWatch()
             self._find_wrappers()
             if ledger.spaces and ledger.wrapped_in:
-                kept = wrappers.statistics(ledger.wrapped_in)
-                policy = wrappers.Wrapping(
-                    self.recipe.wrappers, ledger.spaces.observation_space, kept
-                ).around(policy)
+                space, kept = ledger.spaces.observation_space, wrappers.statistics(ledger.wrapped_in)
+                policy = wrappers.Wrapping(self.recipe.wrappers, space, kept).around(policy)
             with watched_by(None):
-                training, played = self.meter.take_summary(), ledger.played()
-                player = self.player(policy, ledger.workers)
-                boundary = self.selector.consider(
-                    player, self.meter.steps, training, ledger.take_logs(), played
-                )
-                for world in self.selector.validator.worlds:
+                selector, player = self.selector, self.player(policy, ledger.workers)
+                logs = ledger.take_logs() | ({SHARE_DONE: self._share_done} if self._share_done else {})
+                report = {"steps": self.meter.steps, "training": self.meter.take_summary(), "logs": logs}
+                boundary = selector.consider(player, exported_arrays(policy), **report)
+                if boundary is selector.selected:
+                    selector.best_played = ledger.played()
+                for world in selector.validator.met:
                     self.meter.exposure.validated.add(world)
                 if self._folder:
                     self._folder.save_curve(self.selector.curve)
@@ -222,7 +219,6 @@ class Trainer:
                 "ledger": self.ledger.to_tree(),
                 "selector": self.selector.to_tree(),
                 "cpu_seconds": self.cpu_seconds,
-                "reached": self._reached,
             }
             with _not_the_agents_fault(), randomness.isolated(0):
                 with blame(f"{self._name}.checkpoint()"):
@@ -247,7 +243,8 @@ class Trainer:
         self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
-        self._reached = saved.get("reached", self._passed(self.meter.steps))
+        self._share_done = self.selector.boundaries[-1].logs.get(SHARE_DONE) or 0.0
+        self._reached = self._passed()
         if self._prepared.game_is_edited:
             self._require_same_game()
         self._cpu_origin -= saved["cpu_seconds"]

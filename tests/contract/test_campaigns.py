@@ -120,6 +120,54 @@ class Forgetful(Policy):
     reset, act = Walker.reset, Walker.act
 
 
+class Halls:
+    """Its first checkpoint wins each hall slowly. The next is slower in a first hall, and perfect after it."""
+
+    def train(self, run):
+        self.trained, envs = False, run.make_envs(1)
+        envs.reset(seed=0)
+        envs.step([LEFT])
+        self.trained = True
+
+    def freeze(self):
+        return self.load({"trained": self.trained})
+
+    def load(self, arrays):
+        class Frozen(Walker):
+            def act(self, obs):
+                self.time += (self.time == 0) * (1 if arrays["trained"] else 4)
+                self.way = self.way if arrays["trained"] else np.full(len(obs), LEFT)
+                return super().act(obs)
+
+            def arrays(self):
+                return {"trained": np.array(arrays["trained"])}
+
+        return Frozen()
+
+
+def test_a_policy_that_remembers_is_selected_on_campaigns():
+    rows = [f"#{'.' * left}@..*#" for left in range(5)]
+    boards = (f"Rules: exit\n{'#' * len(row)}\n{row}\n{'#' * len(row)}\n" for row in rows)
+    Path("halls.txt").write_text("\n".join(boards))
+    arguments = {"boundaries": 1, "env_args": {"time_limit": 30}}
+    trained = train(Halls, "Rulebook", plan=WorldPlan("classic-1", "halls.txt"), **arguments)
+    first, chosen = trained.outcome.initial_validation, trained.outcome.validation
+    assert (chosen.label, chosen.clean.played, trained.outcome.selected_boundary) == (
+        "validation in campaigns",
+        15,
+        1,
+    )
+    # Five halls make a campaign of three levels and one of two.
+    assert chosen.clean.rhae == pytest.approx((3 + (3 / 10) ** 2 + (3 / 13) ** 2) / 5)
+    assert first.clean.rhae == pytest.approx(np.mean([(3 / (7 + left)) ** 2 for left in range(5)]))
+    assert evaluate(trained.policy).rhae < first.clean.rhae  # single episodes would have chosen the first
+    assert not any("selected" in text for text in trained.outcome.conditions.departures)
+
+    policy = train(Halls, "Rulebook", plan=WorldPlan("classic-1", "easy/validation/0"), **arguments).policy
+    played = evaluate(policy, env_args={"campaign": 4}, episodes=1).episodes
+    assert [episode.exposure for episode in played] == ["validation"] * 3 + ["unseen"]
+
+
 def test_a_policy_that_learns_one_fact_has_a_rising_curve_and_a_flat_one_when_wiped(f3):
     rows = [f"#{'.' * left}@..*#" for left in range(10)]
     boards = (f"Rules: exit\n{'#' * len(row)}\n{row}\n{'#' * len(row)}\n" for row in rows)

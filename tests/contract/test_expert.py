@@ -203,6 +203,7 @@ def test_an_offline_learner_makes_checkpoints_by_its_own_progress_and_resumes(tm
     resumed = train(Offline, ICE, out=tmp_path, callback=interrupt_once, **arguments)
     assert seen == [0, 1, 2, 3, 3, 4]
     assert resumed.outcome.curve == train(Offline, ICE, **arguments).outcome.curve
+    assert [row.get("log_share_done") for row in resumed.outcome.curve] == [None, 0.25, 0.5, 0.75, 1]
 
 
 @pytest.mark.parametrize(("progress", "said"), [(0.5, "before any learning"), (50, "from 0 to 1")])

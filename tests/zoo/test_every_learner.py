@@ -11,14 +11,15 @@ from f3_envs.runtime.slots import Slots
 LEARNERS = [name for name, entry in AGENTS.items() if not entry.baseline and name != "f3"]
 PLAN = WorldPlan("easy/train/0..49", "easy/validation/0")
 SHORT = {"time_limit": 30}  # keeps generations and validation quick
-RAW = [name for name in LEARNERS if AGENTS[name].track == "raw"]
+RAW = [name for name in LEARNERS if AGENTS[name].track in ("raw", "taught")]  # on ppo-raw's network
 
 
 def small(agent, one_world=False):
     """Settings under which a small budget gives several updates or generations."""
     if agent not in RAW:
         return {"episodes": 3} if agent.startswith("neat") else {}
-    settings = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64, "depth": 2, "time_limit": 12}
+    settings = {"num_envs": 16, "batch_size": 64, "depth": 2, "time_limit": 12}
+    settings |= {"updates": 1, "memory": 500} if agent == "imitation" else {"rollout_steps": 8}
     return settings | ({"campaign": 1} if one_world and agent in ("ppo-symbols", "ppo-rl2") else {})
 
 
@@ -106,7 +107,9 @@ def test_each_learner_solves_a_tiny_task(agent):
 
     arguments = {"budget": 200_000, "boundaries": 20, "env_args": {"time_limit": 8}, "callback": solved}
     world = "classic-3"
-    if agent in RAW[1:]:  # they share ppo-raw's loop, and test_remedies.py has harder tasks
+    if agent == "imitation":
+        arguments |= {"budget": 2000, "settings": small(agent)}
+    elif agent in RAW[1:]:  # they share ppo-raw's loop, and test_remedies.py has harder tasks
         rates = {"muon_rate": 0.02, "learning_rate": 0.01}
         world, arguments = "classic-1", arguments | {"budget": 10_000, "settings": small(agent, True) | rates}
     result = train(agent, "F3/IceSlide-v0", plan=WorldPlan(world), **arguments).result
@@ -119,7 +122,7 @@ def test_a_learner_logs_what_its_method_is_debugged_with(agent):
     policy_gradient = {"value_loss", "entropy_loss", "approx_kl", "clip_fraction", "explained_variance"}
     fitness = {"best_fitness", "mean_fitness"}
     wanted = {"ppo": policy_gradient, "dqn": {"loss"}, "erl": {"loss", *fitness}, "ga": fitness}
-    wanted["neat"] = {"species", *fitness}
+    wanted |= {"neat": {"species", *fitness}, "imitation": {"loss"}}
     arguments = {"plan": "single", "budget": 6000, "boundaries": 1, "settings": {"time_limit": 3}}
     if agent in RAW:
         arguments |= {"budget": 256, "settings": small(agent, one_world=True), "env_args": SHORT}

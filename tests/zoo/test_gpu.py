@@ -21,6 +21,7 @@ CASES = [
         for name, spec in AGENTS.items()
         if spec.track == "raw" and name.startswith("ppo-")
     ),
+    ("imitation", "SwitchDoor", {"num_envs": 16, "batch_size": 64}),
     ("ppo-raw", "SkylineRun", RAW),
     ("ppo-raw", "gym:Pendulum-v1", RAW),
     (f"{EXAMPLES}/tied_network.py:TiedAgent", "SwitchDoor", RAW),
