@@ -24,10 +24,6 @@ class SimulatedState:
         self.key = hashlib.blake2b(numbers[HEADER:].tobytes(), digest_size=16).digest()
 
 
-class SimulatedSlots(Slots):
-    """The simulator's, whose steps it counts itself."""
-
-
 class Simulator:
     """The simulator has no sticky actions, slips or time limit, so it foretells no chance event."""
 
@@ -37,7 +33,8 @@ class Simulator:
         options = dict(real.options)
         if options.get("twists"):
             options["twists"] = {name: value for name, value in options["twists"].items() if name != "slip"}
-        self._real, self._scratch = real, SimulatedSlots(real.worlds, 1, time_limit=2**62, **options)
+        self._real, self._scratch = real, Slots(real.worlds, 1, time_limit=2**62, **options)
+        self._scratch.training = True  # or its steps would be taken for unmetered ones
         self.colour_meanings = real.engine.colour_meanings()
         self.steps = 0
 

@@ -1,6 +1,6 @@
 """The env that agents train on: it counts every step, and holds only training worlds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -67,6 +67,9 @@ class WorldLabels:
     def __getitem__(self, index: int) -> WorldLabel:
         world = self._worlds[index]
         return WorldLabel(world.name, world.tier)
+
+    def __iter__(self) -> Iterator[WorldLabel]:
+        return map(self.__getitem__, range(len(self)))
 
     def by_tier(self) -> dict[str, list[range]]:
         """The indices of each tier's worlds."""

@@ -9,9 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from f3_agents.agents.simulator import SimulatedSlots
 from f3_agents.agents.tracks import HOLD_NO_WORLDS, SOLVER
-from f3_agents.training.metered import TrainingSlots
 from f3_agents.training.run import Ledger
 from f3_envs.arrays import Ints
 from f3_envs.runtime.slots import Slots
@@ -31,7 +29,7 @@ def watched_by(onlooker: Callable[[Slots, Ints | None], None] | None) -> Iterato
 
 def note_unmetered(ledger: Ledger, slots: Slots, stepped: Ints | None) -> None:
     """Steps, or for None a call of the solver, in an env that the run did not make."""
-    if isinstance(slots, TrainingSlots | SimulatedSlots):
+    if slots.training:
         return
     meter = ledger.meter
     if slots.game is ledger.worlds.game:

@@ -29,6 +29,7 @@ from f3_envs.worlds.sets import WorldSet
 from f3_envs.worlds.twins import MAX_COMPARED
 
 MAX_LOGGED = 200  # names
+_SAVED_COUNTS = ("steps", "unmetered_steps", "ended", "chose_worlds")  # the meter's plain fields
 
 
 @dataclass
@@ -118,13 +119,9 @@ class Ledger:
 
     def to_tree(self) -> Tree:
         meter, dataset = self.meter, self.dataset
-        return {
-            "steps": meter.steps,
-            "unmetered_steps": meter.unmetered_steps,
+        return {name: getattr(meter, name) for name in _SAVED_COUNTS} | {
             "played": self.played(),
             "wrappers": wrappers.statistics(self.wrapped_in),
-            "ended": meter.ended,
-            "chose_worlds": meter.chose_worlds,
             "aids": sorted(meter.aids),
             "declared_aids": sorted(self.declared_aids),
             "dataset": None if dataset is None else [list(dataset.names), dataset.file_texts()],
@@ -143,8 +140,7 @@ class Ledger:
             env._restore(saved)
         for simulator, steps in zip(self.simulators, tree["simulated_steps"], strict=False):
             simulator.steps = steps
-        meter.steps, meter.ended, meter.chose_worlds = tree["steps"], tree["ended"], tree["chose_worlds"]
-        meter.unmetered_steps, meter.played = tree["unmetered_steps"], set(tree["played"].tolist())
+        vars(meter).update({name: tree[name] for name in _SAVED_COUNTS}, played=set(tree["played"].tolist()))
         meter.aids |= set(tree.get("aids", ()))
         self.declared_aids |= set(tree.get("declared_aids", ()))
         if tree.get("dataset"):

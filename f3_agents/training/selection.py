@@ -16,6 +16,8 @@ from f3_envs.arrays import Ints
 from f3_envs.game import Game
 from f3_envs.worlds.plans import WorldPlan
 
+_SAVED = ("best", "best_weights", "best_played", "evaluation_steps", "simulated_steps")
+
 
 class Selector:
     """It sees only frozen policies, and gives nothing back to training."""
@@ -39,9 +41,8 @@ class Selector:
     def is_light(self) -> bool:
         """Whether a candidate played fewer episodes than it would at the standard budget."""
         whole = len(self.validator.worlds) * SELECTION_EPISODES * len(PASSES)
-        return bool(self.validator.allowance) and any(
-            candidate.validation.played < whole for candidate in self.boundaries
-        )
+        fewest = min(candidate.validation.played for candidate in self.boundaries)
+        return self.validator.allowance is not None and fewest < whole
 
     def plays_like_the_best(self, player: Player) -> bool:
         try:
@@ -76,19 +77,12 @@ class Selector:
         return [boundary.row(self._game.detail) for boundary in self.boundaries]
 
     def to_tree(self) -> Tree:
-        return {
-            "boundaries": [boundary.to_dict() for boundary in self.boundaries],
-            "allowance": self.validator.allowance,
-            "best": self.best,
-            "best_weights": self.best_weights,
-            "best_played": self.best_played,
-            "evaluation_steps": self.evaluation_steps,
-            "simulated_steps": self.simulated_steps,
-        }
+        reports = [boundary.to_dict() for boundary in self.boundaries]
+        plain = {name: getattr(self, name) for name in _SAVED}
+        return plain | {"boundaries": reports, "allowance": self.validator.allowance}
 
     def restore(self, tree: Tree) -> None:
+        vars(self).update({name: tree[name] for name in _SAVED}, best_policy=None)
         self.boundaries = [Candidate.read(boundary, "The checkpoint") for boundary in tree["boundaries"]]
-        self.best, self.best_weights, self.best_policy = tree["best"], tree["best_weights"], None
-        self.validator.allowance, self.best_played = tree["allowance"], tree["best_played"]
+        self.validator.allowance = tree["allowance"]
         self.validator.follow(self.selected.validation)
-        self.evaluation_steps, self.simulated_steps = tree["evaluation_steps"], tree["simulated_steps"]

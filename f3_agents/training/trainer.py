@@ -105,9 +105,6 @@ class Trainer:
             for env in self.ledger.envs:
                 env.close()
         self._progress(self.meter.steps)
-        self._complete_exposure()
-
-    def _complete_exposure(self) -> None:
         exposure = self.meter.exposure
         for world in self.ledger.dataset or ():
             exposure.trained.add(world)
@@ -219,6 +216,7 @@ class Trainer:
                 "ledger": self.ledger.to_tree(),
                 "selector": self.selector.to_tree(),
                 "cpu_seconds": self.cpu_seconds,
+                "share_done": self._share_done,
             }
             with _not_the_agents_fault(), randomness.isolated(0):
                 with blame(f"{self._name}.checkpoint()"):
@@ -243,7 +241,7 @@ class Trainer:
         self._find_wrappers()
         self.ledger.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
-        self._share_done = self.selector.boundaries[-1].logs.get(SHARE_DONE) or 0.0
+        self._share_done = saved.get("share_done", 0.0)
         self._reached = self._passed()
         if self._prepared.game_is_edited:
             self._require_same_game()

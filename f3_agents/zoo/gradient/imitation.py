@@ -26,7 +26,7 @@ class ImitationSettings(Settings):
     time_limit: Count | None = 60
     """Actions in a training episode."""
     own_actions: Share = 0.6
-    """The share of actions that the network chooses at the end. It rises evenly from 0, and the solver plays the rest."""
+    """The share of actions that the network chooses, and not the solver, at the end. It rises evenly from 0."""
     memory: int = Field(32_768, ge=1, le=2**20)
     """How many of the newest labelled states are kept."""
     updates: Count = 3
@@ -73,6 +73,7 @@ class ImitationAgent(RawPPOAgent):
         self._labels, self._count = torch.zeros(s.memory, dtype=torch.int64, device=run.device), 0
         if saved:
             self.restore(saved)
+        torch.empty(30 << 20, dtype=torch.uint8)  # once it has freed this, glibc reuses the batches' memory
         total = min(run.budget, s.max_steps)
         while (done := run.steps_used / total) < 1:
             self._play(envs, s.own_actions * done)
