@@ -102,9 +102,6 @@ class Playing:
     def __init__(self, player: Player, test: Test, record: bool) -> None:
         self._player, self._test, self._record = player, test, record
         self._options = player.options(test)
-        if test.stream.startswith("selection/") and not player.game.compiled:
-            # An untrained checkpoint may never end an episode, and that must not end the run.
-            self._options["time_limit"] = self._options.get("time_limit") or player.game.time_limit
         self.worlds = WorldSet(player.game.under(self._options), test.worlds, test.levels)
         if len(self.worlds) * test.episodes > MAX_EPISODES:
             raise F3Error(

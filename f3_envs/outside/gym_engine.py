@@ -35,7 +35,7 @@ from f3_envs.runtime.episode import (
 from f3_envs.runtime.jit import kernel
 
 SLOT = HEADER  # a row says whose it is, since `render` is given no more than the row
-TIME_LIMIT = 10_000  # in training and selection, for an env that declares none
+TIME_LIMIT = 10_000  # in training, for an env that declares none
 LONGEST = 200_000  # steps of such an env's scored episode. One more is an error
 _ENDLESS = 2**62
 
@@ -180,8 +180,8 @@ class GymEngine(Engine):
             state[STATUS] = LOST if turn.terminated else OUT_OF_TIME
         elif self.own_limit is None and time_limit == TIME_LIMIT:
             warnings.warn(
-                f"{name} declares no time limit, so training and selection cut an episode after {TIME_LIMIT:,} "
-                "steps. Scoring plays whole episodes, unless the env option time_limit is set.",
+                f"{name} declares no time limit, so training cuts an episode after {TIME_LIMIT:,} "
+                "steps. Selection and scoring play whole episodes, unless the env option time_limit is set.",
                 stacklevel=1,
             )
         if self._limit_is_raised and turn.truncated and len(episode.actions) == self.own_limit:

@@ -6,6 +6,8 @@ import pytest
 
 from f3_agents import evaluate, load_policy, train
 from f3_agents.agents.policies import FunctionPolicy
+from f3_agents.results.report.learning import _curve
+from f3_agents.results.runs import find_runs
 from f3_envs import F3Error, WorldPlan
 from f3_envs.grid.board import start_position
 from f3_envs.grid.rules import GridRules
@@ -204,6 +206,7 @@ def test_an_offline_learner_makes_checkpoints_by_its_own_progress_and_resumes(tm
     assert seen == [0, 1, 2, 3, 3, 4]
     assert resumed.outcome.curve == train(Offline, ICE, **arguments).outcome.curve
     assert [row.get("log_share_done") for row in resumed.outcome.curve] == [None, 0.25, 0.5, 0.75, 1]
+    assert _curve(find_runs([tmp_path])[0][0])[0].tolist() == [0, 24.75, 49.5, 74.25, 99]
 
 
 @pytest.mark.parametrize(("progress", "said"), [(0.5, "before any learning"), (50, "from 0 to 1")])

@@ -78,16 +78,16 @@ def test_its_own_time_limit_is_kept_and_can_be_raised():
     ]
 
 
-def test_scoring_plays_a_long_episode_whole_and_only_training_and_selection_cut_it(monkeypatch):
+def test_selection_and_scoring_play_a_long_episode_whole_and_only_training_cuts_it(monkeypatch):
     for module in (gym_engine, gym_game):
         monkeypatch.setattr(module, "TIME_LIMIT", 30)
     monkeypatch.setattr(gym_engine, "LONGEST", 100)
     assert returns(walk(100)) + returns(walk(0), time_limit=150) == [100, 150]
-    with pytest.warns(UserWarning, match="training and selection cut"):
-        trained = train("random", walk(0), plan=FEW, budget=1, boundaries=1)
-    assert trained.result["validation"]["return"] == 30
+    with pytest.warns(UserWarning, match="training cuts"):
+        trained = train("ppo-raw", walk(50), plan=FEW, budget=40, boundaries=1, settings={"num_envs": 1})
+    assert trained.result["validation"]["return"] == 50
     with pytest.raises(F3Error, match=r"not ended after 100 steps.*time_limit"):
-        evaluate(trained.policy)
+        train("random", walk(0), plan=FEW)
 
 
 class Arcade(Walk):

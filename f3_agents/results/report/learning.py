@@ -9,13 +9,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from f3_agents.agents.interface import SHARE_DONE
 from f3_agents.results.groups import SeedGroup, by_env, grouped
 from f3_agents.results.report.document import Section, Table, percent, score_cell
 from f3_agents.results.report.plots import LOOK, Style, fit, picture
 from f3_agents.results.runs import SavedRun
 from f3_agents.results.stats.aggregates import Stage, gain_is_clear, meets_gain_rule, return_gain_is_clear
 from f3_agents.storage.folder import env_folder
-from f3_agents.storage.records import SELECTION_EPISODES
+from f3_agents.storage.records import LOG_COLUMN, SELECTION_EPISODES
 from f3_envs.arrays import Array
 from f3_envs.registry import short_name
 
@@ -27,14 +28,17 @@ TEXT = (
 )
 CAPTION = (
     "each checkpoint's validation score. The band spans the seeds, a mark shows where training ended, and the area "
-    "is a curve's mean height over the budget."
+    "is a curve's mean height over the budget. An offline learner is spread over the budget by its own progress."
 )
 
 
 def _curve(run: SavedRun) -> Array:
     """Steps, and each checkpoint's main metric in the clean pass."""
-    column = f"clean_{run.game.headline}"
-    return np.array([(row["steps"], row[column] or 0) for row in run.result.curve], float).T
+    rows, done = run.result.curve, LOG_COLUMN + SHARE_DONE
+    steps = [row["steps"] for row in rows]
+    if len(set(steps)) < len(rows) and done in rows[-1]:  # it learned without taking steps
+        steps = [float(row.get(done) or 0) * run.result.budget for row in rows]
+    return np.array([steps, [row[f"clean_{run.game.headline}"] or 0 for row in rows]], float)
 
 
 def _area(run: SavedRun) -> float:
@@ -103,7 +107,7 @@ def _curves(gains: Mapping[SeedGroup, Gain], styles: Mapping[str, Style]) -> Fig
     labels = [g.label + f", area {score_cell(metric, gains[g].area)}" * (not g.is_baseline) for g in shown]
     figure = Figure((4.4 + 0.065 * max(map(len, labels)), max(3.3, 0.2 * len(labels))), layout="constrained")
     axes, lines, first = figure.subplots(), [], shown[0]
-    last = max(run.result.steps_used for group in shown for run in group.runs)
+    last = max(_curve(run)[0, -1] for group in shown for run in group.runs)
     for group in shown:
         curves = list(map(_curve, group.runs))
         steps = np.unique(np.concatenate([curve[0] for curve in curves]))

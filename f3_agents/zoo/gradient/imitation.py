@@ -7,19 +7,16 @@ from torch import nn
 
 from f3_agents.agents.interface import Tree
 from f3_agents.agents.settings import Settings
-from f3_agents.boards import square_size
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.common.curriculum import Count, Share, Weight
-from f3_agents.zoo.gradient.ppo_raw.agent import SAMPLE, RawPPOAgent
+from f3_agents.zoo.gradient.ppo_raw.agent import RawPPOAgent
 from f3_agents.zoo.gradient.ppo_raw.networks import Step
-from f3_agents.zoo.gradient.ppo_raw.optimisers import make_optimisers
 from f3_envs.errors import F3Error
-from f3_envs.seeds import derive_seed
 
 
 class ImitationSettings(Settings):
-    max_steps: Count = 409_600
+    max_steps: Count = 614_400
     """Training ends here if the budget is larger, since each step costs a search and several gradients."""
     num_envs: Count = 256
     """Episodes played side by side."""
@@ -59,21 +56,12 @@ class ImitationAgent(RawPPOAgent):
 
     def train(self, run: Run) -> None:
         s, envs = self.settings, self.make_envs(run)
-        saved = run.resume()
-        obs = envs.observe() if saved else envs.reset(seed=derive_seed(run.seed, "envs"))[0]
-        self._first, self._action_space = obs[:SAMPLE].copy(), envs.single_action_space
-        if weights := (saved["weights"] if saved else run.initial):
-            network = self._restored(weights, obs.shape[1:], self._action_space)
-        else:
-            network = self._made(obs.shape[1:], self._action_space, square_size(obs))
-        self.run, self.network = run, network.to(run.device)
-        self._optimisers, self._seen = make_optimisers(network), network.begin(obs)
+        saved = self._begin(run, envs, on_board=True)
         # Half precision holds a board's colours exactly, and halves the checkpoint.
         self._states = self._seen.new_zeros((s.memory, *self._seen.shape[1:]), dtype=torch.float16)
         self._labels, self._count = torch.zeros(s.memory, dtype=torch.int64, device=run.device), 0
         if saved:
             self.restore(saved)
-        torch.empty(30 << 20, dtype=torch.uint8)  # once it has freed this, glibc reuses the batches' memory
         total = min(run.budget, s.max_steps)
         while (done := run.steps_used / total) < 1:
             self._play(envs, s.own_actions * done)

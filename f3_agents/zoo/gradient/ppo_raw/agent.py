@@ -58,21 +58,26 @@ class RawPPOAgent:
         """Added to PPO's loss. `output` is the network's on this batch."""
         return 0.0
 
-    def train(self, run: Run) -> None:
-        s, envs = self.settings, self.make_envs(run)
+    def _begin(self, run: Run, envs: MeteredEnv, on_board: bool) -> Tree | None:
+        """Make the network and its optimisers. Returns the checkpoint that is still to be restored, if there is one."""
         saved = run.resume()
         obs = envs.observe() if saved else envs.reset(seed=derive_seed(run.seed, "envs"))[0]
         self._first, self._action_space = obs[:SAMPLE].copy(), envs.single_action_space
         if weights := (saved["weights"] if saved else run.initial):
             network = self._restored(weights, obs.shape[1:], self._action_space)
         else:
-            network = self._made(obs.shape[1:], self._action_space, square_size(obs) * s.board)
+            network = self._made(obs.shape[1:], self._action_space, square_size(obs) * on_board)
         self.run, self.network = run, network.to(run.device)
         self._optimisers, self._seen = make_optimisers(network), network.begin(obs)
-        if saved:
-            self.restore(saved)
         # Once glibc has freed so large a block it keeps smaller ones, in place of fetching new pages for each batch.
         torch.empty(30 << 20, dtype=torch.uint8)
+        return saved
+
+    def train(self, run: Run) -> None:
+        s, envs = self.settings, self.make_envs(run)
+        if saved := self._begin(run, envs, s.board):
+            self.restore(saved)
+        network = self.network
         while length := min(s.rollout_steps, run.steps_left // s.num_envs):
             for optimiser, rate in zip(self._optimisers, (s.learning_rate, s.muon_rate), strict=True):
                 optimiser.param_groups[0]["lr"] = rate * run.steps_left / run.budget
