@@ -43,7 +43,7 @@ class F3Player:
     watch: Callable[[Glimpse], None] | None = None  # is shown each step before it is taken
 
     def __init__(self, **changes: Any) -> None:
-        from f3_agents.zoo.f3.grid.objects.player import check_parts
+        from f3_agents.zoo.f3.grid.objects.planner import check_parts
         from f3_agents.zoo.f3.settings import F3Settings
 
         self._settings = F3Settings.for_game("grid", "ARC", changes)

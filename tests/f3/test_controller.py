@@ -5,10 +5,10 @@ import pytest
 
 from f3_agents.zoo.f3.controller import Action, Controller, Decision
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, MOVES, RESET, RIGHT
-from f3_agents.zoo.f3.grid.cells.lattice import Lattice, fit
+from f3_agents.zoo.f3.grid.perception.lattice import Lattice, fit
 from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.cells.rules import Topic
-from f3_agents.zoo.f3.grid.cells.tracker import FIRST_AGE, DeadSignatureTracker, Verb
+from f3_agents.zoo.f3.grid.tracker import FIRST_AGE, DeadSignatureTracker, Verb
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 

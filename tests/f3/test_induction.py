@@ -11,8 +11,8 @@ import pytest
 
 from f3_agents.zoo.f3.controller import Controller
 from f3_agents.zoo.f3.grid.actions import MOVES, RESET
-from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, OUTSIDE
+from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
+from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction import replay, roles, wording
 from f3_agents.zoo.f3.grid.induction.goals import induce

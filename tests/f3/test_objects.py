@@ -12,7 +12,7 @@ from f3_agents.zoo.f3.grid.objects.goals import GOALS
 from f3_agents.zoo.f3.grid.objects.goals.goal import Goal
 from f3_agents.zoo.f3.grid.objects.level import Level, Overlays
 from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.player import ObjectPlayer
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error

@@ -20,8 +20,7 @@ TWISTS: dict[str, dict[str, Any]] = {
     "repeat": {"repeat": 2},
     "slip": {"slip": 0.2},
 }
-# The other models would step in for a part that is switched off.
-CELLS_ALONE = F3Settings(induction=False, objects=False)
+FULL = F3Settings()
 SWAP_FROM = 2  # levels count from 0: the rules change only once the controller has learned them
 
 
@@ -29,14 +28,14 @@ SWAP_FROM = 2  # levels count from 0: the rules change only once the controller 
 class Condition:
     suite: str = "classic"
     twist: str = PLAIN
-    settings: F3Settings = CELLS_ALONE
+    settings: F3Settings = FULL
 
     def but(self, **changes: Any) -> "Condition":
         return replace(self, settings=self.settings.model_copy(update=changes))
 
     @property
     def name(self) -> str:
-        changes = self.settings.model_dump().items() - CELLS_ALONE.model_dump().items()
+        changes = self.settings.model_dump().items() - FULL.model_dump().items()
         return "_".join(
             [self.suite, self.twist, *(f"{key}-{value}".lower() for key, value in sorted(changes))]
         )

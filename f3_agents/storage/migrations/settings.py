@@ -18,8 +18,6 @@ REMOVED: dict[str, tuple[str, ...]] = {
 # `paths` does, or make a stored policy play otherwise, or misstate how a run was trained.
 ADDED: dict[str, dict[str, Any]] = {
     "F3Settings": {
-        "induction": False,
-        "cells": True,
         "objects": False,
         "without": [],
         "doubt": False,
@@ -46,6 +44,10 @@ def current_settings(cls: type, saved: Mapping[str, Any]) -> dict[str, Any]:
         for name in REMOVED.get(base, ()):
             if name not in model.model_fields:  # a subclass may have a setting of its own by that name
                 settings.pop(name, None)
+    if "F3Settings" in bases:
+        # The induced rules took the cell model's place, and two parts of the object model are gone.
+        settings["induction"] = settings.pop("cells", False) or settings.get("induction", True)
+        settings["without"] = [name for name in settings["without"] if name not in ("order", "jumping")]
     # Lifetime Q-learning allowed greedy play, but the policy gradient has to sample its actions.
     if "LifetimeSettings" in bases and settings.get("temperature") == 0:
         settings["temperature"] = NEARLY_GREEDY

@@ -24,13 +24,10 @@ class F3Settings(Settings):
     """The score's terms: all of them; all but the epistemic one; or one step's gain, with random ties."""
 
     induction: bool = True
-    """Whether it induces rules that no model names, and plays by them."""
-
-    cells: bool = True
-    """Whether the cell model takes turns."""
+    """Whether it plans with the rules that it induces."""
 
     objects: bool = True
-    """Whether the object model takes turns, on levels where the others get nowhere."""
+    """Whether it plans with the object model."""
 
     without: tuple[str, ...] = ()
     """Mechanics and goals that the object model leaves out, by name."""
@@ -43,10 +40,8 @@ class F3Settings(Settings):
 
     @pydantic.model_validator(mode="after")
     def _has_a_model(self) -> "F3Settings":
-        if not self.cells and (self.choice != "full" or self.access != "observations"):
-            raise ValueError("only the cell model takes another choice or access, so leave out cells=false")
-        if not (self.induction or self.cells or self.objects):
-            raise ValueError("one of induction, cells and objects must be true")
+        if not (self.induction or self.objects):
+            raise ValueError("induction or objects must be true")
         return self
 
     @pydantic.field_validator("without", mode="before")

@@ -1,1 +1,1 @@
-"""F3 on games of 64x64 frames. It has three models of a game: cells, induced rules and objects."""
+"""F3 on games of 64x64 frames. It has two models of a game: induced rules, and objects."""

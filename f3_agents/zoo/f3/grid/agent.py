@@ -11,12 +11,8 @@ from f3_agents.agents.simulator import Simulator
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.f3.grid.actions import grid_kinds, to_grid_action
-from f3_agents.zoo.f3.grid.cells import wording
-from f3_agents.zoo.f3.grid.cells.memory import Memory
 from f3_agents.zoo.f3.grid.controller import Controller
-from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_agents.zoo.f3.grid.induction.wording import forms, sentences
-from f3_agents.zoo.f3.grid.turns import INDUCTION
+from f3_agents.zoo.f3.grid.memory import Memory
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Array, Doubles, Ints
 from f3_envs.errors import F3Error
@@ -34,8 +30,7 @@ def _end_level(controller: Controller, info: Mapping[str, Array], row: int) -> N
 class F3Policy(Policy):
     def __init__(self, settings: F3Settings, arrays: Arrays) -> None:
         self._settings, self._arrays = settings, arrays
-        self._memory, self._kinds = Memory.from_array(arrays["memory"]), grid_kinds(int(arrays["actions"][0]))
-        self._theory = Theory.from_array(arrays.get("theory"))
+        self._memory, self._kinds = Memory.from_arrays(arrays), grid_kinds(int(arrays["actions"][0]))
         self._controllers: dict[int, Controller] = {}
         self._begun: set[int] = set()
         self._simulator: Simulator | None = None
@@ -45,8 +40,8 @@ class F3Policy(Policy):
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
-            memory, theory = (self._memory.copy(), self._theory) if self._settings.transfer else (None, None)
-            controller = self._controllers[slot] = Controller(self._settings, memory, seed, theory=theory)
+            memory = self._memory if self._settings.transfer else None
+            controller = self._controllers[slot] = Controller(self._settings, memory, seed)
             controller.detailed = False
             self._begun.discard(slot)
             if self._simulator:
@@ -83,11 +78,7 @@ class F3Policy(Policy):
         return self._controller(slot)
 
     def describe(self) -> list[str]:
-        if not self._theory.is_steady:
-            heading = "The rules change from episode to episode, so it keeps only their forms:"
-            return [heading, *forms(self._theory.forms)]
-        induced = sentences(self._theory.goals, self._theory.rules)
-        return [*wording.describe(self._memory), *(sentence.capitalize() for sentence in induced)]
+        return self._memory.describe()
 
     def arrays(self) -> Arrays:
         return self._arrays
@@ -98,7 +89,7 @@ class GridAgent:
 
     def __init__(self, settings: F3Settings) -> None:
         self.settings = settings
-        self._memory, self._theory, self._action_count = Memory(), Theory(), 0
+        self._memory, self._action_count = Memory(), 0
         self._episodes = self._unchanged = 0
 
     def train(self, run: Run) -> None:
@@ -107,9 +98,9 @@ class GridAgent:
         run.declare(curriculum="the tiers in turn")
         self._action_count = envs.action_count
         if run.initial:
-            self._restore(run.initial)
+            self._memory = Memory.from_arrays(run.initial)
         if saved := run.resume():
-            self._restore(saved)
+            self._memory = Memory.from_arrays(saved)
             self._episodes, self._unchanged = saved["episodes"], saved["unchanged"]
         tiers = list(envs.worlds.by_tier().values())
         while run.steps_left and self._unchanged < SETTLED_AFTER and self._episodes < MAX_EPISODES:
@@ -122,27 +113,13 @@ class GridAgent:
             self._episodes += 1
             run.safe_point()
 
-    def _restore(self, saved: Tree) -> None:
-        self._memory, self._theory = (
-            Memory.from_array(saved["memory"]),
-            Theory.from_array(saved.get("theory")),
-        )
-
-    def _saved(self, theory: Theory) -> dict[str, Array]:
-        induced = {"theory": theory.to_array()} if self.settings.induction else {}
-        return {"memory": self._memory.to_array(), **induced}
-
     def _beliefs(self) -> object:
         """Rules that change from episode to episode are no beliefs about the game."""
-        theory = self._theory
-        return theory.is_steady and (wording.beliefs(self._memory), set(theory.rules), set(theory.goals))
+        theory = self._memory.theory
+        return theory.is_steady and (set(theory.rules), set(theory.goals))
 
     def _play_episode(self, envs: MeteredEnv, simulator: Simulator | None, world: int, seed: int) -> None:
-        # Induction opens some episodes, since only its own plans put its rules to the test.
-        curious, opener = self._episodes % 2 == 1, INDUCTION if self._episodes % 4 == 2 else None
-        controller = Controller(
-            self.settings, self._memory, seed, curious=curious, theory=self._theory, opener=opener
-        )
+        controller = Controller(self.settings, self._memory, seed, curious=self._episodes % 2 == 1)
         controller.detailed = ended = False
         obs, _ = envs.reset_slots([0], [world], [seed])
         if simulator:
@@ -158,15 +135,14 @@ class GridAgent:
                 controller.begin_level(obs[0], grid_kinds(envs.action_count))
             else:
                 controller.observe(obs[0])
-        self._theory = controller.theory
+        self._memory = controller.memory
 
     def freeze(self) -> Policy:
-        return self.load(
-            {**self._saved(replace(self._theory, examples=())), "actions": np.array([self._action_count])}
-        )
+        memory = replace(self._memory, theory=replace(self._memory.theory, examples=()))
+        return self.load({**memory.to_arrays(), "actions": np.array([self._action_count])})
 
     def load(self, arrays: Arrays) -> Policy:
         return F3Policy(self.settings, arrays)
 
     def checkpoint(self) -> Tree:
-        return {**self._saved(self._theory), "episodes": self._episodes, "unchanged": self._unchanged}
+        return {**self._memory.to_arrays(), "episodes": self._episodes, "unchanged": self._unchanged}

@@ -1,4 +1,4 @@
-"""The loop: perceive, check the rules, choose."""
+"""The loop: perceive, filter the controls, learn, choose."""
 
 import dataclasses
 import random
@@ -10,29 +10,31 @@ import numpy as np
 from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid import informed
 from f3_agents.zoo.f3.grid.actions import NAMES, RESET, Action
-from f3_agents.zoo.f3.grid.cells import wording
-from f3_agents.zoo.f3.grid.cells.kinds import COLOURS
-from f3_agents.zoo.f3.grid.cells.lattice import SIDE
-from f3_agents.zoo.f3.grid.cells.memory import Memory
-from f3_agents.zoo.f3.grid.cells.player import CellPlayer
+from f3_agents.zoo.f3.grid.chooser import Chooser
+from f3_agents.zoo.f3.grid.controls import Controls
 from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, Belief, Decision
-from f3_agents.zoo.f3.grid.induction.player import InductionPlayer
-from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_agents.zoo.f3.grid.objects.player import ObjectPlayer
-from f3_agents.zoo.f3.grid.turns import CELLS, INDUCTION, OBJECTS, Turns
+from f3_agents.zoo.f3.grid.explorer import Explorer
+from f3_agents.zoo.f3.grid.induction.planner import RuleModel
+from f3_agents.zoo.f3.grid.kinds import COLOURS
+from f3_agents.zoo.f3.grid.memory import Memory, habits
+from f3_agents.zoo.f3.grid.objects.planner import ObjectModel
+from f3_agents.zoo.f3.grid.perception.overlays import Overlays
+from f3_agents.zoo.f3.grid.perception.pixels import SIDE
+from f3_agents.zoo.f3.grid.perception.sight import Perception
+from f3_agents.zoo.f3.grid.plans import Source
+from f3_agents.zoo.f3.grid.tracker import DeadSignatureTracker
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.arrays import Array, Bytes
 from f3_envs.errors import F3Error
 
+# Bits of doubt at a level's start: in the explorer, and in the model that is not favoured, by how near a rival it is.
+EXPLORER_DOUBT, CLOSE, DISTANT = 7.0, 4.0, 14.0
+
 
 def _checked(frame: Array) -> Bytes:
     frame = np.asarray(frame)
-    if (
-        frame.shape != (SIDE, SIDE)
-        or frame.dtype.kind not in "iu"
-        or frame.min() < 0
-        or frame.max() >= COLOURS
-    ):
+    is_indices = frame.shape == (SIDE, SIDE) and frame.dtype.kind in "iu"
+    if not is_indices or frame.min() < 0 or frame.max() >= COLOURS:
         raise F3Error(
             f"F3 reads frames of {SIDE}x{SIDE} colour indices from 0 to {COLOURS - 1}, and this is {frame.dtype} "
             f"of shape {frame.shape} or holds other values. For our envs, use obs_mode='frame'."
@@ -44,46 +46,36 @@ class Controller:
     """Plays one game from its frames: 64x64 arrays of colour indices.
 
     Call `begin_level`, then `act` and `observe` in turn until a level is completed, then `begin_level` again.
-    A `curious` controller tests what it can before it goes for a goal, which suits training. `opener` names the model
-    that has the first turn, if it plays at all.
+    A `curious` controller tests what it can before it goes for a goal, which suits training.
     """
 
     def __init__(
-        self,
-        settings: F3Settings,
-        memory: Memory | None = None,
-        seed: int = 0,
-        *,
-        curious: bool = False,
-        theory: Theory | None = None,
-        opener: str | None = None,
+        self, settings: F3Settings, memory: Memory | None = None, seed: int = 0, *, curious: bool = False
     ) -> None:
-        self.settings = settings
-        self.memory = memory or Memory()  # the cell model's, which learning changes in place
-        self.last = Decision(Action(RESET), "restart")
+        self.settings, self.last = settings, Decision(Action(RESET), "restart")
         self.detailed = True  # whether `last` lists blocked actions and changed rules, which takes time
-        self._seed, self._chance, self._curious = seed, random.Random(seed), curious
-        # The ablated choices and informed access are the cell model's alone.
-        shares = settings.choice == "full" and settings.access == "observations"
-        plays = (settings.cells, shares and settings.induction, shares and settings.objects)
-        self._models = [model for model, on in zip((CELLS, INDUCTION, OBJECTS), plays, strict=True) if on]
+        self._chance, self._curious = random.Random(seed), curious
         self._kinds: list[int] = []
-        self._cells: CellPlayer | None = None
-        self._start_afresh(theory or Theory(), opener)
         self._simulator: tuple[Simulator, int] | None = None
-        self._beliefs: list[str] = []
+        self._recall(memory or Memory())
 
-    def _start_afresh(self, theory: Theory, opener: str | None = None) -> None:
-        # Each draws from a generator of its own, so that the cell model's choices do not depend on them.
-        self._induction = InductionPlayer(theory, random.Random(self._seed))
-        self._objects = ObjectPlayer(self.settings.without, random.Random(self._seed))
-        winner = CELLS if self.memory.familiar and CELLS in self._models else None
-        self._turns = Turns(self._models, self._induction, opener if opener in self._models else winner)
+    def _recall(self, memory: Memory) -> None:
+        self._rules = RuleModel(memory.theory, self._chance)
+        self._objects = ObjectModel(self.settings.without, self._chance)
+        self._quirks, self._inherited = dataclasses.replace(memory.quirks), memory.tracker
+        self._overlays, self._winner = Overlays(), None
+        self._double: Controller | None = None  # it plays in the simulator
 
     @property
-    def theory(self) -> Theory:
-        """What induction has found so far."""
-        return self._induction.model.theory()
+    def _tracker(self) -> DeadSignatureTracker:
+        return self._explorer.tracker if self._kinds else self._inherited
+
+    @property
+    def memory(self) -> Memory:
+        """What another controller may start from."""
+        if self._double:
+            return self._double.memory
+        return Memory(self._rules.model.theory(), dataclasses.replace(self._quirks), self._tracker.copy())
 
     def inform(self, simulator: Simulator, slot: int = 0) -> None:
         """Give informed access to the episode in this slot. Call it before `begin_level`."""
@@ -91,69 +83,72 @@ class Controller:
 
     def begin_level(self, frame: Array, kinds: Iterable[int]) -> None:
         """Start a level that accepts these kinds of action. A reset is always accepted."""
-        accepted, is_first = sorted(set(kinds) - {RESET}), not self._kinds
+        accepted, shown, is_first = sorted(set(kinds) - {RESET}), _checked(frame), not self._kinds
         if not accepted or not set(accepted) <= set(range(len(NAMES))):
             raise F3Error(f"A level must accept some actions from 1 to {len(NAMES) - 1}, not {accepted}.")
-        shown, self._kinds = _checked(frame), accepted
         if not is_first and not self.settings.transfer:
-            is_first = True
-            self.memory.become(Memory())
-            self._start_afresh(Theory())
-        if INDUCTION in self._models:
-            self._induction.begin_level(shown, accepted)
-            if is_first and self._induction.model.is_strange:
-                self.memory.become(Memory())
+            is_first, self._kinds = True, []
+            self._recall(Memory())
+        if not is_first and self._quirks.tries > 1 and not self._controls.needed_tries:
+            self._quirks.tries -= 1
+        if is_first and self._simulator:
+            self._recall(memory := informed.seeded(self.memory, self._simulator[0].colour_meanings))
+            if self.settings.choice != "greedy":
+                self._double = Controller(
+                    self.settings.model_copy(update={"transfer": True}), memory, self._chance.getrandbits(32)
+                )
+                self._double.detailed = False
+        model, tracker, self._kinds = self._rules.model, self._tracker, accepted
+        model.end_level()
+        self._controls = Controls(Perception(shown, model.patterns, self._overlays), self._quirks)
+        self._rules.begin_level(self._controls, accepted)
+        self._objects.begin_level(self._controls, accepted)
+        if is_first and model.is_strange:
+            tracker = DeadSignatureTracker()
+        self._controls.steered = model.steered
+        self._explorer = Explorer(self._controls, tracker, accepted, self.settings.blocking, self._chance)
+        self._chooser = Chooser(
+            self.settings, self._controls, self._explorer, self._doubts(), self._chance, self._curious
+        )
         self._beliefs = self._believed() if self.detailed else []
-        if self._simulator:
-            informed.seed_memory(self.memory, self._simulator[0].colour_meanings)
-        if CELLS in self._models:
-            self._cells = CellPlayer(self.settings, self.memory, shown, accepted, self._chance, self._curious)
-        self._objects.begin_level(shown, accepted)
-        self._turns.begin_level(is_first)
         self._script: deque[tuple[Decision, SimulatedState]] = deque()
-        self._over, self._may_rehearse = False, self.settings.choice != "greedy"
+        self._over, self._may_rehearse, self._chosen = False, True, self.last
 
-    def _player(self) -> InductionPlayer | CellPlayer | ObjectPlayer:
-        """The one whose turn it is."""
+    def _doubts(self) -> dict[Source, float]:
+        """The model that won last is favoured, or else the rules. Patterns suggest things that fill several cells."""
+        models = (self.settings.induction, self._rules), (self.settings.objects, self._objects)
+        in_order: list[Source] = [model for is_on, model in models if is_on]
+        is_close = self._controls.perception.lattice.patterned and not self._winner
+        if self._winner is self._objects and not (is_close := self._rules.model.is_sure):
+            in_order.reverse()
+        doubts = dict(zip(in_order, (0.0, CLOSE if is_close else DISTANT), strict=False))
+        return doubts | {self._explorer: EXPLORER_DOUBT}
+
+    def _require_level(self) -> None:
         if not self._kinds:
             raise F3Error("The controller has no level yet. Call begin_level() first.")
-        if self._turns.model == CELLS and self._cells:
-            return self._cells
-        return self._induction if self._turns.model == INDUCTION else self._objects
-
-    def _believed(self) -> list[str]:
-        return [*wording.beliefs(self.memory), *self._induction.rules()]
 
     def act(self) -> Action:
         """The next action, which `last` explains. After a game over it is a reset."""
-        player = self._player()
-        if self._over or not isinstance(player, CellPlayer):
-            if self._cells:
-                self._cells.drop_plan()
-            self.last = Decision(Action(RESET), "restart", atp=ATP_PER_ACTION) if self._over else player.act()
-            return self.last.action
-        simulated = self._rehearse(player)
-        if self._script:
-            self.last = dataclasses.replace(self._script[0][0], simulated_steps=simulated, gained=[], lost=[])
+        self._require_level()
+        simulated = 0 if self._over else self._rehearse()
+        if self._over:
+            self.last = Decision(Action(RESET), "restart", atp=ATP_PER_ACTION)
+        elif self._script:
+            self.last = dataclasses.replace(self._script[0][0], simulated_steps=0)
         else:
-            self.last = player.act()
-            self.last.simulated_steps += simulated
-        if self.detailed:
-            self.last.blocked = player.blocked()
+            self.last = self._chosen = self._chooser.decide()
+        self.last.simulated_steps += simulated
+        self.last.blocked = self._explorer.blocked() if self.detailed else ()
         return self.last.action
 
-    def _rehearse(self, cells: CellPlayer) -> int:
+    def _rehearse(self) -> int:
         """With a simulator, find a winning line there first. Returns the steps that this took."""
-        if not self._simulator or self._script or not self._may_rehearse:
+        if not (self._simulator and self._double and self._may_rehearse) or self._script:
             return 0
-        simulator, slot = self._simulator
-        double = Controller(
-            self.settings.model_copy(update={"transfer": True}), self.memory, self._chance.getrandbits(32)
-        )
-        double.detailed, before = False, simulator.steps
-        self._script = deque(informed.rehearse(double, self._kinds, simulator, simulator.now(slot)))
+        (simulator, slot), before = self._simulator, self._simulator[0].steps
+        self._script = deque(informed.rehearse(self._double, self._kinds, simulator, simulator.now(slot)))
         self._may_rehearse = bool(self._script)
-        cells.adopt_memory()
         return simulator.steps - before
 
     def observe(
@@ -168,16 +163,21 @@ class Controller:
 
         `animation` holds any frames that the game showed before this one, in the same reply.
         """
-        self._player()
+        self._require_level()
         last, frames = self.last, [] if frame is None else [_checked(each) for each in (*animation, frame)]
-        shown, self._over = frames[-1] if frames else None, game_over and not completed
-        if self._cells:
-            self._cells.observe(last, shown, completed, self._over)
-        if INDUCTION in self._models:
-            self._induction.observe(last, shown, completed, self._over)
-        if OBJECTS in self._models:
-            self._objects.observe(last, frames, completed, self._over)
-        self._turns.note(last, completed)
+        controls, chooser, self._over = self._controls, self._chooser, game_over and not completed
+        if last is not self._chosen:
+            chooser.drop_plan()
+        press = chooser.press(last.action)._replace(won=completed, lost=self._over, blind=not frames)
+        is_live = self._explorer.signature(controls.steps[-1].sight.view, last.action) in self._tracker.live
+        revised = controls.perception.take(last.action, frames, completed or game_over)
+        done, last.had_effect = controls.take(press, is_live, chooser.foresee, revised)
+        self._explorer.follow()
+        chooser.review(last, done == last.action, completed or game_over)
+        controls.steered = self._rules.model.steered
+        self._explorer.follow()
+        if completed and chooser.source is not self._explorer:
+            self._winner = chooser.source
         if self._script and self._simulator:
             simulator, slot = self._simulator
             if self._script.popleft()[1].key != simulator.now(slot).key:
@@ -187,11 +187,21 @@ class Controller:
             last.gained = [rule for rule in self._beliefs if rule not in old]
             last.lost = [rule for rule in old if rule not in self._beliefs]
 
+    def _believed(self) -> list[str]:
+        if self._double and self._double._kinds:
+            return self._double._believed()
+        return [*self._rules.rules(), *self._objects.rules(), *self._quirks.sentences()]
+
     def rules(self) -> list[str]:
-        """What it believes, a sentence a rule. The cell model's come with their evidence and confidence."""
-        others = (*self._induction.rules(), *self._objects.rules())
-        return [*wording.describe(self.memory), *(rule.capitalize() for rule in others)]
+        """What it believes, a sentence a rule."""
+        return [
+            rule.capitalize()
+            for rule in dict.fromkeys((*self._believed(), *habits(self._quirks, self._tracker)))
+        ]
 
     def belief(self) -> Belief:
-        """The objects, rules and goal of the model whose turn it is."""
-        return self._player().belief()
+        """The objects, rules and goal of the model whose plan it follows, or else of the one that it trusts more."""
+        self._require_level()
+        doubts, source = self._chooser.doubts, self._chooser.source
+        models = [model for model in (self._rules, self._objects) if model in doubts]
+        return min(models, key=lambda model: (model is not source, doubts[model])).belief()

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from f3_agents.zoo.f3.grid.actions import Action
+from f3_agents.zoo.f3.grid.perception.pixels import Box
 from f3_envs.arrays import Bytes
 
 ATP_PER_ACTION = 0.02
-WIN = 10.0  # the pragmatic value of a predicted win
 
 
 @dataclass
@@ -31,14 +31,11 @@ class Decision:
         return self.atp - self.pragmatic - self.epistemic
 
 
-Box = tuple[int, int, int, int]  # top, left, height and width, in pixels
-
-
 @dataclass(frozen=True)
 class Belief:
     """What one model makes of the game."""
 
-    model: str  # "induction", "cells" or "objects"
+    model: str  # "induction" or "objects"
     objects: list[Box]
     rules: list[str]
     goal: str | None = None

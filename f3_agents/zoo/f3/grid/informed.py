@@ -1,13 +1,16 @@
 """Informed access: colour meanings seed the memory, and experiments are made in the simulator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Protocol
 
 from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid.actions import RESET, Action, to_grid_action
-from f3_agents.zoo.f3.grid.cells.memory import Memory
-from f3_agents.zoo.f3.grid.cells.rules import BLOCK, Goal, GoalRecord, Topic
 from f3_agents.zoo.f3.grid.decision import Decision
+from f3_agents.zoo.f3.grid.induction.goals import Goal
+from f3_agents.zoo.f3.grid.induction.language import EVERYWHERE, MEET, MOVE, PRESS, Rule
+from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.memory import Memory
 from f3_envs.arrays import Array
 
 REHEARSAL_STEPS = 200
@@ -26,17 +29,16 @@ class Player(Protocol):
     def observe(self, frame: Array, /, *, completed: bool, game_over: bool) -> object: ...
 
 
-def seed_memory(memory: Memory, meanings: Mapping[int, str]) -> None:
-    """Take in the roles that all games share. What a game's own pieces do is still found by experiment."""
-    for colour, role in meanings.items():
-        if role == "player":
-            memory.note(Topic.AVATAR, colour, overrule=True)
-        elif role == "floor":
-            memory.note(Topic.FLOOR, colour, overrule=True)
-        elif role in ("wall", "decoy", "background"):
-            memory.note(Topic.ENTER, BLOCK, colour, overrule=True)
-        elif role == "goal":
-            memory.goals.setdefault(Goal(False, colour), GoalRecord(wins=1))
+def seeded(memory: Memory, meanings: Mapping[int, str]) -> Memory:
+    """With the roles that all games share, if it has no rules. What a game's own pieces do is found by experiment."""
+
+    def colours(*roles: str) -> list[int]:
+        return [colour for colour, role in meanings.items() if role in roles]
+
+    rules = [Rule(PRESS, effect=MOVE, place=EVERYWHERE, old=colour, reach=1) for colour in colours("player")]
+    rules += [Rule(MEET, kind=colour) for colour in colours("wall", "decoy", "background")] * bool(rules)
+    goals = tuple(Goal(0, 1 << colour) for colour in colours("goal"))
+    return memory if memory.theory.rules else replace(memory, theory=Theory(tuple(rules), goals))
 
 
 def rehearse(

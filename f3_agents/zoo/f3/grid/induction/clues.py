@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, members
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import BODY, TRACED, Event, Machine, run, stride_of
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START, History, Replay, load
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, SCARCE, members
 
-SCARCE = 12  # cells. A kind with more is scenery
 MAX_HIDDEN = 4  # steps for which the cause of a change may have been out of sight
 MAX_CHANGES, MAX_MOVERS = 8, 4
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.cells.keys import ARROWS
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import (
@@ -24,6 +22,8 @@ from f3_agents.zoo.f3.grid.induction.machine import (
     stride_of,
 )
 from f3_agents.zoo.f3.grid.induction.replay import START, History, correct, shown_kinds, start
+from f3_agents.zoo.f3.grid.keys import ARROWS
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE
 from f3_envs.arrays import Doubles, Ints
 from f3_envs.runtime.jit import hot, inlined
 
@@ -65,13 +65,21 @@ def _weigh(tried: Ints, slot: int, variants: tuple[int, int, int], known: float,
     return worth
 
 
-@hot
-def appraise(m: Machine, experience: Experience, first: int, before: int, context: int, note: bool) -> float:
-    """The worth of the action that was just run. With `note`, it counts as tried from now on.
+@inlined
+def _better(best: tuple[float, int], worth: float, kind: int) -> tuple[float, int]:
+    return (worth, kind) if worth > best[0] else best
 
-    `first` and `before` are the kinds that showed when the level began and before the action.
+
+@hot
+def appraise(
+    m: Machine, experience: Experience, first: int, before: int, context: int, note: bool
+) -> tuple[float, int]:
+    """The worth of the action that was just run, and the kind that it tests most.
+
+    `first` and `before` are the kinds that showed when the level began and before the action. With `note`, the
+    action counts as tried from now on.
     """
-    worth, tried, obstacles = 0.0, experience.tried, m.registers[SOLID] | m.registers[BODIES]
+    best, tried, obstacles = (0.0, UNSEEN), experience.tried, m.registers[SOLID] | m.registers[BODIES]
     for index in range(m.registers[TRACED]):
         row = m.trace[index]
         event, kind, cell, share, known = row[EVENT], row[KIND], row[CELL], 1.0, 1.0
@@ -92,22 +100,28 @@ def appraise(m: Machine, experience: Experience, first: int, before: int, contex
                 encounter_slot(event, row[MOVER], kind),
                 (context, side, cell ^ first * (cell > 0)),
             )
-            worth = max(worth, share * experience.interest[kind] * _weigh(tried, slot, variants, known, note))
+            best = _better(
+                best, share * experience.interest[kind] * _weigh(tried, slot, variants, known, note), kind
+            )
         elif lang.PRESS <= event <= lang.USE and event != lang.RELEASE:
             slot, share = encounter_slot(event, side, kind), IN_PASSING if m.registers[BODIES] else 1.0
-            worth = max(worth, share * _weigh(tried, slot, (context, 0, 0), HARMLESS, note))
+            best = _better(
+                best, share * _weigh(tried, slot, (context, 0, 0), HARMLESS, note), UNSEEN + 0 * kind
+            )
         for cell in range(len(m.shown) * (event == lang.USE)):
             body = m.looks[BODY, m.shown[cell]]
             for side in range(NONE, ARROWS * (body != NONE) - (body == NONE)):
                 kind = m.ground[cell] + 0 if side == NONE else m.shown[cell + stride_of(m, side)] + 0
                 slot, variants = encounter_slot(event, body, kind), (context, int(side == NONE), cell ^ first)
-                worth = max(worth, experience.interest[kind] * _weigh(tried, slot, variants, known, note))
+                best = _better(
+                    best, experience.interest[kind] * _weigh(tried, slot, variants, known, note), kind
+                )
     after = shown_kinds(m)
     for kind in range(UNSEEN * (before & ~after != 0)):
         if (before & ~after) >> kind & 1:
             slot = encounter_slot(VANISH + 0 * kind, NONE + 0 * kind, kind)
-            worth = max(worth, _weigh(tried, slot, (first ^ after, 0, 0), HARMLESS, note))
-    return worth
+            best = _better(best, _weigh(tried, slot, (first ^ after, 0, 0), HARMLESS, note), kind)
+    return best
 
 
 @inlined

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, members
 from f3_agents.zoo.f3.grid.induction.language import ANY, UNSEEN
 from f3_agents.zoo.f3.grid.induction.replay import WON, WON_UNSEEN, History, Replay
+from f3_agents.zoo.f3.grid.kinds import KINDS, members
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.runtime.jit import hot
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, OUTSIDE
+from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE
 from f3_envs.arrays import Bools, Ints
 from f3_envs.runtime.jit import hot, inlined
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import members
 from f3_agents.zoo.f3.grid.induction import edits
 from f3_agents.zoo.f3.grid.induction import language as lang
-from f3_agents.zoo.f3.grid.induction.clues import SCARCE, Clues, clues_at
+from f3_agents.zoo.f3.grid.induction.clues import Clues, clues_at
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.machine import Event, install, make_machine
 from f3_agents.zoo.f3.grid.induction.prior import Prior
 from f3_agents.zoo.f3.grid.induction.replay import History, Replay, Trial, numerous, replay, score
+from f3_agents.zoo.f3.grid.kinds import SCARCE, members
 from f3_envs.arrays import Doubles, Ints
 
 MAX_EDITS = 4  # in one repair, beyond the rules that are known to be missing

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.keys import ARROWS, FIRST_CLICK, USE
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import ANY, UNSEEN, Rule
+from f3_agents.zoo.f3.grid.keys import ARROWS, FIRST_CLICK, USE
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.runtime.jit import hot, inlined
 

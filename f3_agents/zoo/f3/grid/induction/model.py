@@ -5,17 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.actions import Action
-from f3_agents.zoo.f3.grid.cells.kinds import FIRST_PATTERN, KINDS
+from f3_agents.zoo.f3.grid import controls
 from f3_agents.zoo.f3.grid.induction import goals, roles
+from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.learner import Fit, Learner
 from f3_agents.zoo.f3.grid.induction.prior import Prior, by_form, tallied
 from f3_agents.zoo.f3.grid.induction.profiles import profile
-from f3_agents.zoo.f3.grid.induction.reading import Reading
-from f3_agents.zoo.f3.grid.induction.replay import START, History, Step, history_of
+from f3_agents.zoo.f3.grid.induction.replay import (
+    DIED,
+    GOES_ON,
+    START,
+    WON,
+    WON_UNSEEN,
+    History,
+    Step,
+    history_of,
+)
 from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_envs.arrays import Bytes
+from f3_agents.zoo.f3.grid.kinds import FIRST_PATTERN, KINDS
+from f3_envs.arrays import Bools
 
 MAX_STEPS = 1000  # of earlier levels, that rules are checked against
 EFFORT = 100_000_000  # work for a revision, at most, as the interpreter counts it
@@ -24,7 +33,10 @@ RESERVE, INCOME = 600_000_000, 2_000_000  # all work comes from a store, to whic
 RECENT, MAX_BACKLOG = 2, 24  # the old wrong steps that a revision works on, and the new ones
 COSTLY = 30  # bits: a revision that adds more has explained nothing
 MISFITS = 3  # steps that no casting of the colours explains, after which it stops looking for one
-STALLS = 2  # steps in a row that change nothing, and are put down to sticky controls
+SURE, SUPPORT = (
+    0.03,
+    5,
+)  # the share of wrong steps, and the steps for each rule, with which it is sure of its rules
 DRIFT = 0.25  # the weight of an episode in a theory's steadiness
 
 
@@ -33,31 +45,41 @@ class Model:
         self._received = theory
         self._known = theory if theory.is_steady else Theory(forms=theory.forms)
         self.rules, self.goals = self._known.rules, list(self._known.goals)
-        self._patterns, self._looks = dict(self._known.patterns), 0 * theory.profiles
+        self.patterns, self._looks = dict(self._known.patterns), 0 * theory.profiles
         self._past: list[Sequence[Step]] = []
         self._lessons = list(self._known.examples)  # the levels that surprised it
-        self._reading: Reading | None = None
-        self._unread, self._is_stale = 0, False  # steps since it reflected, and whether earlier ones changed
+        self._steps: list[Step] = []  # this level's
         self._reserve = RESERVE
-        self._is_sticky, self._stalls = False, 0
         self._may_recast = bool(self._known.rules)
         self.is_strange = False  # whether the colours or the rules are other than those remembered
 
     @property
-    def reading(self) -> Reading:
-        assert self._reading
-        return self._reading
+    def steered(self) -> Bools:
+        """By kind: whether the arrows move it, in any of its looks."""
+        moved = {rule.old for rule in self.rules if rule.event == lang.PRESS and rule.effect == lang.MOVE}
+        looks = {rule.new for rule in self.rules if rule.effect == lang.LOOK and rule.mover in moved}
+        steered = np.zeros(KINDS + 1, bool)
+        steered[list(moved | looks)] = True
+        return steered
 
-    def begin_level(self, frame: Bytes) -> None:
-        is_first = self._reading is None
-        if not is_first:
+    @property
+    def is_sure(self) -> bool:
+        """Whether it has a goal, and few rules explain nearly all steps."""
+        errors = self.fit.replay.errors
+        return bool(self.goals) and np.mean(errors > 0) <= SURE and len(errors) >= SUPPORT * len(self.rules)
+
+    def end_level(self) -> None:
+        if self._steps:
             self._review()
-            self._past.append(self.reading.steps)
+            self._past.append(self._steps)
             self._lessons = self._with_lesson()
             self._make_room()
-        self._reading = Reading(frame, self._patterns)
+
+    def begin_level(self, level: controls.Controls) -> None:
+        is_first, self._level, self._version = not self._steps, level, level.version
+        self._steps, self._judged = [self._step(level.steps[0])], 1
         self._failures, self._pause, self._is_lesson = 0, 0, False
-        self._looks = self._looks + profile(self._reading.steps[0].view, self._reading.lattice.width)
+        self._looks = self._looks + profile(self._steps[0].view, self._steps[0].width)
         if is_first:
             self.is_strange = not self._received.is_steady or roles.are_new(self._known, self._looks)
             if self.is_strange:
@@ -71,22 +93,20 @@ class Model:
         self._judge()
 
     def _with_lesson(self) -> list[tuple[Step, ...]]:
-        return [*self._lessons, *[tuple(self.reading.steps)] * self._is_lesson]
+        return [*self._lessons, *[tuple(self._steps)] * self._is_lesson]
 
     def _make_room(self) -> None:
         """Old levels are forgotten when there are many steps or patterns. What they taught is remembered."""
-        crowded = 2 * len(self._patterns) > KINDS - FIRST_PATTERN
+        crowded = 2 * len(self.patterns) > KINDS - FIRST_PATTERN
         while self._past and (crowded or sum(map(len, self._past)) > MAX_STEPS):
             self._known = replace(self._known, rules=self.rules, goals=tuple(self.goals))
             del self._past[0]
         if crowded:
-            self._patterns = {
-                look: kind for look, kind in self._patterns.items() if kind in self._known.kinds
-            }
+            self.patterns = {look: kind for look, kind in self.patterns.items() if kind in self._known.kinds}
             self._lessons = []
 
     def _reread(self) -> None:
-        self._refit(history_of([*self._past, self.reading.steps]), self.rules)
+        self._refit(history_of([*self._past, self._steps]), self.rules)
 
     def _refit(self, history: History, rules: tuple[Rule, ...]) -> None:
         self.rules, self.learner = rules, Learner(history, Prior(self._known.rules, self._known.forms))
@@ -99,62 +119,48 @@ class Model:
     def _judge(self) -> None:
         self.goals = goals.induce(self.learner.history, self.fit.replay, self._known.goals)
 
-    def take(self, action: Action, frame: Bytes | None, won: bool, lost: bool) -> None:
-        """Record a step. Nothing is learned until it reflects."""
-        self._is_stale |= self.reading.take(action, frame, won, lost)
-        self._unread, self._reserve = self._unread + 1, min(self._reserve + INCOME, RESERVE)
+    def _step(self, step: controls.Step) -> Step:
+        lattice = self._level.perception.lattice
+        outcome = DIED if step.lost else GOES_ON if not step.won else WON_UNSEEN if step.blind else WON
+        # An undo is no more foreseen than a restart.
+        return Step(max(lattice.encode(step.action), START), step.sight.view, lattice.width, outcome)
 
     def reflect(self) -> bool:
         """Learn from the steps since it last did. Returns whether any went otherwise than foreseen."""
-        if not (unread := self._unread):
+        if is_stale := self._version != self._level.version:
+            self._version, self._steps, self._judged = self._level.version, [], 1
+        if not (fresh := [self._step(step) for step in self._level.steps[len(self._steps) :]]):
             return False
-        if self._is_stale or unread > 1:
+        self._steps += fresh
+        self._reserve = min(self._reserve + INCOME * (1 if is_stale else len(fresh)), RESERVE)
+        if is_stale or len(fresh) > 1:
             self._reread()
         else:
-            self._refit(self.learner.history.extended(self.reading.steps[-1]), self.rules)
-        if self._is_stale:
+            self._refit(self.learner.history.extended(fresh[0]), self.rules)
+        if is_stale:
+            self._failures = self._pause = 0
             self._adopt(self.learner.simplify(self.fit))
-        if is_repeat := unread == 1 and self._was_repeat():
-            self.reading.repeat()
-            self._reread()
         history, played = self.learner.history, self.fit.replay
         astray = (played.errors > 0) | (goals.any_met(self.goals, history, played) != goals.wins(history))
-        self._unread, self._is_stale = 0, False
-        if surprises := int(astray[-unread:].sum()):
+        surprises = int(astray[len(astray) - len(self._steps) + self._judged :].sum())
+        if surprises and self._steps[-1].outcome == GOES_ON and self._may_be_noise():
+            return False
+        self._judged = len(self._steps)
+        if surprises:
             self._is_lesson = True
             self._recast()
             if self.fit.wrong_steps:
                 self._revise(surprises)
             self._judge()
-        return surprises > 0 or is_repeat
+        return surprises > 0
 
-    def _was_repeat(self) -> bool:
-        """Sticky controls repeat the last action. That is taken to have happened if only it fits the last step.
-
-        An unknown obstacle can look the same, so a step that changes nothing counts only once others have.
-        """
-        history, stalls, self._stalls = self.learner.history, self._stalls, 0
-        previous, asked = history.actions[-2:]
-        has_changed = bool((history.views[-1] != history.views[-2]).any())
-        may_be = has_changed or (self._is_sticky and stalls < STALLS)
-        if not self.fit.replay.errors[-1] or previous in (START, asked) or not may_be:
-            return False
-        repeated = history._replace(actions=np.append(history.actions[:-1], previous))
-        if Learner(repeated, Prior((), {})).fit(self.rules).replay.errors[-1]:
-            return False
-        self._is_sticky, self._stalls = True, 0 if has_changed else stalls + 1
-        return True
-
-    def has_foreseen(self) -> bool:
-        """Whether its rules, as they stand, get every step of this level right."""
-        history = history_of([self.reading.steps])
-        return not Learner(history, Prior((), {})).fit(self.rules).wrong_steps
-
-    @property
-    def error_rate(self) -> float:
-        """The share of all steps that the rules get wrong."""
-        self.reflect()
-        return float(np.mean(self.fit.replay.errors > 0))
+    def _may_be_noise(self) -> bool:
+        """Whether the last step went wrong only where perception is still in doubt."""
+        noise, predicted = self._level.perception.noise, self.fit.replay.predicted[-1]
+        wrong = ((predicted != self.learner.history.views[-1]) & (predicted != lang.UNSEEN))[
+            : len(noise.flicker)
+        ]
+        return bool(wrong.any() and not (wrong & ~noise.unreliable).any())
 
     def _review(self) -> None:
         """At the end of a level that surprised it, the first guesses get a second look."""
@@ -195,7 +201,7 @@ class Model:
     def theory(self) -> Theory:
         """What the next episode may start from."""
         received = self._received
-        if self._reading is None:
+        if not self._steps:
             return received
         self._review()
         before, now = by_form(received.rules).keys(), by_form(self.rules).keys()
@@ -206,7 +212,7 @@ class Model:
             self.rules,
             tuple(self.goals),
             np.asarray(self._known.profiles + self._looks),
-            dict(self._patterns),
+            dict(self.patterns),
             tallied(received.forms, self.rules),
             tuple(lessons) if is_whole else (),
             received.steadiness + DRIFT * (kept - received.steadiness),

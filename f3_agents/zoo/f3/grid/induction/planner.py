@@ -1,108 +1,155 @@
-"""What to do next: go for a goal, or make the best experiment."""
+"""The induced rules as a source of plans: the way to a goal, and experiments."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from f3_agents.zoo.f3.grid import actions
-from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, KEYS
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, members
-from f3_agents.zoo.f3.grid.decision import WIN
-from f3_agents.zoo.f3.grid.induction import curiosity, cycles
+from f3_agents.zoo.f3.grid.actions import Action
+from f3_agents.zoo.f3.grid.controls import Controls, Foresight
+from f3_agents.zoo.f3.grid.decision import Belief
+from f3_agents.zoo.f3.grid.induction import curiosity, cycles, wording
 from f3_agents.zoo.f3.grid.induction import language as lang
-from f3_agents.zoo.f3.grid.induction.clues import SCARCE
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
-from f3_agents.zoo.f3.grid.induction.goals import Goal
-from f3_agents.zoo.f3.grid.induction.machine import install
+from f3_agents.zoo.f3.grid.induction.goals import Goal, holds
+from f3_agents.zoo.f3.grid.induction.machine import BODY, LOST, SUNK, install, run
 from f3_agents.zoo.f3.grid.induction.model import Model
-from f3_agents.zoo.f3.grid.induction.replay import DIED, START
-from f3_agents.zoo.f3.grid.induction.search import Problem, Routes, fingerprint, search
+from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step, load
+from f3_agents.zoo.f3.grid.induction.search import OPEN_STEPS, Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.keys import FIRST_CLICK, KEYS
+from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, SCARCE, kinds_in, members
+from f3_agents.zoo.f3.grid.plans import WIN, Plan, Review
+from f3_envs.arrays import Bytes
 
 # Searches draw on a store of simulated steps, to which each action adds. One may use a third of it.
 RESERVE, INCOME = 6_000_000, 10_000
 USUAL_CELLS = 324  # a step on a larger board counts for more
-OPEN_STEPS = 40_000  # for a search with no goal
 MAX_BOARDS = 400_000
+OFFERS = 6  # experiments, the best
+BITS = 6  # of new rules and errors, that count as an action that got nowhere
+DULL = 0.02  # so does an experiment that is worth less
 
 
-class Plan(NamedTuple):
-    actions: list[int]
-    reason: str
-    pragmatic: float = 0.0
-    epistemic: float = 0.0
+class RuleModel:
+    """Its moves are actions as numbers on the lattice, or None to let time pass."""
 
+    def __init__(self, theory: Theory, chance: random.Random) -> None:
+        self.model, self._chance, self._reserve = Model(theory), chance, RESERVE
+        self.simulated_steps = 0
 
-class Planner:
-    def __init__(self, model: Model, chance: random.Random) -> None:
-        self._model, self._chance, self._reserve = model, chance, RESERVE
-        self.steps = 0  # simulated for the last plan
+    def begin_level(self, controls: Controls, kinds: Sequence[int]) -> None:
+        self._controls, self._clicks, self._paid = controls, actions.CLICK in kinds, 0
+        self._keys = [KEYS[kind] for kind in kinds if kind < actions.CLICK]
+        self._sought: dict[object, bool] = {}  # by belief: whether it found a way to a goal
+        self.model.begin_level(controls)
 
-    def begin_level(self, kinds: Sequence[int]) -> None:
-        self._keys, self._clicks = (
-            [KEYS[kind] for kind in kinds if kind < actions.CLICK],
-            actions.CLICK in kinds,
-        )
-        self._fruitless: set[object] = set()  # the beliefs under which it found no way to a goal
-
-    def rest(self) -> None:
-        """An action has passed."""
-        self._reserve, self.steps = min(self._reserve + INCOME, RESERVE), 0
-
-    def plan(self) -> Plan:
-        model = self._model
+    def plans(self, curious: bool) -> Iterator[Plan]:
+        model, steps = self.model, len(self._controls.steps)
+        model.reflect()
+        self._reserve, self._paid = min(self._reserve + INCOME * abs(steps - self._paid), RESERVE), steps
         start = model.fit.replay.shown.item(model.learner.history.firsts.item(-1))
-        goals = [goal for goal in model.goals if goal.suits(start)]
-        experience = self._recall()
+        goals, experience = [goal for goal in model.goals if goal.suits(start)], self._recall()
+        machine = model.learner.machine
+        root = machine.words.copy()
+        if self._controls.pending:
+            is_met = any(
+                holds(*goal, kinds_in(machine.shown), machine.shown, machine.ground) for goal in goals
+            )
+            yield Plan("goal" if is_met else "experiment", deque([None]), WIN * is_met, curiosity.IN_CONTEXT)
         if plan := self._by_cycles(goals):
-            return plan
+            yield plan
+            if not curious:
+                return
         belief = (model.rules, tuple(goals), len(model.fit.wrong_steps))
-        sought = [] if belief in self._fruitless else goals
+        sought = goals if self._sought.get(belief, True) and not plan else []
         routes = self._search(sought, experience, RESERVE if sought else OPEN_STEPS)
-        if routes.goal and (cell := self._stranger(experience)) != NONE:
-            return Plan([FIRST_CLICK + cell], "experiment", epistemic=NEW)
+        # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
+        self._reserve -= 0 if routes.goal and belief in self._sought else self._cost(routes.steps)
+        self._sought[belief] = bool(routes.goal)
         if routes.goal:
-            return Plan(routes.goal, "goal", WIN)
-        self._fruitless.add(belief)
-        if routes.experiment:
-            return Plan(routes.experiment, "experiment", epistemic=routes.worth)
-        return Plan([self._chance.choice([*self._keys, START])], "random")
+            yield Plan("goal", deque(routes.goal), WIN)
+            if (cell := self._stranger(experience)) != NONE:
+                test = self._controls.steps[-1].sight.view, self.action(FIRST_CLICK + cell)
+                yield Plan("experiment", deque([FIRST_CLICK + cell, *routes.goal]), WIN, 2 * NEW, test)
+            if not curious:
+                return
+            machine.words[:] = root
+            routes = self._search([], experience, OPEN_STEPS)
+        for way, worth in routes.experiments[:OFFERS]:
+            machine.words[:] = root
+            before, after = self._imagine(way[:-1]), self._imagine(way[-1:])
+            yield Plan("experiment", deque(way), 0.0, worth, (before, self.action(way[-1])), after)
+
+    def _imagine(self, moves: Sequence[int]) -> Bytes:
+        """The view after the machine has made these moves. Ground that was never seen is as it shows now."""
+        history, machine, view = (
+            self.model.learner.history,
+            self.model.learner.machine,
+            self._controls.steps[-1].sight.view,
+        )
+        for move in moves:
+            if move == START:
+                first = history.firsts.item(-1)
+                load(machine, history, first, history.views[first], history.views[first])
+            else:
+                run(machine, move)
+        return machine.shown[: len(view)].copy()
 
     def _by_cycles(self, goals: list[Goal]) -> Plan | None:
         """With no goal, it tries to leave none of a kind that has always shown."""
-        model, machine = self._model, self._model.learner.machine
+        model, machine = self.model, self.model.learner.machine
         kinds = members(max(self._clickable(), 0))
         buttons = np.isin(machine.shown, list(kinds)).nonzero()[0].tolist()
         if not buttons or model.fit.replay.errors[-1]:
             return None
-        self.steps += len(buttons)
+        self.simulated_steps += len(buttons)
         if way := cycles.clicks_to(machine, buttons, goals):
-            return Plan(way, "goal", WIN)
+            return Plan("goal", deque(way), WIN)
         always = int(np.bitwise_and.reduce(model.fit.replay.shown[model.learner.history.firsts[-1] :]))
         way = cycles.clicks_to(machine, buttons, [Goal(1 << kind, 0) for kind in members(always)])
-        return Plan(way, "experiment", epistemic=NEW) if way else None
+        return Plan("experiment", deque(way), epistemic=NEW) if way else None
 
     def _recall(self) -> Experience:
-        """It also leaves the machine with the believed program, at the present board."""
-        history, machine = self._model.learner.history, self._model.learner.machine
+        """It also leaves the machine with the believed program, at the board that any late clicks will lead to."""
+        history, machine = self.model.learner.history, self.model.learner.machine
+        for click in self._controls.pending:
+            number = self._controls.perception.lattice.encode(click)
+            history = history.extended(Step(number, history.views[-1], history.widths[-1], WON_UNSEEN))
         census = np.bincount(history.views[history.firsts[-1]], minlength=KINDS + 1)
         experience = Experience(np.zeros(curiosity.TABLE, np.int64), (SCARCE / census.clip(SCARCE)) ** 2)
-        install(machine, self._model.rules)
+        install(machine, self.model.rules)
         curiosity.recall(machine, history, experience)
         return experience
 
+    def _cost(self, steps: int) -> int:
+        return round(steps * max(1.0, self.model.learner.history.views.shape[1] / USUAL_CELLS))
+
     def _search(self, goals: list[Goal], experience: Experience, steps: int) -> Routes:
-        history, played = self._model.learner.history, self._model.fit.replay
-        first, weight = history.firsts.item(-1), max(1.0, history.views.shape[1] / USUAL_CELLS)
+        """From the machine's board."""
+        history, played, machine = (
+            self.model.learner.history,
+            self.model.fit.replay,
+            self.model.learner.machine,
+        )
+        first = history.firsts.item(-1)
         grounds = played.grounds[first:]  # what a body hid at the start may have been seen before a restart
         revealed = grounds[(grounds != lang.UNSEEN).argmax(axis=0), np.arange(grounds.shape[1])]
-        boards = np.hstack([played.boards[first:], np.where(grounds == lang.UNSEEN, revealed, grounds)])
-        boards = boards.view(np.int64)
-        marks = np.array([fingerprint(board) for board in boards[:-1]], np.int64)
-        taken = marks + history.actions[first + 1 :]
-        known = np.column_stack([taken, history.outcomes[first + 1 :] == DIED, boards[1:]])
+        shown, grounds = (
+            np.vstack([played.boards[first:], machine.shown]),
+            np.vstack([grounds, machine.ground]),
+        )
+        boards = np.hstack([shown, np.where(grounds == lang.UNSEEN, revealed, grounds)]).view(np.int64)
+        exceptions = [
+            (
+                fingerprint(boards[step]) + history.actions[first + step + 1],
+                history.outcomes[first + step + 1] == DIED,
+                *boards[step + 1],
+            )
+            for step in played.errors[first + 1 :].nonzero()[0]
+        ]
         self._chance.shuffle(self._keys)
         problem = Problem(
             boards[-1],
@@ -111,20 +158,18 @@ class Planner:
             np.array(self._keys, np.int64),
             self._clickable(),
             np.array(goals, np.int64).reshape(-1, len(Goal._fields)),
-            np.sort(taken),
-            known[played.errors[first + 1 :] > 0],
-            int(min(steps, max(self._reserve / 3, INCOME)) / weight),
+            np.array(exceptions, np.int64).reshape(-1, 2 + boards.shape[1]),
+            int(min(steps, max(self._reserve / 3, INCOME)) * 1000 / self._cost(1000)),
         )
-        routes = search(self._model.learner.machine, problem, experience, min(problem.steps, MAX_BOARDS))
-        self._reserve -= round(weight * routes.steps)
-        self.steps += routes.steps
+        routes = search(machine, problem, experience, min(problem.steps, MAX_BOARDS))
+        self.simulated_steps += routes.steps
         return routes
 
     def _clickable(self) -> int:
         """The set of kinds on which some rule expects a click to do something, or NONE in a game without clicks."""
         if not self._clicks:
             return NONE
-        rules = [rule for rule in self._model.rules if rule.event == lang.CLICK]
+        rules = [rule for rule in self.model.rules if rule.event == lang.CLICK]
         kinds = {rule.kind for rule in rules}
         swaps = [{rule.old, rule.new} for rule in rules if rule.effect == lang.SWAP]
         kinds = kinds.union(*(pair for pair in swaps if pair & kinds))
@@ -132,10 +177,52 @@ class Planner:
 
     def _stranger(self, experience: Experience) -> int:
         """A cell of a scarce kind of which nothing is known. A click is cheaper than a walk in vain."""
-        model, view = self._model, self._model.learner.history.views[-1]
+        model, view = self.model, self.model.learner.history.views[-1]
         unknown = set(view.tolist()) - Theory(model.rules, tuple(model.goals)).kinds
         for kind in sorted(unknown) if self._clicks else ():
             clicked = experience.tried[curiosity.encounter_slot(lang.CLICK, lang.ANY, kind)]
             if experience.interest[kind] == 1 and not clicked:
                 return int((view == kind).argmax())
         return NONE
+
+    def action(self, move: int) -> Action:
+        return self._controls.perception.lattice.decode(move)
+
+    def foresee(self, action: Action) -> Foresight:
+        learner, played, perception = self.model.learner, self.model.fit.replay, self._controls.perception
+        machine, seen = learner.machine, perception.sights[-1].view
+        if learner.history.widths[-1] != perception.lattice.width or len(seen) != len(
+            self._controls.steps[-1].sight.view
+        ):
+            return Foresight(False, True)
+        install(machine, self.model.rules)
+        load(machine, learner.history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
+        after = self._imagine([max(perception.lattice.encode(action), START)])
+        changes = (after != played.boards[-1, : len(seen)]).any() and not machine.registers[SUNK]
+        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.unreliable).all()
+        return Foresight(
+            bool(changes), bool(fits or (machine.registers[LOST] and action.kind != actions.RESET))
+        )
+
+    def review(self, move: int | None, plan: Plan) -> Review:
+        cost = self.model.fit.cost
+        surprised = self.model.reflect()
+        growth = max(0.0, self.model.fit.cost - cost)
+        return Review(not surprised, surprised, growth / BITS + (plan.pragmatic + plan.epistemic < DULL))
+
+    def rules(self) -> list[str]:
+        return wording.sentences(self.model.goals, self.model.rules)
+
+    def belief(self) -> Belief:
+        """Its objects are the bodies."""
+        model, lattice = self.model, self._controls.perception.lattice
+        model.reflect()
+        view = model.learner.history.views[-1]
+        wanted = [kind for goal in model.goals for kind in members(goal.gone | goal.covered)]
+        install(model.learner.machine, model.rules)
+        bodies, targets = (
+            [lattice.box(cell) for cell in cells.nonzero()[0].tolist()]
+            for cells in (model.learner.machine.looks[BODY][view] != NONE, np.isin(view, wanted))
+        )
+        goal = ", or ".join(wording.sentences(model.goals, ()))
+        return Belief("induction", bodies, wording.sentences((), model.rules), goal or None, targets)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import COLOURS, OUTSIDE
+from f3_agents.zoo.f3.grid.kinds import COLOURS, OUTSIDE
 from f3_envs.arrays import Bools, Bytes, Doubles, Ints
 
 _COUNTS = (1, 2, 3, 4, 6, 9, 16, 32, 64)  # where the classes of a colour's number of cells begin

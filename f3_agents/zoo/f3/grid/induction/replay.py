@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.keys import RESTART
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import (
@@ -26,6 +24,8 @@ from f3_agents.zoo.f3.grid.induction.machine import (
     prepare,
     run,
 )
+from f3_agents.zoo.f3.grid.keys import RESTART
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, kinds_in
 from f3_envs.arrays import Bytes, Doubles, Ints
 from f3_envs.runtime.jit import hot, inlined
 

@@ -5,7 +5,6 @@ from itertools import combinations, product
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import COLOURS
 from f3_agents.zoo.f3.grid.induction import goals
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.clues import Clues, clues_at
@@ -13,6 +12,7 @@ from f3_agents.zoo.f3.grid.induction.machine import install, make_machine
 from f3_agents.zoo.f3.grid.induction.profiles import has_always_shown, has_filled, misfits
 from f3_agents.zoo.f3.grid.induction.replay import WRONG_FATE, History, Replay, replay
 from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.kinds import COLOURS
 from f3_envs.arrays import Ints
 
 SAME = np.arange(COLOURS)

@@ -1,24 +1,25 @@
-"""Breadth-first search in a program, for the way to a goal and for the best experiment."""
+"""Breadth-first search in a program, for the way to a goal and for the best experiment on each kind."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience, appraise, context_of
 from f3_agents.zoo.f3.grid.induction.goals import holds
 from f3_agents.zoo.f3.grid.induction.machine import BUSY, LOST, Machine, run
 from f3_agents.zoo.f3.grid.induction.replay import START, shown_kinds
-from f3_envs.arrays import Ints
+from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
+from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE
+from f3_agents.zoo.f3.grid.plans import OVERHEAD
+from f3_envs.arrays import Doubles, Ints
 from f3_envs.runtime.jit import hot, inlined
 
 _MIX = 0x2545F4914F6CDD1D
 PARENT, ACTION, DEPTH, END = range(4)  # a node's fields. Its differences from the root end there in the pool
 WORDS_A_NODE = 8  # room in the pool, on average
-OVERHEAD = 4  # actions that are added to an experiment's own, when its worth is divided by them
-DOOMED = 0.02  # multiplies it, if the rules expect the action to be fatal
-UNTAKEN = 0.0005  # the worth of an action that has not been taken on this very board
+DOOMED = 0.02  # multiplies an experiment's worth, if the rules expect the action to be fatal
+LEEWAY = 0.5  # the search goes on for experiments with this share of the best one's worth for each action
+OPEN_STEPS = 40_000  # simulated, after which it looks only for a goal
 
 
 class Problem(NamedTuple):
@@ -30,8 +31,7 @@ class Problem(NamedTuple):
     keys: Ints
     clickable: int  # the kinds on which rules expect a click to do something; NONE if the game has no clicks
     goals: Ints  # rows of a `Goal`'s fields
-    taken: Ints  # sorted: the hash of what showed, plus the action taken there
-    exceptions: Ints  # rows of such a sum, whether the action is fatal, and the board that really follows
+    exceptions: Ints  # rows of a board's hash plus an action, whether that is fatal, and the board that really follows
     steps: int  # that it may simulate
 
 
@@ -39,14 +39,10 @@ class Room(NamedTuple):
     nodes: Ints
     pool: Ints  # pairs of a word's index and its value
     seen: Ints  # a hash table of boards
-
-
-class Found(NamedTuple):
-    goal: int  # a node, or NONE
-    origin: int  # the node at which the best experiment's last action is taken
-    action: int
-    worth: float
-    steps: int  # simulated
+    tests: (
+        Ints  # by kind, for a key and then for a click: the node and the last action of the best experiment
+    )
+    worths: Doubles  # its worth, and its worth for each action
 
 
 @hot
@@ -66,19 +62,11 @@ def _restore(words: Ints, root: Ints, nodes: Ints, pool: Ints, node: int) -> Non
         words[pool[entry, 0]] = pool[entry, 1]
 
 
-@inlined
-def _is_listed(values: Ints, value: int) -> bool:
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
-    return low < len(values) and values[low] == value
-
-
 @hot
-def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, room: Room) -> Found:
-    nodes, pool, seen = room
-    count, steps, rate, best = 1, 0, 0.0, (NONE, NONE, 0.0)
+def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, room: Room) -> tuple[int, int]:
+    """Returns the node at which a goal is met, or NONE, and the steps that it simulated."""
+    nodes, pool, seen, tests, worths = room
+    count, steps, rate = 1, 0, 0.0
     keys, cells = len(problem.keys), len(m.shown) * (problem.clickable != NONE)
     for goal in problem.goals:
         m.registers[BUSY] |= goal[0] | goal[1]
@@ -88,18 +76,22 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
             break
         _restore(words, problem.root, nodes, pool, node)
         before, mark = shown_kinds(m), fingerprint(words)
-        context = context_of(m)
-        for option in range(keys + (cells if problem.clickable or node == 0 else 0) + (node == 0)):
-            action = problem.keys[option] if option < keys else FIRST_CLICK + option - keys
-            interest = 1.0
-            if node == 0 and option == keys + cells:
-                action = START
-            elif option >= keys:
-                kind = m.shown[option - keys]
-                interest = experience.interest[kind]
+        context = context_of(m) if steps < OPEN_STEPS else 0
+        for option in range(NONE * (node == 0), cells * (problem.clickable != 0 or node == 0) + keys):
+            # Clicks come before keys, so that plans make them early.
+            clicks = cells * (problem.clickable != 0 or node == 0)
+            action = (
+                START
+                if option < 0
+                else FIRST_CLICK + option
+                if option < clicks
+                else problem.keys[option - clicks]
+            )
+            if 0 <= option < clicks:
+                kind = m.shown[option]
                 if kind == OUTSIDE or not (node == 0 or problem.clickable >> kind & 1):
                     continue
-            worth, fatal, known = 0.0, False, problem.first
+            fatal, known = False, problem.first
             is_known = action == START
             for row in problem.exceptions:
                 if row[0] == mark + action:
@@ -110,17 +102,17 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
             else:
                 run(m, action)
                 fatal, steps = m.registers[LOST] != 0, steps + 1
-                if NEW / (depth + OVERHEAD) > rate:
-                    worth = appraise(m, experience, problem.start, before, context, steps < 0)
-                    if fatal:  # unless something unknown comes first
-                        worth *= DOOMED * (worth == NEW)
-                    elif worth < UNTAKEN and not _is_listed(problem.taken, mark + action):
-                        worth = max(worth, UNTAKEN * interest)
-            if worth / (depth + OVERHEAD) > rate:
-                rate, best = worth / (depth + OVERHEAD), (node, action, worth)
+                if steps < OPEN_STEPS and NEW / (depth + OVERHEAD) > rate:
+                    worth, tested = appraise(m, experience, problem.start, before, context, steps < 0)
+                    worth *= DOOMED * (worth == NEW) if fatal else 1  # unless something unknown comes first
+                    entry = 2 * tested + (action >= FIRST_CLICK)
+                    if worth / (depth + OVERHEAD) > worths[entry, 1]:
+                        tests[entry, 0], tests[entry, 1] = node, action
+                        worths[entry, 0], worths[entry, 1] = worth, worth / (depth + OVERHEAD)
+                        rate = max(rate, LEEWAY * worths[entry, 1] * (worth == NEW))
             end, key = nodes[count - 1, END], 0
             if count == len(nodes) or steps > problem.steps or end + len(words) > len(pool):
-                return Found(NONE, best[0], best[1], best[2], steps)
+                return NONE, steps
             for index in range(len(words)):
                 if words[index] != problem.root[index]:
                     pool[end, 0], pool[end, 1], end = index, words[index], end + 1
@@ -136,16 +128,15 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                 shown = shown_kinds(m) if len(problem.goals) and not is_known else NONE
                 for goal in problem.goals:
                     if shown != NONE and holds(goal[0], goal[1], goal[2], shown, m.shown, m.ground):
-                        return Found(count, best[0], best[1], best[2], steps)
+                        return count, steps
                 count += 1
             _restore(words, problem.root, nodes, pool, node)
-    return Found(NONE, best[0], best[1], best[2], steps)
+    return NONE, steps
 
 
 class Routes(NamedTuple):
     goal: list[int]  # actions, or none
-    experiment: list[int]
-    worth: float
+    experiments: list[tuple[list[int], float]]  # the actions and worth of each, the best first
     steps: int
 
 
@@ -156,8 +147,10 @@ def search(machine: Machine, problem: Problem, experience: Experience, limit: in
         nodes := np.zeros((limit, END + 1), np.int64),
         np.empty((WORDS_A_NODE * limit + len(words), 2), np.int64),
         np.zeros(2 << limit.bit_length(), np.int64),
+        np.zeros((2 * KINDS + 2, 2), np.int64),
+        np.zeros((2 * KINDS + 2, 2)),
     )
-    found = _search(machine, words, problem, experience, room)
+    goal, steps = _search(machine, words, problem, experience, room)
 
     def path(node: int) -> list[int]:
         actions = []
@@ -166,5 +159,6 @@ def search(machine: Machine, problem: Problem, experience: Experience, limit: in
             node = nodes.item(node, PARENT)
         return actions[::-1]
 
-    experiment = [*path(found.origin), found.action] if found.origin != NONE else []
-    return Routes(path(found.goal), experiment, found.worth, found.steps)
+    ranked = np.argsort(-room.worths[:, 1], kind="stable")[: np.count_nonzero(room.worths[:, 1])]
+    tests = zip(room.tests[ranked].tolist(), room.worths[ranked, 0].tolist(), strict=True)
+    return Routes(path(goal), [([*path(node), action], worth) for (node, action), worth in tests], steps)

@@ -1,21 +1,19 @@
 """What induction carries from one episode to the next, and how it is saved."""
 
-import json
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK
-from f3_agents.zoo.f3.grid.cells.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE, members
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.goals import Goal
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.profiles import SHAPE
 from f3_agents.zoo.f3.grid.induction.replay import START, Step
-from f3_envs.arrays import Array, Bytes, Ints
-from f3_envs.errors import F3Error
+from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
+from f3_agents.zoo.f3.grid.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE, members
+from f3_envs.arrays import Ints
 
 FORMAT = 1
 STEADY = 0.8  # the steadiness from which rules are expected to hold in the next episode
@@ -78,41 +76,34 @@ class Theory:
             self, rules=tuple(rules), goals=tuple(goals), profiles=self.profiles[colours.argsort()]
         )
 
-    def to_array(self) -> Bytes:
-        """JSON, as bytes for a policy file."""
-        lists = {"profiles": self.profiles.tolist(), "forms": list(self.forms.items())}
-        lists["examples"] = [
-            [(s.action, s.view.tobytes().hex(), *s[2:]) for s in level] for level in self.examples
-        ]
-        return np.frombuffer(json.dumps({"format": FORMAT, **vars(self), **lists}).encode(), np.uint8).copy()
+    def to_record(self) -> dict[str, Any]:
+        """As JSON takes it."""
+        examples = [[(s.action, s.view.tobytes().hex(), *s[2:]) for s in level] for level in self.examples]
+        lists = {"profiles": self.profiles.tolist(), "forms": list(self.forms.items()), "examples": examples}
+        return {"format": FORMAT, **vars(self), **lists}
 
     @classmethod
-    def from_array(cls, array: Array | None) -> "Theory":
-        """Files that were saved without induction have none."""
-        if array is None:
-            return cls()
-        try:
-            record = json.loads(array.tobytes())
-            if record["format"] != FORMAT:
-                raise ValueError(f"format {record['format']!r}")
-            theory = cls(
-                tuple(Rule(*map(int, rule)) for rule in record["rules"]),
-                tuple(Goal(*map(int, goal)) for goal in record["goals"]),
-                np.array(record["profiles"], np.int64).reshape(COLOURS, *SHAPE[1:]),
-                {look: int(kind) for look, kind in dict(record["patterns"]).items()},
-                {Rule(*map(int, rule)): int(count) for rule, count in record["forms"]},
-                tuple(map(_level, record["examples"])),
-                float(record["steadiness"]),
-            )
-            # Compiled code trusts these numbers as indices.
-            rules = lang.rows([*theory.rules, *theory.forms])
-            if len(theory.rules) > lang.MAX_RULES or not lang.are_sound(rules).all():
-                raise ValueError("a rule is out of range")
-            kinds_fit = all(FIRST_PATTERN <= kind < KINDS for kind in theory.patterns.values())
-            if not kinds_fit or not all(goal.is_sound for goal in theory.goals):
-                raise ValueError("a kind is out of range")
-            if theory.profiles.min() < 0 or np.array([1, *theory.forms.values()], np.int64).min() < 1:
-                raise ValueError("a count is out of range")
-        except (ValueError, KeyError, TypeError, OverflowError) as error:
-            raise F3Error(f"This F3 memory cannot be read ({error}). Train the policy again.") from None
+    def from_record(cls, record: dict[str, Any]) -> "Theory":
+        if record["format"] != FORMAT:
+            raise ValueError(f"format {record['format']!r}")
+        theory = cls(
+            tuple(Rule(*map(int, rule)) for rule in record["rules"]),
+            tuple(Goal(*map(int, goal)) for goal in record["goals"]),
+            np.array(record["profiles"], np.int64).reshape(COLOURS, *SHAPE[1:]),
+            {look: int(kind) for look, kind in dict(record["patterns"]).items()},
+            {Rule(*map(int, rule)): int(count) for rule, count in record["forms"]},
+            tuple(map(_level, record["examples"])),
+            float(record["steadiness"]),
+        )
+        # Compiled code trusts these numbers as indices.
+        if (
+            len(theory.rules) > lang.MAX_RULES
+            or not lang.are_sound(lang.rows([*theory.rules, *theory.forms])).all()
+        ):
+            raise ValueError("a rule is out of range")
+        kinds_fit = all(FIRST_PATTERN <= kind < KINDS for kind in theory.patterns.values())
+        if not kinds_fit or not all(goal.is_sound for goal in theory.goals):
+            raise ValueError("a kind is out of range")
+        if theory.profiles.min() < 0 or np.array([1, *theory.forms.values()], np.int64).min() < 1:
+            raise ValueError("a count is out of range")
         return theory

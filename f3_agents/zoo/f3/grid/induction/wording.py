@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from f3_agents.zoo.f3.grid.cells.kinds import name, names
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.goals import Goal
 from f3_agents.zoo.f3.grid.induction.language import ANY, Rule
+from f3_agents.zoo.f3.grid.kinds import name, names
 
 _EVENTS = {
     lang.PRESS: "at an arrow",

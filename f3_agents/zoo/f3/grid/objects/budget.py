@@ -1,6 +1,6 @@
 """How many actions an attempt gets, and how many of them are left."""
 
-from f3_agents.zoo.f3.grid.objects.perception.overlays import Gauge
+from f3_agents.zoo.f3.grid.perception.overlays import Gauge
 
 NEARLY = 0.9  # an attempt that ends this near to the longest one's length has run out of actions
 READABLE = 8  # pixels by which a bar must have drained before its pace is judged

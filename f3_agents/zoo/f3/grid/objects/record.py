@@ -6,10 +6,10 @@ from collections.abc import Hashable
 from f3_agents.zoo.f3.grid.actions import CLICK, INTERACT, MOVES, RESET
 from f3_agents.zoo.f3.grid.objects.budget import Budget
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import State, Things, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
 
 UNTRIED = 0.8  # the promise of an action of which nothing is known
 

@@ -4,20 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, LEFT, MOVES, NAMES, RIGHT, UP
-from f3_agents.zoo.f3.grid.colours import colour_name
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.highlights import Highlights, Selection
-from f3_agents.zoo.f3.grid.objects.perception.pixels import COLOURS, Pixels, Planes
 from f3_agents.zoo.f3.grid.objects.perception.things import (
     State,
-    Thing,
     Things,
     corner,
     get,
     present,
     touching_groups,
 )
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.pixels import COLOURS, Pixels, Planes
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 NOTHING = -1  # in place of a thing's number
 EDGE = 1 << COLOURS  # in a set of colours: beyond the frame
@@ -176,7 +176,7 @@ class Scene:
 
     def name(self, number: int) -> str:
         thing = get(self.first.things, number) or self.changing.get(number)
-        return f"{colour_name(thing.colour)} {number}" if thing else "the background"
+        return f"{kinds.name(thing.colour)} {number}" if thing else "the background"
 
     def deed(self, move: Move) -> str:
         if move.kind == CLICK:

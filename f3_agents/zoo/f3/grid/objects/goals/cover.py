@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.goals.goal import Distance, Goal
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.things import Things, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception import pixels as px
 
 WHOLE = 16.0  # the distance of a thing that is wholly bare, apart from the way to it
 
@@ -44,7 +44,7 @@ def propose(scene: Scene) -> Iterator[Goal]:
             distance = _distance(colour, targets, list(pieces))
             yield Goal(
                 "cover",
-                f"no {colour_name(colour)} is left bare",
+                f"no {kinds.name(colour)} is left bare",
                 0.5 if yields else 0.3,
                 (distance,),
                 tuple(targets),

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.goals.goal import FAR, Distance, Goal
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, Things, present
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception.shapes import Look, Thing
 
 FETCHING = 0.5  # what the avatar's way to the nearest stray piece counts for
 STRAY = 16.0  # the distance of a piece that is outside, apart from its way there
@@ -50,7 +51,7 @@ def propose(scene: Scene) -> Iterator[Goal]:
         pieces = [number for number, thing in things.items() if thing.look is look]
         for number, area in scene.fixed.items():
             if 1 < len(pieces) <= _places(look, area.look) and area.look.size > look.size:
-                text = f"the {colour_name(look.colour)} pieces are gathered in {colour_name(area.colour)}"
+                text = f"the {kinds.name(look.colour)} pieces are gathered in {kinds.name(area.colour)}"
                 outline = area.look.size == 2 * (area.look.height + area.look.width - 2)
                 prior = 0.92 if outline else 0.35  # a plain block may well be a wall
                 yield Goal("gathering", text, prior, (_distance(scene, pieces, area),), (*pieces, number))

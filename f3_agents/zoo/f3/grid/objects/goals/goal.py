@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things
+from f3_agents.zoo.f3.grid.objects.perception.things import Things
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 Distance: TypeAlias = Callable[[Things], float]  # roughly in pixels, and 0 when the goal is met
 FAR = 64.0  # the distance of a thing that is gone

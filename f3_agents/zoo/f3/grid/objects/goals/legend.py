@@ -7,11 +7,12 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.goals.goal import MISMATCH, Distance, Goal
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things, get
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, get
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 FEWEST_TILES = 4
 MOST_COLOURS = 5
@@ -88,7 +89,7 @@ def _extended(reading: _Reading, pattern: Pattern, palette: list[int]) -> Iterat
         meaning = dict(zip(shown, colours, strict=True))
         wanted = {number: meaning[colour] for number, colour in pattern.items()}
         if all(reading.wanted.get(number, colour) == colour for number, colour in wanted.items()):
-            claims = tuple(f"{colour_name(a)} for {colour_name(b)}" for a, b in meaning.items())
+            claims = tuple(f"{kinds.name(a)} for {kinds.name(b)}" for a, b in meaning.items())
             yield _Reading(reading.wanted | wanted, reading.claims + claims)
 
 

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.goals.goal import Goal, members, pairing
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, present
+from f3_agents.zoo.f3.grid.objects.perception.things import present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 MOST = 12  # things of one colour; more are decoration
 
@@ -25,7 +26,7 @@ def propose(scene: Scene) -> Iterator[Goal]:
             ):
                 by_colour[piece.colour].append((one, other))
     for colour, pairs in by_colour.items():
-        text, prior = f"{colour_name(colour)} things meet", 0.8 - 0.03 * counts[colour]
+        text, prior = f"{kinds.name(colour)} things meet", 0.8 - 0.03 * counts[colour]
         yield Goal("meeting", text, prior, (pairing(pairs, Thing.distance),), members(pairs))
     # A colour that only two things have is most likely there to pair them.
     couples = [pairs[0] for colour, pairs in by_colour.items() if counts[colour] == 2]

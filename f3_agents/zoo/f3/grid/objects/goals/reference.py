@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid.objects.goals.goal import FAR, MISMATCH, Distance, Goal, members
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, Things, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception.shapes import Look, Thing
 
 
 def _distance(pairs: list[tuple[int, int]], first: Things) -> Distance:

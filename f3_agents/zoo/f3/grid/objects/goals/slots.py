@@ -4,10 +4,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.goals.goal import Goal, members, pairing
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing
 from f3_agents.zoo.f3.grid.objects.scene import Scene
+from f3_agents.zoo.f3.grid.perception.shapes import Look, Thing
 
 SMALLEST = 4  # pixels; smaller forms are all alike
 ASKEW = 16.0  # the distance added for a piece that is turned the wrong way
@@ -50,6 +50,6 @@ def propose(scene: Scene) -> Iterator[Goal]:
             pairs = [pair for match in choice for pair in matches[match]]
             plain = all(pieces[n].solid.unscaled.size == 1 for n, _ in pairs)  # squares abound
             prior = (0.4 if plain and suits is _is_twin else 0.9) + 0.01 * (len(choice) - 1)
-            places = [f"{colour_name(piece)} in {colour_name(slot)}" for piece, slot in sorted(choice)]
+            places = [f"{kinds.name(piece)} in {kinds.name(slot)}" for piece, slot in sorted(choice)]
             text = f"pieces lie in their {idea}: {', '.join(places)}"
             yield Goal(idea, text, prior, (pairing(pairs, _gap),), members(pairs))

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.actions import MOVES
-from f3_agents.zoo.f3.grid.colours import colour_name, colour_names
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, get, present
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 DRIVEN = -1  # in place of a colour: all that buttons move, whose parts stop together
 
@@ -95,8 +96,8 @@ class Blocking(Mechanic):
 
     def describe(self) -> Iterator[str]:
         for colour, record in self._records.items():
-            name = "what a button moves" if colour == DRIVEN else colour_name(colour)
+            name = "what a button moves" if colour == DRIVEN else kinds.name(colour)
             if record.walls:
-                yield f"{name} is stopped by {colour_names(record.walls)}"
+                yield f"{name} is stopped by {kinds.names(record.walls)}"
             if record.hazards:
-                yield f"{name} must keep off {colour_names(record.hazards)}"
+                yield f"{name} must keep off {kinds.names(record.hazards)}"

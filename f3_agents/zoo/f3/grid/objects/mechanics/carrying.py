@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Self
 
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.actions import INTERACT, MOVES
-from f3_agents.zoo.f3.grid.colours import colour_name
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, present, with_marks
+from f3_agents.zoo.f3.grid.objects.perception.things import present, with_marks
 from f3_agents.zoo.f3.grid.objects.scene import Scene, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.shapes import Look, Thing
 
 
 class Carrying(Mechanic):
@@ -67,5 +68,5 @@ class Carrying(Mechanic):
 
     def describe(self) -> Iterator[str]:
         if self._held:
-            held, loose = colour_name(self._held[0].colour), colour_name(self._held[1])
+            held, loose = kinds.name(self._held[0].colour), kinds.name(self._held[1])
             yield f"the interact key picks up {loose}, which is {held} while it is carried"

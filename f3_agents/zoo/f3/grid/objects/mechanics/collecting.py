@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Self
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Look
 
 
 class Collecting(Mechanic):
@@ -34,4 +35,4 @@ class Collecting(Mechanic):
     def describe(self) -> Iterator[str]:
         for look, taken in self._taken.items():
             if taken:
-                yield f"{colour_name(look.colour)} is collected"
+                yield f"{kinds.name(look.colour)} is collected"

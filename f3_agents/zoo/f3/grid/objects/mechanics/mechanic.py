@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator
 from typing import Self
 
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
-from f3_agents.zoo.f3.grid.objects.perception.pixels import Pixels
-from f3_agents.zoo.f3.grid.objects.perception.things import State, Thing, Things, get, packed, present
+from f3_agents.zoo.f3.grid.objects.perception.things import State, Things, get, packed, present
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.pixels import Pixels
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 
 class Forecast:

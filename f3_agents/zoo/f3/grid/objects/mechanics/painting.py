@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.actions import CLICK
-from f3_agents.zoo.f3.grid.colours import colour_name
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import get, present
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Look
 
 GONE = -1  # in place of a colour
 
@@ -46,7 +47,7 @@ class Painting(Mechanic):
 
     def describe(self) -> Iterator[str]:
         for look, colour in self._becomes.items():
-            old = colour_name(look.colour)
+            old = kinds.name(look.colour)
             yield (
-                f"a click removes {old}" if colour == GONE else f"a click paints {old} {colour_name(colour)}"
+                f"a click removes {old}" if colour == GONE else f"a click paints {old} {kinds.name(colour)}"
             )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Self
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things, present, with_marks
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, present, with_marks
 from f3_agents.zoo.f3.grid.objects.scene import EDGE, Scene, Shift, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 
 def _shift(forecast: Forecast, body: dict[int, Thing]) -> Shift:
@@ -80,4 +81,4 @@ class Pushing(Mechanic):
 
     def describe(self) -> Iterator[str]:
         for colour, steps in self._steps.items():
-            yield f"{colour_name(colour)} can be " + ("pushed" if steps == 1 else f"kicked {steps} steps")
+            yield f"{kinds.name(colour)} can be " + ("pushed" if steps == 1 else f"kicked {steps} steps")

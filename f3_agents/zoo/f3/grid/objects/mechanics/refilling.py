@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Self
 
-from f3_agents.zoo.f3.grid.colours import colour_name
+from f3_agents.zoo.f3.grid import kinds
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, present
+from f3_agents.zoo.f3.grid.objects.perception.things import present
 from f3_agents.zoo.f3.grid.objects.scene import Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Look
 
 
 class Refilling(Mechanic):
@@ -36,4 +37,4 @@ class Refilling(Mechanic):
 
     def describe(self) -> Iterator[str]:
         for look, gain in self._gains.items():
-            yield f"{colour_name(look.colour)} gives back {gain} actions"
+            yield f"{kinds.name(look.colour)} gives back {gain} actions"

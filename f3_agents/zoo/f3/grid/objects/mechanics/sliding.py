@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from f3_agents.zoo.f3.grid.actions import DOWN, LEFT, MOVES, RIGHT, UP
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
 from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import Things, present, touching_groups
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Shift, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
 
 _OPPOSITE = {UP: DOWN, DOWN: UP, LEFT: RIGHT, RIGHT: LEFT}
 STILL = (0, 0)

@@ -8,9 +8,10 @@ import numpy as np
 
 from f3_agents.zoo.f3.grid.actions import MOVES
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.things import Look, Thing, get, look_of
+from f3_agents.zoo.f3.grid.objects.perception.things import get
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.shapes import Look, Thing, look_of
 
 
 class Growth(NamedTuple):

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import get, present
 from f3_agents.zoo.f3.grid.objects.scene import Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 
 def _by_analogy(thing: Thing, results: dict[Thing | None, Thing | None]) -> Thing | None:

@@ -8,15 +8,14 @@ from f3_agents.zoo.f3.grid.objects.mechanics.mechanic import Forecast, Mechanic
 from f3_agents.zoo.f3.grid.objects.perception.highlights import Selection
 from f3_agents.zoo.f3.grid.objects.perception.things import (
     Pose,
-    Thing,
     corner,
     get,
-    look_of,
     pose_of,
     present,
     touching_groups,
 )
 from f3_agents.zoo.f3.grid.objects.scene import Move, Scene, Transition
+from f3_agents.zoo.f3.grid.perception.shapes import Thing, look_of
 
 QUARTERS = 4
 

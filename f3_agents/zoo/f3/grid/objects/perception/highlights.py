@@ -2,7 +2,8 @@
 
 from typing import TypeAlias
 
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, Things, get, present
+from f3_agents.zoo.f3.grid.objects.perception.things import Things, get, present
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 # The objects whose highlight is on where it was off at first, or off where it was on. So it is empty at first.
 Selection: TypeAlias = tuple[int, ...]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.pixels import Pixels, Planes
-from f3_agents.zoo.f3.grid.objects.perception.things import Thing, look_of, things_in
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.pixels import Pixels, Planes
+from f3_agents.zoo.f3.grid.perception.shapes import Thing, look_of, things_in
 
 MOST_TILES = 150
 FILLED = 0.6  # of a recoloured tile; a pointer or a badge may hide the rest

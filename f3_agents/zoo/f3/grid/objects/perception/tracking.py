@@ -4,11 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 from typing import TypeAlias
 
-from f3_agents.zoo.f3.grid.objects.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.perception.pixels import Pixels, Planes
 from f3_agents.zoo.f3.grid.objects.perception.things import (
     State,
-    Thing,
     Things,
     get,
     packed,
@@ -16,6 +13,9 @@ from f3_agents.zoo.f3.grid.objects.perception.things import (
     touching_groups,
 )
 from f3_agents.zoo.f3.grid.objects.perception.tiles import Tiling
+from f3_agents.zoo.f3.grid.perception import pixels as px
+from f3_agents.zoo.f3.grid.perception.pixels import Pixels, Planes
+from f3_agents.zoo.f3.grid.perception.shapes import Thing
 
 MAX_THINGS = 300  # further ones count as scenery
 MOSTLY = 0.75  # of the pixels that a change should show

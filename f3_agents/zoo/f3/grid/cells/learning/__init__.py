@@ -1,1 +1,0 @@
-"""Checking the rules against each step, and revising them."""

@@ -1,1 +1,0 @@
-"""What to ignore in a view, what to follow, and what is new."""

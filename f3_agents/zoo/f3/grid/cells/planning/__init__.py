@@ -1,1 +1,0 @@
-"""Choosing actions in the cell model."""

@@ -1,0 +1,180 @@
+"""The filter for controls that misbehave. It turns the actions that were asked for into those that were done."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, Action
+from f3_agents.zoo.f3.grid.kinds import SCARCE
+from f3_agents.zoo.f3.grid.perception.sight import Perception, Sight
+from f3_envs.arrays import Bools
+
+MAX_TRIES, MAX_DELAY = 5, 5
+MAX_REPEATS = 4  # steps in a row that change nothing, and are put down to sticky controls
+
+
+@dataclass
+class Quirks:
+    """What is known of a game's controls."""
+
+    tries: int = 1
+    delay: int = 0
+    sticky: bool = False
+
+    def sentences(self) -> Iterator[str]:
+        if self.sticky:
+            yield "the last action is sometimes repeated"
+        if self.tries > 1:
+            yield f"an action can need {self.tries} tries"
+        if self.delay:
+            yield f"a click takes effect {self.delay} action{'s' * (self.delay > 1)} later"
+
+
+class Step(NamedTuple):
+    """An action that was done, at the time of its effect."""
+
+    action: Action
+    sight: Sight
+    won: bool = False
+    lost: bool = False
+    blind: bool = False  # the game showed no frame, so the sight is the last one
+    had_effect: bool = False
+
+
+class Foresight(NamedTuple):
+    """What a model makes of an action."""
+
+    changes: bool  # it expects some effect
+    fits: bool  # it expects what was seen
+
+
+class Press(NamedTuple):
+    """A real action. One that is a failed try, or only lets time pass, is no step."""
+
+    action: Action
+    won: bool = False
+    lost: bool = False
+    blind: bool = False
+    patience: int = 1  # the tries in a row after which it is believed to do nothing
+    idle: bool = False
+
+
+class Controls:
+    """For one level. The models learn from `steps`, and read them all again when `version` rises."""
+
+    def __init__(self, perception: Perception, quirks: Quirks) -> None:
+        self.perception, self.quirks, self.version = perception, quirks, 0
+        self.steered = np.zeros(256, bool)  # by kind: whether the arrows move it
+        self.must_retry = self.needed_tries = False
+        self._presses = [Press(Action(RESET))]
+        self._read_all()
+
+    @property
+    def pending(self) -> list[Action]:
+        """The clicks that have yet to take effect."""
+        clicks = (self._click(back, len(self._presses)) for back in range(self.quirks.delay, 0, -1))
+        return [click for click in clicks if click]
+
+    def _click(self, back: int, now: int) -> Action | None:
+        """The click so many presses earlier, if no restart has come since."""
+        since = self._presses[max(now - back, 0) : now + 1]
+        is_click = since[0].action.kind == CLICK and not since[0].idle
+        return since[0].action if is_click and all(press.action.kind != RESET for press in since) else None
+
+    def take(
+        self, press: Press, is_live: bool, foresee: Callable[[Action], Foresight], revised: bool
+    ) -> tuple[Action, bool]:
+        """Read the sight that perception has just added. Returns the action done, and whether it had an effect.
+
+        `is_live` says that actions like this one have worked, and `revised` that the earlier sights have changed.
+        """
+        asked, previous, now = press.action, self._presses[-1].action, len(self._presses)
+        before, after = self.perception.sights[-2:]
+        has_changed = press.won or press.lost or self._differs(before, after)
+        if not (self.quirks.delay or press.blind or (expected := foresee(asked)).fits):
+            is_repeat = previous != asked and now > 1 and foresee(previous).fits
+            if is_repeat and has_changed:
+                press, self.quirks.sticky = press._replace(action=previous), True
+            elif expected.changes and is_live:
+                patience = self.quirks.tries + (MAX_REPEATS if self.quirks.sticky or is_repeat else 1)
+                press = press._replace(patience=max(press.patience, patience))
+        self._presses.append(press)
+        quirks = (self.quirks.tries, self.quirks.delay)
+        if has_changed and (failures := self._failures.get((before.state, press.action))):
+            self.quirks.tries = max(self.quirks.tries, min(failures + 1, 2 if is_live else MAX_TRIES))
+            self.needed_tries = True
+        if has_changed and (delay := self._likeliest_delay()) != self.quirks.delay:
+            self.quirks.delay, self.quirks.tries = delay, 1
+        if revised or quirks != (self.quirks.tries, self.quirks.delay):
+            self._read_all()
+        else:
+            self._read(now)
+        return press.action, has_changed
+
+    def _differs(self, before: Sight, after: Sight) -> bool:
+        """Changes that may yet prove to be noise do not count."""
+        changed, unreliable = before.view != after.view, self.perception.noise.unreliable
+        is_noise = changed.any() and not (changed & ~unreliable).any()
+        return bool(after.animation or (before.state != after.state and not is_noise))
+
+    def _read_all(self) -> None:
+        self.steps, self._row = [Step(Action(RESET), self.perception.sights[0])], 0
+        self._failures: dict[tuple[int, Action], int] = {}  # the most tries in a row that failed
+        for now in range(1, len(self._presses)):
+            self._read(now)
+        self.version += 1
+
+    def _read(self, now: int) -> None:
+        action, won, lost, blind, patience, idle = self._presses[now]
+        before, after = self.perception.sights[now - 1 : now + 1]
+        step = Step(action, after, won, lost, blind, won or lost or self._differs(before, after))
+        self.must_retry = False
+        if self.quirks.delay and action.kind != RESET:
+            due = self._click(self.quirks.delay, now)
+            if action.kind != CLICK:
+                moved = self.perception.blend(before, after, self._moved(now))
+                is_last = not due or not self._differs(moved, after)
+                own = step if is_last else Step(action, moved, had_effect=self._differs(before, moved))
+                self.steps.append(own)
+                step = step._replace(had_effect=not is_last)
+            if due and (step.had_effect or not (won or lost)):
+                self.steps.append(step._replace(action=due))
+        elif step.had_effect or action.kind == RESET:
+            self.steps.append(step)
+            self._row = 0
+        elif not idle:
+            self._row = self._row + 1 if action == self._presses[now - 1].action else 1
+            key = (before.state, action)
+            self._failures[key] = max(self._failures.get(key, 0), self._row)
+            self.must_retry = self._row < max(patience, self.quirks.tries)
+            self.steps += [step] * (not self.must_retry)
+
+    def _moved(self, now: int) -> Bools:
+        """The cells whose change an arrow explains: those of the steered things, and the ones next to them."""
+        before, after = (sight.view for sight in self.perception.sights[now - 1 : now + 1])
+        own, width = (
+            (before != after) & (self.steered[before] | self.steered[after]),
+            self.perception.lattice.width,
+        )
+        near = own | np.any([np.roll(own, stride) for stride in (-width, width, -1, 1)], axis=0)
+        return np.asarray(near & (before != after) & (self._presses[now].action.kind in MOVES))
+
+    def _likeliest_delay(self) -> int:
+        """The one that best accounts for the level's changes. A late click must account for all that no move does."""
+        if not any(press.action.kind == CLICK for press in self._presses):
+            return self.quirks.delay
+        sights, lattice, merits = self.perception.sights, self.perception.lattice, np.zeros(MAX_DELAY + 1)
+        for now in range(max(len(self._presses) - 40, 1), len(self._presses)):
+            changed = (sights[now - 1].view != sights[now].view) & ~self.perception.noise.unreliable
+            if self._presses[now].action.kind == RESET or not (changed & ~self._moved(now)).any():
+                continue
+            for delay in range(MAX_DELAY + 1):
+                if click := self._click(delay, now):
+                    view, cell = sights[now - 1].view, lattice.cell(click.x, click.y)
+                    merits[delay] += 1 + 0.4 * ((view == view[cell]).sum() <= SCARCE) + changed[cell]
+                elif delay:
+                    merits[delay] = -np.inf
+        current, best = self.quirks.delay, int(merits.argmax())
+        return best if merits[best] > max(merits[current] + 0.5, 1.25 * merits[current]) else current
