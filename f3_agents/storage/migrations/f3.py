@@ -117,5 +117,5 @@ def current_memory(memory: Record, theory: Record | None = None) -> tuple[Record
     quirks = {
         name: facts[name.upper()].get((0, 0), int(name == "tries")) for name in ("tries", "delay", "sticky")
     }
-    record = {"format": 2, **quirks, "dead": dead, "live": live, "clock": memory["clock"]}
+    record = {"format": 2, **quirks, "dead": dead, "live": live, "buttons": [], "clock": memory["clock"]}
     return record, theory if theory and theory["rules"] else _theory(facts, memory)

@@ -6,10 +6,10 @@ from typing import Any
 
 from f3_agents.zoo.f3.grid.actions import CLICK, RESET, Action
 from f3_agents.zoo.f3.grid.controls import MAX_TRIES, Controls, Foresight, Press
-from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, Decision
+from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, OVERHEAD, Decision
 from f3_agents.zoo.f3.grid.explorer import Explorer
 from f3_agents.zoo.f3.grid.perception.novelty import Novelty
-from f3_agents.zoo.f3.grid.plans import OVERHEAD, Plan, Source
+from f3_agents.zoo.f3.grid.plans import Plan, Source
 from f3_agents.zoo.f3.settings import F3Settings
 
 NOVELTY_WEIGHT = 0.2
@@ -110,6 +110,7 @@ class Chooser:
             if self._explorer.tracker.blocks(signature, context, self._settings.blocking):
                 return 0.0
             plan.epistemic /= 1 + self._explorer.tracker.rounds(signature, context)
+            plan.epistemic *= self._explorer.appeal(*plan.test)
         if plan.outcome is not None:
             novelty = self._novelty.expected(plan.outcome, self._controls.steps[-1].sight.view)
             plan.epistemic += NOVELTY_WEIGHT * novelty

@@ -62,7 +62,7 @@ class Controller:
     def _recall(self, memory: Memory) -> None:
         self._rules = RuleModel(memory.theory, self._chance)
         self._objects = ObjectModel(self.settings.without, self._chance)
-        self._quirks, self._inherited = dataclasses.replace(memory.quirks), memory.tracker
+        self._quirks, self._inherited = dataclasses.replace(memory.quirks, merits=()), memory.tracker
         self._overlays, self._winner = Overlays(), None
         self._double: Controller | None = None  # it plays in the simulator
 
@@ -169,7 +169,7 @@ class Controller:
         if last is not self._chosen:
             chooser.drop_plan()
         press = chooser.press(last.action)._replace(won=completed, lost=self._over, blind=not frames)
-        is_live = self._explorer.signature(controls.steps[-1].sight.view, last.action) in self._tracker.live
+        is_live = self._explorer.is_live(controls.steps[-1].sight.view, last.action)
         revised = controls.perception.take(last.action, frames, completed or game_over)
         done, last.had_effect = controls.take(press, is_live, chooser.foresee, revised)
         self._explorer.follow()

@@ -22,6 +22,7 @@ class Quirks:
     tries: int = 1
     delay: int = 0
     sticky: bool = False
+    merits: tuple[float, ...] = ()  # of each delay, in the levels so far
 
     def sentences(self) -> Iterator[str]:
         if self.sticky:
@@ -61,6 +62,10 @@ class Press(NamedTuple):
     idle: bool = False
 
 
+def _differs(before: Sight, after: Sight) -> bool:
+    return bool(after.animation or before.state != after.state)
+
+
 class Controls:
     """For one level. The models learn from `steps`, and read them all again when `version` rises."""
 
@@ -92,7 +97,7 @@ class Controls:
         """
         asked, previous, now = press.action, self._presses[-1].action, len(self._presses)
         before, after = self.perception.sights[-2:]
-        has_changed = press.won or press.lost or self._differs(before, after)
+        has_changed = press.won or press.lost or _differs(before, after)
         if not (self.quirks.delay or press.blind or (expected := foresee(asked)).fits):
             is_repeat = previous != asked and now > 1 and foresee(previous).fits
             if is_repeat and has_changed:
@@ -105,19 +110,13 @@ class Controls:
         if has_changed and (failures := self._failures.get((before.state, press.action))):
             self.quirks.tries = max(self.quirks.tries, min(failures + 1, 2 if is_live else MAX_TRIES))
             self.needed_tries = True
-        if has_changed and (delay := self._likeliest_delay()) != self.quirks.delay:
-            self.quirks.delay, self.quirks.tries = delay, 1
+        if has_changed and self._weigh_delays() != self.quirks.delay:
+            self.quirks.delay, self.quirks.tries = int(np.argmax(self.quirks.merits)), 1
         if revised or quirks != (self.quirks.tries, self.quirks.delay):
             self._read_all()
         else:
             self._read(now)
         return press.action, has_changed
-
-    def _differs(self, before: Sight, after: Sight) -> bool:
-        """Changes that may yet prove to be noise do not count."""
-        changed, unreliable = before.view != after.view, self.perception.noise.unreliable
-        is_noise = changed.any() and not (changed & ~unreliable).any()
-        return bool(after.animation or (before.state != after.state and not is_noise))
 
     def _read_all(self) -> None:
         self.steps, self._row = [Step(Action(RESET), self.perception.sights[0])], 0
@@ -129,14 +128,14 @@ class Controls:
     def _read(self, now: int) -> None:
         action, won, lost, blind, patience, idle = self._presses[now]
         before, after = self.perception.sights[now - 1 : now + 1]
-        step = Step(action, after, won, lost, blind, won or lost or self._differs(before, after))
+        step = Step(action, after, won, lost, blind, won or lost or _differs(before, after))
         self.must_retry = False
         if self.quirks.delay and action.kind != RESET:
             due = self._click(self.quirks.delay, now)
             if action.kind != CLICK:
                 moved = self.perception.blend(before, after, self._moved(now))
-                is_last = not due or not self._differs(moved, after)
-                own = step if is_last else Step(action, moved, had_effect=self._differs(before, moved))
+                is_last = not due or not _differs(moved, after)
+                own = step if is_last else Step(action, moved, had_effect=_differs(before, moved))
                 self.steps.append(own)
                 step = step._replace(had_effect=not is_last)
             if due and (step.had_effect or not (won or lost)):
@@ -159,22 +158,25 @@ class Controls:
             self.perception.lattice.width,
         )
         near = own | np.any([np.roll(own, stride) for stride in (-width, width, -1, 1)], axis=0)
+        near |= not self.steered.any()
         return np.asarray(near & (before != after) & (self._presses[now].action.kind in MOVES))
 
-    def _likeliest_delay(self) -> int:
-        """The one that best accounts for the level's changes. A late click must account for all that no move does."""
-        if not any(press.action.kind == CLICK for press in self._presses):
-            return self.quirks.delay
-        sights, lattice, merits = self.perception.sights, self.perception.lattice, np.zeros(MAX_DELAY + 1)
-        for now in range(max(len(self._presses) - 40, 1), len(self._presses)):
-            changed = (sights[now - 1].view != sights[now].view) & ~self.perception.noise.unreliable
-            if self._presses[now].action.kind == RESET or not (changed & ~self._moved(now)).any():
-                continue
-            for delay in range(MAX_DELAY + 1):
-                if click := self._click(delay, now):
-                    view, cell = sights[now - 1].view, lattice.cell(click.x, click.y)
-                    merits[delay] += 1 + 0.4 * ((view == view[cell]).sum() <= SCARCE) + changed[cell]
-                elif delay:
-                    merits[delay] = -np.inf
-        current, best = self.quirks.delay, int(merits.argmax())
-        return best if merits[best] > max(merits[current] + 0.5, 1.25 * merits[current]) else current
+    def _weigh_delays(self) -> int:
+        """Returns the delay that best accounts for the changes so far. A late click must explain what no move does."""
+        now, perception = len(self._presses) - 1, self.perception
+        view, merits = (
+            perception.sights[-2].view,
+            np.array(self.quirks.merits or np.arange(MAX_DELAY + 1) == self.quirks.delay, float),
+        )
+        changed = (view != perception.sights[-1].view) & ~self._moved(now)
+        for delay in (
+            range(MAX_DELAY + 1) if changed.any() and self._presses[now].action.kind != RESET else ()
+        ):
+            if click := self._click(delay, now):
+                cell = perception.lattice.cell(click.x, click.y)
+                is_button, is_hit = (view == view[cell]).sum() <= SCARCE, changed[cell] and changed.sum() > 1
+                merits[delay] += 1 + 0.4 * is_button + 2 * is_hit
+            else:
+                merits[delay] -= 2 if delay else 1
+        self.quirks.merits = tuple(merits.tolist())
+        return int(merits.argmax())

@@ -7,6 +7,7 @@ from f3_agents.zoo.f3.grid.perception.pixels import Box
 from f3_envs.arrays import Bytes
 
 ATP_PER_ACTION = 0.02
+OVERHEAD = 4  # actions that are added to a plan's own, since whatever it finds has to be followed up
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """The explorer knows no rules. It keeps the graph of the states seen in a level, and offers ways to untried actions."""
 
+import functools
+import operator
 import random
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -19,6 +21,7 @@ SMALL_SHAPE = 0.03  # of the frame; larger shapes are seldom buttons
 FEW_CELLS = 12 * 12  # on a lattice this coarse, a shape may well be several things side by side
 SECOND_LOOK = 0.3  # what is left of an action's promise where it has done nothing
 LONGEST_BURST = 4
+SECOND_ROLE, LIKE_A_BUTTON = 0.5, 1.2
 
 Move = tuple[Action, int | None]  # with the state that it should lead to
 
@@ -58,6 +61,8 @@ class Explorer:
                 self._start = step.sight.state
                 continue
             self.tracker.note(signature := self.signature(view, action), self.context(view), step.had_effect)
+            if step.had_effect and action.kind == CLICK:
+                self.tracker.buttons.add(self._beside(view, action))
             self._edges.setdefault(before.sight.state, {})[action] = LOST if step.lost else step.sight.state
             for key in (signature, (signature, action)):
                 self._tried[key] += 1
@@ -77,6 +82,28 @@ class Explorer:
             return Signature("press", action.kind)
         ahead = steered.item() + (-lattice.width, lattice.width, -1, 1)[MOVES.index(action.kind)]
         return Signature("enter", view.item(ahead))
+
+    def _beside(self, view: Bytes, click: Action) -> int:
+        lattice = self._controls.perception.lattice
+        return kinds_in(
+            view[lattice.cell(click.x, click.y) + np.array((-lattice.width, lattice.width, -1, 1))]
+        )
+
+    def is_live(self, view: Bytes, action: Action) -> bool:
+        """Whether actions like this one have had an effect. A click must have worked beside these kinds too."""
+        beside = self._beside(view, action) if action.kind == CLICK else 0
+        usual = functools.reduce(operator.or_, self.tracker.buttons, beside * (not self.tracker.buttons))
+        return self.signature(view, action) in self.tracker.live and not beside & ~usual
+
+    def appeal(self, view: Bytes, action: Action) -> float:
+        """What a test's worth is multiplied by. A kind seldom has two roles, and buttons have like surroundings."""
+        verb, kind, _ = self.signature(view, action)
+        other = Signature("enter" if verb == "click" else "click", kind)
+        if verb != "press" and (other in self.tracker.live or self._controls.steered[kind]):
+            return SECOND_ROLE
+        return (
+            LIKE_A_BUTTON if verb == "click" and self._beside(view, action) in self.tracker.buttons else 1.0
+        )
 
     def context(self, view: Bytes) -> int:
         """The kinds that have gone from the level, such as a key, or have come into it."""

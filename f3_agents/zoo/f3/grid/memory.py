@@ -47,7 +47,13 @@ class Memory:
     def to_arrays(self) -> dict[str, Bytes]:
         """Each is JSON, as bytes."""
         tracker = {"dead": sorted(self.tracker.dead.items()), "live": sorted(self.tracker.live)}
-        record = {"format": FORMAT, **vars(self.quirks), **tracker, "clock": self.tracker.clock}
+        record = {
+            "format": FORMAT,
+            **{name: getattr(self.quirks, name) for name in ("tries", "delay", "sticky")},
+            **tracker,
+            "buttons": sorted(self.tracker.buttons),
+            "clock": self.tracker.clock,
+        }
         records = {"memory": record, "theory": self.theory.to_record()}
         return {
             name: np.frombuffer(json.dumps(each).encode(), np.uint8).copy() for name, each in records.items()
@@ -63,7 +69,10 @@ class Memory:
             quirks = Quirks(int(record["tries"]), int(record["delay"]), bool(record["sticky"]))
             dead = {Signature(*key): Dead(n, tuple(seen), time) for key, (n, seen, time) in record["dead"]}
             tracker = DeadSignatureTracker(
-                dead, {Signature(*key) for key in record["live"]}, int(record["clock"])
+                dead,
+                {Signature(*key) for key in record["live"]},
+                set(record["buttons"]),
+                int(record["clock"]),
             )
             if record["format"] != FORMAT:
                 raise ValueError(f"format {record['format']!r}")

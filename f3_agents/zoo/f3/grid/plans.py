@@ -12,7 +12,6 @@ from f3_envs.arrays import Bytes
 WIN = (
     10.0  # the pragmatic value of a predicted win. An experiment on something new has an epistemic value of 1
 )
-OVERHEAD = 4  # actions that are added to a plan's own, since whatever it finds has to be followed up
 
 
 @dataclass

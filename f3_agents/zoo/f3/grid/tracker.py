@@ -26,10 +26,11 @@ class Dead(NamedTuple):
 class DeadSignatureTracker:
     dead: dict[Signature, Dead] = field(default_factory=dict)
     live: set[Signature] = field(default_factory=set)  # these have had an effect, and are never blocked
+    buttons: set[int] = field(default_factory=set)  # for each click that worked, the set of kinds beside it
     clock: int = 0
 
     def copy(self) -> "DeadSignatureTracker":
-        return replace(self, dead=dict(self.dead), live=set(self.live))
+        return replace(self, dead=dict(self.dead), live=set(self.live), buttons=set(self.buttons))
 
     def note(self, signature: Signature, context: int, had_effect: bool) -> None:
         self.clock += 1

@@ -64,6 +64,6 @@ def clues_at(step: int, machine: Machine, history: History, played: Replay) -> C
         sorted(set(seen[beyond].tolist()) - {*movers, OUTSIDE}),
         sorted(set(bodies) - set(body_of[now].tolist()) - {NONE}),
         ((census > 0) & (census <= SCARCE)).nonzero()[0].tolist(),
-        list(members(int(np.bitwise_or.reduce(played.shown)) & ~(1 << OUTSIDE))),
+        list(members(int(np.bitwise_or.reduce(played.shown)))),
         bool(died),
     )

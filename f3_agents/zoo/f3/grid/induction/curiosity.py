@@ -34,6 +34,8 @@ VANISH = lang.DRAW + 1  # beside the events: the last of a kind goes out of sigh
 NEW, IN_CONTEXT, FROM_SIDE, AT_CELL = 1.0, 0.2, 0.12, 0.04
 FAR = 3  # cells, from which distances count as one
 IN_PASSING = 0.15  # multiplies it for what a body only walks away from
+FIRST_MOVE = 1.6  # and for a key, while nothing is known to move
+UNFAMILIAR = 1.3  # and for a kind that no earlier level had
 HARMLESS = 0.3  # and for a click, or ground that lets a body in, once it has been tried
 
 
@@ -104,7 +106,7 @@ def appraise(
                 best, share * experience.interest[kind] * _weigh(tried, slot, variants, known, note), kind
             )
         elif lang.PRESS <= event <= lang.USE and event != lang.RELEASE:
-            slot, share = encounter_slot(event, side, kind), IN_PASSING if m.registers[BODIES] else 1.0
+            slot, share = encounter_slot(event, side, kind), IN_PASSING if m.registers[BODIES] else FIRST_MOVE
             best = _better(
                 best, share * _weigh(tried, slot, (context, 0, 0), HARMLESS, note), UNSEEN + 0 * kind
             )

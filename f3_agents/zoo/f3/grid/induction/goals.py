@@ -111,3 +111,13 @@ def induce(history: History, played: Replay, remembered: Iterable[Goal]) -> list
             ranks = {goal: (-met.sum(), goal.size) for goal, met in sound.items() if not (met & ~won).any()}
             goals += [goal for goal, rank in ranks.items() if rank == min(ranks.values())]
     return goals
+
+
+def together(goals: Iterable[Goal], history: History, played: Replay) -> list[Goal]:
+    """Goals that explain the same wins are rivals. To meet them all at once is the surest way to win."""
+    joined: dict[object, Goal] = {}
+    for goal in goals:
+        explained = (goal.met(history, played) & wins(history)).nonzero()[0].tobytes() or goal
+        gone, covered, by = joined.get(explained, goal)
+        joined[explained] = Goal(gone | goal.gone, covered | goal.covered, max(by, goal.by))
+    return list(joined.values())

@@ -126,6 +126,8 @@ class Learner:
                 break
             edit, gambits = self._best_edits(fit, step := min(wrong, key=fit.replay.errors.item))
             best = self._edited(fit, edit.rule, edit.slot) if edit else fit
+            if edit and rival is None and best.replay.errors[step]:
+                best = self._repair(best, [step], 0, best.cost)
             for gambit in gambits[: GAMBITS * (rival is None)]:
                 if gambit.cost + SHORTEST < best.cost:
                     opened = self._edited(fit, gambit.rule, gambit.slot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.learner import Fit, Learner
 from f3_agents.zoo.f3.grid.induction.prior import Prior, by_form, tallied
-from f3_agents.zoo.f3.grid.induction.profiles import profile
+from f3_agents.zoo.f3.grid.induction.profiles import has_filled, misfits, profile
 from f3_agents.zoo.f3.grid.induction.replay import (
     DIED,
     GOES_ON,
@@ -23,7 +24,7 @@ from f3_agents.zoo.f3.grid.induction.replay import (
     history_of,
 )
 from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_agents.zoo.f3.grid.kinds import FIRST_PATTERN, KINDS
+from f3_agents.zoo.f3.grid.kinds import COLOURS, FIRST_PATTERN, KINDS
 from f3_envs.arrays import Bools
 
 MAX_STEPS = 1000  # of earlier levels, that rules are checked against
@@ -37,6 +38,7 @@ SURE, SUPPORT = (
     0.03,
     5,
 )  # the share of wrong steps, and the steps for each rule, with which it is sure of its rules
+EXCHANGE = 0.5  # bits by which two colours may fit the board worse, when they are taken to be exchanged
 DRIFT = 0.25  # the weight of an episode in a theory's steadiness
 
 
@@ -63,6 +65,13 @@ class Model:
         return steered
 
     @property
+    def familiar(self) -> set[int]:
+        """The kinds that a rule says something about meeting, and those that earlier episodes had."""
+        met = {rule.kind for rule in self.rules if rule.event != lang.CLICK}
+        seen = has_filled(self._known.profiles, 1).nonzero()[0].tolist()
+        return met.union(seen, self._known.kinds, Theory(goals=tuple(self.goals)).kinds)
+
+    @property
     def is_sure(self) -> bool:
         """Whether it has a goal, and few rules explain nearly all steps."""
         errors = self.fit.replay.errors
@@ -74,12 +83,17 @@ class Model:
             self._past.append(self._steps)
             self._lessons = self._with_lesson()
             self._make_room()
+            self._known = replace(self._known, forms=tallied(self._known.forms, self.rules))
 
     def begin_level(self, level: controls.Controls) -> None:
         is_first, self._level, self._version = not self._steps, level, level.version
         self._steps, self._judged = [self._step(level.steps[0])], 1
         self._failures, self._pause, self._is_lesson = 0, 0, False
-        self._looks = self._looks + profile(self._steps[0].view, self._steps[0].width)
+        self._first_looks, self._delay = (
+            profile(self._steps[0].view, self._steps[0].width),
+            level.quirks.delay,
+        )
+        self._looks = self._looks + self._first_looks
         if is_first:
             self.is_strange = not self._received.is_steady or roles.are_new(self._known, self._looks)
             if self.is_strange:
@@ -95,12 +109,17 @@ class Model:
     def _with_lesson(self) -> list[tuple[Step, ...]]:
         return [*self._lessons, *[tuple(self._steps)] * self._is_lesson]
 
+    def _forget(self, levels: int) -> None:
+        """What they taught is remembered."""
+        if self._past:
+            self._known = replace(self._known, rules=self.rules, goals=tuple(self.goals))
+        del self._past[:levels]
+
     def _make_room(self) -> None:
-        """Old levels are forgotten when there are many steps or patterns. What they taught is remembered."""
+        """Old levels are forgotten when there are many steps or patterns."""
         crowded = 2 * len(self.patterns) > KINDS - FIRST_PATTERN
         while self._past and (crowded or sum(map(len, self._past)) > MAX_STEPS):
-            self._known = replace(self._known, rules=self.rules, goals=tuple(self.goals))
-            del self._past[0]
+            self._forget(1)
         if crowded:
             self.patterns = {look: kind for look, kind in self.patterns.items() if kind in self._known.kinds}
             self._lessons = []
@@ -129,6 +148,10 @@ class Model:
         """Learn from the steps since it last did. Returns whether any went otherwise than foreseen."""
         if is_stale := self._version != self._level.version:
             self._version, self._steps, self._judged = self._level.version, [], 1
+        if self._delay != self._level.quirks.delay:  # the earlier levels' clicks were misread
+            self.rules = tuple(rule for rule in self.rules if rule.event != lang.CLICK)
+            self._delay, self._lessons = self._level.quirks.delay, []
+            self._forget(len(self._past))
         if not (fresh := [self._step(step) for step in self._level.steps[len(self._steps) :]]):
             return False
         self._steps += fresh
@@ -143,24 +166,39 @@ class Model:
         history, played = self.learner.history, self.fit.replay
         astray = (played.errors > 0) | (goals.any_met(self.goals, history, played) != goals.wins(history))
         surprises = int(astray[len(astray) - len(self._steps) + self._judged :].sum())
-        if surprises and self._steps[-1].outcome == GOES_ON and self._may_be_noise():
-            return False
         self._judged = len(self._steps)
         if surprises:
-            self._is_lesson = True
             self._recast()
+            if self._past and played.errors[-1] and not self._is_lesson:
+                self._exchange()
+            self._is_lesson = True
             if self.fit.wrong_steps:
                 self._revise(surprises)
             self._judge()
         return surprises > 0
 
-    def _may_be_noise(self) -> bool:
-        """Whether the last step went wrong only where perception is still in doubt."""
-        noise, predicted = self._level.perception.noise, self.fit.replay.predicted[-1]
-        wrong = ((predicted != self.learner.history.views[-1]) & (predicted != lang.UNSEEN))[
-            : len(noise.flicker)
-        ]
-        return bool(wrong.any() and not (wrong & ~noise.unreliable).any())
+    def _exchange(self) -> None:
+        """Two things may have exchanged colours since the earlier levels, if that fits their looks and this level."""
+        past, history = self._looks - self._first_looks, history_of([self._steps])
+        learner, costs = Learner(history, Prior((), {})), misfits(past, self._first_looks)
+        both = has_filled(past, 1) & has_filled(self._first_looks, 1) & ~has_filled(self._first_looks, 9)
+        pairs = combinations(both.nonzero()[0].tolist(), 2)
+        for loss, a, b in sorted(
+            (costs[a, b] + costs[b, a] - costs[a, a] - costs[b, b], a, b) for a, b in pairs
+        ):
+            if loss > EXCHANGE:
+                break
+            colours = np.arange(KINDS + 1, dtype=np.uint8)
+            colours[[a, b]] = b, a
+            cast = Theory(self.rules, tuple(self.goals)).recoloured(colours[:COLOURS])
+            if not learner.fit(cast.rules).wrong_steps:
+                self._past = [
+                    [step._replace(view=colours[step.view]) for step in level] for level in self._past
+                ]
+                self._known, self._lessons = self._known.recoloured(colours[:COLOURS]), []
+                self._looks = past[colours[:COLOURS]] + self._first_looks
+                self.rules, self.goals = cast.rules, list(cast.goals)
+                return self._reread()
 
     def _review(self) -> None:
         """At the end of a level that surprised it, the first guesses get a second look."""

@@ -13,14 +13,14 @@ from f3_agents.zoo.f3.grid.decision import Belief
 from f3_agents.zoo.f3.grid.induction import curiosity, cycles, wording
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
-from f3_agents.zoo.f3.grid.induction.goals import Goal, holds
-from f3_agents.zoo.f3.grid.induction.machine import BODY, LOST, SUNK, install, run
+from f3_agents.zoo.f3.grid.induction.goals import Goal, holds, together
+from f3_agents.zoo.f3.grid.induction.machine import BODIES, BODY, LOST, SUNK, install, run
 from f3_agents.zoo.f3.grid.induction.model import Model
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step, load
 from f3_agents.zoo.f3.grid.induction.search import OPEN_STEPS, Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
-from f3_agents.zoo.f3.grid.keys import FIRST_CLICK, KEYS
-from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, SCARCE, kinds_in, members
+from f3_agents.zoo.f3.grid.keys import KEYS
+from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE, SCARCE, kinds_in, members
 from f3_agents.zoo.f3.grid.plans import WIN, Plan, Review
 from f3_envs.arrays import Bytes
 
@@ -29,6 +29,7 @@ RESERVE, INCOME = 6_000_000, 10_000
 USUAL_CELLS = 324  # a step on a larger board counts for more
 MAX_BOARDS = 400_000
 OFFERS = 6  # experiments, the best
+RESTART = 0.6  # what is left of an experiment's worth if it begins by giving up all that was reached
 BITS = 6  # of new rules and errors, that count as an action that got nowhere
 DULL = 0.02  # so does an experiment that is worth less
 
@@ -63,25 +64,33 @@ class RuleModel:
             yield plan
             if not curious:
                 return
-        belief = (model.rules, tuple(goals), len(model.fit.wrong_steps))
-        sought = goals if self._sought.get(belief, True) and not plan else []
-        routes = self._search(sought, experience, RESERVE if sought else OPEN_STEPS)
-        # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
-        self._reserve -= 0 if routes.goal and belief in self._sought else self._cost(routes.steps)
-        self._sought[belief] = bool(routes.goal)
-        if routes.goal:
-            yield Plan("goal", deque(routes.goal), WIN)
-            if (cell := self._stranger(experience)) != NONE:
-                test = self._controls.steps[-1].sight.view, self.action(FIRST_CLICK + cell)
-                yield Plan("experiment", deque([FIRST_CLICK + cell, *routes.goal]), WIN, 2 * NEW, test)
-            if not curious:
-                return
-            machine.words[:] = root
+        routes = None
+        for sought in () if plan else (together(goals, model.learner.history, model.fit.replay), goals):
+            belief = (model.rules, tuple(sought), len(model.fit.wrong_steps), self._untested(experience))
+            if sought and self._sought.get(belief, True):
+                routes = self._search(sought, experience, RESERVE)
+                machine.words[:] = root
+                # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
+                self._reserve -= 0 if routes.goal and belief in self._sought else self._cost(routes.steps)
+                self._sought[belief] = bool(routes.goal)
+                if routes.goal:
+                    yield Plan("goal", deque(routes.goal), WIN)
+                    break
+        if routes and routes.goal and not curious:
+            return
+        if not routes or routes.goal:
             routes = self._search([], experience, OPEN_STEPS)
         for way, worth in routes.experiments[:OFFERS]:
             machine.words[:] = root
             before, after = self._imagine(way[:-1]), self._imagine(way[-1:])
-            yield Plan("experiment", deque(way), 0.0, worth, (before, self.action(way[-1])), after)
+            yield Plan(
+                "experiment",
+                deque(way),
+                0.0,
+                worth * (RESTART if way[0] == START else 1),
+                (before, self.action(way[-1])),
+                after,
+            )
 
     def _imagine(self, moves: Sequence[int]) -> Bytes:
         """The view after the machine has made these moves. Ground that was never seen is as it shows now."""
@@ -120,6 +129,8 @@ class RuleModel:
             history = history.extended(Step(number, history.views[-1], history.widths[-1], WON_UNSEEN))
         census = np.bincount(history.views[history.firsts[-1]], minlength=KINDS + 1)
         experience = Experience(np.zeros(curiosity.TABLE, np.int64), (SCARCE / census.clip(SCARCE)) ** 2)
+        if earlier := int(np.bitwise_or.reduce(self.model.fit.replay.shown[: history.firsts[-1]])):
+            experience.interest[list(members(~earlier & (1 << KINDS) - 1))] *= curiosity.UNFAMILIAR
         install(machine, self.model.rules)
         curiosity.recall(machine, history, experience)
         return experience
@@ -157,6 +168,7 @@ class RuleModel:
             played.shown.item(first),
             np.array(self._keys, np.int64),
             self._clickable(),
+            self._untested(experience),
             np.array(goals, np.int64).reshape(-1, len(Goal._fields)),
             np.array(exceptions, np.int64).reshape(-1, 2 + boards.shape[1]),
             int(min(steps, max(self._reserve / 3, INCOME)) * 1000 / self._cost(1000)),
@@ -175,15 +187,15 @@ class RuleModel:
         kinds = kinds.union(*(pair for pair in swaps if pair & kinds))
         return (1 << KINDS) - 1 if lang.ANY in kinds else sum(1 << kind for kind in kinds)
 
-    def _stranger(self, experience: Experience) -> int:
-        """A cell of a scarce kind of which nothing is known. A click is cheaper than a walk in vain."""
-        model, view = self.model, self.model.learner.history.views[-1]
-        unknown = set(view.tolist()) - Theory(model.rules, tuple(model.goals)).kinds
-        for kind in sorted(unknown) if self._clicks else ():
-            clicked = experience.tried[curiosity.encounter_slot(lang.CLICK, lang.ANY, kind)]
-            if experience.interest[kind] == 1 and not clicked:
-                return int((view == kind).argmax())
-        return NONE
+    def _untested(self, experience: Experience) -> int:
+        """The set of kinds that are not familiar, and that no body has met."""
+        machine, familiar = self.model.learner.machine, self.model.familiar
+        bodies = list(members(machine.registers.item(BODIES)))
+        return sum(
+            1 << kind
+            for kind in set(machine.shown.tolist()) - familiar - {*bodies, OUTSIDE, lang.UNSEEN}
+            if not any(experience.tried[curiosity.encounter_slot(lang.MEET, body, kind)] for body in bodies)
+        )
 
     def action(self, move: int) -> Action:
         return self._controls.perception.lattice.decode(move)
@@ -199,7 +211,7 @@ class RuleModel:
         load(machine, learner.history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
         after = self._imagine([max(perception.lattice.encode(action), START)])
         changes = (after != played.boards[-1, : len(seen)]).any() and not machine.registers[SUNK]
-        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.unreliable).all()
+        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.ignored).all()
         return Foresight(
             bool(changes), bool(fits or (machine.registers[LOST] and action.kind != actions.RESET))
         )

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from f3_agents.zoo.f3.grid.decision import OVERHEAD
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience, appraise, context_of
 from f3_agents.zoo.f3.grid.induction.goals import holds
-from f3_agents.zoo.f3.grid.induction.machine import BUSY, LOST, Machine, run
+from f3_agents.zoo.f3.grid.induction.language import MEET
+from f3_agents.zoo.f3.grid.induction.machine import BUSY, EVENT, KIND, LOST, TRACED, Machine, run
 from f3_agents.zoo.f3.grid.induction.replay import START, shown_kinds
 from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
 from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE
-from f3_agents.zoo.f3.grid.plans import OVERHEAD
 from f3_envs.arrays import Doubles, Ints
 from f3_envs.runtime.jit import hot, inlined
 
@@ -30,6 +31,7 @@ class Problem(NamedTuple):
     start: int  # the kinds that show there
     keys: Ints
     clickable: int  # the kinds on which rules expect a click to do something; NONE if the game has no clicks
+    untested: int  # the kinds of which nothing is known. A way ends where it meets one
     goals: Ints  # rows of a `Goal`'s fields
     exceptions: Ints  # rows of a board's hash plus an action, whether that is fatal, and the board that really follows
     steps: int  # that it may simulate
@@ -104,12 +106,16 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                 fatal, steps = m.registers[LOST] != 0, steps + 1
                 if steps < OPEN_STEPS and NEW / (depth + OVERHEAD) > rate:
                     worth, tested = appraise(m, experience, problem.start, before, context, steps < 0)
-                    worth *= DOOMED * (worth == NEW) if fatal else 1  # unless something unknown comes first
+                    worth *= DOOMED * (worth >= NEW) if fatal else 1  # unless something unknown comes first
                     entry = 2 * tested + (action >= FIRST_CLICK)
                     if worth / (depth + OVERHEAD) > worths[entry, 1]:
                         tests[entry, 0], tests[entry, 1] = node, action
                         worths[entry, 0], worths[entry, 1] = worth, worth / (depth + OVERHEAD)
-                        rate = max(rate, LEEWAY * worths[entry, 1] * (worth == NEW))
+                        rate = max(rate, LEEWAY * worths[entry, 1] * (worth >= NEW))
+                for index in range(m.registers[TRACED] * (problem.untested != 0)):
+                    fatal |= (
+                        m.trace[index, EVENT] == MEET and problem.untested >> m.trace[index, KIND] & 1 != 0
+                    )
             end, key = nodes[count - 1, END], 0
             if count == len(nodes) or steps > problem.steps or end + len(words) > len(pool):
                 return NONE, steps

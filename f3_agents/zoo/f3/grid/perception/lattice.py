@@ -76,17 +76,15 @@ class Lattice:
     def pixels(self, cells: Bools) -> px.Pixels:
         return px.union(px.rectangle(*self.box(cell)) for cell in cells.nonzero()[0].tolist())
 
-    def margin_lines(self) -> list[Ints]:
-        """The rows and columns of cells in which a counter could show."""
-        cells = np.arange(self.height * self.width).reshape(self.height, self.width)
-        reach = MARGIN + (self.size - 1) * self.patterned
-        lines = []
-        for grid, origin in ((cells, self.top), (cells.T, self.left)):
-            for index in range(1, len(grid) - 1):
-                start = origin + (index - 1) * self.size
+    def margin_lines(self) -> Bools:
+        """The rows and columns in which a counter could show, each as a mask of cells."""
+        reach, lines = MARGIN + (self.size - 1) * self.patterned, []
+        for numbers, origin in zip(np.indices((self.height, self.width)), (self.top, self.left), strict=True):
+            for number in range(1, numbers.max()):
+                start = origin + (number - 1) * self.size
                 if start + self.size <= reach or start >= SIDE - reach:
-                    lines.append(grid[index, 1:-1])
-        return lines
+                    lines.append(numbers == number)
+        return np.array(lines, bool).reshape(-1, self.height * self.width)
 
 
 @kernel

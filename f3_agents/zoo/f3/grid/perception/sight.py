@@ -45,7 +45,7 @@ class Perception:
 
     @property
     def ignored(self) -> Pixels:
-        return self.overlays.bars | self.lattice.pixels(self.noise.flicker | self.noise.counter)
+        return self.overlays.bars | self.lattice.pixels(self.noise.ignored)
 
     def take(self, action: Action, frames: Sequence[Bytes], ends: bool) -> bool:
         """Add a reply's sight. True if the earlier ones have changed. A win may come with no frames."""
