@@ -1,6 +1,7 @@
 """Choosing: the plan with the least expected free energy for each action, followed while its predictions hold."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,7 +17,10 @@ NOVELTY_WEIGHT = 0.2
 WORTHWHILE = 0.6  # a curious controller makes experiments worth this much before it goes for a goal
 HOPELESS = 0.005  # below this worth, half of the choices are random, since the cause may be unseen
 LOYALTY = 2.0  # bits of doubt that the source of the last plan is spared
-DOUBT = 0.25  # bits, for an action that gets nowhere
+DOUBT, CIRCLING = (
+    0.25,
+    1.0,
+)  # bits: for an action that gets nowhere, and for a plan that it has made twice before
 
 
 class Chooser:
@@ -35,6 +39,7 @@ class Chooser:
         self.doubts, self._chance, self._curious = dict(doubts), chance, curious
         self.source = min(doubts, key=doubts.__getitem__)
         self._plan: Plan | None = None
+        self._begun: Counter[object] = Counter()
         self._patience, self._length, self._is_waiting = 1, 0, False
         self._see_afresh()
 
@@ -50,6 +55,8 @@ class Chooser:
         if not (self._plan and self._plan.moves):
             self._plan = self._choose()
             self._length = len(self._plan.moves)
+            self._begun[key := (self._controls.steps[-1].sight.state, *self._plan.moves)] += 1
+            self.doubts[self.source] += CIRCLING * (self._begun[key] > 2)
         plan, move = self._plan, self._plan.moves[0]
         if not (self._controls.must_retry and self._patience):
             self._action = self.source.action(move) if move is not None else self._idle()
@@ -113,7 +120,7 @@ class Chooser:
             plan.epistemic *= self._explorer.appeal(*plan.test)
         if plan.outcome is not None:
             novelty = self._novelty.expected(plan.outcome, self._controls.steps[-1].sight.view)
-            plan.epistemic += NOVELTY_WEIGHT * novelty
+            plan.epistemic += round(NOVELTY_WEIGHT * novelty, 2)  # finer differences are the projection's own
         plan.epistemic *= self._settings.choice == "full"
         return plan.pragmatic + (plan.epistemic if self._settings.choice == "full" else HOPELESS)
 

@@ -11,7 +11,7 @@ from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid import informed
 from f3_agents.zoo.f3.grid.actions import NAMES, RESET, Action
 from f3_agents.zoo.f3.grid.chooser import Chooser
-from f3_agents.zoo.f3.grid.controls import Controls
+from f3_agents.zoo.f3.grid.controls import Controls, Delays
 from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, Belief, Decision
 from f3_agents.zoo.f3.grid.explorer import Explorer
 from f3_agents.zoo.f3.grid.induction.planner import RuleModel
@@ -62,8 +62,8 @@ class Controller:
     def _recall(self, memory: Memory) -> None:
         self._rules = RuleModel(memory.theory, self._chance)
         self._objects = ObjectModel(self.settings.without, self._chance)
-        self._quirks, self._inherited = dataclasses.replace(memory.quirks, merits=()), memory.tracker
-        self._overlays, self._winner = Overlays(), None
+        self._quirks, self._inherited = dataclasses.replace(memory.quirks), memory.tracker
+        self._overlays, self._delays, self._winner = Overlays(), Delays(memory.quirks.delay), None
         self._double: Controller | None = None  # it plays in the simulator
 
     @property
@@ -100,7 +100,9 @@ class Controller:
                 self._double.detailed = False
         model, tracker, self._kinds = self._rules.model, self._tracker, accepted
         model.end_level()
-        self._controls = Controls(Perception(shown, model.patterns, self._overlays), self._quirks)
+        self._controls = Controls(
+            Perception(shown, model.patterns, self._overlays), self._quirks, self._delays
+        )
         self._rules.begin_level(self._controls, accepted)
         self._objects.begin_level(self._controls, accepted)
         if is_first and model.is_strange:

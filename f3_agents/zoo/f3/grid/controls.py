@@ -1,15 +1,15 @@
 """The filter for controls that misbehave. It turns the actions that were asked for into those that were done."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, Action
-from f3_agents.zoo.f3.grid.kinds import SCARCE
+from f3_agents.zoo.f3.grid.kinds import SCARCE, kinds_in
 from f3_agents.zoo.f3.grid.perception.sight import Perception, Sight
-from f3_envs.arrays import Bools
+from f3_envs.arrays import Bools, Bytes
 
 MAX_TRIES, MAX_DELAY = 5, 5
 MAX_REPEATS = 4  # steps in a row that change nothing, and are put down to sticky controls
@@ -22,7 +22,6 @@ class Quirks:
     tries: int = 1
     delay: int = 0
     sticky: bool = False
-    merits: tuple[float, ...] = ()  # of each delay, in the levels so far
 
     def sentences(self) -> Iterator[str]:
         if self.sticky:
@@ -31,6 +30,28 @@ class Quirks:
             yield f"an action can need {self.tries} tries"
         if self.delay:
             yield f"a click takes effect {self.delay} action{'s' * (self.delay > 1)} later"
+
+
+class Delays:
+    """The evidence for each delay of a click, from all levels so far."""
+
+    def __init__(self, believed: int) -> None:
+        self.merits = 1.0 * (np.arange(MAX_DELAY + 1) == believed)
+        self._worked: set[tuple[int, int, int]] = (
+            set()
+        )  # a delay, the kind clicked, and the kinds that showed
+
+    def weigh(self, view: Bytes, changed: Bools, clicked: Sequence[int | None]) -> None:
+        """Take in the cells that changed for no other reason, with the cell that was clicked so many presses ago."""
+        for delay, cell in enumerate(clicked):
+            if cell is None:
+                self.merits[delay] -= (2 if delay else 1) * changed.any()
+            elif changed.any():
+                self._worked.add((delay, view.item(cell), kinds_in(view)))
+                is_button, is_hit = (view == view[cell]).sum() <= SCARCE, changed[cell] and changed.sum() > 1
+                self.merits[delay] += 1 + 0.4 * is_button + 2 * is_hit
+            elif (delay, view.item(cell), kinds_in(view)) in self._worked:
+                self.merits[delay] -= 1.5
 
 
 class Step(NamedTuple):
@@ -69,8 +90,8 @@ def _differs(before: Sight, after: Sight) -> bool:
 class Controls:
     """For one level. The models learn from `steps`, and read them all again when `version` rises."""
 
-    def __init__(self, perception: Perception, quirks: Quirks) -> None:
-        self.perception, self.quirks, self.version = perception, quirks, 0
+    def __init__(self, perception: Perception, quirks: Quirks, delays: Delays) -> None:
+        self.perception, self.quirks, self._delays, self.version = perception, quirks, delays, 0
         self.steered = np.zeros(256, bool)  # by kind: whether the arrows move it
         self.must_retry = self.needed_tries = False
         self._presses = [Press(Action(RESET))]
@@ -106,16 +127,16 @@ class Controls:
                 patience = self.quirks.tries + (MAX_REPEATS if self.quirks.sticky or is_repeat else 1)
                 press = press._replace(patience=max(press.patience, patience))
         self._presses.append(press)
-        quirks = (self.quirks.tries, self.quirks.delay)
         if has_changed and (failures := self._failures.get((before.state, press.action))):
-            self.quirks.tries = max(self.quirks.tries, min(failures + 1, 2 if is_live else MAX_TRIES))
-            self.needed_tries = True
-        if has_changed and self._weigh_delays() != self.quirks.delay:
-            self.quirks.delay, self.quirks.tries = int(np.argmax(self.quirks.merits)), 1
-        if revised or quirks != (self.quirks.tries, self.quirks.delay):
+            tries, self.needed_tries = min(failures + 1, 2 if is_live else MAX_TRIES), True
+            revised |= tries > self.quirks.tries
+            self.quirks.tries = max(self.quirks.tries, tries)
+        if revised:
             self._read_all()
         else:
             self._read(now)
+        if not (self.must_retry or press.action.kind == RESET):
+            self._weigh_delays(now)
         return press.action, has_changed
 
     def _read_all(self) -> None:
@@ -161,22 +182,11 @@ class Controls:
         near |= not self.steered.any()
         return np.asarray(near & (before != after) & (self._presses[now].action.kind in MOVES))
 
-    def _weigh_delays(self) -> int:
-        """Returns the delay that best accounts for the changes so far. A late click must explain what no move does."""
-        now, perception = len(self._presses) - 1, self.perception
-        view, merits = (
-            perception.sights[-2].view,
-            np.array(self.quirks.merits or np.arange(MAX_DELAY + 1) == self.quirks.delay, float),
-        )
-        changed = (view != perception.sights[-1].view) & ~self._moved(now)
-        for delay in (
-            range(MAX_DELAY + 1) if changed.any() and self._presses[now].action.kind != RESET else ()
-        ):
-            if click := self._click(delay, now):
-                cell = perception.lattice.cell(click.x, click.y)
-                is_button, is_hit = (view == view[cell]).sum() <= SCARCE, changed[cell] and changed.sum() > 1
-                merits[delay] += 1 + 0.4 * is_button + 2 * is_hit
-            else:
-                merits[delay] -= 2 if delay else 1
-        self.quirks.merits = tuple(merits.tolist())
-        return int(merits.argmax())
+    def _weigh_delays(self, now: int) -> None:
+        before, after = (sight.view for sight in self.perception.sights[-2:])
+        clicks = [self._click(delay, now) for delay in range(MAX_DELAY + 1)]
+        cells = [click and self.perception.lattice.cell(click.x, click.y) for click in clicks]
+        self._delays.weigh(before, (before != after) & ~self._moved(now), cells)
+        if (delay := int(self._delays.merits.argmax())) != self.quirks.delay:
+            self.quirks.delay, self.quirks.tries = delay, 1
+            self._read_all()

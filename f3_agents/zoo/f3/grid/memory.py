@@ -49,7 +49,7 @@ class Memory:
         tracker = {"dead": sorted(self.tracker.dead.items()), "live": sorted(self.tracker.live)}
         record = {
             "format": FORMAT,
-            **{name: getattr(self.quirks, name) for name in ("tries", "delay", "sticky")},
+            **vars(self.quirks),
             **tracker,
             "buttons": sorted(self.tracker.buttons),
             "clock": self.tracker.clock,

@@ -76,7 +76,7 @@ class Learner:
         )
         if growth <= PLAIN and not any(rule.tests for rule in added):
             return best
-        for index in members(int(fit.replay.fired[step]) | self._about(fit, self._clues(fit, step).events)):
+        for index in members(int(fit.replay.fired[step]) | self._about(fit, self.clues(fit, step).events)):
             support = np.count_nonzero(fit.replay.fired[:step] >> index & 1)
             if support < WELL_FOUNDED or (growth > DEAR and 2 * support < step):
                 best = self._rebuild(best, fit, {fit.rules[index]} & self._longer(fit, SHORTEST + 1))
@@ -160,7 +160,7 @@ class Learner:
 
     def _best_edits(self, fit: Fit, step: int) -> tuple[Edit | None, list[Edit]]:
         """The best on the whole history, and those that do best at this step."""
-        clues = self._clues(fit, step)
+        clues = self.clues(fit, step)
         movers = sorted({event.mover for event in clues.events})
         fresh = edits.new_rules(clues)[: None if len(fit.rules) < lang.MAX_RULES else 0]
         about = list(members(self._about(fit, clues.events) | int(fit.replay.fired[step])))
@@ -250,6 +250,6 @@ class Learner:
         *rule, index = options[costs.argmin()].tolist()
         return Edit(float(costs.min()), Rule(*rule), index)
 
-    def _clues(self, fit: Fit, step: int) -> Clues:
+    def clues(self, fit: Fit, step: int) -> Clues:
         install(self.machine, fit.rules)
         return clues_at(step, self.machine, self.history, fit.replay)

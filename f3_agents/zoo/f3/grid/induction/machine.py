@@ -158,7 +158,10 @@ def _passes(m: Machine, index: int, event: Event, cell: int) -> bool:
         elif test < lang.NEXT_TO:
             layer = FIRST if test == lang.APPEARED else SHOWN
             for word in range(m.words.shape[1]):
-                found |= _where(m.words[GROUND, word], tested) & ~_where(m.words[layer, word], tested) != 0
+                cells = _where(m.words[GROUND, word], tested) & ~_where(m.words[layer, word], tested)
+                for byte in range(WORD * (cells != 0)):  # ground that a body hid at first has not appeared
+                    was_hidden = layer == FIRST and m.looks[BODY, m.first[WORD * word + byte]] != NONE
+                    found |= cells >> 8 * byte & 1 != 0 and not was_hidden
         elif test == lang.HOLDS:
             found = _holds(m, cell, tested)
         else:

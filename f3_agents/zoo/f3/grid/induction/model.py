@@ -105,6 +105,7 @@ class Model:
         if self.is_strange:
             self._recast()
         self._judge()
+        self._carried = Theory(self.rules, tuple(self.goals))
 
     def _with_lesson(self) -> list[tuple[Step, ...]]:
         return [*self._lessons, *[tuple(self._steps)] * self._is_lesson]
@@ -169,7 +170,7 @@ class Model:
         self._judged = len(self._steps)
         if surprises:
             self._recast()
-            if self._past and played.errors[-1] and not self._is_lesson:
+            if self._past and played.errors[-1]:
                 self._exchange()
             self._is_lesson = True
             if self.fit.wrong_steps:
@@ -179,10 +180,13 @@ class Model:
 
     def _exchange(self) -> None:
         """Two things may have exchanged colours since the earlier levels, if that fits their looks and this level."""
-        past, history = self._looks - self._first_looks, history_of([self._steps])
-        learner, costs = Learner(history, Prior((), {})), misfits(past, self._first_looks)
+        past, carried = self._looks - self._first_looks, self._carried
+        learner, costs = Learner(history_of([self._steps]), Prior((), {})), misfits(past, self._first_looks)
+        before = learner.fit(carried.rules).replay.errors
+        met = {event.kind for event in self.learner.clues(self.fit, len(self.fit.replay.errors) - 1).events}
         both = has_filled(past, 1) & has_filled(self._first_looks, 1) & ~has_filled(self._first_looks, 9)
-        pairs = combinations(both.nonzero()[0].tolist(), 2)
+        both &= ~self.steered[:COLOURS]
+        pairs = (pair for pair in combinations(both.nonzero()[0].tolist(), 2) if met.intersection(pair))
         for loss, a, b in sorted(
             (costs[a, b] + costs[b, a] - costs[a, a] - costs[b, b], a, b) for a, b in pairs
         ):
@@ -190,14 +194,15 @@ class Model:
                 break
             colours = np.arange(KINDS + 1, dtype=np.uint8)
             colours[[a, b]] = b, a
-            cast = Theory(self.rules, tuple(self.goals)).recoloured(colours[:COLOURS])
-            if not learner.fit(cast.rules).wrong_steps:
+            cast = carried.recoloured(colours[:COLOURS])
+            errors = learner.fit(cast.rules).replay.errors
+            if before[-1] and not errors[-1] and (errors <= before).all():
                 self._past = [
                     [step._replace(view=colours[step.view]) for step in level] for level in self._past
                 ]
                 self._known, self._lessons = self._known.recoloured(colours[:COLOURS]), []
                 self._looks = past[colours[:COLOURS]] + self._first_looks
-                self.rules, self.goals = cast.rules, list(cast.goals)
+                self._carried, self.rules, self.goals = cast, cast.rules, list(cast.goals)
                 return self._reread()
 
     def _review(self) -> None:

@@ -76,6 +76,8 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
         depth = nodes[node, DEPTH] + 1
         if node == count or (len(problem.goals) == 0 and NEW / (depth + OVERHEAD) <= rate):
             break
+        # Of equal ways to an experiment, one that changes more of the board may show more.
+        length = depth + OVERHEAD - min(nodes[node, END] - nodes[max(node - 1, 0), END], 50) / 100
         _restore(words, problem.root, nodes, pool, node)
         before, mark = shown_kinds(m), fingerprint(words)
         context = context_of(m) if steps < OPEN_STEPS else 0
@@ -108,9 +110,9 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                     worth, tested = appraise(m, experience, problem.start, before, context, steps < 0)
                     worth *= DOOMED * (worth >= NEW) if fatal else 1  # unless something unknown comes first
                     entry = 2 * tested + (action >= FIRST_CLICK)
-                    if worth / (depth + OVERHEAD) > worths[entry, 1]:
+                    if worth / length > worths[entry, 1]:
                         tests[entry, 0], tests[entry, 1] = node, action
-                        worths[entry, 0], worths[entry, 1] = worth, worth / (depth + OVERHEAD)
+                        worths[entry, 0], worths[entry, 1] = worth, worth / length
                         rate = max(rate, LEEWAY * worths[entry, 1] * (worth >= NEW))
                 for index in range(m.registers[TRACED] * (problem.untested != 0)):
                     fatal |= (

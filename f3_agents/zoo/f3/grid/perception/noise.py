@@ -3,7 +3,7 @@
 import numpy as np
 
 from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
-from f3_agents.zoo.f3.grid.kinds import KINDS, SCARCE
+from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE, SCARCE
 from f3_agents.zoo.f3.grid.perception.lattice import Lattice, shapes
 from f3_envs.arrays import Bools, Bytes
 
@@ -15,11 +15,11 @@ class Noise:
     """Flicker is what has changed at every action; a counter is a line at the edge that keeps changing."""
 
     def __init__(self, lattice: Lattice, first: Bytes) -> None:
-        self._first = self._last = first
+        self._first = self._last = self._fill = first
         self._lines, self._width = lattice.margin_lines(), lattice.width
         self._edge, self._ticks = self._lines.any(axis=0), np.zeros(len(self._lines), int)
         self._flicker, self._played_in = np.ones(len(first), bool), np.zeros(len(first), bool)
-        self._steps = 0
+        self._steps, self._background = 0, np.bincount(first)[:OUTSIDE].argmax()
         self.ignored: Bools = np.zeros(len(first), bool)
 
     def watch(self, action: int, cells: Bytes) -> bool:
@@ -28,7 +28,7 @@ class Noise:
         was, now = (np.bincount(view, minlength=KINDS) for view in (before, cells))
         is_mover, clicked = (was == now) & (was <= SCARCE), action - FIRST_CLICK
         self._played_in |= changed & (is_mover[before] | is_mover[cells])
-        if clicked >= 0 and changed[clicked]:
+        if clicked >= 0 and changed[clicked] and not self.ignored[clicked]:
             self._played_in[clicked + np.add.outer((-self._width, 0, self._width), (-1, 0, 1))] = True
         if (changed & ~self._played_in).any():
             patches = shapes((changed & ~self._played_in).reshape(-1, self._width))[0].ravel()
@@ -40,16 +40,18 @@ class Noise:
         self._steps += 1
         self._flicker &= changed
         ticking = (self._ticks >= COUNTER_TICKS) | (self._ticks == self._steps)
-        known, self.ignored = (
-            self.ignored,
-            (self._flicker | self._lines[ticking].any(axis=0)) & ~self._played_in,
+        ignored = (self._flicker | self._lines[ticking].any(axis=0)) & ~self._played_in
+        fill = np.where(self._flicker & ignored & (self._steps > 1), self._background, self._first).astype(
+            np.uint8
         )
-        return bool((known != self.ignored).any())
+        is_news = bool((ignored != self.ignored).any() or (fill != self._fill).any())
+        self.ignored, self._fill = ignored, fill
+        return is_news
 
     def skip(self, cells: Bytes) -> None:
         """A reset changes anything, and says nothing about noise."""
         self._last = cells
 
     def hide(self, cells: Bytes) -> Bytes:
-        """The ignored cells stay as they first were."""
-        return np.where(self.ignored, self._first, cells)
+        """Ignored cells stay as they first were, until a second step shows flicker to be no more than background."""
+        return np.where(self.ignored, self._fill, cells)
