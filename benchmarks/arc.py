@@ -35,11 +35,10 @@ ABLATIONS: dict[str, Conditions] = {
     "models": {
         "Nothing": {},
         "Induction": {"induction": False},
-        "The named parts": {"cells": False, "objects": False},
+        "The object model": {"objects": False},
     },
     "parts": {
         "Nothing": {"induction": False},
-        "The object model": {"induction": False, "objects": False},
         **{name: {"induction": False, "without": parts} for name, parts in GROUPS.items()},
     },
 }

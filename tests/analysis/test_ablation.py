@@ -138,13 +138,13 @@ def test_effects_and_intervals():
     both, first, second, neither = (np.array([value]) for value in (10.0, 4.0, 3.0, 1.0))
     assert np.concatenate(measures.effects(both, first, second, neither)).tolist() == [5, 4, 4]
     coins = np.arange(100) % 2.0
-    span = measures.interval(coins, seed=0)
-    assert span == measures.interval(coins, seed=0)
+    span = measures.interval(coins)
+    assert span == measures.interval(coins)
     assert span == pytest.approx({"mean": 0.5, "low": 0.4, "high": 0.6}, abs=0.011)
 
 
 def test_conditions_hold_out_test_worlds_and_swap_late():
-    every = {condition for section in SECTIONS.values() for condition in section.conditions}
+    every = {condition for section in SECTIONS.values() for condition in section}
     assert len({condition.name for condition in every}) == len(every)
     assert Condition("generated").worlds(4) == tuple(
         f"{tier}/validation/4" for tier in ("easy", "medium", "hard")

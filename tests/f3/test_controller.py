@@ -1,14 +1,13 @@
-"""The cell model on small games that exist only here, and that it meets through frames alone."""
+"""The controller on small games that exist only here, and that it meets through frames alone."""
 
 import numpy as np
 import pytest
 
 from f3_agents.zoo.f3.controller import Action, Controller, Decision
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, MOVES, RESET, RIGHT
+from f3_agents.zoo.f3.grid.memory import Memory
 from f3_agents.zoo.f3.grid.perception.lattice import Lattice, fit
-from f3_agents.zoo.f3.grid.cells.memory import Memory
-from f3_agents.zoo.f3.grid.cells.rules import Topic
-from f3_agents.zoo.f3.grid.tracker import FIRST_AGE, DeadSignatureTracker, Verb
+from f3_agents.zoo.f3.grid.tracker import FIRST_AGE, DeadSignatureTracker, Signature
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 
@@ -80,8 +79,8 @@ def play(controller, game, kinds=MOVES, limit=150, show_win=True):
     pytest.fail(f"Not won in {limit} actions. It believes: {controller.rules()}")
 
 
-def fresh(seed=0, induction=False, **settings):
-    return Controller(F3Settings(induction=induction, **settings), seed=seed)
+def fresh(seed=0, **settings):
+    return Controller(F3Settings(**settings), seed=seed)
 
 
 ROOM = "####### #@....# #.###.# #....*# #######"
@@ -95,14 +94,17 @@ def test_frames_alone_teach_it_to_walk_straight_to_the_goal(show_win):
     play(controller, Toy(ROOM), show_win=show_win)
     second = play(controller, Toy("###### #*#.@# #.#.## #...## ######", size=7))
     assert [decision.reason for decision in second] == ["goal"] * 7
-    assert any(rule.startswith("Stopping on magenta wins") for rule in controller.rules())
+    assert "It is won when something stands on magenta" in controller.rules()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_learns_a_game_that_mixes_pushing_and_portals(seed):
     controller = fresh(seed)
     gained = [rule for decision in play(controller, Toy(CRATE_AND_PORTAL)) for rule in decision.gained]
-    assert {"silver can be pushed", "red leads to another red"} <= set(gained)
+    assert {
+        "when orange meets silver, the silver there steps onward",
+        "when anything enters red, it goes to another red",
+    } <= set(gained)
     assert len(play(controller, Toy(MIRRORED, size=6))) == 5
 
 
@@ -130,23 +132,6 @@ def test_a_sprite_of_two_colours_and_a_step_counter_do_not_confuse_it():
     assert len(play(controller, Toy(ROOM, sprite=True, bar=True))) == 6
 
 
-class Patrolled(Toy):
-    """A deadly guard paces the middle row."""
-
-    def guard(self):
-        return 3, 1 + abs(self.ticks % 8 - 4)
-
-    def frame(self):
-        self.grid[self.guard()] = "x"
-        frame = super().frame()
-        self.grid[self.guard()] = "."
-        return frame
-
-    def step(self, action):
-        won, _ = super().step(action)
-        return won, self.at == self.guard()
-
-
 class Canopied(Toy):
     """Portals are drawn over the avatar."""
 
@@ -164,65 +149,58 @@ def watched(kinds, *boards):
     for kind, board in zip(kinds, boards[1:], strict=True):
         controller.last = Decision(Action(kind), "random")
         controller.observe(Toy(board).frame())
+    controller.belief()
     return controller
 
 
 def believes(controller, sentence):
-    return any(rule.startswith(sentence) for rule in controller.rules())
+    return any(sentence in rule for rule in controller.rules())
 
 
 def test_it_learns_that_a_pushed_thing_rolls_on():
     start = ["########## #@.$....## #.#.#.#.## ##########", "########## #.@$....## #.#.#.#.## ##########"]
     rolled = "########## #..@...$## #.#.#.#.## ##########"
     nudged = "########## #..@$...## #.#.#.#.## ##########"
-    assert believes(watched([RIGHT] * 2, *start, rolled), "Silver keeps going when pushed")
-    assert not believes(watched([RIGHT] * 2, *start, nudged), "Silver keeps going when pushed")
+    assert believes(watched([RIGHT] * 2, *start, nudged), "silver there steps onward")
+    assert not believes(watched([RIGHT] * 2, *start, rolled), "silver there steps onward")
 
 
-def test_it_learns_that_a_push_onto_a_plate_opens_doors():
-    controller = watched(
-        [RIGHT] * 2,
-        "######## #@.$v..# #.#..#.# #D...D.# ########",
-        "######## #.@$v..# #.#..#.# #D...D.# ########",
-        "######## #..@$..# #.#..#.# #......# ########",
-    )
-    assert believes(controller, "Pushing something onto yellow turns all blue into charcoal")
+class Faulty(Toy):
+    """Its controls misbehave: `late` clicks take effect so many actions later, and a push works at every `nth` try."""
+
+    def __init__(self, text, late=0, nth=1):
+        self.late, self.nth = late, nth
+        super().__init__(text)
+
+    def restart(self):
+        super().restart()
+        self.queue, self.pushes = [None] * self.late, 0
+
+    def step(self, action):
+        if action.kind in MOVES and self.grid[tuple(np.add(self.at, HEADINGS[action.kind]))] == "$":
+            self.pushes += 1
+            if self.pushes % self.nth:
+                return False, False
+        outcome = (False, False) if action.kind == CLICK else super().step(action)
+        self.queue.append(action if action.kind == CLICK else None)
+        if due := self.queue.pop(0):
+            super().step(due)
+        return outcome
 
 
-def test_it_learns_that_the_last_action_is_sometimes_repeated():
-    boards = [
-        "####### #@....# #.....# #...#.# #######",
-        "####### #.@...# #.....# #...#.# #######",
-        "####### #.....# #.@...# #...#.# #######",
-        "####### #.....# #..@..# #...#.# #######",
-    ]
-    obeyed, stuck = "####### #.....# #.....# #..@#.# #######", "####### #.....# #...@.# #...#.# #######"
-    moves, sentence = [RIGHT, DOWN, RIGHT, DOWN], "The last action is sometimes repeated"
-    assert believes(watched(moves, *boards, stuck), sentence)
-    assert not believes(watched(moves, *boards, obeyed), sentence)
+def test_it_learns_how_many_tries_an_action_needs():
+    controller = fresh()
+    play(controller, Faulty(CRATE_AND_PORTAL, nth=3), limit=400)
+    assert "An action can need 3 tries" in controller.rules()
+    assert len(play(controller, Faulty(MIRRORED, nth=3))) == 5 + 2 * 2
 
 
-def test_a_thing_that_is_pushed_under_a_cover_is_still_there():
-    controller = watched(
-        [RIGHT] * 4,
-        "########## #@.$.v...# #.#.#.#.## ##########",
-        "########## #.@$.v...# #.#.#.#.## ##########",
-        "########## #..@$v...# #.#.#.#.## ##########",
-        "########## #...@v...# #.#.#.#.## ##########",
-        "########## #....@$..# #.#.#.#.## ##########",
-    )
-    assert believes(controller, "Silver can be pushed onto yellow (")
-    assert believes(controller, "Silver can be pushed (evidence 3")
-
-
-def test_it_dodges_what_moves_by_itself():
-    controller, hall = fresh(), "####### #@....# #.....# #.....# #.....# #..*..# #######"
-    play(controller, Patrolled(hall))
-    assert any(rule.startswith("Maroon moves by itself") for rule in controller.rules())
-    for start in range(8):
-        game = Patrolled(hall)
-        game.ticks = start
-        assert RESET not in [decision.action.kind for decision in play(controller, game, limit=12)]
+def test_it_learns_how_late_a_click_works_and_clicks_early():
+    controller, kinds = fresh(), (*MOVES, CLICK)
+    for text in ("###s#### #@..D.*# ########", "######## #*.D..@# ####s###", "#s###### #@.D..*# ########"):
+        play(controller, Faulty(text, late=2), kinds)
+    assert "A click takes effect 2 actions later" in controller.rules()
+    assert len(play(controller, Faulty("####s### #*.D..@# ########", late=2), kinds)) == 6
 
 
 def test_it_follows_an_avatar_that_is_carried_out_of_sight():
@@ -234,7 +212,11 @@ def test_it_follows_an_avatar_that_is_carried_out_of_sight():
 def test_a_death_is_followed_by_a_reset_and_not_repeated():
     controller = fresh()
     decisions = play(controller, Toy("####### #@x...# #.###.# #....*# #######"))
-    fatal = [k for k, decision in enumerate(decisions) if "maroon kills" in decision.gained]
+    fatal = [
+        k
+        for k, decision in enumerate(decisions)
+        if "when anything enters maroon, the game is lost" in decision.gained
+    ]
     assert [k for k, decision in enumerate(decisions) if decision.action.kind == RESET] == [fatal[0] + 1]
 
 
@@ -251,11 +233,11 @@ def test_it_restarts_from_a_dead_end():
 
 
 def test_the_tracker_reopens_with_context_or_time_unless_told_not_to():
-    tracker, door = DeadSignatureTracker(), (Verb.ENTER, 3, 0)
-    tracker.fail(door, context=0, tries=1)
+    tracker, door = DeadSignatureTracker(), Signature("enter", 3)
+    tracker.note(door, context=0, had_effect=False)
 
     def blocked(context):
-        return [tracker.blocks(door, context, 1, mode) for mode in ("on", "never_reopen", "off")]
+        return [tracker.blocks(door, context, mode) for mode in ("on", "never_reopen", "off")]
 
     assert blocked(0) == [True, True, False]
     assert blocked(1 << 5) == [False, True, False]
@@ -279,20 +261,19 @@ def test_it_finds_any_cell_size_behind_a_letterbox_and_a_badge(size):
 def test_a_memory_survives_saving():
     controller = fresh()
     play(controller, Toy(CRATE_AND_PORTAL))
-    loaded = Controller(controller.settings, Memory.from_array(controller.memory.to_array()))
+    arrays = controller.memory.to_arrays()
+    loaded = Controller(controller.settings, Memory.from_arrays(arrays))
     assert loaded.rules() == controller.rules()
     assert len(play(loaded, Toy(MIRRORED))) == 5
-    with pytest.raises(F3Error, match="cannot be read"):
-        Memory.from_array(np.frombuffer(b'{"format": 1}', np.uint8))
-    controller.memory.note(Topic.LEAVES, 200, 3)
-    with pytest.raises(F3Error, match="out of range"):
-        Memory.from_array(controller.memory.to_array())
+    for broken in (b'{"format": 1}', arrays["memory"].tobytes().replace(b'"delay": 0', b'"delay": 99')):
+        with pytest.raises(F3Error, match="cannot be read"):
+            Memory.from_arrays(arrays | {"memory": np.frombuffer(broken, np.uint8)})
 
 
 @pytest.mark.parametrize("kinds", [MOVES, (CLICK,), range(8)])
 @pytest.mark.parametrize("block", [1, 4, 64])
 def test_frames_that_follow_no_rule_get_accepted_actions(kinds, block):
-    rng, controller = np.random.default_rng(block), fresh(induction=block == 4)
+    rng, controller = np.random.default_rng(block), fresh()
     cells = rng.integers(16, size=(64 // block, 64 // block)) * (rng.random((64 // block, 64 // block)) < 0.1)
 
     def frame():

@@ -1,7 +1,10 @@
 """The controller on the suite's grid games: campaigns, twists and the contract."""
 
+import json
 from itertools import pairwise
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import f3_agents
@@ -12,7 +15,6 @@ from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.worlds.plans import WorldPlan
 
 GAMES = ["IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter"]
-CELLS_ALONE = {"induction": False, "objects": False}
 
 
 def campaign(game, worlds=CLASSIC, twists=None, on_step=None, **settings):
@@ -38,9 +40,9 @@ def test_a_blank_memory_wins_whatever_the_palette_and_layout(game, worlds):
     [
         ("ColorToggle", {"delay": 2}, "A click takes effect 2 actions later"),
         ("Sokoban", {"repeat": 2}, "An action can need 2 tries"),
-        ("SwitchDoor", {"flicker": True, "counter": True}, "Clicking red turns all maroon into white"),
-        ("SwitchDoor", [{}, {}, {"swap": True}], "Clicking purple turns all maroon into white"),
-        ("Teleporter", {"slip": 0.2}, "Magenta leads to another magenta"),
+        ("SwitchDoor", {"flicker": True, "counter": True}, "At a click on red, each maroon becomes white"),
+        ("SwitchDoor", [{}, {}, {"swap": True}], "At a click on purple, each maroon becomes white"),
+        ("Teleporter", {"slip": 0.2}, "When anything enters magenta, it goes to another magenta"),
     ],
 )
 def test_it_finds_the_rule_behind_a_twist(game, twists, rule):
@@ -50,7 +52,7 @@ def test_it_finds_the_rule_behind_a_twist(game, twists, rule):
 
 
 def test_a_signature_that_is_never_reopened_keeps_a_repeated_mechanism_shut():
-    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen", **CELLS_ALONE)
+    levels, _ = campaign("SwitchDoor", CLASSIC[:1], {"repeat": 2}, blocking="never_reopen")
     assert not levels[0].completed
 
 
@@ -71,7 +73,9 @@ def test_training_stops_by_itself_and_its_rules_carry_to_the_classic_levels(tmp_
     plan = WorldPlan("easy/train/0..29", "easy/validation/0..2", name="small")
     trained = f3_agents.train("f3", "F3/Teleporter-v0", plan=plan, out=tmp_path)
     assert trained.result["steps_used"] < 5_000
-    assert any("once yellow is gone" in rule for rule in f3_agents.load_policy(tmp_path).policy.describe())
+    assert any(
+        "meets orange, it stops, " in rule for rule in f3_agents.load_policy(tmp_path).policy.describe()
+    )
     assert f3_agents.evaluate(tmp_path, worlds=list(CLASSIC[:2]), episodes=1).rhae == 1
     recoloured = {"campaign": 3, "twists": {"palette": "random"}}
     scores = f3_agents.evaluate(tmp_path, worlds="easy/train/0..8", episodes=1, env_args=recoloured)
@@ -79,3 +83,16 @@ def test_training_stops_by_itself_and_its_rules_carry_to_the_classic_levels(tmp_
         level["rhae"] > least
         for level, least in zip(scores.to_dict()["by_level"], (0.4, 0.8, 0.8), strict=True)
     )
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_facts_of_an_earlier_release_become_rules_that_play_well(game):
+    """The sample is the memory of each policy that version 0.3 shipped, without its induced rules."""
+    saved = json.loads((Path(__file__).parents[1] / "samples" / "f3-memories-format-1.json").read_text())[
+        game
+    ]
+    memory = np.frombuffer(json.dumps(saved).encode(), np.uint8)
+    actions = np.array([261 if game in ("SwitchDoor", "ColorToggle") else 5])
+    policy = F3Agent(F3Settings()).load({"memory": memory, "actions": actions})
+    worlds, options = "medium/validation/0..4", {"obs_mode": "frame"}
+    assert f3_agents.evaluate(policy, game, worlds=worlds, episodes=1, env_args=options).rhae > 0.95

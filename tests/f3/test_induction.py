@@ -11,8 +11,6 @@ import pytest
 
 from f3_agents.zoo.f3.controller import Controller
 from f3_agents.zoo.f3.grid.actions import MOVES, RESET
-from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
-from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction import replay, roles, wording
 from f3_agents.zoo.f3.grid.induction.goals import induce
@@ -20,16 +18,20 @@ from f3_agents.zoo.f3.grid.induction.language import ANY, Rule
 from f3_agents.zoo.f3.grid.induction.learner import Learner
 from f3_agents.zoo.f3.grid.induction.machine import LOST, install, make_machine, run
 from f3_agents.zoo.f3.grid.induction.prior import Prior, tallied
-from f3_agents.zoo.f3.grid.induction.profiles import SHAPE
+from f3_agents.zoo.f3.grid.induction.profiles import SHAPE, profile
 from f3_agents.zoo.f3.grid.induction.replay import GOES_ON, START, WON, Step, history_of
 from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.keys import FIRST_CLICK
+from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE
+from f3_agents.zoo.f3.grid.memory import Memory
+from f3_agents.zoo.f3.grid.perception import lattice
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 
 SYMBOLS = " #.@*ab"  # each has the colour of its index: white, silver, grey, slate, charcoal, black, magenta
 SIDE = 8
 STRIDES = dict(zip(MOVES, (-SIDE, SIDE, -1, 1), strict=True))
-ALONE = F3Settings(cells=False, objects=False)
+ALONE = F3Settings(objects=False)
 
 
 # Each game takes the cells, the player's cell and a stride. It may change the cells, and returns the player's.
@@ -142,7 +144,7 @@ def play(controller, rules, start, palette=range(16), roofs=""):
 
 def taught(rules, theory=None, roofs=""):
     """A controller that has played five levels, and the levels that follow."""
-    controller, upcoming = Controller(ALONE, theory=theory), levels(rules, GAMES[rules][0])
+    controller, upcoming = Controller(ALONE, theory and Memory(theory)), levels(rules, GAMES[rules][0])
     for _ in range(5):
         play(controller, rules, next(upcoming)[0], roofs=roofs)
     return controller, upcoming
@@ -177,7 +179,7 @@ def test_a_repeated_action_is_not_taken_for_a_new_rule():
         strides.clear()
         start, best = next(upcoming)
         assert play(controller, sticky, start) <= 3 * best
-    assert controller.rules() == known
+    assert controller.rules() == [*known, "The last action is sometimes repeated"]
 
 
 def test_a_restart_does_not_make_what_was_tried_new_again():
@@ -189,46 +191,51 @@ def test_a_restart_does_not_make_what_was_tried_new_again():
         at = 9 if kind == RESET else walk(cells, at, STRIDES[kind])
         controller.observe(picture(cells, at))
         reasons.append(controller.last.reason)
-    assert set(reasons[50:]) == {"random", "restart"}
+    assert "experiment" not in reasons[50:]
 
 
 @pytest.fixture(scope="module")
 def theory():
-    return Theory.from_array(replace(taught(quarry)[0].theory, examples=()).to_array())
+    return Memory.from_arrays(
+        Memory(replace(taught(quarry)[0].memory.theory, examples=())).to_arrays()
+    ).theory
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_in_new_colours_it_keeps_its_rules_and_recasts_their_roles(theory, seed):
     palette, upcoming = np.random.default_rng(seed).permutation(16), levels(quarry, GAMES[quarry][0])
-    remembering, blank = Controller(ALONE, theory=theory), Controller(ALONE)
+    remembering, blank = Controller(ALONE, Memory(theory)), Controller(ALONE)
     chosen = [next(upcoming) for _ in range(8)][5:]
     used, afresh = (
         sum(play(each, quarry, start, palette) for start, _ in chosen) for each in (remembering, blank)
     )
-    assert set(remembering.theory.rules) == set(theory.recoloured(palette).rules)
+    assert set(remembering.memory.theory.rules) == set(theory.recoloured(palette).rules)
     assert used < afresh
 
 
 def test_two_colours_that_exchange_roles_are_noticed_in_play(theory):
     start, best = next(levels(quarry, GAMES[quarry][0]))
-    controller, palette = Controller(ALONE, theory=theory), np.array([0, 1, 2, 4, 3, *range(5, 16)])
+    controller, palette = Controller(ALONE, Memory(theory)), np.array([0, 1, 2, 4, 3, *range(5, 16)])
     assert play(controller, quarry, start, palette) <= best + 3
-    assert set(controller.theory.rules) == set(theory.recoloured(palette).rules)
+    assert set(controller.memory.theory.rules) == set(theory.recoloured(palette).rules)
 
 
-def test_a_new_colour_in_place_of_one_that_every_level_had_makes_induction_start(theory):
+def viewed_as(frame):
+    grid = lattice.fit(frame := frame.astype(np.uint8))
+    return grid.read(frame, {}), grid.width
+
+
+def test_a_new_colour_in_place_of_one_that_every_level_had_is_taken_for_new_colours(theory):
     start, best = next(levels(quarry, GAMES[quarry][0]))
     seasoned, palette = replace(theory, profiles=roles.USUAL * theory.profiles), np.arange(16)
     palette[[PLAYER, 12]] = 12, PLAYER
 
-    def first_model(known, colours):
-        controller = Controller(F3Settings(), theory=known)
-        controller.begin_level(colours[picture(*start)], MOVES)
-        return controller.belief().model
+    def is_strange(known, colours):
+        return roles.are_new(known, profile(*viewed_as(colours[picture(*start)])))
 
-    assert first_model(seasoned, palette) == "induction"
-    assert first_model(seasoned, np.arange(16)) == first_model(theory, palette) == "cells"
-    assert play(Controller(F3Settings(), theory=seasoned), quarry, start, palette) == best
+    assert is_strange(seasoned, palette)
+    assert not is_strange(seasoned, np.arange(16)) and not is_strange(theory, palette)
+    assert play(Controller(F3Settings(), Memory(seasoned)), quarry, start, palette) == best
 
 
 def test_forms_are_counted_by_episode_and_worded_with_letters():
@@ -241,11 +248,11 @@ def test_forms_are_counted_by_episode_and_worded_with_letters():
 
 def test_where_each_episode_has_other_rules_it_keeps_only_their_forms(theory):
     restless = replace(theory, steadiness=0.5)
-    controller = Controller(F3Settings(), theory=restless)
+    controller = Controller(F3Settings(), Memory(restless))
     start, _ = next(levels(quarry, GAMES[quarry][0]))
     controller.begin_level(picture(*start), MOVES)
     assert (controller.belief().model, controller.rules()) == ("induction", [])
-    assert controller.theory.forms == theory.forms
+    assert controller.memory.theory.forms == theory.forms
 
 
 def test_rules_that_no_colours_can_save_are_given_up(theory):
@@ -379,12 +386,23 @@ def test_any_sound_program_has_words_and_leaves_the_ring_round_the_board_whole()
     ],
 )
 def test_a_saved_theory_that_is_out_of_range_is_refused(change):
-    record = json.loads(Theory().to_array().tobytes())
+    record = json.loads(json.dumps(Theory().to_record()))
     with pytest.raises(F3Error, match="cannot be read"):
-        Theory.from_array(np.frombuffer(json.dumps(record | change).encode(), np.uint8))
+        Memory.from_arrays(
+            Memory().to_arrays() | {"theory": np.frombuffer(json.dumps(record | change).encode(), np.uint8)}
+        )
 
 
-@pytest.mark.parametrize("changes", [{"induction": False, "objects": False}, {"choice": "greedy"}])
-def test_settings_that_leave_no_model_to_play_are_refused(changes):
-    with pytest.raises(F3Error, match="cells"):
-        F3Settings.for_game("grid", "ARC", {"cells": False, **changes})
+def test_settings_that_leave_no_model_to_play_are_refused():
+    with pytest.raises(F3Error, match="induction or objects"):
+        F3Settings.for_game("grid", "ARC", {"induction": False, "objects": False})
+
+
+def test_two_things_that_exchange_colours_between_levels_keep_their_rules():
+    controller, upcoming = taught(ripening)
+    palette, known = np.array([0, 1, 2, 3, 4, 6, 5, *range(7, 16)]), controller.memory.theory
+    for _ in range(2):
+        start, best = next(upcoming)
+        used = play(controller, ripening, start, palette)
+    assert used == best
+    assert len(controller.memory.theory.rules) <= len(known.rules) + 1

@@ -1,19 +1,14 @@
 """The object model, on small authored games whose pieces are several cells large."""
 
-import random
-
 import numpy as np
 import pytest
 
 from f3_agents.zoo.f3.controller import Action, Controller, Decision
-from f3_agents.zoo.f3.grid import turns
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, INTERACT, LEFT, MOVES, RESET, RIGHT, UP
 from f3_agents.zoo.f3.grid.objects.goals import GOALS
 from f3_agents.zoo.f3.grid.objects.goals.goal import Goal
-from f3_agents.zoo.f3.grid.objects.level import Level, Overlays
 from f3_agents.zoo.f3.grid.objects.mechanics import MECHANICS
 from f3_agents.zoo.f3.grid.perception import pixels as px
-from f3_agents.zoo.f3.grid.objects.player import ObjectPlayer
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
 
@@ -38,15 +33,31 @@ def click(row, column):
     return Action(CLICK, CORNER + SIZE * column + 1, CORNER + SIZE * row + 1)
 
 
-def watch(*story, without=()):
+def alone(without=()):
+    return Controller(F3Settings(induction=False, without=without))
+
+
+def begun(frame, kinds, controller):
+    controller.begin_level(frame, kinds)
+    return controller
+
+
+def take(controller, action, *frames, lost=False, won=False):
+    """Show it a step that it did not choose. Returns the object model's reading of the level."""
+    controller.last = Decision(action, "random")
+    controller.observe(frames[-1] if frames else None, completed=won, game_over=lost, animation=frames[:-1])
+    controller.belief()
+    return controller._objects.level
+
+
+def watch(*story, controller=None, without=()):
     """A level that has seen boards and actions in turn. A board of None is a game over."""
     story = [Action(each) if isinstance(each, int) else each for each in story]
-    kinds = sorted({action.kind for action in story[1::2]} - {RESET})
-    level = Level(
-        draw(board(story[0])), kinds, [name for name in MECHANICS if name not in without], Overlays()
+    controller = begun(
+        draw(board(story[0])), {action.kind for action in story[1::2]}, controller or alone(without)
     )
     for action, text in zip(story[1::2], story[2::2], strict=True):
-        level.take(action, [draw(board(text or story[0]))], lost=text is None)
+        level = take(controller, action, draw(board(text or story[0])), lost=text is None)
     return level
 
 
@@ -175,34 +186,38 @@ def corridor(place, marks):
 
 
 def test_refilling_foresees_the_actions_that_a_thing_gives_back():
-    def refill(mechanics):
-        level = Level(with_bar(corridor(0, "....o...o"), 10), [RIGHT], mechanics, Overlays())
+    def refill(without):
+        controller = begun(with_bar(corridor(0, "....o...o"), 10), [RIGHT], alone(without))
         for place, left in enumerate([9, 8, 7, 10, 9, 8, 7], 1):
-            level.take(Action(RIGHT), [with_bar(corridor(place, "....o...o"), left)], lost=False)
+            level = take(controller, Action(RIGHT), with_bar(corridor(place, "....o...o"), left))
         return level.record.budget.used, forecast(level, RIGHT).refill
 
-    assert (refill(MECHANICS), refill(MECHANICS.keys() - {"refilling"})) == ((3, 4), (3, 0))
+    assert (refill([]), refill(["refilling"])) == ((3, 4), (3, 0))
 
 
 def test_a_bar_that_has_ended_an_attempt_shows_the_budget_of_the_next_level():
-    def walk(overlays, lefts):
-        level = Level(with_bar(corridor(0, "." * 12), lefts[0]), [RIGHT], MECHANICS, overlays)
+    def walk(controller, lefts):
+        controller.begin_level(with_bar(corridor(0, "." * 12), lefts[0]), [RIGHT])
         for place, left in enumerate(lefts[1:], 1):
-            level.take(Action(RIGHT), [with_bar(corridor(place, "." * 12), left or 0)], lost=left is None)
+            level = take(
+                controller, Action(RIGHT), with_bar(corridor(place, "." * 12), left or 0), lost=left is None
+            )
         return level.record.budget.limit
 
-    overlays = Overlays()
-    assert walk(overlays, [4, 3, 2, 1, 0, None]) == 5
-    assert (walk(overlays, [10, 9, 8, 7]), walk(Overlays(), [10, 9, 8, 7])) == (11, None)
+    taught = alone()
+    assert walk(taught, [4, 3, 2, 1, 0, None]) == 5
+    assert (walk(taught, [10, 9, 8, 7]), walk(alone(), [10, 9, 8, 7])) == (11, None)
 
 
 def test_a_kick_ends_at_what_has_stopped_one_and_is_known_in_the_next_level():
-    first = watch(
+    controller = alone()
+    watch(
         "a..bb......#", RIGHT, ".a.bb......#", RIGHT, "..abb......#", RIGHT, "..a....bb..#", RIGHT,
         "...a...bb..#", RIGHT, "....a..bb..#", RIGHT, ".....a.bb..#", RIGHT, "......abb..#", RIGHT, "......a..bb#",
+        controller=controller,
     )  # fmt: skip
-    second = Level(draw(board("a.bb...#")), [RIGHT], MECHANICS, Overlays(), first.model)
-    second.take(Action(RIGHT), [draw(board(".abb...#"))], lost=False)
+    take(controller, Action(RIGHT), won=True)
+    second = watch("a.bb...#", RIGHT, ".abb...#", controller=controller)
     assert np.array_equal(painted(forecast(second, RIGHT).after), draw(board(".a...bb#")))
 
 
@@ -218,10 +233,23 @@ def test_a_move_fails_once_what_it_shortens_is_used_up():
 
 def test_a_death_is_blamed_on_a_colour_unless_the_actions_ran_out():
     start, left, right = "b.a..b", "ba...b", "b..a.b"
-    level = watch(start, RIGHT, right, LEFT, start, RIGHT, right, LEFT, None, RESET, start)
+    level = watch(
+        start,
+        RIGHT,
+        right,
+        LEFT,
+        start,
+        RIGHT,
+        right,
+        LEFT,
+        None,
+        RESET,
+        start,
+        controller=(controller := alone()),
+    )
     assert (level.record.budget.limit, forecast(level, LEFT).fatal) == (4, False)
     for action, text in ((LEFT, left), (LEFT, None), (RESET, start), (RIGHT, right), (RIGHT, "b...ab")):
-        level.take(Action(action), [draw(board(text or start))], lost=text is None)
+        take(controller, Action(action), draw(board(text or start)), lost=text is None)
     assert forecast(level, RIGHT).fatal
 
 
@@ -251,17 +279,17 @@ def test_a_bar_and_the_mark_of_a_click_are_no_part_of_the_state():
             frame[action.y, action.x - 2 : action.x + 3] = frame[action.y - 2 : action.y + 3, action.x] = 7
         return frame
 
-    level = Level(frame(0), [CLICK], list(MECHANICS), Overlays())
+    controller = begun(frame(0), [CLICK], alone())
     for ticks, action in enumerate([click(4, 1), click(7, 5), click(0, 0)], 1):
-        level.take(action, [frame(ticks, action)], lost=False)
+        level = take(controller, action, frame(ticks, action))
     assert list(level.record.edges) == [level.scene.first]
 
 
 def test_a_new_animation_counts_as_an_effect():
     still, flash = draw(board("aa..b")), draw(board("cc..b"))
-    level = Level(still, [CLICK], list(MECHANICS), Overlays())
-    level.take(click(0, 0), [flash, still], lost=False)
-    level.take(click(0, 4), [still], lost=False)
+    controller = begun(still, [CLICK], alone())
+    take(controller, click(0, 0), flash, still)
+    level = take(controller, click(0, 4), still)
     lively, dead = (level.record.promise(level.state.things, (), level.move_of(click(0, n))) for n in (0, 4))
     assert lively > 0.5 > dead
 
@@ -411,9 +439,8 @@ GAMES = {
 def actions_to_win(player, game, limit):
     player.begin_level(game.frame(), game.kinds)
     for count in range(1, limit + 1):
-        decision = player.act()
-        won = game.step(decision.action)
-        player.observe(decision, [game.frame()], won, False)
+        won = game.step(player.act())
+        player.observe(game.frame(), completed=won)
         if won:
             return count
     return None
@@ -422,8 +449,8 @@ def actions_to_win(player, game, limit):
 @pytest.mark.parametrize("name", GOALS)
 def test_a_goal_wins_a_game_that_exploring_does_not(name):
     others = [other for other in GOALS if other != name]
-    assert actions_to_win(ObjectPlayer(others, random.Random(0)), GAMES[name](), 70)
-    assert not actions_to_win(ObjectPlayer(list(GOALS), random.Random(0)), GAMES[name](), 70)
+    assert actions_to_win(alone(others), GAMES[name](), 70)
+    assert not actions_to_win(alone(list(GOALS)), GAMES[name](), 70)
 
 
 def test_the_stages_of_a_goal_are_met_in_turn(monkeypatch):
@@ -441,28 +468,26 @@ def test_the_stages_of_a_goal_are_met_in_turn(monkeypatch):
 
     goal = Goal("tour", "it tours two places", 0.9, tuple(stage(*corner) for corner in corners), (0,))
     monkeypatch.setitem(GOALS, "tour", lambda scene: [goal])
-    assert actions_to_win(ObjectPlayer((), random.Random(0)), Game(field((1, 1, "a")), wins), 40)
+    assert actions_to_win(alone(), Game(field((1, 1, "a")), wins), 40)
 
 
 def first_goal(player):
     game = Keyed("a.a.a.a ....... a.a.a.a ....... a.a.a.a", lambda game: False)
     player.begin_level(game.frame(), game.kinds)
-    while (decision := player.act()).reason != "goal":
-        game.step(decision.action)
-        player.observe(decision, [game.frame()], False, False)
+    while (action := player.act()) and player.last.reason != "goal":
+        game.step(action)
+        player.observe(game.frame())
     return player.belief().goal
 
 
 def test_the_goal_that_won_a_level_is_tried_first_in_the_next():
-    taught = ObjectPlayer((), random.Random(0))
+    taught = alone()
     assert actions_to_win(taught, Tiles("a.a.a.a", lambda game: "a" not in game.ground), 90)
     assert first_goal(taught) == "no blue is left bare"
-    assert first_goal(ObjectPlayer((), random.Random(0))).startswith("the tiles follow their legend")
+    assert first_goal(alone()).startswith("the tiles follow their legend")
 
 
-def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_level_there(monkeypatch):
-    monkeypatch.setitem(turns.PATIENCE, "cells", 3)  # its searches of a board that it misreads are slow
-
+def test_the_controller_comes_to_trust_objects_where_the_rules_fail_and_starts_the_next_level_there():
     def play(controller, game, limit=300):
         controller.begin_level(game.frame(), game.kinds)
         models = []
@@ -474,26 +499,41 @@ def test_the_controller_turns_to_objects_where_cells_fail_and_starts_the_next_le
                 return [*models, "won"]
         return models
 
-    controller = Controller(F3Settings(induction=False))
+    controller = Controller(F3Settings())
     first = play(controller, slot(9, 2))
-    assert (first[0], *first[-2:]) == ("cells", "objects", "won")
+    assert (first[0], *first[-2:]) == ("induction", "objects", "won")
     assert set(play(controller, slot(10, 10))) == {"objects", "won"}
     assert controller.belief().goal.startswith("pieces lie in their")
     assert "The right key moves blue" in " ".join(controller.rules())
-    assert set(play(Controller(F3Settings(induction=False, objects=False)), slot(9, 2), len(first))) == {
-        "cells"
-    }
 
 
 def test_a_level_that_the_other_model_won_still_confirms_a_goal():
-    player, game = ObjectPlayer((), random.Random(0)), Tiles("a.a.a.a", lambda game: "a" not in game.ground)
+    player, game = alone(), Tiles("a.a.a.a", lambda game: "a" not in game.ground)
     player.begin_level(game.frame(), game.kinds)
     for column in (0, 2, 4, 6):
         won = game.step(click(0, column))
-        player.observe(Decision(click(0, column), "random"), [game.frame()], won, False)
+        player.last = Decision(click(0, column), "random")
+        player.observe(game.frame(), completed=won)
     assert first_goal(player) == "no blue is left bare"
 
 
 def test_an_unknown_part_is_named():
     with pytest.raises(F3Error, match="Did you mean 'pushing'"):
         Controller(F3Settings(without="order, pushin"))
+
+
+def test_flicker_is_no_part_of_the_state():
+    def frame(text, colour):
+        frame = draw(board(text))
+        frame[44:56, 8:44] = colour
+        return frame
+
+    controller = begun(frame("aa....", 1), MOVES, alone())
+    for colour, kind, text in (
+        (2, RIGHT, ".aa..."),
+        (4, RIGHT, "..aa.."),
+        (7, LEFT, ".aa..."),
+        (1, LEFT, "aa...."),
+    ):
+        level = take(controller, Action(kind), frame(text, colour))
+    assert (len(level.record.edges), len(level.state.things)) == (3, 1)

@@ -10,10 +10,10 @@ import numpy as np
 from f3_agents.analysis.ablation.playing import Campaign, Step
 from f3_agents.analysis.ablation.referee import CLASSES
 from f3_agents.analysis.campaign import campaign_rhae
+from f3_agents.results.stats.intervals import mean_estimate
 from f3_envs.arrays import Doubles
 
 Row = dict[str, Any]
-RESAMPLES = 5000
 HIGH_NOVELTY = 0.9  # the quantile, among a condition's steps with any novelty, from which it is high
 
 
@@ -35,15 +35,12 @@ def scores(campaigns: Sequence[Campaign], first: int = 0) -> Row:
         "unweighted": fmean(campaign_rhae(campaign.levels[first:], weighted=False) for campaign in campaigns),
         "actions": sum(level.actions for level in levels),
         "reference_actions": sum(level.reference for level in levels),
-        "no_effect": sum(step.verdict == "no_effect" for step in steps_of(campaigns, first)),
     }
 
 
-def interval(values: Doubles, seed: int) -> Row:
-    """The mean of one value a campaign, and its 95% percentile bootstrap interval."""
-    picks = np.random.default_rng(seed).integers(len(values), size=(RESAMPLES, len(values)))
-    low, high = np.quantile(values[picks].mean(axis=1), [0.025, 0.975]).tolist()
-    return {"mean": float(values.mean()), "low": low, "high": high}
+def interval(values: Doubles) -> Row:
+    """The mean of one value a campaign, with its 95% interval."""
+    return dict(zip(("mean", "low", "high"), mean_estimate(values), strict=True))
 
 
 def effects(both: Doubles, first: Doubles, second: Doubles, neither: Doubles) -> tuple[Doubles, ...]:
@@ -93,16 +90,18 @@ def high_novelty(campaigns: Sequence[Campaign]) -> Row:
     }
 
 
-def classes(campaigns: Sequence[Campaign]) -> Row:
-    counts = collections.Counter(step.verdict for step in steps_of(campaigns))
-    return {"actions": counts.total(), **{name: counts[name] for name in CLASSES}}
-
-
-def costs(campaigns: Sequence[Campaign]) -> Row:
-    steps = steps_of(campaigns)
-    times = [1000 * step.seconds for step in steps]
+def measured(campaigns: Sequence[Campaign], first: int = 0) -> Row:
+    """All the figures of one condition."""
+    steps = steps_of(campaigns, first)
+    times, counts = (
+        [1000 * step.seconds for step in steps],
+        collections.Counter(step.verdict for step in steps),
+    )
     return {
-        "actions": len(steps),
+        **scores(campaigns, first),
+        **mistakes(campaigns, first),
+        **high_novelty(campaigns),
+        **{name: counts[name] for name in CLASSES},
         "median_ms": median(times),
         "p95_ms": float(np.quantile(times, 0.95)),
         "simulated_steps": fmean(step.simulated_steps for step in steps),

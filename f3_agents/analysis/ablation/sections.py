@@ -1,7 +1,7 @@
 """The study's sections. Each names the conditions that it needs, and turns their campaigns into rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +14,7 @@ from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION
 from f3_envs.arrays import Doubles
 
 Played = Mapping[Condition, Sequence[Campaign]]  # in the same order under each condition of a suite
-Tables = dict[str, list[Row]]
-
-
-class Section(NamedTuple):
-    conditions: Sequence[Condition]
-    tabulate: Callable[[Played, int], Tables]  # takes the bootstrap's seed too
+_SWITCHES = {"access", "blocking", "transfer", "novelty", "choice"}
 
 
 # F3-AGI v4.0 (Henrique Oliveira, Polybee AI Research, 2026), on its own 15 levels.
@@ -64,15 +59,14 @@ _TWISTED = [
 _WATCHED = [*_LADDER.values(), *_BASES]
 
 
-def _each(
-    played: Played, conditions: Sequence[Condition]
-) -> Iterator[tuple[Row, Condition, Sequence[Campaign]]]:
+def _rows(played: Played, conditions: Iterable[Condition]) -> dict[Condition, Row]:
     """A condition that no chosen game takes has no row."""
-    for condition in conditions:
-        if campaigns := played.get(condition):
-            switches = condition.settings.model_dump(exclude={"objects", "without"})
-            label = {"suite": condition.suite, "twist": condition.twist, **switches}
-            yield label, condition, campaigns
+    return {
+        each: {"suite": each.suite, "twist": each.twist, **each.settings.model_dump(include=_SWITCHES)}
+        | measures.measured(played[each], each.first_affected)
+        for each in conditions
+        if played.get(each)
+    }
 
 
 def _rhae(campaigns: Sequence[Campaign]) -> Doubles:
@@ -83,75 +77,53 @@ def _no_effect(campaigns: Sequence[Campaign]) -> Doubles:
     return np.array([sum(step.verdict == "no_effect" for step in c.steps) for c in campaigns], float)
 
 
-def _campaigns(played: Played, seed: int) -> Tables:
-    rows = [label | measures.scores(found, c.first_affected) for label, c, found in _each(played, _CAMPAIGNS)]
-    return {"campaigns": rows}
-
-
-def _variants(played: Played, seed: int) -> Tables:
-    rows = []
+def _variants(played: Played) -> Iterator[Row]:
     for (name, access), condition in _LADDER.items():
         if access == "informed":
             published = dict(zip(_PUBLISHED_KEYS, VARIANTS[name][1], strict=True))
-            rows.append({"variant": name, "source": "published", "levels": 15, **published})
-        row = measures.scores(played[condition])
-        seeds = len({campaign.number for campaign in played[condition]})
+            yield {"variant": name, "source": "published", "levels": 15, **published}
+        row, seeds = measures.measured(played[condition]), len({each.number for each in played[condition]})
         row["atp"] = ATP_PER_ACTION * row["actions"]
         means = {key: row[key] / seeds for key in ("completed", "levels", "no_effect", "atp")}
-        rhae = {key: row[key] for key in ("weighted", "unweighted")}
-        rows.append({"variant": name, "source": access, **means, **rhae})
-    return {"variants": rows}
+        yield {
+            "variant": name,
+            "source": access,
+            **means,
+            **{key: row[key] for key in ("weighted", "unweighted")},
+        }
 
 
-def _factorial(played: Played, seed: int) -> Tables:
-    cells, effects = [], []
-    for base in _BASES:
-        four = list(_each(played, [base.but(**cell) for cell in _CELLS]))
-        for label, _, found in four:
-            cells.append(label | measures.scores(found) | {"rhae": measures.interval(_rhae(found), seed)})
-        if four:
-            by_measure = (measures.effects(*(of(found) for *_, found in four)) for of in (_rhae, _no_effect))
-            for name, rhae, idle in zip(("blocking", "transfer", "interaction"), *by_measure, strict=True):
-                spans = {
-                    "rhae_change": measures.interval(rhae, seed),
-                    "no_effect_change": measures.interval(idle, seed),
-                }
-                effects.append({"suite": base.suite, "effect": name, **spans})
-    return {"factorial": cells, "effects": effects}
+def _effects(played: Played) -> Iterator[Row]:
+    for base in filter(played.get, _BASES):
+        four = [played[base.but(**cell)] for cell in _CELLS]
+        by_measure = (map(measures.interval, measures.effects(*map(of, four))) for of in (_rhae, _no_effect))
+        for name, rhae, idle in zip(("blocking", "transfer", "interaction"), *by_measure, strict=True):
+            yield {"suite": base.suite, "effect": name, "rhae_change": rhae, "no_effect_change": idle}
 
 
-def _novelty(played: Played, seed: int) -> Tables:
-    rows = []
-    for label, condition, found in _each(played, _NOVELTY):
-        gain = _rhae(found) - _rhae(played[condition.but(novelty="none")])
-        change = None if condition.settings.novelty == "none" else measures.interval(gain, seed)
-        rows.append(label | measures.scores(found) | {"rhae_change": change} | measures.high_novelty(found))
-    return {"novelty": rows}
-
-
-def _twists(played: Played, seed: int) -> Tables:
-    return {
-        "twists": [
-            label | measures.scores(found, c.first_affected) | measures.mistakes(found, c.first_affected)
-            for label, c, found in _each(played, _TWISTED)
-        ]
-    }
-
-
-def _actions(played: Played, seed: int) -> Tables:
-    return {"actions": [label | measures.classes(found) for label, _, found in _each(played, _WATCHED)]}
-
-
-def _cost(played: Played, seed: int) -> Tables:
-    return {"cost": [label | measures.costs(found) for label, _, found in _each(played, _WATCHED)]}
+def tabulate(section: str, played: Played) -> dict[str, list[Row]]:
+    if section == "variants":
+        return {section: list(_variants(played))}
+    rows = _rows(played, SECTIONS[section])
+    for condition, row in rows.items():
+        scores, plain = _rhae(played[condition]), condition.but(novelty="none")
+        if section == "factorial":
+            row["rhae"] = measures.interval(scores)
+        elif section == "novelty":
+            row["rhae_change"] = (
+                None if condition == plain else measures.interval(scores - _rhae(played[plain]))
+            )
+    return {section: list(rows.values())} | (
+        {"effects": list(_effects(played))} if section == "factorial" else {}
+    )
 
 
 SECTIONS = {
-    "campaigns": Section(_CAMPAIGNS, _campaigns),
-    "variants": Section(list(_LADDER.values()), _variants),
-    "factorial": Section([base.but(**cell) for base in _BASES for cell in _CELLS], _factorial),
-    "novelty": Section(_NOVELTY, _novelty),
-    "twists": Section(_TWISTED, _twists),
-    "actions": Section(_WATCHED, _actions),
-    "cost": Section(_WATCHED, _cost),
+    "campaigns": _CAMPAIGNS,
+    "variants": list(_LADDER.values()),
+    "factorial": [base.but(**cell) for base in _BASES for cell in _CELLS],
+    "novelty": _NOVELTY,
+    "twists": _TWISTED,
+    "actions": _WATCHED,
+    "cost": _WATCHED,
 }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from f3_agents.analysis.ablation.conditions import Condition
 from f3_agents.analysis.ablation.playing import Campaign, Referees, play
-from f3_agents.analysis.ablation.sections import SECTIONS
+from f3_agents.analysis.ablation.sections import SECTIONS, tabulate
 from f3_agents.analysis.campaign import ACTION_LIMIT
 from f3_agents.storage.machine import hardware
 from f3_envs.arguments import whole_number
@@ -82,7 +82,7 @@ def ablate(
     chosen = [name for name in SECTIONS if name in (sections or SECTIONS)]
     names = games or [env_id for env_id in GAMES if load_game(env_id).view == "grid"]
     playing = {game.name: game for game in map(_grid_game, names)}
-    conditions = dict.fromkeys(condition for name in chosen for condition in SECTIONS[name].conditions)
+    conditions = dict.fromkeys(condition for name in chosen for condition in SECTIONS[name])
     tasks = [
         Task(name, number, wanted, seed, out)
         for suite, count in counts.items()
@@ -102,7 +102,7 @@ def ablate(
         for condition, campaign in zip(task.conditions, results, strict=True):
             played[condition].append(campaign)
         cpu_seconds += seconds
-    tables = {key: rows for name in chosen for key, rows in SECTIONS[name].tabulate(played, seed).items()}
+    tables = {key: rows for name in chosen for key, rows in tabulate(name, played).items()}
     settings = {"games": list(playing), "seeds": seeds, "campaigns": campaigns, "seed": seed}
     return {
         "format": ABLATION_FORMAT,
