@@ -120,7 +120,7 @@ class Controller:
         """The model that won last is favoured, or else the rules. Patterns suggest things that fill several cells."""
         models = (self.settings.induction, self._rules), (self.settings.objects, self._objects)
         in_order: list[Source] = [model for is_on, model in models if is_on]
-        is_close = self._controls.perception.lattice.patterned and not self._winner
+        is_close = self._controls.perception.lattice.patterned
         if self._winner is self._objects and not (is_close := self._rules.model.is_sure):
             in_order.reverse()
         doubts = dict(zip(in_order, (0.0, CLOSE if is_close else DISTANT), strict=False))

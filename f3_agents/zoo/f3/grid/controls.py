@@ -94,6 +94,7 @@ class Controls:
         self.perception, self.quirks, self._delays, self.version = perception, quirks, delays, 0
         self.steered = np.zeros(256, bool)  # by kind: whether the arrows move it
         self.must_retry = self.needed_tries = False
+        self._done: Action | None = None  # the action that sticky controls would repeat
         self._presses = [Press(Action(RESET))]
         self._read_all()
 
@@ -116,18 +117,21 @@ class Controls:
 
         `is_live` says that actions like this one have worked, and `revised` that the earlier sights have changed.
         """
-        asked, previous, now = press.action, self._presses[-1].action, len(self._presses)
+        asked, previous, now = press.action, self._done, len(self._presses)
         before, after = self.perception.sights[-2:]
         has_changed = press.won or press.lost or _differs(before, after)
+        self._done = asked
         if not (self.quirks.delay or press.blind or (expected := foresee(asked)).fits):
-            is_repeat = previous != asked and now > 1 and foresee(previous).fits
+            may_stick = previous is not None and previous != asked and (expected.changes or self.quirks.sticky)
+            is_repeat = may_stick and foresee(previous) == Foresight(has_changed, fits=True)
             if is_repeat and has_changed:
-                press, self.quirks.sticky = press._replace(action=previous), True
+                self._done, press, self.quirks.sticky = previous, press._replace(action=previous), True
             elif expected.changes and is_live:
-                patience = self.quirks.tries + (MAX_REPEATS if self.quirks.sticky or is_repeat else 1)
-                press = press._replace(patience=max(press.patience, patience))
+                patience = self.quirks.tries + (MAX_REPEATS if is_repeat else 1)
+                self._done, press = previous if is_repeat else asked, press._replace(patience=max(press.patience, patience))
         self._presses.append(press)
-        if has_changed and (failures := self._failures.get((before.state, press.action))):
+        was_stuck = self.must_retry and previous != asked
+        if has_changed and not was_stuck and (failures := self._failures.get((before.state, press.action))):
             tries, self.needed_tries = min(failures + 1, 2 if is_live else MAX_TRIES), True
             revised |= tries > self.quirks.tries
             self.quirks.tries = max(self.quirks.tries, tries)

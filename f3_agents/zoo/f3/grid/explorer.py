@@ -193,7 +193,7 @@ class Explorer:
     def foresee(self, action: Action) -> Foresight:
         result = self._edges.get(self._state, {}).get(action, self._state)
         return Foresight(
-            result != self._state, result == self._controls.perception.sights[-1].state != self._state
+            result != self._state, result == self._controls.perception.sights[-1].state
         )
 
     def review(self, move: Move, plan: Plan) -> Review:

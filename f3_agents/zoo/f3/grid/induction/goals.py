@@ -13,23 +13,22 @@ from f3_envs.runtime.jit import hot
 
 
 @hot
-def holds(gone: int, covered: int, by: int, shown: int, board: Bytes, ground: Bytes) -> bool:
-    """Whether a `Goal` does, on a board with the kinds `shown`."""
-    if shown & gone:
-        return False
-    its, others = 0, 0
+def shortfall(gone: int, covered: int, by: int, board: Bytes, ground: Bytes) -> int:
+    """How far a board is from a `Goal`: the cells that are left to clear, and 1 if a kind is left to stand on."""
+    left, its = 0, 0
     for cell in range(len(board)):
+        left += gone >> board[cell] & 1
         if board[cell] != ground[cell] and by in (ANY, board[cell] + 0):
             its |= 1 << ground[cell]
         elif board[cell] != ground[cell]:
-            others |= 1 << ground[cell]
-    return its & covered == covered and not others & gone
+            left += gone >> ground[cell] & 1
+    return left + (its & covered != covered)
 
 
 @hot
 def _holds_at_each(gone: int, covered: int, by: int, played: Replay, met: Bools) -> None:
     for step in range(len(met)):
-        met[step] = holds(gone, covered, by, played.shown[step], played.boards[step], played.grounds[step])
+        met[step] = not played.shown[step] & gone and not shortfall(gone, covered, by, played.boards[step], played.grounds[step])
 
 
 class Goal(NamedTuple):

@@ -13,7 +13,7 @@ from f3_agents.zoo.f3.grid.decision import Belief
 from f3_agents.zoo.f3.grid.induction import curiosity, cycles, wording
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
-from f3_agents.zoo.f3.grid.induction.goals import Goal, holds, together
+from f3_agents.zoo.f3.grid.induction.goals import Goal, shortfall, together
 from f3_agents.zoo.f3.grid.induction.machine import BODIES, BODY, LOST, SUNK, install, run
 from f3_agents.zoo.f3.grid.induction.model import Model
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step, load
@@ -31,7 +31,7 @@ MAX_BOARDS = 400_000
 OFFERS = 6  # experiments, the best
 RESTART = 0.6  # what is left of an experiment's worth if it begins by giving up all that was reached
 BITS = 6  # of new rules and errors, that count as an action that got nowhere
-DULL = 0.02  # so does an experiment that is worth less
+DULL = 0.03  # so does an experiment that is worth no more. A better one counts for less
 
 
 class RuleModel:
@@ -56,27 +56,23 @@ class RuleModel:
         machine = model.learner.machine
         root = machine.words.copy()
         if self._controls.pending:
-            is_met = any(
-                holds(*goal, kinds_in(machine.shown), machine.shown, machine.ground) for goal in goals
-            )
+            is_met = not all(shortfall(*goal, machine.shown, machine.ground) for goal in goals)
             yield Plan("goal" if is_met else "experiment", deque([None]), WIN * is_met, curiosity.IN_CONTEXT)
         if plan := self._by_cycles(goals):
             yield plan
-            if not curious:
-                return
-        routes = None
-        for sought in () if plan else (together(goals, model.learner.history, model.fit.replay), goals):
+        is_solved, routes = bool(plan and plan.pragmatic), None
+        for sought in () if is_solved else (together(goals, model.learner.history, model.fit.replay), goals):
             belief = (model.rules, tuple(sought), len(model.fit.wrong_steps), self._untested(experience))
             if sought and self._sought.get(belief, True):
                 routes = self._search(sought, experience, RESERVE)
                 machine.words[:] = root
                 # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
-                self._reserve -= 0 if routes.goal and belief in self._sought else self._cost(routes.steps)
+                self._reserve -= 0 if routes.goal and belief in self._sought and not model.fit.wrong_steps else self._cost(routes.steps)
                 self._sought[belief] = bool(routes.goal)
                 if routes.goal:
                     yield Plan("goal", deque(routes.goal), WIN)
                     break
-        if routes and routes.goal and not curious:
+        if (is_solved or (routes and routes.goal)) and not curious:
             return
         if not routes or routes.goal:
             routes = self._search([], experience, OPEN_STEPS)
@@ -220,7 +216,8 @@ class RuleModel:
         cost = self.model.fit.cost
         surprised = self.model.reflect()
         growth = max(0.0, self.model.fit.cost - cost)
-        return Review(not surprised, surprised, growth / BITS + (plan.pragmatic + plan.epistemic < DULL))
+        worth = plan.pragmatic + plan.epistemic
+        return Review(not surprised, surprised, growth / BITS + DULL / max(worth, DULL))
 
     def rules(self) -> list[str]:
         return wording.sentences(self.model.goals, self.model.rules)

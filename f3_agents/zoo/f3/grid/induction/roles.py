@@ -56,16 +56,19 @@ def recast(theory: Theory, seen: Ints, history: History, loyalty: float) -> Ints
     machine, won, errors = make_machine(history.views.shape[1]), goals.wins(history), {}
     roles = sorted(theory.kinds & set(range(COLOURS)))
 
-    def play(cast: Theory) -> Replay:
-        install(machine, cast.rules)
+    rules = lang.rows(theory.rules)
+    is_colour = rules != lang.rows(theory.recoloured(np.roll(SAME, 1)).rules)
+
+    def play(colours: Ints) -> Replay:
+        install(machine, np.where(is_colour, colours[rules % COLOURS], rules).tolist())
         return replay(machine, history)
 
     def cost(colours: Ints, limit: float = np.inf) -> float:
         if (total := float(looks[SAME, colours].sum())) >= limit:
             return total
         if (key := colours[roles].tobytes()) not in errors:
-            played = play(cast := theory.recoloured(colours))
-            met = goals.any_met(cast.goals, history, played)
+            played, names = play(colours), dict(enumerate(colours.tolist()))
+            met = goals.any_met((goal.renamed(names) for goal in theory.goals), history, played)
             errors[key] = int(played.errors.sum()) + WRONG_FATE * np.count_nonzero(met != won)
         return float(total + errors[key])
 
@@ -78,7 +81,7 @@ def recast(theory: Theory, seen: Ints, history: History, loyalty: float) -> Ints
         return colours if best is colours else descend(best)
 
     best = min((descend(start) for start in (SAME, likeliest(theory, seen))), key=cost)
-    played = play(theory.recoloured(best))
+    played = play(best)
     for step in played.errors.nonzero()[0][-1:].tolist():  # no exchange of two colours puts it right
         hinted = [_given(best, hint) for hint in _hints(theory, clues_at(step, machine, history, played))]
         best = min((best, *map(descend, sorted(hinted, key=cost)[:HINTS])), key=cost)

@@ -6,7 +6,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.grid.decision import OVERHEAD
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience, appraise, context_of
-from f3_agents.zoo.f3.grid.induction.goals import holds
+from f3_agents.zoo.f3.grid.induction.goals import shortfall
 from f3_agents.zoo.f3.grid.induction.language import MEET
 from f3_agents.zoo.f3.grid.induction.machine import BUSY, EVENT, KIND, LOST, TRACED, Machine, run
 from f3_agents.zoo.f3.grid.induction.replay import START, shown_kinds
@@ -66,12 +66,18 @@ def _restore(words: Ints, root: Ints, nodes: Ints, pool: Ints, node: int) -> Non
 
 @hot
 def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, room: Room) -> tuple[int, int]:
-    """Returns the node at which a goal is met, or NONE, and the steps that it simulated."""
+    """Returns the node at which a goal is met, or NONE, and the steps that it simulated.
+
+    A search that is cut short returns the first node that leaves the least to clear, as a stage on the way.
+    """
     nodes, pool, seen, tests, worths = room
     count, steps, rate = 1, 0, 0.0
     keys, cells = len(problem.keys), len(m.shown) * (problem.clickable != NONE)
+    _restore(words, problem.root, nodes, pool, 0 * count)
+    nearest, least = NONE, len(m.shown)
     for goal in problem.goals:
         m.registers[BUSY] |= goal[0] | goal[1]
+        least = min(least, shortfall(goal[0], goal[1], goal[2], m.shown, m.ground))
     for node in range(len(nodes)):
         depth = nodes[node, DEPTH] + 1
         if node == count or (len(problem.goals) == 0 and NEW / (depth + OVERHEAD) <= rate):
@@ -120,7 +126,7 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                     )
             end, key = nodes[count - 1, END], 0
             if count == len(nodes) or steps > problem.steps or end + len(words) > len(pool):
-                return NONE, steps
+                return nearest, steps
             for index in range(len(words)):
                 if words[index] != problem.root[index]:
                     pool[end, 0], pool[end, 1], end = index, words[index], end + 1
@@ -133,10 +139,12 @@ def _search(m: Machine, words: Ints, problem: Problem, experience: Experience, r
                 seen[slot] = key
                 nodes[count, PARENT], nodes[count, ACTION] = node, action
                 nodes[count, DEPTH], nodes[count, END] = depth, end
-                shown = shown_kinds(m) if len(problem.goals) and not is_known else NONE
-                for goal in problem.goals:
-                    if shown != NONE and holds(goal[0], goal[1], goal[2], shown, m.shown, m.ground):
+                for goal in problem.goals[: len(problem.goals) * (not is_known)]:
+                    left = shortfall(goal[0], goal[1], goal[2], m.shown, m.ground)
+                    if not left:
                         return count, steps
+                    if left < least:
+                        nearest, least = count, left
                 count += 1
             _restore(words, problem.root, nodes, pool, node)
     return NONE, steps

@@ -137,7 +137,7 @@ class ObjectModel:
     def foresee(self, action: Action) -> Foresight:
         level = self.level
         before, after = level.state.things, level.forecast(level.move_of(action))
-        return Foresight(after != before, level.roughly_shows(before, after))
+        return Foresight(after != before, after == before or level.roughly_shows(before, after))
 
     def review(self, move: tuple[Move, State | None], plan: Plan) -> Review:
         (planned, state), level, before = move, self.level, self._before
