@@ -40,7 +40,7 @@ class Chooser:
         self.source = min(doubts, key=doubts.__getitem__)
         self._plan: Plan | None = None
         self._begun: Counter[object] = Counter()
-        self._patience, self._length, self._is_waiting = 1, 0, False
+        self._length, self._is_waiting, self._was_wrong = 0, False, False
         self._see_afresh()
 
     def _see_afresh(self) -> None:
@@ -52,19 +52,19 @@ class Chooser:
 
     def decide(self) -> Decision:
         simulated = sum(source.simulated_steps for source in self.doubts)
-        if not (self._plan and self._plan.moves):
+        if not ((followed := self._plan) and self._plan.moves):
             self._plan = self._choose()
             self._length = len(self._plan.moves)
             self._begun[key := (self._controls.steps[-1].sight.state, *self._plan.moves)] += 1
             self.doubts[self.source] += CIRCLING * (self._begun[key] > 2)
         plan, move = self._plan, self._plan.moves[0]
-        if not (self._controls.must_retry and self._patience):
+        if not (self._controls.must_retry and self._plan is followed):
             self._action = self.source.action(move) if move is not None else self._idle()
         # A move that needs a late click's effect lets time pass until that has come.
         self._is_waiting = move is None or (
             bool(self._controls.pending)
             and self._action.kind != CLICK
-            and not self.foresee(self._action).changes
+            and not self.source.foresee(self._action).changes
         )
         reason = "restart" if self._action.kind == RESET else plan.reason
         simulated = sum(source.simulated_steps for source in self.doubts) - simulated
@@ -125,7 +125,8 @@ class Chooser:
         return plan.pragmatic + (plan.epistemic if self._settings.choice == "full" else HOPELESS)
 
     def foresee(self, action: Action) -> Foresight:
-        return self.source.foresee(action) if self._plan else Foresight(False, True)
+        """A source that was wrong about the last step has no say."""
+        return self.source.foresee(action) if self._plan and not self._was_wrong else Foresight(False, True)
 
     def press(self, action: Action) -> Press:
         """A second look at a dead signature presses harder, in case it needs several tries."""
@@ -152,7 +153,7 @@ class Chooser:
             return
         move: Any = plan.moves[0] if self._is_waiting and plan.moves[0] is not None else plan.moves.popleft()
         holds, surprised, waste = self.source.review(move, plan)
-        decision.surprised = surprised or not was_done
+        decision.surprised, self._was_wrong = surprised or not was_done, surprised
         self.doubts[self.source] += DOUBT * waste
         if has_ended or not (holds and was_done):
             self.drop_plan()

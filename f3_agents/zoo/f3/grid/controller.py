@@ -11,7 +11,7 @@ from f3_agents.agents.simulator import SimulatedState, Simulator
 from f3_agents.zoo.f3.grid import informed
 from f3_agents.zoo.f3.grid.actions import NAMES, RESET, Action
 from f3_agents.zoo.f3.grid.chooser import Chooser
-from f3_agents.zoo.f3.grid.controls import Controls, Delays
+from f3_agents.zoo.f3.grid.controls import Controls, Evidence
 from f3_agents.zoo.f3.grid.decision import ATP_PER_ACTION, Belief, Decision
 from f3_agents.zoo.f3.grid.explorer import Explorer
 from f3_agents.zoo.f3.grid.induction.planner import RuleModel
@@ -63,7 +63,7 @@ class Controller:
         self._rules = RuleModel(memory.theory, self._chance)
         self._objects = ObjectModel(self.settings.without, self._chance)
         self._quirks, self._inherited = dataclasses.replace(memory.quirks), memory.tracker
-        self._overlays, self._delays, self._winner = Overlays(), Delays(memory.quirks.delay), None
+        self._overlays, self._evidence, self._winner = Overlays(), Evidence(memory.quirks), None
         self._double: Controller | None = None  # it plays in the simulator
 
     @property
@@ -89,8 +89,6 @@ class Controller:
         if not is_first and not self.settings.transfer:
             is_first, self._kinds = True, []
             self._recall(Memory())
-        if not is_first and self._quirks.tries > 1 and not self._controls.needed_tries:
-            self._quirks.tries -= 1
         if is_first and self._simulator:
             self._recall(memory := informed.seeded(self.memory, self._simulator[0].colour_meanings))
             if self.settings.choice != "greedy":
@@ -101,7 +99,7 @@ class Controller:
         model, tracker, self._kinds = self._rules.model, self._tracker, accepted
         model.end_level()
         self._controls = Controls(
-            Perception(shown, model.patterns, self._overlays), self._quirks, self._delays
+            Perception(shown, model.patterns, self._overlays), self._quirks, self._evidence
         )
         self._rules.begin_level(self._controls, accepted)
         self._objects.begin_level(self._controls, accepted)
@@ -173,7 +171,8 @@ class Controller:
         press = chooser.press(last.action)._replace(won=completed, lost=self._over, blind=not frames)
         is_live = self._explorer.is_live(controls.steps[-1].sight.view, last.action)
         revised = controls.perception.take(last.action, frames, completed or game_over)
-        done, last.had_effect = controls.take(press, is_live, chooser.foresee, revised)
+        done = controls.take(press, is_live, chooser.foresee, revised)
+        last.had_effect = controls.had_effect
         self._explorer.follow()
         chooser.review(last, done == last.action, completed or game_over)
         controls.steered = self._rules.model.steered

@@ -12,7 +12,11 @@ from f3_agents.zoo.f3.grid.perception.sight import Perception, Sight
 from f3_envs.arrays import Bools, Bytes
 
 MAX_TRIES, MAX_DELAY = 5, 5
-MAX_REPEATS = 4  # steps in a row that change nothing, and are put down to sticky controls
+MAX_REPEATS = 4  # further failures in a row that are put down to controls which are known to misbehave
+FIRST_CREDIT, CREDIT = (
+    2,
+    10,
+)  # actions that it tries again in vain before it stops: at first, and for each that works
 
 
 @dataclass
@@ -32,11 +36,12 @@ class Quirks:
             yield f"a click takes effect {self.delay} action{'s' * (self.delay > 1)} later"
 
 
-class Delays:
-    """The evidence for each delay of a click, from all levels so far."""
+class Evidence:
+    """For the quirks, from all levels so far."""
 
-    def __init__(self, believed: int) -> None:
-        self.merits = 1.0 * (np.arange(MAX_DELAY + 1) == believed)
+    def __init__(self, believed: Quirks) -> None:
+        self.credit, self.needed_tries = FIRST_CREDIT, True  # the latter in the last level
+        self.merits = 1.0 * (np.arange(MAX_DELAY + 1) == believed.delay)  # of each delay
         self._worked: set[tuple[int, int, int]] = (
             set()
         )  # a delay, the kind clicked, and the kinds that showed
@@ -90,11 +95,14 @@ def _differs(before: Sight, after: Sight) -> bool:
 class Controls:
     """For one level. The models learn from `steps`, and read them all again when `version` rises."""
 
-    def __init__(self, perception: Perception, quirks: Quirks, delays: Delays) -> None:
-        self.perception, self.quirks, self._delays, self.version = perception, quirks, delays, 0
+    def __init__(self, perception: Perception, quirks: Quirks, evidence: Evidence) -> None:
+        self.perception, self.quirks, self._evidence, self.version = perception, quirks, evidence, 0
         self.steered = np.zeros(256, bool)  # by kind: whether the arrows move it
-        self.must_retry = self.needed_tries = False
+        self.must_retry = self.had_effect = False  # after the last press
         self._done: Action | None = None  # the action that sticky controls would repeat
+        # The belief that actions need several tries fades after a level in which none did.
+        quirks.tries = max(quirks.tries - (not evidence.needed_tries), 1)
+        evidence.credit, evidence.needed_tries = CREDIT if quirks.tries > 1 else FIRST_CREDIT, False
         self._presses = [Press(Action(RESET))]
         self._read_all()
 
@@ -112,40 +120,55 @@ class Controls:
 
     def take(
         self, press: Press, is_live: bool, foresee: Callable[[Action], Foresight], revised: bool
-    ) -> tuple[Action, bool]:
-        """Read the sight that perception has just added. Returns the action done, and whether it had an effect.
+    ) -> Action:
+        """Read the sight that perception has just added, and return the action that was done.
 
         `is_live` says that actions like this one have worked, and `revised` that the earlier sights have changed.
         """
-        asked, previous, now = press.action, self._done, len(self._presses)
-        before, after = self.perception.sights[-2:]
-        has_changed = press.won or press.lost or _differs(before, after)
-        self._done = asked
-        if not (self.quirks.delay or press.blind or (expected := foresee(asked)).fits):
-            may_stick = previous is not None and previous != asked and (expected.changes or self.quirks.sticky)
-            is_repeat = may_stick and foresee(previous) == Foresight(has_changed, fits=True)
-            if is_repeat and has_changed:
-                self._done, press, self.quirks.sticky = previous, press._replace(action=previous), True
-            elif expected.changes and is_live:
-                patience = self.quirks.tries + (MAX_REPEATS if is_repeat else 1)
-                self._done, press = previous if is_repeat else asked, press._replace(patience=max(press.patience, patience))
-        self._presses.append(press)
-        was_stuck = self.must_retry and previous != asked
-        if has_changed and not was_stuck and (failures := self._failures.get((before.state, press.action))):
-            tries, self.needed_tries = min(failures + 1, 2 if is_live else MAX_TRIES), True
-            revised |= tries > self.quirks.tries
-            self.quirks.tries = max(self.quirks.tries, tries)
+        quirks, (before, after) = self.quirks, self.perception.sights[-2:]
+        asked, previous, was_retry = press.action, self._done, self.must_retry
+        self.had_effect = press.won or press.lost or _differs(before, after)
+        self._done, patience = asked, quirks.tries if self._evidence.credit > 0 else 1
+        if not (quirks.delay or press.blind) and foresee(asked) == Foresight(changes=True, fits=False):
+            is_repeat = (
+                previous is not None
+                and previous != asked
+                and foresee(previous) == Foresight(self.had_effect, fits=True)
+            )
+            self._done = previous if is_repeat else asked
+            quirks.sticky |= is_repeat and self.had_effect
+            patience += (is_live and self._evidence.credit > 0) * (
+                MAX_REPEATS if is_repeat or quirks.tries > 1 else 1
+            )
+        done = (self.had_effect and self._done) or asked
+        self._presses.append(press._replace(action=done, patience=max(press.patience, patience)))
+        failures = self._failures.get(self._attempt(before, done), 0) * self.had_effect
+        if failures:
+            self._evidence.credit, self._evidence.needed_tries = self._evidence.credit + CREDIT, True
+            tries = min(failures + 1, 2 if is_live else MAX_TRIES)
+            if tries > quirks.tries and not (
+                was_retry and previous != asked
+            ):  # which sticky controls explain
+                self._presses = [each._replace(patience=max(each.patience, tries)) for each in self._presses]
+                quirks.tries, revised = tries, True
         if revised:
             self._read_all()
         else:
-            self._read(now)
-        if not (self.must_retry or press.action.kind == RESET):
-            self._weigh_delays(now)
-        return press.action, has_changed
+            self._read(len(self._presses) - 1)
+        if was_retry and not (self.must_retry or self.had_effect):
+            self._evidence.credit -= 1
+        if not (self.must_retry or done.kind == RESET):
+            self._weigh_delays(len(self._presses) - 1)
+        return done
+
+    def _attempt(self, sight: Sight, action: Action) -> object:
+        """The same for actions that should do the same. For a click, things may have moved in between."""
+        situation = np.bincount(sight.view).tobytes() if action.kind == CLICK else sight.state
+        return situation, self.perception.lattice.encode(action)
 
     def _read_all(self) -> None:
         self.steps, self._row = [Step(Action(RESET), self.perception.sights[0])], 0
-        self._failures: dict[tuple[int, Action], int] = {}  # the most tries in a row that failed
+        self._failures: dict[object, int] = {}  # the most tries in a row that failed
         for now in range(1, len(self._presses)):
             self._read(now)
         self.version += 1
@@ -170,9 +193,9 @@ class Controls:
             self._row = 0
         elif not idle:
             self._row = self._row + 1 if action == self._presses[now - 1].action else 1
-            key = (before.state, action)
+            key = self._attempt(before, action)
             self._failures[key] = max(self._failures.get(key, 0), self._row)
-            self.must_retry = self._row < max(patience, self.quirks.tries)
+            self.must_retry = self._row < patience
             self.steps += [step] * (not self.must_retry)
 
     def _moved(self, now: int) -> Bools:
@@ -190,7 +213,7 @@ class Controls:
         before, after = (sight.view for sight in self.perception.sights[-2:])
         clicks = [self._click(delay, now) for delay in range(MAX_DELAY + 1)]
         cells = [click and self.perception.lattice.cell(click.x, click.y) for click in clicks]
-        self._delays.weigh(before, (before != after) & ~self._moved(now), cells)
-        if (delay := int(self._delays.merits.argmax())) != self.quirks.delay:
+        self._evidence.weigh(before, (before != after) & ~self._moved(now), cells)
+        if (delay := int(self._evidence.merits.argmax())) != self.quirks.delay:
             self.quirks.delay, self.quirks.tries = delay, 1
             self._read_all()

@@ -10,7 +10,7 @@ import numpy as np
 
 from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, UNDO, Action
 from f3_agents.zoo.f3.grid.controls import Controls, Foresight
-from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, kinds_in
+from f3_agents.zoo.f3.grid.kinds import OUTSIDE, kinds_in
 from f3_agents.zoo.f3.grid.perception.lattice import shapes
 from f3_agents.zoo.f3.grid.plans import Plan, Review
 from f3_agents.zoo.f3.grid.tracker import DeadSignatureTracker, Signature
@@ -184,7 +184,7 @@ class Explorer:
         allowed = [action for action in options if action not in blocked]
         allowed = allowed or [Action(RESET), *(options if self._blocking == "on" else ())]
         return Plan(
-            "random", deque([(self._chance.choice(allowed), NONE)] * self._chance.randint(1, longest))
+            "random", deque([(self._chance.choice(allowed), None)] * self._chance.randint(1, longest))
         )
 
     def action(self, move: Move) -> Action:
@@ -192,10 +192,8 @@ class Explorer:
 
     def foresee(self, action: Action) -> Foresight:
         result = self._edges.get(self._state, {}).get(action, self._state)
-        return Foresight(
-            result != self._state, result == self._controls.perception.sights[-1].state
-        )
+        return Foresight(result != self._state, result == self._controls.perception.sights[-1].state)
 
     def review(self, move: Move, plan: Plan) -> Review:
-        holds = move[1] in (None, self._state) or (move[1] == NONE and self._controls.steps[-1].had_effect)
-        return Review(holds, move[1] not in (None, NONE, self._state), 1.0)
+        holds = move[1] in (None, self._state)
+        return Review(holds, not holds, 1.0)

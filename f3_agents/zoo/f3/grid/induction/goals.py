@@ -28,7 +28,9 @@ def shortfall(gone: int, covered: int, by: int, board: Bytes, ground: Bytes) -> 
 @hot
 def _holds_at_each(gone: int, covered: int, by: int, played: Replay, met: Bools) -> None:
     for step in range(len(met)):
-        met[step] = not played.shown[step] & gone and not shortfall(gone, covered, by, played.boards[step], played.grounds[step])
+        met[step] = not played.shown[step] & gone and not shortfall(
+            gone, covered, by, played.boards[step], played.grounds[step]
+        )
 
 
 class Goal(NamedTuple):

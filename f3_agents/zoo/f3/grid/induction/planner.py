@@ -20,7 +20,7 @@ from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step
 from f3_agents.zoo.f3.grid.induction.search import OPEN_STEPS, Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_agents.zoo.f3.grid.keys import KEYS
-from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE, SCARCE, kinds_in, members
+from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE, SCARCE, members
 from f3_agents.zoo.f3.grid.plans import WIN, Plan, Review
 from f3_envs.arrays import Bytes
 
@@ -67,7 +67,11 @@ class RuleModel:
                 routes = self._search(sought, experience, RESERVE)
                 machine.words[:] = root
                 # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
-                self._reserve -= 0 if routes.goal and belief in self._sought and not model.fit.wrong_steps else self._cost(routes.steps)
+                self._reserve -= (
+                    0
+                    if routes.goal and belief in self._sought and not model.fit.wrong_steps
+                    else self._cost(routes.steps)
+                )
                 self._sought[belief] = bool(routes.goal)
                 if routes.goal:
                     yield Plan("goal", deque(routes.goal), WIN)
@@ -198,19 +202,26 @@ class RuleModel:
 
     def foresee(self, action: Action) -> Foresight:
         learner, played, perception = self.model.learner, self.model.fit.replay, self._controls.perception
-        machine, seen = learner.machine, perception.sights[-1].view
-        if learner.history.widths[-1] != perception.lattice.width or len(seen) != len(
-            self._controls.steps[-1].sight.view
-        ):
+        machine, before, seen = (
+            learner.machine,
+            self._controls.steps[-1].sight.view,
+            perception.sights[-1].view,
+        )
+        if len(before) != len(seen):  # the lattice has changed
             return Foresight(False, True)
         install(machine, self.model.rules)
         load(machine, learner.history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
+        machine.registers[LOST] = False
         after = self._imagine([max(perception.lattice.encode(action), START)])
-        changes = (after != played.boards[-1, : len(seen)]).any() and not machine.registers[SUNK]
-        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.ignored).all()
-        return Foresight(
-            bool(changes), bool(fits or (machine.registers[LOST] and action.kind != actions.RESET))
+        ground = machine.ground[: len(seen)]
+        sunk, roofs = (
+            list(members(each & (1 << KINDS) - 1))
+            for each in (machine.registers.item(SUNK), learner.history.roofs.item(-1))
         )
+        if sunk:
+            after = np.where(np.isin(after, sunk) & np.isin(ground, roofs), ground, after)
+        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.ignored).all()
+        return Foresight(bool((after != before).any()), bool(fits or machine.registers[LOST]))
 
     def review(self, move: int | None, plan: Plan) -> Review:
         cost = self.model.fit.cost

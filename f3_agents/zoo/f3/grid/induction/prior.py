@@ -38,7 +38,8 @@ def _length(rule: Rule, scenery: int) -> float:
             total += KIND * ((not named >> tested & 1) + (scenery >> tested & 1))
     # A change has a cause, which is seldom any step at all, and a body seldom moves others whatever it is.
     if rule.effect not in (lang.STOP, lang.STEER, lang.BENEATH):
-        total += 2 * KIND * (rule.effect != lang.MOVE if rule.kind == ANY else scenery >> rule.kind & 1)
+        is_step = rule.effect == lang.MOVE and rule.event != lang.CLICK
+        total += 2 * KIND * (not is_step if rule.kind == ANY else scenery >> rule.kind & 1)
     is_relayed = rule.effect == lang.MOVE and rule.event in (lang.MEET, lang.LEAVE) and rule.mover == ANY
     return total + 1.5 * KIND * is_relayed
 

@@ -7,12 +7,12 @@ from f3_agents.zoo.f3.grid.kinds import KINDS, OUTSIDE, SCARCE
 from f3_agents.zoo.f3.grid.perception.lattice import Lattice, shapes
 from f3_envs.arrays import Bools, Bytes
 
-COUNTER_TICKS = 3  # unprovoked changes that mark a line as a counter, unless it changes at every action
+MOSTLY = 0.75  # the share of actions at which a counter changes. Thin bars, however slow, are overlays
 FEW = 4  # changed cells in one patch, which away from the edge are taken for play
 
 
 class Noise:
-    """Flicker is what has changed at every action; a counter is a line at the edge that keeps changing."""
+    """Flicker is what has changed at every action; a counter is a line at the edge that changes at most of them."""
 
     def __init__(self, lattice: Lattice, first: Bytes) -> None:
         self._first = self._last = self._fill = first
@@ -39,7 +39,7 @@ class Noise:
             self._ticks += (self._lines & changed & ~self._played_in & (inner == 0)).any(axis=1)
         self._steps += 1
         self._flicker &= changed
-        ticking = (self._ticks >= COUNTER_TICKS) | (self._ticks == self._steps)
+        ticking = self._ticks > MOSTLY * self._steps
         ignored = (self._flicker | self._lines[ticking].any(axis=0)) & ~self._played_in
         fill = np.where(self._flicker & ignored & (self._steps > 1), self._background, self._first).astype(
             np.uint8
