@@ -52,9 +52,10 @@ class Evidence:
             if cell is None:
                 self.merits[delay] -= (2 if delay else 1) * changed.any()
             elif changed.any():
-                self._worked.add((delay, view.item(cell), kinds_in(view)))
                 is_button, is_hit = (view == view[cell]).sum() <= SCARCE, changed[cell] and changed.sum() > 1
                 self.merits[delay] += 1 + 0.4 * is_button + 2 * is_hit
+                if not is_hit:
+                    self._worked.add((delay, view.item(cell), kinds_in(view)))
             elif (delay, view.item(cell), kinds_in(view)) in self._worked:
                 self.merits[delay] -= 1.5
 
@@ -156,7 +157,7 @@ class Controls:
         else:
             self._read(len(self._presses) - 1)
         if was_retry and not (self.must_retry or self.had_effect):
-            self._evidence.credit -= 1
+            self._evidence.credit = max(self._evidence.credit - 1, 0)
         if not (self.must_retry or done.kind == RESET):
             self._weigh_delays(len(self._presses) - 1)
         return done

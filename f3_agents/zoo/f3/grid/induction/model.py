@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Model:
     def is_sure(self) -> bool:
         """Whether it has a goal, and few rules explain nearly all steps."""
         errors = self.fit.replay.errors
-        return bool(self.goals) and np.mean(errors > 0) <= SURE and len(errors) >= SUPPORT * len(self.rules)
+        return bool(self.goals and np.mean(errors > 0) <= SURE and len(errors) >= SUPPORT * len(self.rules))
 
     def end_level(self) -> None:
         if self._steps:
@@ -180,28 +180,29 @@ class Model:
 
     def _exchange(self) -> None:
         """Two things may have exchanged colours since the earlier levels, if that fits their looks and this level."""
-        past, carried = self._looks - self._first_looks, self._carried
-        learner, costs = Learner(history_of([self._steps]), Prior((), {})), misfits(past, self._first_looks)
-        before = learner.fit(carried.rules).replay.errors
+        past, now = self._looks - self._first_looks, self._first_looks
+        learner, costs = Learner(history_of([self._steps]), Prior((), {})), misfits(past, now)
         met = {event.kind for event in self.learner.clues(self.fit, len(self.fit.replay.errors) - 1).events}
-        both = has_filled(past, 1) & has_filled(self._first_looks, 1) & ~has_filled(self._first_looks, 9)
-        both &= ~self.steered[:COLOURS]
-        pairs = (pair for pair in combinations(both.nonzero()[0].tolist(), 2) if met.intersection(pair))
-        for loss, a, b in sorted(
-            (costs[a, b] + costs[b, a] - costs[a, a] - costs[b, b], a, b) for a, b in pairs
-        ):
+        things = has_filled(past, 1) & has_filled(now, 1) & ~has_filled(now, 9) & ~self.steered[:COLOURS]
+        pairs = (pair for pair in combinations(things.nonzero()[0].tolist(), 2) if met.intersection(pair))
+        losses = sorted((costs[a, b] + costs[b, a] - costs[a, a] - costs[b, b], a, b) for a, b in pairs)
+        # What this level has taught so far may be right, or may be a patch for the exchange.
+        for (loss, a, b), theory in product(losses, (Theory(self.rules, tuple(self.goals)), self._carried)):
             if loss > EXCHANGE:
                 break
-            colours = np.arange(KINDS + 1, dtype=np.uint8)
-            colours[[a, b]] = b, a
-            cast = carried.recoloured(colours[:COLOURS])
-            errors = learner.fit(cast.rules).replay.errors
+            kinds = np.arange(KINDS + 1, dtype=np.uint8)
+            kinds[[a, b]] = b, a
+            cast = theory.recoloured(colours := kinds[:COLOURS].astype(int))
+            before, errors = (learner.fit(each.rules).replay.errors for each in (theory, cast))
             if before[-1] and not errors[-1] and (errors <= before).all():
                 self._past = [
-                    [step._replace(view=colours[step.view]) for step in level] for level in self._past
+                    [step._replace(view=kinds[step.view]) for step in level] for level in self._past
                 ]
-                self._known, self._lessons = self._known.recoloured(colours[:COLOURS]), []
-                self._looks = past[colours[:COLOURS]] + self._first_looks
+                self._known, self._looks, self._lessons = (
+                    self._known.recoloured(colours),
+                    past[colours] + now,
+                    [],
+                )
                 self._carried, self.rules, self.goals = cast, cast.rules, list(cast.goals)
                 return self._reread()
 

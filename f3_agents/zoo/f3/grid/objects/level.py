@@ -28,6 +28,7 @@ class Level:
     ) -> None:
         self._controls, self._kinds, self._mechanics, self._earlier = controls, kinds, mechanics, earlier
         self._rereadings, self._tiling = 0, Tiling()
+        self._shown: Planes = ()  # the latest frame, overlays and all
         self._begin()
 
     def _begin(self) -> None:

@@ -54,6 +54,8 @@ class ObjectModel:
             None  # the last level, if that was won and is unread
         )
         self._controls: Controls | None = None
+        self._kinds: Sequence[int] = ()
+        self._planned: Things | None = None  # what the plan's last move should have given
         self._awake = False
 
     def begin_level(self, controls: Controls, kinds: Sequence[int]) -> None:
@@ -151,7 +153,7 @@ class ObjectModel:
         surprised = step.lost or (
             self._expected != level.state.things and not (state and holds) and not step.won
         )
-        self._planned: Things | None = state.things if state else None  # what the move should have given
+        self._planned = state.things if state else None
         return Review(
             holds and planned == self._asked, surprised, WASTE * (surprised or plan.reason == "frontier")
         )

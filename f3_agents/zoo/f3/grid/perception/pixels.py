@@ -57,7 +57,7 @@ def planes_of(frame: Bytes) -> Planes:
 
 
 def frame_of(planes: Planes) -> Bytes:
-    return np.argmax([to_mask(plane) for plane in planes], axis=0).astype(np.uint8)
+    return np.asarray(np.argmax([to_mask(plane) for plane in planes], axis=0), np.uint8)
 
 
 def union(sets: Iterable[Pixels]) -> Pixels:

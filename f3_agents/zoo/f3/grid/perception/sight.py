@@ -40,6 +40,7 @@ class Perception:
 
     def __init__(self, frame: Bytes, patterns: dict[str, int], overlays: Overlays) -> None:
         self._patterns, self.overlays, self._has_moved = patterns, overlays, False
+        self.sights: list[Sight] = []
         self._replies = [_Reply(Action(RESET), frame, px.planes_of(frame), 0, overlays.click, True)]
         self._read_all(lattice.fit(frame))
 
@@ -69,7 +70,7 @@ class Perception:
         return is_news
 
     def _read_all(self, grid: lattice.Lattice) -> None:
-        self.lattice, self.sights = grid, list[Sight]()
+        self.lattice, self.sights = grid, []
         for reply in self._replies:
             self._read(reply)
         self.sights = [self._filtered(sight) for sight in self.sights]
