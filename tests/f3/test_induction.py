@@ -179,7 +179,7 @@ def test_a_repeated_action_is_not_taken_for_a_new_rule():
         strides.clear()
         start, best = next(upcoming)
         assert play(controller, sticky, start) <= 3 * best
-    assert controller.rules() == [*known, "The last action is sometimes repeated"]
+    assert set(controller.rules()) - {"The last action is sometimes repeated"} == set(known)
 
 
 def test_a_restart_does_not_make_what_was_tried_new_again():

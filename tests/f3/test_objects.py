@@ -519,7 +519,7 @@ def test_a_level_that_the_other_model_won_still_confirms_a_goal():
 
 def test_an_unknown_part_is_named():
     with pytest.raises(F3Error, match="Did you mean 'pushing'"):
-        Controller(F3Settings(without="order, pushin"))
+        Controller(F3Settings(without="slots, pushin"))
 
 
 def test_flicker_is_no_part_of_the_state():

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -91,18 +91,17 @@ def high_novelty(campaigns: Sequence[Campaign]) -> Row:
 
 
 def measured(campaigns: Sequence[Campaign], first: int = 0) -> Row:
-    """All the figures of one condition."""
-    steps = steps_of(campaigns, first)
-    times, counts = (
-        [1000 * step.seconds for step in steps],
-        collections.Counter(step.verdict for step in steps),
-    )
+    """The figures of one condition, but for its times."""
+    counts = collections.Counter(step.verdict for step in steps_of(campaigns, first))
     return {
         **scores(campaigns, first),
         **mistakes(campaigns, first),
         **high_novelty(campaigns),
         **{name: counts[name] for name in CLASSES},
-        "median_ms": median(times),
-        "p95_ms": float(np.quantile(times, 0.95)),
-        "simulated_steps": fmean(step.simulated_steps for step in steps),
     }
+
+
+def costs(campaigns: Sequence[Campaign]) -> Row:
+    steps = steps_of(campaigns)
+    median, slow = np.quantile([1000 * step.seconds for step in steps], [0.5, 0.95]).tolist()
+    return {"median_ms": median, "p95_ms": slow, "simulated_steps": fmean(s.simulated_steps for s in steps)}

@@ -109,6 +109,8 @@ def tabulate(section: str, played: Played) -> dict[str, list[Row]]:
         scores, plain = _rhae(played[condition]), condition.but(novelty="none")
         if section == "factorial":
             row["rhae"] = measures.interval(scores)
+        elif section == "cost":
+            row |= measures.costs(played[condition])
         elif section == "novelty":
             row["rhae_change"] = (
                 None if condition == plain else measures.interval(scores - _rhae(played[plain]))

@@ -87,10 +87,11 @@ def _theory(facts: Facts, saved: Record) -> Record:
     rules = dict.fromkeys((*(() if avatar is None else _moves(facts, saved, avatar)), *_changes(facts)))
     for clear, kind, wins, misses, won_with, missed_with in saved["goals"]:
         also_gone = missed_with & ~won_with if misses else 0
-        if wins and not misses:
-            goals.append([1 << kind, 0, ANY] if clear else [0, 1 << kind, ANY])
-        elif wins and also_gone:
-            goals.append([also_gone | clear << kind, (not clear) << kind, ANY])
+        # A kind that the avatar stood on had not gone.
+        gone = _members(also_gone | clear << kind)
+        looks = {facts["LOOK"].get((each, 0), avatar) for each in gone} - {avatar, None}
+        if wins and (also_gone or not misses):
+            goals.append([sum(1 << each for each in {*gone, *looks}), (not clear) << kind, ANY])
     return {
         "format": 1,
         "rules": [rule for rule in rules if OUTSIDE not in (rule[2], rule[5], rule[6])][:MAX_RULES],

@@ -114,7 +114,7 @@ class Chooser:
         """It also sets the plan's epistemic value. Without that term, all plans but wins are worth the same."""
         if plan.test:
             signature, context = self._explorer.signature(*plan.test), self._explorer.context(plan.test[0])
-            if self._explorer.tracker.blocks(signature, context, self._settings.blocking):
+            if self._explorer.blocks(*plan.test):
                 return 0.0
             plan.epistemic /= 1 + self._explorer.tracker.rounds(signature, context)
             plan.epistemic *= self._explorer.appeal(*plan.test)

@@ -103,11 +103,11 @@ class Controller:
             Perception(shown, model.patterns, self._overlays), self._quirks, self._evidence
         )
         self._rules.begin_level(self._controls, accepted)
-        self._objects.begin_level(self._controls, accepted)
         if is_first and model.is_strange:
             tracker = DeadSignatureTracker()
         self._controls.steered = model.steered
         self._explorer = Explorer(self._controls, tracker, accepted, self.settings.blocking, self._chance)
+        self._objects.begin_level(self._controls, accepted, self._explorer.blocks)
         self._chooser = Chooser(
             self.settings, self._controls, self._explorer, self._doubts(), self._chance, self._curious
         )

@@ -12,11 +12,12 @@ from f3_agents.zoo.f3.grid.perception.sight import Perception, Sight
 from f3_envs.arrays import Bools, Bytes
 
 MAX_TRIES, MAX_DELAY = 5, 5
+RARE = 4  # cells of a kind, up to which each may be a switch
 MAX_REPEATS = 4  # further failures in a row that are put down to controls which are known to misbehave
 FIRST_CREDIT, CREDIT = (
     2,
     10,
-)  # actions that it tries again in vain before it stops: at first, and for each that works
+)  # actions that it tries again in vain before it stops: at first, and after one has worked
 
 
 @dataclass
@@ -145,7 +146,7 @@ class Controls:
         self._presses.append(press._replace(action=done, patience=max(press.patience, patience)))
         failures = self._failures.get(self._attempt(before, done), 0) * self.had_effect
         if failures:
-            self._evidence.credit, self._evidence.needed_tries = self._evidence.credit + CREDIT, True
+            self._evidence.credit, self._evidence.needed_tries = CREDIT, True
             tries = min(failures + 1, 2 if is_live else MAX_TRIES)
             if tries > quirks.tries and not (
                 was_retry and previous != asked
@@ -158,7 +159,7 @@ class Controls:
             self._read(len(self._presses) - 1)
         if was_retry and not (self.must_retry or self.had_effect):
             self._evidence.credit = max(self._evidence.credit - 1, 0)
-        if not (self.must_retry or done.kind == RESET):
+        if done.kind in (*MOVES, CLICK) and not self.must_retry:
             self._weigh_delays(len(self._presses) - 1)
         return done
 
@@ -214,7 +215,10 @@ class Controls:
         before, after = (sight.view for sight in self.perception.sights[-2:])
         clicks = [self._click(delay, now) for delay in range(MAX_DELAY + 1)]
         cells = [click and self.perception.lattice.cell(click.x, click.y) for click in clicks]
-        self._evidence.weigh(before, (before != after) & ~self._moved(now), cells)
+        moved = self._moved(now)
+        if (np.bincount(before)[before[moved & ~self.steered[before]]] <= RARE).any():
+            return  # what it stepped on may have done anything
+        self._evidence.weigh(before, (before != after) & ~moved, cells)
         if (delay := int(self._evidence.merits.argmax())) != self.quirks.delay:
             self.quirks.delay, self.quirks.tries = delay, 1
             self._read_all()

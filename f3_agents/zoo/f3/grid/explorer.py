@@ -131,6 +131,9 @@ class Explorer:
                         options[Action(CLICK, *lattice.pixel(cell))] = signature, size
         return self._options[state]
 
+    def blocks(self, view: Bytes, action: Action) -> bool:
+        return self.tracker.blocks(self.signature(view, action), self.context(view), self._blocking)
+
     def blocked(self, state: int | None = None) -> tuple[Action, ...]:
         """The options that the tracker rules out, by default in the present state."""
         state = self._state if state is None else state
@@ -183,9 +186,8 @@ class Explorer:
         options = {a: size for a, (_, size) in self.options(self._state).items() if known.get(a) != LOST}
         allowed = [action for action in options if action not in blocked]
         allowed = allowed or [Action(RESET), *(options if self._blocking == "on" else ())]
-        return Plan(
-            "random", deque([(self._chance.choice(allowed), None)] * self._chance.randint(1, longest))
-        )
+        times = self._chance.randint(1, 1 if self._blocking == "never_reopen" else longest)
+        return Plan("random", deque([(self._chance.choice(allowed), None)] * times))
 
     def action(self, move: Move) -> Action:
         return move[0]

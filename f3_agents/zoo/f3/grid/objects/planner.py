@@ -3,7 +3,7 @@
 import functools
 import random
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from f3_agents.zoo.f3.grid.actions import CLICK, MOVES, RESET, RIGHT, Action
 from f3_agents.zoo.f3.grid.controls import Controls, Foresight
@@ -20,6 +20,7 @@ from f3_agents.zoo.f3.grid.objects.scene import Move, Transition
 from f3_agents.zoo.f3.grid.perception import pixels as px
 from f3_agents.zoo.f3.grid.perception.pixels import Box, Pixels
 from f3_agents.zoo.f3.grid.plans import WIN, Plan, Review
+from f3_envs.arrays import Bytes
 from f3_envs.errors import unknown
 
 # Simulated steps: what a level starts with for its goals, what each action adds, and one search for what is new.
@@ -58,13 +59,15 @@ class ObjectModel:
         self._planned: Things | None = None  # what the plan's last move should have given
         self._awake = False
 
-    def begin_level(self, controls: Controls, kinds: Sequence[int]) -> None:
+    def begin_level(
+        self, controls: Controls, kinds: Sequence[int], blocks: Callable[[Bytes, Action], bool]
+    ) -> None:
         if self._controls and self._controls.steps[-1].won:
             self._won = self._controls, self._kinds
             if self._awake:
                 self._credit()
         self._controls, self._kinds, self._awake = controls, kinds, False
-        self._spent = 0  # simulated steps, on goals
+        self._blocks, self._spent = blocks, 0  # simulated steps, on goals
 
     def _open(self, controls: Controls, kinds: Sequence[int]) -> None:
         self.level = Level(controls, kinds, self._mechanics, self._model)
@@ -93,12 +96,15 @@ class ObjectModel:
 
     def plans(self, curious: bool) -> Iterable[Plan]:
         controls, self._planned = self._wake(), None
-        if plans := self._tests() or self._pursue(LIKELY, len(controls.steps)):
+        view = controls.steps[-1].sight.view
+        if plans := self._tests(view) or self._pursue(LIKELY, len(controls.steps)):
             return plans
         search = Search(self.level)
         found = search.most_promising(functools.partial(curiosity.worth, self.level), EXPLORING_STEPS)
         self.simulated_steps += search.steps
         plans = [Plan("frontier", deque(found[1]), 0.0, found[0])] if found else []
+        if found and len(found[1]) == 1:
+            plans[0].test = view, self.level.action_of(found[1][0][0])
         return (
             plans if found and found[0] >= WORTH_A_TEST else self._pursue(0.0, len(controls.steps)) or plans
         )
@@ -114,7 +120,7 @@ class ObjectModel:
             path = [(Move(RESET), None)]
         return [Plan("goal", deque(path), WIN)]
 
-    def _tests(self) -> list[Plan]:
+    def _tests(self, view: Bytes) -> list[Plan]:
         """Of the most promising control that the model knows nothing of."""
         level, things = self.level, self.level.state.things
         selection, tests = level.scene.selection(things), []
@@ -124,10 +130,10 @@ class ObjectModel:
             if (edge.after is None or by_heading) and level.record.is_untried(things, selection, edge.move):
                 tests.append((level.record.promise(things, selection, edge.move), edge.move))
         self._chance.shuffle(tests)  # arrows come first, since another key may undo the selection
-        best = max(tests, key=lambda test: (test[0], -max(test[1].kind, RIGHT)), default=None)
-        if not best or best[0] < WORTH_A_TEST:
-            return []
-        return [Plan("experiment", deque([(best[1], None)]), 0.0, best[0])]
+        for promise, move in sorted(tests, key=lambda test: (-test[0], max(test[1].kind, RIGHT))):
+            if promise >= WORTH_A_TEST and not self._blocks(view, level.action_of(move)):
+                return [Plan("experiment", deque([(move, None)]), 0.0, promise)]
+        return []
 
     def action(self, move: tuple[Move, State | None]) -> Action:
         level = self.level
