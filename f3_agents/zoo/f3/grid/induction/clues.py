@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import NONE, OUTSIDE, members
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import BODY, TRACED, Event, Machine, run, stride_of
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START, History, Replay, load
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, SCARCE, members
 
-SCARCE = 12  # cells. A kind with more is scenery
 MAX_HIDDEN = 4  # steps for which the cause of a change may have been out of sight
 MAX_CHANGES, MAX_MOVERS = 8, 4
 
@@ -65,6 +64,6 @@ def clues_at(step: int, machine: Machine, history: History, played: Replay) -> C
         sorted(set(seen[beyond].tolist()) - {*movers, OUTSIDE}),
         sorted(set(bodies) - set(body_of[now].tolist()) - {NONE}),
         ((census > 0) & (census <= SCARCE)).nonzero()[0].tolist(),
-        list(members(int(np.bitwise_or.reduce(played.shown)) & ~(1 << OUTSIDE))),
+        list(members(int(np.bitwise_or.reduce(played.shown)))),
         bool(died),
     )

@@ -5,31 +5,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, members
 from f3_agents.zoo.f3.grid.induction.language import ANY, UNSEEN
 from f3_agents.zoo.f3.grid.induction.replay import WON, WON_UNSEEN, History, Replay
+from f3_agents.zoo.f3.grid.kinds import KINDS, members
 from f3_envs.arrays import Bools, Bytes
 from f3_envs.runtime.jit import hot
 
 
 @hot
-def holds(gone: int, covered: int, by: int, shown: int, board: Bytes, ground: Bytes) -> bool:
-    """Whether a `Goal` does, on a board with the kinds `shown`."""
-    if shown & gone:
-        return False
-    its, others = 0, 0
+def shortfall(gone: int, covered: int, by: int, board: Bytes, ground: Bytes) -> int:
+    """How far a board is from a `Goal`: the cells that are left to clear, and 1 if a kind is left to stand on."""
+    left, its = 0, 0
     for cell in range(len(board)):
+        left += gone >> board[cell] & 1
         if board[cell] != ground[cell] and by in (ANY, board[cell] + 0):
             its |= 1 << ground[cell]
         elif board[cell] != ground[cell]:
-            others |= 1 << ground[cell]
-    return its & covered == covered and not others & gone
+            left += gone >> ground[cell] & 1
+    return left + (its & covered != covered)
 
 
 @hot
 def _holds_at_each(gone: int, covered: int, by: int, played: Replay, met: Bools) -> None:
     for step in range(len(met)):
-        met[step] = holds(gone, covered, by, played.shown[step], played.boards[step], played.grounds[step])
+        met[step] = not played.shown[step] & gone and not shortfall(
+            gone, covered, by, played.boards[step], played.grounds[step]
+        )
 
 
 class Goal(NamedTuple):
@@ -111,3 +112,13 @@ def induce(history: History, played: Replay, remembered: Iterable[Goal]) -> list
             ranks = {goal: (-met.sum(), goal.size) for goal, met in sound.items() if not (met & ~won).any()}
             goals += [goal for goal, rank in ranks.items() if rank == min(ranks.values())]
     return goals
+
+
+def together(goals: Iterable[Goal], history: History, played: Replay) -> list[Goal]:
+    """Goals that explain the same wins are rivals. To meet them all at once is the surest way to win."""
+    joined: dict[object, Goal] = {}
+    for goal in goals:
+        explained = (goal.met(history, played) & wins(history)).nonzero()[0].tobytes() or goal
+        gone, covered, by = joined.get(explained, goal)
+        joined[explained] = Goal(gone | goal.gone, covered | goal.covered, max(by, goal.by))
+    return list(joined.values())

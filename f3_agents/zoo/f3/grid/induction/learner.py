@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_agents.zoo.f3.grid.cells.kinds import members
 from f3_agents.zoo.f3.grid.induction import edits
 from f3_agents.zoo.f3.grid.induction import language as lang
-from f3_agents.zoo.f3.grid.induction.clues import SCARCE, Clues, clues_at
+from f3_agents.zoo.f3.grid.induction.clues import Clues, clues_at
 from f3_agents.zoo.f3.grid.induction.language import Rule
 from f3_agents.zoo.f3.grid.induction.machine import Event, install, make_machine
 from f3_agents.zoo.f3.grid.induction.prior import Prior
 from f3_agents.zoo.f3.grid.induction.replay import History, Replay, Trial, numerous, replay, score
+from f3_agents.zoo.f3.grid.kinds import SCARCE, members
 from f3_envs.arrays import Doubles, Ints
 
 MAX_EDITS = 4  # in one repair, beyond the rules that are known to be missing
@@ -76,7 +76,7 @@ class Learner:
         )
         if growth <= PLAIN and not any(rule.tests for rule in added):
             return best
-        for index in members(int(fit.replay.fired[step]) | self._about(fit, self._clues(fit, step).events)):
+        for index in members(int(fit.replay.fired[step]) | self._about(fit, self.clues(fit, step).events)):
             support = np.count_nonzero(fit.replay.fired[:step] >> index & 1)
             if support < WELL_FOUNDED or (growth > DEAR and 2 * support < step):
                 best = self._rebuild(best, fit, {fit.rules[index]} & self._longer(fit, SHORTEST + 1))
@@ -126,6 +126,8 @@ class Learner:
                 break
             edit, gambits = self._best_edits(fit, step := min(wrong, key=fit.replay.errors.item))
             best = self._edited(fit, edit.rule, edit.slot) if edit else fit
+            if edit and rival is None and best.replay.errors[step]:
+                best = self._repair(best, [step], 0, best.cost)
             for gambit in gambits[: GAMBITS * (rival is None)]:
                 if gambit.cost + SHORTEST < best.cost:
                     opened = self._edited(fit, gambit.rule, gambit.slot)
@@ -158,7 +160,7 @@ class Learner:
 
     def _best_edits(self, fit: Fit, step: int) -> tuple[Edit | None, list[Edit]]:
         """The best on the whole history, and those that do best at this step."""
-        clues = self._clues(fit, step)
+        clues = self.clues(fit, step)
         movers = sorted({event.mover for event in clues.events})
         fresh = edits.new_rules(clues)[: None if len(fit.rules) < lang.MAX_RULES else 0]
         about = list(members(self._about(fit, clues.events) | int(fit.replay.fired[step])))
@@ -248,6 +250,6 @@ class Learner:
         *rule, index = options[costs.argmin()].tolist()
         return Edit(float(costs.min()), Rule(*rule), index)
 
-    def _clues(self, fit: Fit, step: int) -> Clues:
+    def clues(self, fit: Fit, step: int) -> Clues:
         install(self.machine, fit.rules)
         return clues_at(step, self.machine, self.history, fit.replay)

@@ -1,108 +1,166 @@
-"""What to do next: go for a goal, or make the best experiment."""
+"""The induced rules as a source of plans: the way to a goal, and experiments."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from f3_agents.zoo.f3.grid import actions
-from f3_agents.zoo.f3.grid.cells.keys import FIRST_CLICK, KEYS
-from f3_agents.zoo.f3.grid.cells.kinds import KINDS, NONE, members
-from f3_agents.zoo.f3.grid.decision import WIN
-from f3_agents.zoo.f3.grid.induction import curiosity, cycles
+from f3_agents.zoo.f3.grid.actions import Action
+from f3_agents.zoo.f3.grid.controls import Controls, Foresight
+from f3_agents.zoo.f3.grid.decision import Belief
+from f3_agents.zoo.f3.grid.induction import curiosity, cycles, wording
 from f3_agents.zoo.f3.grid.induction import language as lang
-from f3_agents.zoo.f3.grid.induction.clues import SCARCE
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
-from f3_agents.zoo.f3.grid.induction.goals import Goal
-from f3_agents.zoo.f3.grid.induction.machine import install
+from f3_agents.zoo.f3.grid.induction.goals import Goal, shortfall, together
+from f3_agents.zoo.f3.grid.induction.machine import BODIES, BODY, LOST, SUNK, install, run
 from f3_agents.zoo.f3.grid.induction.model import Model
-from f3_agents.zoo.f3.grid.induction.replay import DIED, START
-from f3_agents.zoo.f3.grid.induction.search import Problem, Routes, fingerprint, search
+from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step, load
+from f3_agents.zoo.f3.grid.induction.search import OPEN_STEPS, Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
+from f3_agents.zoo.f3.grid.keys import KEYS
+from f3_agents.zoo.f3.grid.kinds import KINDS, NONE, OUTSIDE, SCARCE, members
+from f3_agents.zoo.f3.grid.plans import WIN, Plan, Review
+from f3_envs.arrays import Bytes
 
 # Searches draw on a store of simulated steps, to which each action adds. One may use a third of it.
 RESERVE, INCOME = 6_000_000, 10_000
 USUAL_CELLS = 324  # a step on a larger board counts for more
-OPEN_STEPS = 40_000  # for a search with no goal
 MAX_BOARDS = 400_000
+OFFERS = 6  # experiments, the best
+RESTART = 0.6  # what is left of an experiment's worth if it begins by giving up all that was reached
+BITS = 6  # of new rules and errors, that count as an action that got nowhere
+DULL = 0.03  # so does an experiment that is worth no more. A better one counts for less
 
 
-class Plan(NamedTuple):
-    actions: list[int]
-    reason: str
-    pragmatic: float = 0.0
-    epistemic: float = 0.0
+class RuleModel:
+    """Its moves are actions as numbers on the lattice, or None to let time pass."""
 
+    def __init__(self, theory: Theory, chance: random.Random) -> None:
+        self.model, self._chance, self._reserve = Model(theory), chance, RESERVE
+        self.simulated_steps = 0
 
-class Planner:
-    def __init__(self, model: Model, chance: random.Random) -> None:
-        self._model, self._chance, self._reserve = model, chance, RESERVE
-        self.steps = 0  # simulated for the last plan
+    def begin_level(self, controls: Controls, kinds: Sequence[int]) -> None:
+        self._controls, self._clicks, self._paid = controls, actions.CLICK in kinds, 0
+        self._keys = [KEYS[kind] for kind in kinds if kind < actions.CLICK]
+        self._sought: dict[object, bool] = {}  # by belief: whether it found a way to a goal
+        self.model.begin_level(controls)
 
-    def begin_level(self, kinds: Sequence[int]) -> None:
-        self._keys, self._clicks = (
-            [KEYS[kind] for kind in kinds if kind < actions.CLICK],
-            actions.CLICK in kinds,
-        )
-        self._fruitless: set[object] = set()  # the beliefs under which it found no way to a goal
-
-    def rest(self) -> None:
-        """An action has passed."""
-        self._reserve, self.steps = min(self._reserve + INCOME, RESERVE), 0
-
-    def plan(self) -> Plan:
-        model = self._model
+    def plans(self, curious: bool) -> Iterator[Plan]:
+        model, steps = self.model, len(self._controls.steps)
+        model.reflect()
+        self._reserve, self._paid = min(self._reserve + INCOME * abs(steps - self._paid), RESERVE), steps
         start = model.fit.replay.shown.item(model.learner.history.firsts.item(-1))
-        goals = [goal for goal in model.goals if goal.suits(start)]
-        experience = self._recall()
+        goals, experience = [goal for goal in model.goals if goal.suits(start)], self._recall()
+        machine = model.learner.machine
+        root = machine.words.copy()
+        if self._controls.pending:
+            is_met = not all(shortfall(*goal, machine.shown, machine.ground) for goal in goals)
+            yield Plan("goal" if is_met else "experiment", deque([None]), WIN * is_met, curiosity.IN_CONTEXT)
         if plan := self._by_cycles(goals):
-            return plan
-        belief = (model.rules, tuple(goals), len(model.fit.wrong_steps))
-        sought = [] if belief in self._fruitless else goals
-        routes = self._search(sought, experience, RESERVE if sought else OPEN_STEPS)
-        if routes.goal and (cell := self._stranger(experience)) != NONE:
-            return Plan([FIRST_CLICK + cell], "experiment", epistemic=NEW)
-        if routes.goal:
-            return Plan(routes.goal, "goal", WIN)
-        self._fruitless.add(belief)
-        if routes.experiment:
-            return Plan(routes.experiment, "experiment", epistemic=routes.worth)
-        return Plan([self._chance.choice([*self._keys, START])], "random")
+            yield plan
+        is_solved, routes = bool(plan and plan.pragmatic), None
+        for sought in () if is_solved else (together(goals, model.learner.history, model.fit.replay), goals):
+            belief = (model.rules, tuple(sought), len(model.fit.wrong_steps), self._untested(experience))
+            if sought and self._sought.get(belief, True):
+                routes = self._search(sought, experience, RESERVE)
+                machine.words[:] = root
+                # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
+                self._reserve -= (
+                    0
+                    if routes.goal and belief in self._sought and not model.fit.wrong_steps
+                    else self._cost(routes.steps)
+                )
+                self._sought[belief] = bool(routes.goal)
+                if routes.goal:
+                    yield Plan("goal", deque(routes.goal), WIN)
+                    break
+        if (is_solved or (routes and routes.goal)) and not curious:
+            return
+        if not routes or routes.goal:
+            routes = self._search([], experience, OPEN_STEPS)
+        for way, worth in routes.experiments[:OFFERS]:
+            machine.words[:] = root
+            before, after = self._imagine(way[:-1]), self._imagine(way[-1:])
+            yield Plan(
+                "experiment",
+                deque(way),
+                0.0,
+                worth * (RESTART if way[0] == START else 1),
+                (before, self.action(way[-1])),
+                after,
+            )
+
+    def _imagine(self, moves: Sequence[int]) -> Bytes:
+        """The view after the machine has made these moves. Ground that was never seen is as it shows now."""
+        history, machine, view = (
+            self.model.learner.history,
+            self.model.learner.machine,
+            self._controls.steps[-1].sight.view,
+        )
+        for move in moves:
+            if move == START:
+                first = history.firsts.item(-1)
+                load(machine, history, first, history.views[first], history.views[first])
+            else:
+                run(machine, move)
+        return machine.shown[: len(view)].copy()
 
     def _by_cycles(self, goals: list[Goal]) -> Plan | None:
         """With no goal, it tries to leave none of a kind that has always shown."""
-        model, machine = self._model, self._model.learner.machine
+        model, machine = self.model, self.model.learner.machine
         kinds = members(max(self._clickable(), 0))
         buttons = np.isin(machine.shown, list(kinds)).nonzero()[0].tolist()
         if not buttons or model.fit.replay.errors[-1]:
             return None
-        self.steps += len(buttons)
+        self.simulated_steps += len(buttons)
         if way := cycles.clicks_to(machine, buttons, goals):
-            return Plan(way, "goal", WIN)
+            return Plan("goal", deque(way), WIN)
         always = int(np.bitwise_and.reduce(model.fit.replay.shown[model.learner.history.firsts[-1] :]))
         way = cycles.clicks_to(machine, buttons, [Goal(1 << kind, 0) for kind in members(always)])
-        return Plan(way, "experiment", epistemic=NEW) if way else None
+        return Plan("experiment", deque(way), epistemic=NEW) if way else None
 
     def _recall(self) -> Experience:
-        """It also leaves the machine with the believed program, at the present board."""
-        history, machine = self._model.learner.history, self._model.learner.machine
+        """It also leaves the machine with the believed program, at the board that any late clicks will lead to."""
+        history, machine = self.model.learner.history, self.model.learner.machine
+        for click in self._controls.pending:
+            number = self._controls.perception.lattice.encode(click)
+            history = history.extended(Step(number, history.views[-1], history.widths[-1], WON_UNSEEN))
         census = np.bincount(history.views[history.firsts[-1]], minlength=KINDS + 1)
         experience = Experience(np.zeros(curiosity.TABLE, np.int64), (SCARCE / census.clip(SCARCE)) ** 2)
-        install(machine, self._model.rules)
+        if earlier := int(np.bitwise_or.reduce(self.model.fit.replay.shown[: history.firsts[-1]])):
+            experience.interest[list(members(~earlier & (1 << KINDS) - 1))] *= curiosity.UNFAMILIAR
+        install(machine, self.model.rules)
         curiosity.recall(machine, history, experience)
         return experience
 
+    def _cost(self, steps: int) -> int:
+        return round(steps * max(1.0, self.model.learner.history.views.shape[1] / USUAL_CELLS))
+
     def _search(self, goals: list[Goal], experience: Experience, steps: int) -> Routes:
-        history, played = self._model.learner.history, self._model.fit.replay
-        first, weight = history.firsts.item(-1), max(1.0, history.views.shape[1] / USUAL_CELLS)
+        """From the machine's board."""
+        history, played, machine = (
+            self.model.learner.history,
+            self.model.fit.replay,
+            self.model.learner.machine,
+        )
+        first = history.firsts.item(-1)
         grounds = played.grounds[first:]  # what a body hid at the start may have been seen before a restart
         revealed = grounds[(grounds != lang.UNSEEN).argmax(axis=0), np.arange(grounds.shape[1])]
-        boards = np.hstack([played.boards[first:], np.where(grounds == lang.UNSEEN, revealed, grounds)])
-        boards = boards.view(np.int64)
-        marks = np.array([fingerprint(board) for board in boards[:-1]], np.int64)
-        taken = marks + history.actions[first + 1 :]
-        known = np.column_stack([taken, history.outcomes[first + 1 :] == DIED, boards[1:]])
+        shown, grounds = (
+            np.vstack([played.boards[first:], machine.shown]),
+            np.vstack([grounds, machine.ground]),
+        )
+        boards = np.hstack([shown, np.where(grounds == lang.UNSEEN, revealed, grounds)]).view(np.int64)
+        exceptions = [
+            (
+                fingerprint(boards[step]) + history.actions[first + step + 1],
+                history.outcomes[first + step + 1] == DIED,
+                *boards[step + 1],
+            )
+            for step in played.errors[first + 1 :].nonzero()[0]
+        ]
         self._chance.shuffle(self._keys)
         problem = Problem(
             boards[-1],
@@ -110,32 +168,81 @@ class Planner:
             played.shown.item(first),
             np.array(self._keys, np.int64),
             self._clickable(),
+            self._untested(experience),
             np.array(goals, np.int64).reshape(-1, len(Goal._fields)),
-            np.sort(taken),
-            known[played.errors[first + 1 :] > 0],
-            int(min(steps, max(self._reserve / 3, INCOME)) / weight),
+            np.array(exceptions, np.int64).reshape(-1, 2 + boards.shape[1]),
+            int(min(steps, max(self._reserve / 3, INCOME)) * 1000 / self._cost(1000)),
         )
-        routes = search(self._model.learner.machine, problem, experience, min(problem.steps, MAX_BOARDS))
-        self._reserve -= round(weight * routes.steps)
-        self.steps += routes.steps
+        routes = search(machine, problem, experience, min(problem.steps, MAX_BOARDS))
+        self.simulated_steps += routes.steps
         return routes
 
     def _clickable(self) -> int:
         """The set of kinds on which some rule expects a click to do something, or NONE in a game without clicks."""
         if not self._clicks:
             return NONE
-        rules = [rule for rule in self._model.rules if rule.event == lang.CLICK]
+        rules = [rule for rule in self.model.rules if rule.event == lang.CLICK]
         kinds = {rule.kind for rule in rules}
         swaps = [{rule.old, rule.new} for rule in rules if rule.effect == lang.SWAP]
         kinds = kinds.union(*(pair for pair in swaps if pair & kinds))
         return (1 << KINDS) - 1 if lang.ANY in kinds else sum(1 << kind for kind in kinds)
 
-    def _stranger(self, experience: Experience) -> int:
-        """A cell of a scarce kind of which nothing is known. A click is cheaper than a walk in vain."""
-        model, view = self._model, self._model.learner.history.views[-1]
-        unknown = set(view.tolist()) - Theory(model.rules, tuple(model.goals)).kinds
-        for kind in sorted(unknown) if self._clicks else ():
-            clicked = experience.tried[curiosity.encounter_slot(lang.CLICK, lang.ANY, kind)]
-            if experience.interest[kind] == 1 and not clicked:
-                return int((view == kind).argmax())
-        return NONE
+    def _untested(self, experience: Experience) -> int:
+        """The set of kinds that are not familiar, and that no body has met."""
+        machine, familiar = self.model.learner.machine, self.model.familiar
+        bodies = list(members(machine.registers.item(BODIES)))
+        return sum(
+            1 << kind
+            for kind in set(machine.shown.tolist()) - familiar - {*bodies, OUTSIDE, lang.UNSEEN}
+            if not any(experience.tried[curiosity.encounter_slot(lang.MEET, body, kind)] for body in bodies)
+        )
+
+    def action(self, move: int) -> Action:
+        return self._controls.perception.lattice.decode(move)
+
+    def foresee(self, action: Action) -> Foresight:
+        learner, played, perception = self.model.learner, self.model.fit.replay, self._controls.perception
+        machine, before, seen = (
+            learner.machine,
+            self._controls.steps[-1].sight.view,
+            perception.sights[-1].view,
+        )
+        if len(before) != len(seen):  # the lattice has changed
+            return Foresight(False, True)
+        install(machine, self.model.rules)
+        load(machine, learner.history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
+        machine.registers[LOST] = False
+        after = self._imagine([max(perception.lattice.encode(action), START)])
+        ground = machine.ground[: len(seen)]
+        sunk, roofs = (
+            list(members(each & (1 << KINDS) - 1))
+            for each in (machine.registers.item(SUNK), learner.history.roofs.item(-1))
+        )
+        if sunk:
+            after = np.where(np.isin(after, sunk) & np.isin(ground, roofs), ground, after)
+        fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.ignored).all()
+        return Foresight(bool((after != before).any()), bool(fits or machine.registers[LOST]))
+
+    def review(self, move: int | None, plan: Plan) -> Review:
+        cost = self.model.fit.cost
+        surprised = self.model.reflect()
+        growth = max(0.0, self.model.fit.cost - cost)
+        worth = plan.pragmatic + plan.epistemic
+        return Review(not surprised, surprised, growth / BITS + DULL / max(worth, DULL))
+
+    def rules(self) -> list[str]:
+        return wording.sentences(self.model.goals, self.model.rules)
+
+    def belief(self) -> Belief:
+        """Its objects are the bodies."""
+        model, lattice = self.model, self._controls.perception.lattice
+        model.reflect()
+        view = model.learner.history.views[-1]
+        wanted = [kind for goal in model.goals for kind in members(goal.gone | goal.covered)]
+        install(model.learner.machine, model.rules)
+        bodies, targets = (
+            [lattice.box(cell) for cell in cells.nonzero()[0].tolist()]
+            for cells in (model.learner.machine.looks[BODY][view] != NONE, np.isin(view, wanted))
+        )
+        goal = ", or ".join(wording.sentences(model.goals, ()))
+        return Belief("induction", bodies, wording.sentences((), model.rules), goal or None, targets)
