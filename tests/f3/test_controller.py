@@ -118,8 +118,9 @@ def test_without_transfer_the_second_level_is_explored_again():
 
 def test_it_learns_clicks_and_the_interact_key():
     controller, kinds = fresh(), (*MOVES, INTERACT, CLICK)
-    play(controller, Toy("###s#### #@vGD.*# ########"), kinds)
-    assert len(play(controller, Toy("######## #*D.Gv@# ####s###"), kinds)) == 7
+    for text in ("###s#### #@vGD.*# ########", "######## #*D.Gv@# ####s###"):
+        play(controller, Toy(text), kinds)
+    assert len(play(controller, Toy("####s#### #@.vG.D*# #########"), kinds)) == 8
 
 
 def test_it_learns_turned_controls():

@@ -60,7 +60,8 @@ class RuleModel:
             yield Plan("goal" if is_met else "experiment", deque([None]), WIN * is_met, curiosity.IN_CONTEXT)
         if plan := self._by_cycles(goals):
             yield plan
-        is_solved, routes = bool(plan and plan.pragmatic), None
+        # Where nothing is steered, a search of the clicks would only be a slower way to the same end.
+        is_solved, routes = bool(plan and (plan.pragmatic or not model.steered.any())), None
         for sought in () if is_solved else (together(goals, model.learner.history, model.fit.replay), goals):
             belief = (model.rules, tuple(sought), len(model.fit.wrong_steps), self._untested(experience))
             if sought and self._sought.get(belief, True):
@@ -76,7 +77,7 @@ class RuleModel:
                 if routes.goal:
                     yield Plan("goal", deque(routes.goal), WIN)
                     break
-        if (is_solved or (routes and routes.goal)) and not curious:
+        if ((plan and plan.pragmatic) or (routes and routes.goal)) and not curious:
             return
         if not routes or routes.goal:
             routes = self._search([], experience, OPEN_STEPS)
@@ -185,7 +186,7 @@ class RuleModel:
         kinds = {rule.kind for rule in rules}
         swaps = [{rule.old, rule.new} for rule in rules if rule.effect == lang.SWAP]
         kinds = kinds.union(*(pair for pair in swaps if pair & kinds))
-        return (1 << KINDS) - 1 if lang.ANY in kinds else sum(1 << kind for kind in kinds)
+        return (1 << KINDS) - 1 - (1 << OUTSIDE) if lang.ANY in kinds else sum(1 << kind for kind in kinds)
 
     def _untested(self, experience: Experience) -> int:
         """The set of kinds that are not familiar, and that no body has met."""
