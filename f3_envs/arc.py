@@ -58,10 +58,8 @@ def _open_arcade(folder: Path, recordings: Path | None = None) -> tuple[Any, lis
     toolkit = _toolkit()
     if not folder.is_dir():
         raise F3Error(f"{folder} is not a folder. Name one that holds ARC games, each with a metadata.json.")
-    logger, complaints = (
-        logging.Logger("arc", logging.WARNING),
-        logging.handlers.BufferingHandler(sys.maxsize),
-    )
+    logger = logging.Logger("arc", logging.WARNING)
+    complaints = logging.handlers.BufferingHandler(sys.maxsize)
     logger.addHandler(complaints)
     with _variables(OPERATION_MODE="offline"):
         arcade = toolkit.Arcade(

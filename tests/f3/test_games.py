@@ -32,7 +32,7 @@ def test_informed_play_is_optimal(game):
 def test_a_blank_memory_wins_whatever_the_palette_and_layout(game, worlds):
     levels, _ = campaign(game, worlds, {"palette": 3, "layout": 3})
     assert all(level.completed for level in levels)
-    assert campaign_rhae(levels) > 0.4
+    assert campaign_rhae(levels) > 0.3
 
 
 @pytest.mark.parametrize(

@@ -183,11 +183,9 @@ class Pass:
 
     def __init__(self, view: View, weights: Arrays, packed: Bytes, tokens: Tokens | None = None) -> None:
         """Give the view's `tokens` for `packed`, if they are at hand."""
-        self._view, self._weights, self._floors = (
-            view,
-            weights,
-            floors(sum(name[0] == "b" for name in weights)),
-        )
+        self._view = view
+        self._weights = weights
+        self._floors = floors(sum(name[0] == "b" for name in weights))
         self.tokens = tokens = tokens or view.tokens(packed)
         self._paths = find_paths(view, packed, tokens, weights.get("costs"))
         self._inputs = self._paths.tokens if self._paths else tokens

@@ -109,7 +109,5 @@ class ImitationAgent(RawPPOAgent):
     def restore(self, saved: Tree) -> None:
         super().restore(saved)
         self._count = count = saved["count"]
-        self._states[:count], self._labels[:count] = (
-            torch.tensor(saved["states"]),
-            torch.tensor(saved["labels"]),
-        )
+        self._states[:count] = torch.tensor(saved["states"])
+        self._labels[:count] = torch.tensor(saved["labels"])

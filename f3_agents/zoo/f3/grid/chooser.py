@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NamedTuple
 
 from f3_agents.zoo.f3.grid.actions import CLICK, RESET, Action
 from f3_agents.zoo.f3.grid.controls import MAX_TRIES, Controls, Foresight, Press
@@ -17,10 +17,15 @@ NOVELTY_WEIGHT = 0.2
 WORTHWHILE = 0.6  # a curious controller makes experiments worth this much before it goes for a goal
 HOPELESS = 0.005  # below this worth, half of the choices are random, since the cause may be unseen
 LOYALTY = 2.0  # bits of doubt that the source of the last plan is spared
-DOUBT, CIRCLING = (
-    0.25,
-    1.0,
-)  # bits: for an action that gets nowhere, and for a plan that it has made twice before
+DOUBT = 0.25  # bits, for an action that gets nowhere
+CIRCLING = 1.0  # and for a plan that it has twice made before, in the same state
+IDLE = Action(CLICK)  # in the frame's corner, to let time pass
+
+
+class Offer(NamedTuple):
+    rate: float  # its worth for each action
+    source: Source
+    plan: Plan
 
 
 class Chooser:
@@ -45,10 +50,8 @@ class Chooser:
 
     def _see_afresh(self) -> None:
         perception = self._controls.perception
-        self._lattice, self._novelty = (
-            perception.lattice,
-            Novelty(self._settings.novelty, perception.sights[0].cells),
-        )
+        self._lattice = perception.lattice
+        self._novelty = Novelty(self._settings.novelty, perception.sights[0].cells)
 
     def decide(self) -> Decision:
         simulated = sum(source.simulated_steps for source in self.doubts)
@@ -59,48 +62,37 @@ class Chooser:
             self.doubts[self.source] += CIRCLING * (self._begun[key] > 2)
         plan, move = self._plan, self._plan.moves[0]
         if not (self._controls.must_retry and self._plan is followed):
-            self._action = self.source.action(move) if move is not None else self._idle()
+            self._action = self.source.action(move) if move is not None else IDLE
         # A move that needs a late click's effect lets time pass until that has come.
-        self._is_waiting = move is None or (
-            bool(self._controls.pending)
-            and self._action.kind != CLICK
-            and not self.source.foresee(self._action).changes
-        )
+        may_wait = bool(self._controls.pending) and self._action.kind != CLICK
+        self._is_waiting = may_wait and not self.source.foresee(self._action).changes
         reason = "restart" if self._action.kind == RESET else plan.reason
         simulated = sum(source.simulated_steps for source in self.doubts) - simulated
-        return Decision(
-            self._action, reason, plan.pragmatic, plan.epistemic, ATP_PER_ACTION * self._length, simulated
-        )
-
-    def _idle(self) -> Action:
-        """A click in the frame's corner."""
-        return Action(CLICK)
+        atp = ATP_PER_ACTION * self._length
+        return Decision(self._action, reason, plan.pragmatic, plan.epistemic, atp, simulated)
 
     def _choose(self) -> Plan:
         if self._settings.choice == "greedy":
-            wins = (offer for offer in self._offers() if offer[2].pragmatic and len(offer[2].moves) == 1)
+            wins = (offer for offer in self._offers() if offer.plan.pragmatic and len(offer.plan.moves) == 1)
             _, self.source, plan = next(wins, (0.0, self._explorer, self._explorer.random_plan(1)))
             return plan
         offers = list(self._offers())
         if self._curious:
-            offers = [
-                offer for offer in offers if offer[2].epistemic >= WORTHWHILE > offer[2].pragmatic
-            ] or offers
+            tests = [offer for offer in offers if offer.plan.epistemic >= WORTHWHILE > offer.plan.pragmatic]
+            offers = tests or offers
         self._chance.shuffle(offers)
         if offers:
-            _, self.source, plan = max(offers, key=lambda offer: offer[0])
+            _, self.source, plan = max(offers, key=lambda offer: offer.rate)
             is_dull = plan.pragmatic + plan.epistemic < HOPELESS and self._settings.choice == "full"
             if not is_dull or self._chance.random() < 0.5:
                 return plan
         self.source = self._explorer
         return self._explorer.random_plan()
 
-    def _offers(self) -> Iterator[tuple[float, Source, Plan]]:
-        """Each with its worth for each action. A source is asked only if a test of something new could be the best."""
-        doubts, best = (
-            {source: bits - LOYALTY * (source is self.source) for source, bits in self.doubts.items()},
-            0.0,
-        )
+    def _offers(self) -> Iterator[Offer]:
+        """A source is asked only if a test of something new could be the best."""
+        doubts = {source: bits - LOYALTY * (source is self.source) for source, bits in self.doubts.items()}
+        best = 0.0
         least = min(doubts.values())
         for source in sorted(doubts, key=doubts.__getitem__):
             if (trust := 2 ** (least - doubts[source])) / (1 + OVERHEAD) <= best:
@@ -108,16 +100,14 @@ class Chooser:
             for plan in source.plans(self._curious):
                 if worth := self._worth(plan):
                     best = max(best, rate := trust * worth / (len(plan.moves) + OVERHEAD))
-                    yield rate, source, plan
+                    yield Offer(rate, source, plan)
 
     def _worth(self, plan: Plan) -> float:
         """It also sets the plan's epistemic value. Without that term, all plans but wins are worth the same."""
         if plan.test:
-            signature, context = self._explorer.signature(*plan.test), self._explorer.context(plan.test[0])
             if self._explorer.blocks(*plan.test):
                 return 0.0
-            plan.epistemic /= 1 + self._explorer.tracker.rounds(signature, context)
-            plan.epistemic *= self._explorer.appeal(*plan.test)
+            plan.epistemic *= self._explorer.appeal(*plan.test) / (1 + self._explorer.failures(*plan.test))
         if plan.outcome is not None:
             novelty = self._novelty.expected(plan.outcome, self._controls.steps[-1].sight.view)
             plan.epistemic += round(NOVELTY_WEIGHT * novelty, 2)  # finer differences are the projection's own
@@ -132,10 +122,7 @@ class Chooser:
         """A second look at a dead signature presses harder, in case it needs several tries."""
         plan, view, patience = self._plan, self._controls.steps[-1].sight.view, 1
         if plan and plan.test and len(plan.moves) == 1 and action.kind != RESET:
-            rounds = self._explorer.tracker.rounds(
-                self._explorer.signature(view, action), self._explorer.context(view)
-            )
-            patience = min(max(2 * rounds, 1), MAX_TRIES)
+            patience = min(max(2 * self._explorer.failures(view, action), 1), MAX_TRIES)
         return Press(action, patience=patience, idle=bool(plan and plan.moves[0] is None))
 
     def drop_plan(self) -> None:
@@ -151,7 +138,7 @@ class Chooser:
         if not plan or self._controls.must_retry:
             decision.surprised = bool(plan and self.foresee(decision.action).changes)
             return
-        move: Any = plan.moves[0] if self._is_waiting and plan.moves[0] is not None else plan.moves.popleft()
+        move = plan.moves[0] if self._is_waiting else plan.moves.popleft()
         holds, surprised, waste = self.source.review(move, plan)
         decision.surprised, self._was_wrong = surprised or not was_done, surprised
         self.doubts[self.source] += DOUBT * waste

@@ -62,7 +62,7 @@ class Controller:
     def _recall(self, memory: Memory) -> None:
         self._rules = RuleModel(memory.theory, self._chance)
         self._objects = ObjectModel(self.settings.without, self._chance)
-        self._quirks, self._inherited = dataclasses.replace(memory.quirks), memory.tracker
+        self._quirks, self._inherited = memory.quirks, memory.tracker
         self._overlays, self._evidence = Overlays(), Evidence(memory.quirks)
         self._winner: Source | None = None  # the model that won the last level
         self._double: Controller | None = None  # it plays in the simulator
@@ -76,7 +76,7 @@ class Controller:
         """What another controller may start from."""
         if self._double:
             return self._double.memory
-        return Memory(self._rules.model.theory(), dataclasses.replace(self._quirks), self._tracker.copy())
+        return Memory(self._rules.model.theory(), self._evidence.carried(self._quirks), self._tracker.copy())
 
     def inform(self, simulator: Simulator, slot: int = 0) -> None:
         """Give informed access to the episode in this slot. Call it before `begin_level`."""
@@ -93,15 +93,14 @@ class Controller:
         if is_first and self._simulator:
             self._recall(memory := informed.seeded(self.memory, self._simulator[0].colour_meanings))
             if self.settings.choice != "greedy":
-                self._double = Controller(
-                    self.settings.model_copy(update={"transfer": True}), memory, self._chance.getrandbits(32)
-                )
+                transferring = self.settings.model_copy(update={"transfer": True})
+                self._double = Controller(transferring, memory, self._chance.getrandbits(32))
                 self._double.detailed = False
         model, tracker, self._kinds = self._rules.model, self._tracker, accepted
         model.end_level()
-        self._controls = Controls(
-            Perception(shown, model.patterns, self._overlays), self._quirks, self._evidence
-        )
+        self._quirks = self._evidence.carried(self._quirks)
+        perception = Perception(shown, model.patterns, self._overlays)
+        self._controls = Controls(perception, self._quirks, self._evidence)
         self._rules.begin_level(self._controls, accepted)
         if is_first and model.is_strange:
             tracker = DeadSignatureTracker()
@@ -196,10 +195,8 @@ class Controller:
 
     def rules(self) -> list[str]:
         """What it believes, a sentence a rule."""
-        return [
-            rule.capitalize()
-            for rule in dict.fromkeys((*self._believed(), *habits(self._quirks, self._tracker)))
-        ]
+        sentences = dict.fromkeys((*self._believed(), *habits(self._quirks, self._tracker)))
+        return [sentence.capitalize() for sentence in sentences]
 
     def belief(self) -> Belief:
         """The objects, rules and goal of the model whose plan it follows, or else of the one that it trusts more."""

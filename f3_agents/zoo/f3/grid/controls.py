@@ -1,7 +1,7 @@
 """The filter for controls that misbehave. It turns the actions that were asked for into those that were done."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,8 @@ from f3_envs.arrays import Bools, Bytes
 MAX_TRIES, MAX_DELAY = 5, 5
 RARE = 4  # cells of a kind, up to which each may be a switch
 MAX_REPEATS = 4  # further failures in a row that are put down to controls which are known to misbehave
-FIRST_CREDIT, CREDIT = (
-    2,
-    10,
-)  # actions that it tries again in vain before it stops: at first, and after one has worked
+FIRST_CREDIT = 2  # actions that it tries again in vain, before it stops doing so
+CREDIT = 10  # and as many, once that has worked
 
 
 @dataclass
@@ -41,11 +39,14 @@ class Evidence:
     """For the quirks, from all levels so far."""
 
     def __init__(self, believed: Quirks) -> None:
-        self.credit, self.needed_tries = FIRST_CREDIT, True  # the latter in the last level
+        self.credit = FIRST_CREDIT
+        self.needed_tries = True  # whether any action did, in the latest level
         self.merits = 1.0 * (np.arange(MAX_DELAY + 1) == believed.delay)  # of each delay
-        self._worked: set[tuple[int, int, int]] = (
-            set()
-        )  # a delay, the kind clicked, and the kinds that showed
+        self._worked: set[tuple[int, ...]] = set()  # a delay, the kind clicked, and the kinds that showed
+
+    def carried(self, quirks: Quirks) -> Quirks:
+        """For the next level. The belief that actions need several tries fades after one in which none did."""
+        return replace(quirks, tries=max(quirks.tries - (not self.needed_tries), 1))
 
     def weigh(self, view: Bytes, changed: Bools, clicked: Sequence[int | None]) -> None:
         """Take in the cells that changed for no other reason, with the cell that was clicked so many presses ago."""
@@ -102,8 +103,6 @@ class Controls:
         self.steered = np.zeros(256, bool)  # by kind: whether the arrows move it
         self.must_retry = self.had_effect = False  # after the last press
         self._done: Action | None = None  # the action that sticky controls would repeat
-        # The belief that actions need several tries fades after a level in which none did.
-        quirks.tries = max(quirks.tries - (not evidence.needed_tries), 1)
         evidence.credit, evidence.needed_tries = CREDIT if quirks.tries > 1 else FIRST_CREDIT, False
         self._presses = [Press(Action(RESET))]
         self._read_all()
@@ -132,25 +131,20 @@ class Controls:
         self.had_effect = press.won or press.lost or _differs(before, after)
         self._done, patience = asked, quirks.tries if self._evidence.credit > 0 else 1
         if not (quirks.delay or press.blind) and foresee(asked) == Foresight(changes=True, fits=False):
-            is_repeat = (
-                previous is not None
-                and previous != asked
-                and foresee(previous) == Foresight(self.had_effect, fits=True)
-            )
+            repeated = foresee(previous) if previous and previous != asked else None
+            is_repeat = repeated == Foresight(self.had_effect, fits=True)
             self._done = previous if is_repeat else asked
             quirks.sticky |= is_repeat and self.had_effect
-            patience += (is_live and self._evidence.credit > 0) * (
-                MAX_REPEATS if is_repeat or quirks.tries > 1 else 1
-            )
+            if is_live and self._evidence.credit:
+                patience += MAX_REPEATS if is_repeat or quirks.tries > 1 else 1
         done = (self.had_effect and self._done) or asked
         self._presses.append(press._replace(action=done, patience=max(press.patience, patience)))
         failures = self._failures.get(self._attempt(before, done), 0) * self.had_effect
         if failures:
             self._evidence.credit, self._evidence.needed_tries = CREDIT, True
             tries = min(failures + 1, 2 if is_live else MAX_TRIES)
-            if tries > quirks.tries and not (
-                was_retry and previous != asked
-            ):  # which sticky controls explain
+            was_stuck = was_retry and previous != asked
+            if tries > quirks.tries and not was_stuck:
                 self._presses = [each._replace(patience=max(each.patience, tries)) for each in self._presses]
                 quirks.tries, revised = tries, True
         if revised:
@@ -203,11 +197,8 @@ class Controls:
     def _moved(self, now: int) -> Bools:
         """The cells whose change an arrow explains: those of the steered things, and the ones next to them."""
         before, after = (sight.view for sight in self.perception.sights[now - 1 : now + 1])
-        own, width = (
-            (before != after) & (self.steered[before] | self.steered[after]),
-            self.perception.lattice.width,
-        )
-        near = own | np.any([np.roll(own, stride) for stride in (-width, width, -1, 1)], axis=0)
+        own = (before != after) & (self.steered[before] | self.steered[after])
+        near = own | np.any([np.roll(own, stride) for stride in self.perception.lattice.strides], axis=0)
         near |= not self.steered.any()
         return np.asarray(near & (before != after) & (self._presses[now].action.kind in MOVES))
 

@@ -21,7 +21,7 @@ SMALL_SHAPE = 0.03  # of the frame; larger shapes are seldom buttons
 FEW_CELLS = 12 * 12  # on a lattice this coarse, a shape may well be several things side by side
 SECOND_LOOK = 0.3  # what is left of an action's promise where it has done nothing
 LONGEST_BURST = 4
-SECOND_ROLE, LIKE_A_BUTTON = 0.5, 1.2
+SECOND_ROLE, LIKE_A_BUTTON = 0.5, 1.2  # see `appeal`
 
 Move = tuple[Action, int | None]  # with the state that it should lead to
 
@@ -50,10 +50,8 @@ class Explorer:
             self._edges: dict[int, dict[Action, int]] = {}
             self._views, self._start = {steps[0].sight.state: steps[0].sight.view}, steps[0].sight.state
             self._options: dict[int, dict[Action, tuple[Signature, int]]] = {}
-            self._tried, self._worked = (
-                Counter[object](),
-                Counter[object](),
-            )  # by signature, and by action too
+            self._tried: Counter[object] = Counter()  # by signature, and by action too
+            self._worked: Counter[object] = Counter()
         for before, step in zip(steps[self._read - 1 :], steps[self._read :], strict=False):
             action, view = lattice.decode(lattice.encode(step.action)), before.sight.view
             self._views[step.sight.state] = step.sight.view
@@ -80,14 +78,11 @@ class Explorer:
         steered = self._controls.steered[view].nonzero()[0]
         if action.kind not in MOVES or len(steered) != 1:
             return Signature("press", action.kind)
-        ahead = steered.item() + (-lattice.width, lattice.width, -1, 1)[MOVES.index(action.kind)]
-        return Signature("enter", view.item(ahead))
+        return Signature("enter", view.item(steered.item() + lattice.strides[MOVES.index(action.kind)]))
 
     def _beside(self, view: Bytes, click: Action) -> int:
         lattice = self._controls.perception.lattice
-        return kinds_in(
-            view[lattice.cell(click.x, click.y) + np.array((-lattice.width, lattice.width, -1, 1))]
-        )
+        return kinds_in(view[lattice.cell(click.x, click.y) + lattice.strides])
 
     def is_live(self, view: Bytes, action: Action) -> bool:
         """Whether actions like this one have had an effect. A click must have worked beside these kinds too."""
@@ -101,16 +96,13 @@ class Explorer:
         other = Signature("enter" if verb == "click" else "click", kind)
         if verb != "press" and (other in self.tracker.live or self._controls.steered[kind]):
             return SECOND_ROLE
-        return (
-            LIKE_A_BUTTON if verb == "click" and self._beside(view, action) in self.tracker.buttons else 1.0
-        )
+        is_like = verb == "click" and self._beside(view, action) in self.tracker.buttons
+        return LIKE_A_BUTTON if is_like else 1.0
 
     def context(self, view: Bytes) -> int:
         """The kinds that have gone from the level, such as a key, or have come into it."""
-        first, now = (
-            each[~self._controls.steered[each]] for each in (self._controls.steps[0].sight.view, view)
-        )
-        return kinds_in(first) ^ kinds_in(now)
+        first, steered = self._controls.steps[0].sight.view, self._controls.steered
+        return kinds_in(first[~steered[first]]) ^ kinds_in(view[~steered[view]])
 
     def options(self, state: int) -> dict[Action, tuple[Signature, int]]:
         """A state's keys, and a click on each shape, with their signatures and the size of what they click."""
@@ -123,9 +115,8 @@ class Explorer:
                 cells = (top + bottom - 1) // 2 * lattice.width + (left + right - 1) // 2
                 cells = np.where(labels[cells] == np.arange(len(boxes)), cells, np.unique(labels, True)[1])
                 cells = np.arange(len(view)) if len(view) <= FEW_CELLS and not lattice.patterned else cells
-                for cell, size in zip(
-                    cells.tolist(), np.bincount(labels)[labels[cells]].tolist(), strict=True
-                ):
+                sizes = np.bincount(labels)[labels[cells]]
+                for cell, size in zip(cells.tolist(), sizes.tolist(), strict=True):
                     if view[cell] != OUTSIDE:
                         signature = Signature("click", view.item(cell), size * lattice.patterned)
                         options[Action(CLICK, *lattice.pixel(cell))] = signature, size
@@ -134,13 +125,14 @@ class Explorer:
     def blocks(self, view: Bytes, action: Action) -> bool:
         return self.tracker.blocks(self.signature(view, action), self.context(view), self._blocking)
 
+    def failures(self, view: Bytes, action: Action) -> int:
+        return self.tracker.rounds(self.signature(view, action), self.context(view))
+
     def blocked(self, state: int | None = None) -> tuple[Action, ...]:
         """The options that the tracker rules out, by default in the present state."""
         state = self._state if state is None else state
         options, context = self.options(state).items(), self.context(self._views[state])
-        return tuple(
-            a for a, (signature, _) in options if self.tracker.blocks(signature, context, self._blocking)
-        )
+        return tuple(a for a, (each, _) in options if self.tracker.blocks(each, context, self._blocking))
 
     def _nearest(self) -> Iterator[tuple[int, list[Move]]]:
         """The states that can be reached, nearest first, each with the way there."""
@@ -176,14 +168,13 @@ class Explorer:
             promise, _, action = max(offers, default=(0.0, 0.0, Action(RESET)))
             if promise / (len(way) + 1) > best:
                 best = promise / (len(way) + 1)
-                yield Plan(
-                    "frontier", deque([*way, (action, None)]), 0.0, promise, (self._views[state], action)
-                )
+                test = self._views[state], action
+                yield Plan("frontier", deque([*way, (action, None)]), 0.0, promise, test)
 
     def random_plan(self, longest: int = LONGEST_BURST) -> Plan:
         """One action, up to so many times. It is not known to be fatal, and is not blocked."""
         known, blocked = self._edges.get(self._state, {}), self.blocked()
-        options = {a: size for a, (_, size) in self.options(self._state).items() if known.get(a) != LOST}
+        options = [action for action in self.options(self._state) if known.get(action) != LOST]
         allowed = [action for action in options if action not in blocked]
         allowed = allowed or [Action(RESET), *(options if self._blocking == "on" else ())]
         times = self._chance.randint(1, 1 if self._blocking == "never_reopen" else longest)

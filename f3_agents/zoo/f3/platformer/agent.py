@@ -24,10 +24,8 @@ ROUND = 128  # decisions in each slot
 FEWEST_ROUNDS = 12  # rounds shrink so that a small budget still holds this many
 SETTLED = 8  # rounds without a change in the rules, after which training stops
 MOST_ROUNDS = 48  # in case a borderline rule never settles
-EPSILONS = (
-    0.02,
-    0.4,
-)  # the chance, from the first slot to the last, that a burst of one random action begins
+# The chance, from the first slot to the last, that a burst of one random action begins.
+EPSILONS = 0.02, 0.4
 BURST = 6  # its greatest length
 
 
@@ -49,11 +47,9 @@ class PlatformerAgent:
             self._memory = read_memory(run.initial)
         envs = run.make_envs(SLOTS, checkpoint_starts=0.7, start_shift=16)
         if saved := run.resume():
-            self._memory, self._rounds, self._quiet_rounds = (
-                read_memory(saved),
-                saved["rounds"],
-                saved["quiet"],
-            )
+            self._memory = read_memory(saved)
+            self._rounds = saved["rounds"]
+            self._quiet_rounds = saved["quiet"]
         length = min(max(run.budget // (SLOTS * FEWEST_ROUNDS), 1), ROUND)
         while run.steps_left and not self._finished:
             player = PlatformerPolicy(self._memory, self.settings, training=True)
@@ -74,11 +70,9 @@ class PlatformerAgent:
         obs, info = envs.reset(seed=int(rng.integers(2**62)))
         player.reset(slots, rng.integers(2**62, size=SLOTS))
         player.perceive(slots, obs)
-        actions, bursts, epsilons = (
-            np.zeros(SLOTS, np.int64),
-            np.zeros(SLOTS, np.int64),
-            np.geomspace(*EPSILONS, SLOTS),
-        )
+        actions = np.zeros(SLOTS, np.int64)
+        bursts = np.zeros(SLOTS, np.int64)
+        epsilons = np.geomspace(*EPSILONS, SLOTS)
         for _ in range(length):
             if not run.steps_left:
                 return

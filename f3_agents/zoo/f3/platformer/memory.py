@@ -39,9 +39,7 @@ class Memory(NamedTuple):
     stops: Ints  # [kind, SIDE..., TRIES or HITS]: moves into a kind, and those that it stopped
     closest: Ints  # [kind, SIDE...]: how near the runner's centre has been
     contacts: Ints  # [row, next stance, COUNT...]
-    deadly: (
-        Floats  # [kind, patch down, patch across, TRIES or HITS]: visits, and shares of the blame for deaths
-    )
+    deadly: Floats  # [kind, patch down, patch across, TRIES or HITS]: visits, and the blame for deaths
     last_death: Ints  # [kind]: the step at which it last took a real share of the blame
     dead: Ints  # [situation, action, TRIES or HITS]: tries, and those that had no effect
     last_dead: Ints  # [situation, action]: the step at which it last had none

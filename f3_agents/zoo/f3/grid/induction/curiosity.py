@@ -98,10 +98,8 @@ def appraise(
         elif event == lang.CLICK:
             known = HARMLESS
         if event in (lang.MEET, lang.LEAVE, lang.CLICK) and kind not in (UNSEEN, OUTSIDE):
-            slot, variants = (
-                encounter_slot(event, row[MOVER], kind),
-                (context, side, cell ^ first * (cell > 0)),
-            )
+            slot = encounter_slot(event, row[MOVER], kind)
+            variants = (context, side, cell ^ first * (cell > 0))
             best = _better(
                 best, share * experience.interest[kind] * _weigh(tried, slot, variants, known, note), kind
             )

@@ -70,10 +70,8 @@ class Learner:
         guesses, so it also rebuilds without them."""
         self._effort, step = self.work + effort, steps[-1]
         best = self.simplify(self._repair(fit, steps, len(steps)))
-        added, growth = (
-            set(best.rules) - set(fit.rules),
-            best.cost - fit.cost + fit.replay.errors[steps].sum(),
-        )
+        added = set(best.rules) - set(fit.rules)
+        growth = best.cost - fit.cost + fit.replay.errors[steps].sum()
         if growth <= PLAIN and not any(rule.tests for rule in added):
             return best
         for index in members(int(fit.replay.fired[step]) | self._about(fit, self.clues(fit, step).events)):

@@ -34,10 +34,8 @@ RESERVE, INCOME = 600_000_000, 2_000_000  # all work comes from a store, to whic
 RECENT, MAX_BACKLOG = 2, 24  # the old wrong steps that a revision works on, and the new ones
 COSTLY = 30  # bits: a revision that adds more has explained nothing
 MISFITS = 3  # steps that no casting of the colours explains, after which it stops looking for one
-SURE, SUPPORT = (
-    0.03,
-    5,
-)  # the share of wrong steps, and the steps for each rule, with which it is sure of its rules
+# The share of wrong steps, and the steps for each rule, with which it is sure of its rules.
+SURE, SUPPORT = 0.03, 5
 EXCHANGE = 0.5  # bits by which two colours may fit the board worse, when they are taken to be exchanged
 DRIFT = 0.25  # the weight of an episode in a theory's steadiness
 
@@ -89,10 +87,8 @@ class Model:
         is_first, self._level, self._version = not self._steps, level, level.version
         self._steps, self._judged = [self._step(level.steps[0])], 1
         self._failures, self._pause, self._is_lesson = 0, 0, False
-        self._first_looks, self._delay = (
-            profile(self._steps[0].view, self._steps[0].width),
-            level.quirks.delay,
-        )
+        self._first_looks = profile(self._steps[0].view, self._steps[0].width)
+        self._delay = level.quirks.delay
         self._looks = self._looks + self._first_looks
         if is_first:
             self.is_strange = not self._received.is_steady or roles.are_new(self._known, self._looks)
@@ -198,11 +194,9 @@ class Model:
                 self._past = [
                     [step._replace(view=kinds[step.view]) for step in level] for level in self._past
                 ]
-                self._known, self._looks, self._lessons = (
-                    self._known.recoloured(colours),
-                    past[colours] + now,
-                    [],
-                )
+                self._known = self._known.recoloured(colours)
+                self._looks = past[colours] + now
+                self._lessons = []
                 self._carried, self.rules, self.goals = cast, cast.rules, list(cast.goals)
                 return self._reread()
 

@@ -14,9 +14,9 @@ from f3_agents.zoo.f3.grid.induction import curiosity, cycles, wording
 from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.curiosity import NEW, Experience
 from f3_agents.zoo.f3.grid.induction.goals import Goal, shortfall, together
-from f3_agents.zoo.f3.grid.induction.machine import BODIES, BODY, LOST, SUNK, install, run
+from f3_agents.zoo.f3.grid.induction.machine import BODIES, BODY, LOST, SUNK, Machine, install, run
 from f3_agents.zoo.f3.grid.induction.model import Model
-from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, Step, load
+from f3_agents.zoo.f3.grid.induction.replay import DIED, START, WON_UNSEEN, History, Step, load
 from f3_agents.zoo.f3.grid.induction.search import OPEN_STEPS, Problem, Routes, fingerprint, search
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_agents.zoo.f3.grid.keys import KEYS
@@ -41,6 +41,14 @@ class RuleModel:
         self.model, self._chance, self._reserve = Model(theory), chance, RESERVE
         self.simulated_steps = 0
 
+    @property
+    def _history(self) -> History:
+        return self.model.learner.history
+
+    @property
+    def _machine(self) -> Machine:
+        return self.model.learner.machine
+
     def begin_level(self, controls: Controls, kinds: Sequence[int]) -> None:
         self._controls, self._clicks, self._paid = controls, actions.CLICK in kinds, 0
         self._keys = [KEYS[kind] for kind in kinds if kind < actions.CLICK]
@@ -51,9 +59,9 @@ class RuleModel:
         model, steps = self.model, len(self._controls.steps)
         model.reflect()
         self._reserve, self._paid = min(self._reserve + INCOME * abs(steps - self._paid), RESERVE), steps
-        start = model.fit.replay.shown.item(model.learner.history.firsts.item(-1))
+        start = model.fit.replay.shown.item(self._history.firsts.item(-1))
         goals, experience = [goal for goal in model.goals if goal.suits(start)], self._recall()
-        machine = model.learner.machine
+        machine = self._machine
         root = machine.words.copy()
         if self._controls.pending:
             is_met = not all(shortfall(*goal, machine.shown, machine.ground) for goal in goals)
@@ -62,17 +70,14 @@ class RuleModel:
             yield plan
         # Where nothing is steered, a search of the clicks would only be a slower way to the same end.
         is_solved, routes = bool(plan and (plan.pragmatic or not model.steered.any())), None
-        for sought in () if is_solved else (together(goals, model.learner.history, model.fit.replay), goals):
+        for sought in () if is_solved else (together(goals, self._history, model.fit.replay), goals):
             belief = (model.rules, tuple(sought), len(model.fit.wrong_steps), self._untested(experience))
             if sought and self._sought.get(belief, True):
                 routes = self._search(sought, experience, RESERVE)
                 machine.words[:] = root
                 # Finding the way again under the same beliefs, after the controls have misbehaved, is free.
-                self._reserve -= (
-                    0
-                    if routes.goal and belief in self._sought and not model.fit.wrong_steps
-                    else self._cost(routes.steps)
-                )
+                is_free = routes.goal and belief in self._sought and not model.fit.wrong_steps
+                self._reserve -= 0 if is_free else round(routes.steps * self._weight)
                 self._sought[belief] = bool(routes.goal)
                 if routes.goal:
                     yield Plan("goal", deque(routes.goal), WIN)
@@ -84,33 +89,23 @@ class RuleModel:
         for way, worth in routes.experiments[:OFFERS]:
             machine.words[:] = root
             before, after = self._imagine(way[:-1]), self._imagine(way[-1:])
-            yield Plan(
-                "experiment",
-                deque(way),
-                0.0,
-                worth * (RESTART if way[0] == START else 1),
-                (before, self.action(way[-1])),
-                after,
-            )
+            worth *= RESTART if way[0] == START else 1
+            yield Plan("experiment", deque(way), 0.0, worth, (before, self.action(way[-1])), after)
 
     def _imagine(self, moves: Sequence[int]) -> Bytes:
-        """The view after the machine has made these moves. Ground that was never seen is as it shows now."""
-        history, machine, view = (
-            self.model.learner.history,
-            self.model.learner.machine,
-            self._controls.steps[-1].sight.view,
-        )
+        """The view after the machine has made these moves."""
+        history, machine = self._history, self._machine
         for move in moves:
             if move == START:
                 first = history.firsts.item(-1)
                 load(machine, history, first, history.views[first], history.views[first])
             else:
                 run(machine, move)
-        return machine.shown[: len(view)].copy()
+        return machine.shown[: len(self._controls.steps[-1].sight.view)].copy()
 
     def _by_cycles(self, goals: list[Goal]) -> Plan | None:
         """With no goal, it tries to leave none of a kind that has always shown."""
-        model, machine = self.model, self.model.learner.machine
+        model, machine = self.model, self._machine
         kinds = members(max(self._clickable(), 0))
         buttons = np.isin(machine.shown, list(kinds)).nonzero()[0].tolist()
         if not buttons or model.fit.replay.errors[-1]:
@@ -118,13 +113,13 @@ class RuleModel:
         self.simulated_steps += len(buttons)
         if way := cycles.clicks_to(machine, buttons, goals):
             return Plan("goal", deque(way), WIN)
-        always = int(np.bitwise_and.reduce(model.fit.replay.shown[model.learner.history.firsts[-1] :]))
+        always = int(np.bitwise_and.reduce(model.fit.replay.shown[self._history.firsts[-1] :]))
         way = cycles.clicks_to(machine, buttons, [Goal(1 << kind, 0) for kind in members(always)])
         return Plan("experiment", deque(way), epistemic=NEW) if way else None
 
     def _recall(self) -> Experience:
         """It also leaves the machine with the believed program, at the board that any late clicks will lead to."""
-        history, machine = self.model.learner.history, self.model.learner.machine
+        history, machine = self._history, self._machine
         for click in self._controls.pending:
             number = self._controls.perception.lattice.encode(click)
             history = history.extended(Step(number, history.views[-1], history.widths[-1], WON_UNSEEN))
@@ -136,31 +131,24 @@ class RuleModel:
         curiosity.recall(machine, history, experience)
         return experience
 
-    def _cost(self, steps: int) -> int:
-        return round(steps * max(1.0, self.model.learner.history.views.shape[1] / USUAL_CELLS))
+    @property
+    def _weight(self) -> float:
+        """What a simulated step counts for."""
+        return max(1.0, len(self._machine.shown) / USUAL_CELLS)
 
     def _search(self, goals: list[Goal], experience: Experience, steps: int) -> Routes:
         """From the machine's board."""
-        history, played, machine = (
-            self.model.learner.history,
-            self.model.fit.replay,
-            self.model.learner.machine,
-        )
+        history, played, machine = self._history, self.model.fit.replay, self._machine
         first = history.firsts.item(-1)
         grounds = played.grounds[first:]  # what a body hid at the start may have been seen before a restart
         revealed = grounds[(grounds != lang.UNSEEN).argmax(axis=0), np.arange(grounds.shape[1])]
-        shown, grounds = (
-            np.vstack([played.boards[first:], machine.shown]),
-            np.vstack([grounds, machine.ground]),
-        )
+        shown = np.vstack([played.boards[first:], machine.shown])
+        grounds = np.vstack([grounds, machine.ground])
         boards = np.hstack([shown, np.where(grounds == lang.UNSEEN, revealed, grounds)]).view(np.int64)
+        taken, died = history.actions[first + 1 :], history.outcomes[first + 1 :] == DIED
+        wrong = played.errors[first + 1 :].nonzero()[0]
         exceptions = [
-            (
-                fingerprint(boards[step]) + history.actions[first + step + 1],
-                history.outcomes[first + step + 1] == DIED,
-                *boards[step + 1],
-            )
-            for step in played.errors[first + 1 :].nonzero()[0]
+            (fingerprint(boards[step]) + taken[step], died[step], *boards[step + 1]) for step in wrong
         ]
         self._chance.shuffle(self._keys)
         problem = Problem(
@@ -172,7 +160,7 @@ class RuleModel:
             self._untested(experience),
             np.array(goals, np.int64).reshape(-1, len(Goal._fields)),
             np.array(exceptions, np.int64).reshape(-1, 2 + boards.shape[1]),
-            int(min(steps, max(self._reserve / 3, INCOME)) * 1000 / self._cost(1000)),
+            int(min(steps, max(self._reserve / 3, INCOME)) / self._weight),
         )
         routes = search(machine, problem, experience, min(problem.steps, MAX_BOARDS))
         self.simulated_steps += routes.steps
@@ -190,7 +178,7 @@ class RuleModel:
 
     def _untested(self, experience: Experience) -> int:
         """The set of kinds that are not familiar, and that no body has met."""
-        machine, familiar = self.model.learner.machine, self.model.familiar
+        machine, familiar = self._machine, self.model.familiar
         bodies = list(members(machine.registers.item(BODIES)))
         return sum(
             1 << kind
@@ -202,25 +190,17 @@ class RuleModel:
         return self._controls.perception.lattice.decode(move)
 
     def foresee(self, action: Action) -> Foresight:
-        learner, played, perception = self.model.learner, self.model.fit.replay, self._controls.perception
-        machine, before, seen = (
-            learner.machine,
-            self._controls.steps[-1].sight.view,
-            perception.sights[-1].view,
-        )
+        history, played, machine = self._history, self.model.fit.replay, self._machine
+        perception = self._controls.perception
+        before, seen = self._controls.steps[-1].sight.view, perception.sights[-1].view
         if len(before) != len(seen):  # the lattice has changed
             return Foresight(False, True)
         install(machine, self.model.rules)
-        load(machine, learner.history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
+        load(machine, history, len(played.errors) - 1, played.boards[-1], played.grounds[-1])
         machine.registers[LOST] = False
         after = self._imagine([max(perception.lattice.encode(action), START)])
         ground = machine.ground[: len(seen)]
-        sunk, roofs = (
-            list(members(each & (1 << KINDS) - 1))
-            for each in (machine.registers.item(SUNK), learner.history.roofs.item(-1))
-        )
-        if sunk:
-            after = np.where(np.isin(after, sunk) & np.isin(ground, roofs), ground, after)
+        after = np.where(machine.registers[SUNK] >> after & history.roofs[-1] >> ground & 1, ground, after)
         fits = ((after == seen) | (after == lang.UNSEEN) | perception.noise.ignored).all()
         return Foresight(bool((after != before).any()), bool(fits or machine.registers[LOST]))
 
@@ -238,12 +218,12 @@ class RuleModel:
         """Its objects are the bodies."""
         model, lattice = self.model, self._controls.perception.lattice
         model.reflect()
-        view = model.learner.history.views[-1]
+        view = self._history.views[-1]
         wanted = [kind for goal in model.goals for kind in members(goal.gone | goal.covered)]
-        install(model.learner.machine, model.rules)
+        install(self._machine, model.rules)
         bodies, targets = (
             [lattice.box(cell) for cell in cells.nonzero()[0].tolist()]
-            for cells in (model.learner.machine.looks[BODY][view] != NONE, np.isin(view, wanted))
+            for cells in (self._machine.looks[BODY][view] != NONE, np.isin(view, wanted))
         )
         goal = ", or ".join(wording.sentences(model.goals, ()))
         return Belief("induction", bodies, wording.sentences((), model.rules), goal or None, targets)

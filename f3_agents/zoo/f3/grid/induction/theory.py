@@ -68,10 +68,8 @@ class Theory:
     def recoloured(self, colours: Ints) -> "Theory":
         """With `colours[k]` in the role of colour k."""
         names = dict(enumerate(colours.tolist()))
-        rules, goals = (
-            (rule.renamed(names) for rule in self.rules),
-            (goal.renamed(names) for goal in self.goals),
-        )
+        rules = (rule.renamed(names) for rule in self.rules)
+        goals = (goal.renamed(names) for goal in self.goals)
         return replace(
             self, rules=tuple(rules), goals=tuple(goals), profiles=self.profiles[colours.argsort()]
         )

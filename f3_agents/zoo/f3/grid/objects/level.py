@@ -76,12 +76,10 @@ class Level:
         return state
 
     def _read(self, step: Step) -> None:
-        before, move, planes, record = (
-            self.state,
-            self.move_of(step.action),
-            self.board(step.sight.planes),
-            self.record,
-        )
+        before = self.state
+        move = self.move_of(step.action)
+        planes = self.board(step.sight.planes)
+        record = self.record
         if move.kind == RESET:
             self._state(self.scene.first, self._start, planes, step, self.scene.first.things)
             self.start = self.state

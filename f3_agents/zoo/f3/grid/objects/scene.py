@@ -86,9 +86,8 @@ class Scene:
         self.repaints: dict[int, int] = {}  # the colour that a click gives to a thing of each colour
         self.highlights = Highlights(first.things)
         covered = px.union(thing.pixels for thing in self.fixed.values())
-        self.backdrop = sum(
-            1 << c for c, plane in enumerate(planes) if plane & ~covered
-        )  # the scenery's colours
+        # The scenery's colours.
+        self.backdrop = sum(1 << c for c, plane in enumerate(planes) if plane & ~covered)
         self._ground, self._time = planes, 0
         self._under: dict[Pixels, int] = {}
 

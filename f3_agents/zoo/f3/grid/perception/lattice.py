@@ -12,7 +12,6 @@ from f3_agents.zoo.f3.grid.kinds import COLOURS, FIRST_PATTERN, KINDS, OUTSIDE
 from f3_agents.zoo.f3.grid.perception import pixels as px
 from f3_agents.zoo.f3.grid.perception.pixels import SIDE, Box
 from f3_envs.arrays import Array, Bools, Bytes, Ints
-from f3_envs.runtime.jit import kernel
 
 SMALLEST, LARGEST = 2, 21  # cell sizes, in pixels
 MARGIN = 7  # a shape that stays this close to one edge may be a counter or a badge
@@ -36,6 +35,11 @@ class Lattice:
     @cached_property
     def width(self) -> int:
         return (SIDE - self.left) // self.size + 2
+
+    @cached_property
+    def strides(self) -> Ints:
+        """From a cell to its neighbours, in the order of the arrows."""
+        return np.array([-self.width, self.width, -1, 1])
 
     def pixel(self, cell: int) -> tuple[int, int]:
         """The x and y of a cell's middle."""
@@ -62,9 +66,29 @@ class Lattice:
             return Action(actions.CLICK, *self.pixel(action - FIRST_CLICK))
         return Action(KINDS_OF[action])
 
+    @cached_property
+    def _pixels(self) -> Ints:
+        """By pixel: its cell, or 0 in the strip that no whole cell covers."""
+        rows, columns = ((np.arange(SIDE) - start) // self.size + 1 for start in (self.top, self.left))
+        rows, columns = rows[:, None] % (self.height - 1), columns % (self.width - 1)
+        return np.where(rows * columns, rows * self.width + columns, 0)
+
+    def commonest(self, frame: Bytes) -> tuple[Bytes, Bools]:
+        """Each cell's commonest colour, with its middle breaking ties, and whether it has others."""
+        counts = 2 * np.bincount(
+            (self._pixels * COLOURS + frame).ravel(), None, self.height * self.width * COLOURS
+        )
+        middles = np.s_[
+            self.top + (self.size - 1) // 2 :: self.size, self.left + (self.size - 1) // 2 :: self.size
+        ]
+        counts[self._pixels[middles] * COLOURS + frame[middles]] += 1
+        counts[:COLOURS], by_cell = 0, counts.reshape(-1, COLOURS)
+        most = by_cell.max(axis=1) // 2
+        return np.where(most, by_cell.argmax(axis=1), OUTSIDE).astype(np.uint8), most % self.size**2 > 0
+
     def read(self, frame: Bytes, patterns: dict[str, int]) -> Bytes:
         """Each cell's kind. New patterns are added to `patterns` while there is room."""
-        cells, mixed = _commonest(frame, self.size, self.top, self.left, self.height, self.width)
+        cells, mixed = self.commonest(frame)
         for cell in mixed.nonzero()[0].tolist() if self.patterned and self.size > SMALLEST else ():
             x, y = (middle - self.size // 2 for middle in self.pixel(cell))
             look = frame[y : y + self.size, x : x + self.size].tobytes().hex()[1::2]
@@ -85,25 +109,6 @@ class Lattice:
                 if start + self.size <= reach or start >= SIDE - reach:
                     lines.append(numbers == number)
         return np.array(lines, bool).reshape(-1, self.height * self.width)
-
-
-@kernel
-def _commonest(frame: Bytes, size: int, top: int, left: int, height: int, width: int) -> tuple[Bytes, Bools]:
-    cells, mixed = np.full(height * width, OUTSIDE, np.uint8), np.zeros(height * width, np.bool_)
-    counts = np.zeros(COLOURS, np.int64)
-    for row in range(height - 2):
-        for column in range(width - 2):
-            y, x = top + row * size, left + column * size
-            counts[:] = 0
-            for dy in range(size):
-                for dx in range(size):
-                    counts[frame[y + dy, x + dx]] += 1
-            best = frame[y + (size - 1) // 2, x + (size - 1) // 2]
-            if counts[best] < counts.max():
-                best = counts.argmax()
-            cell = (row + 1) * width + column + 1
-            cells[cell], mixed[cell] = best, counts[best] < size * size
-    return cells, mixed
 
 
 def shapes(picture: Array) -> tuple[Ints, Ints]:
@@ -144,7 +149,7 @@ def _corners(frame: Bytes) -> tuple[Ints, Ints]:
 
 def _with_style(frame: Bytes, size: int, top: int, left: int) -> Lattice:
     plain = Lattice(size, top, left)
-    _, mixed = _commonest(frame, size, top, left, plain.height, plain.width)
+    _, mixed = plain.commonest(frame)
     rim = 1 + -(-MARGIN // size)
     inner = mixed.reshape(plain.height, plain.width)[rim:-rim, rim:-rim]
     # Cells cut in half by a band at the side of the board are no patterns.
@@ -169,10 +174,8 @@ def fit_to_motion(before: Bytes, after: Bytes) -> Lattice | None:
         top, left, bottom, right = boxes[label].tolist()
         size, length = sorted((bottom - top, right - left))
         if length == 2 * size and SMALLEST < size <= LARGEST:
-            first, second = (
-                np.s_[top : top + size, left : left + size],
-                np.s_[bottom - size : bottom, right - size : right],
-            )
+            first = np.s_[top : top + size, left : left + size]
+            second = np.s_[bottom - size : bottom, right - size : right]
             if (before[first] == after[second]).all() or (before[second] == after[first]).all():
                 return _with_style(after, size, top % size, left % size)
     return None

@@ -55,10 +55,8 @@ class Blocking(Mechanic):
         linked = step.move.kind not in MOVES
         for body in forecast.bodies:
             number, lead = next(iter(body.items()))
-            record, met = (
-                self._records[self._colour(forecast, lead)],
-                self.scene.colours_met(before, body, forecast.changes),
-            )
+            record = self._records[self._colour(forecast, lead)]
+            met = self.scene.colours_met(before, body, forecast.changes)
             now = get(after, number)
             if step.lost:
                 record.deaths.add(met)

@@ -31,14 +31,12 @@ def _turned(things: Sequence[Thing], turn: int) -> list[Thing]:
     width = max(thing.x + thing.look.width for thing in things) - left
     results = []
     for thing in things:
-        y, x, tall, wide, rows, columns = (
-            thing.y - top,
-            thing.x - left,
-            thing.look.height,
-            thing.look.width,
-            height,
-            width,
-        )
+        y = thing.y - top
+        x = thing.x - left
+        tall = thing.look.height
+        wide = thing.look.width
+        rows = height
+        columns = width
         if turn >= QUARTERS:
             x = columns - x - wide
         for _ in range(turn % QUARTERS):

@@ -160,10 +160,8 @@ class _Match:
         wanted = shown = 0
         for number, new in moved.items():
             old = self._old[number]
-            gained, left = (
-                new.pixels & ~self._before[new.colour],
-                old.pixels & self._before[old.colour] & ~taken,
-            )
+            gained = new.pixels & ~self._before[new.colour]
+            left = old.pixels & self._before[old.colour] & ~taken
             wanted += gained.bit_count() + left.bit_count()
             shown += (gained & self._after[new.colour]).bit_count() + (
                 left & ~self._after[old.colour]
