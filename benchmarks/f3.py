@@ -36,15 +36,23 @@ from f3_agents.zoo.f3.controller import Controller
 from f3_agents.zoo.f3.settings import F3Settings
 from numba.core import event
 
-with event.install_recorder("numba:compile") as recorder:
+
+class Stopwatch(event.Listener):
+    seconds, depth = 0.0, 0
+
+    def on_start(self, each):
+        self.depth, self.began = self.depth + 1, self.began if self.depth else time.process_time()
+
+    def on_end(self, each):
+        self.depth -= 1
+        if not self.depth and "zoo.f3" in each.data["dispatcher"].py_func.__module__:
+            self.seconds += time.process_time() - self.began
+
+
+with event.install_listener("numba:compile", Stopwatch()) as stopwatch:
     for game in {grids}:
         play_campaign(Controller(F3Settings()), game, twists=dict(flicker=True))
-seconds, depth = 0.0, 0
-for moment, each in recorder.buffer:
-    depth += 1 if each.is_start else -1
-    if "zoo.f3" in each.data["dispatcher"].py_func.__module__ and depth == each.is_start:
-        seconds += -moment if each.is_start else moment
-print(seconds)
+print(stopwatch.seconds)
 """
 
 
@@ -114,7 +122,7 @@ def classic_table(games: Sequence[str], seeds: Sequence[int]) -> None:
 
 
 def compiling_table() -> None:
-    heading("Compiling F3's kernels from a cold cache", "Seconds")
+    heading("Compiling F3's kernels from a cold cache", "CPU seconds")
     with tempfile.TemporaryDirectory() as cache:
         command, variables = [sys.executable, "-c", FIRST_PLAY.format(grids=GRIDS)], {"F3_CACHE_DIR": cache}
         row(float(subprocess.check_output(command, env=os.environ | variables)))

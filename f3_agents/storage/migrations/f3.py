@@ -89,7 +89,7 @@ def _theory(facts: Facts, saved: Record) -> Record:
         also_gone = missed_with & ~won_with if misses else 0
         # A kind that the avatar stood on had not gone.
         gone = _members(also_gone | clear << kind)
-        looks = {facts["LOOK"].get((each, 0), avatar) for each in gone} - {avatar, None}
+        looks = {look for (ground, _), look in facts["LOOK"].items() if ground in gone and look != avatar}
         if wins and (also_gone or not misses):
             goals.append([sum(1 << each for each in {*gone, *looks}), (not clear) << kind, ANY])
     return {
