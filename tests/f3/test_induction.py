@@ -238,6 +238,12 @@ def test_a_new_colour_in_place_of_one_that_every_level_had_is_taken_for_new_colo
     assert play(Controller(F3Settings(), Memory(seasoned)), quarry, start, palette) == best
 
 
+def test_a_larger_board_after_one_small_one_is_not_taken_for_new_colours():
+    small = profile(*viewed("####### #@.a.*# #######"))
+    large = profile(*viewed(" ".join(["#" * 9, "#@..a..*#", *["#.......#"] * 6, "#" * 9])))
+    assert not roles.are_new(Theory(profiles=small), large)
+
+
 def test_forms_are_counted_by_episode_and_worded_with_letters():
     other = PUSHING.renamed({PLAYER: 9, A: 10})
     assert wording.forms(tallied(tallied({}, [WALKING[1], PUSHING]), [other, other.renamed({10: 11})])) == [

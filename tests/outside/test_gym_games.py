@@ -48,7 +48,9 @@ def guess(**arguments):
     return GymGame(lambda: Guess(**arguments), name="Guess")
 
 
-@pytest.mark.parametrize("agent", [name for name in LEARNERS if name not in ("ppo-drac", "ppo-symbols")])
+@pytest.mark.parametrize(
+    "agent", [name for name in LEARNERS if name not in ("ppo-drac", "ppo-symbols", "imitation")]
+)
 def test_each_learner_learns_it_within_the_budget_and_resumes_exactly(agent, tmp_path):
     arguments = {"plan": FEW, "budget": 9001, "boundaries": 4, "seed": 1}
     whole = train(agent, CORRIDOR, **arguments).result

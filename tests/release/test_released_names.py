@@ -18,7 +18,8 @@ DOCUMENTED = {word for page in PAGES for word in re.findall(r"[`.] ?(\w+)", page
 
 def promised(archive):
     """The names that a release's docs showed, and of their members those that the docs describe."""
-    stored = CONTENTS[archive]["signatures"]
+    # No release described this method. The docs use its name for other things.
+    stored = {n: own for n, own in CONTENTS[archive]["signatures"].items() if not n.endswith("Network.check")}
     members = {name for name in stored if name.rpartition(".")[0] in stored}
     return {n: own for n, own in stored.items() if n not in members or n.rpartition(".")[2] in DOCUMENTED}
 

@@ -63,7 +63,7 @@ class Controller:
         self._rules = RuleModel(memory.theory, self._chance)
         self._objects = ObjectModel(self.settings.without, self._chance)
         self._quirks, self._inherited = memory.quirks, memory.tracker
-        self._overlays, self._evidence = Overlays(), Evidence(memory.quirks)
+        self._overlays, self._evidence = Overlays(), Evidence(memory.quirks, bool(memory.tracker.buttons))
         self._winner: Source | None = None  # the model that won the last level
         self._double: Controller | None = None  # it plays in the simulator
 

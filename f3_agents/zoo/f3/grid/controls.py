@@ -36,12 +36,14 @@ class Quirks:
 
 
 class Evidence:
-    """For the quirks, from all levels so far."""
+    """For the quirks, from all levels so far. A delay with which clicks have worked before outlasts a coincidence."""
 
-    def __init__(self, believed: Quirks) -> None:
+    def __init__(self, believed: Quirks, is_proven: bool) -> None:
         self.credit = FIRST_CREDIT
         self.needed_tries = True  # whether any action did, in the latest level
-        self.merits = 1.0 * (np.arange(MAX_DELAY + 1) == believed.delay)  # of each delay
+        self.merits = (4.0 if is_proven else 1.0) * (
+            np.arange(MAX_DELAY + 1) == believed.delay
+        )  # of each delay
         self._worked: set[tuple[int, ...]] = set()  # a delay, the kind clicked, and the kinds that showed
 
     def carried(self, quirks: Quirks) -> Quirks:

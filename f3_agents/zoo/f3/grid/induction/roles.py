@@ -19,6 +19,7 @@ SAME = np.arange(COLOURS)
 STRANGE = 15.0  # bits by which other colours must fit a board better, for its colours to count as new
 LOYALTY = 8.0  # and for a colour to change its role, while they are not new
 USUAL = 20  # boards, all of which have had a colour, after which a board without it is strange
+ENOUGH = 5  # boards. Fewer may all have been small, so that any of their colours could be scenery
 HINTS = 3  # that are followed up
 
 
@@ -37,7 +38,8 @@ def are_new(theory: Theory, seen: Ints) -> bool:
         return True
     costs, scenery = misfits(known, seen), has_filled(seen, 16)
     gain = (costs.diagonal() - costs.min(axis=0))[scenery].sum()
-    return bool(gain > STRANGE and (scenery & ~has_filled(known, 9)).any())
+    was_scenery = has_filled(known, 9 if known[0, 0].sum() >= ENOUGH else 1)
+    return bool(gain > STRANGE and (scenery & ~was_scenery).any())
 
 
 def _hints(theory: Theory, clues: Clues) -> Iterator[dict[int, int]]:
