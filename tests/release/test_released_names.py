@@ -14,6 +14,10 @@ from tests.samples import interface
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
 DOCUMENTED = {word for page in PAGES for word in re.findall(r"[`.] ?(\w+)", page.read_text("utf-8"))}
+# Each has its upgrade step in CHANGELOG.md.
+ANNOUNCED = tuple(
+    f"{name} was KEYWORD_ONLY" for name in ("Controller: theory", "Controller: opener", "F3Settings: cells")
+)
 
 
 def promised(archive):
@@ -50,7 +54,7 @@ def test_each_public_name_takes_the_arguments_that_it_took(archive):
         thing = pkgutil.resolve_name(name)
         if then is not None and not name.endswith(".Settings"):  # stored settings are migrated
             faults += [f"{name}: {fault}" for fault in broken_calls(then, interface.parameters(thing))]
-    assert faults == []
+    assert [fault for fault in faults if not fault.endswith(ANNOUNCED)] == []
 
 
 @every(USAGES)
