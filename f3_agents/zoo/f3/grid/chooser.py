@@ -73,9 +73,12 @@ class Chooser:
 
     def _choose(self) -> Plan:
         if self._settings.choice == "greedy":
-            wins = (offer for offer in self._offers() if offer.plan.pragmatic and len(offer.plan.moves) == 1)
-            _, self.source, plan = next(wins, (0.0, self._explorer, self._explorer.random_plan(1)))
-            return plan
+            trusted = min(self.doubts, key=self.doubts.__getitem__)
+            win = next(
+                (plan for plan in trusted.plans(False) if plan.pragmatic and len(plan.moves) == 1), None
+            )
+            self.source = trusted if win else self._explorer
+            return win or self._explorer.random_plan(1)
         offers = list(self._offers())
         if self._curious:
             tests = [offer for offer in offers if offer.plan.epistemic >= WORTHWHILE > offer.plan.pragmatic]
@@ -112,7 +115,7 @@ class Chooser:
             novelty = self._novelty.expected(plan.outcome, self._controls.steps[-1].sight.view)
             plan.epistemic += round(NOVELTY_WEIGHT * novelty, 2)  # finer differences are the projection's own
         plan.epistemic *= self._settings.choice == "full"
-        return plan.pragmatic + (plan.epistemic if self._settings.choice == "full" else HOPELESS)
+        return plan.pragmatic + (plan.epistemic if self._settings.choice == "full" else 1.0)
 
     def foresee(self, action: Action) -> Foresight:
         """A source that was wrong about the last step has no say."""

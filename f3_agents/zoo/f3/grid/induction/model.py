@@ -166,7 +166,7 @@ class Model:
         self._judged = len(self._steps)
         if surprises:
             self._recast()
-            if self._past and played.errors[-1]:
+            if self._past and played.errors[-1] and self._received.is_steady:
                 self._exchange()
             self._is_lesson = True
             if self.fit.wrong_steps:

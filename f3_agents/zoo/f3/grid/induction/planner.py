@@ -31,7 +31,7 @@ MAX_BOARDS = 400_000
 OFFERS = 6  # experiments, the best
 RESTART = 0.6  # what is left of an experiment's worth if it begins by giving up all that was reached
 BITS = 6  # of new rules and errors, that count as an action that got nowhere
-DULL = 0.03  # so does an experiment that is worth no more. A better one counts for less
+DULL = 0.003  # so does an experiment that is worth no more. A better one counts for less
 
 
 class RuleModel:
