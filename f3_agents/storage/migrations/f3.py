@@ -13,8 +13,8 @@ Facts = dict[str, dict[tuple[int, int], int]]  # by topic and both subjects: the
 BLOCK, PASS, PUSH, CARRY, KILL = range(1, 6)  # what happens when the avatar moves into a kind
 # The numbers of a theory's format 1.
 ANY, OUTSIDE, MAX_RULES, PROFILES = -1, 16, 48, 16 * 5 * 10
-PRESS, USE, CLICK, MEET, ENTER, DRAW = 1, 3, 4, 5, 6, 9
-STOP, LOSE, MOVE, SEND, TURN, SWAP, LOOK = 0, 1, 2, 3, 4, 5, 7
+PRESS, CLICK, MEET, ENTER, DRAW = 1, 4, 5, 6, 9
+STOP, LOSE, MOVE, SEND, TURN, LOOK = 0, 1, 2, 3, 4, 7
 HERE, EVERYWHERE, ONWARD, GLIDE = 0, 1, 4, 4
 SHOWS, NEXT_TO = 3, 6
 PLACES = {1: HERE, 4: 11, 5: 10, 9: 12}  # by the number of cells that a click recolours
@@ -43,7 +43,8 @@ def _moves(facts: Facts, saved: Record, avatar: int) -> Iterator[tuple[int, ...]
         _rule(DRAW, ground, LOOK, mover=looks[new], new=new) for _, ground, new in onto if new in looks
     )
     for (ground, _), look in facts["LOOK"].items():
-        yield from [_rule(DRAW, ground, LOOK, mover=avatar, new=look)] * (look not in (avatar, ground))
+        if look not in (avatar, ground):
+            yield _rule(DRAW, ground, LOOK, mover=avatar, new=look)
     suspects, cleared, vanishing = dict(saved["suspects"]), dict(saved["cleared"]), saved["sets"][0]
     for (kind, _), outcome in facts["ENTER"].items():
         if outcome == BLOCK:
@@ -58,28 +59,27 @@ def _moves(facts: Facts, saved: Record, avatar: int) -> Iterator[tuple[int, ...]
         elif outcome == PASS:
             for key in _members(suspects.get(kind, 0) & ~cleared.get(kind, 0) & vanishing)[:1]:
                 yield _rule(MEET, kind, test=SHOWS, tested=key)
-            left = facts["LEAVES"].get((kind, 0), kind)
-            yield from [_rule(ENTER, kind, TURN, old=kind, new=left)] * (left != kind)
-            yield from [_rule(ENTER, kind, MOVE, reach=1)] * facts["SLIDES"].get((kind, 0), 0)
+            if (left := facts["LEAVES"].get((kind, 0), kind)) != kind:
+                yield _rule(ENTER, kind, TURN, old=kind, new=left)
+            if facts["SLIDES"].get((kind, 0)):
+                yield _rule(ENTER, kind, MOVE, reach=1)
 
 
 def _changes(facts: Facts) -> Iterator[tuple[int, ...]]:
     for topic, event in (("ENTER_TURNS", ENTER), ("PUSH_TURNS", ENTER), ("CLICK_TURNS", CLICK)):
         for (kind, old), new in facts[topic].items():
-            yield from [_rule(event, kind, TURN, place=EVERYWHERE, old=old, new=new)] * (new != old)
-    working, failing = (
-        {mask for (mask, _), works in facts["BESIDE"].items() if works == way} for way in (1, 0)
-    )
-    jams = {kind for mask in failing for kind in _members(mask)} - {
-        k for mask in working for k in _members(mask)
-    }
+            if new != old:
+                yield _rule(event, kind, TURN, place=EVERYWHERE, old=old, new=new)
+    beside = {0: 0, 1: 0}  # the kinds next to clicks that failed, and to those that worked
+    for (mask, _), works in facts["BESIDE"].items():
+        beside[works] |= mask
+    jams = _members(beside[0] & ~beside[1])
     test = {"test": -NEXT_TO, "tested": min(jams)} if jams else {}
     place = PLACES.get(sum(facts["REACHES"].values()), HERE)
     for (kind, _), is_button in facts["LOCAL"].items():
         for (old, _), new in facts["CYCLE"].items():
-            yield from [_rule(CLICK, kind, TURN, place=place, old=old, new=new, **test)] * (
-                is_button and new != old
-            )
+            if is_button and new != old:
+                yield _rule(CLICK, kind, TURN, place=place, old=old, new=new, **test)
 
 
 def _theory(facts: Facts, saved: Record) -> Record:
