@@ -19,6 +19,7 @@ HOPELESS = 0.005  # below this worth, half of the choices are random, since the 
 LOYALTY = 2.0  # bits of doubt that the source of the last plan is spared
 DOUBT = 0.25  # bits, for an action that gets nowhere
 CIRCLING = 1.0  # and for a plan that it has twice made before, in the same state
+PRESSES = {1: 2, 2: 4, 3: MAX_TRIES}  # in a row, by how often a signature has failed
 IDLE = Action(CLICK)  # in the frame's corner, to let time pass
 
 
@@ -125,7 +126,7 @@ class Chooser:
         """A second look at a dead signature presses harder, in case it needs several tries."""
         plan, view, patience = self._plan, self._controls.steps[-1].sight.view, 1
         if plan and plan.test and len(plan.moves) == 1 and action.kind != RESET:
-            patience = min(max(2 * self._explorer.failures(view, action), 1), MAX_TRIES)
+            patience = PRESSES.get(self._explorer.failures(view, action), 1)
         return Press(action, patience=patience, idle=bool(plan and plan.moves[0] is None))
 
     def drop_plan(self) -> None:

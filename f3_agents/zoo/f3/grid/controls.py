@@ -16,6 +16,7 @@ RARE = 4  # cells of a kind, up to which each may be a switch
 MAX_REPEATS = 4  # further failures in a row that are put down to controls which are known to misbehave
 FIRST_CREDIT = 2  # actions that it tries again in vain, before it stops doing so
 CREDIT = 10  # and as many, once that has worked
+STICKY = 5  # the evidence for repeats that a memory of them counts for
 
 
 @dataclass
@@ -41,9 +42,11 @@ class Evidence:
     def __init__(self, believed: Quirks, is_proven: bool) -> None:
         self.credit = FIRST_CREDIT
         self.needed_tries = True  # whether any action did, in the latest level
-        self.merits = (4.0 if is_proven else 1.0) * (
-            np.arange(MAX_DELAY + 1) == believed.delay
-        )  # of each delay
+        self.repeats = (
+            STICKY * believed.sticky
+        )  # surprises that a repeat explains, less those that it does not
+        self.merits = np.zeros(MAX_DELAY + 1)  # of each delay
+        self.merits[believed.delay] = 4.0 if is_proven else 1.0
         self._worked: set[tuple[int, ...]] = set()  # a delay, the kind clicked, and the kinds that showed
 
     def carried(self, quirks: Quirks) -> Quirks:
@@ -91,6 +94,7 @@ class Press(NamedTuple):
     blind: bool = False
     patience: int = 1  # the tries in a row after which it is believed to do nothing
     idle: bool = False
+    repeated: Action | None = None  # the action before it, if that explains its effect and it does not
 
 
 def _differs(before: Sight, after: Sight) -> bool:
@@ -131,16 +135,21 @@ class Controls:
         quirks, (before, after) = self.quirks, self.perception.sights[-2:]
         asked, previous, was_retry = press.action, self._done, self.must_retry
         self.had_effect = press.won or press.lost or _differs(before, after)
-        self._done, patience = asked, quirks.tries if self._evidence.credit > 0 else 1
+        patience, repeated = quirks.tries if self._evidence.credit > 0 else 1, None
         if not (quirks.delay or press.blind) and foresee(asked) == Foresight(changes=True, fits=False):
-            repeated = foresee(previous) if previous and previous != asked else None
-            is_repeat = repeated == Foresight(self.had_effect, fits=True)
-            self._done = previous if is_repeat else asked
-            quirks.sticky |= is_repeat and self.had_effect
+            if previous and previous != asked and foresee(previous) == Foresight(self.had_effect, fits=True):
+                repeated = previous
+            self._evidence.repeats += self.had_effect * (1 if repeated else -1)
+            if quirks.sticky != (self._evidence.repeats > 0):
+                quirks.sticky, revised = not quirks.sticky, revised or any(p.repeated for p in self._presses)
             if is_live and self._evidence.credit:
-                patience += MAX_REPEATS if is_repeat or quirks.tries > 1 else 1
-        done = (self.had_effect and self._done) or asked
-        self._presses.append(press._replace(action=done, patience=max(press.patience, patience)))
+                patience += MAX_REPEATS if (repeated and quirks.sticky) or quirks.tries > 1 else 1
+        self._done = repeated or asked
+        press = press._replace(
+            patience=max(press.patience, patience), repeated=repeated if self.had_effect else None
+        )
+        self._presses.append(press)
+        done = self._action(press)
         failures = self._failures.get(self._attempt(before, done), 0) * self.had_effect
         if failures:
             self._evidence.credit, self._evidence.needed_tries = CREDIT, True
@@ -159,6 +168,9 @@ class Controls:
             self._weigh_delays(len(self._presses) - 1)
         return done
 
+    def _action(self, press: Press) -> Action:
+        return press.repeated if press.repeated and self.quirks.sticky else press.action
+
     def _attempt(self, sight: Sight, action: Action) -> object:
         """The same for actions that should do the same. For a click, things may have moved in between."""
         situation = np.bincount(sight.view).tobytes() if action.kind == CLICK else sight.state
@@ -172,7 +184,10 @@ class Controls:
         self.version += 1
 
     def _read(self, now: int) -> None:
-        action, won, lost, blind, patience, idle = self._presses[now]
+        action, (_, won, lost, blind, patience, idle, _) = (
+            self._action(self._presses[now]),
+            self._presses[now],
+        )
         before, after = self.perception.sights[now - 1 : now + 1]
         step = Step(action, after, won, lost, blind, won or lost or _differs(before, after))
         self.must_retry = False

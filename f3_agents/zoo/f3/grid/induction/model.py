@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Model:
         self._steps, self._judged = [self._step(level.steps[0])], 1
         self._failures, self._pause, self._is_lesson = 0, 0, False
         self._first_looks = profile(self._steps[0].view, self._steps[0].width)
-        self._delay = level.quirks.delay
+        self._delay, self._tries = level.quirks.delay, level.quirks.tries
         self._looks = self._looks + self._first_looks
         if is_first:
             self.is_strange = not self._received.is_steady or roles.are_new(self._known, self._looks)
@@ -149,6 +149,12 @@ class Model:
             self.rules = tuple(rule for rule in self.rules if rule.event != lang.CLICK)
             self._delay, self._lessons = self._level.quirks.delay, []
             self._forget(len(self._past))
+        if self._tries < self._level.quirks.tries:  # their steps without an effect may have been failed tries
+            self._tries, self._lessons = self._level.quirks.tries, []
+            self._past = [
+                [steps[0], *(b for a, b in pairwise(steps) if b.outcome or (a.view != b.view).any())]
+                for steps in self._past
+            ]
         if not (fresh := [self._step(step) for step in self._level.steps[len(self._steps) :]]):
             return False
         self._steps += fresh

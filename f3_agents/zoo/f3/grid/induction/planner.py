@@ -32,7 +32,7 @@ OFFERS = 6  # experiments, the best
 RESTART = 0.6  # what is left of an experiment's worth if it begins by giving up all that was reached
 BITS = 6  # of new rules and errors, that count as an action that got nowhere
 DULL = 0.03  # so does an experiment that is worth no more. A better one counts for less
-PROVEN = 0.1  # multiplies that worth, where training has shown that the game has such rules
+PROVEN = 0.1  # multiplies both, where training has shown that the game has such rules
 
 
 class RuleModel:
@@ -40,7 +40,7 @@ class RuleModel:
 
     def __init__(self, theory: Theory, chance: random.Random) -> None:
         self.model, self._chance, self._reserve = Model(theory), chance, RESERVE
-        self.simulated_steps, self._dull = 0, DULL * (PROVEN if theory.forms else 1)
+        self.simulated_steps, self._strictness = 0, PROVEN if theory.forms else 1
 
     @property
     def _history(self) -> History:
@@ -210,7 +210,7 @@ class RuleModel:
         surprised = self.model.reflect()
         growth = max(0.0, self.model.fit.cost - cost)
         worth = plan.pragmatic + plan.epistemic
-        return Review(not surprised, surprised, growth / BITS + self._dull / max(worth, self._dull))
+        return Review(not surprised, surprised, self._strictness * (growth / BITS + DULL / max(worth, DULL)))
 
     def rules(self) -> list[str]:
         return wording.sentences(self.model.goals, self.model.rules)

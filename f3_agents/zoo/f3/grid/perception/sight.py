@@ -67,6 +67,13 @@ class Perception:
             self._read_all(grid)
         elif is_news := self._read(reply):
             self.sights = [self._filtered(sight) for sight in self.sights]
+        before, after = self.sights[-2:]
+        if not self._has_moved and before.planes != after.planes and before.state == after.state:
+            # The cells have missed a change. If that lies on a finer lattice, they are too coarse.
+            finer = lattice.fit((frame != last.frame).astype(np.uint8))
+            if finer.size < grid.size and not finer.patterned:
+                self._read_all(finer)
+                return True
         return is_news
 
     def _read_all(self, grid: lattice.Lattice) -> None:
