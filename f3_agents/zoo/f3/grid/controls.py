@@ -16,7 +16,8 @@ RARE = 4  # cells of a kind, up to which each may be a switch
 MAX_REPEATS = 4  # further failures in a row that are put down to controls which are known to misbehave
 FIRST_CREDIT = 2  # actions that it tries again in vain, before it stops doing so
 CREDIT = 10  # and as many, once that has worked
-STICKY = 5  # the evidence for repeats that a memory of them counts for
+# Evidence for sticky controls: a surprise that a repeat explains, and a memory of them. Any other surprise is -1.
+REPEAT, STICKY = 4, 8
 
 
 @dataclass
@@ -42,9 +43,7 @@ class Evidence:
     def __init__(self, believed: Quirks, is_proven: bool) -> None:
         self.credit = FIRST_CREDIT
         self.needed_tries = True  # whether any action did, in the latest level
-        self.repeats = (
-            STICKY * believed.sticky
-        )  # surprises that a repeat explains, less those that it does not
+        self.repeats = STICKY * believed.sticky
         self.merits = np.zeros(MAX_DELAY + 1)  # of each delay
         self.merits[believed.delay] = 4.0 if is_proven else 1.0
         self._worked: set[tuple[int, ...]] = set()  # a delay, the kind clicked, and the kinds that showed
@@ -139,7 +138,7 @@ class Controls:
         if not (quirks.delay or press.blind) and foresee(asked) == Foresight(changes=True, fits=False):
             if previous and previous != asked and foresee(previous) == Foresight(self.had_effect, fits=True):
                 repeated = previous
-            self._evidence.repeats += self.had_effect * (1 if repeated else -1)
+            self._evidence.repeats += self.had_effect * (REPEAT if repeated else -1)
             if quirks.sticky != (self._evidence.repeats > 0):
                 quirks.sticky, revised = not quirks.sticky, revised or any(p.repeated for p in self._presses)
             if is_live and self._evidence.credit:

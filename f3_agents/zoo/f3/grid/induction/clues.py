@@ -8,7 +8,7 @@ import numpy as np
 from f3_agents.zoo.f3.grid.induction.language import UNSEEN
 from f3_agents.zoo.f3.grid.induction.machine import BODY, TRACED, Event, Machine, run, stride_of
 from f3_agents.zoo.f3.grid.induction.replay import DIED, START, History, Replay, load
-from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, SCARCE, members
+from f3_agents.zoo.f3.grid.kinds import NONE, OUTSIDE, SCARCE
 
 MAX_HIDDEN = 4  # steps for which the cause of a change may have been out of sight
 MAX_CHANGES, MAX_MOVERS = 8, 4
@@ -24,7 +24,7 @@ class Clues(NamedTuple):
     stoppers: list[int]  # kinds just beyond where they came to rest
     missing: list[int]  # bodies that were expected, and are not seen
     scarce: list[int]
-    kinds: list[int]  # all that tests may name
+    kinds: int  # the set that tests may name
     died: bool
 
 
@@ -64,6 +64,6 @@ def clues_at(step: int, machine: Machine, history: History, played: Replay) -> C
         sorted(set(seen[beyond].tolist()) - {*movers, OUTSIDE}),
         sorted(set(bodies) - set(body_of[now].tolist()) - {NONE}),
         ((census > 0) & (census <= SCARCE)).nonzero()[0].tolist(),
-        list(members(int(np.bitwise_or.reduce(played.shown)))),
+        int(np.bitwise_or.reduce(played.shown)),
         bool(died),
     )

@@ -1,7 +1,7 @@
 """The changes to a program that might put a wrong prediction right."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product, starmap
 
 import numpy as np
@@ -10,6 +10,7 @@ from f3_agents.zoo.f3.grid.induction import language as lang
 from f3_agents.zoo.f3.grid.induction.clues import Clues
 from f3_agents.zoo.f3.grid.induction.language import ANY, Rule
 from f3_agents.zoo.f3.grid.induction.machine import Event
+from f3_agents.zoo.f3.grid.kinds import members
 from f3_envs.arrays import Ints
 
 _PLACES, _WAYS, _REACHES = range(lang.PLACES), range(lang.WAYS), range(1, lang.GLIDE + 1)
@@ -65,20 +66,24 @@ def enablers(clues: Clues) -> list[Rule]:
     return [*(Rule(lang.DRAW, body, effect=lang.BENEATH) for body in clues.missing), *stops]
 
 
-def narrowed(edit: Sequence[int], clues: Clues) -> Ints:
-    """With a further test, or with another in place of one. An edit is a rule and then an index."""
+def narrowed(edit: Sequence[int], kinds: int) -> Ints:
+    """With a further test of these kinds, or with another in place of one. An edit is a rule and then an index."""
     rule = Rule(*edit[:-1])
-    tests = [(lang.DIRECT, 0), *((lang.HEADING, heading) for heading in range(lang.ONWARD))]
-    tests += product(
-        range(lang.SHOWS, lang.NEXT_TO if rule.effect == lang.STEER else lang.TESTS), clues.kinds
-    )
-    both = np.concatenate([tests, np.multiply(tests, (-1, 1))])
-    variants = []
-    for kept in [[test] for test in rule.tests] + [[]] * (len(rule.tests) < 2):
-        field = lang.SECOND_TEST if kept else lang.TEST
-        variants.append(np.tile([*rule.given(*kept), edit[-1]], (len(both), 1)))
-        variants[-1][:, field : field + 2] = both
-    return np.concatenate(variants)[: None if rule.event not in (lang.DRAW, lang.NEVER) else 0]
+    tests = _tests(lang.NEXT_TO if rule.effect == lang.STEER else lang.TESTS, kinds)
+    kept = [[test] for test in rule.tests] + [[]] * (len(rule.tests) < 2)
+    variants = np.array([(*rule.given(*each), edit[-1]) for each in kept])[:, None].repeat(len(tests), axis=1)
+    for variant, each in zip(variants, kept, strict=True):
+        field = lang.SECOND_TEST if each else lang.TEST
+        variant[:, field : field + 2] = tests
+    return variants.reshape(-1, len(edit))[: None if rule.event not in (lang.DRAW, lang.NEVER) else 0]
+
+
+@lru_cache(64)
+def _tests(end: int, kinds: int) -> Ints:
+    """Each with its negation."""
+    headings = ((lang.HEADING, heading) for heading in range(lang.ONWARD))
+    tests = [(lang.DIRECT, 0), *headings, *product(range(lang.SHOWS, end), members(kinds))]
+    return np.concatenate([tests, np.multiply(tests, (-1, 1))])
 
 
 def widened(rule: Rule) -> Iterator[Rule]:

@@ -25,7 +25,7 @@ PLAIN, DEAR = 9.5, 14  # the length of a rule that is not suspect, and of a repa
 SHORTEST = 5  # the length of a rule
 LEFT_OVER = 0.1  # of an error: roughly the length of the rules that will explain it
 BATCH_EFFORT = 25_000_000  # the most work for one batch of edits, as the interpreter counts it
-BATCH_WORK = 100_000  # what preparing a batch counts for
+BATCH_WORK = 300_000  # what preparing a batch counts for
 HOPE = 4  # wrong steps that one edit may still put right, when it is judged on those so far
 WELL_FOUNDED = 4  # steps at which a rule has fired
 
@@ -33,6 +33,7 @@ WELL_FOUNDED = 4  # steps at which a rule has fired
 class Fit(NamedTuple):
     rules: tuple[Rule, ...]
     replay: Replay
+    lengths: Doubles  # of each rule, and then 0
     cost: float
 
     @property
@@ -60,10 +61,11 @@ class Learner:
         kept = tuple(dict.fromkeys(rule for rule in rules if rule.event != lang.NEVER))
         install(self.machine, kept)
         self.work += self.history.views.size
-        played = replay(self.machine, self.history)
-        return Fit(
-            kept, played, float(self._lengths(np.array([*kept, lang.NO_RULE])).sum() + played.errors.sum())
+        played, lengths = (
+            replay(self.machine, self.history),
+            self._lengths(self.machine.rules[: len(kept) + 1]),
         )
+        return Fit(kept, played, lengths, float(lengths.sum() + played.errors.sum()))
 
     def revise(self, fit: Fit, steps: Sequence[int], effort: int) -> Fit:
         """Repair the errors at some steps. If that takes more than a plain rule, the fault may lie in earlier
@@ -94,7 +96,7 @@ class Learner:
         return self._rebuild(fit, fit, self._longer(fit, 0)) if is_suspect else fit
 
     def _longer(self, fit: Fit, length: float) -> set[Rule]:
-        return set(compress(fit.rules, self._lengths(lang.rows(fit.rules)) > length))
+        return set(compress(fit.rules, fit.lengths > length))
 
     def _rebuild(self, best: Fit, fit: Fit, doubted: set[Rule]) -> Fit:
         if not doubted or self.work > self._effort:
@@ -175,13 +177,13 @@ class Learner:
             [
                 np.column_stack([fresh, np.full(len(fresh), len(fit.rules))]),
                 np.array(changed, np.int64).reshape(-1, fresh.shape[1] + 1),
-                *(edits.narrowed((*fit.rules[index], index), clues) for index in about),
+                *(edits.narrowed((*fit.rules[index], index), clues.kinds) for index in about),
             ]
         )
         options = options[lang.are_sound(options)]
         # If a short edit leaves no error, no longer one can be better.
-        for longest in (PLAIN, np.inf):
-            best, gambits = self._weigh(fit, clues, options[self._growth(fit, options) <= longest])
+        for tried in (options[self._growth(fit, options) <= PLAIN], options):
+            best, gambits = self._weigh(fit, clues, tried)
             if best and best.cost <= fit.cost - fit.replay.errors[clues.first : clues.last + 1].sum() + PLAIN:
                 break
         enablers = [rule for rule in edits.enablers(clues) if rule not in fit.rules]
@@ -210,14 +212,13 @@ class Learner:
         # An edit that would be cheaper, but for its errors at other steps, may only lack a test.
         limit = best.cost if best else fit.cost
         rows = helpful[rest + growth + errors < limit - 1][:NARROWED].tolist()
-        if tested := [edits.narrowed(row, clues) for row in rows]:
+        if tested := [edits.narrowed(row, clues.kinds) for row in rows]:
             helpful, growth, errors = self._helpful(fit, clues, np.concatenate(tested))
             best = self._cheapest(fit, helpful[rest + growth + errors < limit], limit) or best
         return best, [edit for edit in gambits.values() if not best or edit[1:] != best[1:]]
 
     def _growth(self, fit: Fit, options: Ints) -> Doubles:
-        replaced = self._lengths(np.array([*fit.rules, lang.NO_RULE]))
-        return np.asarray(self._lengths(options) - replaced[options[:, -1]])
+        return np.asarray(self._lengths(options) - fit.lengths[options[:, -1]])
 
     def _score(self, trial: Trial, options: Ints, costs: Doubles, limit: float) -> None:
         scratch = self.machine.words.copy()
@@ -237,6 +238,8 @@ class Learner:
 
     def _cheapest(self, fit: Fit, options: Ints, limit: float) -> Edit | None:
         """The edit with which the program costs least on the whole history, if that is below a limit."""
+        if not len(options):
+            return None
         errors, first = fit.replay.errors, self.history.views[0]
         costs = fit.cost - errors.sum() + self._growth(fit, options)
         to_come = np.maximum(0, errors.sum() - errors.cumsum() - HOPE * errors.max())
