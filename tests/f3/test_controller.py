@@ -11,6 +11,8 @@ from f3_agents.zoo.f3.grid.induction.language import ANY, Rule
 from f3_agents.zoo.f3.grid.induction.theory import Theory
 from f3_agents.zoo.f3.grid.memory import Memory
 from f3_agents.zoo.f3.grid.perception.lattice import Lattice, fit
+from f3_agents.zoo.f3.grid.perception.overlays import Overlays
+from f3_agents.zoo.f3.grid.perception.sight import Perception
 from f3_agents.zoo.f3.grid.tracker import FIRST_AGE, DeadSignatureTracker, Signature
 from f3_agents.zoo.f3.settings import F3Settings
 from f3_envs.errors import F3Error
@@ -317,3 +319,34 @@ def test_it_solves_a_board_of_lights_too_large_to_search(colours):
     controller = Controller(F3Settings(), Memory(told))
     solve([8, 9, 30])
     assert solve(range(0, 49, 4)) <= 13 * (colours - 1)
+
+
+def test_a_change_that_the_cells_miss_makes_them_finer():
+    frame = np.zeros((64, 64), np.uint8)
+    frame[8:56, 8:56] = 5
+    perception = Perception(frame, {}, Overlays())
+    assert perception.lattice.size > 4
+    painted = frame.copy()
+    painted[20:24, 28:32] = 9
+    assert perception.take(Action(CLICK, 29, 21), [painted], False)
+    assert perception.lattice.size == 4 and 9 in perception.sights[-1].view
+
+
+class Sticky(Toy):
+    """Every third action repeats the one before it."""
+
+    last = None
+
+    def step(self, action):
+        self.last = self.last if self.ticks % 3 == 2 else action
+        return super().step(self.last)
+
+
+@pytest.mark.parametrize("game", [Toy, Sticky])
+def test_it_believes_in_sticky_controls_only_where_repeats_explain_its_surprises(game):
+    controller = fresh()
+    for text in (ROOM, CRATE_AND_PORTAL, MIRRORED):
+        play(controller, Toy(text))
+    for _ in range(3):
+        play(controller, game("####### #@....# ###.### ###.### #...*.# #######"))
+    assert ("The last action is sometimes repeated" in controller.rules()) == (game is Sticky)

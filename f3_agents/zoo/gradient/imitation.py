@@ -16,7 +16,7 @@ from f3_envs.errors import F3Error
 
 
 class ImitationSettings(Settings):
-    max_steps: Count = 409_600
+    max_steps: Count = 819_200
     """Training ends here if the budget is larger, since each step costs a search and several gradients."""
     num_envs: Count = 256
     """Episodes played side by side."""
