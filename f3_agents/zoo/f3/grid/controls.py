@@ -142,7 +142,8 @@ class Controls:
             if quirks.sticky != (self._evidence.repeats > 0):
                 quirks.sticky, revised = not quirks.sticky, revised or any(p.repeated for p in self._presses)
             if is_live and self._evidence.credit:
-                patience += MAX_REPEATS if (repeated and quirks.sticky) or quirks.tries > 1 else 1
+                may_stick = repeated and self._evidence.repeats >= 0
+                patience += MAX_REPEATS if may_stick or quirks.tries > 1 else 1
         self._done = repeated or asked
         press = press._replace(
             patience=max(press.patience, patience), repeated=repeated if self.had_effect else None
