@@ -136,7 +136,7 @@ def _to_tile(a: Floats, b: Floats, c: Floats, d: Floats, e: Floats, f: Floats) -
 class Layer(NamedTuple):
     """The last two are empty going forward. Going backward, gradients are added to `bias` and `by_weights`."""
 
-    weights: Floats  # [term, channel in, channel out], and turned round to go backward
+    weights: Floats  # [term or tap, channel in, channel out], and turned round to go backward
     bias: Floats
     residual: bool
     inputs: Floats
@@ -150,17 +150,28 @@ def convolutions(channels: int) -> tuple[Callable[..., None], Callable[..., None
     line = 6 * term
 
     @hot
-    def by_sums(x: Floats, patches: Ints, taps: Floats, bias: Floats, out: Floats) -> None:
-        """`taps` is [9, channel in, channel out], and `patches` are those of single squares."""
+    def by_sums(x: Floats, patches: Ints, layer: Layer, out: Floats, room: Floats) -> None:
+        """`conv(x)`, or `x + conv(relu(x))`. `patches` are those of single squares, and `room` is as large as `x`."""
+        taps, bias, residual, _, _ = layer
+        ready, zeros = 0, (len(x) - 1) * channels
+        for at in range(zeros, x.size, LANES):
+            store(room, at, load(x, at, LANES))
         for first in range(0, len(patches), BLOCK):
+            last = first + BLOCK  # the ReLU keeps just ahead, so that its rows are still in the cache
+            for below in patches[first : first + BLOCK, 2, 1]:
+                last = max(last, below + 1) if below < len(x) - 1 else last
+            while ready < min((last + 1) * channels, zeros):
+                store(room, ready, _row(x, ready, residual))
+                ready += LANES
             for lane in range(0, channels, LANES):
                 sums = _four(bias, lane, 0)
                 for tap in range(9):
                     own = patches[first:, tap // 3, tap % 3]
                     rows = own[0] * channels, own[1] * channels, own[2] * channels, own[3] * channels
-                    sums = _multiply(sums, taps, tap * channels**2 + lane, channels, x, rows, 1, channels)
+                    sums = _multiply(sums, taps, tap * channels**2 + lane, channels, room, rows, 1, channels)
                 for k in range(BLOCK):
-                    store(out, patches[first + k, 1, 1] * channels + lane, sums[k])
+                    place = patches[first + k, 1, 1] * channels + lane
+                    store(out, place, sums[k] + load(x, place, LANES) if residual else sums[k])
 
     @inlined
     def patch_terms(x: Floats, lane: int, patch: Ints, relu: bool, terms: Floats, at: int) -> None:

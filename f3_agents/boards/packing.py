@@ -102,15 +102,11 @@ class _Convolutions(torch.autograd.Function):
         ctx.boards, ctx.residual, ctx.room = boards, residual, x.new_empty(2, TERMS, GROUP, channels).numpy()
         ctx.inputs = tables = _tables(depth + 1 if any(ctx.needs_input_grad) else 2, x)
         taps, offsets = weights.permute(0, 3, 4, 2, 1).reshape(depth, 9, -1), _array(biases)
+        convolve, room = (by_tiles, ctx.room) if tiled else (by_sums, np.empty_like(tables[0]))
         for k, own in enumerate(_array(_TO_TERMS @ taps if tiled else taps)):
-            source, out, bias = tables[k % len(tables)], tables[(k + 1) % len(tables)], offsets[k]
-            if tiled:
-                by_tiles(source, patches, Layer(own, bias, residual, out[:0], own[:0]), out, ctx.room)
-            else:
-                by_sums(np.maximum(source, 0) if residual else source, patches, own, bias, out)
+            source, out = tables[k % len(tables)], tables[(k + 1) % len(tables)]
+            convolve(source, patches, Layer(own, offsets[k], residual, out[:0], own[:0]), out, room)
             out[-1] = 0
-            if residual and not tiled:
-                out += source
         return torch.from_numpy(out[:-1])
 
     @staticmethod

@@ -98,10 +98,10 @@ def test_the_policy_remembers_where_its_own_episode_changed():
         frames = np.zeros((len(slots), 4, 4, 1), np.uint8)
         frames[:, 1, column] = 9
         policy.act_on(np.array(slots), frames)
-    assert [policy._last[slot].seen[1, 1].tolist() for slot in (0, 1)] == [[1, 0, 1, 0], [0.5, 1.5, 1, 0]]
+    assert [policy._last.seen[slot, 1, 1].tolist() for slot in (0, 1)] == [[1, 0, 1, 0], [0.5, 1.5, 1, 0]]
     policy.reset(np.array([1]), np.array([0]))
     policy.act(frames)
-    assert [policy._last[slot].seen[1].sum() for slot in (0, 1)] == [1, 0]
+    assert [policy._last.seen[slot, 1].sum() for slot in (0, 1)] == [1, 0]
 
 
 def test_only_flat_squares_in_few_colours_are_a_board():

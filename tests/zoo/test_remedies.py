@@ -173,7 +173,7 @@ def test_playing_and_learning_see_a_campaign_alike(kind):
             for seen, (obs, actions, (_, rewards, *over, info)) in zip(rollout.seen, self.steps, strict=True):
                 policy._drawn = lambda *_, actions=actions: actions
                 policy.act(obs)
-                assert torch.allclose(torch.stack([policy._last[k].seen for k in range(4)]), seen, atol=1e-5)
+                assert torch.allclose(policy._last.seen, seen, atol=1e-5)
                 policy.feedback(slots, rewards, info)
                 policy.reset(ended := slots[over[0] | over[1]], ended)
                 checked.append((info["level_up"].any(), len(ended), info["completed"].any()))

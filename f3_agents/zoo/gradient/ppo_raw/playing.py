@@ -16,7 +16,8 @@ from f3_agents.zoo.gradient.ppo_raw.networks import Network, Step, frames_of
 from f3_agents.zoo.gradient.ppo_raw.settings import RawSettings
 from f3_envs.arrays import Array, Doubles, Ints
 
-_NO_FEEDBACK: tuple[Any, ...] = (0.0, False, False)  # the last fields of a `Step`
+# What a slot's row of a policy's last `Step` holds: nothing, its last step, or what it saw as its last level ended.
+_NOTHING, _STEP, _LEVEL_END = range(3)
 
 
 class Rollout(NamedTuple):
@@ -77,46 +78,55 @@ class RawPolicy(Policy):
     def __init__(self, network: Network, temperature: float) -> None:
         self._network, self._temperature = network.cpu().eval(), max(temperature, 1e-9)
         self._sampler = SlotSampler()
-        # By slot: its last step, or what it saw as its last level ended.
-        self._last: dict[int, Step | Tensor] = {}
+        self._holds = np.zeros(0, np.int8)  # by slot
+        self._last: Step  # with a row for each slot
+
+    def _make_room(self, slots: Ints) -> None:
+        if (missing := int(slots.max(initial=-1)) + 1 - len(self._holds)) > 0:
+            self._holds = np.pad(self._holds, (0, missing))
 
     def reset(self, slots: Ints, seeds: Ints) -> None:
         self._sampler.reset(slots, seeds)
-        for slot in slots.tolist():
-            self._last.pop(slot, None)
+        self._make_room(slots)
+        self._holds[slots] = _NOTHING
 
     def act(self, obs: Array) -> Array:
         return self.act_on(np.arange(len(obs)), obs)
 
     @torch.no_grad()
     def act_on(self, slots: Ints, obs: Array) -> Array:
-        playing = slots.tolist()
-        seen = self._see(playing, obs)
+        self._make_room(slots)
+        seen = self._see(slots, obs)
         distribution, _, state = self._network(seen)
-        actions = self._network.actions.for_env(self._drawn(playing, distribution))
-        states: Any = [None] * len(seen) if state is None else state
-        own: list[Any]
-        for slot, *own in zip(playing, seen, states, actions, strict=True):
-            self._last[slot] = Step(*own, *_NO_FEEDBACK)
+        actions = self._network.actions.for_env(self._drawn(slots.tolist(), distribution))
+        never = np.zeros(len(slots), bool)
+        self._keep(slots, Step(seen, state, actions, np.zeros(len(slots)), never, never))
         return actions
+
+    def _keep(self, slots: Ints, step: Step) -> None:
+        if not self._holds.any() or self._last.seen.dtype != step.seen.dtype:  # that is another env's
+            self._last = step.rows(np.zeros(len(self._holds), int))
+        elif len(self._last.seen) < len(self._holds):
+            self._last = self._last.rows(np.arange(len(self._holds)) % len(self._last.seen))
+        kept: Any
+        for kept, new in zip(self._last, step, strict=True):
+            if kept is not None:
+                kept[slots] = new
+        self._holds[slots] = _STEP
 
     def _drawn(self, slots: list[int], distribution: Distribution) -> Array:
         if isinstance(distribution, Gaussian):
             return self._sampler.sample(slots, distribution.normal, self._temperature)
         return self._sampler.choose(slots, distribution.log_probs.numpy(), self._temperature)
 
-    def _see(self, slots: list[int], obs: Array) -> Tensor:
-        lasts: list[Any] = [self._last.get(slot) for slot in slots]
-        order, parts = [], []
-        for kind in dict.fromkeys(map(type, lasts)):
-            rows = [row for row, last in enumerate(lasts) if type(last) is kind]
-            own, frames = [lasts[row] for row in rows], obs if len(rows) == len(obs) else obs[rows]
-            order += rows
-            if kind is Step:
-                parts.append(self._network.read(frames, Step(*map(_stacked, zip(*own, strict=True)))))
-            else:
-                parts.append(self._network.begin(frames, _stacked(own)))
-        return torch.cat(parts)[np.argsort(order)]
+    def _see(self, slots: Ints, obs: Array) -> Tensor:
+        holds, network = self._holds[slots], self._network
+        if (holds == _STEP).all():
+            return network.read(obs, self._last.rows(slots))
+        if (holds == holds[0]).all():
+            return network.begin(obs, self._last.seen[slots] if holds[0] == _LEVEL_END else None)
+        parts = [self._see(slots[holds == kind], obs[holds == kind]) for kind in np.unique(holds)]
+        return torch.cat(parts)[holds.argsort(kind="stable").argsort()]
 
     def arrays(self) -> Arrays:
         return weights_of(self._network)
@@ -125,18 +135,13 @@ class RawPolicy(Policy):
 class RememberingPolicy(RawPolicy):
     @torch.no_grad()
     def feedback(self, slots: Ints, rewards: Doubles, info: Mapping[str, Array]) -> None:
-        for slot, *own in zip(slots.tolist(), rewards, info["completed"], info["game_over"], strict=True):
-            self._last[slot] = Step(*self._last[slot][: -len(own)], *own)
-        if up := slots[info["level_up"]].tolist():
-            ends = self._see(up, frames_of(info["last_frame"], info["level_up"]))
-            self._last.update(zip(up, ends, strict=True))
+        last = self._last
+        last.rewards[slots], last.completed[slots] = rewards, info["completed"]
+        last.game_over[slots] = info["game_over"]
+        if len(up := slots[info["level_up"]]):
+            last.seen[up] = self._see(up, frames_of(info["last_frame"], info["level_up"]))
+            self._holds[up] = _LEVEL_END
 
 
 def weights_of(network: Network) -> Arrays:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
-
-
-def _stacked(rows: Any) -> Any:
-    if rows[0] is None:
-        return None
-    return torch.stack(rows) if isinstance(rows[0], Tensor) else np.array(rows)
