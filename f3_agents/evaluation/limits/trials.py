@@ -3,7 +3,7 @@
 import collections
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from f3_agents.evaluation.behaviour import go_alike
 from f3_agents.evaluation.limits.search import Search
 from f3_agents.evaluation.player import Player, Playing
 from f3_agents.storage.episodes import Episode, Episodes
+from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.limits import Point
 from f3_agents.storage.scores import FailureRule
 from f3_agents.storage.tests import Test
@@ -68,9 +69,14 @@ class Trials:
     played: list[Point] = field(default_factory=list)
     failed: list[Failed] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        game, trained = self.player.game, self.player.trained_sample(1).by_tier()
+        self._tiers = [tier for tier in trained if tier in game.tiers] or [game.usual_tier]
+        # A search does not ask which worlds were met, and looking for near-duplicates would be most of its time.
+        self.player = replace(self.player, exposure=Exposure())
+
     def episodes(self, values: Values, count: int, record: bool = False) -> tuple[Test, Episodes]:
-        game, tiers = self.player.game, list(self.player.trained_sample(1).by_tier())
-        tiers = [tier for tier in tiers if tier in game.tiers] or [game.usual_tier]
+        game, tiers = self.player.game, self._tiers
         drawn = self.rng.integers(game.world_count(self.split) or SEEDS_A_SPLIT, size=count).tolist()
         times = collections.Counter(str(Span(str(self.rng.choice(tiers)), self.split, k, k)) for k in drawn)
         seed, options = int(self.rng.integers(2**31)), nested(self.nominal | values, self.player.env_args)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import math
 import os
 import sys
@@ -68,10 +69,14 @@ def worst_episodes(trials: Trials, parameters: Sequence[Parameter], first: Point
     Each is played again alone, as its command will play it, since a network rounds otherwise in a batch.
     """
     spans, kinds = {own.name: own.high - own.low for own in parameters}, collections.defaultdict(list)
+    rate = functools.cache(lambda items: trials.total(dict(items)).rate)
 
     def place(failed: Failed) -> tuple[bool, bool, float, float]:
         distance = max((abs(v - trials.nominal[k]) / spans[k] for k, v in failed.values.items()), default=0)
-        is_first, is_rare = first and first.values == failed.values, trials.total(failed.values).rate < OFTEN
+        is_first, is_rare = (
+            first and first.values == failed.values,
+            rate(tuple(failed.values.items())) < OFTEN,
+        )
         return not is_first, is_rare, distance, failed.episode.total_reward
 
     for failed in sorted(trials.failed, key=place):
