@@ -57,6 +57,7 @@ class Conversation:
         self.game = TextGame(run.game, WorldSet(run.game, self.test.worlds, self.test.levels), **options)
         self._opening = self.game.reset(self._seeds[0], names)
         self._views, self._level_began = [self.game.view], 0
+        self._said: Messages = []  # a reply and an answer for each turn
         for number, turn in enumerate(self.turns):
             if turn.player != run.result.weights_sha256:
                 raise F3Error(f"{run.folder / TURNS_FILE} has another player's turns. Use another folder.")
@@ -72,6 +73,7 @@ class Conversation:
         if len(self.game.outcomes) > level:
             self._level_began = len(self._views)
         self._views.append(self.game.view)
+        self._said += {"role": "assistant", "content": reply}, {"role": "user", "content": answer}
         return answer
 
     def first_kept(self, history: int | None) -> int:
@@ -83,12 +85,9 @@ class Conversation:
         )
 
     def messages(self, first_kept: int) -> Messages:
-        """The instructions are in the user's role, since some models have no system role."""
-        messages = [{"role": "user", "content": f"{self.game.instructions}\n\n{self._views[first_kept]}"}]
-        for turn in self.turns[first_kept:]:
-            messages.append({"role": "assistant", "content": turn.reply.text})
-            messages.append({"role": "user", "content": turn.answer})
-        return messages
+        """The instructions are in the user's role, since some models have no system role. A player may edit these."""
+        opening = {"role": "user", "content": f"{self.game.instructions}\n\n{self._views[first_kept]}"}
+        return [opening, *map(dict.copy, self._said[2 * first_kept :])]
 
     def play(self, reply: Reply, first_kept: int = 0, overflowed: bool = False) -> str:
         """The game's answer, which nobody sees before it is saved."""
