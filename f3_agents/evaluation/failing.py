@@ -39,7 +39,7 @@ def asked_rule(fail_below: float | None) -> FailureRule | None:
     if fail_below is None:
         return None
     if not (isinstance(fail_below, numbers.Real) and math.isfinite(fail_below)):
-        raise F3Error(f"--fail-below takes a return, not {fail_below!r}.")
+        raise F3Error(f"--fail-below takes a number, not {fail_below!r}.")
     return FailureRule(kind="below", value=fail_below)
 
 

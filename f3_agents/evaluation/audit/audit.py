@@ -254,6 +254,6 @@ def audit(
     labels = {"training": "training"} if has_record else {}
     if not same_levels:
         labels["unseen"] = "unseen" if is_recorded else "presumed unseen"
-    figures = rules.figures(trials, evidence, unit, labels or {"training": "sampled"})
+    figures = rules.figures(trials, evidence, unit, labels or {"training": "sampled"}, game.return_name)
     remedy = _remedy(player, train, named) if verdict in (rules.OVERFITTED, rules.REPLAYS) else ""
     return Audit(verdict, f"{figures} {reason}", evidence, trials, settings, remedy, failures)

@@ -55,9 +55,13 @@ def verdict_without_record(evidence: Evidence) -> tuple[str, str]:
 
 
 def figures(
-    trials: Mapping[str, Trial], evidence: Evidence, unit: float | None, labels: Mapping[str, str]
+    trials: Mapping[str, Trial],
+    evidence: Evidence,
+    unit: float | None,
+    labels: Mapping[str, str],
+    metric: str,
 ) -> str:
-    """How the policy did on the worlds of each role in `labels`. With a `unit`, the figures are returns."""
+    """How the policy did on the worlds of each role in `labels`. With a `unit`, the figures are means of `metric`."""
 
     def number(score: float) -> str:
         return shown("return", score * unit) if unit else f"{score:z.2f}"
@@ -78,6 +82,6 @@ def figures(
         name, estimate = "The gap between its gains over the baseline" if unit else "The gap", evidence.gap
     value, low, high = map(number, estimate)
     return (
-        f"The policy {'has a mean return of' if unit else 'scores'} {parts}. "
+        f"The policy {f'has a mean {metric} of' if unit else 'scores'} {parts}. "
         f"{name} is {value} (95% interval {low} to {high})."
     )
