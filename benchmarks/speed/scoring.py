@@ -123,6 +123,7 @@ class _Job(NamedTuple):
 
 
 def growth(_: str) -> None:
+    """A text player gets its whole conversation in each call, so ten times the turns make 100 times the messages."""
     columns = "Work", "Sizes", "Seconds", "At ten times", "Growth", "Peak MB", "At ten times"
     heading("Time and memory at ten times the size", *columns)
     with tempfile.TemporaryDirectory() as folder:
