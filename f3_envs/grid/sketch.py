@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.errors import F3Error
 from f3_envs.grid.board import NOWHERE, PICTURE, STRIDES, SWITCHED_OFF, on_screen, restart, settle
@@ -126,8 +124,6 @@ def furnish(level: Bytes) -> None:
 
 def draft(level: Bytes, layers: Bytes, rng: Ints, recipe: Any, search: Search) -> bool:
     """Template: sketch until a level needs its mechanic and has a shortest solution of the tier's length."""
-    # Typed values, since numba would compile the search again for each literal.
-    delay, plain, off = int(np.int64(0)), int(np.int64(1)), int(np.int64(SWITCHED_OFF))
     nodes, links, table, actions = search
     for _ in range(SKETCH_LIMIT):
         if not sketch(level[PICTURE:], rng, recipe):
@@ -135,10 +131,10 @@ def draft(level: Bytes, layers: Bytes, rng: Ints, recipe: Any, search: Search) -
         settle(level, layers)
         furnish(level)
         restart(level, nodes[0])
-        node, length = explore(level, delay, plain, nodes, links, table, actions), 0
+        node, length = explore(level, 0, 1, nodes, links, table, actions), 0
         while node > 0:
             node, length = links[node, 0], length + 1
         fits = recipe.actions[0] <= length <= recipe.actions[1]
-        if fits and explore(level, delay, off, nodes, links, table, actions) == NO_SOLUTION:
+        if fits and explore(level, 0, SWITCHED_OFF, nodes, links, table, actions) == NO_SOLUTION:
             return True
     return False

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f3_envs.arrays import Bytes, Ints
+from f3_envs.arrays import Array, Bytes, Ints
 from f3_envs.grid.board import LEFT_EDGE, POSITION_SIZE, TOP
 from f3_envs.grid.play import advance
 from f3_envs.grid.screen import CELLS, FIRST_CLICK, RESTART, SIDE
 from f3_envs.grid.tiles import CLICKABLE
 from f3_envs.runtime.episode import RUNNING, WON
 from f3_envs.runtime.jit import hot, inlined
+from f3_envs.runtime.simd import aligned, load, store
 
 NODE_LIMIT = 2_000_000  # positions kept, at about 90 bytes each
 
@@ -48,46 +49,49 @@ def list_actions(level: Bytes, delay: int, actions: Ints) -> int:
 
 
 @inlined
-def is_new(nodes: Ints, table: Ints, node: int) -> bool:
-    """Enter a node in an open-addressed table of node numbers plus one, unless its position is there."""
+def keep_if_new(nodes: Ints, table: Array, count: int, position: Ints) -> bool:
+    """Make a position node number `count`, unless an open-addressed table of node numbers plus one has it."""
     key = np.uint64(0)
     for field in range(POSITION_SIZE):  # no field waits for the one before
-        word = np.uint64(nodes[node, field])
-        key += (word ^ word >> np.uint64(29)) * _MIXERS[field]
-    bucket = np.int64((key ^ key >> np.uint64(32)) * _MIXERS[0] >> np.uint64(33)) & len(table) - 1
+        key += np.uint64(position[field]) * _MIXERS[field]
+    last = np.uint64(len(table) - 1)
+    bucket = (key ^ key >> np.uint64(32)) * _MIXERS[0] >> np.uint64(33) & last
     while table[bucket]:
         difference = 0
         for field in range(POSITION_SIZE):
-            difference |= nodes[table[bucket] - 1, field] ^ nodes[node, field]
+            difference |= nodes[np.uint64(table[bucket] - 1), field] ^ position[field]
         if not difference:
             return False
-        bucket = bucket + 1 & len(table) - 1
-    table[bucket] = node + 1
+        bucket = bucket + np.uint64(1) & last
+    table[bucket] = count + 1
+    store(nodes, count * POSITION_SIZE, load(position, 0, POSITION_SIZE))
     return True
 
 
 def explore(
-    level: Bytes, delay: int, repeat: int, nodes: Ints, links: Ints, table: Ints, actions: Ints
+    level: Bytes, delay: int, repeat: int, nodes: Ints, links: Ints, table: Array, actions: Ints
 ) -> int:
-    """Search from `nodes[0]`, and return the winning node. A link is a node's parent and action."""
-    choices = list_actions(level, delay, actions)
+    """Search from `nodes[0]`, and return the winning node. A link is a node's parent and action.
+
+    After NO_SOLUTION, `links[0, 0]` is the number of nodes. The last row of `nodes` is for trying actions in.
+    """
+    choices, position = list_actions(level, delay, actions), nodes[len(links)]
     for bucket in range(len(table)):
         table[bucket] = 0
-    parent, count = 0, 0
-    count += is_new(nodes, table, count)
+    parent, count = 0, int(keep_if_new(nodes, table, 0, nodes[0]))
     while parent < count:
         for choice in range(choices):
-            if count == len(nodes):
+            if count == len(links):
                 return GAVE_UP
-            for field in range(POSITION_SIZE):
-                nodes[count, field] = nodes[parent, field]
-            outcome = advance(level, nodes[count], actions[choice], delay, repeat)
-            links[count, 0], links[count, 1] = parent, actions[choice]
-            if outcome == WON:
-                return count
-            if outcome == RUNNING and is_new(nodes, table, count):
+            store(position, 0, load(nodes, parent * POSITION_SIZE, POSITION_SIZE))
+            outcome = advance(level, position, actions[choice], delay, repeat)
+            if outcome == WON or (outcome == RUNNING and keep_if_new(nodes, table, count, position)):
+                links[count, 0], links[count, 1] = parent, actions[choice]
+                if outcome == WON:
+                    return count
                 count += 1
         parent += 1
+    links[0, 0] = count
     return NO_SOLUTION
 
 
@@ -96,16 +100,16 @@ class Search(NamedTuple):
 
     nodes: Ints
     links: Ints
-    table: Ints
+    table: Array
     actions: Ints
 
 
 def workspace(limit: int) -> Search:
     """Room for up to `limit` positions."""
     return Search(
-        np.empty((limit, POSITION_SIZE), np.int64),
+        aligned((limit + 1, POSITION_SIZE), np.int64),
         np.empty((limit, 2), np.int64),
-        np.empty(1 << (3 * limit // 2).bit_length(), np.int64),
+        np.empty(1 << (3 * limit // 2).bit_length(), np.uint32),
         np.empty(MAX_ACTIONS, np.int64),
     )
 

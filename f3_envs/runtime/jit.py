@@ -5,36 +5,75 @@ all that it imports: a user's own files, and project modules (by `from package.m
 Within it, each file is keyed on the constants that the kernel was compiled with.
 """
 
+import contextlib
+import gc
 import types
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 
 from f3_envs.cache import cache_folder, source_key
 from f3_envs.runtime.codecache import CodeCache
+from f3_envs.runtime.compiler import PartCompiler, for_python
 from f3_envs.runtime.constants import constants_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # while compiling, where Python's 700 costs a tenth of the time
 
 
 class _Named(CPUDispatcher):  # type: ignore[misc]
     """Named after its constants. Machine code is linked by name, and kernels from one factory would share one."""
 
+    @global_compiler_lock  # type: ignore[untyped-decorator]
     def compile(self, signature: Any) -> Any:
-        digest = constants_digest(self.py_func)
+        digest, thresholds = constants_digest(self.py_func), gc.get_threshold()
         self.py_func.__qualname__ = f"{self.__qualname__}.{digest}"
-        compiled = super().compile(signature)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        try:
+            compiled = super().compile(signature)
+        finally:
+            gc.set_threshold(*thresholds)
         self.py_func.compiled_as.add(digest)
         return compiled
 
 
-class _Kernel(_Named):
-    """Other kernels call a twin that Python cannot. Its wrappers for Python would be a third of the compiling."""
+class _Twin(_Named):
+    """A kernel as other kernels call it. Python cannot."""
 
-    twin: CPUDispatcher
+    def add_overload(self, part: Any) -> None:
+        self.overloads[part.signature.args] = part
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """numba would compile a kernel again for each constant that it is given. Few need that, as for a vector's length."""
+        with contextlib.suppress(NumbaError):
+            return super().get_call_template(tuple(map(_as_variable, arguments)), keywords)
+        return super().get_call_template(arguments, keywords)
+
+
+def _as_variable(kind: Any) -> Any:
+    if type(kind) in (numba.types.Tuple, numba.types.UniTuple):
+        return numba.types.Tuple([_as_variable(item) for item in kind])
+    return numba.types.unliteral(kind)
+
+
+class _Kernel(_Named):
+    """A kernel as Python calls it: its twin, with a wrapper."""
+
+    def __init__(self, function: Any, local_types: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, local_types, options)
+        vars(function).setdefault("compiled_as", set())
+        self.twin = _Twin(function, local_types, options, PartCompiler)
+        self._compiler._compile_core = self._wrap
+
+    def _wrap(self, arguments: Any, _: Any) -> Any:
+        self.twin.compile(arguments)
+        return for_python(self.twin.overloads[arguments])
 
     @property
     def _numba_type_(self) -> Any:
@@ -48,14 +87,11 @@ def _compile(function: F, callees: Iterable[Any] = (), **options: Any) -> F:
     modules = ".".join(dict.fromkeys(f.__module__.rpartition(".")[2] for f in functions[1:]))
     name = f"{function.__qualname__}.{modules}" if callees else function.__module__
     folder = cache_folder("kernels", name, source_key(*files)) if all(map(Path.is_file, files)) else None
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    if compiled is not function:  # they are one under NUMBA_DISABLE_JIT
-        compiled.twin = numba.njit(no_cpython_wrapper=True, **options)(function)
-        compiled.__class__, compiled.twin.__class__ = _Kernel, _Named
-        vars(function).setdefault("compiled_as", set())
-        if folder is not None:
-            compiled._cache = CodeCache(folder, function, options)
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = _Kernel(function, {}, options | {"nopython": True, "error_model": "numpy"})
+    if folder is not None:
+        compiled._cache = CodeCache(folder, function, options)
     return cast(F, compiled)
 
 

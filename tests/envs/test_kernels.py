@@ -9,8 +9,11 @@ import types
 from pathlib import Path
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
+from numba.core.errors import TypingError
 
 from examples import harvest
 from f3_envs import F3Error, check_game
@@ -18,6 +21,7 @@ from f3_envs import toolkit as t
 from f3_envs.grid.board import start_position
 from f3_envs.grid.sketch import open_sides
 from f3_envs.runtime.constants import constants_digest
+from f3_envs.runtime.simd import load, store
 
 FACTORY = """
 import sys
@@ -131,6 +135,74 @@ def test_a_callee_that_was_compiled_before_a_constant_changed_spoils_no_other_ke
     table[0] = 5
     late()
     assert make(table)[1]() == 6
+
+
+def uncached(decorator):
+    """For a test of compiling itself."""
+
+    def compiled(function):
+        made = decorator(function)
+        made._cache = NullCache()
+        return made
+
+    return compiled
+
+
+hot, kernel = uncached(t.hot), uncached(t.kernel)
+
+
+def test_a_callee_is_compiled_once_for_all_constants_and_for_python_unless_it_needs_the_constant():
+    @hot
+    def width(span, more=0):
+        return span[1] - span[0] + more
+
+    @hot
+    def copy(source, target, lanes):
+        store(target, 0, load(source, 0, lanes))
+
+    @hot
+    def caller(source, target):
+        copy(source, target, 2)
+        copy(source[4:], target[4:], 4)
+        return width((1, 3), 1) * width((0, 5), 2)
+
+    target = np.zeros(8, np.int64)
+    assert (caller(np.arange(1, 9), target), width((2, 9), 3)) == (21, 10)
+    assert target.tolist() == [1, 2, 0, 0, 5, 6, 7, 8]
+    assert (len(width.twin.signatures), len(copy.twin.signatures)) == (1, 2)
+    assert (width((2, 9)), width(more=1, span=(2, 9))) == (7, 8)
+    with pytest.raises(TypingError, match="getitem"):
+        hot(lambda: width(3))()
+
+
+def test_kernels_may_recur_print_raise_and_yield_whoever_calls_them(capsys):
+    @hot
+    def is_even(n):
+        return True if n == 0 else is_odd(n - 1)
+
+    @hot
+    def is_odd(n):
+        return False if n == 0 else is_even(n - 1)
+
+    @kernel
+    def show(values):
+        print(values)
+        if values[0] < 0:
+            raise ValueError("below zero", values[0])
+
+    @kernel
+    def halves(n):
+        while n:
+            yield n
+            n //= 2
+
+    assert (is_even(10), is_even(7), is_odd(7)) == (True, False, True)
+    assert (list(halves(5)), kernel(lambda: max(halves(9)))()) == ([5, 2, 1], 9)
+    for decorator in (numba.njit, kernel):
+        with pytest.raises(ValueError, match="'below zero', -4"):
+            decorator(lambda values: show(values))(np.array([-4, 2]))
+        assert capsys.readouterr().out == "[-4  2]\n"
+    assert numba.njit(lambda: t.pick(np.array([1]), 1000))() == t.pick(np.array([1]), 1000)
 
 
 def test_a_room_larger_than_the_screen_is_refused(monkeypatch):

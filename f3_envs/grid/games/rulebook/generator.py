@@ -86,7 +86,7 @@ def _deal(picture: Bytes, bare: Bytes, rooms: Ints, rng: Ints, parts: Ints, slot
             picture[cell] = bare[cell]
     farthest, seen = NOWHERE, 0
     for row in range(len(parts)):
-        part, cell = parts[row], NOWHERE + 0 * slot
+        part, cell = parts[row], NOWHERE
         for number in range(within(rng, (part[LEAST], part[MOST])) if part[SLOT] == slot else 0):
             found = _find_place(picture, rooms, rng, part, opens[slot], last, cell)
             if found != NOWHERE:
@@ -98,8 +98,8 @@ def _deal(picture: Bytes, bare: Bytes, rooms: Ints, rng: Ints, parts: Ints, slot
                 return False
     if slot:
         return True
-    start = find_floor(picture, rooms, rng, (0, 0), 0 * slot)
-    end = find_floor(picture, rooms, rng, (last, last), 0 * slot)
+    start = find_floor(picture, rooms, rng, (0, 0), 0)
+    end = find_floor(picture, rooms, rng, (last, last), 0)
     if NOWHERE in (start, end) or start == end:
         return False
     picture[start], picture[end], picture[farthest] = PLAYER, picture[farthest], FLOOR
@@ -131,8 +131,8 @@ def _assign_rooms(rng: Ints, parts: Ints, opens: Ints) -> int:
 def _culprit(rng: Ints, parts: Ints, opens: Ints, rooms: Ints, search: Search) -> int:
     """After a search that found no win: the rule that opens the first room not reached, or else one with a piece."""
     reached = 0
-    for bucket in range(len(search.table)):  # an empty one counts as the start
-        reached |= 1 << rooms[search.nodes[max(search.table[bucket] - 1, 0), AT]] + 1
+    for node in range(search.links[0, 0]):
+        reached |= 1 << rooms[search.nodes[node, AT]] + 1
     culprit = 0
     for slot in range(1, len(opens)):
         is_shut = opens[slot] > 0 and not reached >> opens[slot] + 1 & 1
@@ -181,8 +181,7 @@ def _add_decoys(picture: Bytes, rooms: Ints, rng: Ints, last: int) -> None:
 def fewest(level: Bytes, search: Search, path: Ints) -> int:
     """The length of a shortest solution, NO_SOLUTION or GAVE_UP. `path` gets its actions, last first, if they fit."""
     restart(level, search.nodes[0])
-    delay, repeat = int(np.int64(0)), int(np.int64(1))  # typed, since numba would compile the search again
-    node, length = explore(level, delay, repeat, search.nodes, search.links, search.table, search.actions), 0
+    node, length = explore(level, 0, 1, search.nodes, search.links, search.table, search.actions), 0
     while node > 0:
         if length < len(path):
             path[length] = search.links[node, 1]
@@ -196,18 +195,18 @@ def idle_slot(level: Bytes, trial: Bytes, search: Search, path: Ints) -> int:
     A mechanic is needed if it cannot be ignored: with floor for its things, that is no longer a shortest solution.
     Nor may it be avoided: with wall for its things, there is none.
     """
-    delay, repeat, position = int(np.int64(0)), int(np.int64(1)), search.nodes[0]
+    position = search.nodes[0]
     for slot in range(1, level[RULE_COUNT]):
-        _replaced(level, trial, slot, FLOOR + delay)
+        _replaced(level, trial, slot, FLOOR)
         restart(trial, position)
         outcome, left = RUNNING, len(path)
         while left and outcome == RUNNING:
             left -= 1
-            outcome = advance(trial, position, path[left], delay, repeat)
+            outcome = advance(trial, position, path[left], 0, 1)
         if outcome == WON and not left and not 0 < fewest(trial, search, path[:0]) < len(path):
             return slot
     for slot in range(1, level[RULE_COUNT]):
-        _replaced(level, trial, slot, WALL + delay)
+        _replaced(level, trial, slot, WALL)
         if fewest(trial, search, path[:0]) != NO_SOLUTION:
             return slot
     return NO_SLOT
@@ -244,7 +243,7 @@ def compose(level: Bytes, layers: Bytes, rng: Ints, recipe: Recipe, parts: Ints,
                 if slot != NO_SLOT and not pick(rng, 3):
                     slot = 0
             if slot == NO_SLOT and recipe.entwined:
-                _replaced(level, trial, 0 * slot, 0 * slot)
+                _replaced(level, trial, 0, 0)
                 _keep_pieces_off(trial)
                 if fewest(trial, search, path[:0]) != NO_SOLUTION:
                     slot = pick(rng, len(opens))

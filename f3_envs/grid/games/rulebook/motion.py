@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
 from f3_envs.arrays import Bytes, Ints
 from f3_envs.grid.board import AT, NOWHERE, TALLY, distance, on_screen, operate
 from f3_envs.grid.games.rulebook import state
@@ -14,6 +17,11 @@ from f3_envs.runtime.episode import LOST, RUNNING, WON
 from f3_envs.runtime.jit import hot, inlined
 
 MAX_STEPS = 32  # of one body in one go, since belts and portals can form a loop
+
+# The kernels that are due in a move are bits of one number: a byte for each hook, and in that a bit for each slot.
+# An unused slot names the first goal, which has none of them.
+_STEER, _FOLLOW = 0xFF, 0xFF00
+_AT_EVERY_MOVE = np.array([bool(r.steer) | bool(r.follow) << 8 | bool(r.finish) << 16 for r in RULES])
 
 
 def _dispatcher(hook: str, otherwise: str) -> Callable[..., Any]:
@@ -66,14 +74,17 @@ def travel(level: Bytes, position: Ints, body: int, motion: Motion) -> None:
             return
 
 
-@inlined
+@hot
 def move(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
-    player = state.THE_PLAYER + 0 * stride  # typed, or numba compiles twice
+    player = state.THE_PLAYER
     origin = where(position, state.THE_PLAYER)
-    busy = level[state.RULE_COUNT] * level[state.IS_BUSY] + 0
-    for slot in range(busy):
-        if stride:
-            stride = steer(level, position, slot, origin, player, stride)
+    busy = 0
+    if level[state.IS_BUSY]:
+        for slot in range(state.MAX_RULES):
+            busy |= _AT_EVERY_MOVE[level[state.RULE + slot]] << slot
+    while busy & _STEER and stride:
+        stride = steer(level, position, trailing_zeros(busy), origin, player, stride)
+        busy &= busy - 1
     if stride:
         cell, walks = origin + stride, True
         piece = body_at(level, position, cell)
@@ -89,12 +100,15 @@ def move(level: Bytes, position: Ints, stride: int, repeat: int) -> int:
             position[AT] = cell  # as `travel` would, which most moves need not call
         elif walks and not level[cell] & SOLID:
             travel(level, position, player, Motion(stride, 1, False))
-    for slot in range(busy):
+    busy &= ~_STEER
+    while busy & _FOLLOW:
+        slot, busy = trailing_zeros(busy) % 8, busy & busy - 1
         for piece in range(level[state.PIECE_COUNT] + 0):
             if belongs(level, piece, slot) and where(position, piece) and position[AT] and position[TALLY]:
                 motion = follow(level, position, slot, origin, piece, stride)
                 if motion.hop:
                     travel(level, position, piece, motion)
-    for slot in range(busy):
-        finish(level, position, slot, origin, player, stride)
+    while busy:
+        finish(level, position, trailing_zeros(busy) % 8, origin, player, stride)
+        busy &= busy - 1
     return LOST if position[AT] == NOWHERE else RUNNING if position[TALLY] else WON

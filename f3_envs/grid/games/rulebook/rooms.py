@@ -59,7 +59,7 @@ def find_neck(picture: Bytes, rng: Ints) -> int:
 @hot
 def _divide(picture: Bytes, rooms: Ints, rng: Ints, label: int) -> bool:
     """Put a wall across a room, more likely a large one and across its length. The far part gets `label`."""
-    first = last = find_floor(picture, rooms, rng, (UNNUMBERED, label), 0 * label)
+    first = last = find_floor(picture, rooms, rng, (UNNUMBERED, label), 0)
     room = rooms[first]
     for cell in range(CELLS):
         if rooms[cell] == room:

@@ -1,9 +1,17 @@
 """A pressure plate, which holds gates open."""
 
 from f3_envs.arrays import Bytes, Ints
-from f3_envs.grid.board import NOWHERE
 from f3_envs.grid.games.rulebook.rule import BEFORE, GAP, Event, Rule, Thing
-from f3_envs.grid.games.rulebook.state import BLOCKS, NOBODY, body_at, exchange, find_spot
+from f3_envs.grid.games.rulebook.state import (
+    BLOCKS,
+    NOBODY,
+    SPOT_CELL,
+    SPOT_COUNT,
+    SPOT_SLOT,
+    body_at,
+    exchange,
+    form_of,
+)
 from f3_envs.runtime.jit import hot
 
 PLATE, SHUT, OPEN = 1, 2, 3
@@ -11,10 +19,14 @@ PLATE, SHUT, OPEN = 1, 2, 3
 
 @hot
 def weigh(level: Bytes, position: Ints, event: Event) -> None:
-    plate = find_spot(level, position, event.slot, PLATE, NOWHERE)
-    while plate and body_at(level, position, plate) == NOBODY:
-        plate = find_spot(level, position, event.slot, PLATE, plate)
-    if find_spot(level, position, event.slot, SHUT if plate else OPEN, NOWHERE):
+    is_pressed, things = False, 0
+    for spot in range(level[SPOT_COUNT]):
+        if level[SPOT_SLOT + spot] == event.slot:
+            thing = form_of(position, spot)
+            things |= 1 << thing
+            if thing == PLATE:
+                is_pressed |= body_at(level, position, level[SPOT_CELL + spot] + 0) != NOBODY
+    if things >> (SHUT if is_pressed else OPEN) & 1:
         exchange(level, position, event.slot, SHUT, OPEN)
 
 
