@@ -42,10 +42,10 @@ class Meter:
     played: set[int] = field(default_factory=set)  # indices of the training worlds that were stepped in
     chose_worlds: bool = False
     aids: set[str] = field(default_factory=set)  # those that the agent was seen to take
-    ended: list[float] = field(default_factory=lambda: [0.0] * 4)  # episodes; sums of return, wins, progress
+    ended: Doubles = field(default_factory=lambda: np.zeros(4))  # episodes; sums of return, wins, progress
 
     def take_summary(self) -> TrainingTotals:
-        (count, *sums), self.ended = self.ended, [0.0] * 4
+        (count, *sums), self.ended = self.ended.tolist(), np.zeros(4)
         earned, won, progress = (total / count if count else None for total in sums)
         return TrainingTotals(episodes=int(count), mean_return=earned, completion=won, progress=progress)
 
@@ -139,10 +139,19 @@ class TrainingSlots(Slots):
         return rewards
 
     def count_ended(self, done: Ints) -> None:
-        ends = self.states.take(done, 0)
-        wins, progress = np.count_nonzero(ends[:, STATUS] == WON), ends[:, PROGRESS] / ends[:, PROGRESS_FULL]
-        sums = (len(done), float(self.returns[done].sum()), int(wins), float(progress.sum()))
-        self._meter.ended = [a + b for a, b in zip(self._meter.ended, sums, strict=True)]
+        _add_endings(self.states, self.returns, done, self._meter.ended)
+
+
+@hot
+def _add_endings(states: Ints, returns: Doubles, done: Ints, totals: Doubles) -> None:
+    earned, progress = 0.0, 0.0
+    for slot in done:
+        earned += returns[slot]
+        progress += states[slot, PROGRESS] / states[slot, PROGRESS_FULL]
+        totals[2] += states[slot, STATUS] == WON
+    totals[0] += len(done)
+    totals[1] += earned
+    totals[3] += progress
 
 
 @hot

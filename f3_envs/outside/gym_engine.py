@@ -1,5 +1,6 @@
 """Gymnasium envs behind the engine's interface."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -98,7 +99,7 @@ class GymEngine(Engine):
     def time_limit(self) -> int:  # type: ignore[override]
         return self.own_limit or (TIME_LIMIT if self.training else _ENDLESS)
 
-    @property
+    @functools.cached_property
     def _score_key(self) -> str | None:
         return None if self.training else self.score_key
 
@@ -122,23 +123,28 @@ class GymEngine(Engine):
 
     def _act(self, slots: list[int], episodes: list[_Episode]) -> list[float]:
         """What each step adds to the return."""
-        due = [(e.actions[self._due(e.actions) if self.delay else -1],) for e in episodes]
-        turns = self._hosts.run("step", list(zip(slots, due, strict=True)))
+        due = [e.actions[self._due(e.actions) if self.delay else -1] for e in episodes]
+        turns = self._hosts.run("step", list(zip(slots, zip(due), strict=True)))
         return list(map(self._count, episodes, turns))
 
     def _count(self, episode: _Episode, turn: Turn) -> float:
-        episode.turn, episode.mask, before = turn, None, episode.score or 0.0
-        if (key := self.completed if isinstance(self.completed, str) else "success") in turn.info:
+        episode.turn, episode.mask, gain = turn, None, turn.reward
+        if turn.info and (key := self.completed if isinstance(self.completed, str) else "success") in turn.info:
             episode.succeeded = episode.succeeded or bool(turn.info[key])
+        if self._score_key or turn.points is not None:
+            gain = self._gain_in_score(episode, turn)
+        episode.total_reward += gain
+        return gain
+
+    def _gain_in_score(self, episode: _Episode, turn: Turn) -> float:
+        before = episode.score or 0.0
         if not self._score_key:
             episode.score = turn.points
         elif self._score_key in turn.info:
             with blame(f"Reading {self.maker.name}'s info[{self._score_key!r}] as one number"):
                 episode.score = float(np.asarray(turn.info[self._score_key]).item())
-        gain = (episode.score or 0.0) - before if self._score_key or turn.points is not None else turn.reward
-        if not math.isfinite(gain):
+        if not math.isfinite(gain := (episode.score or 0.0) - before):
             raise F3Error(f"{self.maker.name} gave the score {episode.score}. Scores must be finite.")
-        episode.total_reward += gain
         return gain
 
     def reset(self, levels: Bytes, states: Ints, slots: Ints, seeds: Ints) -> None:

@@ -3,9 +3,9 @@
 import contextlib
 import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from gymnasium import spaces
@@ -16,6 +16,8 @@ from f3_envs.errors import F3Error
 from f3_envs.outside.making import PICTURES, Env, Maker
 from f3_envs.outside.whole_games import LIVES, WholeGame, for_scoring, named_layers
 from f3_envs.runtime.actions import random_action
+
+T = TypeVar("T")
 
 ENV_ARGS = "env_args"  # among a level's options: the arguments for the env's constructor
 
@@ -35,7 +37,7 @@ class Start(NamedTuple):
 
     @property
     def keywords(self) -> dict[str, Any]:
-        options = {key: value for key, value in (self.options or {}).items() if key != ENV_ARGS}
+        options = self.options and {key: value for key, value in self.options.items() if key != ENV_ARGS}
         return {"seed": self.seed} | ({"options": options} if options else {})
 
 
@@ -55,10 +57,10 @@ class Turn(NamedTuple):
 
 
 def _has_nan(obs: Any) -> bool:
-    if isinstance(obs, dict | tuple):
+    if isinstance(obs, (dict, tuple)):
         return any(map(_has_nan, obs.values() if isinstance(obs, dict) else obs))
-    values = np.asarray(obs)
-    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+    values = np.asarray(obs)  # `argmax` stops at a NaN, and takes a tenth of the time of `isnan` and `any`
+    return values.dtype.kind == "f" and values.size > 0 and math.isnan(values.item(values.argmax()))
 
 
 class Hosted:
@@ -85,20 +87,20 @@ class Hosted:
         if maker.exclusive:
             self.make_way()
             Hosted._holder = self
-        with self._generators(0):
-            self.env = replace(maker, arguments={**maker.arguments, **start.env_args})(self._drawing)
+        make = replace(maker, arguments={**maker.arguments, **start.env_args})
+        self.env = self._own_chance(make, 0)(self._drawing)
         self._start, self._turn = start, Turn(None, 0.0, False, False, {})
         self._lives, space = named_layers(self.env, LIVES), self.env.action_space
         self._played = self.env if maker.training else for_scoring(self.env)
-        self._first_action = int(space.start) if isinstance(space, spaces.Discrete) else None
+        self._first_action = space.start if isinstance(space, spaces.Discrete) else None
         return self.env
 
+    def _own_chance(self, call: Callable[..., T], seed: int | None = None) -> Callable[..., T]:
+        """During this call the process's generators are the episode's, if the env uses them."""
+        return self._generators(seed)(call) if self._maker.uses_global_generators else call
+
     @contextlib.contextmanager
-    def _generators(self, seed: int | None = None) -> Iterator[None]:
-        """For a while, the process's generators are this episode's, if the env uses them."""
-        if not self._maker.uses_global_generators:
-            yield
-            return
+    def _generators(self, seed: int | None) -> Iterator[None]:
         outer = randomness.capture()
         if seed is None:
             randomness.restore(self._saved)
@@ -118,8 +120,7 @@ class Hosted:
         for lives in self._lives:  # only training goes on with the game's next life
             if not (self._maker.training and self._turn.terminated):
                 lives.was_real_done = True
-        with self._generators(start.seed):
-            given = self._played.reset(**start.keywords)
+        given = self._own_chance(self._played.reset, start.seed)(**start.keywords)
         if not (isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict)):
             raise F3Error(f"{self._maker.name}'s reset() must return (observation, info). {_NEW_API}")
         return self._checked(Turn(given[0], 0.0, False, False, given[1]))
@@ -146,11 +147,7 @@ class Hosted:
         self._actions.append(action)
         first = self._first_action
         own = np.array(action, self.env.action_space.dtype) if first is None else first + int(action)
-        if self._maker.uses_global_generators:  # the others are spared the cost of a context
-            with self._generators():
-                given = self._played.step(own)
-        else:
-            given = self._played.step(own)
+        given = self._own_chance(self._played.step)(own)
         if len(given) != 5:
             raise F3Error(
                 f"{self._maker.name}'s step() must return (observation, reward, terminated, truncated, info), "
@@ -166,8 +163,7 @@ class Hosted:
     def reseed(self, seed: int) -> None:
         """From here on, chance goes as in any other episode that was given this seed."""
         self.env.unwrapped.np_random = np.random.default_rng(seed)
-        with self._generators(seed):
-            pass
+        self._own_chance(lambda: None, seed)()
 
     def mask(self) -> Bools | None:
         """As sb3-contrib asks for it, or as Gymnasium's own envs give it."""
@@ -199,8 +195,7 @@ class Hosted:
         return np.asarray(self.frame(), np.uint8)
 
     def frame(self) -> Any:
-        with self._generators():
-            return self.env.render()
+        return self._own_chance(self.env.render)()
 
     def close(self) -> None:
         if self._start:
