@@ -1,17 +1,32 @@
 """The envs beside EnvPool, Jumanji and Minigrid, and what worlds and start-up cost."""
 
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from benchmarks.speed import peers
+from benchmarks.speed.checkouts import HERE
 from benchmarks.speed.processes import peer_rate, run_python
 from benchmarks.speed.table import heading, ratio, row
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.generation import build
+
+_FIRST_STEP = "import gymnasium as gym; env = gym.make('f3_envs:{}'); env.reset(seed=0); env.step(0)"
+HARD_WORLDS = 200
+_HARD_WORLDS = f"""
+import gymnasium as gym, hashlib, time
+first, *worlds = gym.make("f3_envs:F3/Rulebook-v0", worlds="hard/train/1000..{1000 + HARD_WORLDS}").unwrapped.worlds
+first.level
+start, levels = time.process_time(), [world.level for world in worlds]
+print(time.process_time() - start, hashlib.sha256(b"".join(level.data for level in levels)).hexdigest())
+"""
 
 
 def ready(env: Any) -> Any:
@@ -69,7 +84,7 @@ def early_and_late(env_id: str) -> None:
 def starting(_: str) -> None:
     heading("Starting", "Game", "First step, cold", "Warm", "The first two seconds, beside the later rate")
     for env_id in GAMES:
-        code = f"import gymnasium as gym; env = gym.make('f3_envs:{env_id}'); env.reset(seed=0); env.step(0)"
+        code = _FIRST_STEP.format(env_id)
         with tempfile.TemporaryDirectory() as cache:
             first_steps = [f"{run_python(code, F3_CACHE_DIR=cache).seconds:.1f} s" for _ in range(2)]
         ready(gym.make(env_id))
@@ -89,3 +104,25 @@ def worlds(_: str) -> None:
                 build(game, tier, "train", number)
             rates.append(200 / (time.perf_counter() - start))
         row(game.name, *rates)
+
+
+def _with_cold_cache(checkout: Path, code: str) -> list[str]:
+    """What the code prints. `-P` keeps the working directory from hiding the checkout."""
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"PYTHONPATH": str(checkout.resolve()), "F3_CACHE_DIR": cache}
+        return subprocess.check_output([sys.executable, "-P", "-c", code], env=variables, text=True).split()
+
+
+def cold_starts(other: Path) -> None:
+    heading("CPU seconds to the first step, with a cold cache", "Game", "Ours", "The other's", "Share")
+    for env_id in GAMES:
+        code = _FIRST_STEP.format(env_id) + "; import time; print(time.process_time())"
+        ours, theirs = (float(_with_cold_cache(checkout, code)[-1]) for checkout in (HERE, other))
+        row(short_name(env_id), f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}")
+
+
+def hard_worlds(other: Path) -> None:
+    heading("`hard` Rulebook worlds a CPU second", "Ours", "The other's", "The same worlds")
+    (ours, digest), (theirs, other_digest) = (_with_cold_cache(own, _HARD_WORLDS) for own in (HERE, other))
+    rate, other_rate = HARD_WORLDS / float(ours), HARD_WORLDS / float(theirs)
+    row(ratio(rate, other_rate), other_rate, "yes" if digest == other_digest else "no")
