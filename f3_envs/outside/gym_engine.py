@@ -129,7 +129,10 @@ class GymEngine(Engine):
 
     def _count(self, episode: _Episode, turn: Turn) -> float:
         episode.turn, episode.mask, gain = turn, None, turn.reward
-        if turn.info and (key := self.completed if isinstance(self.completed, str) else "success") in turn.info:
+        if (
+            turn.info
+            and (key := self.completed if isinstance(self.completed, str) else "success") in turn.info
+        ):
             episode.succeeded = episode.succeeded or bool(turn.info[key])
         if self._score_key or turn.points is not None:
             gain = self._gain_in_score(episode, turn)

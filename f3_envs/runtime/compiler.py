@@ -8,7 +8,8 @@ parts, optimised and made into machine code.
 from typing import Any
 
 from llvmlite import binding as llvm  # type: ignore[import-untyped]
-from numba.core import codegen, compiler, types
+from numba import types
+from numba.core import codegen, compiler
 
 # A part needs machine code of its own if it uses Python's objects, or is called back by a function that it calls.
 _NEEDS_MACHINE_CODE = ("numba_gil_ensure", codegen.RuntimeLinker.PREFIX)
@@ -39,7 +40,6 @@ class _Part(_Library):
         symbols = (*self._final_module.functions, *self._final_module.global_variables)
         self.needs_machine_code = any(symbol.name.startswith(_NEEDS_MACHINE_CODE) for symbol in symbols)
         self.needs_machine_code |= any(getattr(own, "needs_machine_code", False) for own in direct)
-        self._reload_init.update(*(own._reload_init for own in direct))
         self._finalized = True
 
     def linked(self, linkage: str) -> Any:
@@ -78,7 +78,7 @@ class PartCompiler(compiler.Compiler):  # type: ignore[misc]
         state.flags.no_compile = state.flags.no_cpython_wrapper = state.flags.no_cfunc_wrapper = True
         state.library = _Part(generator, function.__qualname__)
         part = super().compile_extra(function)
-        part.library.finalize()
+        part.library._ensure_finalized()
         if getattr(part.library, "needs_machine_code", False):
             alone = generator.create_library(function.__qualname__)
             alone.add_llvm_module(part.library.linked("weak_odr"))
@@ -100,4 +100,10 @@ def for_python(part: Any) -> Any:
         for function in (*resumed, part.fndesc):
             context.create_cpython_wrapper(library, function, part.environment, part.call_helper, True)
     entry_point = context.get_executable(library, part.fndesc, part.environment)
-    return part._replace(library=library, entry_point=entry_point, type_annotation=None, metadata={})
+    # What must run before cached code is loaded, such as starting the threads of a user's parallel function.
+    first = {
+        call for own in getattr(part.library, "callees", ()) for call in getattr(own, "_reload_init", ())
+    }
+    return part._replace(
+        library=library, entry_point=entry_point, reload_init=list(first), type_annotation=None, metadata={}
+    )

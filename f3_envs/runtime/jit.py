@@ -50,7 +50,7 @@ class _Twin(_Named):
         self.overloads[part.signature.args] = part
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        """numba would compile a kernel again for each constant that it is given. Few need that, as for a vector's length."""
+        """numba would compile it again for each constant argument. Only a few need that, such as a vector's length."""
         with contextlib.suppress(NumbaError):
             return super().get_call_template(tuple(map(_as_variable, arguments)), keywords)
         return super().get_call_template(arguments, keywords)
