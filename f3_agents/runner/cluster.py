@@ -1,5 +1,6 @@
 """Running jobs on a Dask cluster that shares no files with this machine."""
 
+import hashlib
 import sys
 import tempfile
 import threading
@@ -16,6 +17,7 @@ from f3_agents.storage.folder import CHECKPOINT_FILE, CURVE_FILE, RESULT_FILE, S
 from f3_agents.storage.machine import extra, versions
 from f3_agents.storage.policyfile import POLICY_FILE
 from f3_agents.training.preparation import as_recorded
+from f3_envs.cache import cache_folder
 from f3_envs.errors import F3Error
 from f3_envs.progress import NOBODY
 from f3_envs.registry import load_game
@@ -88,7 +90,9 @@ def _run_remotely(
     if (here := versions().get("f3-suite")) != version:
         return f"The worker has f3-suite {here}, and the bench has {version}. Install the same on both.", {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder, home = Path(scratch, "run"), Path(scratch, "source")
+        # Compiled code is cached by its file's path, so the same files always go to the same place.
+        key = hashlib.sha256(repr(sorted(sources.files.items())).encode()).hexdigest()[:16]
+        folder, home = Path(scratch, "run"), cache_folder("sources", "sent", key) or Path(scratch, "source")
         _write(home, sources.files)
         job = job.replace(agent=sources.moved(job.agent, home), env=sources.moved(job.env, home))
         imports = [home / name for name in sources.imports]
