@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from f3_agents.cli import options
-from f3_agents.cli.interrupts import resumable
+from f3_agents.cli.interrupts import exit_quickly, resumable
 from f3_agents.cli.options import key_values, names_in
 from f3_agents.cli.output import print_sentences, print_table, progress_bar, showing
 from f3_agents.results.stats.units import shown
@@ -137,6 +137,7 @@ def report(
     from f3_agents.results.report.answer import MOST_ANSWERS
     from f3_agents.results.report.build import PAGE, write_report
 
+    exit_quickly()
     out = out or folders[0] / "report"
     with showing("Reading the runs"):
         found = write_report(folders, out, names_in(agents), baseline, episodes)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from f3_agents.cli import options
+from f3_agents.cli.interrupts import exit_quickly
 from f3_agents.cli.options import key_values, names_in
 from f3_agents.cli.output import percent, print_json, print_sentences, print_table, showing
 from f3_agents.results.stats.units import amount, column_name, command_line, interval, shown, signed
@@ -213,6 +214,7 @@ def compare(
     as_json: options.JsonOption = False,
 ) -> None:
     """Say whether A is better than B on unseen worlds, under shifts, and at adapting to new rules."""
+    exit_quickly()
     if margin is not None:
         from f3_agents.results.gate import gate
 

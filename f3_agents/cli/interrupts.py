@@ -4,7 +4,9 @@ A KeyboardInterrupt that is raised while compiled code builds its result can cra
 unwinding, since every file is replaced whole, so the handler leaves without raising.
 """
 
+import atexit
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -37,6 +39,11 @@ def exit_on_interrupt(farewell: str = "") -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def exit_quickly() -> None:
+    """Skip Python's last search for garbage. It closes files that a user's code left open, so none may have run."""
+    atexit.register(gc.freeze)
 
 
 def resumable() -> contextlib.AbstractContextManager[None]:

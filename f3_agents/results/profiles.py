@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import io
 import json
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -163,8 +164,8 @@ def on_same_tiers(profiles: Sequence[Profile]) -> list[tuple[Profile, dict[str, 
 def _published_lines() -> dict[str, list[bytes]]:
     """Each begins with its label, so that a comparison parses only the lines that it needs."""
     found: dict[str, list[bytes]] = {}
-    for line in gzip.decompress(PUBLISHED.read_bytes()).splitlines():
-        found.setdefault(line.split(b'"', 4)[3].decode(), []).append(line)
+    for line in io.BytesIO(gzip.decompress(PUBLISHED.read_bytes())):
+        found.setdefault(line[:1000].split(b'"')[3].decode(), []).append(line)
     return found
 
 

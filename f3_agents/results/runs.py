@@ -173,8 +173,8 @@ class SavedRun:
         if not unseen and self.game.detail == "return":  # with too few levels, each seed stands for a world
             return played.replace(digest=played["world"])
         digests = dict(zip(unseen["world"].tolist(), unseen["digest"].tolist(), strict=True))
-        played = played.where("world", digests)
-        return played.replace(digest=np.array(list(map(digests.get, played["world"].tolist())), object))
+        known_as = map(digests.get, played["world"].tolist(), played["digest"].tolist())
+        return played.replace(digest=np.fromiter(known_as, object)).where("world", digests)
 
     def _campaign_row(self, test: Test, trained_on: bool) -> Row:
         """Where single episodes are scored too, the wiped test is left out only for a policy that has no memory."""
@@ -253,7 +253,8 @@ def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
 def read_runs(file: Path) -> Iterator[SavedRun]:
     """Those that one of `run_files` stands for."""
     result = read_result(file.parent) if file.name == RESULT_FILE else None
-    for name, own, scores in [("", result, load_scores(file.parent))] if result else read_archive(file):
+    saved = [("", result, load_scores(file.parent, result))] if result else read_archive(file)
+    for name, own, scores in saved:
         folder = file.parent / name
         if own.game is None and own.env not in GAMES:
             raise F3Error(f"{folder} is a run on {own.env}, which this version lacks. Upgrade f3-suite.")

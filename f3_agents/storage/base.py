@@ -11,7 +11,8 @@ from f3_envs.errors import Damaged
 class Record(pydantic.BaseModel):
     """It writes the keys that it was given, so a file from an earlier release reads and writes back whole."""
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="allow", populate_by_name=True)
+    # A command uses few kinds of record, so each is built when it is first used.
+    model_config = pydantic.ConfigDict(frozen=True, extra="allow", populate_by_name=True, defer_build=True)
 
     @classmethod
     def read(cls, data: object, source: object, migrated: Callable[[Any], Any] = lambda data: data) -> Self:

@@ -3,6 +3,7 @@
 import collections
 import math
 import sys
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from f3_envs.seeds import derive_seed
 
 KEPT_ACTIONS = 300  # a longer episode is stored without its actions, unless a report may replay it
 _NONE = -1  # stands for None in a column of whole numbers
+_ALL = slice(None)
 _NAMES = ("world", "digest", "tier", "exposure")
 _OPTIONAL = ("seed", "deaths", "reference_actions")
 _TYPES: dict[str, Any] = dict.fromkeys(_NAMES, object) | {
@@ -62,19 +64,42 @@ class Episode(NamedTuple):
         return dict(zip(_TYPES, self[:-1], strict=False)) | {"rhae": self.rhae}
 
 
-def _column(name: str, values: Collection[Any]) -> Array:
+class _Names:
+    """A column of text, as its distinct values and each row's place among them."""
+
+    def __init__(self, values: Collection[str]) -> None:
+        places = {sys.intern(name): place for place, name in enumerate(dict.fromkeys(values))}
+        self.distinct = np.fromiter(places, object, len(places))
+        self.places = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        return self.distinct.take(self.places[rows])
+
+
+_IN_USE = weakref.WeakValueDictionary[tuple[str, ...], _Names]()  # since runs mostly play the same worlds
+
+
+def _column(name: str, values: Collection[Any]) -> Array | _Names:
     if name in _NAMES:
-        return np.fromiter(map(sys.intern, values), object, len(values))
-    if name in _OPTIONAL:
+        if (names := _IN_USE.get(tuple(values))) is None:
+            names = _IN_USE[tuple(map(sys.intern, values))] = _Names(values)
+        return names
+    if name in _OPTIONAL and None in values:
         values = [_NONE if value is None else value for value in values]
     return np.fromiter(values, _TYPES[name], len(values))
 
 
 class Episodes:
-    """The episodes that one policy played, by column. A campaign's levels are consecutive rows."""
+    """The episodes that one policy played, by column. A campaign's levels are consecutive rows.
 
-    def __init__(self, columns: Mapping[str, Array]) -> None:
-        self._columns = dict(columns)
+    A part of a table shares the table's columns, and knows which rows of them it has.
+    """
+
+    def __init__(self, columns: Mapping[str, Any], rows: Array | slice = _ALL) -> None:
+        self._columns, self._rows = columns, rows
 
     @classmethod
     def of(cls, rows: Iterable[Episode] = ()) -> Self:
@@ -84,24 +109,21 @@ class Episodes:
     def from_columns(cls, columns: Mapping[str, Collection[Any]]) -> Self:
         """The seeds and the actions may be missing."""
         count = len(columns["world"]) if columns else 0
-        found: dict[str, Array] = {
-            "seed": np.broadcast_to(_NONE, count),
-            "actions": np.broadcast_to(np.array(None), count),
-        }
-        for name in _TYPES:
-            if name in columns or name not in found:
-                found[name] = _column(name, columns[name] if count else ())
-            if len(found[name]) != count:
-                raise ValueError(f"the column {name} has {len(found[name])} values, for {count} episodes")
+        given = dict.fromkeys(("seed", "actions") if count else _TYPES, [None] * count)
+        given |= columns if count else {}
+        found = {name: _column(name, given[name]) for name in _TYPES}
+        for name, column in found.items():
+            if len(column) != count:
+                raise ValueError(f"the column {name} has {len(column)} values, for {count} episodes")
         return cls(found)
 
     @classmethod
     def joined(cls, tables: Iterable["Episodes"]) -> Self:
         every: list[Episodes] = [cls.of(), *tables]
-        return cls({name: np.concatenate([table[name] for table in every]) for name in _TYPES})
+        return cls.of().replace(**{name: np.concatenate([table[name] for table in every]) for name in _TYPES})
 
     def _values(self, name: str) -> list[Any]:
-        values: list[Any] = self._columns[name].tolist()
+        values: list[Any] = self[name].tolist()
         return [None if value == _NONE else value for value in values] if name in _OPTIONAL else values
 
     def to_columns(self) -> dict[str, list[Any]]:
@@ -117,13 +139,14 @@ class Episodes:
 
     def _firsts(self) -> list[int]:
         """Each tier's first completed episode, and its first that was not completed."""
-        kinds = list(zip(self["tier"].tolist(), self["completed"].tolist(), strict=True))
-        return [kinds.index(kind) for kind in dict.fromkeys(kinds)]
+        kinds = 2 * self._places("tier") + self["completed"]
+        firsts: list[int] = np.unique(kinds, return_index=True)[1].tolist()
+        return firsts
 
     def with_few_actions(self) -> Self:
         """Only the episodes that a report may replay keep their actions."""
-        actions = np.full(len(self), None)
-        actions[self._firsts()] = self["actions"][self._firsts()]
+        actions, firsts = np.full(len(self), None), self._firsts()
+        actions[firsts] = self["actions"][firsts]
         return self.replace(actions=actions)
 
     def with_seeds(self, seed: int, stream: str) -> Self:
@@ -137,10 +160,13 @@ class Episodes:
         return self.replace(seed=np.array(seeds))
 
     def replace(self, **columns: Array) -> Self:
-        return type(self)(self._columns | columns)
+        kept = self._columns if isinstance(self._rows, slice) else {}
+        changed = {name: self[name] for name in _TYPES if name not in kept} | columns
+        coded = {name: _column(name, changed[name].tolist()) for name in _NAMES if name in changed}
+        return type(self)({**kept, **changed, **coded})
 
     def __len__(self) -> int:
-        return len(self._columns["world"])
+        return len(self._columns["steps"] if isinstance(self._rows, slice) else self._rows)
 
     def __iter__(self) -> Iterator[Episode]:
         for *values, actions in zip(*map(self._values, _TYPES), strict=True):
@@ -153,13 +179,19 @@ class Episodes:
             reference = self["reference_actions"]
             efficiency = np.minimum(1.0, reference / np.maximum(self["steps"], 1)) ** 2
             return np.where(reference == _NONE, np.nan, efficiency * self["completed"])
-        return self._columns["completed" if name == "completion" else name]
+        column: Array = self._columns["completed" if name == "completion" else name][self._rows]
+        return column
+
+    def _places(self, name: str) -> Array:
+        places: Array = self._columns[name].places[self._rows]
+        return places
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)({name: column[rows] for name, column in self._columns.items()})
+        return type(self)(self._columns, np.arange(len(self._columns["steps"]))[self._rows][rows])
 
     def where(self, name: str, among: Iterable[str]) -> Self:
-        kept = np.fromiter(map(set(among).__contains__, self[name].tolist()), bool, len(self))
+        wanted = map(set(among).__contains__, self._columns[name].distinct.tolist())
+        kept = np.fromiter(wanted, bool).take(self._places(name))
         return self if kept.all() else self.take(kept)
 
     def distinct(self, name: str) -> list[str]:
@@ -168,27 +200,26 @@ class Episodes:
     def by_world(self, metric: Metric, key: str = "digest") -> tuple[list[str], Doubles]:
         """The worlds that have this score, and each world's mean. With `key="world"`, two names of a level are two."""
         known = ~np.isnan(scores := self[metric].astype(float))
-        places: dict[str, int] = {}
-        place = np.array([places.setdefault(name, len(places)) for name in self[key][known].tolist()], int)
-        return list(places), np.bincount(place, scores[known]) / np.bincount(place)
+        counts = np.bincount(places := self._places(key)[known])
+        sums, (played,) = np.bincount(places, scores[known]), counts.nonzero()
+        return self._columns[key].distinct[played].tolist(), sums[played] / counts[played]
 
     def mean(self, metric: Metric, key: str = "digest") -> float | None:
-        return _mean(self.by_world(metric, key)[1].tolist())
+        return _mean(self.by_world(metric, key)[1].tolist()) if self else None
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return math.fsum(known) / len(known) if known else None
+def _mean(values: Collection[float]) -> float | None:
+    return math.fsum(values) / len(values) if values else None
 
 
 def mean_of(runs: Iterable[Episodes], metric: Metric, key: str = "digest") -> float | None:
     """Each run weighs the same, and within it each world, whichever worlds the runs have in common."""
-    return _mean(run.mean(metric, key) for run in runs)
+    return _mean([mean for run in runs if (mean := run.mean(metric, key)) is not None])
 
 
 def totals_of(*runs: Episodes, key: str = "world") -> Totals:
     return Totals(
-        worlds=len({world for run in runs for world in run[key].tolist()}),
+        worlds=len(set().union(*(run[key].tolist() for run in runs))),
         played=sum(map(len, runs)),
         completed=sum(int(run["completed"].sum()) for run in runs),
         completion=mean_of(runs, "completion", key),

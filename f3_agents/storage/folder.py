@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import filelock
-
 from f3_agents.agents.defaults import revealed
 from f3_agents.agents.interface import Tree
 from f3_agents.storage.files import json_bytes, load_tree, read_json, save_tree, write_atomically
@@ -110,6 +108,8 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self, wait: bool = False) -> Iterator[Self]:
         """The operating system holds the lock, so a process that dies lets go of it."""
+        import filelock  # which is slow to import, and only a command that writes needs
+
         # Never a soft lock, whose marker would outlive a kill.
         lock = filelock.FileLock(self.path / LOCK_FILE, timeout=-1 if wait else 0, fallback_to_soft=False)
         try:

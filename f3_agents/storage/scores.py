@@ -131,12 +131,13 @@ def save_scores(folder: Path, scores: Scores) -> None:
     write_atomically(folder / SCORES_FILE, gzip.compress(_packed(scores.to_dict()), 6, mtime=0))
 
 
-def load_scores(folder: Path) -> Scores | None:
-    """None for a run that has not been scored."""
+def load_scores(folder: Path, result: Result | None = None) -> Scores | None:
+    """None for a run that has not been scored. Its `result` is read, unless it is given."""
     if not (path := folder / SCORES_FILE).exists():
         return None
     with _reading(path, "Delete it, and `f3 score` or `f3 bench` scores the run again."):
-        return Scores.from_dict(json.loads(gzip.decompress(path.read_bytes())), read_result(folder), path)
+        saved = json.loads(gzip.decompress(path.read_bytes()))
+        return Scores.from_dict(saved, result or read_result(folder), path)
 
 
 class Batch(NamedTuple):

@@ -1,8 +1,9 @@
 """A test: a name, some worlds and env options. It is one type, from the command line to the report."""
 
-from typing import Any, Self
+import sys
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from f3_agents.storage.base import Record
 from f3_envs.worlds.sets import WorldSet
@@ -11,6 +12,7 @@ from f3_envs.worlds.sets import WorldSet
 TRAINED, UNSEEN, TUNING, EXTRA, STICKY = "trained", "unseen", "tuning", "extra", "sticky"
 # These are details for a report. Such a test is named after its `group` and `pass` in episodes.csv.
 VALIDATION, AUTHORED = "validation/clean", ("authored/clean", "authored/sticky")
+_Name = Annotated[str, AfterValidator(sys.intern)]  # so that many runs hold one copy of it
 
 
 def wiped_name(name: str) -> str:
@@ -22,7 +24,7 @@ class Test(Record):
     __test__ = False  # or pytest collects it
 
     name: str
-    worlds: list[str] = Field(default_factory=list)
+    worlds: list[_Name] = Field(default_factory=list)
     levels: dict[str, str] = Field(default_factory=dict)  # the text of the worlds from files
     env_args: dict[str, Any] = Field(default_factory=dict)  # over the policy's own
     episodes: int = 1  # on each world

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
@@ -26,6 +27,8 @@ LOOK: Any = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titley": 1.0,  # or matplotlib measures every tick to place a title
+    "text.hinting": "no_hinting",  # which is slow, and is of no use at this resolution
     "font.size": 9,
     "svg.hashsalt": "f3",  # so that the same figure is the same file
     "pdf.fonttype": 42,  # which publishers ask for
@@ -34,7 +37,11 @@ LOOK: Any = {
 _COLOURS: tuple[str, ...] = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#222222")
 _COLOURS += ("#56b4e9", "#7b3fbf", "#8c564b", "#9aa400", "#c9184a", "#8a8f98")
 _MARKERS, _DASHES = "osD^vPX", ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
-_UNDATED: Any = {"png": {"Software": None}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_SAVING: Any = {  # with no date or version
+    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 CURVES = (
     "The score at each value of a shift or level of a campaign, with 95% intervals. A dotted upright line is a value "
     "that changed nothing. Hollow marks are the same policy with its memory wiped between levels."
@@ -57,9 +64,10 @@ def styles_for(labels: Iterable[str]) -> dict[str, Style]:
 @matplotlib.rc_context(LOOK)
 def saved(figure: Figure, kind: str = "png", dpi: int = 150) -> bytes:
     if engine := figure.get_layout_engine():  # once, or else each format is drawn a second time for it
+        FigureCanvasAgg(figure).figure.set_dpi(dpi)  # so that the text is measured once, for the PNG too
         engine.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi, metadata=_UNDATED[kind])
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi, **_SAVING[kind])
     return content.getvalue()
 
 

@@ -85,6 +85,9 @@ def gain_is_clear(
 
     Each seed `played` so many episodes, of which `alike` on one world in one pass may be the same episode.
     """
+    gains = [new.progress - old.progress for old, new in zip(initial, selected, strict=True)]
+    if len(gains) > 1 and np.mean(gains) - half_width([Spread.of_mean(gains)]) > GAIN_IN_PROGRESS:
+        return True
     seeds, units = len(initial), max(played // alike, 1)
     before, after = (
         sum(stage.completed for stage in stages) / seeds / played for stages in (initial, selected)
@@ -93,6 +96,4 @@ def gain_is_clear(
         units, (before + after) / 2, (RESAMPLES, seeds, candidates + 1)
     )
     luck = np.quantile((equals.max(2) - equals[..., 0]).mean(1) / units, 0.95)
-    gains = [new.progress - old.progress for old, new in zip(initial, selected, strict=True)]
-    least_progress = np.mean(gains) - half_width([Spread.of_mean(gains)])
-    return bool(after - before > luck + 1e-9 or (len(gains) > 1 and least_progress > GAIN_IN_PROGRESS))
+    return bool(after - before > luck + 1e-9)
