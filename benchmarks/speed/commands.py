@@ -24,7 +24,7 @@ COMMANDS = {
     "list": 0,
     "train ppo --env IceSlide --budget {n} --out run": 20_000,
     "bench demo --seeds 1 --budget {n} --workers 1 --out bench": 20_000,
-    "import mine.py:balance --env gym:CartPole-v1 --trained-on train/1..{n} --out cart": 100,
+    "import mine.py:balance --env gym:CartPole-v1 --trained-on train/1..{n} --out cart": 1_000,
     "serve Sokoban --worlds {n} --out served": 2,
     "score run --worlds {n} --workers 1": 30,
     "score run --check --workers 1": 30,
@@ -33,7 +33,8 @@ COMMANDS = {
     "report run": 30,
     "eval SkylineRun-ppo --episodes {n}": 3,
     "audit Sokoban-ppo --episodes {n}": 20,
-    "limits cart --env gym:CartPole-v1 --agent mine.py:balance --vary attr.force_mag=2..20 --max-failures {share}": 2,
+    "limits cart --env gym:CartPole-v1 --agent mine.py:balance --vary attr.force_mag=8..12 "
+    "--fail-below 30 --max-failures {share}": 2,
     "watch SkylineRun-ppo --gif watch.gif": 0,
     "play Sokoban --worlds easy/train/1..{n}": 10,
     "race SkylineRun-dqn SkylineRun-ppo --gif race.gif": 0,
@@ -42,20 +43,21 @@ COMMANDS = {
     "worlds export --env Sokoban easy/train/1..{n} --out worlds": 20,
     "worlds export --env Sokoban easy/train/1..{n} --format arc --out games": 2,
     "rules IceSlide-f3": 0,
-    "ablate --games IceSlide --sections campaigns --seeds 1 --campaigns {n}": 1,
+    "ablate --games IceSlide --sections campaigns --seeds {n} --campaigns 1": 1,
     "arc games --agent random --max-actions 200": 2,
 }
 FUNCTIONS = {
     "train('ppo-raw', 'IceSlide', budget={n})": 5_000,
-    "import_policy('mine.py:balance', 'gym:CartPole-v1', trained_on='train/1..{n}', out='own')": 100,
+    "import_policy('mine.py:balance', 'gym:CartPole-v1', trained_on='train/1..{n}', out='own')": 1_000,
     "evaluate('Sokoban-ppo', episodes={n})": 3,
     "score(['own'], env='gym:CartPole-v1', agent='mine.py:balance', worlds={n})": 5,
-    "limits('own', {{'attr.length': (0.2, 2)}}, env='gym:CartPole-v1', agent='mine.py:balance', max_failures={share})": 2,
+    "limits('own', {{'attr.length': (0.4, 0.6)}}, env='gym:CartPole-v1', agent='mine.py:balance', "
+    "fail_below=30, max_failures={share})": 2,
     "compare('run', 'dqn').to_dict()": 30,
     "audit('SkylineRun-ppo', episodes={n})": 20,
     "load_policy('Sokoban-ppo')": 0,
     "check_agent('ppo', budget={n})": 2_000,
-    "ablate(['IceSlide'], ['campaigns'], seeds=1, campaigns={n})": 1,
+    "ablate(['IceSlide'], ['campaigns'], seeds={n}, campaigns=1)": 1,
     "TorchPolicy(torch.nn.Linear(4, {n}))": 100_000,
     "from_sb3(stable_baselines3.PPO('MlpPolicy', to_sb3(gymnasium.make_vec('F3/SkylineRun-v0', {n})), n_steps=8))": 64,
     "[sampler(0) for sampler in [LevelReplay({n}, 0)] * {n}]": 2_000,
@@ -75,7 +77,9 @@ _IMPORTS = {
 }
 _POLICY = "def balance(obs):\n    return int(obs[2] + obs[3] > 0)\n"
 # `f3 play` ends at its first frame. `f3 serve` ends once it is ready, since its input is closed.
-_FIRST_FRAME = "import os, sys, pygame; os.environ['SDL_VIDEODRIVER'] = 'dummy'; pygame.display.flip = sys.exit\n"
+_FIRST_FRAME = (
+    "import os, sys, pygame; os.environ['SDL_VIDEODRIVER'] = 'dummy'; pygame.display.flip = sys.exit\n"
+)
 _ARC_PYTHON = HERE / ".venv-arc" / "bin" / "python"  # from `make test-arc`
 
 

@@ -46,7 +46,7 @@ class Usage(NamedTuple):
 def usage(code: str, *arguments: object, checkout: Path = HERE, python: str = sys.executable) -> Usage:
     """Of some Python in a new process, on Linux. `-P` keeps the working directory from hiding the checkout."""
     command, before = [python, "-P", "-c", _SAY_PEAK + code, *map(str, arguments)], os.times()
-    variables = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    variables = os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(command, env=variables, input="", capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{code} {arguments} failed in {checkout}:\n{done.stderr}")

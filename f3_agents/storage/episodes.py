@@ -4,7 +4,8 @@ import collections
 import math
 import sys
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _NONE = -1  # stands for None in a column of whole numbers
 _ALL = slice(None)
 _NAMES = ("world", "digest", "tier", "exposure")
 _OPTIONAL = ("seed", "deaths", "reference_actions")
+_MAY_NOT_APPLY = (*_OPTIONAL, "simulated_steps", "actions")
 _TYPES: dict[str, Any] = dict.fromkeys(_NAMES, object) | {
     "seed": np.int64,
     "completed": bool,
@@ -64,13 +66,12 @@ class Episode(NamedTuple):
         return dict(zip(_TYPES, self[:-1], strict=False)) | {"rhae": self.rhae}
 
 
-class _Names:
-    """A column of text, as its distinct values and each row's place among them."""
+@dataclass(frozen=True, eq=False)
+class _Coded:
+    """A column with few distinct values, as those and each row's place among them."""
 
-    def __init__(self, values: Collection[str]) -> None:
-        places = {sys.intern(name): place for place, name in enumerate(dict.fromkeys(values))}
-        self.distinct = np.fromiter(places, object, len(places))
-        self.places = np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    distinct: Array
+    places: Array
 
     def __len__(self) -> int:
         return len(self.places)
@@ -79,17 +80,27 @@ class _Names:
         return self.distinct.take(self.places[rows])
 
 
-_IN_USE = weakref.WeakValueDictionary[tuple[str, ...], _Names]()  # since runs mostly play the same worlds
+_IN_USE = weakref.WeakValueDictionary[tuple[str, ...], _Coded]()  # runs mostly play the same worlds
 
 
-def _column(name: str, values: Collection[Any]) -> Array | _Names:
+def _names(values: Sequence[str]) -> _Coded:
+    if (found := _IN_USE.get(tuple(values))) is None:
+        names = tuple(map(sys.intern, values))
+        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        found = _IN_USE[names] = _Coded(np.fromiter(places, object), np.fromiter(map(places.get, names), int))
+    return found
+
+
+def _column(name: str, values: Sequence[Any]) -> Array | _Coded:
     if name in _NAMES:
-        if (names := _IN_USE.get(tuple(values))) is None:
-            names = _IN_USE[tuple(map(sys.intern, values))] = _Names(values)
-        return names
+        return _names(values)
+    count = len(values)
+    if name in _MAY_NOT_APPLY and count and values.count(values[0]) == count:
+        values = values[:1]  # which is stored once
     if name in _OPTIONAL and None in values:
         values = [_NONE if value is None else value for value in values]
-    return np.fromiter(values, _TYPES[name], len(values))
+    column = np.fromiter(values, _TYPES[name], len(values))
+    return column if len(column) == count else np.broadcast_to(column, count)
 
 
 class Episodes:
@@ -106,12 +117,11 @@ class Episodes:
         return cls.from_columns(dict(zip(_TYPES, zip(*rows, strict=True), strict=False)))
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Collection[Any]]) -> Self:
+    def from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> Self:
         """The seeds and the actions may be missing."""
         count = len(columns["world"]) if columns else 0
-        given = dict.fromkeys(("seed", "actions") if count else _TYPES, [None] * count)
-        given |= columns if count else {}
-        found = {name: _column(name, given[name]) for name in _TYPES}
+        given = {"seed": [None] * count, "actions": [None] * count, **columns}
+        found = {name: _column(name, given[name] if count else ()) for name in _TYPES}
         for name, column in found.items():
             if len(column) != count:
                 raise ValueError(f"the column {name} has {len(column)} values, for {count} episodes")
@@ -145,9 +155,10 @@ class Episodes:
 
     def with_few_actions(self) -> Self:
         """Only the episodes that a report may replay keep their actions."""
-        actions, firsts = np.full(len(self), None), self._firsts()
-        actions[firsts] = self["actions"][firsts]
-        return self.replace(actions=actions)
+        firsts = self._firsts()
+        places = np.zeros(len(self), np.min_scalar_type(len(firsts)))
+        places[firsts] = range(1, len(firsts) + 1)
+        return self.replace(actions=_Coded(np.append(np.array([None]), self["actions"][firsts]), places))
 
     def with_seeds(self, seed: int, stream: str) -> Self:
         """An archive holds no seeds, since they follow from the rest."""
@@ -159,10 +170,10 @@ class Episodes:
             earlier[world] += 1
         return self.replace(seed=np.array(seeds))
 
-    def replace(self, **columns: Array) -> Self:
+    def replace(self, **columns: Any) -> Self:
         kept = self._columns if isinstance(self._rows, slice) else {}
         changed = {name: self[name] for name in _TYPES if name not in kept} | columns
-        coded = {name: _column(name, changed[name].tolist()) for name in _NAMES if name in changed}
+        coded = {name: _names(changed[name].tolist()) for name in _NAMES if name in changed}
         return type(self)({**kept, **changed, **coded})
 
     def __len__(self) -> int:
@@ -187,7 +198,8 @@ class Episodes:
         return places
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(self._columns, np.arange(len(self._columns["steps"]))[self._rows][rows])
+        every = np.arange(len(self._columns["steps"]), dtype=np.int32)
+        return type(self)(self._columns, every[self._rows][rows])
 
     def where(self, name: str, among: Iterable[str]) -> Self:
         wanted = map(set(among).__contains__, self._columns[name].distinct.tolist())

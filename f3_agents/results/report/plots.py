@@ -72,7 +72,9 @@ def saved(figure: Figure, kind: str = "png", dpi: int = 150) -> bytes:
 
 
 def picture(figure: Figure, name: str, caption: str) -> Picture:
-    return Picture(f"{name}.png", caption, saved(figure), saved(figure, "svg"))
+    found = Picture(f"{name}.png", caption, saved(figure), saved(figure, "svg"))
+    FigureCanvasAgg(figure)  # in place of the one with the pixels, since a figure is garbage for long
+    return found
 
 
 def fit(axes: Any, side: str, metric: Metric, whole: bool = False) -> None:

@@ -25,7 +25,7 @@ class Sample:
     is_rate: bool  # whether a score lies between 0 and 1
     shares: Mapping[str, float] | None = None  # what each tier weighs. By default, each world weighs the same
 
-    @functools.cached_property
+    @property
     def _counts(self) -> Doubles:
         counts = np.isfinite(self.values).astype(float)
         for tier, share in (self.shares or {}).items():
@@ -33,17 +33,25 @@ class Sample:
             counts[:, self.tiers == tier] = share * own / own.sum(1, keepdims=True).clip(1)
         return counts
 
-    @functools.cached_property
+    @property
     def weights(self) -> Doubles:
         """Each row adds up to 1."""
-        shares: Doubles = self._counts / self._counts.sum(1, keepdims=True)
+        counts = self._counts
+        shares: Doubles = counts / counts.sum(1, keepdims=True)
         return shares
 
     @functools.cached_property
     def seed_means(self) -> Doubles:
         """The division comes last, so that a perfect score is exactly 1."""
-        means: Doubles = np.nansum(self._counts * self.values, 1) / self._counts.sum(1)
+        counts = self._counts
+        means: Doubles = np.nansum(counts * self.values, 1) / counts.sum(1)
         return means
+
+    @functools.cached_property
+    def pulls(self) -> Doubles:
+        """How far each world moves the sum of the seeds' means."""
+        pulls: Doubles = np.nansum(self.weights * (self.values - self.seed_means[:, None]), 0)
+        return pulls
 
     @functools.cached_property
     def levels(self) -> list[str]:
@@ -129,12 +137,7 @@ class Term(NamedTuple):
 def _over_worlds(terms: Sequence[Term]) -> tuple[Spread, float]:
     """Of terms that share worlds: their spread, and what a kind of world that none of these shows could change."""
     worlds, places = np.unique(np.concatenate([term.sample.worlds for term in terms]), return_inverse=True)
-    pulls = np.concatenate(  # how far each world moves the value
-        [
-            weight * np.nansum(s.weights * (s.values - s.seed_means[:, None]), 0) / len(s.seeds)
-            for _, weight, s in terms
-        ]
-    )
+    pulls = np.concatenate([weight * sample.pulls / len(sample.seeds) for _, weight, sample in terms])
     count, freedom = len(worlds), max(len(worlds) - 1, 1)
     rates = np.array([term.weight for term in terms if term.sample.is_rate])
     spread = Spread(float(np.square(np.bincount(places, pulls)).sum()) * count / freedom, freedom)
