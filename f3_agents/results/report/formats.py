@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import functools
 import io
 import itertools
 import re
@@ -65,15 +66,16 @@ def as_markdown(notices: Sequence[str], sections: Sequence[Section]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _inert(value: Any) -> Any:
+@functools.lru_cache(maxsize=10_000)
+def _inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and re.match(r"[\t\r]|\s*[=+\-@]", value)
-    return f"'{value}" if is_formula else value
+    return f"'{text}" if re.match(r"[\t\r]|\s*[=+\-@]", text) else text
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
     """In parts, since all episodes together can be gigabytes."""
-    cells = itertools.chain([columns], ([_inert(row.get(column)) for column in columns] for row in rows))
+    body = ([_inert(own) if isinstance(own, str) else own for own in map(row.get, columns)] for row in rows)
+    cells = itertools.chain([columns], body)
     while some := list(itertools.islice(cells, 10_000)):
         text = io.StringIO()
         csv.writer(text).writerows(some)
