@@ -34,7 +34,7 @@ COMMANDS = {
     "eval SkylineRun-ppo --episodes {n}": 3,
     "audit Sokoban-ppo --episodes {n}": 20,
     "limits cart --env gym:CartPole-v1 --agent mine.py:balance --vary attr.force_mag=8..12 "
-    "--fail-below 30 --max-failures {share}": 2,
+    "--fail-below 12 --max-failures {share}": 2,
     "watch SkylineRun-ppo --gif watch.gif": 0,
     "play Sokoban --worlds easy/train/1..{n}": 10,
     "race SkylineRun-dqn SkylineRun-ppo --gif race.gif": 0,
@@ -52,7 +52,7 @@ FUNCTIONS = {
     "evaluate('Sokoban-ppo', episodes={n})": 3,
     "score(['own'], env='gym:CartPole-v1', agent='mine.py:balance', worlds={n})": 5,
     "limits('own', {{'attr.length': (0.4, 0.6)}}, env='gym:CartPole-v1', agent='mine.py:balance', "
-    "fail_below=30, max_failures={share})": 2,
+    "fail_below=12, max_failures={share})": 2,
     "compare('run', 'dqn').to_dict()": 30,
     "audit('SkylineRun-ppo', episodes={n})": 20,
     "load_policy('Sokoban-ppo')": 0,
@@ -66,7 +66,7 @@ FUNCTIONS = {
     "[game.move('up') for game in [TextGame('Sokoban')] * {n} if game.reset()]": 100,
     "check_game('Sokoban', worlds={n})": 2,
     "rhae([10] * {n}, [20] * {n})": 10_000,
-    "[race.step(dict.fromkeys(race.agents, 0)) for race in [parallel_env(4)] * {n} if race.agents or race.reset()]": 1_000,
+    "[env.step(dict.fromkeys(env.agents, 0)) for env in [parallel_env(4)] * {n} if env.agents or env.reset()]": 1_000,
 }
 _IMPORTS = {
     "TorchPolicy": "import torch",
@@ -75,7 +75,7 @@ _IMPORTS = {
     "parallel_env": "from skyline.race import parallel_env",
     "ablate": "from f3_agents.analysis.ablation import ablate",
 }
-_POLICY = "def balance(obs):\n    return int(obs[2] + obs[3] > 0)\n"
+_POLICY = "def balance(obs):\n    return int(obs[2] > 0)\n"  # it lasts about 40 steps
 # `f3 play` ends at its first frame. `f3 serve` ends once it is ready, since its input is closed.
 _FIRST_FRAME = (
     "import os, sys, pygame; os.environ['SDL_VIDEODRIVER'] = 'dummy'; pygame.display.flip = sys.exit\n"

@@ -209,15 +209,20 @@ class Episodes:
     def distinct(self, name: str) -> list[str]:
         return list(dict.fromkeys(self[name].tolist()))
 
+    def _means(self, metric: Metric, key: str) -> tuple[Array, Doubles]:
+        scores, places = self[metric], self._places(key)
+        if (unknown := np.isnan(scores)).any():
+            scores, places = scores[~unknown], places[~unknown]
+        (played,) = (counts := np.bincount(places)).nonzero()
+        return played, np.bincount(places, scores)[played] / counts[played]
+
     def by_world(self, metric: Metric, key: str = "digest") -> tuple[list[str], Doubles]:
         """The worlds that have this score, and each world's mean. With `key="world"`, two names of a level are two."""
-        known = ~np.isnan(scores := self[metric].astype(float))
-        counts = np.bincount(places := self._places(key)[known])
-        sums, (played,) = np.bincount(places, scores[known]), counts.nonzero()
-        return self._columns[key].distinct[played].tolist(), sums[played] / counts[played]
+        played, means = self._means(metric, key)
+        return self._columns[key].distinct[played].tolist(), means
 
     def mean(self, metric: Metric, key: str = "digest") -> float | None:
-        return _mean(self.by_world(metric, key)[1].tolist()) if self else None
+        return _mean(self._means(metric, key)[1].tolist()) if self else None
 
 
 def _mean(values: Collection[float]) -> float | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, SkipValidation
+from pydantic_core import from_json
 
 from f3_agents.storage.base import Record
 from f3_agents.storage.episodes import Episodes
@@ -117,6 +118,11 @@ def _packed(data: Mapping[str, Any]) -> bytes:
     return json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
 
 
+def _parsed(text: bytes) -> Any:
+    """pydantic's parser is twice as fast, but refuses the lone surrogates of a file name that is not UTF-8."""
+    return json.loads(text) if b"\\ud" in text else from_json(text)
+
+
 @contextlib.contextmanager
 def _reading(path: Path, remedy: str) -> Iterator[None]:
     try:
@@ -136,7 +142,7 @@ def load_scores(folder: Path, result: Result | None = None) -> Scores | None:
     if not (path := folder / SCORES_FILE).exists():
         return None
     with _reading(path, "Delete it, and `f3 score` or `f3 bench` scores the run again."):
-        saved = json.loads(gzip.decompress(path.read_bytes()))
+        saved = _parsed(gzip.decompress(path.read_bytes()))
         return Scores.from_dict(saved, result or read_result(folder), path)
 
 
@@ -183,7 +189,7 @@ def write_archive(path: Path, runs: Mapping[str, tuple[Result, Scores]]) -> None
 
 def read_archive(path: Path) -> Iterator[tuple[str, Result, Scores]]:
     with _reading(path, "Get it again from where it came."):
-        data = json.loads(lzma.decompress(path.read_bytes()))
+        data = _parsed(lzma.decompress(path.read_bytes()))
         check_format(path, data.get("format"), ARCHIVE_FORMAT)
         for run in data["runs"]:
             result = Result.read(run["result"], path, current_result)

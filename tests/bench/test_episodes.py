@@ -1,9 +1,15 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from f3_agents.storage.episodes import Episode, Episodes, totals_of
+from f3_agents.storage.folder import read_result
+from f3_agents.storage.scores import Scores, load_scores, save_scores
+from f3_agents.storage.tests import Test
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "run-format-1"
 
 
 def episode(world, tier, completed, steps, reference=None):
@@ -53,3 +59,11 @@ def test_each_tier_keeps_the_actions_of_its_first_win_and_its_first_loss():
 def test_a_short_column_is_refused_even_if_all_its_values_are_equal():
     with pytest.raises(ValueError, match="deaths has 4 values, for 5"):
         Episodes.from_columns(Episodes.of(ROWS).to_columns() | {"deaths": [None] * 4})
+
+
+@pytest.mark.parametrize("name", ["file:caf\udce9.txt", "file:café.txt", "file:\N{ROCKET}.txt"])
+def test_scores_keep_a_file_name_in_any_encoding(tmp_path, name):
+    episodes = Episodes.of([ROWS[0]._replace(world=name)])
+    scores = Scores(label="a", weights_sha256="b", tests={"t": Test(name="t")}, episodes={"t": episodes})
+    save_scores(tmp_path, scores)
+    assert list(load_scores(tmp_path, read_result(SAMPLE)).table("t")) == list(episodes)

@@ -30,6 +30,7 @@ LOOK: Any = {
     "axes.titley": 1.0,  # or matplotlib measures every tick to place a title
     "text.hinting": "no_hinting",  # which is slow, and is of no use at this resolution
     "font.size": 9,
+    "svg.fonttype": "none",  # text stays text, which is quicker than drawing each letter
     "svg.hashsalt": "f3",  # so that the same figure is the same file
     "pdf.fonttype": 42,  # which publishers ask for
 }
