@@ -57,7 +57,7 @@ FUNCTIONS = {
     "audit('SkylineRun-ppo', episodes={n})": 20,
     "load_policy('Sokoban-ppo')": 0,
     "check_agent('ppo', budget={n})": 2_000,
-    "ablate(['IceSlide'], ['campaigns'], seeds={n}, campaigns=1)": 1,
+    "ablate(['IceSlide'], ['campaigns'], seeds=1, campaigns=1)": 0,  # its growth is the command's
     "TorchPolicy(torch.nn.Linear(4, {n}))": 100_000,
     "from_sb3(stable_baselines3.PPO('MlpPolicy', to_sb3(gymnasium.make_vec('F3/SkylineRun-v0', {n})), n_steps=8))": 64,
     "[sampler(0) for sampler in [LevelReplay({n}, 0)] * {n}]": 2_000,
