@@ -89,8 +89,10 @@ def _copies(folder: Path, checkout: Path) -> None:
 
 
 def _report(folder: Path, checkout: Path, copies: str = "") -> Usage:
+    """One copy is timed twice, since the first report may compile the games that it replays."""
     with tempfile.TemporaryDirectory() as out:
-        return usage(F3, "report", folder / "report" / copies, "--out", out, checkout=checkout)
+        words = "report", folder / "report" / copies, "--out", out
+        return min(usage(F3, *words, checkout=checkout) for _ in range(2 if copies else 1))
 
 
 def _published_comparison(checkout: Path) -> Usage:
