@@ -1,5 +1,6 @@
 """Turning frames into picture files."""
 
+import hashlib
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -54,7 +55,11 @@ def png(image: Image.Image) -> bytes:
 
 def gif(images: Iterable[Image.Image], per_second: float) -> bytes:
     """A loop that rests on its last picture."""
-    frames = [image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for image in images]
+    frames, known = [], dict[bytes, Image.Image]()  # a policy that is stuck shows a few pictures many times
+    for image in images:
+        if (key := hashlib.sha1(image.tobytes()).digest()) not in known:
+            known[key] = image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+        frames.append(known[key])
     durations = [round(1000 / per_second)] * (len(frames) - 1) + [1200]
     content = io.BytesIO()
     frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks.speed import contract, envs, learners, memory, population, workers
+from benchmarks.speed import commands, contract, envs, learners, memory, population, results, workers
 from f3_agents.storage.machine import hardware
 
 SECTIONS = {
@@ -20,7 +20,8 @@ SECTIONS = {
     "learners": learners.gradient_learners,
     "f3": learners.controller,
     "memory": memory.memory,
-    "report": memory.reports,
+    "report": results.growth,
+    "commands": commands.commands,
 }
 
 

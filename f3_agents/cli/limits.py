@@ -60,6 +60,7 @@ def limits(
         print_sentences([claim, f"  {evidence}".rstrip()])
     print_sentences([ranges.method(found)])
     for replay in found.replays:
-        print(f"{ranges.episode_in_words(replay)} To replay it:\n  {command_line(*replay.command)}")
+        episode = ranges.episode_in_words(replay, found.return_name)
+        print(f"{episode} To replay it:\n  {command_line(*replay.command)}")
     print_sentences([found.not_drawn and f"These episodes have no GIFs. {found.not_drawn}"])
     print(f"For a page to send to others: {command_line('report', run)}")

@@ -40,9 +40,8 @@ def findings(found: Limits) -> list[str]:
     """A line break in a finding starts its evidence."""
     usual, share, lines = found.nominal, f"{100 * found.max_failures:g}%", []
     nominal = setting({limit.name: limit.nominal for limit in found.limits})
-    evidence = (
-        f"At {nominal}, {_failed(usual)}, and the mean return was {shown('return', usual.mean_return)}."
-    )
+    mean = f"the mean {found.return_name} was {shown('return', usual.mean_return)}"
+    evidence = f"At {nominal}, {_failed(usual)}, and {mean}."
     for limit in found.limits:
         if limit.low is None or limit.high is None:
             fails = looks_above(usual.failures, usual.episodes, found.max_failures, 0.025)
@@ -65,9 +64,12 @@ def method(found: Limits) -> str:
         " Each range is for one parameter, with the others at their nominal values. Its ends are confirmed on fresh "
         "seeds with 95% confidence, and the values between them are checked with fewer episodes."
     )
-    return f"{found.failure}{how * (found.limits[0].low is not None)} The search played {found.episodes:,} episodes."
+    rule = found.failure.in_words(found.return_name)
+    return f"{rule}{how * (found.limits[0].low is not None)} The search played {found.episodes:,} episodes."
 
 
-def episode_in_words(replay: Replay) -> str:
-    ending = f"after {replay.steps:,} steps, with a return of {shown('return', replay.total_reward)}"
+def episode_in_words(replay: Replay, return_name: str) -> str:
+    ending = (
+        f"after {replay.steps:,} steps, when its {return_name} was {shown('return', replay.total_reward)}"
+    )
     return f"At {setting(replay.values)}, an episode failed {ending}."

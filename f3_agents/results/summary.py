@@ -117,6 +117,7 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
     ]
     fallen, adapt = collapsed(means) if profile.metric != "return" else [], tests.get(ADAPT)
     in_use = {"agent": run.result.agent, "plan": run.result.plan} | run.conditions.trained_under
+    rule = failure_rule([run], profile.metric)
     return {
         "run": str(run.folder),
         "agent": run.label,
@@ -131,7 +132,7 @@ def summary_of(run: SavedRun, stored: bool = False) -> dict[str, Any]:
         "answer": memorisation(profile),
         "profile": means,
         "rows": rows,
-        "failure": str(failure_rule([run], profile.metric) or ""),
+        "failure": rule.in_words(profile.return_name) if rule else "",
         "reference": profile.main,
         "tiers": {name: sorted(set(tests[name].sample.tiers.tolist())) for name in tests if name != TRAINED},
         "curves": curves,

@@ -48,6 +48,7 @@ class Limits(Record):
     agent: str
     env: str
     weights_sha256: str
+    return_name: str = "return"  # as in `GameFacts`
     failure: FailureRule
     max_failures: float
     nominal: Point

@@ -66,12 +66,12 @@ class FailureRule(Record):
             "below": episodes["return"] < self.value,
         }[self.kind]
 
-    def __str__(self) -> str:
+    def in_words(self, return_name: str) -> str:
         rule = {
             "incomplete": "it is not completed",
             "early": f"it ends before the time limit of {self.value:,.0f} steps",
             "late": f"it reaches the time limit of {self.value:,.0f} steps",
-            "below": f"its return is below {self.value:,g}",
+            "below": f"its {return_name} is below {self.value:,g}",
         }[self.kind]
         chosen = f" This rule was chosen because {self.reason}, and --fail-below sets another."
         return f"An episode fails if {rule}.{chosen * bool(self.reason)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from f3_agents import import_policy, limits
+from f3_agents import audit, import_policy, limits, score
 from f3_agents.evaluation.limits.search import Search, steps_to
 from f3_agents.results.report.build import write_report
 from f3_agents.results.stats.rates import is_shown_below
@@ -32,6 +32,15 @@ class Crashing(Drawn):
 
 
 DRAWN, CRASHING = GymGame(Drawn, "Drawn", headline="return"), GymGame(Crashing, "Crashing", headline="return")
+
+
+class Paid(Crane):
+    def step(self, action):
+        obs, pay, *ends, _ = super().step(action)
+        return obs, 0.0, *ends, {"profit": pay}
+
+
+PAID = GymGame(Paid, "Paid", headline="info.profit")
 
 
 @pytest.fixture(autouse=True)
@@ -78,6 +87,15 @@ def test_the_command_prints_the_range_and_commands_that_replay_failures(f3):
     assert len(found["replays"]) == 2 and "rgb_array" in found["not_drawn"]
     for replay in found["replays"]:
         assert json.loads(f3(*replay["command"], "--json").stdout)["return"] == replay["total_reward"] == 0
+
+
+def test_a_metric_from_info_is_called_by_its_name(f3):
+    run, env = crane.imported("run", PAID), f"{__name__}:PAID"
+    (scored,) = score(run, env=PAID, agent=Driver, tests="unseen", fail_below=1)
+    printed = " ".join(f3("limits", run, "--env", env, *OWN[2:], "--vary", "load=1..2").stdout.split())
+    assert "its profit is below 1" in scored["failure"] and "its profit is below 1" in printed
+    assert "mean profit" in printed and "its profit was 0" in printed and "return" not in printed
+    assert "mean profit" in audit(Driver(), PAID, train_worlds="train/0..19", episodes=20).reason
 
 
 def test_a_pocket_of_failures_ends_the_range(monkeypatch):

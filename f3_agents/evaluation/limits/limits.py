@@ -165,6 +165,7 @@ def limits(
         agent=saved.label,
         env=saved.result.env,
         weights_sha256=saved.result.weights_sha256,
+        return_name=player.game.return_name,
         failure=rule,
         max_failures=max_failures,
         nominal=trials.total({}),

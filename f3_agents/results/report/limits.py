@@ -68,12 +68,13 @@ def _section(key: str, who: str, found: Limits, gifs: dict[str, bytes]) -> Secti
             f"dot is {found.map[0].episodes} episodes. The green box joins the two ranges, and the cross is nominal."
         )
         pictures.append(picture(_map_figure(found), f"{key}-map", caption))
+    episodes = [(own, ranges.episode_in_words(own, found.return_name)) for own in found.replays]
     pictures += [
-        Picture(f"{key}-{own.gif}", f"{ranges.episode_in_words(own)} This is its end.", gifs[own.gif])
-        for own in found.replays
+        Picture(f"{key}-{own.gif}", f"{words} This is its end.", gifs[own.gif])
+        for own, words in episodes
         if own.gif in gifs
     ]
-    rows = [[ranges.episode_in_words(replay), command_line(*replay.command)] for replay in found.replays]
+    rows = [[words, command_line(*own.command)] for own, words in episodes]
     text = ranges.method(found)
     if any(limit.name in FACTORS and limit.nominal == 1 for limit in found.limits):
         text += (

@@ -57,11 +57,12 @@ def _profile_table(profiles: Sequence[Profile], folded: bool) -> Table:
 
 def _failure_table(group: SeedGroup, folded: bool) -> Table:
     """Of returns."""
-    rows, rule = [], failure_rule(group.runs, "return") or ""
+    rows, rule = [], failure_rule(group.runs, "return")
     for name, mean in group.profile.means.items():
         rate, quantile = worst_cases(group.runs, group.profile, name).values()
         rows.append([name, shown("return", mean), shown("return", quantile), percent(rate)])
-    title = f"{group.label} on {short_name(group.env)}: bad episodes. {rule}".strip()
+    words = rule.in_words(group.profile.return_name) if rule else ""
+    title = f"{group.label} on {short_name(group.env)}: bad episodes. {words}".strip()
     header = ["Test", group.profile.heading, "10th percentile", "Episodes that failed"]
     return Table(title, header, rows, folded)
 
