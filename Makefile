@@ -40,7 +40,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 speed: $(READY) $(PEERS)/.ready
-	$(BIN)/python -m benchmarks.speed --peers $(PEERS)/bin/python $(ONLY)
+	$(BIN)/python -m benchmarks.speed --peers $(PEERS)/bin/python $(if $(OTHER),--other $(OTHER)) $(ONLY)
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) tasks.py setup
