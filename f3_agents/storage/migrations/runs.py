@@ -72,6 +72,7 @@ def current_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
     """The contract's own part of a checkpoint's state."""
     none = np.zeros(0, np.int64)
     ledger = {"unmetered_steps": 0, "played": none, "wrappers": {}} | state["ledger"]
+    ledger["ended"] = np.array(ledger["ended"], float)
     ledger["envs"] = [{"histories": None} | env for env in ledger["envs"]]
     return state | {
         "ledger": ledger,
