@@ -1,4 +1,4 @@
-"""How often `f3 compare` errs on simulated methods, for "Limits of the statistics" in docs/compare.md."""
+"""How often `f3 compare` errs on simulated methods. reliability.md has its table."""
 
 import numpy as np
 from scipy.stats import binom

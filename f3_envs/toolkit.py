@@ -1,4 +1,4 @@
-"""The public names for writing a compiled game. docs/own-game.md explains them, and importing this loads numba."""
+"""The public names for writing a compiled game. docs/games.md explains them, and importing this loads numba."""
 
 from f3_envs.arrays import Bools, Bytes, Doubles, Ints
 from f3_envs.game import Engine, Game, Level, Preset, Shift, Unsolved

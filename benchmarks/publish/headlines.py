@@ -1,5 +1,6 @@
 """The tables of headline scores: the leaderboard, profiles, remedies and campaigns."""
 
+from collections.abc import Collection
 from statistics import fmean
 
 from benchmarks.publish.rows import RULEBOOK, aid_mark, blind_mark, envs_of, methods, track
@@ -16,13 +17,13 @@ from f3_envs.registry import short_name
 BASE = "ppo-raw"
 
 
-def leaderboard(groups: list[SeedGroup]) -> Table:
+def leaderboard(groups: list[SeedGroup], labels: Collection[str] | None = None) -> Table:
     def cell(group: SeedGroup) -> str:
         if group.env == RULEBOOK:
             return percent(group.profile.tests[ADAPT].sample.mean)
         return percent(group.held_out.mean) + aid_mark([group]) + blind_mark(group, groups)
 
-    envs = envs_of(found := methods(groups))
+    envs = envs_of(found := methods(g for g in groups if labels is None or g.label in labels))
     rows = []
     for label, own in found.items():
         cells = {group.env: cell(group) for group in own}

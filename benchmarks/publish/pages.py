@@ -11,9 +11,11 @@ from f3_agents.results.groups import SeedGroup
 from f3_agents.results.report.document import Table
 from f3_agents.results.report.formats import markdown_table
 
-PAGES = ("README.md", "docs/results.md", "docs/result-tables.md", "docs/study.md")
+PAGES = ("README.md", "docs/results.md", "benchmarks/results.md")
+LEADING = ("ppo-symbols", "ppo-raw", "ppo", "imitation", "f3", "random")  # the README's rows
 BLOCKS: dict[str, tuple[Path, Callable[[list[SeedGroup]], Table]]] = {
     "leaderboard": (RESULTS, headlines.leaderboard),
+    "short leaderboard": (RESULTS, functools.partial(headlines.leaderboard, labels=LEADING)),
     "skyline profiles": (RESULTS, functools.partial(headlines.profiles, games="skyline")),
     "grid profiles": (RESULTS, functools.partial(headlines.profiles, games="grids")),
     "rulebook profiles": (RESULTS, functools.partial(headlines.profiles, games="rulebook")),

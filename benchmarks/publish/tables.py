@@ -165,7 +165,7 @@ def blind(groups: list[SeedGroup]) -> Table:
             [group.label] if blind_mark(group, groups) else []
         )
     rows = [[short_name(env), plan, ", ".join(labels) or "none"] for (env, plan), labels in cells.items()]
-    return Table("", ["Game", "Plan", "No better than blind play"], rows)
+    return Table("", ["Game", "Plan", "No better than the random baseline"], rows)
 
 
 def costs(groups: list[SeedGroup]) -> Table:

@@ -22,7 +22,7 @@ class Policy(Protocol):
     for the `info` of each slot's outside env; and `take_action_space(space)`.
 
     `feedback(slots, rewards, info)` is called after each step, with a row for each slot that played. A policy that has
-    it keeps its memory through a campaign, and any other is reset at each level. docs/campaigns.md lists the keys.
+    it keeps its memory through a campaign, and any other is reset at each level. docs/envs.md lists the keys.
     """
 
     def reset(self, slots: Ints, seeds: Ints) -> None:

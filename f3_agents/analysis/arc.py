@@ -90,7 +90,7 @@ def _make_player(agent: str, changes: Mapping[str, Any]) -> Any:
         raise F3Error(f"{unknown('ARC agent', agent, _PLAYERS)} Or name your own as FILE.py:Class.")
     cls = _PLAYERS.get(agent) or import_class(agent)
     if not callable(getattr(cls, "play", None)):
-        raise F3Error(f"{cls.__name__} needs a play(env, seed) method to play ARC games. See docs/arc.md.")
+        raise F3Error(f"{cls.__name__} needs a play(env, seed) method to play ARC games. See docs/f3.md.")
     settings = constructor_settings(cls, changes)
     with blame(f"Making {cls.__name__}"):
         return cls(**settings)

@@ -1,4 +1,4 @@
-"""What a run saves about itself. docs/formats.md describes the same keys."""
+"""What a run saves about itself."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeAlias

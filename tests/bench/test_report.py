@@ -92,7 +92,7 @@ def test_the_leaderboard_counts_what_the_episodes_hold(report):
 def test_figures_are_files_too_and_columns_are_documented(report):
     linked = re.findall(r"\]\((figures/[^)]+)\)", (report / "report.md").read_text())
     assert {Image.open(report / path).format for path in linked} == {"PNG", "GIF"}
-    docs = (ROOT / "docs" / "formats.md").read_text()
+    docs = (ROOT / "docs" / "reference.md").read_text()
     assert [column for column in rows(report / "episodes.csv")[0] if f"`{column}`" not in docs] == []
 
 

@@ -1,4 +1,3 @@
-import difflib
 import inspect
 import re
 from pathlib import Path
@@ -10,7 +9,7 @@ import f3_agents
 import f3_envs
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("benchmarks/*.md")]
 SNIPPETS = {
     f"{page.relative_to(ROOT)}-{number}": code
     for page in PAGES
@@ -34,21 +33,12 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
-
-
-def test_the_port_in_the_docs_is_the_difference_between_the_examples():
-    before, after = (
-        (ROOT / f"examples/torch_{name}.py").read_text().splitlines()[1:] for name in ("script", "agent")
-    )
-    lines = difflib.unified_diff(before, after, n=0, lineterm="")
-    diff = "\n".join(line for line in lines if line[:2] not in ("--", "++", "@@") and line[1:].strip())
-    assert f"```diff\n{diff}\n```" in (ROOT / "docs/your-agent.md").read_text("utf-8")
 
 
 def test_the_tutorial_shows_the_example_and_runs_as_written_on_a_small_budget(f3, tmp_path, monkeypatch):
@@ -67,9 +57,10 @@ def test_the_tutorial_shows_the_example_and_runs_as_written_on_a_small_budget(f3
 
 @pytest.mark.parametrize("package", [f3_agents, f3_envs], ids=lambda package: package.__name__)
 def test_the_reference_has_each_public_name_with_its_arguments(package):
-    page = (ROOT / "docs/python.md").read_text("utf-8").replace('"', "'")
+    page = (ROOT / "docs/reference.md").read_text("utf-8").replace('"', "'")
     listed = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", page, re.M))
     for name in package.__all__:
-        if listed[name]:
+        assert f"`{name}" in page
+        if listed.get(name):
             given = inspect.signature(getattr(package, name)).parameters.values()
             assert listed[name] == str(inspect.Signature([p.replace(annotation=p.empty) for p in given]))

@@ -1,7 +1,6 @@
 """Every documented import, argument and flag of a release keeps working, and so do its examples."""
 
 import pkgutil
-import re
 import runpy
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from tests.release.samples import CONTENTS, USAGES, each, every, examples, unpac
 from tests.samples import interface
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
-DOCUMENTED = {word for page in PAGES for word in re.findall(r"[`.] ?(\w+)", page.read_text("utf-8"))}
+# A member stays promised even if later docs no longer name it.
+DOCUMENTED = set((ROOT / "tests/samples/promised-members.txt").read_text("utf-8").split())
 # Each has its upgrade step in CHANGELOG.md.
 ANNOUNCED = tuple(
     f"{name} was KEYWORD_ONLY" for name in ("Controller: theory", "Controller: opener", "F3Settings: cells")

@@ -1,4 +1,4 @@
-"""`f3 ablate`: what each part of the F3 controller contributes. docs/ablation.md gives the method."""
+"""`f3 ablate`: what each part of the F3 controller contributes. benchmarks/ablation.md gives the method."""
 
 from f3_agents.analysis.ablation.study import ablate
 from f3_agents.analysis.ablation.tables import to_markdown
