@@ -16,7 +16,7 @@ def _names(given: list[str] | None) -> list[str]:
 
 def ablate(
     games: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,NAME", help="Grid games. By default, all five.")
+        list[str] | None, typer.Option(metavar="NAME,NAME", help="Grid games. By default, all but Rulebook.")
     ] = None,
     sections: Annotated[
         list[str] | None,

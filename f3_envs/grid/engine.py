@@ -42,8 +42,7 @@ class GridEngine(Engine):
         self.obs_mode = str(options.get("obs_mode", "rgb"))
         if self.obs_mode not in SHAPES:
             raise unknown("obs_mode", self.obs_mode, SHAPES)
-        refused = game.refused_twists if game.swapped else (*game.refused_twists, "swap")
-        self.twists = twists = read_twists(options.get("twists"), game.name, refused)
+        self.twists = twists = read_twists(options.get("twists"), game.name, game.impossible_twists)
         self.start_shift = whole_number("start_shift", options.get("start_shift", 0), 0, MAX_START_SHIFT)
         self.symmetry = options.get("symmetry")
         if self.symmetry not in (None, EACH_EPISODE):

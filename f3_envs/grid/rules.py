@@ -34,6 +34,11 @@ class GridRules:
         self.step = specialise(play.step, self.name, allocates=False, advance=self.advance, **rules)
         self._explore = specialise(solver.explore, self.name, allocates=False, advance=self.advance, **rules)
 
+    @property
+    def impossible_twists(self) -> tuple[str, ...]:
+        """Those that it refuses, and `swap` if it has nothing to exchange."""
+        return (*self.refused_twists, *(() if self.swapped else ("swap",)))
+
     def shortest(
         self,
         level: Bytes,

@@ -1,17 +1,20 @@
+import contextlib
 import json
 
 import numpy as np
 import pytest
 
 from f3_agents.analysis.ablation import ablate, measures, to_markdown
-from f3_agents.analysis.ablation.conditions import LOOKS, Condition
+from f3_agents.analysis.ablation.conditions import LOOKS, TWISTS, Condition
 from f3_agents.analysis.ablation.playing import Step, Watcher
 from f3_agents.analysis.ablation.referee import Referee
 from f3_agents.analysis.ablation.sections import SECTIONS
+from f3_agents.analysis.ablation.study import default_games
 from f3_agents.analysis.campaign import play_campaign
 from f3_agents.zoo.f3.grid.actions import CLICK, DOWN, LEFT, RESET, RIGHT, UP, Action
 from f3_agents.zoo.f3.grid.decision import Decision
 from f3_agents.zoo.f3.settings import F3Settings
+from f3_envs.errors import F3Error
 from f3_envs.grid import distances
 from f3_envs.grid.layout import screen_cell
 from f3_envs.grid.screen import CELL_PIXELS, SIDE
@@ -176,6 +179,18 @@ def test_the_command_gives_every_table_and_trajectories_that_agree(f3, tmp_path)
     text = to_markdown(study)
     assert "89.44%" in text
     assert "Its levels are not ours" in text
+
+
+def test_the_default_games_are_the_five_with_fixed_rules():
+    assert default_games() == ["IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter"]
+
+
+@pytest.mark.parametrize("name", ["IceSlide", "SwitchDoor", "Rulebook"])
+def test_a_game_is_given_only_the_twists_that_it_takes(name):
+    game = load_game(name)
+    for condition in (Condition(twist=twist) for twist in TWISTS):
+        with contextlib.nullcontext() if condition.suits(game) else pytest.raises(F3Error):
+            game.engine(twists=condition.twists(0)[-1])
 
 
 def test_workers_change_no_figure():

@@ -45,7 +45,7 @@ class Condition:
         return SWAP_FROM if self.twist == "swap" else 0
 
     def suits(self, game: GridGame) -> bool:
-        return self.twist not in game.refused_twists
+        return self.twist not in game.impossible_twists
 
     def worlds(self, number: int) -> tuple[str, ...]:
         return CLASSIC if self.suite == "classic" else generated(number, "validation")

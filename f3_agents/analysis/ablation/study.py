@@ -35,6 +35,11 @@ class Task(NamedTuple):
     out: Path | None
 
 
+def default_games() -> list[str]:
+    """The grid games whose levels share their rules, so that one level teaches the next."""
+    return [game.name for game in map(load_game, GAMES) if game.view == "grid" and not game.has_siblings]
+
+
 def _grid_game(name: str) -> GridGame:
     game = load_game(name)
     if not isinstance(game, GridGame):
@@ -80,8 +85,7 @@ def ablate(
     for name in set(sections or ()) - SECTIONS.keys():
         raise unknown("section", name, SECTIONS)
     chosen = [name for name in SECTIONS if name in (sections or SECTIONS)]
-    names = games or [env_id for env_id in GAMES if load_game(env_id).view == "grid"]
-    playing = {game.name: game for game in map(_grid_game, names)}
+    playing = {game.name: game for game in map(_grid_game, games or default_games())}
     conditions = dict.fromkeys(condition for name in chosen for condition in SECTIONS[name])
     tasks = [
         Task(name, number, wanted, seed, out)
