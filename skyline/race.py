@@ -117,6 +117,10 @@ class RaceEnv(ParallelEnv[str, Array, int]):  # type: ignore[misc]
             for agent, row, key, state in zip(self.possible_agents, rows, keys, states, strict=True)
         }
 
+    def outcome(self, agent: str) -> dict[str, Array]:
+        """A runner's `info` in the form that a policy's `feedback` takes."""
+        return self._slots.outcome(np.array([self.possible_agents.index(agent)]), None)
+
     def render(self) -> Any:
         """The camera follows whoever has come furthest of those still racing."""
         if self.render_mode is None:

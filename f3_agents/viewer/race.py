@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from f3_agents.agents.interface import blame
+from f3_agents.evaluation.loop import remembers
 from f3_agents.evaluation.player import Player
 from f3_agents.viewer.panel import Line, with_footer
 from f3_envs.arrays import Array
@@ -20,6 +21,17 @@ from skyline.race import parallel_env
 def outcome(info: dict[str, Any]) -> str:
     seconds = info["ticks"] / TICKS_A_SECOND
     return f"finished in {seconds:.2f} s" if info["completed"] else f"{info['progress']:.0%}"
+
+
+def _begin(policy: Any, space: Any, seed: int) -> None:
+    """Give a policy what `Loop` gives it when it plays Skyline Run alone."""
+    if hasattr(policy, "take_action_space"):
+        policy.take_action_space(space)
+    if hasattr(policy, "take_info"):
+        policy.take_info(lambda: [{}])
+    if hasattr(policy, "take_masks"):
+        policy.take_masks(lambda: np.ones((1, space.n), bool))
+    policy.reset(np.array([0]), np.array([seed]))
 
 
 def _action(policy: Any, obs: Array) -> Any:
@@ -57,10 +69,14 @@ class Race:
         obs, _ = env.reset(seed=self._seed)
         with blame("A policy"):
             for agent, policy in self._policies.items():
-                policy.reset(np.array([0]), np.array([derive_seed(self._seed, agent)]))
+                _begin(policy, env.action_space(agent), derive_seed(self._seed, agent))
         yield self._picture()
         while env.agents:
             with blame("A policy"):
                 actions = {agent: _action(self._policies[agent], obs[agent]) for agent in env.agents}
-            obs = env.step(actions)[0]
+            obs, rewards, *_ = env.step(actions)
+            with blame("A policy"):
+                for agent, reward in rewards.items():
+                    if remembers(policy := self._policies[agent]):
+                        policy.feedback(np.array([0]), np.array([reward]), env.outcome(agent))
             yield self._picture()

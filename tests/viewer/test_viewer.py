@@ -12,6 +12,9 @@ import pytest
 from PIL import Image
 
 from f3_agents import train
+from f3_agents.agents.policies import UniformPolicy
+from f3_agents.evaluation.player import make_player
+from f3_agents.viewer.race import Race
 from f3_envs.grid.screen import FIRST_CLICK
 from f3_envs.runtime.window import Window
 
@@ -156,6 +159,24 @@ def test_race_prints_standings_and_writes_a_gif(f3, runs, tmp_path):
     ]
     assert Image.open(tmp_path / "r.gif").n_frames > 5
     assert "made for F3/Sokoban-v0" in f3("race", runs / "f3", runs / "pattern").stderr
+
+
+def test_a_racing_policy_is_told_what_it_is_told_alone():
+    class Listener(UniformPolicy):
+        def feedback(self, slots, rewards, info):
+            heard.append((slots.tolist(), rewards.tolist(), info["level_up"].tolist()))
+
+        def act_on(self, slots, obs):
+            return (
+                super().act_on(slots, obs) * 0
+            )  # it needs its action space and masks, and then stands still
+
+    heard = []
+    players = [
+        make_player(policy, "SkylineRun", None, None) for policy in (lambda obs: 2, Listener(masked=True))
+    ]
+    list(Race(["right", "still"], players, "district-01", 0, time_limit=3))
+    assert heard == [([0], [-0.01], [False])] * 3
 
 
 def test_keys_that_came_before_escape_still_count(monkeypatch):
