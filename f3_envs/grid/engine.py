@@ -58,7 +58,8 @@ class GridEngine(Engine):
         self._rules = (self._layout, twists.delay, twists.repeat, as_odds(twists.slip))
         self._colours = _recolouring(game, twists)
         unused = sorted(set(range(len(PALETTE))) - {tile.code & COLOUR for tile in game.tiles})
-        spare = unused if len(unused) > 1 and not game.own_scenery else [*unused[:1], WALL & COLOUR]
+        borrowed = [*unused[:1], WALL & COLOUR, VOID & COLOUR][:2]  # `flicker` needs two colours
+        spare = unused if len(unused) > 1 and not game.own_scenery else borrowed
         self._scenery = np.array([VOID & COLOUR, WALL & COLOUR, FLOOR & COLOUR, *spare], np.uint8)
         # Arguments for `paint.twist`: with all visible twists, and with the layout alone.
         scenery, is_shuffled = (self._scenery, game.own_scenery), twists.palette == DRAWN

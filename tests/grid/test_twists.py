@@ -6,6 +6,7 @@ from f3_envs.errors import F3Error
 from f3_envs.game import Unsolved
 from f3_envs.grid.play import POSITION
 from f3_envs.grid.screen import FIRST_CLICK, UP
+from f3_envs.grid.tiles import Tile
 from f3_envs.registry import load_game
 
 GAMES = ("IceSlide", "SwitchDoor", "Sokoban", "ColorToggle", "Teleporter")
@@ -174,3 +175,13 @@ def test_shifted_starts_have_no_reference_or_solution():
     assert env.step(UP)[4]["reference_actions"] is None
     with pytest.raises(Unsolved, match="start_shift"):
         env.unwrapped.solution()
+
+
+def test_flicker_borrows_the_wall_and_background_colours_in_a_game_that_uses_all_sixteen(monkeypatch):
+    game = load_game("IceSlide")
+    colours = {role: colour for colour, role in game.engine().colour_meanings().items()}
+    monkeypatch.setattr(type(game), "tiles", (*game.tiles, *(Tile(colour, "gem") for colour in range(16))))
+    env = make("IceSlide", "classic-1", twists={"flicker": True})
+    frames = [env.reset(seed=0)[0], env.step(UP)[0]]  # the player is against the top wall
+    changed = frames[0] != frames[1]
+    assert [set(frame[changed].tolist()) for frame in frames] == [{colours["wall"]}, {colours["background"]}]
