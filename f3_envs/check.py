@@ -58,7 +58,7 @@ def _check_play(game: Game, world: World, seed: int) -> None:
         _play(game, world, actions, 0) == _play(game, world, actions, 1),
         game,
         f"play does not repeat: the same seed and actions went differently on {world.name}. "
-        "Keep all state in the episode, and draw chance from its own generator.",
+        "Keep all state in the episode, and draw random numbers only from the episode's own generator.",
     )
 
 
@@ -66,7 +66,7 @@ def _check_proof(game: Game, world: World) -> None:
     try:
         proof = world.level.solution or game.engine().solve(world.level)
     except Unsolved as reason:
-        raise F3Error(f"{game.name} fails the check: {world.name} has no proof. {reason}") from None
+        raise F3Error(f"{game.name} fails the check: the solver cannot win {world.name}. {reason}") from None
     seen, completed = _play(game, world, proof, 0)
     _require(
         completed and len(seen) == len(proof) + 1,

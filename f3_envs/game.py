@@ -79,8 +79,8 @@ def shifts_along(name: str, env_args: Mapping[str, Any]) -> dict[str, Shift]:
     (path, values), option = next(iter(lists.items())), ".".join(next(iter(lists)))
     if len(lists) > 1 or not 0 < len(values) <= MAX_POINTS:
         raise F3Error(
-            f"The shift {name} may list up to {MAX_POINTS} values, for one option. For a value that is itself a list, "
-            "write [[1, 2]]."
+            f"In the shift {name}, only one option may be a list, of 1 to {MAX_POINTS} values. For a value that is "
+            "itself a list, write [[1, 2]]."
         )
     return {
         f"{name} ({option}={value})": Shift(_with(env_args, path, value), curve=(name, option, value))
@@ -347,7 +347,7 @@ class Game(ABC):
 
     def sibling(self, level: Level, number: int) -> Level:
         """A further proved level with the same conventions, tier and split. World `NAME+number` stands for it."""
-        raise F3Error(f"All of {self.name}'s worlds have the same rules, so none has siblings.")
+        raise F3Error(f"All of {self.name}'s worlds have the same rules, so it has no worlds named NAME+K.")
 
     def candidates(self, tier: str, split: str, number: int) -> Iterator[Level | None]:
         """The draws for a generated world, which is the first of them that falls in its split and is proved."""

@@ -126,7 +126,7 @@ class SkylineEngine(Engine):
         least, most = self._physics.T.tolist()
         if least != most:
             raise Unsolved(
-                "With physics for each episode, no one run wins them all. Give each factor a number."
+                "With random physics, each episode needs another solution. Give each factor a number."
             )
         if self._casual or any(least):
             return find_run(level.data, TIME_LIMIT, delay=CASUAL_DELAY if self._casual else 0, physics=least)

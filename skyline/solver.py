@@ -203,6 +203,6 @@ def find_run(
         if actions := _attempt(level, distances, stride, limit, max_steps, delay, physics):
             return (*actions, *[IDLE] * delay)
     raise Unsolved(
-        f"The solver found no deathless run of at most {max_steps} decisions within its limit of "
+        f"The solver found no deathless run of at most {max_steps} actions within its limit of "
         f"{attempts[-1][1]:,} nodes. The level may have none: shorten its jumps or lower its walls."
     )

@@ -25,7 +25,7 @@ WorldsArgument = Annotated[list[str], typer.Argument(help="World names, ranges o
 def _worlds(env: str, names: list[str]) -> WorldSet:
     worlds = WorldSet(load_game(env), names)
     if len(worlds) > MAX_WORLDS:
-        raise F3Error(f"That is {len(worlds):,} worlds, and the limit is {MAX_WORLDS:,}. Name fewer.")
+        raise F3Error(f"You named {len(worlds):,} worlds, and the limit is {MAX_WORLDS:,}. Name fewer.")
     return worlds
 
 
@@ -35,7 +35,7 @@ def _described(world: World) -> dict[str, Any]:
 
 @app.command(epilog=_SHOW)
 def show(worlds: WorldsArgument, env: EnvOption, as_json: JsonOption = False) -> None:
-    """Print worlds in the game's level format, with any rules of their own in words."""
+    """Print worlds in the game's level format. On Rulebook, also print each world's rules in words."""
     chosen = _worlds(env, worlds)
     game = chosen.game
     parts: dict[str, Callable[[Any], Any]] = {
@@ -56,7 +56,7 @@ def show(worlds: WorldsArgument, env: EnvOption, as_json: JsonOption = False) ->
 def solve(
     worlds: WorldsArgument, env: EnvOption, env_args: EnvArgOption = None, as_json: JsonOption = False
 ) -> None:
-    """Find actions that win each world: on grids, the fewest. Exits with 1 if any is left unsolved."""
+    """Print a solution of each world, which on grid games is a shortest one. Exit with 1 if a world is unsolved."""
     chosen = _worlds(env, worlds)
     engine = chosen.game.engine(**key_values("--env-arg", env_args))
     found: list[dict[str, Any]] = []
@@ -103,16 +103,17 @@ def export(
     worlds: WorldsArgument,
     env: EnvOption,
     out: Annotated[
-        Path, typer.Option(help="A .txt file for all levels, a .png for one, or a folder for both.")
+        Path,
+        typer.Option(help="A .txt file for the levels, a .png file for one picture, or a folder for both."),
     ],
     env_args: EnvArgOption = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", help="arc: a folder of campaigns, for the official ARC-AGI-3 toolkit."),
+        typer.Option("--format", help="With arc, write a folder of campaigns for the ARC-AGI-3 toolkit."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
-    """Save worlds as level text that `worlds=` reads back, as PNG pictures, or as ARC-AGI-3 games."""
+    """Save worlds as level files, as PNG pictures, or as ARC-AGI-3 games."""
     from f3_agents.storage.files import write_atomically
     from f3_envs.outside.arc_export import arc_files
     from f3_envs.pictures import enlarged, png

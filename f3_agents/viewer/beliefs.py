@@ -6,12 +6,12 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from f3_agents.storage.outputs import write_output
-from f3_agents.viewer.panel import INK, NEWS, PAPER, QUIET, Colour, Line, with_footer, with_sidebar
+from f3_agents.viewer.panel import INK, NEWS, QUIET, Colour, Line, with_footer, with_sidebar
 from f3_agents.zoo.f3.grid.actions import CLICK, NAMES
 from f3_agents.zoo.f3.grid.decision import Glimpse
 from f3_agents.zoo.f3.grid.perception.pixels import Box
 from f3_envs.grid.screen import FRAME_SIDE, PALETTE
-from f3_envs.pictures import enlarged, gif
+from f3_envs.pictures import PAPER, enlarged, gif
 
 SCALE, PER_SECOND = 6, 5
 GOAL: Colour = (90, 255, 170)

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
+from f3_envs.pictures import PAPER, joined
+
 Colour = tuple[int, int, int]
-PAPER, INK, QUIET, NEWS = (20, 24, 31), (232, 235, 240), (156, 166, 182), (255, 220, 90)
+INK, QUIET, NEWS = (232, 235, 240), (156, 166, 182), (255, 220, 90)
 _MARGIN, _LINE, _LETTER = 8, 18, 6.6  # pixels
 
 
@@ -38,17 +40,10 @@ def _panel(lines: tuple[Line, ...], size: tuple[int, int]) -> Image.Image:
     return image
 
 
-def _joined(image: Image.Image, panel: Image.Image, corner: tuple[int, int]) -> Image.Image:
-    whole = Image.new("RGB", (corner[0] + panel.width, corner[1] + panel.height))
-    whole.paste(image)
-    whole.paste(panel, corner)
-    return whole
-
-
 def with_footer(image: Image.Image, lines: Sequence[Line]) -> Image.Image:
     size = image.width, 2 * _MARGIN + _LINE * len(lines)
-    return _joined(image, _panel(tuple(lines), size), (0, image.height))
+    return joined([image, _panel(tuple(lines), size)])
 
 
 def with_sidebar(image: Image.Image, lines: Sequence[Line]) -> Image.Image:
-    return _joined(image, _panel(tuple(lines), (460, image.height)), (image.width, 0))
+    return joined([image, _panel(tuple(lines), (460, image.height))], across=True)

@@ -142,7 +142,7 @@ def play(worlds: WorldSet, seed: int, options: Mapping[str, Any], say: Callable[
     """Run until the window is closed. `say` gets a line for each episode that ends."""
     if worlds.game.view not in _SESSIONS:
         raise F3Error(
-            f"`f3 play` knows no keys for {worlds.game.name}. `f3 watch` shows a policy playing it."
+            f"`f3 play` has no keyboard controls for {worlds.game.name}. Use `f3 watch` to see a policy play it."
         )
     with contextlib.closing(Window(f"F3 Suite: {worlds.game.name}")) as window:
         session = _SESSIONS[worlds.game.view](worlds, seed, options, say)

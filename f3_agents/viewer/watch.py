@@ -41,7 +41,7 @@ class Episode:
 
     def __init__(self, player: Player, worlds: WorldSet, seed: int, sticky: float, sight: bool) -> None:
         if len(worlds) != 1:
-            raise F3Error(f"An episode is one world, and this names {len(worlds):,}. Name one of them.")
+            raise F3Error(f"--world names {len(worlds):,} worlds, and an episode has one. Name only one.")
         self._player, self._sight, self._seed = player, sight, seed
         options: dict[str, Any] = player.env_args | {"sticky": sticky}
         self._slots = Slots(worlds, 1, **options)

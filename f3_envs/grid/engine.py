@@ -159,16 +159,18 @@ class GridEngine(Engine):
 
     def solve(self, level: Level) -> Sequence[int]:
         if self.start_shift:
-            raise Unsolved("With start_shift each episode starts elsewhere. Set it to 0 to get a solution.")
+            raise Unsolved("With start_shift, each episode has another start. Set it to 0 to get a solution.")
         if self.symmetry:
             raise Unsolved(
-                "With symmetry each episode is turned its own way. Leave it out to get a solution."
+                "With symmetry, each episode is turned its own way. Leave symmetry out to get a solution."
             )
         actions = self.game.solution(level, self.twists.delay, self.twists.repeat)
         if self._layout == CENTRED or max(actions) < FIRST_CLICK:
             return actions
         if self._layout == DRAWN:
-            raise Unsolved("With a layout for each episode, clicks land elsewhere each time. Give it a seed.")
+            raise Unsolved(
+                "With a random layout, the cells to click differ in each episode. Give the twist a seed."
+            )
         return [
             a if a < FIRST_CLICK else FIRST_CLICK + screen_cell(level.data, self._layout, a - FIRST_CLICK)
             for a in actions

@@ -60,7 +60,7 @@ class GridRules:
             if limit == node_limit:
                 raise Unsolved(
                     f"The solver reached its limit of {limit:,} positions. "
-                    "The level can be played, but has no reference count."
+                    "The level can be played, but it has no RHAE, because its shortest solution is unknown."
                 )
             limit = min(limit * _NODE_LIMIT_GROWTH, node_limit)
 

@@ -185,12 +185,12 @@ class Campaigns:
         if len(worlds) != self.length or len({world.digest for world in worlds}) != self.length:
             names = ", ".join(world.name for world in worlds[:10])
             raise F3Error(
-                f"This env's campaigns have {self.length} different worlds, which [{names}] are not."
+                f"This env's campaigns need {self.length} different worlds, and you gave [{names}]."
             )
         for world in worlds[1:]:
             if conventions(world.level) != conventions(worlds[0].level):
                 raise F3Error(
-                    f"A campaign keeps to one rule set, and {world.name} has another than {worlds[0].name}."
+                    f"A campaign keeps to one rule set, but those of {world.name} and {worlds[0].name} differ."
                 )
         return tuple(levels)
 

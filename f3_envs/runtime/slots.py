@@ -292,7 +292,7 @@ class Slots:
         """`checked_actions`, from one action for each of `slots` alone."""
         given = np.asarray(actions)
         if given.shape[:1] != slots.shape:
-            raise F3Error(f"Expected {len(slots)} actions, one for each slot, not shape {given.shape}.")
+            raise F3Error(f"Expected {len(slots)} actions, one for each env, not shape {given.shape}.")
         every = np.zeros((self.count, *given.shape[1:]), given.dtype)
         every[slots] = given
         return self.checked_actions(every, slots)

@@ -38,9 +38,7 @@ def _checksum(state: EnvState) -> int:
 
 def take(slots: Slots, slot: int) -> EnvState:
     if not slots.game.compiled:
-        raise F3Error(
-            f"{slots.game.name} does not run on our engine, so its episodes cannot be saved or copied."
-        )
+        raise F3Error(f"{slots.game.name} is not a compiled game, so its episodes cannot be saved or copied.")
     parts = slots.game.name, _rule_options(slots), slots.world(slot), slots.states[slot].tobytes()
     state = EnvState(*parts, int(slots.streams[slot]), 0)
     if campaigns := slots.campaigns:

@@ -93,7 +93,7 @@ class SlotVectorEnv(VectorEnv[Array, Array, Array]):
     def set_world_sampler(self, sampler: Callable[[int], int | str] | None) -> None:
         """Let `sampler(slot)` pick each episode's first world, by name or index in `worlds`. None picks at random."""
         if sampler is not None and not callable(sampler):
-            raise F3Error(f"A world sampler is a function of the slot number, not {sampler!r}.")
+            raise F3Error(f"A world sampler is a function of a sub-environment's index, not {sampler!r}.")
         self._slots.sampler = sampler
 
     def reset(

@@ -65,14 +65,14 @@ def read_levels(game: Game, location: str) -> FileLevels:
     files = [path]
     if path.is_dir():
         files = sorted(f for f in path.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] != ".")
-        files.sort(key=_is_slc)  # version 0.1 read none, and the others keep their numbers
+        files.sort(key=_is_slc)  # .slc files come last, so that saved level numbers stay valid
     levels: FileLevels = []
     for file in files:
         levels += _parse(game, read_text(file), str(file))
         check_level_count(len(levels), str(path))
     if not levels:
         where = f" in its {', '.join(SUFFIXES)} files" if path.is_dir() else ""
-        raise F3Error(f"{path} holds no {game.name} level{where}. The game's docs page gives the format.")
+        raise F3Error(f"{path} holds no {game.name} level{where}. `f3 worlds show` prints the format.")
     return levels
 
 

@@ -71,7 +71,7 @@ PlanSource: TypeAlias = str | os.PathLike[str] | WorldPlan
 
 
 def _overlap(first: str, second: str, detail: str) -> F3Error:
-    return F3Error(f"The plan's {first} and {second} worlds overlap: {detail}. Keep it in only one of them.")
+    return F3Error(f"The plan's {first} and {second} worlds overlap: {detail}. Keep it in only one split.")
 
 
 def _shared_name(first: tuple[str, ...], second: tuple[str, ...]) -> str | None:

@@ -196,7 +196,7 @@ class ColorToggle(GridGame):
         if 2 ** len(idle) > node_limit:
             raise Unsolved(
                 f"The solver reached its limit of {node_limit:,} sets of clicks. "
-                "The level can be played, but has no reference count."
+                "The level can be played, but it has no RHAE, because its shortest solution is unknown."
             )
         # A Gray code visits every other solution with one change each.
         changes = (idle[(k & -k).bit_length() - 1] for k in range(1, 2 ** len(idle)))

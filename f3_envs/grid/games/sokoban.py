@@ -179,7 +179,7 @@ class Sokoban(GridGame):
         boxes = len(rows_holding(picture, BOX, BOX_ON_TARGET))
         targets = len(rows_holding(picture, TARGET, BOX_ON_TARGET, PLAYER_ON_TARGET))
         if boxes != targets:
-            raise Malformed(f"boxes and targets must be as many, and this level has {boxes} and {targets}")
+            raise Malformed(f"a level needs as many boxes as targets, and this has {boxes} and {targets}")
         if BOX not in picture:
             raise Malformed("there is nothing to do. Put a box ($) off its target")
         walled_off = np.where(self.reachable(level) | ~np.isin(picture, (BOX, TARGET)), picture, _CRATE)

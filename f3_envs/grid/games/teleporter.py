@@ -165,7 +165,7 @@ class Teleporter(GridGame):
         require_one(picture, "player (@)", PLAYER)
         require_one(picture, "goal (*)", GOAL)
         if len(rows_holding(picture, WALL)) < len(HOOKS):
-            raise Malformed("held keys are shown in the wall. Draw it with #")
+            raise Malformed("a level needs two plain walls (#), in which held keys are shown")
         for number, letter, portal, key, lock in zip("12", "ab", PORTALS, KEYS, LOCKS, strict=True):
             rows = rows_holding(picture, portal)
             if len(rows) not in (0, 2):

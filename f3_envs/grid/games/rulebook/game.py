@@ -14,7 +14,6 @@ from f3_envs.grid import solver
 from f3_envs.grid.board import START_CELL, picture_of
 from f3_envs.grid.game import GridGame
 from f3_envs.grid.games.rulebook import generator, rule_sets, state
-from f3_envs.grid.games.rulebook.classics import CLASSICS
 from f3_envs.grid.games.rulebook.generator import Recipe, parts_list
 from f3_envs.grid.games.rulebook.motion import move
 from f3_envs.grid.games.rulebook.picture import furnish, paint
@@ -32,6 +31,39 @@ SIBLING_DRAWS = 10_000  # for each further level
 
 _PLAIN = np.arange(CODES, dtype=np.uint8)  # each tile as it plays
 _PLAIN[[VOID, DECOY, state.MARK]] = WALL, WALL, FLOOR
+
+# The rules of these levels are all in the training split.
+CLASSICS = """
+Title: Key and lock
+Tier: easy
+Rules: exit, key kept
+Colours: background black, wall slate, floor white, player blue, exit green, key yellow, lock red
+#########
+#@..#...#
+#...K.*.#
+#.k.#...#
+#########
+
+Title: Over the ice
+Tier: easy
+Rules: collect, ice far
+Colours: background white, wall maroon, floor charcoal, player orange, gem pink, ice green
+#########
+#@.#...%#
+#..~....#
+#..#.%..#
+#########
+
+Title: Hold the gate
+Tier: easy
+Rules: exit, crate push, plate
+Colours: background blue, wall yellow, floor purple, player white, exit red, crate sky, plate black, gate green
+#########
+#@c.p#..#
+#....P..#
+#....#.*#
+#########
+"""
 
 
 class Rulebook(GridGame):
@@ -170,7 +202,7 @@ class Rulebook(GridGame):
                 f"The limits are {state.MAX_PIECES} and {state.MAX_SPOTS}"
             )
         if tiles[WALL] < sum(choice.rule.lamp for choice in choices):
-            raise Malformed("each lamp needs a plain wall (#) to show in")
+            raise Malformed("a held key or a turned dial is shown in a wall, so each needs a plain wall (#)")
 
     def _board_text(self, level: Bytes) -> str:
         rules = RuleSet.of(level)
