@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from f3_agents.agents.interface import blame
-from f3_agents.evaluation.loop import remembers
 from f3_agents.evaluation.player import Player
 from f3_agents.viewer.panel import Line, with_footer
 from f3_envs.arrays import Array
@@ -77,6 +76,6 @@ class Race:
             obs, rewards, *_ = env.step(actions)
             with blame("A policy"):
                 for agent, reward in rewards.items():
-                    if remembers(policy := self._policies[agent]):
+                    if hasattr(policy := self._policies[agent], "feedback"):
                         policy.feedback(np.array([0]), np.array([reward]), env.outcome(agent))
             yield self._picture()
