@@ -1,6 +1,8 @@
-"""The two checks of an import: it acts as the original does, and it scores as it did in training."""
+"""Checking an import by playing it: it must act as the original does, and score as it did in training."""
 
 import copy
+import hashlib
+import json
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -13,6 +15,7 @@ from f3_agents.agents.interface import Policy
 from f3_agents.agents.policies import UniformPolicy
 from f3_agents.evaluation.player import Player
 from f3_agents.evaluation.samples import fixed_sample, round_the_tiers
+from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.tests import Test
 from f3_envs import randomness
 from f3_envs.arrays import Array
@@ -29,11 +32,19 @@ _FIXES = (
 )
 
 
-def _returns(player: Player, policy: Any, worlds: WorldSet, count: int) -> Array:
-    """Of about `count` episodes."""
+def _play(player: Player, policy: Any, worlds: WorldSet, count: int, record: bool = False) -> Episodes:
+    """About `count` episodes, whose seeds are the same in every run."""
     some = round_the_tiers(fixed_sample(worlds, count), 0, count)
     test = Test.on("import", some, episodes=math.ceil(count / len(some)))
-    return replace(player, policy=policy).play(test)["return"]
+    return replace(player, policy=policy, aids=set()).play(test, record)
+
+
+def digest_of_play(player: Player, worlds: WorldSet) -> str | None:
+    """Identifies a policy whose weights we cannot see. It is None if the same episodes do not repeat."""
+    first, second = (
+        json.dumps(_play(player, player.policy, worlds, FEW, record=True).to_columns()) for _ in range(2)
+    )
+    return hashlib.sha256(first.encode()).hexdigest() if first == second else None
 
 
 class _Both:
@@ -70,7 +81,7 @@ class _Both:
 
 
 def check_actions(player: Player, original: Policy, worlds: WorldSet) -> None:
-    _returns(player, _Both(player.policy, original), worlds, FEW)
+    _play(player, _Both(player.policy, original), worlds, FEW)
 
 
 def _exceeds(higher: Array, lower: Array) -> bool:
@@ -86,13 +97,13 @@ def check_score(player: Player, record: Sequence[float], sampling: Policy | None
     """
     recorded, doubt = np.array(record), f"it holds {len(record)} returns, and {LEAST_RETURNS} are needed"
     for count in (FEW, MANY) if len(record) >= LEAST_RETURNS else ():
-        blind = _returns(player, UniformPolicy(masked=True), worlds, count)
+        blind = _play(player, UniformPolicy(masked=True), worlds, count)["return"]
         if not _exceeds(recorded, blind):
             doubt = f"its mean return, {recorded.mean():.4g}, is not clearly above random play's {blind.mean():.4g}"
             continue
         halfway = (recorded.mean() + blind.mean()) / 2
         for policy in filter(None, (player.policy, sampling if count == MANY else None)):
-            now = _returns(player, policy, worlds, count)
+            now = _play(player, policy, worlds, count)["return"]
             if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + blind.mean()) / 2):
                 return
         doubt = "its returns vary too much"

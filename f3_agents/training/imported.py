@@ -10,6 +10,7 @@ from typing import Any
 
 from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.agents.loading import ReadyAgent
+from f3_agents.agents.named import SOURCE_ARRAY
 from f3_agents.agents.settings import plain
 from f3_agents.agents.tracks import track_of
 from f3_agents.evaluation.options import judging_options, variations, without_interface
@@ -18,11 +19,11 @@ from f3_agents.evaluation.validation import same_totals
 from f3_agents.storage.conditions import NOT_METERED, Conditions
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.files import arrays_digest
-from f3_agents.storage.folder import RunFolder
+from f3_agents.storage.folder import RunFolder, recorded_identity
 from f3_agents.storage.policyfile import TrainedPolicy, rebuild
 from f3_agents.storage.records import Origin, Recipe, TrainingTotals
 from f3_agents.storage.spaces import Spaces
-from f3_agents.training.import_checks import check_actions, check_score
+from f3_agents.training.import_checks import check_actions, check_score, digest_of_play
 from f3_agents.training.preparation import identity_of
 from f3_agents.training.selection import Selector
 from f3_agents.training.train import Trained, history_of, result_of
@@ -109,7 +110,7 @@ def record_import(
         ready,
         game,
         setting.plan,
-        # Runs of one method must differ in their seeds.
+        # Different weights get different seeds by default.
         seed=next(each for each in (seed, saved.seed, int(digest, 16) % 10**6) if each is not None),
         budget=saved.steps,
         boundaries=0,
@@ -131,13 +132,20 @@ def record_import(
     policy = rebuild(ready.agent, saved.arrays, recipe)
     player, selector = Player(policy, game, recipe.env_args), Selector(game, setting.plan, identity)
     if saved.original:
-        check_actions(replace(player, aids=set()), saved.original, selector.validator.worlds)
+        check_actions(player, saved.original, selector.validator.worlds)
     if saved.returns is not None:
         familiar = trained_on or setting.plan.worlds(game, "train")
-        check_score(replace(player, aids=set()), saved.returns, saved.sampling, familiar)
+        check_score(player, saved.returns, saved.sampling, familiar)
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
     # There is only one candidate, so the validation worlds stay unseen.
     report = selector.consider(player, saved.arrays, steps=saved.steps, training=training)
+    if saved.arrays.keys() == {SOURCE_ARRAY}:
+        # A function may read its weights from any file, so only its play tells one training from another.
+        # A folder keeps the digest that it has, and is checked against its validation score below.
+        held = recorded_identity(Path(out))
+        origin = held.imported if held else None
+        model = origin.weights_sha256 if origin else digest_of_play(player, selector.validator.worlds)
+        identity = identity.replace(imported=Origin(weights_sha256=model or digest, trained_on=played))
     result = result_of(
         identity,
         game,

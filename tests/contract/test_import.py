@@ -25,6 +25,7 @@ from f3_agents import (
     score,
     train,
 )
+from f3_agents.results.methods import load_groups
 from f3_agents.results.report.build import write_report
 from f3_envs import F3Error, GymGame, WorldPlan
 from tests.outside import dial
@@ -81,6 +82,43 @@ def test_without_its_training_worlds_nothing_is_claimed_of_them():
     assert "exact was trained elsewhere, so its steps were not counted, and" in warnings
     assert "SAC was trained elsewhere, so its steps were not counted." in warnings
     assert len(write_report([Path()], Path("report")).profiles) == 2
+
+
+WEIGHTED = """
+from pathlib import Path
+import numpy as np
+
+def turn(obs):
+    return obs * float(Path("weights").read_text())
+
+def unrepeatable(obs):
+    return obs * np.random.default_rng().random()
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "seeds", "trainings"),
+    [
+        ("turn", [0.1, 0.2, 0.3], [None] * 3, 3),
+        ("turn", [0.1, 0.1, 0.3], [1, 2, 3], 2),
+        ("unrepeatable", [0.1] * 3, [1, 2, 3], 1),
+    ],
+)
+def test_imports_of_one_function_are_as_many_trainings_as_play_differently(name, weights, seeds, trainings):
+    Path("mine.py").write_text(WEIGHTED)
+    for number, (weight, seed) in enumerate(zip(weights, seeds, strict=True)):
+        Path("weights").write_text(str(weight))
+        import_policy(f"mine.py:{name}", DIAL, out=f"runs/{number}", plan=PLAN, seed=seed)
+        score(f"runs/{number}", agent=f"mine.py:{name}", env=DIAL, tests=["unseen"])
+    (group,) = load_groups([Path("runs")]).groups
+    assert (len(group.runs), len({run.lineage for run in group.runs})) == (3, trainings)
+
+
+def test_a_function_can_be_imported_again_into_a_folder_that_has_no_digest_of_its_play(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("f3_agents.training.imported.digest_of_play", lambda *_: None)
+        first = import_policy(exact, DIAL, out="run", plan=PLAN).outcome
+    assert import_policy(exact, DIAL, out="run", plan=PLAN).outcome.imported == first.imported
 
 
 def test_what_can_be_neither_saved_nor_named_is_refused():
