@@ -20,7 +20,7 @@ from f3_agents.evaluation.options import check_env_args
 from f3_agents.evaluation.player import require_wrappers
 from f3_agents.storage.policyfile import TrainedPolicy, exported_arrays, unwrapped
 from f3_agents.storage.records import EXPORTED, checked_label
-from f3_agents.training.imported import Saved, Setting, record_import
+from f3_agents.training.imported import Saved, Task, record_import
 from f3_agents.training.train import Trained
 from f3_envs.arguments import whole_number
 from f3_envs.errors import F3Error
@@ -51,7 +51,7 @@ def _is_a_name(text: str) -> bool:
     return bool(location) and name.isidentifier() and not Path(text).exists()
 
 
-def _opened(path: Path, setting: Setting, deterministic: bool | None) -> Any:
+def _opened(path: Path, task: Task, deterministic: bool | None) -> Any:
     """An exported network as a policy, or the path of an SB3 model. Their contents tell them apart."""
     from f3_agents.adapters.exported import Onnx, TorchScript
 
@@ -65,7 +65,7 @@ def _opened(path: Path, setting: Setting, deterministic: bool | None) -> Any:
         return path
     if "constants.pkl" in names or path.suffix.lower() == ".onnx":
         kind = TorchScript if names else Onnx
-        return kind.read(path, setting.spaces.action_space, deterministic is not False)
+        return kind.read(path, task.spaces.action_space, deterministic is not False)
     if "data.pkl" in names:
         raise F3Error(_WEIGHTS_ONLY.format(path=str(path)))
     raise F3Error(
@@ -74,14 +74,14 @@ def _opened(path: Path, setting: Setting, deterministic: bool | None) -> Any:
     )
 
 
-def _from_source(source: Any, agent: AgentSource | None, setting: Setting) -> Saved:
+def _from_source(source: Any, agent: AgentSource | None, task: Task) -> Saved:
     """What `agent` loads, or else what the user's source holds. An object is made again by its class."""
     is_object = hasattr(source, "act") and not isinstance(source, type)
     if agent is not None and not (is_object or is_policy(source)):
         raise F3Error("--agent is for an SB3 model, or from Python for a policy with arrays(). Leave it out.")
     if not (isinstance(source, str) or is_policy(source)):
         raise F3Error(
-            f"A {type(source).__name__} is no policy. Pass an SB3 model, an object with reset() and act(), a "
+            f"A {type(source).__name__} is not a policy. Pass an SB3 model, an object with reset() and act(), a "
             "function of one observation, or for a torch module, TorchPolicy(module)."
         )
     cls: Any = agent_class(agent or source)
@@ -90,7 +90,7 @@ def _from_source(source: Any, agent: AgentSource | None, setting: Setting) -> Sa
             raise F3Error(f"{cls.__name__} is an agent. Give the policy that it trained, or use `f3 train`.")
         return Saved(make_agent(agent, None, {}), exported_arrays(source), source)
     held = source if is_object else cls.source
-    require_wrappers(held, setting.game, setting.env_args)
+    require_wrappers(held, task.game, task.env_args)
     arrays = exported_arrays(held) if hasattr(held, "arrays") and not isinstance(held, type) else {}
     settings = settings_of(source) if is_object and isinstance(cls.source, type) else {}
     ready = make_agent(cls, None, {key: value for key, value in settings.items() if key not in arrays})
@@ -123,6 +123,9 @@ def import_policy(
     an RL Zoo folder needs no `env`. `agent` is a `.zip`'s algorithm, or a class whose `load(arrays)` makes the policy
     again. `trained_on` names all the worlds that it has met; without it, no world is known to be unseen. With
     `check_score`, an SB3 model that scores far less than in training is refused. docs/import.md has the rest.
+
+    A policy's class is made again from the arguments that have the names of its `arrays()`, or from one called
+    `arrays`. A model in memory is refused on an env that lacks the class of one of its Gymnasium wrappers.
     """
     env_args, label = check_env_args(env_args), checked_label(label)
     seed = None if seed is None else whole_number("seed", seed, 0, 2**32 - 1)
@@ -136,14 +139,12 @@ def import_policy(
     if env is None:
         raise F3Error("Name the env that this model plays, as in --env gym:CartPole-v1.")
     game = load_game(env).under(env_args)
-    setting = Setting(game, load_plan(game, plan), env_args)
+    task = Task(game, load_plan(game, plan), env_args)
     worlds = None if trained_on is None else WorldSet(game, trained_on)
     if isinstance(unwrapped(policy), TrainedPolicy):
-        raise F3Error(
-            "This policy was trained under the contract, and needs no import. Score its run's folder."
-        )
+        raise F3Error("F3 Suite trained this policy, so it needs no import. Score its run's folder.")
     if is_file := isinstance(policy, Path):
-        policy = _opened(policy, setting, deterministic)
+        policy = _opened(policy, task, deterministic)
     if (
         isinstance(policy, Path)
         or _is_a(policy, "stable_baselines3.common.base_class", "BaseAlgorithm")
@@ -151,7 +152,7 @@ def import_policy(
     ):
         from f3_agents.adapters.sb3_import import saved_model
 
-        saved = saved_model(policy, agent, setting, normalize, deterministic)
+        saved = saved_model(policy, agent, task, normalize, deterministic)
         saved = saved if check_score else replace(saved, returns=None)
     elif normalize is not None:
         raise F3Error(
@@ -160,7 +161,7 @@ def import_policy(
     elif deterministic is not None and not is_file:
         raise F3Error("--deterministic and --sample are for models. A function or a policy plays as it is.")
     elif agent is not None and is_file:
-        raise F3Error("This file is no SB3 model, and needs no --agent. Leave it out.")
+        raise F3Error("Only an SB3 model needs --agent, and this file is not one. Leave it out.")
     else:
-        saved = _from_source(policy, agent, setting)
-    return record_import(saved, setting, out, worlds, seed, label, (policy, agent, env))
+        saved = _from_source(policy, agent, task)
+    return record_import(saved, task, out, worlds, seed, label, (policy, agent, env))

@@ -77,6 +77,6 @@ class SlotSampler:
                 )
                 return self.each(slots, lambda rng, row: rng.beta(ones[row], zeros[row])).astype(ones.dtype)
         raise AgentError(
-            f"A {type(law).__name__} cannot be sampled for each episode apart. Use a Categorical, Bernoulli, Normal, "
-            "MultivariateNormal or Beta, which may be transformed."
+            f"A {type(law).__name__} cannot be sampled with each episode's own seed. Use a Categorical, Bernoulli, "
+            "Normal, MultivariateNormal or Beta, which may be transformed."
         )

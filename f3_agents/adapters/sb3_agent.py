@@ -69,8 +69,8 @@ def _warn_if_it_never_updates(model: Any, budget: int) -> None:
         cause = f"more than learning_starts={needed - 1}"
     if budget < needed:
         logging.getLogger(__name__).warning(
-            "This run makes no update: the first needs %s steps (%s), and the budget is %s. Raise --budget, or "
-            "lower that with --set.",
+            "This run will learn nothing: its first update needs %s steps (%s), and the budget is %s. "
+            "Raise --budget, or lower the setting with --set.",
             *(f"{needed:,}", cause, f"{budget:,}"),
         )
 

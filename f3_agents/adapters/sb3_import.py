@@ -25,7 +25,7 @@ from f3_agents.agents.interface import blame
 from f3_agents.agents.loading import AgentSource, agent_class, make_agent
 from f3_agents.agents.registry import STOCK_ALGORITHMS
 from f3_agents.evaluation.player import require_wrappers
-from f3_agents.training.imported import Saved, Setting
+from f3_agents.training.imported import Saved, Task
 from f3_envs import randomness
 from f3_envs.errors import F3Error
 from f3_envs.outside.hosted import Hosted
@@ -127,7 +127,7 @@ def _frames(policy: SB3Policy, space: spaces.Space[Any]) -> int:
     frames, extra = divmod(spaces.flatdim(policy.network.observation_space), spaces.flatdim(space))
     if known or extra or frames < 2 or not isinstance(space, spaces.Box | spaces.Dict):
         return known or 1
-    _notice("This model takes %d times the env's observation, so it gets a VecFrameStack.", frames)
+    _notice("This model's input is as large as %d observations, so it gets a VecFrameStack.", frames)
     return frames
 
 
@@ -165,34 +165,34 @@ def _normalize_setting(normalise: Normalise, frames: int, space: Any) -> dict[st
     return table
 
 
-def _check_env(policy: SB3Policy, setting: Setting) -> None:
-    require_wrappers(policy, setting.game, setting.env_args)
-    own, actions = policy.network.action_space, setting.spaces.action_space
+def _check_env(policy: SB3Policy, task: Task) -> None:
+    require_wrappers(policy, task.game, task.env_args)
+    own, actions = policy.network.action_space, task.spaces.action_space
     ends = ("low", "high") if isinstance(own, spaces.Box) else ()
     same_ends = (np.allclose(getattr(own, end), getattr(actions, end)) for end in ends)
     if _shapes(own) != _shapes(actions) or not all(same_ends):
         raise F3Error(f"This model's actions are {own}, and the env's are {actions}. {_SAME_ENV}")
-    if policy.takes_masks and not setting.game.compiled:
-        engine: Any = setting.game.engine(**setting.env_args)
+    if policy.takes_masks and not task.game.compiled:
+        engine: Any = task.game.engine(**task.env_args)
         with contextlib.closing(Hosted(engine.maker)) as env:
             env.reset(engine.start_of(0, 0))
             if env.mask() is None:
                 raise F3Error(
-                    f"This model plays with action masks, and {setting.game.name} gives none. Put the ActionMasker "
+                    f"This model plays with action masks, and {task.game.name} gives none. Put the ActionMasker "
                     "that it was trained through in a GymGame, or give the env an action_masks() method."
                 )
 
 
-def _rebuilt(cls: Any, settings: dict[str, Any], setting: Setting) -> SB3Policy:
-    shown = setting.spaces
+def _rebuilt(cls: Any, settings: dict[str, Any], task: Task) -> SB3Policy:
+    shown = task.spaces
     with blame(f"Making {cls.algorithm.__name__}"):
         model = cls(**settings).untrained(shown.observation_space, shown.action_space)
         return SB3Policy(model, for_training=True)
 
 
-def _settings(cls: Any, policy: SB3Policy, normalise: Normalise | None, setting: Setting) -> dict[str, Any]:
+def _settings(cls: Any, policy: SB3Policy, normalise: Normalise | None, task: Task) -> dict[str, Any]:
     """With which the agent `cls` makes the same network, behind the same wrappers."""
-    space, own = setting.spaces.observation_space, policy.network.observation_space
+    space, own = task.spaces.observation_space, policy.network.observation_space
     settings: dict[str, Any] = {"policy": _alias(cls.algorithm, type(policy.network))}
     if policy.use_sde:
         settings["use_sde"] = True
@@ -205,14 +205,14 @@ def _settings(cls: Any, policy: SB3Policy, normalise: Normalise | None, setting:
     # A subclass may set these itself, and then takes none.
     if (wanted := _plain_kwargs(policy, cls.algorithm)) and (
         cls.__name__ in STOCK_ALGORITHMS
-        or _plain_kwargs(_rebuilt(cls, settings, setting), cls.algorithm) != wanted
+        or _plain_kwargs(_rebuilt(cls, settings, task), cls.algorithm) != wanted
     ):
         settings["policy_kwargs"] = wanted
     return settings
 
 
 def saved_model(
-    source: Any, agent: AgentSource | None, setting: Setting, normalize: Any, deterministic: bool | None
+    source: Any, agent: AgentSource | None, task: Task, normalize: Any, deterministic: bool | None
 ) -> Saved:
     """`source` is a model, its file, or what `from_sb3` made of it."""
     if not isinstance(source, Path):
@@ -228,13 +228,13 @@ def saved_model(
         raise F3Error(f"{cls.algorithm.__name__} has no distribution of actions. Leave out --sample.")
 
     observed = original.network.observation_space
-    interface = {**({} if isinstance(observed, spaces.Box) else {"flatten": False}), **setting.env_args}
-    interface = {key: value for key, value in interface.items() if key in setting.game.interface}
-    setting = replace(setting, env_args={**interface, **setting.env_args})
-    _check_env(original, setting)
+    interface = {**({} if isinstance(observed, spaces.Box) else {"flatten": False}), **task.env_args}
+    interface = {key: value for key, value in interface.items() if key in task.game.interface}
+    task = replace(task, env_args={**interface, **task.env_args})
+    _check_env(original, task)
     normalise = _normalisation(original, normalize, source)
-    settings = _settings(cls, original, normalise, setting)
-    rebuilt = _rebuilt(cls, settings, setting)
+    settings = _settings(cls, original, normalise, task)
+    rebuilt = _rebuilt(cls, settings, task)
     if _shapes(observed) != _shapes(given := rebuilt.network.observation_space):
         raise F3Error(f"This model observes {observed}, and the env gives {given}. {_SAME_ENV}")
     if normalize or not original.steps:  # its file does not hold its wrappers

@@ -137,14 +137,14 @@ def _inside(envs: Any) -> Iterator[Step]:
     """The statistics that a wrapper round each single env has learned with the model."""
     is_remote = isinstance(envs, vec_env.SubprocVecEnv) and not envs.closed
     if is_remote and any(envs.env_is_wrapped(wrappers.NormalizeObservation)):
-        raise F3Error("A NormalizeObservation in another process cannot be carried. Use VecNormalize.")
+        raise F3Error("A NormalizeObservation in another process cannot be saved. Use VecNormalize.")
     each_env = map(_layers, envs.envs) if isinstance(envs, vec_env.DummyVecEnv) else ()
     for place, alike in enumerate(zip(*each_env, strict=False)):
         if isinstance(layer := alike[0], wrappers.NormalizeObservation):
             if place:
                 raise F3Error(
                     "This model trains through a NormalizeObservation inside other wrappers, where its statistics "
-                    "cannot be carried. Make it the outermost, or use VecNormalize."
+                    "cannot be saved. Make it the outermost, or use VecNormalize."
                 )
             pooled = RunningMeanStd(0, layer.obs_rms.mean.shape)
             for each in alike:
@@ -168,9 +168,9 @@ def steps_of(env: Any, normalise: VecNormalize | None) -> Iterator[Step]:
         return
     else:
         raise F3Error(
-            f"This model trains through a {type(env).__name__}, which from_sb3() cannot carry into its policy. "
-            "It carries VecFrameStack, VecTransposeImage and VecNormalize. Move the rest into the features extractor. "
-            "If it changes no observation or action, or is for training only, set `needs_saving = False` on it."
+            f"This model trains through a {type(env).__name__}, and from_sb3() can save only VecFrameStack, "
+            "VecTransposeImage and VecNormalize. Move the wrapper's work into the features extractor. If the wrapper "
+            "changes no observation or action, or is for training only, set `needs_saving = False` on it."
         )
     vars(env)["needs_saving"] = False  # so that the contract knows that the policy carries it
 

@@ -106,7 +106,7 @@ def read_arguments(algorithm: type, settings: Mapping[str, Any], others: list[st
     names = [*others, *known, *(("noise_type", "noise_std") if "action_noise" in known else ())]
     for name, value in settings.items():
         if name in _GIVEN_OTHERWISE:
-            raise F3Error(f"{name} is no setting. {_GIVEN_OTHERWISE[name]}")
+            raise F3Error(f"{name} cannot be given with --set. {_GIVEN_OTHERWISE[name]}")
         if name not in names:
             raise unknown("setting", name, names)
         if name in _SCHEDULES and isinstance(value, str):

@@ -25,7 +25,7 @@ from f3_envs.runtime import batches
 
 M = TypeVar("M", bound=torch.nn.Module)
 _OF_THE_LAST_STEP = ("action", "reward", "level_up")
-_WHERE = "Say where they are, as in scores=lambda net, obs: net.actor(obs)."
+_WHERE = "Say which output to use, as in scores=lambda net, obs: net.actor(obs)."
 
 
 class _Detaching(TorchFunctionMode):
@@ -229,7 +229,7 @@ class TorchPolicy(Policy):
         if count and out.shape[1] < count:
             warnings.warn(
                 f"TorchPolicy got {out.shape[1]} scores for {count} actions, so it plays only the first "
-                f"{out.shape[1]}. If those are not the scores: {_WHERE}",
+                f"{out.shape[1]} actions. This may be the wrong output. {_WHERE}",
                 stacklevel=1,
             )
         return out

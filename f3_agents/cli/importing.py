@@ -56,32 +56,39 @@ def import_model(
         str | None, typer.Option(help="The algorithm of a .zip, such as stable_baselines3:SAC.")
     ] = None,
     normalize: Annotated[
-        str | None, typer.Option(metavar="FILE", help="What VecNormalize.save() wrote, or false.")
+        str | None,
+        typer.Option(metavar="FILE", help="The file that VecNormalize.save() wrote, or false for none."),
     ] = None,
     trained_on: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="WORLDS", help="All that it has met. Reset seeds 0 to 4 are train/0..4. May repeat."
+            metavar="WORLDS",
+            help="All the worlds that it trained on. Reset seeds 0 to 4 are train/0..4. May repeat.",
         ),
     ] = None,
     deterministic: Annotated[
         bool | None,
         typer.Option(
             "--deterministic/--sample",
-            help="By default, only discrete actions of PPO and its kin are sampled.",
+            help="Take the best action, or sample. By default, only on-policy SB3 models with discrete actions sample.",
         ),
     ] = None,
     check_score: Annotated[
         bool, typer.Option(help="Refuse an SB3 model that scores far less than it did in training.")
     ] = True,
     env_args: EnvArgOption = None,
-    plan: Annotated[str, typer.Option(help="Whose validation and test worlds it is to play.")] = "procedural",
+    plan: Annotated[
+        str, typer.Option(help="The plan that gives the validation and test worlds.")
+    ] = "procedural",
     seed: Annotated[
-        int | None, typer.Option(help="Tells a method's runs apart. By default, the model's own.")
+        int | None, typer.Option(help="The seed of the run's episodes. By default, the model's own.")
     ] = None,
     label: LabelOption = None,
     text: Annotated[
-        bool, typer.Option("--text", help="The function is a text player: from messages to a string.")
+        bool,
+        typer.Option(
+            "--text", help="The function is a text player: it takes chat messages and returns a string."
+        ),
     ] = False,
     settings: SetOption = None,
 ) -> None:
@@ -133,9 +140,11 @@ def import_model(
 def serve(
     env: Annotated[str, typer.Argument(help="A grid game, such as Rulebook.")],
     out: Annotated[Path, typer.Option(help="The run's folder.")],
-    worlds: Annotated[int | None, typer.Option(metavar="N", min=1, help="Campaigns. By default, 15.")] = None,
+    worlds: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The number of campaigns. By default, 15.")
+    ] = None,
     plan: Annotated[
-        str, typer.Option(help="Whose test worlds to play. `fresh` draws secret ones.")
+        str, typer.Option(help="The plan that gives the test worlds. `fresh` draws secret ones.")
     ] = "procedural",
     settings: SetOption = None,
     seed: SeedOption = 0,

@@ -34,17 +34,21 @@ def limits(
         list[str],
         typer.Option(
             metavar="NAME=LOW..HIGH",
-            help="An env argument, attr.PATH, or MuJoCo's mass, friction or motor. May repeat.",
+            help="An env argument, attr.PATH, or MuJoCo's mass, friction or motor. If all its values are "
+            "integers, only integers are tried. May repeat.",
         ),
     ],
     env: PolicyEnvOption = None,
     agent: AgentOption = None,
     fail_below: FailBelowOption = None,
-    max_failures: Annotated[float, typer.Option(help="The share of episodes that may fail.")] = 0.1,
+    max_failures: Annotated[
+        float,
+        typer.Option(help="The share of episodes that may fail. Halving it doubles the episodes played."),
+    ] = 0.1,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the range of each env parameter in which a policy holds, and its worst episodes."""
+    """Find the range of each env parameter in which a policy rarely fails, and its worst episodes."""
     from f3_agents.evaluation.limits.limits import limits as search
     from f3_agents.results import ranges
 
@@ -63,4 +67,4 @@ def limits(
         episode = ranges.episode_in_words(replay, found.return_name)
         print(f"{episode} To replay it:\n  {command_line(*replay.command)}")
     print_sentences([found.not_drawn and f"These episodes have no GIFs. {found.not_drawn}"])
-    print(f"For a page to send to others: {command_line('report', run)}")
+    print(f"To write a report, run: {command_line('report', run)}")

@@ -59,7 +59,7 @@ def _play_alike(new: SeedGroup, old: SeedGroup, name: str) -> bool:
 
 
 def _change(new: Sample, old: Sample) -> Estimate:
-    """A kind of world that these never showed may cost all of a return, as it may cost all of a rate."""
+    """A kind of world that n test worlds never showed may be 3/n of all worlds, and may cost the whole score."""
     found = Difference.between(new, old)
     unseen = unmet_share(len(old.worlds)) * abs(old.mean)
     return (found if old.is_rate else found._replace(least=unseen)).estimate()
@@ -109,12 +109,12 @@ def gate(
             raise F3Error(f"{group.runs[0].folder} is not scored. Run `f3 score {old}` first.")
     for run in () if ignore_failed else (run for group in (*news, *olds) for run in group.left_out):
         raise F3Error(
-            f"{run.notice} The other runs may be the lucky ones. --ignore-failed judges only those."
+            f"{run.notice} The other runs may be the lucky ones. To judge only those, pass --ignore-failed."
         )
     found = [pair for group in olds for pair in _checks(news, group, margin)]
     known = dict.fromkeys(name for family, check in found for name in (family, check.test))
     for name in sorted(set(tests) - known.keys()):
         raise unknown("test", name, known)
     if not found:
-        raise F3Error(f"{old} has no test on held-out worlds, so there is nothing to hold {new} to.")
+        raise F3Error(f"{old} has no test on held-out worlds, so {new} cannot be checked against it.")
     return [check for family, check in found if not tests or {family, check.test} & set(tests)]

@@ -86,7 +86,9 @@ def import_text(
     """`player` is chat:MODEL, FILE.py:NAME, or None for an assistant."""
     game, agent, source, label = grid_game(env), player or ASSISTANT, None, checked_label(label)
     if ADAPT not in game.shifts:
-        raise F3Error(f"{game.name} has no test {ADAPT}, since it refuses the twist `palette`.")
+        raise F3Error(
+            f"Text players play the test {ADAPT}, which {game.name} lacks since it refuses `palette`."
+        )
     if agent == CHAT or not agent.isprintable():
         raise F3Error(f"Name a model as {CHAT}MODEL, not as {agent!r}.")
     if player is not None and not agent.startswith(CHAT):

@@ -95,7 +95,7 @@ def chat_player(model: str, settings: ChatSettings) -> Ask:
                     output_tokens=answer.usage and answer.usage.completion_tokens,
                     cut_off=choice.finish_reason == "length",
                 )
-        raise F3Error(f"{server} sent no chat completion, but: {answer!s:.300}.")
+        raise F3Error(f"{server} did not send a chat completion. It sent: {answer!s:.300}.")
 
     return ask
 

@@ -53,7 +53,7 @@ def _play(run: TextRun, ask: Ask, settings: FunctionSettings, max_calls: float) 
                 continue
             with lock:
                 if other := models - {reply.model}:
-                    raise F3Error(f"The server now answers as {reply.model}, and earlier as {other.pop()}.")
+                    raise F3Error(f"The server's model has changed from {other.pop()} to {reply.model}.")
                 models.add(reply.model)
                 talk.play(reply, first, overflowed=dropped > 0)
                 report(1 - run.most_turns_left / most)

@@ -73,7 +73,7 @@ class _Both:
         ours, theirs = map(np.asarray, self._each("act", obs))
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-4, 1e-5, equal_nan=True):
             raise F3Error(
-                "Made again from what would be saved, this policy plays otherwise than the original. For an SB3 model, "
+                "The saved copy of this policy would choose other actions than the original. For an SB3 model, "
                 "give --agent its own class, and put any change to predict() in its policy. For any other policy, put "
                 "all that it needs in arrays(), and seed any sampling in reset(). See docs/import.md."
             )
@@ -95,25 +95,25 @@ def check_score(player: Player, record: Sequence[float], sampling: Policy | None
 
     A greedy policy can get stuck where training did not, so `sampling`, the same model as it explored, may pass for it.
     """
-    recorded, doubt = np.array(record), f"it holds {len(record)} returns, and {LEAST_RETURNS} are needed"
+    recorded, doubt = np.array(record), f"it records {len(record)} returns, and {LEAST_RETURNS} are needed"
     for count in (FEW, MANY) if len(record) >= LEAST_RETURNS else ():
-        blind = _play(player, UniformPolicy(masked=True), worlds, count)["return"]
-        if not _exceeds(recorded, blind):
-            doubt = f"its mean return, {recorded.mean():.4g}, is not clearly above random play's {blind.mean():.4g}"
+        random = _play(player, UniformPolicy(masked=True), worlds, count)["return"]
+        if not _exceeds(recorded, random):
+            doubt = f"it recorded a mean return of {recorded.mean():.4g}, and random play gets {random.mean():.4g}"
             continue
-        halfway = (recorded.mean() + blind.mean()) / 2
+        halfway = (recorded.mean() + random.mean()) / 2
         for policy in filter(None, (player.policy, sampling if count == MANY else None)):
             now = _play(player, policy, worlds, count)["return"]
-            if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + blind.mean()) / 2):
+            if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + random.mean()) / 2):
                 return
         doubt = "its returns vary too much"
         if count == MANY and _exceeds(recorded, now):
             raise F3Error(
                 f"This model's mean return was {recorded.mean():.4g} at the end of its training, and is "
-                f"{now.mean():.4g} here, where random play gets {blind.mean():.4g}. Its normalisation or a wrapper is "
+                f"{now.mean():.4g} here, where random play gets {random.mean():.4g}. Its normalisation or a wrapper is "
                 f"missing, or the env differs. {_FIXES} If it was trained on a few worlds only, name them with "
                 "--trained-on. If you changed the env on purpose, pass --no-check-score (in Python, check_score=False)."
             )
     logging.getLogger(__name__).warning(
-        "This model's record of training cannot show whether it plays as it did then: %s. %s", doubt, _FIXES
+        "This model's score could not be checked against its score in training: %s. %s", doubt, _FIXES
     )

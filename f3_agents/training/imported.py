@@ -37,7 +37,7 @@ from f3_envs.worlds.twins import MAX_COMPARED
 
 
 @dataclass(frozen=True)
-class Setting:
+class Task:
     """Where an imported policy is to play."""
 
     game: Game
@@ -77,13 +77,13 @@ def _exposure(worlds: WorldSet | None) -> Exposure:
 
 def _conditions(player: Player, env_args: Mapping[str, Any], steps: int) -> Conditions:
     view, varied = env_args.get("obs_mode", "plain"), variations(player.game, env_args)
-    task = without_interface(player.game, env_args)
+    changes = without_interface(player.game, env_args)
     conditions = Conditions(
         track=track_of(None, view),
         aids=[],
         steps=steps,
         trained_under=varied,
-        departures=[NOT_METERED, *[f"env arguments {task}"] * bool(task)],
+        departures=[NOT_METERED, *[f"env arguments {changes}"] * bool(changes)],
         access="observations",
         view=view,
         curriculum="unknown",
@@ -95,7 +95,7 @@ def _conditions(player: Player, env_args: Mapping[str, Any], steps: int) -> Cond
 
 def record_import(
     saved: Saved,
-    setting: Setting,
+    task: Task,
     out: str | os.PathLike[str],
     trained_on: WorldSet | None,
     seed: int | None,
@@ -103,13 +103,13 @@ def record_import(
     named: Iterable[object],
 ) -> Trained:
     """`named` are the policy, its agent and the game, as the user gave them."""
-    ready, game, digest = saved.ready, setting.game, arrays_digest(saved.arrays)
-    env_args, exposure = plain({**saved.interface, **setting.env_args}), _exposure(trained_on)
+    ready, game, digest = saved.ready, task.game, arrays_digest(saved.arrays)
+    env_args, exposure = plain({**saved.interface, **task.env_args}), _exposure(trained_on)
     played = compress(trained_on.names) if trained_on else None
     identity = identity_of(
         ready,
         game,
-        setting.plan,
+        task.plan,
         # Different weights get different seeds by default.
         seed=next(each for each in (seed, saved.seed, int(digest, 16) % 10**6) if each is not None),
         budget=saved.steps,
@@ -127,17 +127,17 @@ def record_import(
         settings=ready.settings,
         env=identity.env,
         env_args=judging_options(game, env_args),
-        spaces=replace(setting, env_args=env_args).spaces,
+        spaces=replace(task, env_args=env_args).spaces,
     )
     policy = rebuild(ready.agent, saved.arrays, recipe)
-    player, selector = Player(policy, game, recipe.env_args), Selector(game, setting.plan, identity)
+    player, selector = Player(policy, game, recipe.env_args), Selector(game, task.plan, identity)
     if saved.original:
         check_actions(player, saved.original, selector.validator.worlds)
     if saved.returns is not None:
-        familiar = trained_on or setting.plan.worlds(game, "train")
+        familiar = trained_on or task.plan.worlds(game, "train")
         check_score(player, saved.returns, saved.sampling, familiar)
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
-    # There is only one candidate, so the validation worlds stay unseen.
+    # There is only one checkpoint, so the validation worlds stay unseen.
     report = selector.consider(player, saved.arrays, steps=saved.steps, training=training)
     if saved.arrays.keys() == {SOURCE_ARRAY}:
         # A function may read its weights from any file, so only its play tells one training from another.

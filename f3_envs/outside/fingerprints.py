@@ -23,7 +23,7 @@ Fingerprint: TypeAlias = Callable[[Env, Any], Any]
 SEEDS_TRIED = 8  # to tell whether an env follows its seed
 PAIRS = 4  # that are played to check a fingerprint
 NEAR = 0.25  # of an observation's size: two that differ by less may differ by noise alone
-_FIX = "If so, make it a GymGame, and say with fingerprint= what a level is."
+_FIX = "To say what identifies a level, wrap the env in a GymGame and give it fingerprint=."
 
 
 def _hashed(found: Any) -> str:
@@ -56,16 +56,16 @@ class Fingerprints:
         self._plain, self._lately = Hosted(maker), dict[int, str]()
 
     @functools.cached_property
-    def _first_sights(self) -> list[Any]:
+    def _first_observations(self) -> list[Any]:
         return [copy.deepcopy(self._plain.reset(start).obs) for start in self._starts]
 
     @functools.cached_property
     def _env(self) -> Hosted:
-        """One that draws, if it can. Simulators of continuous control may need a display, so seldom do."""
+        """One that draws, if it can. Continuous control may need a display, so draws only if observations repeat."""
         env, starts = self._plain.open(self._starts[0]), self._starts
         can_draw = PICTURES in env.metadata.get("render_modes", ())
         if can_draw and not isinstance(env.action_space, spaces.Discrete):
-            can_draw = not self._own and len(set(map(content, self._first_sights))) < len(starts)
+            can_draw = not self._own and len(set(map(content, self._first_observations))) < len(starts)
         with contextlib.suppress(Exception):
             if can_draw:
                 (drawing := Hosted(self._maker, drawing=True)).reset(starts[0])
@@ -102,7 +102,7 @@ class Fingerprints:
             return False
         if self._env is self._plain and self._plain.env.render_mode != PICTURES:
             return True
-        sights = self._first_sights
+        sights = self._first_observations
         if not all(isinstance(sight, np.ndarray) and sight.dtype.kind == "f" for sight in sights):
             return False
         ordered = np.sort([sight.ravel() for sight in sights], 0)
@@ -121,17 +121,20 @@ class Fingerprints:
         return [self.digest(start) for start in starts] == again[::-1]
 
     def doubt(self, observations: Observations) -> Doubt | None:
-        """A user's own fingerprint is trusted."""
+        """Plays pairs of starts with the same actions and the same chance. A user's own fingerprint is trusted.
+
+        It misses noise from a generator other than `self.np_random` or the global ones, which the audit looks for.
+        """
         if self._own:
             return None
         name, starts = self._maker.name, self._starts
         digests = list(map(self.digest, starts))
-        sights = np.array([observations(sight).ravel() for sight in self._first_sights], float)
+        sights = np.array([observations(sight).ravel() for sight in self._first_observations], float)
         sights = np.nan_to_num(sights, posinf=0, neginf=0)
         pairs = list(itertools.combinations(range(len(starts)), 2))
         apart = {(a, b): np.linalg.norm(sights[a] - sights[b]) for a, b in pairs if digests[a] != digests[b]}
         by_options = starts[0].options is not None
-        # Equal sights with unequal frames are levels that differ out of view.
+        # Equal observations with unequal frames are levels that differ out of view.
         near = [
             pair
             for pair in sorted(apart, key=apart.__getitem__)
@@ -143,13 +146,13 @@ class Fingerprints:
             if by_options:
                 return Doubt(
                     f"{name} played alike with the options {starts[a].options} and {starts[b].options}, so it "
-                    "may ignore them, and its unseen worlds may be no new levels. If they do differ, say how with "
-                    "fingerprint=.",
+                    "may ignore them, and no world counts as unseen. If these levels do differ, give the GymGame a "
+                    "fingerprint= that tells them apart.",
                     too_many=True,
                 )
             return Doubt(
-                f"Seeds {starts[a].seed} and {starts[b].seed} of {name} differ a little at first sight, and then play "
-                f"alike. So noise may make one level look like many, and unseen worlds may be no new levels. {_FIX}",
+                f"Seeds {starts[a].seed} and {starts[b].seed} of {name} have slightly different first observations, "
+                f"and then play alike. Noise may make one level look like many, so no world counts as unseen. {_FIX}",
                 too_many=True,
             )
         for a, b in [pair for pair in pairs if pair not in apart][:PAIRS]:
@@ -157,7 +160,7 @@ class Fingerprints:
                 return Doubt(
                     f"Seeds {starts[a].seed} and {starts[b].seed} of {name} look the same at first, and then play "
                     f"differently. So it may have more levels than are counted. {_FIX} With "
-                    "`lambda env, obs: env.np_random_seed`, each seed is one.",
+                    "`lambda env, obs: env.np_random_seed`, each seed is a level.",
                     too_many=False,
                 )
         return None

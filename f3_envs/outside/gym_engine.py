@@ -13,7 +13,7 @@ from gymnasium import spaces
 from f3_envs.arrays import Array, Bools, Bytes, Doubles, Ints
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Engine, Level, Unsolved
-from f3_envs.outside.hosted import Start, Turn
+from f3_envs.outside.hosted import Start, Transition
 from f3_envs.outside.hosts import Hosts
 from f3_envs.outside.making import Maker
 from f3_envs.outside.observations import Noise, Observations
@@ -62,7 +62,7 @@ class LastStep(NamedTuple):
 
 @dataclass
 class _Episode:
-    turn: Turn
+    last: Transition
     actions: list[Any] = field(default_factory=list)  # after sticking, and before any delay
     total_reward: float = 0.0
     score: float | None = None  # so far, where that is not the sum of the rewards
@@ -112,10 +112,10 @@ class GymEngine(Engine):
     def _begin(self, levels: Bytes, states: Ints, slots: list[int]) -> None:
         seeds = [(levels[k].view("<i8").item(), states.item(k, GAME_STREAM) % 2**32) for k in slots]
         starts = [self.start_of(level, episode) for level, episode in seeds]
-        turns = self._hosts.run("reset", [(k, (start,)) for k, start in zip(slots, starts, strict=True)])
-        for slot, start, turn in zip(slots, starts, turns, strict=True):
-            self._episodes[slot], states[slot, SLOT] = _Episode(turn), slot
-            self.saw(start, turn.obs)
+        steps = self._hosts.run("reset", [(k, (start,)) for k, start in zip(slots, starts, strict=True)])
+        for slot, start, step in zip(slots, starts, steps, strict=True):
+            self._episodes[slot], states[slot, SLOT] = _Episode(step), slot
+            self.saw(start, step.obs)
 
     def _due(self, chosen: list[Any]) -> int:
         """Until a delay has passed, the first action stands."""
@@ -124,28 +124,28 @@ class GymEngine(Engine):
     def _act(self, slots: list[int], episodes: list[_Episode]) -> list[float]:
         """What each step adds to the return."""
         due = [e.actions[self._due(e.actions) if self.delay else -1] for e in episodes]
-        turns = self._hosts.run("step", list(zip(slots, zip(due), strict=True)))
-        return list(map(self._count, episodes, turns))
+        steps = self._hosts.run("step", list(zip(slots, zip(due), strict=True)))
+        return list(map(self._count, episodes, steps))
 
-    def _count(self, episode: _Episode, turn: Turn) -> float:
-        episode.turn, episode.mask, gain = turn, None, turn.reward
+    def _count(self, episode: _Episode, step: Transition) -> float:
+        episode.last, episode.mask, gain = step, None, step.reward
         if (
-            turn.info
-            and (key := self.completed if isinstance(self.completed, str) else "success") in turn.info
+            step.info
+            and (key := self.completed if isinstance(self.completed, str) else "success") in step.info
         ):
-            episode.succeeded = episode.succeeded or bool(turn.info[key])
-        if self._score_key or turn.points is not None:
-            gain = self._gain_in_score(episode, turn)
+            episode.succeeded = episode.succeeded or bool(step.info[key])
+        if self._score_key or step.points is not None:
+            gain = self._gain_in_score(episode, step)
         episode.total_reward += gain
         return gain
 
-    def _gain_in_score(self, episode: _Episode, turn: Turn) -> float:
+    def _gain_in_score(self, episode: _Episode, step: Transition) -> float:
         before = episode.score or 0.0
         if not self._score_key:
-            episode.score = turn.points
-        elif self._score_key in turn.info:
+            episode.score = step.points
+        elif self._score_key in step.info:
             with blame(f"Reading {self.maker.name}'s info[{self._score_key!r}] as one number"):
-                episode.score = float(np.asarray(turn.info[self._score_key]).item())
+                episode.score = float(np.asarray(step.info[self._score_key]).item())
         if not math.isfinite(gain := (episode.score or 0.0) - before):
             raise F3Error(f"{self.maker.name} gave the score {episode.score}. Scores must be finite.")
         return gain
@@ -175,7 +175,7 @@ class GymEngine(Engine):
                 chosen[due] = action  # no sticking or delay forces an action that is masked
         rewards[slots] = self._act(playing, episodes)
         for slot, episode in zip(playing, episodes, strict=True):
-            if episode.turn.terminated or episode.turn.truncated or len(episode.actions) >= time_limit:
+            if episode.last.terminated or episode.last.truncated or len(episode.actions) >= time_limit:
                 self._end(episode, states[slot], time_limit)
             elif time_limit == _ENDLESS and len(episode.actions) >= LONGEST:
                 raise F3Error(
@@ -184,51 +184,51 @@ class GymEngine(Engine):
                 )
 
     def _end(self, episode: _Episode, state: Ints, time_limit: int) -> None:
-        turn, name = episode.turn, self.maker.name
-        if turn.ended:
-            state[STATUS] = LOST if turn.terminated else OUT_OF_TIME
+        step, name = episode.last, self.maker.name
+        if step.ended:
+            state[STATUS] = LOST if step.terminated else OUT_OF_TIME
         elif self.own_limit is None and time_limit == TIME_LIMIT:
             warnings.warn(
                 f"{name} declares no time limit, so training cuts an episode after {TIME_LIMIT:,} "
                 "steps. Selection and scoring play whole episodes, unless the env option time_limit is set.",
                 stacklevel=1,
             )
-        if self._limit_is_raised and turn.truncated and len(episode.actions) == self.own_limit:
+        if self._limit_is_raised and step.truncated and len(episode.actions) == self.own_limit:
             warnings.warn(
                 f"{name} ends its episodes itself, so time_limit cannot lengthen them.", stacklevel=1
             )
         end_step(state, time_limit)
         if self._score_key and episode.score is None:
-            raise self._never_reported(self._score_key, turn)
+            raise self._never_reported(self._score_key, step)
         if self._is_completed(episode):
             state[STATUS], state[PROGRESS] = WON, 1
 
-    def _never_reported(self, key: str, last: Turn) -> F3Error:
+    def _never_reported(self, key: str, last: Transition) -> F3Error:
         return F3Error(
             f"{self.maker.name} is scored by info[{key!r}], and an episode never reported it. "
             f"Its last info has: {', '.join(map(str, last.info)) or 'nothing'}."
         )
 
     def _is_completed(self, episode: _Episode) -> bool:
-        turn = episode.turn
+        step = episode.last
         if callable(self.completed):
-            last = LastStep(turn.reward, turn.terminated, turn.info, episode.total_reward)
+            last = LastStep(step.reward, step.terminated, step.info, episode.total_reward)
             with blame(f"{self.maker.name}'s completed()"):
                 return bool(self.completed(last))
         if self.completed and episode.succeeded is None:
-            raise self._never_reported(self.completed, turn)
-        if self.completed is None and "is_success" in turn.info:
-            return bool(turn.info["is_success"])
+            raise self._never_reported(self.completed, step)
+        if self.completed is None and "is_success" in step.info:
+            return bool(step.info["is_success"])
         if self.completed is None and episode.succeeded is None:
-            return turn.terminated and turn.reward > 0
+            return step.terminated and step.reward > 0
         return bool(episode.succeeded)
 
     def own_rewards(self, slots: Ints, rewards: Doubles) -> Doubles:
-        return np.array([self._episodes[slot].turn.reward for slot in slots.tolist()])
+        return np.array([self._episodes[slot].last.reward for slot in slots.tolist()])
 
     def observe(self, levels: Bytes, states: Ints, slots: Ints, out: Array) -> None:
         for slot in slots.tolist():
-            obs = self._episodes[slot].turn.obs
+            obs = self._episodes[slot].last.obs
             if self.noise_scale:
                 rng = np.random.default_rng(states[slot, [GAME_STREAM, STEPS]].astype(np.uint64))
                 obs = self.noise(obs, self.noise_scale, rng)
@@ -238,11 +238,11 @@ class GymEngine(Engine):
                 batches.each_part(lambda part, value, slot=slot: part.__setitem__(slot, value), out, obs)
 
     def misfit(self, slot: int, obs: Array) -> str:
-        return self.observations.misfit(self._episodes[slot].turn.obs)
+        return self.observations.misfit(self._episodes[slot].last.obs)
 
     def own_info(self, slot: int) -> dict[str, Any]:
         """Without `episode`, which Gymnasium's wrapper for statistics refuses to find there."""
-        info = self._episodes[slot].turn.info if slot in self._episodes else {}
+        info = self._episodes[slot].last.info if slot in self._episodes else {}
         return {key: value for key, value in info.items() if key != "episode"} if info else {}
 
     def action_masks(self, levels: Bytes, states: Ints) -> Bools:
@@ -264,7 +264,7 @@ class GymEngine(Engine):
             for action in actions:
                 (episode := self._episodes[slot]).actions.append(action)
                 self._act([slot], [episode])
-                if episode.turn.ended and not states[slot, STATUS]:  # it strayed from its seed
+                if episode.last.ended and not states[slot, STATUS]:  # it strayed from its seed
                     self._begin(levels, states, [slot])
                     states[slot, STEPS] = 0
                     break

@@ -22,7 +22,7 @@ from f3_envs.outside.gym_engine import TIME_LIMIT, GymEngine, LastStep
 from f3_envs.outside.hosted import ENV_ARGS, Hosted, Start
 from f3_envs.outside.making import Env, Maker, own_time_limit
 from f3_envs.outside.observations import NUMERIC, Noise, Observations
-from f3_envs.outside.trials import Headline
+from f3_envs.outside.trials import MainMetric
 from f3_envs.outside.whole_games import LIVES, named_layers
 from f3_envs.registry import GYM_PREFIX, GameSource, load_game, portable
 from f3_envs.sources import import_location
@@ -34,7 +34,7 @@ STARTS = 32  # that its fingerprints are checked on
 NOISE, DELAY = Shift({"observation_noise": 0.1}), Shift({"action_delay": 1})
 KEPT_VARIANTS = 4  # of games under other arguments, which keep their envs. A search plays hundreds
 _WITH_ENVS: collections.deque["GymGame"] = collections.deque()  # those variants, the oldest first
-INFO = "info."  # begins a headline that is a number from `info`
+INFO = "info."  # begins a main metric that is a number from `info`
 WRAPPER = "shift_wrapper"  # the option that names one of a game's own wrappers
 _NOT_THE_ENVS = ("sticky", "time_limit", "threads", "flatten", *NOISE.env_args, *DELAY.env_args)
 _TAKEN_NAMES = ("trained", "unseen", "tuning", "extra", "novel", "sticky")  # of the suite's own tests
@@ -53,26 +53,26 @@ def _registered(env_id: str) -> Callable[..., Env]:
 
 def _checked_levels(levels: Any) -> dict[str, list[Mapping[str, Any]]]:
     if not isinstance(levels, Mapping) or not levels.get("train"):
-        raise F3Error(f"{_USAGE} It needs at least one under train.")
+        raise F3Error(f"{_USAGE} It needs at least one level under train.")
     for split in sorted(levels.keys() - set(SPLITS)):
         raise unknown("split of levels", split, SPLITS)
     listed = {split: list(levels.get(split, ())) for split in SPLITS}
     for options in itertools.chain(*listed.values()):
         if not isinstance(options, Mapping) or not isinstance(options := options.get(ENV_ARGS, {}), Mapping):
-            raise F3Error(f"{_USAGE} {options!r:.60} is no dict.")
+            raise F3Error(f"{_USAGE} {options!r:.60} is not a dict.")
     return listed
 
 
-def _told_headline(headline: object, completed: object) -> tuple[Headline | None, str | None]:
+def _given_metric(headline: object, completed: object) -> tuple[MainMetric | None, str | None]:
     """The main metric, if the user's arguments settle it, and the key of `info` that holds a score."""
     if isinstance(headline, str) and headline.startswith(INFO) and (key := headline.removeprefix(INFO)):
-        why = f"the game says that a scored episode's return is its last info[{key!r}]"
-        return Headline("return", why), key
+        why = f"the GymGame scores an episode by its last info[{key!r}]"
+        return MainMetric("return", why), key
     if headline in ("return", "completion"):
-        return Headline("return" if headline == "return" else "completion", "the game says so"), None
+        return MainMetric("return" if headline == "return" else "completion", "the GymGame sets it"), None
     if headline is not None:
         raise unknown("headline", headline, ["return", "completion", f"{INFO}KEY"])
-    return Headline("completion", "the game says what counts as completed") if completed else None, None
+    return MainMetric("completion", "the GymGame has a rule in completed=") if completed else None, None
 
 
 class GymGame(Game):
@@ -83,6 +83,10 @@ class GymGame(Game):
     after a reset, what tells one level from another. `headline` is "return", "completion" or "info.KEY". Each of
     `shifts` is, by name, a dict of arguments for `make`, a function that wraps an env, or another env as "gym:ID".
     `levels` lists the reset options of each split's worlds. Those under the key "env_args" go to `make`.
+
+    Without `completed`, an episode is completed if `info["is_success"]` is true at its last step. An env without
+    that key needs a true `info["success"]` at any step, and an env with neither must terminate with a positive
+    reward. Without `fingerprint`, a level is its options in `levels`, or else its first observation and frame.
     """
 
     compiled = False
@@ -118,7 +122,7 @@ class GymGame(Game):
         if not isinstance(shifts or {}, Mapping):
             raise F3Error(f"shifts= is a dict of shifts by their names, not a {type(shifts).__name__}.")
         self._make, self._completed, self._fingerprint = make, completed, fingerprint
-        self._told, self._score_key = _told_headline(headline, completed)
+        self._given_metric, self._score_key = _given_metric(headline, completed)
         self._own_shifts, self._levels = shifts or {}, {} if levels is None else _checked_levels(levels)
         self.name, self._base, self._variants = name, self, dict[str, GymGame]()
 
@@ -184,7 +188,7 @@ class GymGame(Game):
         with contextlib.closing(second or maker()) as other:
             if other.unwrapped is env.unwrapped:
                 raise F3Error(
-                    f"{self.name} makes the same env each time. Episodes run side by side, so make a new one."
+                    f"{self.name} makes the same env each time. Episodes run in parallel, so return a new env."
                 )
         if self.changes:
             _WITH_ENVS.append(self)
@@ -204,7 +208,7 @@ class GymGame(Game):
 
     @functools.cached_property
     def _env(self) -> Env:
-        """For what it declares."""
+        """A closed env, from which to read the spaces, the spec and the metadata."""
         env = self._first_envs[0]
         actions = env.action_space
         if not isinstance(actions, NUMERIC) or spaces.flatdim(actions) > MAX_ACTIONS:
@@ -231,7 +235,7 @@ class GymGame(Game):
         for obs in seen:
             observations(obs)
         if maker.remembers:
-            _notice("One episode of %s changes how the next plays, so each gets a new env.", self.name)
+            _notice("An episode of %s affects the next one, so each episode gets a new env.", self.name)
         return maker, Noise(observations.given, seen)
 
     @functools.cached_property
@@ -239,22 +243,22 @@ class GymGame(Game):
         return Fingerprints(self._tried[0], self._fingerprint, self._starts(STARTS))
 
     @functools.cached_property
-    def _headline(self) -> Headline:
-        if self._told:
-            return self._told
+    def _main_metric(self) -> MainMetric:
+        if self._given_metric:
+            return self._given_metric
         is_minigrid = any(kind.__name__ == "MiniGridEnv" for kind in type(self._env.unwrapped).__mro__)
         count = self.world_count("train") or SEEDS_A_SPLIT
         starts = (self._start_of(seed % count, seed) for seed in range(trials.MAX_EPISODES))
         with self._blamed(), contextlib.closing(Hosted(self._tried[0])) as env:
-            return trials.headline_from(env, starts, self.time_limit, is_minigrid)
+            return trials.main_metric_from(env, starts, self.time_limit, is_minigrid)
 
     @property
     def headline(self) -> Metric:  # type: ignore[override]
-        return self._headline.metric
+        return self._main_metric.metric
 
     @property
     def headline_reason(self) -> str:  # type: ignore[override]
-        return self._headline.reason
+        return self._main_metric.reason
 
     @property
     def return_name(self) -> str:  # type: ignore[override]
@@ -266,7 +270,7 @@ class GymGame(Game):
 
     @property
     def selects_by(self) -> tuple[Metric, ...]:  # type: ignore[override]
-        by_return = self.headline == "return" or self._headline.paid_for_wins
+        by_return = self.headline == "return" or self._main_metric.paid_for_wins
         return ("return", "completed") if by_return else ("completed", "return")
 
     @property
@@ -288,7 +292,7 @@ class GymGame(Game):
 
     @functools.cached_property
     def shifts(self) -> dict[str, Shift]:  # type: ignore[override]
-        """Symbols take no noise."""
+        """There is no `noise` where it would change no observation, as with symbols."""
         found = {"sticky": STICKY, "noise": NOISE, "delay": DELAY}
         if not self._tried[1].shows(NOISE.env_args["observation_noise"]):
             del found["noise"]
@@ -345,7 +349,7 @@ class GymGame(Game):
         return bool(named_layers(self._env, LIVES))
 
     def _saw(self, start: Start, obs: Any) -> None:
-        # A shift's env is never asked for any. In training, an episode with lives may begin in mid-game.
+        # A shift's env is never asked for a fingerprint. In training, an episode with lives may begin in mid-game.
         if "_fingerprints" in vars(self) and not self._has_lives:
             self._fingerprints.saw(start, obs)
 

@@ -41,7 +41,7 @@ class Start(NamedTuple):
         return {"seed": self.seed} | ({"options": options} if options else {})
 
 
-class Turn(NamedTuple):
+class Transition(NamedTuple):
     """What a reset or a step gave."""
 
     obs: Any
@@ -89,7 +89,7 @@ class Hosted:
             Hosted._holder = self
         make = replace(maker, arguments={**maker.arguments, **start.env_args})
         self.env = self._own_chance(make, 0)(self._drawing)
-        self._start, self._turn = start, Turn(None, 0.0, False, False, {})
+        self._start, self._last = start, Transition(None, 0.0, False, False, {})
         self._lives, space = named_layers(self.env, LIVES), self.env.action_space
         self._played = self.env if maker.training else for_scoring(self.env)
         self._first_action = space.start if isinstance(space, spaces.Discrete) else None
@@ -112,28 +112,28 @@ class Hosted:
             self._saved: dict[str, Any] = randomness.capture()
             randomness.restore(outer)
 
-    def reset(self, start: Start) -> Turn:
+    def reset(self, start: Start) -> Transition:
         if self._start is None or self._maker.remembers or start.level != self._start.level:
             self.open(start)
             self._check_reset_takes(start)
         self._start, self._actions = start, []
         for lives in self._lives:  # only training goes on with the game's next life
-            if not (self._maker.training and self._turn.terminated):
+            if not (self._maker.training and self._last.terminated):
                 lives.was_real_done = True
         given = self._own_chance(self._played.reset, start.seed)(**start.keywords)
         if not (isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict)):
             raise F3Error(f"{self._maker.name}'s reset() must return (observation, info). {_NEW_API}")
-        return self._checked(Turn(given[0], 0.0, False, False, given[1]))
+        return self._checked(Transition(given[0], 0.0, False, False, given[1]))
 
-    def _checked(self, turn: Turn) -> Turn:
-        if _has_nan(turn.obs):
+    def _checked(self, step: Transition) -> Transition:
+        if _has_nan(step.obs):
             assert self._start
             raise F3Error(
                 f"The env {self._maker.name} gave NaN in its observation, at step {len(self._actions):,} of the "
                 f"episode with the seed {self._start.seed}. Fix the env, or replace NaN in a wrapper."
             )
-        self._turn = turn
-        return turn
+        self._last = step
+        return step
 
     def _check_reset_takes(self, start: Start) -> None:
         try:
@@ -143,7 +143,7 @@ class Hosted:
                 f"{self._maker.name}'s reset() must take the keywords seed and options. {_NEW_API}"
             ) from None
 
-    def step(self, action: Any) -> Turn:
+    def step(self, action: Any) -> Transition:
         self._actions.append(action)
         first = self._first_action
         own = np.array(action, self.env.action_space.dtype) if first is None else first + int(action)
@@ -158,7 +158,7 @@ class Hosted:
         if not math.isfinite(reward):
             raise F3Error(f"{self._maker.name} gave the reward {reward}. Rewards must be finite.")
         points = self._played.points if isinstance(self._played, WholeGame) else None
-        return self._checked(Turn(obs, reward, bool(terminated), bool(truncated), info, points))
+        return self._checked(Transition(obs, reward, bool(terminated), bool(truncated), info, points))
 
     def reseed(self, seed: int) -> None:
         """From here on, chance goes as in any other episode that was given this seed."""
@@ -169,7 +169,7 @@ class Hosted:
         """As sb3-contrib asks for it, or as Gymnasium's own envs give it."""
         env = self.env
         has_method = env.has_wrapper_attr("action_masks")
-        mask = env.get_wrapper_attr("action_masks")() if has_method else self._turn.info.get("action_mask")
+        mask = env.get_wrapper_attr("action_masks")() if has_method else self._last.info.get("action_mask")
         if mask is None:
             return None
         flat, space = np.concatenate(list(mask), axis=None), env.action_space

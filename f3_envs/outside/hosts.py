@@ -60,6 +60,7 @@ class Hosts:
     """Slot k is played in process `k % count`, of which this one is the first. `start` is that of any world.
 
     An env that a process can hold only once has another process for each slot. This one is left for trials.
+    Such an env's `close()` must free its emulator.
     """
 
     def __init__(self, maker: Maker, start: Start, count: int) -> None:
@@ -101,8 +102,8 @@ class Hosts:
         needed = 1 + max((slot for slot, _ in jobs), default=0)
         if self._maker.exclusive and needed > max(self._count, EXCLUSIVE):
             raise F3Error(
-                f"A process can hold only one {self._maker.name}, and {needed} are to play side by side. Give each "
-                f"a process with the env option threads={needed}, or lower the agent's number of envs."
+                f"A process can hold only one {self._maker.name}, and {needed} envs are needed at once. Give each "
+                f"env a process with the env option threads={needed}, or lower the agent's number of envs."
             )
         shares = collections.defaultdict(list)
         for job in jobs:

@@ -77,8 +77,8 @@ class Maker:
             if found[1] in FACTORS:
                 return self._called(*factors, found[1], **more)
             raise UnknownOption(
-                f"{self.name} has no option {found[1]!r}. Beside sticky, time_limit, threads, observation_noise, "
-                f"action_delay and attr.NAME, options go to the function that makes the env ({found[0]})."
+                f"{self.name} has no option {found[1]!r}. Except for sticky, time_limit, threads, flatten, "
+                f"observation_noise, action_delay and attr.NAME, options go to the env's constructor ({found[0]})."
             ) from None
         for name in factors:
             scale(env, name, self.arguments[name])

@@ -66,8 +66,8 @@ def _model(env: gymnasium.Env[Any, Any]) -> Any:
 def scale(env: gymnasium.Env[Any, Any], name: str, factor: Any) -> None:
     if (model := _model(env)) is None:
         raise UnknownOption(
-            f"This env takes no argument {name!r}, and is no MuJoCo env, in which {name} would be a factor. "
-            f"{ATTRIBUTES}.NAME sets one of its attributes."
+            f"This env takes no argument {name!r}, and the factor {name} exists only for MuJoCo envs. "
+            f"To set one of the env's attributes, use {ATTRIBUTES}.NAME."
         )
     import mujoco
 

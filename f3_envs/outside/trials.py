@@ -15,7 +15,7 @@ import numpy as np
 from f3_envs import randomness
 from f3_envs.errors import F3Error, blame
 from f3_envs.game import Metric
-from f3_envs.outside.hosted import Hosted, Start, Turn
+from f3_envs.outside.hosted import Hosted, Start, Transition
 from f3_envs.outside.making import Maker
 
 EPISODES, STEPS = 4, 25  # of the first trial; some envs take a tenth of a second a step
@@ -42,17 +42,17 @@ def content(value: Any) -> bytes:
     )
 
 
-def random_play(env: Hosted, start: Start, rng: np.random.Generator, limit: int) -> Iterator[Turn]:
+def random_play(env: Hosted, start: Start, rng: np.random.Generator, limit: int) -> Iterator[Transition]:
     """The reset, and then each step."""
-    yield (turn := env.reset(start))
+    yield (step := env.reset(start))
     for _ in range(limit):
-        if not turn.ended:
-            yield (turn := env.step(env.random_action(rng)))
+        if not step.ended:
+            yield (step := env.step(env.random_action(rng)))
 
 
 def _episode(env: Hosted, start: Start, steps: int = STEPS) -> list[tuple[Any, ...]]:
-    turns = random_play(env, start, np.random.default_rng(start.seed), steps)
-    return [copy.deepcopy(turn[:4]) for turn in turns]
+    transitions = random_play(env, start, np.random.default_rng(start.seed), steps)
+    return [copy.deepcopy(step[:4]) for step in transitions]
 
 
 def sample(maker: Maker, start: Start, resets: int = 0, steps: int = STEPS) -> bytes:
@@ -87,20 +87,20 @@ def first_trial(maker: Maker, starts: Sequence[Start]) -> tuple[Maker, list[Any]
         return first_trial(replace(maker, uses_global_generators=True), starts)
     if changed := [again for again in repeats if content(again) != content(played[0])]:
         _refuse_contexts_in_turn(maker, starts[0])
-        # Where even the first sights differ, the env ignores its seed, and a new one each time would be one level.
+        # If even the first observations differ, the env ignores its seed, and new envs would all be one level.
         if content(changed[0][0]) == content(played[0][0]):
             maker = replace(maker, remembers=sample(maker, starts[0]) == content(played[0]))
-    return maker, [turn[0] for turn in itertools.chain(*played)]
+    return maker, [step[0] for step in itertools.chain(*played)]
 
 
 def _reseeded_play(env: Hosted, start: Start, seed: int, steps: int) -> bytes:
-    next(turns := random_play(env, start, np.random.default_rng(seed), steps))
+    next(transitions := random_play(env, start, np.random.default_rng(seed), steps))
     env.reseed(seed)
-    return b",".join(content(turn[:4]) for turn in turns)
+    return b",".join(content(step[:4]) for step in transitions)
 
 
 def play_alike(maker: Maker, *starts: Start) -> bool:
-    """Whether the same actions and the same chance go the same way from these starts, their first sights aside."""
+    """Whether the same actions and the same chance go the same way from these starts, after the reset."""
     with contextlib.closing(Hosted(maker)) as env:
         return all(
             len({_reseeded_play(env, start, seed, steps) for start in starts}) == 1
@@ -109,7 +109,7 @@ def play_alike(maker: Maker, *starts: Start) -> bool:
         )
 
 
-class Headline(NamedTuple):
+class MainMetric(NamedTuple):
     metric: Metric
     why: str
     paid_for_wins: bool = False  # then return ranks policies as completion does, and more finely
@@ -117,28 +117,28 @@ class Headline(NamedTuple):
     @property
     def reason(self) -> str:
         other = "return" if self.metric == "completion" else "completion"
-        fix = f'GymGame(..., headline="{other}") overrules that'
-        return f"The headline is {self.metric}, because {self.why}; {fix}."
+        fix = f'To change it, use GymGame(..., headline="{other}").'
+        return f"The main metric is {self.metric}, because {self.why}. {fix}"
 
 
-def headline_from(env: Hosted, starts: Iterable[Start], time_limit: int, is_minigrid: bool) -> Headline:
+def main_metric_from(env: Hosted, starts: Iterable[Start], time_limit: int, is_minigrid: bool) -> MainMetric:
     """It stops playing once it knows. Random play seldom wins in MiniGrid, whose rewards are known."""
     rng, wins, steps = np.random.default_rng(0), set(), 0
     for start in starts:
-        turns = list(random_play(env, start, rng, min(time_limit, MAX_STEPS)))
-        if any(turn.info.keys() & {"is_success", "success"} for turn in turns):
-            return Headline("completion", "the env reports success")
-        paid_on_the_way = any(turn.reward and not turn.terminated for turn in turns)
-        if paid_on_the_way or (turns[-1].reward < 0 and not is_minigrid):
-            why = "the env has rewards other than for a winning end, and reports no success"
-            return Headline("return", why)
-        if turns[-1].reward > 0:
-            wins.add((len(turns), -turns[-1].reward))
-        if (steps := steps + len(turns) - 1) >= MAX_STEPS or is_minigrid:
+        transitions = list(random_play(env, start, rng, min(time_limit, MAX_STEPS)))
+        if any(step.info.keys() & {"is_success", "success"} for step in transitions):
+            return MainMetric("completion", "the env reports success")
+        paid_on_the_way = any(step.reward and not step.terminated for step in transitions)
+        if paid_on_the_way or (transitions[-1].reward < 0 and not is_minigrid):
+            why = "the env pays rewards for more than a win, and does not report success"
+            return MainMetric("return", why)
+        if transitions[-1].reward > 0:
+            wins.add((len(transitions), -transitions[-1].reward))
+        if (steps := steps + len(transitions) - 1) >= MAX_STEPS or is_minigrid:
             break
     if not wins and not is_minigrid:
-        return Headline("return", f"{steps:,} random actions earned nothing, so the env shows no goal")
+        return MainMetric("return", f"{steps:,} random actions earned nothing, so the env shows no goal")
     # A win may pay less for taking longer. Any other difference is a score.
     if any(a[0] == b[0] or a[1] > b[1] for a, b in itertools.pairwise(sorted(wins))):
-        return Headline("return", "the env's last reward is a score, and not only a win")
-    return Headline("completion", "the env's only reward is for a winning end", paid_for_wins=True)
+        return MainMetric("return", "the env's last reward is a score, and not only a win")
+    return MainMetric("completion", "the env pays a reward only for a win", paid_for_wins=True)

@@ -141,7 +141,7 @@ def test_an_env_that_crashes_as_it_draws_only_loses_its_gifs():
         ({"load": (2, 0)}, "lower end first"),
         ({"load": (0, float("inf"))}, "lower end first"),
         ({"attr.lod": (0, 2)}, "Did you mean 'load'"),
-        ({"mass": (0.5, 2)}, "no MuJoCo env"),
+        ({"mass": (0.5, 2)}, "only for MuJoCo envs"),
         ({}, "1 to 8"),
     ],
 )

@@ -83,7 +83,7 @@ def test_a_model_that_loses_its_gain_is_refused_unless_the_user_overrules(caplog
         import_policy(**given, out="bare")
     assert not Path("bare").exists()
     right = import_policy(**given, normalize="stats.pkl", out="right")
-    assert right.outcome.validation.clean.of("return") == 1 and "cannot show" not in caplog.text
+    assert right.outcome.validation.clean.of("return") == 1 and "could not be checked" not in caplog.text
     assert import_policy(**given, check_score=False, out="bare").outcome.validation.clean.of("return") < 1
     with pytest.raises(F3Error, match="no distribution"):
         import_policy(**given, deterministic=False, out="sampling")
@@ -109,7 +109,7 @@ def test_one_rule_decides_whether_a_model_samples(actions, greedy):
 @pytest.mark.parametrize("record", [[1.0] * 19, [0.0, 1.0] * 50], ids=["short", "like random play"])
 def test_a_record_that_cannot_decide_says_so(record, caplog):
     import_policy(**thermostat_model(record), out="run")
-    assert "cannot show" in caplog.text and "--normalize" in caplog.text
+    assert "could not be checked" in caplog.text and "--normalize" in caplog.text
 
 
 def test_a_model_that_knows_only_its_training_worlds_is_checked_on_those():
@@ -131,7 +131,7 @@ def test_a_model_that_would_act_otherwise_is_refused():
             actions, state = super().predict(*arguments)
             return 1 - actions, state
 
-    with pytest.raises(F3Error, match="plays otherwise"):
+    with pytest.raises(F3Error, match="other actions than the original"):
         import_policy(Contrary("MlpPolicy", Thermostat()), THERMOSTAT, plan=PLAN, out="run")
 
 

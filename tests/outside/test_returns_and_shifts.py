@@ -54,7 +54,7 @@ def scored(out, game=DIAL, error=0.0, seeds=(1,), **arguments):
 )
 def test_the_headline_is_return_unless_there_is_plainly_a_goal(game, headline):
     game = load_game(game)
-    assert game.headline == headline and f"The headline is {headline}, because" in game.headline_reason
+    assert game.headline == headline and f"The main metric is {headline}, because" in game.headline_reason
 
 
 def test_one_envs_verdict_is_in_its_own_units():

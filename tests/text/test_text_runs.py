@@ -216,7 +216,7 @@ def test_a_run_refuses_another_model_or_other_settings(f3, server):
     scored(f3, "--max-calls", 1)
     assert "turns was 1" in server.imported("turns=2").stderr
     server.model = "another"
-    assert "now answers as another" in f3("score", "run").stderr and saved() == 1
+    assert "to another" in f3("score", "run").stderr and saved() == 1
     file = Path("run/result.json")
     file.write_text(file.read_text().replace('"turns": 1', '"turns": 9'))
     assert "were changed" in f3("score", "run").stderr

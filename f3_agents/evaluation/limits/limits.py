@@ -49,7 +49,7 @@ def _nominal(trials: Trials, name: str, usual: Episodes) -> float:
         if trials.change_nothing(usual.take(slice(2)), {name: guess}):
             return guess
     raise F3Error(
-        f"{player.game.name} does not show which number {name} usually is. Give that nominal value between the "
+        f"{player.game.name} does not show the nominal (unchanged) value of {name}. Give that value between the "
         f"two ends, as in --vary {name}=LOW..NOMINAL..HIGH."
     )
 
@@ -62,7 +62,7 @@ def _parameter(trials: Trials, name: str, given: Sequence[float], usual: Episode
             f"Give the range of {name} as LOW..HIGH or as LOW..NOMINAL..HIGH, with the lower end first."
         )
     if name in (*player.game.interface, "campaign", "threads"):
-        raise F3Error(f"{name} is no parameter of the task, so it has no limits.")
+        raise F3Error(f"{name} is not a parameter of the task, so --vary cannot change it.")
     ends = [{name: given[0]}, {name: given[-1]}]
     for values in ends:
         changes = check_env_args(nested(values, player.env_args))
