@@ -1,6 +1,8 @@
-"""The two checks of an import: it acts as the original does, and it scores as it did in training."""
+"""Checking an import by playing it: it must act as the original does, and score as it did in training."""
 
 import copy
+import hashlib
+import json
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -13,6 +15,7 @@ from f3_agents.agents.interface import Policy
 from f3_agents.agents.policies import UniformPolicy
 from f3_agents.evaluation.player import Player
 from f3_agents.evaluation.samples import fixed_sample, round_the_tiers
+from f3_agents.storage.episodes import Episodes
 from f3_agents.storage.tests import Test
 from f3_envs import randomness
 from f3_envs.arrays import Array
@@ -29,11 +32,19 @@ _FIXES = (
 )
 
 
-def _returns(player: Player, policy: Any, worlds: WorldSet, count: int) -> Array:
-    """Of about `count` episodes."""
+def _play(player: Player, policy: Any, worlds: WorldSet, count: int, record: bool = False) -> Episodes:
+    """About `count` episodes, whose seeds are the same in every run."""
     some = round_the_tiers(fixed_sample(worlds, count), 0, count)
     test = Test.on("import", some, episodes=math.ceil(count / len(some)))
-    return replace(player, policy=policy).play(test)["return"]
+    return replace(player, policy=policy, aids=set()).play(test, record)
+
+
+def digest_of_play(player: Player, worlds: WorldSet) -> str | None:
+    """Identifies a policy whose weights we cannot see. It is None if the same episodes do not repeat."""
+    first, second = (
+        json.dumps(_play(player, player.policy, worlds, FEW, record=True).to_columns()) for _ in range(2)
+    )
+    return hashlib.sha256(first.encode()).hexdigest() if first == second else None
 
 
 class _Both:
@@ -62,7 +73,7 @@ class _Both:
         ours, theirs = map(np.asarray, self._each("act", obs))
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-4, 1e-5, equal_nan=True):
             raise F3Error(
-                "Made again from what would be saved, this policy plays otherwise than the original. For an SB3 model, "
+                "The saved copy of this policy would choose other actions than the original. For an SB3 model, "
                 "give --agent its own class, and put any change to predict() in its policy. For any other policy, put "
                 "all that it needs in arrays(), and seed any sampling in reset(). See docs/import.md."
             )
@@ -70,7 +81,7 @@ class _Both:
 
 
 def check_actions(player: Player, original: Policy, worlds: WorldSet) -> None:
-    _returns(player, _Both(player.policy, original), worlds, FEW)
+    _play(player, _Both(player.policy, original), worlds, FEW)
 
 
 def _exceeds(higher: Array, lower: Array) -> bool:
@@ -84,25 +95,25 @@ def check_score(player: Player, record: Sequence[float], sampling: Policy | None
 
     A greedy policy can get stuck where training did not, so `sampling`, the same model as it explored, may pass for it.
     """
-    recorded, doubt = np.array(record), f"it holds {len(record)} returns, and {LEAST_RETURNS} are needed"
+    recorded, doubt = np.array(record), f"it records {len(record)} returns, and {LEAST_RETURNS} are needed"
     for count in (FEW, MANY) if len(record) >= LEAST_RETURNS else ():
-        blind = _returns(player, UniformPolicy(masked=True), worlds, count)
-        if not _exceeds(recorded, blind):
-            doubt = f"its mean return, {recorded.mean():.4g}, is not clearly above random play's {blind.mean():.4g}"
+        random = _play(player, UniformPolicy(masked=True), worlds, count)["return"]
+        if not _exceeds(recorded, random):
+            doubt = f"it recorded a mean return of {recorded.mean():.4g}, and random play gets {random.mean():.4g}"
             continue
-        halfway = (recorded.mean() + blind.mean()) / 2
+        halfway = (recorded.mean() + random.mean()) / 2
         for policy in filter(None, (player.policy, sampling if count == MANY else None)):
-            now = _returns(player, policy, worlds, count)
-            if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + blind.mean()) / 2):
+            now = _play(player, policy, worlds, count)["return"]
+            if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + random.mean()) / 2):
                 return
         doubt = "its returns vary too much"
         if count == MANY and _exceeds(recorded, now):
             raise F3Error(
                 f"This model's mean return was {recorded.mean():.4g} at the end of its training, and is "
-                f"{now.mean():.4g} here, where random play gets {blind.mean():.4g}. Its normalisation or a wrapper is "
+                f"{now.mean():.4g} here, where random play gets {random.mean():.4g}. Its normalisation or a wrapper is "
                 f"missing, or the env differs. {_FIXES} If it was trained on a few worlds only, name them with "
                 "--trained-on. If you changed the env on purpose, pass --no-check-score (in Python, check_score=False)."
             )
     logging.getLogger(__name__).warning(
-        "This model's record of training cannot show whether it plays as it did then: %s. %s", doubt, _FIXES
+        "This model's score could not be checked against its score in training: %s. %s", doubt, _FIXES
     )
