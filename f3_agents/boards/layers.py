@@ -8,16 +8,20 @@ from f3_agents.boards.reading import COLOURS
 
 
 class ResidualLayers(nn.ModuleList):
-    """`x + layer(relu(x))` for each of some layers of planes, such as `nn.Conv2d`. One may be listed many times."""
+    """`x + layer(relu(x))` for each layer in turn, from [square, channel] to the same shape.
+
+    A layer is any module that `Boards.convolved` takes, such as `nn.Conv2d`. A layer may be listed many times.
+    """
 
     def forward(self, x: Tensor, boards: Boards) -> Tensor:
         return boards.residual(list(self), x)
 
 
 class Pooling(nn.Module):
-    """`size` numbers a board: what lies at each colour's squares, where they are, and each channel's largest.
+    """From [square, channel] to [board, size], where `size` is `colours * (channels + 2) + channels`.
 
-    Whatever is unique, such as a player, stands out.
+    It gives each colour's mean features and mean place, and each channel's largest value. So whatever is unique, such
+    as a player, stands out.
     """
 
     def __init__(self, channels: int, colours: int = COLOURS) -> None:
@@ -40,5 +44,5 @@ class ClickHead(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, boards: Boards, margin: Tensor) -> Tensor:  # type: ignore[override]
-        """[board, square of the screen]. `margin` has each board's score of a click beside it."""
+        """From [square, channel] to [board, rows * columns]. `margin` is [board], and scores a click in a margin."""
         return boards.on_screens(super().forward(x), margin[:, None]).flatten(1)

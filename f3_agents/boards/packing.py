@@ -136,8 +136,8 @@ def _places(height: int, width: int) -> Array:
 class Boards:
     """`cells` is [board, row, column], and holds whole numbers below `colours`.
 
-    Each board is cropped to the rectangle outside which all is in the corner's colour. Features, called `x`, are
-    [square, channel], for the squares of all those rectangles in reading order.
+    Each board is cropped to the rectangle outside which everything has the colour of the top left corner. Features,
+    called `x`, are [square, channel], for the squares of all those rectangles in reading order.
     """
 
     def __init__(self, cells: Tensor, colours: int = COLOURS) -> None:
@@ -173,13 +173,13 @@ class Boards:
         return x
 
     def places(self) -> Tensor:
-        """Each square's row and column on the screen, from -2 to 2."""
+        """[square, 2]: each square's row and column on the screen, from -2 to 2."""
         # NumPy copies short rows several times faster than torch.
         table = np.tile(_places(*self.cells.shape[1:]), (len(self.cells), 1))
         return torch.as_tensor(table.take(self.squares.cpu().numpy(), 0), device=self.cells.device)
 
     def of_screens(self, values: Tensor) -> Tensor:
-        """Features from [board, row, column, channel]."""
+        """From [board, row, column, channel] to [square, channel]."""
         return values.reshape(self.cells.numel(), -1).index_select(0, self.squares)
 
     def on_screens(self, x: Tensor, margin: Tensor | None = None) -> Tensor:
@@ -189,7 +189,7 @@ class Boards:
         return screens.index_copy(0, self.squares, self._checked(x)).view(*self.cells.shape, -1)
 
     def of_colours(self, values: Tensor) -> Tensor:
-        """Features from [board, colour, channel], where either of the first two may be left to broadcasting."""
+        """From [board, colour, channel] to [square, channel]. Either of the first two axes may be broadcast."""
         rows = values.expand(*self._sizes.shape, -1).flatten(0, 1)
         found: Tensor = _Sums.apply(rows, self.kinds, len(rows), False)  # type: ignore[no-untyped-call]
         return found
@@ -207,20 +207,24 @@ class Boards:
         return x.gather(0, torch.as_tensor(rows, device=x.device))
 
     def sequences(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """[board, square, channel], padded to the largest board, and a mask by which indexing gives `x` back."""
+        """`padded`, which is [board, longest, channel], and a `mask` of [board, longest]. `padded[mask]` is `x`."""
         lengths = torch.as_tensor(self.fields[:, HEIGHT] * self.fields[:, WIDTH], device=x.device)
         mask = torch.arange(int(lengths.max()), device=x.device) < lengths[:, None]
         return x.new_zeros(*mask.shape, x.shape[1]).index_put((mask,), self._checked(x)), mask
 
     def click_prior(self, keys: int) -> Tensor:
-        """Logits of keys and then clicks, where each colour is as likely as one key, however many squares it covers."""
+        """[board, keys + rows * columns]: logits under which a click on each colour is as likely as each key."""
         cells = self.cells.flatten(1)
         margins = cells.shape[1] - self._sizes.sum(1, keepdim=True)
         sizes = self._sizes.scatter_add(1, cells[:, :1], margins)
         return functional.pad((-sizes.clamp(min=1).log()).gather(1, cells), (keys, 0))
 
     def convolved(self, layer: Any, x: Tensor | None = None) -> Tensor:
-        """What `layer` gives for features `x`, or else for one-hot colours, as planes with zeros in the margins."""
+        """[square, channel]: what `layer` computes from the features `x`, or else from the one-hot colours.
+
+        `layer` maps [board, channel, row, column] to planes of the same size, and sees zeros in the margins. It runs in
+        compiled code if it is a 3x3 `nn.Conv2d` with `padding=1`, a bias and no hooks, in float32 on the CPU.
+        """
         if x is None:
             if _is_plain(layer, self.colours) and len(layer.weight) % LANES == 0:
                 taps = layer.weight.permute(2, 3, 1, 0)
@@ -232,7 +236,7 @@ class Boards:
         return self._through(layer, x)
 
     def residual(self, layers: Sequence[Any], x: Tensor) -> Tensor:
-        """`x + layer(relu(x))` for each layer in turn."""
+        """[square, channel]: `x + layer(relu(x))` for each layer in turn."""
         channels = self._checked(x).shape[1]
         if layers and all(_is_plain(layer, channels) and len(layer.weight) == channels for layer in layers):
             weights = torch.stack([layer.weight for layer in layers])
@@ -245,9 +249,10 @@ class Boards:
     def convolved_by(
         self, x: Tensor, weights: Tensor, biases: Tensor, residual: bool, training: bool
     ) -> Tensor:
-        """`x + conv(relu(x))`, or only `conv(x)`, for each of a stack of 3x3 weights as `nn.Conv2d` has them.
+        """`x + conv(relu(x))`, or only `conv(x)`, for `weights` of [layer, out, in, 3, 3] and `biases` of [layer, out].
 
-        In `training` it takes Winograd's form, which rounds otherwise. A stored policy must repeat its episodes.
+        In `training` it takes Winograd's form, which differs by about 5e-7 of the largest feature after six layers.
+        Otherwise it takes plain sums, so that a stored policy repeats its episodes.
         """
         depth, outputs, inputs = *weights.shape[:2], self._checked(x).shape[1]
         is_chain = depth > 0 and (inputs == outputs or (depth == 1 and not residual))

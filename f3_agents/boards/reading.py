@@ -15,7 +15,10 @@ MAX_CELLS = 32  # along a board's side
 
 
 def square_size(frames: Array) -> int:
-    """The side in pixels of the flat squares that these images are made of, or 0 if they are no board."""
+    """The side in pixels of the flat squares that these images are made of, or 0 if they are not boards.
+
+    `frames` is uint8, and [board, height, width] or [board, height, width, plane].
+    """
     frames = frames[..., None] if frames.ndim == 3 else frames
     if frames.ndim != 4 or frames.dtype != np.uint8 or frames.shape[1] < frames.shape[3]:
         return 0
@@ -90,10 +93,10 @@ def _read(
 
 
 class BoardInput(nn.Module):
-    """Reads frames of this `shape`, whose squares have a side of `square` pixels.
+    """Reads uint8 frames whose squares have a side of `square` pixels. `shape` is that of one frame.
 
-    Colours are numbered in the order in which training meets them. Training refuses a frame that is no such board.
-    After `eval()`, a square is read by its first pixel, and a new colour as the nearest.
+    Colours are numbered in the order in which training meets them. In training mode, it refuses a frame with finer
+    detail or too many colours. After `eval()`, a square is read by its first pixel, and a new colour as the nearest.
     """
 
     square: Tensor
@@ -102,7 +105,7 @@ class BoardInput(nn.Module):
     def __init__(self, shape: tuple[int, ...], square: int, fading: float = 0.95) -> None:
         super().__init__()
         if len(shape) not in (2, 3) or min(*shape, square) < 1 or shape[0] % square or shape[1] % square:
-            raise F3Error(f"Frames of shape {shape} are no board with squares of {square} pixels.")
+            raise F3Error(f"Frames of shape {shape} cannot be divided into squares of {square} pixels.")
         self.shape, self.fading = tuple(shape), fading
         self.rows, self.columns = shape[0] // square, shape[1] // square
         self.register_buffer("square", torch.tensor([square]))  # so that saved weights say what they read
@@ -112,7 +115,7 @@ class BoardInput(nn.Module):
         )
 
     def forward(self, frames: Array | Tensor, before: Tensor | None = None) -> Tensor:
-        """[board, 2, row, column]: each square's colour, and a fading count of its changes.
+        """From [board, *shape] to [board, 2, row, column]: each square's colour, and a fading count of its changes.
 
         `before` is what this gave one step earlier, and None at a level's start.
         """

@@ -181,7 +181,7 @@ def test_sequences_hold_each_boards_own_squares():
         (lambda boards: boards.strongest(torch.zeros(3, 16)), r"\[4, channels\]"),
         (lambda boards: boards.convolved(plain(), torch.zeros(3, 16)), r"\[4, channels\]"),
         (lambda boards: boards.convolved(plain(stride=2)), "keep their size"),
-        (lambda boards: BoardInput((8, 8, 3), 3), "no board"),
+        (lambda boards: BoardInput((8, 8, 3), 3), "cannot be divided"),
         (lambda boards: BoardInput((8, 8, 3), 2)(np.zeros((1, 4, 4), np.uint8)), "obs_mode"),
         (lambda boards: BoardInput((8, 8, 3), 2)(torch.zeros(1, 8, 8, 3)), "float32"),
     ],

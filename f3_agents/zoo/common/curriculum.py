@@ -23,9 +23,10 @@ class TrainingSettings(ViewSettings):
     sticky: Share = 0.0
     """The chance, in training only, that the last action repeats."""
     checkpoint_starts: Share = 0.0
-    """Skyline: the share of training episodes that start at a checkpoint."""
+    """On Skyline Run, the share of training episodes that start at a checkpoint flag."""
     time_limit: Count | None = None
-    """Actions in a training episode. By default, the game's own limit."""
+    """Actions in a training episode. By default, the game's own limit. With few training worlds, a short limit can
+    keep the end of a world from ever being played."""
     curriculum: tuple[TierWeights, TierWeights] | None = None
     """How often easy, medium and hard worlds are played at the budget's start, and at its end. In between
     the weights change evenly. By default, every training world is as likely as any other."""

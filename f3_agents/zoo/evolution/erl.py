@@ -1,6 +1,14 @@
 """Evolutionary reinforcement learning (Khadka and Tumer, 2018), in its discrete form.
 
-A population and a Double DQN learner fill one replay, and the learner is copied into the population.
+A population and a Double DQN learner fill one replay, and the learner is copied into the population. The saved policy
+is the population's best network, so the learner counts only through its copies.
+
+Departures from the paper:
+- The learner plays as several `explorers` and not as one actor, so that more of the replay is near its own policy.
+- Its copy replaces a child that has not been scored, since the weakest networks are gone by then. It is copied in
+  every generation, because mutation alone moves a network of this size very slowly.
+- Mutation has no rare large changes and no resets. The path layer's costs are the learner's, and are not evolved.
+- On our games, fitness is progress with a bonus for a win. An episode ends at its first death, or when it stalls.
 """
 
 import copy
@@ -27,11 +35,11 @@ MUTATED_SHARE = 0.1  # of a child's weights
 
 class ERLSettings(QSettings, GenerationSettings):
     population: int = Field(10, ge=2, le=256)
-    """Candidates in a generation."""
+    """Networks in a generation."""
     explorers: int = Field(10, ge=1, le=256)
     """Copies of the learner that play beside the population, each with its own random actions."""
     elites: Count = 2
-    """The fittest candidates, which pass on unchanged and are scored again."""
+    """The number of fittest networks that pass on unchanged, and are scored again."""
     crossover: Share = 0.5
     """The share of children that take each unit from either of two parents."""
     mutation: Weight = 0.1
@@ -39,7 +47,7 @@ class ERLSettings(QSettings, GenerationSettings):
     copy_every: Count = 1
     """Generations between copies of the learner into the population."""
     episodes: int = Field(8, ge=1, le=1024)
-    patience: Count = 100
+    patience: Count = 100  # Skyline Run's `hard` worlds need waits for ferries, and climbs that lead left
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         **QSettings.tuned,
@@ -48,7 +56,7 @@ class ERLSettings(QSettings, GenerationSettings):
             "explorers": 4,
             "patience": 30,
             "episodes": 32,
-            "batch_size": 192,
+            "batch_size": 192,  # smaller than `dqn`'s, to pay for Double DQN's extra pass
             "temperature": 0.01,
         },
         "plain": {**QSettings.tuned["plain"], **BY_RETURN, "explorers": 4},

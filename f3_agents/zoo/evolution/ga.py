@@ -1,4 +1,12 @@
-"""The genetic algorithm of Such et al. (2017): truncation selection, Gaussian mutation and elitism."""
+"""The genetic algorithm of Such et al. (2017): truncation selection, Gaussian mutation and elitism.
+
+Departures from the paper:
+- The population is 32 and not 1,000, so that the budget buys more than a few generations.
+- It adds crossover, racing, weight decay and shrinking mutations. `crossover=0`, `heats=1`, `weight_decay=0` and
+  `final_mutation=1` turn them off.
+- Elites get no extra episodes, and are scored again in the next generation. Genomes are weights, and not seeds.
+- On our games the network is linear, because selection gives only one number for hundreds of steps.
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -21,9 +29,9 @@ class GASettings(SearchSettings):
     hidden: Layers = ()
     """Units in each hidden layer. With none, the scores are linear."""
     parents: Count = 10
-    """The fittest candidates, from which all children are made. On Skyline Run, a third of `population`."""
+    """The number of fittest networks that have children. On Skyline Run, it is a third of `population`."""
     elites: Count = 2
-    """The fittest candidates, which pass on unchanged and are scored again."""
+    """The number of fittest networks that pass on unchanged, and are scored again."""
     crossover: Share = 1.0
     """The share of children that take each weight from either of two parents."""
     mutation: float = Field(0.25, gt=0)

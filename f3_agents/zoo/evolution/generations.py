@@ -29,21 +29,22 @@ ON_GRIDS = {
     "time_limit": 60,
     "curriculum": ((2, 1, 0), (1, 3, 0)),
 }
+# A Gymnasium env's episodes can be long, and with more of them a small budget buys only a few generations.
 ELSEWHERE = {**BY_RETURN, **_OFF_SKYLINE, "episodes": 2}
 
 
 class GenerationSettings(TrainingSettings):
     population: int = Field(48, ge=2, le=4096)
-    """Candidates in a generation."""
+    """Networks in a generation."""
     episodes: int = Field(4, ge=1, le=1024)
-    """Episodes that score a candidate. A plan of up to 16 worlds is played whole, as often as fits in this
+    """Episodes that score a network. A plan of up to 16 worlds is played whole, as often as fits in this
     number and at least once."""
     patience: Count = 12
     """A training episode is cut short after this many actions without new progress."""
     lives: Count = 1
-    """Skyline: a training episode is cut short at this many deaths."""
+    """On Skyline Run, a training episode is cut short at this many deaths."""
     change_cost: Weight = 0.0
-    """Taken from the reward of each action that differs from the last."""
+    """In training, this is subtracted from the reward of each action that differs from the last."""
     fitness: Literal["progress", "return"] = "progress"
     """`progress`: the most progress made from the episode's own start, with a bonus for a win that is larger
     for a quick one. `return`: the sum of rewards."""
@@ -53,7 +54,7 @@ class SearchSettings(GenerationSettings):
     """Of the learners that search by mutation and selection."""
 
     heats: int = Field(3, ge=1, le=8)
-    """Batches of `episodes` in a generation. After each, the worse half of the candidates stops playing."""
+    """Batches of `episodes` in a generation. After each, the worse half of the networks stops playing."""
     final_mutation: Share = 0.4
     """The share of the mutations' size that is left at the budget's end. It falls evenly."""
     weight_decay: Share = 0.01
@@ -62,6 +63,8 @@ class SearchSettings(GenerationSettings):
     temperature: Weight = 0.3
     """Actions are sampled from the softmax of the scores over this, in training and after. 0 takes the best."""
     population: int = Field(32, ge=2, le=4096)
+    # With progress as fitness, a population on Skyline Run often settles on jumping all the time, which fails under
+    # low ceilings. A small window also makes that rarer.
     fitness: Literal["progress", "return"] = "return"
     window: tuple[Reach, Reach, Reach, Reach] = (2, 1, 0, 2)
     checkpoint_starts: Share = 0.6

@@ -17,8 +17,8 @@ NEGLIGIBLE = 1e-30  # a smaller moment becomes 0, since many CPUs are slow on su
 
 class GradientSettings(TrainingSettings):
     paths: bool = False
-    """With a view that scores each move: a layer learns what it costs to pass each colour, and finds the cheapest
-    way from each move to each colour of object."""
+    """Whether to add the path layer, which learns what it costs to pass each colour, and finds the cheapest way to
+    each colour of object. It needs the view `shared`, `compact` or `detailed`."""
     learning_rate: float = Field(1e-3, gt=0)
     """Adam's rate at the start. It falls evenly to `final_rate` times this."""
     final_rate: Share = 0.05

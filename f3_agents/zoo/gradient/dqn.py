@@ -1,4 +1,15 @@
-"""Deep Q-learning (Mnih et al., 2015)."""
+"""Deep Q-learning (Mnih et al., 2015). Its update and most of its settings are in `qlearning.py`.
+
+Departures from the paper:
+- Targets sum up to `n_steps` rewards, with no off-policy correction. A time limit bootstraps.
+- An action's value is its score plus one output for the whole state. The optimiser is Adam.
+- Each sub-environment explores by itself, among the actions that the view offers. With `--from`, exploration starts
+  at its final rate.
+- The saved policy samples from a softmax, since on a grid a greedy policy that errs once repeats the error.
+
+On Skyline Run a death ends a training episode, as a lost life does in the paper. The runner earns nothing for ground
+that it covers again, so the steps after a death would teach it that running does not pay.
+"""
 
 import numpy as np
 
@@ -13,7 +24,7 @@ from f3_envs.seeds import derive_seed
 
 class DQNSettings(QSettings):
     num_envs: Count = 192
-    """Episodes played side by side."""
+    """The number of sub-environments. With many, Python's share of the time is small."""
 
 
 class DQNAgent(ViewAgent):

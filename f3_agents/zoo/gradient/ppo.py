@@ -1,4 +1,8 @@
-"""Proximal policy optimisation (Schulman et al., 2017). A test holds its update equal to Stable-Baselines3's."""
+"""Proximal policy optimisation (Schulman et al., 2017). A test holds its update equal to Stable-Baselines3's.
+
+Unlike in Stable-Baselines3, the actor and the critic share their hidden layers, the last rollout is shortened to fit
+the budget, and the saved policy samples at `temperature`.
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -26,7 +30,7 @@ class RolloutSettings(Settings):
     """The settings that `ppo` and `ppo-raw` share."""
 
     num_envs: Count = 128
-    """Episodes played side by side."""
+    """The number of sub-environments."""
     rollout_steps: Count = 32
     """Steps of each env between updates."""
     batch_size: int = Field(512, ge=2)
@@ -36,17 +40,17 @@ class RolloutSettings(Settings):
     gamma: Share = 0.97
     """The discount."""
     gae_lambda: Share = 0.9
-    """How far advantages look ahead."""
+    """The lambda of generalised advantage estimation."""
     clip: float = Field(0.2, gt=0)
     """How far one update may move an action's probability ratio."""
     entropy: Weight = 0.01
-    """The bonus for keeping actions uncertain."""
+    """The weight of the entropy bonus."""
     value_weight: Weight = 0.5
-    """The critic's share of the loss."""
+    """The weight of the value loss."""
     reward_scale: float = Field(0.2, gt=0)
     """Rewards are multiplied by this."""
     temperature: Weight = 0.5
-    """Of the saved policy's sampling: 1 plays as in training, and 0 always takes the likeliest action."""
+    """The saved policy samples at this temperature. 1 plays as in training, and 0 takes the likeliest action."""
 
 
 class PPOSettings(RolloutSettings, GradientSettings):
@@ -63,11 +67,11 @@ class PPOSettings(RolloutSettings, GradientSettings):
             "hidden": (64, 32),
             "sticky": 0.0,
             "curriculum": ((2, 2, 0), (0.3, 2, 3)),
-            "time_limit": 90,
+            "time_limit": 90,  # with shorter episodes or a lower discount, it learns few `hard` worlds
             "reward_scale": 1.0,
             "gamma": 0.96,
             "gae_lambda": 0.85,
-            "epochs": 1,
+            "epochs": 1,  # steps cost less than updates
             "rollout_steps": 16,
             "batch_size": 256,
             "learning_rate": 2e-3,

@@ -43,7 +43,8 @@ class QSettings(GradientSettings):
     reward_scale: float = Field(0.2, gt=0)
     """Rewards are multiplied by this."""
     temperature: Weight = 0.01
-    """Of the saved policy's sampling, in units of scaled reward. 0 always takes the best action."""
+    """The saved policy samples at this temperature, in units of scaled reward. 0 takes the best action."""
+    # On Skyline Run, short episodes from the flags of `hard` worlds fill the replay with obstacles.
     sticky: Share = 0.2
     checkpoint_starts: Share = 0.8
     time_limit: Count | None = 100
@@ -61,7 +62,7 @@ class QSettings(GradientSettings):
             "time_limit": 90,
             "train_every": 512,
             "learning_rate": 2e-3,
-            "gamma": 0.96,
+            "gamma": 0.96,  # with 0.9 it learns few `hard` mazes, and a little more of Sokoban
             "n_steps": 3,
             "epsilon": 0.1,
             "reward_scale": 1.0,

@@ -21,10 +21,10 @@ class ViewSettings(Settings):
     the same from a dozen facts about each action, which no other setting of the view changes.
     `detailed` (grids): those facts, and the cells around."""
     one_hot: bool | None = None
-    """One input for each kind of tile in each place. On a game from elsewhere, for each whole number up
-    to 15. By default, on unless the view is plain."""
+    """One input for each kind of tile in each place. On your own env, one input for each whole number up
+    to 15. By default, it is on unless the view is plain."""
     window: tuple[Reach, Reach, Reach, Reach] = (4, 5, 3, 7)
-    """Skyline's crop: tiles above, below, behind and ahead of the runner."""
+    """The size of Skyline Run's crop, in tiles above, below, behind and ahead of the runner."""
     radius: Reach = 6
     """A grid crop's reach from the player, in cells."""
     click_radius: Reach = 2

@@ -1,6 +1,8 @@
 """The compact view of a grid game: a dozen facts about each action, the same facts in every game.
 
 They say what lies where, and what the episode has tried. What a colour or an action does is left to the learner.
+The view finds no paths: its distances ignore walls. We chose the facts with our five grid games in mind, so another
+game may do better with the shared view.
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,17 @@
-"""NEAT (Stanley and Miikkulainen, 2002), and the two forms in which a genome learns before it is scored."""
+"""NEAT (Stanley and Miikkulainen, 2002), and the two forms in which a genome learns before it is scored.
+
+Departures from the paper:
+- The population is 32 and not 150, and it races as the GA's does. The compatibility threshold is steered.
+- A new genome is fully connected only up to `full_links` connections, and later loses those from inputs that were
+  never on. An input's chance of a new connection follows its standard deviation in training.
+- Networks are feed-forward, with ReLU hidden nodes and linear outputs. Actions are sampled from a softmax.
+
+Departures from NEAT+Q (Whiteson and Stone, 2006), in the forms that learn:
+- A policy gradient replaces Q-learning, which would pull scores towards values while evolution tunes them as odds.
+- A network is scored after it has learned, so that its fitness belongs to the weights that are saved.
+
+The three agents have the same settings on each game, apart from those of the lessons.
+"""
 
 import numpy as np
 

@@ -17,7 +17,8 @@ class NeatSettings(SearchSettings):
     full_links: int = Field(2000, ge=0, le=100_000)
     """A new genome connects every input to every output, if that takes at most this many connections."""
     first_links: int = Field(100, ge=0, le=10_000)
-    """Otherwise it samples this many. On Skyline they come from tiles, beside those from the scalars."""
+    """A new genome that is not fully connected gets this many random connections. On Skyline Run, it also connects
+    every scalar input."""
     new_links: int = Field(6, ge=0, le=1000)
     """Connections that a child gains. Half of all children also lose one."""
     new_weight: Weight = 0.33
@@ -28,7 +29,7 @@ class NeatSettings(SearchSettings):
     """The chance that each of a child's weights changes."""
     mutation_power: Weight = 0.25
     """The standard deviation of such a change."""
-    change_cost: Weight = 0.3
+    change_cost: Weight = 0.3  # keeps a population on Skyline Run from jumping all the time
 
     tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "grid": {
@@ -60,7 +61,8 @@ class LifetimeSettings(NeatSettings):
     lessons: Count = 2
     """Episodes that each genome learns from before it is scored; at most `episodes`."""
     learning_rate: float = Field(0.15, gt=0, le=1)
-    """The size of the step that follows the lessons, in units of `temperature`."""
+    """The size of the step that follows the lessons, in units of `temperature`. A larger step teaches a young
+    population more, and harms an evolved one."""
     gamma: Share = 0.97
     """The discount."""
 

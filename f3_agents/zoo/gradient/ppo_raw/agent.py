@@ -1,4 +1,14 @@
-"""The algorithm. A variant overrides some of its public methods: see docs/your-method.md."""
+"""`ppo-raw`: PPO (Schulman et al., 2017). A variant overrides some of its public methods: see docs/your-method.md.
+
+Departures from the paper, whose reasons are in docs/baselines.md:
+- On a board, the network also sees a fading count of each square's changes (`trail`).
+- On grids, training has a cost for actions with no effect (`idle_cost`), and shorter episodes (`time_limit`).
+- A click on each colour starts as likely as each key. The entropy bonus pulls towards this prior, so `entropy_loss`
+  is the divergence from the prior.
+- Muon trains the weight matrices, and Adam trains the rest.
+- A loss keeps the mean of continuous actions within their bounds (`bound_cost`).
+- The saved policy samples at `temperature`.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -175,8 +185,8 @@ class RawPPOAgent:
         saved, trained = self._answers(network.to(self.run.device)), self._answers(self.network)
         if not torch.allclose(saved, trained, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise F3Error(
-                "The network in training computes something else than make_network() with the same weights, so its "
-                "saved policy would be another one. Make every change to its layers in make_network(), and keep "
+                "With the same weights, the network in training and a new one from make_network() give different "
+                "outputs, so the saved policy would be wrong. Change layers only in make_network(), and keep "
                 "each tensor that is random or that changes in a parameter or in a buffer (register_buffer)."
             )
         return self._policy(network)

@@ -20,7 +20,11 @@ def _orthogonal(x: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose step is made nearly orthogonal, so that rare directions learn too (Jordan et al., 2024)."""
+    """Momentum whose step is made nearly orthogonal, so that rare directions learn too (Jordan et al., 2024).
+
+    Unlike the authors' version, it also trains the input layer, has a momentum of 0.9, and does not scale the steps of
+    tall matrices by `sqrt(rows / columns)`. The published policies were trained in this way.
+    """
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

@@ -13,11 +13,11 @@ class RawSettings(RolloutSettings):
     board: bool = True
     """Whether an image of flat squares in few colours is read as a board."""
     channels: Count = 16
-    """Of the convolutions."""
+    """The number of channels in each convolution."""
     depth: Count = 6
-    """A board's residual layers."""
+    """The number of residual layers in the network for boards."""
     trail: Share = 0.95
-    """On a board, how much of the memory that a square changed is kept at each step."""
+    """On a board, each square's count of changes is multiplied by this at each step. 0 keeps only the last change."""
     hidden: Count = 128
     """Units in a fully connected layer."""
     learning_rate: float = Field(1e-3, gt=0)
@@ -25,9 +25,9 @@ class RawSettings(RolloutSettings):
     muon_rate: Weight = 0.003
     """Muon's rate, for the hidden layers' matrices."""
     idle_cost: Weight = 0.0
-    """Taken from the reward, in training, of an action that leaves the observation as it was."""
+    """In training, this is subtracted from the reward of an action that does not change the observation."""
     bound_cost: Weight = 0.0
-    """The loss on a continuous action's mean, by its squared distance outside the bounds."""
+    """The weight of a loss on the squared distance by which a continuous action's mean is out of bounds."""
     time_limit: Count | None = None
     """Actions in a training episode. By default, the game's own limit."""
 

@@ -1,4 +1,9 @@
-"""`ppo-drac`: data-regularised actor-critic (Raileanu et al., 2021)."""
+"""`ppo-drac`: data-regularised actor-critic (Raileanu et al., 2021).
+
+It adds two losses on an augmented frame: the negative log-probability of an action that was drawn on the clean frame,
+and half the squared error from the clean frame's value. Unlike in the paper, the action is transformed with the frame:
+a click is shifted, and on our grids any action is also turned or mirrored.
+"""
 
 from typing import Any
 
@@ -48,7 +53,7 @@ class DrACAgent(RawPPOAgent):
         """Other views of what was seen, and the actions that do the same there."""
         network = self.network
         if isinstance(network, PlainNetwork) and not network.convolutions:
-            raise F3Error("ppo-drac augments images, and this env's observations are none. Use ppo-raw.")
+            raise F3Error("ppo-drac augments images, and this env's observations are not images. Use ppo-raw.")
         planes_last = isinstance(network, PlainNetwork) and network.axes[1] == 3
         planes = seen.movedim(-1, 2) if planes_last else seen
         height, width = planes.shape[-2:]

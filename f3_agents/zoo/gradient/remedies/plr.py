@@ -1,4 +1,8 @@
-"""`ppo-plr`: `ppo-raw` on the worlds that `LevelReplay` picks."""
+"""`ppo-plr`: `ppo-raw` on the worlds that `LevelReplay` picks (Jiang et al., 2021).
+
+The paper's temperature and staleness are both 0.1, and ours are higher. With the paper's values, the top world takes
+nearly every replay, and the agent scored far below `ppo-raw` on Sokoban's validation worlds.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""`ppo-rl2`: RL² (Duan et al., 2016). A GRU reads the last action and reward, and remembers a campaign."""
+"""`ppo-rl2`: RL² (Duan et al., 2016). A GRU reads the last action and reward, and remembers a campaign.
+
+Unlike in the paper, it is trained by PPO, gradients reach back through one rollout only, and clicks are scored from the
+board alone. On a grid with fixed colours it has nothing to adapt to, so train it with `twists.palette=random`.
+"""
 
 import math
 from collections.abc import Iterator

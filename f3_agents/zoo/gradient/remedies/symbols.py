@@ -1,4 +1,9 @@
-"""`ppo-symbols`: `ppo-raw` with a network that embeds each colour from its facts, and treats all directions alike."""
+"""`ppo-symbols`: `ppo-raw` with a network that embeds each colour from its facts, and treats all directions alike.
+
+It follows no paper. We designed it for the tests `palette` and `adapt`, and chose the facts with our games in mind. No
+weight belongs to a colour, so it plays alike under any palette. Its weights are also tied across turns and mirrors,
+and this second change shares the credit for its gains on unseen worlds.
+"""
 
 import math
 from collections.abc import Callable
