@@ -24,7 +24,7 @@ from f3_envs.worlds.plans import PRESETS
 if TYPE_CHECKING:
     from f3_agents.storage.records import Candidate, Validation
 
-_PLAYS = {"grid": "grids", "tiles": "Skyline Run", "plain": "any other"}
+_PLAYS = {"grid": "grids", "tiles": "Skyline Run", "plain": "your own env"}
 
 
 def _list_settings(agent: str, env: str) -> None:
@@ -66,22 +66,26 @@ def train(
         typer.Argument(help="A name from `f3 list`, FILE.py:Class, module:Class or stable_baselines3:PPO."),
     ],
     env: options.EnvOption,
-    plan: Annotated[str, typer.Option(help="A preset, or a TOML file.")] = "procedural",
+    plan: Annotated[
+        str, typer.Option(help="The worlds to use: a plan from `f3 list`, or a TOML file.")
+    ] = "procedural",
     seed: options.SeedOption = 0,
     budget: Annotated[int, typer.Option(help="Training steps.")] = 2_000_000,
-    out: Annotated[Path | None, typer.Option(help="The run's folder. By default, one under runs/.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The run's folder. By default, it is under runs/.")] = None,
     label: options.LabelOption = None,
-    boundaries: Annotated[int, typer.Option(help="Trained checkpoints to select among.")] = 10,
+    boundaries: Annotated[int, typer.Option(help="The number of trained checkpoints to select among.")] = 10,
     settings: options.SetOption = None,
     env_args: options.EnvArgOption = None,
     start_from: Annotated[Path | None, typer.Option("--from", help="A policy to continue from.")] = None,
-    device: Annotated[str, typer.Option(help="For agents that use torch, such as ppo-raw.")] = "cpu",
-    threads: Annotated[int, typer.Option(help="Threads for torch and NumPy. It changes the weights.")] = 1,
+    device: Annotated[str, typer.Option(help="The torch device, for agents such as ppo-raw.")] = "cpu",
+    threads: Annotated[
+        int, typer.Option(help="Threads for torch and NumPy. Another number can give other weights.")
+    ] = 1,
     tensorboard: Annotated[
-        bool, typer.Option("--tensorboard", help="Log each checkpoint to TensorBoard.")
+        bool, typer.Option("--tensorboard", help="Log each checkpoint to TensorBoard, in the run's folder.")
     ] = False,
 ) -> None:
-    """Train an agent under the contract. The same command again resumes the run."""
+    """Train an agent, and save its best checkpoint. Repeat the command to resume an interrupted run."""
     with resumable(), contextlib.ExitStack() as stack:
         from f3_agents.adapters.tensorboard import tensorboard_log
         from f3_agents.training.preparation import prepare
@@ -104,7 +108,7 @@ def train(
         name, game = prepared.ready.name, prepared.game
         usual = re.sub(r'[/:\\<>"|?*]', "-", f"{label or name}-{game.name}-{prepared.plan.name}-{seed}")
         out = out or Path("runs", usual)
-        log = stack.enter_context(tensorboard_log(out / "tensorboard")) if tensorboard else None
+        log = stack.enter_context(tensorboard_log(out / "tensorboard", budget)) if tensorboard else None
 
         def report(boundary: "Candidate") -> None:
             print(f"{boundary.steps:>12,} steps: {_scores(boundary.validation, game)}", file=sys.stderr)
@@ -119,7 +123,7 @@ def train(
         print(f"Its {seeds:,} training seeds gave only {levels:,} distinct levels.")
     print(f"Selected the checkpoint at {result.selected_at:,} steps: {_scores(result.validation, game)}")
     if result.selected_untrained:
-        print("That is the untrained policy, since no later checkpoint did better.")
+        print("The policy did not improve during training, so this is its untrained checkpoint.")
     own = [] if prepared.ready.built_in or name in STOCK_ALGORITHMS else ["--agent", agent]
     own += [] if result.env in GAMES else ["--env", env]
     print(f"Saved in {out}. For its scores on unseen and shifted worlds: {command_line('score', out, *own)}")

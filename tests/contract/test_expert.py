@@ -209,6 +209,15 @@ def test_an_offline_learner_makes_checkpoints_by_its_own_progress_and_resumes(tm
     assert _curve(find_runs([tmp_path])[0][0])[0].tolist() == [0, 24.75, 49.5, 74.25, 99]
 
 
+def test_tensorboard_spreads_an_offline_learner_over_the_budget(f3, tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    (plan := tmp_path / "plan.toml").write_text('train = "easy/train/0..3"\nvalidation = "easy/validation/0"')
+    flags = ("--env", ICE, "--plan", plan, "--budget", 100, "--boundaries", 4, "--out", tmp_path / "run")
+    assert f3("train", f"{__name__}:Offline", *flags, "--tensorboard").returncode == 0
+    logged = events.EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    assert [event.step for event in logged.Scalars("clean/completion")] == [0, 25, 50, 75, 100]
+
+
 @pytest.mark.parametrize(("progress", "said"), [(0.5, "before any learning"), (50, "from 0 to 1")])
 def test_progress_is_a_share_and_begins_before_learning(progress, said):
     with pytest.raises(F3Error, match=said):
