@@ -14,12 +14,12 @@ SHARE_DONE = "share_done"  # the name under which an agent's own `progress` is l
 
 
 class Policy(Protocol):
-    """Plays many episodes at once, one a slot. Subclassing is optional.
+    """Plays many episodes at once, each in a numbered sub-environment, or slot. Subclassing is optional.
 
     A policy may also have `act_on(slots, obs)`, which is then called instead of `act`, with only the slots
     still playing; `inform(simulator)`, which is called if its agent's access is `informed`;
     `take_masks(masks)`, which is handed a function that gives every slot's action mask; `take_info(info)`, likewise
-    for the `info` of each slot's outside env; and `take_action_space(space)`.
+    for the `info` of each slot's Gymnasium env; and `take_action_space(space)`.
 
     `feedback(slots, rewards, info)` is called after each step, with a row for each slot that played. A policy that has
     it keeps its memory through a campaign, and any other is reset at each level. docs/envs.md lists the keys.
@@ -59,7 +59,7 @@ class AgentError(F3Error):
     """An agent's or a policy's own code failed. The original error is the `__cause__`."""
 
 
-class Passing(BaseException):
+class NotAgentError(BaseException):
     """Carries an error from the contract's own work, or from a callback, up through the agent's code."""
 
     def __init__(self, error: Exception) -> None:

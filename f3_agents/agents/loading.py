@@ -49,7 +49,7 @@ def agent_class(source: AgentSource) -> type:
     for method in ("train", "freeze"):
         if not callable(getattr(cls, method, None)):
             raise F3Error(
-                f"{cls.__name__} is no agent: it needs a {method}() method. See docs/your-agent.md."
+                f"{cls.__name__} is not an agent: it needs a {method}() method. See docs/your-agent.md."
             )
     return cls
 

@@ -10,9 +10,7 @@ from f3_agents.agents.interface import Arrays
 from f3_agents.agents.policies import FunctionPolicy
 from f3_envs.errors import F3Error
 
-SOURCE_ARRAY = (
-    "imported.source"  # a digest, so that policies with no arrays of their own differ in their files
-)
+SOURCE_ARRAY = "imported.source"  # a digest, so that the files of policies with no arrays differ
 
 
 def is_policy(item: object) -> bool:
@@ -31,8 +29,8 @@ class NamedPolicy:
 
     def train(self, run: object = None) -> NoReturn:
         raise F3Error(
-            f"{type(self).__name__} is no agent: it needs a train() method. See docs/your-agent.md, or for a policy "
-            "that is already trained, `f3 import`."
+            f"{type(self).__name__} is not an agent: it needs a train() method. See docs/your-agent.md, or use "
+            "`f3 import` for a policy that is already trained."
         )
 
     freeze = train
@@ -46,7 +44,9 @@ class NamedPolicy:
             return source(**self._settings | wanted)
         now = source.arrays() if own else {}
         if not all(np.array_equal(array, now.get(name, ())) for name, array in own.items()):
-            raise F3Error(f"{type(self).__name__} now has other arrays than when it was imported.")
+            raise F3Error(
+                f"{type(self).__name__} has changed: its arrays differ from those that were imported."
+            )
         return source if hasattr(source, "act") else FunctionPolicy(source)
 
 

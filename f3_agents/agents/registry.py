@@ -25,7 +25,7 @@ class AgentSpec(NamedTuple):
     def why_not(self, game: Game) -> str:
         if game.view in self.views:
             return (
-                f"plays only Discrete actions, and {game.name} has others. "
+                f"plays only Discrete actions, and {game.name} has another action space. "
                 "Use ppo-raw, random, or an algorithm such as stable_baselines3:PPO."
             )
         reason = ": it learns from the solver, which advises only in grid games" * (self.track == "taught")
@@ -61,7 +61,7 @@ AGENTS = {
         ("grid",),
         track="taught",
     ),
-    "neat": AgentSpec("evolution.neat.agents:NeatAgent", "Evolves weights and topology, on neat-python"),
+    "neat": AgentSpec("evolution.neat.agents:NeatAgent", "NEAT, which evolves both weights and connections"),
     "neat-baldwin": AgentSpec(
         "evolution.neat.agents:BaldwinAgent", "NEAT whose networks learn, and pass on only their fitness"
     ),
@@ -74,7 +74,9 @@ AGENTS = {
         ("grid", "tiles"),
         track="planner",
     ),
-    "random": _baseline("baselines.blind:RandomAgent", "The strongest kind of random play", any_actions=True),
+    "random": _baseline(
+        "baselines.blind:RandomAgent", "Random play, in its best variant for the game", any_actions=True
+    ),
     "explorer": _baseline(
         "baselines.explorer:ExplorerAgent", "Tries every action in every frame that it meets", ("grid",)
     ),

@@ -32,7 +32,9 @@ def bench(
     settings: options.SetOption = None,
     env_args: options.EnvArgOption = None,
     label: options.LabelOption = None,
-    budget: Annotated[int | None, typer.Option(help="Training steps a run, instead of the suite's.")] = None,
+    budget: Annotated[
+        int | None, typer.Option(help="Training steps for each run, instead of the suite's.")
+    ] = None,
     envs: Annotated[str | None, typer.Option(metavar="A,B", help="Envs, instead of the suite's.")] = None,
     seeds: Annotated[str | None, typer.Option(metavar="1..5", help="Seeds, instead of the suite's.")] = None,
     workers: options.WorkersOption = None,
@@ -40,7 +42,7 @@ def bench(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Only every N-th run, from the I-th.")
+        str | None, typer.Option(metavar="I/N", help="Run only the I-th of N equal parts of the runs.")
     ] = None,
     max_seconds: Annotated[
         float | None,
@@ -52,7 +54,7 @@ def bench(
     if workers is not None and scheduler is not None:
         raise F3Error("Give either --workers or --scheduler, not both.")
     if agent is None and (settings or env_args or label):
-        raise F3Error("--set, --env-arg and --label describe the agent of --agent. Name it too.")
+        raise F3Error("--set, --env-arg and --label describe the agent of --agent. Pass --agent too.")
     method = agent and {
         "agent": located(agent, Path.cwd()),
         "settings": key_values("--set", settings),
@@ -77,7 +79,7 @@ def bench(
                 elif job.env_id not in GAMES and not reuse:
                     again.append(job)
             except Damaged as damage:
-                failures.append(f"Failed: {job}. {damage} To train it anew, delete {out / job.folder}.")
+                failures.append(f"Failed: {job}. {damage} To train it again, delete {out / job.folder}.")
         before = len(jobs) - len(todo) - len(failures)
         print(f"{len(jobs)} runs: {before} finished before, {len(todo)} to do.", file=sys.stderr)
         if again:

@@ -32,9 +32,7 @@ def list_jobs(
     for suite in map(suite_file, suites):
         for job in read_suite(suite, budget, agent, envs, seeds):
             if changed := differences(jobs.setdefault(job.folder, job).to_dict(), job.to_dict()):
-                raise F3Error(
-                    f"{suite}: {job} is listed twice: {changed[0]}. Give one another label or plan name."
-                )
+                raise F3Error(f"{suite}: {job} is listed twice: {changed[0]}. Change one label or plan name.")
     return list(jobs.values())[index % count :: count]
 
 

@@ -180,7 +180,7 @@ def _worlds(game: Game, names: list[str] | None, folder: Path) -> WorldSet:
 def _refuse_test_worlds(suite: _Suite, worlds: WorldSet) -> None:
     for part in () if suite.tests else worlds.parts:
         if isinstance(part, Span) and part.split == "test":
-            raise F3Error(f"{part} are test worlds, and `test = false`. Name validation worlds.")
+            raise F3Error(f"{part} are test worlds, but this suite plays no test. Name validation worlds.")
 
 
 def _scoring(suite: _Suite, game: Game, folder: Path) -> Scoring:
@@ -212,7 +212,7 @@ def _jobs(suite: _Suite, folder: Path) -> Iterator[Job]:
     }
     for key, each in lists.items():
         if any(values.count(value) > 1 for values in each for value in values):
-            raise F3Error(f"{key}: one is listed twice. Remove it, or put there the one that was meant.")
+            raise F3Error(f"{key}: one is listed twice. List each value once.")
     methods = _methods(suite, folder)
     envs = zip(games, sources, [_scoring(suite, game, folder) for game in games], strict=True)
     idle, every_seed = set(methods), dict.fromkeys(itertools.chain(*seeds))

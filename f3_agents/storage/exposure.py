@@ -22,9 +22,7 @@ def _as_rows(digests: Iterable[str]) -> Bytes:
 
 
 @dataclass
-class Met:
-    """Worlds that were really played."""
-
+class PlayedWorlds:
     digests: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)  # for people to read; may hold ranges
 
@@ -48,8 +46,8 @@ class Met:
 class Exposure:
     """It covers a policy's ancestors too. The default is a policy about which nothing is known."""
 
-    trained: Met = field(default_factory=Met)
-    validated: Met = field(default_factory=Met)
+    trained: PlayedWorlds = field(default_factory=PlayedWorlds)
+    validated: PlayedWorlds = field(default_factory=PlayedWorlds)
     complete: bool = False  # whether a world that is not recorded was surely never met
 
     def of(self, *digests: str) -> str:
@@ -72,7 +70,11 @@ class Exposure:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        return cls(Met.from_tree(tree["train"]), Met.from_tree(tree["validation"]), tree["complete"])
+        return cls(
+            PlayedWorlds.from_tree(tree["train"]),
+            PlayedWorlds.from_tree(tree["validation"]),
+            tree["complete"],
+        )
 
 
 def recorded_worlds(game: Game, names: Iterable[str], levels: Mapping[str, str]) -> WorldSet:

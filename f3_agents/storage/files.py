@@ -28,7 +28,7 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise F3Error(f"Cannot write {path}: {error.strerror}. What was saved before is whole.") from None
+        raise F3Error(f"Cannot write {path}: {error.strerror}. Earlier saves are undamaged.") from None
     finally:
         if draft.is_file():
             draft.unlink()
@@ -43,7 +43,7 @@ def append_line(path: Path, data: Any, sync: bool = False) -> None:
                 file.flush()
                 os.fsync(file.fileno())
     except OSError as error:
-        raise F3Error(f"Cannot write {path}: {error.strerror}. What was saved before is whole.") from None
+        raise F3Error(f"Cannot write {path}: {error.strerror}. Earlier saves are undamaged.") from None
 
 
 def json_bytes(data: Any) -> bytes:
@@ -141,7 +141,7 @@ def load_tree(path: Path, kind: str, newest: int) -> tuple[int, Tree]:
     except F3Error:
         raise
     except (safetensors.SafetensorError, OSError, ValueError, TypeError) as error:
-        raise Damaged(f"{path} is cut off, damaged or no {kind} file ({error}). Copy it again.") from None
+        raise Damaged(f"{path} is cut off, damaged, or not a {kind} file ({error}). Copy it again.") from None
     seal = header.pop("sha256", None)
     if seal != _seal(json.dumps(header), arrays):
         raise Damaged(f"{path} was altered after it was saved: its checksum does not match. Copy it again.")

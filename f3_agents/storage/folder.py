@@ -122,7 +122,7 @@ class RunFolder:
         except OSError as error:
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise F3Error(f"Cannot use {self.path} as a run's folder: {error.strerror}.") from None
-            _LOG.warning("%s cannot be locked. Start no second run in it.", self.path)
+            _LOG.warning("%s cannot be locked, so do not start a second run in it.", self.path)
         try:
             yield self
         finally:

@@ -71,7 +71,9 @@ class TrainedPolicy:
     def save(self, path: str | os.PathLike[str], *, bare: bool = False) -> None:
         """Write format 2, or with `bare` format 1, which leaves out the record of training."""
         if Path(path).is_file() and kind_of(Path(path)) != "policy":
-            raise F3Error(f"{path} exists, and is no F3 Suite policy. Save the policy under another name.")
+            raise F3Error(
+                f"{path} exists, and is not an F3 Suite policy. Save the policy under another name."
+            )
         tree = {**self.recipe.to_dict(), "weights": self.weights}
         if bare or self.history is None:
             save_tree(Path(path), "policy", BARE, tree)
@@ -159,6 +161,10 @@ def load_policy(path: str | os.PathLike[str], agent: AgentSource | None = None) 
     if not isinstance(agent, cls):
         agent = make_agent(cls, None, current_settings(cls, recipe.settings)).agent
     if history and history.agent_source_sha256 and not has_source(cls, history.agent_source_sha256):
-        _LOG.warning("The source of %s has changed since %s was trained.", wanted, file)
+        _LOG.warning(
+            "The source of %s has changed since %s was trained, so the policy may play differently.",
+            wanted,
+            file,
+        )
     known = Exposure.from_tree(exposure) if exposure else Exposure()
     return TrainedPolicy(rebuild(agent, weights, recipe), weights, recipe, history, known)

@@ -62,7 +62,7 @@ class TrainingTotals(Record):
 
 
 class Candidate(Record):
-    """A policy that was frozen at a boundary."""
+    """The report on one checkpoint, which is a candidate for selection."""
 
     index: int  # 0 is the one from before learning
     steps: int

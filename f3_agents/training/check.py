@@ -55,7 +55,7 @@ def _faults(fresh: Callable[[], Prepared], cls: type) -> Iterator[str]:
         trained = execute(first, folder, keep)
         loaded = load_policy(folder, cls)
     if steps := trained.outcome.unmetered_steps:
-        yield f"it took {steps:,} steps outside the meter. Make its envs with run.make_envs()."
+        yield f"it took {steps:,} steps in an env that the run did not make. Use run.make_envs()."
     if any(arrays_digest(exported_arrays(policy)) != digest for policy, digest in frozen):
         yield "a frozen policy changed as training went on. Copy the weights in freeze()."
     player, selected = make_player(loaded, first.game), frozen[trained.outcome.selected_boundary][0]

@@ -99,7 +99,7 @@ class TrainingSlots(Slots):
         return super().lookup(index)
 
     def seed(self, slot: int, seed: int) -> None:
-        """Counted seeds, such as `run.seed + slot`, would give neighbouring runs the same episodes."""
+        """The run's seed is mixed in, or seeds such as `run.seed + slot` would give two runs the same episodes."""
         is_counted = whole_number("seed", seed, 0, 2**128) < COUNTED_SEEDS
         super().seed(slot, derive_seed(self._meter.seed, int(seed)) if is_counted else seed)
 
@@ -320,7 +320,9 @@ class MeteredEnv(SlotVectorEnv):
         self._require_reset()
         which = np.asarray(which)
         if which.ndim != 1 or which.dtype != np.int64 or not _all_running(self._training.states, which):
-            raise F3Error("Give an int64 array of slots, in rising order, whose episodes have not ended.")
+            raise F3Error(
+                "Give an int64 array of sub-environments, in rising order, whose episodes have not ended."
+            )
         return which
 
     def reset_slots(
@@ -328,12 +330,12 @@ class MeteredEnv(SlotVectorEnv):
     ) -> tuple[Array, Info]:
         """Restart some slots, each on a training world and seed. Equal worlds and seeds give equal episodes."""
         if not len(slots) == len(worlds) == len(seeds):
-            raise F3Error("reset_slots() takes one world and one seed for each slot.")
+            raise F3Error("reset_slots() takes one world and one seed for each sub-environment.")
         mask = np.zeros(self.num_envs, bool)
         each_world: list[Any] = [None] * self.num_envs
         each_seed: list[Any] = [None] * self.num_envs
         for slot, world, seed in zip(slots, worlds, seeds, strict=True):
-            index = whole_number("A slot", slot, 0, self.num_envs - 1)
+            index = whole_number("A sub-environment's index", slot, 0, self.num_envs - 1)
             mask[index], each_world[index], each_seed[index] = True, world, seed
         return self.reset(seed=each_seed, options={"world": each_world, "reset_mask": mask})
 
@@ -362,7 +364,9 @@ class MeteredEnv(SlotVectorEnv):
             or states.shape[1] > slots.states.shape[1]
             or saved != self.campaign
         ):
-            raise F3Error("The agent made other envs than it had when its checkpoint was saved.")
+            raise F3Error(
+                "The run cannot resume, because the agent's envs differ from those that it had before."
+            )
         self._started = tree["started"]
         if tree.get("added"):
             self._edited_worlds().restore(tree["added"])

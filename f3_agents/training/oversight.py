@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from f3_agents.agents.tracks import HOLD_NO_WORLDS, SOLVER
-from f3_agents.training.run import Ledger
+from f3_agents.training.run import RunState
 from f3_envs.arrays import Ints
 from f3_envs.runtime.slots import Slots
 
@@ -27,12 +27,12 @@ def watched_by(onlooker: Callable[[Slots, Ints | None], None] | None) -> Iterato
         Slots.onlooker = before
 
 
-def note_unmetered(ledger: Ledger, slots: Slots, stepped: Ints | None) -> None:
+def note_unmetered(state: RunState, slots: Slots, stepped: Ints | None) -> None:
     """Steps, or for None a call of the solver, in an env that the run did not make."""
     if slots.training:
         return
-    meter = ledger.meter
-    if slots.game is ledger.worlds.game:
+    meter = state.meter
+    if slots.game is state.worlds.game:
         for slot in (slots.all if stepped is None else stepped).tolist():
             meter.exposure.trained.add(slots.world(slot))
     if stepped is None:
@@ -40,23 +40,23 @@ def note_unmetered(ledger: Ledger, slots: Slots, stepped: Ints | None) -> None:
         return
     if not meter.unmetered_steps:
         logging.getLogger(__name__).warning(
-            "The agent is stepping a %s env outside the meter. The result will say so, and those worlds will count "
-            "as trained on. Make its envs with run.make_envs(), not with gymnasium.make() or make_vec().",
+            "The agent is stepping a %s env that the run did not make. These steps are recorded beside the budget, "
+            "and their worlds count as trained on. Make its envs with run.make_envs(), and not with Gymnasium.",
             slots.game.name,
         )
     meter.unmetered_steps += len(stepped)
 
 
-def unaccounted(ledger: Ledger) -> str | None:
+def unaccounted(state: RunState) -> str | None:
     """Why an agent that has trained may have learned from worlds of which there is no record."""
-    if ledger.dataset is not None:
+    if state.dataset is not None:
         return None
-    if aids := sorted(ledger.declared_aids - HOLD_NO_WORLDS):
+    if aids := sorted(state.declared_aids - HOLD_NO_WORLDS):
         return f"declares the aid {aids[0]!r}"
-    used_solver = SOLVER in ledger.meter.aids
-    if ledger.declared_track == "taught" and not used_solver:
+    used_solver = SOLVER in state.meter.aids
+    if state.declared_track == "taught" and not used_solver:
         return "declares that it was taught"
-    has_played = ledger.meter.steps or ledger.meter.unmetered_steps or used_solver
+    has_played = state.meter.steps or state.meter.unmetered_steps or used_solver
     return None if has_played else "took no step"
 
 

@@ -93,11 +93,11 @@ def prepare(
     ready = make_agent(source, game, {**inherited, **(settings or {})})
     if parent and parent.recipe.agent != ready.name:
         raise F3Error(
-            f"The policy to continue from is the agent {parent.recipe.agent}'s, not {ready.name}'s."
+            f"The policy to continue from belongs to the agent {parent.recipe.agent}, and not to {ready.name}."
         )
     if hasattr(ready.agent, "checkpoint") and not hasattr(ready.agent, "load"):
         raise F3Error(
-            f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best candidate."
+            f"{ready.name} has checkpoint(), so it needs load(arrays) too, to restore its best policy."
         )
     checked_plan = load_plan(game, plan)
     Slots(checked_plan.worlds(game, "train"), 1, **options).close()  # refuses bad options before any work
@@ -149,7 +149,7 @@ def as_recorded(prepared: Prepared, folder: Path) -> Prepared:
         return replace(prepared, identity=identity)  # the folder will refuse it, and name the difference
     if kept:
         logging.getLogger(__name__).warning(
-            "%s keeps the settings that it recorded, which are not today's defaults: %s.",
+            "%s keeps the settings that it recorded, which differ from this version's defaults: %s.",
             folder,
             settings_in_words(kept),
         )

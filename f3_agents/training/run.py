@@ -1,5 +1,6 @@
 """What an agent is handed while it trains."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ _SAVED_COUNTS = ("steps", "unmetered_steps", "ended", "chose_worlds")  # the met
 
 
 @dataclass
-class Ledger:
+class RunState:
     """The contract's side of a run: what the agent has made, used and been told."""
 
     worlds: WorldSet
@@ -152,36 +153,36 @@ class Ledger:
 class Run:
     """One training run, as its agent sees it."""
 
-    def __init__(self, ledger: Ledger, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
-        self._ledger, game = ledger, ledger.worlds.game
+    def __init__(self, state: RunState, env_id: str, seed: int, device: str, initial: Arrays | None) -> None:
+        self._state, game = state, state.worlds.game
         self._experts: dict[MeteredEnv, Expert] = {}
         self.env_id = env_id
         self.family = game.family  # "grid", "skyline" or "other"
         self.view = game.view  # what the zoo takes its observations for
         self.training_options = ("sticky", "time_limit", "threads", *game.training_options)  # for `make_envs`
         self.seed = seed
-        self.budget = ledger.meter.budget
+        self.budget = state.meter.budget
         self.device = device  # for torch
         self.initial = initial  # the arrays of the policy to continue from, or None
 
     @property
     def steps_used(self) -> int:
-        return self._ledger.meter.steps
+        return self._state.meter.steps
 
     @property
     def steps_left(self) -> int:
-        return self._ledger.meter.budget - self.steps_used
+        return self._state.meter.budget - self.steps_used
 
     def make_envs(
         self, num_envs: int, *, autoreset_mode: AutoresetMode | str = "same_step", **options: Any
     ) -> MeteredEnv:
         """A metered vector env over the training worlds.
 
-        `obs_mode`, `full_action_space` and `flatten` also apply when the agent's policies are judged (a game
-        without them ignores them). With `flatten=False`, an outside env's observations come as it gives them.
-        Those in `training_options` are for training only.
+        `obs_mode`, `full_action_space` and `flatten` also apply when the agent's policies are scored (a game
+        without them ignores them). With `flatten=False`, a Gymnasium env's observations come as it gives them.
+        The options in `training_options` are for training only, and there they replace the run's env arguments.
         """
-        ledger, game = self._ledger, self._ledger.worlds.game
+        state, game = self._state, self._state.worlds.game
         known = dict.fromkeys([*game.interface, *game.ignored_options, *self.training_options])
         for key in options:
             if key in ("worlds", "plan", "split"):
@@ -192,34 +193,41 @@ class Run:
                 )
             if key not in known:
                 raise unknown("make_envs() option", key, known)
-        defaults = {**game.interface, **ledger.env_args}
+        defaults = {**game.interface, **state.env_args}
         chosen = {key: options[key] for key in game.interface if key in options}
         for key, value in chosen.items():
-            if ledger.env_args.get(key, value) != value:
+            if state.env_args.get(key, value) != value:
                 raise F3Error(f"The agent needs {key}={value!r}. Leave {key} out of the env arguments.")
-        if ledger.envs and defaults | ledger.interface != defaults | chosen:
+        if state.envs and defaults | state.interface != defaults | chosen:
             raise F3Error(f"All of an agent's envs must have the same {' and '.join(game.interface)}.")
         training = {key: options[key] for key in self.training_options if key in options}
-        used = merged_env_args(game, ledger.env_args | chosen, training)
-        slots = TrainingSlots(ledger.meter, ledger.worlds, num_envs, **used)
-        ledger.interface |= chosen
-        ledger.trained_under |= variations(game, used)
-        seed = derive_seed(self.seed, "envs", len(ledger.envs))
-        ledger.envs.append(MeteredEnv(slots, ledger.meter, seed, read_mode(autoreset_mode)))
-        return ledger.envs[-1]
+        used = merged_env_args(game, state.env_args | chosen, training)
+        for key in sorted(state.env_args.keys() - state.play_options.keys() - {"threads"}):
+            if used[key] != state.env_args[key]:
+                logging.getLogger(__name__).warning(
+                    "The agent trains with its own %s=%r, so the env argument %s=%r has no effect. If the agent has "
+                    "a setting for it, use --set.",
+                    *(key, used[key], key, state.env_args[key]),
+                )
+        slots = TrainingSlots(state.meter, state.worlds, num_envs, **used)
+        state.interface |= chosen
+        state.trained_under |= variations(game, used)
+        seed = derive_seed(self.seed, "envs", len(state.envs))
+        state.envs.append(MeteredEnv(slots, state.meter, seed, read_mode(autoreset_mode)))
+        return state.envs[-1]
 
     def safe_point(self, progress: float = 0.0) -> None:
         """Say that `freeze()` and `checkpoint()` may be called now. Call it often: it is cheap.
 
         An agent that takes few or no steps gives `progress`, the share of its training that is done.
         """
-        self._ledger.on_safe_point(probability("progress", progress))
+        self._state.on_safe_point(probability("progress", progress))
 
     def log(self, name: str, value: SupportsFloat) -> None:
-        """Record a number, such as a loss. Its mean between boundaries goes into the curve and to TensorBoard."""
-        logged = self._ledger.logged
+        """Record a number, such as a loss. Its mean between checkpoints goes into the curve and to TensorBoard."""
+        logged = self._state.logged
         if name not in logged and len(logged) >= MAX_LOGGED:
-            raise F3Error(f"run.log() takes up to {MAX_LOGGED} names. Put no step number in {name!r}.")
+            raise F3Error(f"run.log() takes up to {MAX_LOGGED} names. Do not put a step number in {name!r}.")
         try:
             total, count = logged.get(name, (0.0, 0))
             logged[name] = [total + float(value.item() if hasattr(value, "item") else value), count + 1]
@@ -232,7 +240,7 @@ class Run:
         Call it after making the envs and networks. It puts the envs, the step count and the global random
         generators back as they were at that safe point; `envs.observe()` then gives the observations.
         """
-        return self._ledger.on_resume()
+        return self._state.on_resume()
 
     def declare(
         self,
@@ -253,25 +261,25 @@ class Run:
         is unseen to an agent that declares an aid or takes no step. An empty list says that there were none.
         """
         if trained_on is not None:
-            self._ledger.add_dataset(WorldSet(self._ledger.worlds.game, trained_on))
-        self._ledger.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
+            self._state.add_dataset(WorldSet(self._state.worlds.game, trained_on))
+        self._state.declared_aids |= set(map(str, [aids] if isinstance(aids, str) else aids))
         if track is not None:
             if track not in get_args(TrainedTrack):
                 raise unknown("track", track, get_args(TrainedTrack))
-            self._ledger.declared_track = track
+            self._state.declared_track = track
         given = {"view": view, "curriculum": curriculum, "shaping": shaping}
-        self._ledger.declared |= {key: str(text) for key, text in given.items() if text is not None}
+        self._state.declared |= {key: str(text) for key, text in given.items() if text is not None}
 
     def colour_meanings(self, envs: MeteredEnv) -> dict[int, str]:
         """Each colour's role in a grid game, for building a view. Results will say that it was used."""
         meanings = envs._slots.engine.colour_meanings()
         if self.view == "grid" and not meanings:
             raise F3Error(
-                "Here each episode has colours of its own, so they have no meanings. Use an agent that needs none, "
-                "such as ppo-raw, or the setting view=plain."
+                "In this env the colours change in each episode, so they have no meanings. Use an agent that needs "
+                "no colour meanings, such as ppo-raw, or the setting view=plain."
             )
         if meanings:
-            self._ledger.meter.aids.add(MEANINGS)
+            self._state.meter.aids.add(MEANINGS)
         return meanings
 
     def expert(self, envs: MeteredEnv, *, all_best: bool = False) -> Advice:
@@ -280,16 +288,16 @@ class Run:
         With `all_best`, the actions are a mask of all that are equally good. A distance is NaN where the solver gave
         up. The agent is then in the track `taught`.
         """
-        if (own := getattr(envs, "unwrapped", None)) not in self._ledger.envs:
+        if (own := getattr(envs, "unwrapped", None)) not in self._state.envs:
             raise F3Error("run.expert() takes an env from run.make_envs(), or a Gymnasium wrapper of one.")
         if own not in self._experts:
             self._experts[own] = Expert(own._slots)
-        self._ledger.meter.aids.add(SOLVER)
+        self._state.meter.aids.add(SOLVER)
         return self._experts[own].advise(all_best)
 
     def simulator(self, envs: MeteredEnv) -> Simulator:
         """Colour meanings and a metered simulator, for an agent whose `access` attribute is "informed"."""
-        if self._ledger.access != "informed":
+        if self._state.access != "informed":
             raise F3Error("Only an agent whose `access` attribute is 'informed' may use the simulator.")
-        self._ledger.simulators.append(Simulator(envs._slots))
-        return self._ledger.simulators[-1]
+        self._state.simulators.append(Simulator(envs._slots))
+        return self._state.simulators[-1]

@@ -40,20 +40,20 @@ from f3_envs.worlds.plans import PlanSource
 
 @dataclass(frozen=True)
 class Boundary:
-    """A candidate's report, as `train` gives it to its callback."""
+    """A checkpoint's report, as `train` gives it to its callback."""
 
-    index: int  # 0 is the candidate from before learning
+    index: int  # 0 is the checkpoint from before learning
     steps: int
     weights_sha256: str
-    training: dict[str, Any]  # the training episodes that ended since the last candidate
+    training: dict[str, Any]  # the training episodes that ended since the last checkpoint
     validation: dict[str, Any]  # totals over both passes, and `clean` and `sticky` apart
-    logs: dict[str, float | None]  # the mean of each value that the agent logged since the last candidate
+    logs: dict[str, float | None]  # the mean of each value that the agent logged since the last checkpoint
     merit: tuple[float, ...]  # the greatest is selected, with wins taken as a share of the episodes
 
 
 @dataclass(frozen=True)
 class Trained:
-    policy: TrainedPolicy  # the selected candidate
+    policy: TrainedPolicy  # the selected checkpoint
     outcome: Result = field(repr=False)
 
     @functools.cached_property
@@ -67,14 +67,14 @@ def _departures(prepared: Prepared, trainer: Trainer) -> list[str]:
     candidates, due = len(selector.boundaries), identity.boundaries + 1
     lacks_candidates = candidates < due and meter.steps == identity.budget
     env_args = {key: value for key, value in identity.env_args.items() if key != "threads"}
-    taught = {world.digest for world in trainer.ledger.dataset or ()}
+    taught = {world.digest for world in trainer.state.dataset or ()}
     checks = {
         f"{BUDGET_DEPARTURE}{identity.budget:,}": identity.budget != BUDGET,
         f"{identity.boundaries} boundaries": identity.boundaries != BOUNDARIES,
         "selected on fewer episodes, to fit the budget": selector.is_light,
         "selected by training-set evaluation": not prepared.plan.validation,
         "selected on worlds of its dataset": any(world.digest in taught for world in selector.validator.met),
-        f"{candidates} candidates of {due}, for want of safe points": lacks_candidates,
+        f"only {candidates} of {due} checkpoints, since it had too few safe points": lacks_candidates,
         "stopped early by a callback": trainer.stopped_early,
         "continued from another policy": identity.started_from is not None,
         f"env arguments {env_args}": bool(env_args),
@@ -117,7 +117,7 @@ def history_of(result: Result, selected: Candidate, levels: Mapping[str, str], *
 
 def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     ready, parent, recipe = prepared.ready, prepared.parent, trainer.recipe
-    ledger, selector, exposure = trainer.ledger, trainer.selector, trainer.meter.exposure
+    state, selector, exposure = trainer.state, trainer.selector, trainer.meter.exposure
     # Where it can, the returned policy is made from the saved arrays, so that it is what the file holds.
     from_arrays = hasattr(ready.agent, "load") or selector.best_policy is None
     policy = rebuild(ready.agent, selector.best_weights, recipe) if from_arrays else selector.best_policy
@@ -126,16 +126,16 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
     if from_arrays and not ready.built_in and not selector.plays_like_the_best(trainer.player(policy)):
         departures.append("the saved policy plays unlike the selected one")
         logging.getLogger(__name__).warning(
-            "The policy from %s.load() plays unlike the one that was selected. Export all that it needs in arrays(), "
-            "such as normalising statistics, and seed its sampling in reset().",
+            "The policy from %s.load() plays differently from the selected checkpoint. Export all that it needs in "
+            "arrays(), such as normalising statistics, and seed its sampling in reset().",
             ready.name,
         )
     built_in = ready.name if ready.built_in else None
     is_baseline = ready.built_in and AGENTS[ready.name].baseline
     is_tuned = isinstance(getattr(ready.agent, "settings", None), Settings) and not is_baseline
-    conditions = ledger.conditions(built_in, departures, selector.aids, ready.settings if is_tuned else {})
-    played = [ledger.worlds[index].name for index in selector.best_played.tolist()]
-    played += ledger.dataset.names if ledger.dataset else ()
+    conditions = state.conditions(built_in, departures, selector.aids, ready.settings if is_tuned else {})
+    played = [state.worlds[index].name for index in selector.best_played.tolist()]
+    played += state.dataset.names if state.dataset else ()
     earlier, ancestors = parent.history if parent else None, list[str]()
     if parent:
         played += (earlier and earlier.played) or parent.exposure.trained.names
@@ -148,7 +148,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         exposure,
         steps_used=trainer.meter.steps,
         unmetered_steps=trainer.meter.unmetered_steps,
-        simulated_steps=selector.simulated_steps + sum(simulator.steps for simulator in ledger.simulators),
+        simulated_steps=selector.simulated_steps + sum(simulator.steps for simulator in state.simulators),
         conditions=conditions,
         curve=selector.curve,
         cpu_seconds=round(trainer.cpu_seconds, 2),
@@ -157,7 +157,7 @@ def _conclude(prepared: Prepared, trainer: Trainer) -> Trained:
         ancestors=ancestors,
     )
     steps = result.steps_used + (earlier.steps if earlier else 0)
-    history = history_of(result, selector.selected, ledger.level_texts, steps=steps, played=compress(played))
+    history = history_of(result, selector.selected, state.level_texts, steps=steps, played=compress(played))
     saved = TrainedPolicy(policy, selector.best_weights, recipe, history, exposure, prepared.game)
     return Trained(saved, result)
 
@@ -210,7 +210,7 @@ def train(
 
     `agent` is a built-in name, `FILE.py:Class`, `module:Class`, a class or an agent. `env` is a game, or
     a name as for `--env`. With `out`, the run is saved there, and the same call again resumes it.
-    `callback(boundary)` sees each candidate's report, and stops training by returning True. `label` names
+    `callback(boundary)` sees each checkpoint's report, and stops training by returning True. `label` names
     the method in tables.
     """
     prepared = prepare(

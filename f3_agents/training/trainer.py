@@ -1,4 +1,8 @@
-"""One agent's training under the contract: boundaries, candidates and checkpoints."""
+"""One agent's training under the contract.
+
+At each boundary, which by default is a tenth of the budget, it freezes a candidate policy for selection, and saves the
+state from which the run can resume. The manual calls all three a checkpoint.
+"""
 
 import contextlib
 import copy
@@ -10,18 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.agents.interface import SHARE_DONE, BudgetExhausted, Passing, Policy, Tree, blame
+from f3_agents.agents.interface import SHARE_DONE, BudgetExhausted, NotAgentError, Policy, Tree, blame
 from f3_agents.evaluation.player import Player
 from f3_agents.storage import wrappers
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.folder import RunFolder
-from f3_agents.storage.migrations.agents import current_arrays
+from f3_agents.storage.migrations.weights import current_arrays
 from f3_agents.storage.policyfile import exported_arrays, rebuild
 from f3_agents.storage.records import Candidate, Recipe
 from f3_agents.training.metered import Meter, MeteredEnv
 from f3_agents.training.oversight import may_remember, note_unmetered, unaccounted, watched_by
 from f3_agents.training.preparation import Prepared
-from f3_agents.training.run import Ledger, Run
+from f3_agents.training.run import Run, RunState
 from f3_agents.training.selection import Selector
 from f3_agents.training.wrapperwatch import WrapperWatch, stepping_through
 from f3_envs import randomness
@@ -40,7 +44,7 @@ def _not_the_agents_fault() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Passing(error) from None
+        raise NotAgentError(error) from None
 
 
 class Trainer:
@@ -71,14 +75,14 @@ class Trainer:
         exposure.complete &= game.follows_seed and not self.remembers
         self.meter = Meter(identity.budget, plan, exposure, self._before_step, identity.seed)
         worlds, env_args = plan.worlds(game, "train"), identity.env_args
-        self.ledger = Ledger(worlds, env_args, self.meter, access, self._safe_point, self._resume)
+        self.state = RunState(worlds, env_args, self.meter, access, self._safe_point, self._resume)
         self.selector = Selector(game, plan, identity)
         self._statistics, self._may_wrap = parent.weights if parent else {}, not ready.built_in
         self._stepped: set[MeteredEnv] = set()
         self._watch: WrapperWatch | None = None
         initial = wrappers.without_statistics(parent.weights) if parent else None
         initial = initial and current_arrays(type(ready.agent), initial)
-        self._run = Run(self.ledger, identity.env, self._seed, identity.device, initial)
+        self._run = Run(self.state, identity.env, self._seed, identity.device, initial)
         self._saved = folder.load_checkpoint() if folder else None
         self._cpu_origin = time.process_time()
         self._share_done = 0.0  # the most that the agent has said is done
@@ -93,22 +97,22 @@ class Trainer:
         if self._folder and self._saved is None:
             self._folder.save_checkpoint(None)
         try:
-            with randomness.isolated(self._seed), watched_by(functools.partial(note_unmetered, self.ledger)):
+            with randomness.isolated(self._seed), watched_by(functools.partial(note_unmetered, self.state)):
                 with contextlib.suppress(BudgetExhausted), blame(f"The agent {self._name}"):
                     self._agent.train(self._run)
                 self._candidate()
         except _Stopped:
             self.stopped_early = self.meter.steps < self.meter.budget
-        except Passing as passing:
-            raise passing.error from passing.error.__cause__
+        except NotAgentError as carried:
+            raise carried.error from carried.error.__cause__
         finally:
-            for env in self.ledger.envs:
+            for env in self.state.envs:
                 env.close()
         self._progress(self.meter.steps)
         exposure = self.meter.exposure
-        for world in self.ledger.dataset or ():
+        for world in self.state.dataset or ():
             exposure.trained.add(world)
-        if not self._prepared.ready.built_in and (reason := unaccounted(self.ledger)):
+        if not self._prepared.ready.built_in and (reason := unaccounted(self.state)):
             exposure.complete = False
             logging.getLogger(__name__).warning(
                 "%s %s, so it may have learned from any world, and no world can be called unseen. Name the worlds of "
@@ -148,17 +152,17 @@ class Trainer:
 
     def _find_wrappers(self) -> None:
         """Until the first step settles them."""
-        if self._may_wrap and self.ledger.envs and not self._stepped:
-            self._carry(wrappers.find_wrappers(self.ledger.envs))
+        if self._may_wrap and self.state.envs and not self._stepped:
+            self._carry(wrappers.find_wrappers(self.state.envs))
 
     def _carry(self, layers: list[Any]) -> None:
         """A checkpoint, or a policy to continue from, brings its statistics."""
-        if layers != self.ledger.wrapped_in:
-            self.ledger.wrapped_in = layers
+        if layers != self.state.wrapped_in:
+            self.state.wrapped_in = layers
             wrappers.restore_statistics(layers, self._statistics)
 
     def _step_through(self, env: MeteredEnv, layers: list[Any]) -> None:
-        saved = self.ledger.wrapped_in
+        saved = self.state.wrapped_in
         # An agent may step the env itself, and hand the observations to its wrappers.
         if not self._stepped:
             self._carry(layers or wrappers.find_wrappers([env]))
@@ -168,40 +172,40 @@ class Trainer:
 
     @property
     def recipe(self) -> Recipe:
-        ready, ledger = self._prepared.ready, self.ledger
+        ready, state = self._prepared.ready, self.state
         return Recipe(
             agent=ready.name,
             built_in=ready.built_in,
             settings=ready.settings,
             env=self._prepared.identity.env,
-            env_args=ledger.play_options,
-            access=ledger.access,
-            spaces=ledger.spaces,
-            wrappers=list(map(wrappers.described, ledger.wrapped_in)),
+            env_args=state.play_options,
+            access=state.access,
+            spaces=state.spaces,
+            wrappers=list(map(wrappers.described, state.wrapped_in)),
         )
 
     def player(self, policy: Policy, options: Mapping[str, Any] = {}) -> Player:
-        options = {**self.ledger.play_options, **options}
-        return Player(policy, self._prepared.game, options, informed=self.ledger.access == "informed")
+        options = {**self.state.play_options, **options}
+        return Player(policy, self._prepared.game, options, informed=self.state.access == "informed")
 
     def _candidate(self) -> None:
-        ledger = self.ledger
+        state = self.state
         with _not_the_agents_fault(), randomness.isolated(derive_seed(self._seed, "freeze")):
             with blame(f"{self._name}.freeze()"):
                 policy = self._agent.freeze()
             # Only now can it be told which of SB3's wrappers the policy carries.
             self._watch = self._watch or WrapperWatch()
             self._find_wrappers()
-            if ledger.spaces and ledger.wrapped_in:
-                space, kept = ledger.spaces.observation_space, wrappers.statistics(ledger.wrapped_in)
+            if state.spaces and state.wrapped_in:
+                space, kept = state.spaces.observation_space, wrappers.statistics(state.wrapped_in)
                 policy = wrappers.Wrapping(self.recipe.wrappers, space, kept).around(policy)
             with watched_by(None):
-                selector, player = self.selector, self.player(policy, ledger.workers)
-                logs = ledger.take_logs() | ({SHARE_DONE: self._share_done} if self._share_done else {})
+                selector, player = self.selector, self.player(policy, state.workers)
+                logs = state.take_logs() | ({SHARE_DONE: self._share_done} if self._share_done else {})
                 report = {"steps": self.meter.steps, "training": self.meter.take_summary(), "logs": logs}
                 boundary = selector.consider(player, exported_arrays(policy), **report)
                 if boundary is selector.selected:
-                    selector.best_played = ledger.played()
+                    selector.best_played = state.played()
                 for world in selector.validator.met:
                     self.meter.exposure.validated.add(world)
                 if self._folder:
@@ -212,16 +216,16 @@ class Trainer:
 
     def _checkpoint(self) -> None:
         if self._folder and hasattr(self._agent, "checkpoint") and (self.meter.steps or self._reached):
-            state = {
-                "ledger": self.ledger.to_tree(),
+            tree = {
+                "ledger": self.state.to_tree(),
                 "selector": self.selector.to_tree(),
                 "cpu_seconds": self.cpu_seconds,
                 "share_done": self._share_done,
             }
             with _not_the_agents_fault(), randomness.isolated(0):
                 with blame(f"{self._name}.checkpoint()"):
-                    state["agent"] = self._agent.checkpoint()
-                self._folder.save_checkpoint(state)
+                    tree["agent"] = self._agent.checkpoint()
+                self._folder.save_checkpoint(tree)
 
     def _require_same_game(self) -> None:
         with _not_the_agents_fault(), randomness.isolated(0), watched_by(None):
@@ -230,7 +234,7 @@ class Trainer:
             if marks - {"train", "validation"} or not self.selector.plays_like_the_best(self.player(best)):
                 raise F3Error(
                     f"{self._prepared.game.name} has been edited since this run began, and its validation episodes "
-                    "now go otherwise. Undo the edit, or use another folder."
+                    "now play differently. Undo the edit, or use another folder."
                 )
 
     def _resume(self) -> Tree | None:
@@ -239,12 +243,12 @@ class Trainer:
             return None
         self._statistics = saved["ledger"]["wrappers"]
         self._find_wrappers()
-        self.ledger.restore(saved["ledger"])
+        self.state.restore(saved["ledger"])
         self.selector.restore(saved["selector"])
         self._share_done = saved.get("share_done", 0.0)
         self._reached = self._passed()
         if self._prepared.game_is_edited:
             self._require_same_game()
         self._cpu_origin -= saved["cpu_seconds"]
-        state: Tree = saved["agent"]
-        return state
+        own: Tree = saved["agent"]
+        return own

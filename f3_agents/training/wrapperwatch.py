@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from f3_agents.agents.interface import Passing
+from f3_agents.agents.interface import NotAgentError
 from f3_agents.storage.wrappers import is_carried, needs_saving, refusal
 from f3_envs.arrays import Array
 
@@ -105,9 +105,9 @@ class _Watch:
         if self.trusted or blind or not _has_parts(result, 3):
             return
         if self.taken is not None and _differs(self.taken, passed):
-            raise Passing(refusal(self.layer, "changes actions"))
+            raise NotAgentError(refusal(self.layer, "changes actions"))
         if _differs(obs, [own for own, _ in got]) and _differs(obs, [_with_endings(*each) for each in got]):
-            raise Passing(refusal(self.layer, "changes observations"))
+            raise NotAgentError(refusal(self.layer, "changes observations"))
 
 
 class _Tap:

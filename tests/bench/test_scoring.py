@@ -201,7 +201,7 @@ def test_an_edit_that_changes_no_behaviour_needs_no_new_training():
     Path("shop.py").write_text(edited.replace("seed >= 200_000_000", "seed >= 100_000_000"))
     with pytest.raises(F3Error, match="now plays otherwise"):
         score("ppo/1", env=NAMES["env"])
-    with pytest.raises(F3Error, match="now go otherwise"):
+    with pytest.raises(F3Error, match="now play differently"):
         run(3)
 
 

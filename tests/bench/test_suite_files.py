@@ -108,4 +108,4 @@ def test_quick_runs_the_one_method_that_is_named(f3, tmp_path, monkeypatch):
     assert {(j.label, j.agent, j.plan.name, j.budget, str(j.settings | j.env_args)) for j in asked} == {
         ("mine", "ppo-plr", "scarce", 500_000, "{'depth': 2, 'symmetry': 'random'}")
     }
-    assert "Name it too" in f3("bench", "quick", "--set", "depth=2").stderr
+    assert "Pass --agent too" in f3("bench", "quick", "--set", "depth=2").stderr

@@ -78,7 +78,7 @@ def test_pictures_and_saved_policies_replace_nothing_of_the_users(f3):
     assert "did not write" in f3("watch", "IceSlide-f3", "--gif", "mine").stderr
     with pytest.raises(F3Error, match="did not write"):
         audit("SkylineRun-ppo", picture="mine")
-    with pytest.raises(F3Error, match="no F3 Suite policy"):
+    with pytest.raises(F3Error, match="not an F3 Suite policy"):
         load_policy("IceSlide-f3").save("mine")
     assert Path("mine").read_bytes() == MINE
     assert [f3("watch", "IceSlide-f3", "--gif", "a.gif", "--seed", seed).returncode for seed in (0, 1)] == [

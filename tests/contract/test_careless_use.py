@@ -8,7 +8,7 @@ from f3_agents import evaluate, load_policy, train
 from f3_envs import F3Error, WorldPlan
 from f3_envs.registry import load_game
 from f3_envs.worlds.sets import WorldSet
-from tests.toy_agents import ICE, SMALL, TableAgent
+from tests.toy_agents import ICE, SMALL, TableAgent, scripted
 
 GAME = load_game(ICE)
 NOTEBOOK = """
@@ -97,12 +97,21 @@ def test_odd_settings_are_dealt_with_before_training(f3, tmp_path):
     assert f3(*command, "--env-arg", "sticky=.25").returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("given", "ignored"), [({"sticky": 0.5}, True), ({"sticky": 0.1}, False), ({"time_limit": 9}, False)]
+)
+def test_an_env_argument_that_the_agent_replaces_is_named(given, ignored, caplog):
+    agent = scripted(lambda run, envs: run.make_envs(1, obs_mode="cells", sticky=0.1, time_limit=5))
+    train(agent, ICE, plan=SMALL, budget=1, boundaries=1, env_args=given)
+    assert ("the env argument" in caplog.text) == ignored
+
+
 def test_only_true_stops_a_run():
     assert quick(callback=lambda boundary: 17).result["steps_used"] == 64
 
 
 def test_missed_safe_points_are_a_departure():
     assert (
-        "5 candidates of 11, for want of safe points"
+        "only 5 of 11 checkpoints, since it had too few safe points"
         in quick(boundaries=10).result["conditions"]["departures"]
     )

@@ -37,7 +37,7 @@ def test_steps_outside_the_meter_are_recorded_and_fail_the_check(script, caplog)
     assert caplog.text.count("run.make_envs()") == 1
     assert "3 steps outside the meter" in trained.result["conditions"]["departures"]
     assert evaluate(trained.policy, worlds=HELD_OUT).episodes[0].exposure == "train"
-    with pytest.raises(F3Error, match="3 steps outside the meter"):
+    with pytest.raises(F3Error, match="3 steps in an env that the run did not make"):
         check_agent(scripted(script))
 
 
@@ -65,7 +65,7 @@ def test_a_saved_policy_that_plays_unlike_the_selected_one_or_not_at_all_is_noti
     assert set(departures(Forgetful)) - set(departures(TableAgent)) == {
         "the saved policy plays unlike the selected one"
     }
-    assert "Forgetful.load() plays unlike" in caplog.text
+    assert "Forgetful.load() plays differently" in caplog.text
 
 
 def test_state_on_the_class_is_noticed_in_the_second_run(caplog):

@@ -11,7 +11,7 @@ import pytest
 from f3_agents import Policy, evaluate, train
 from f3_agents.cli import output
 from f3_agents.evaluation import validation
-from f3_agents.storage.exposure import Exposure, Met
+from f3_agents.storage.exposure import Exposure, PlayedWorlds
 from f3_envs import F3Error, GymGame, WorldPlan, progress
 from f3_envs.processes import results_of
 from f3_envs.worlds.sets import WorldSet
@@ -107,7 +107,7 @@ def test_training_draws_no_frame_where_the_observation_tells_levels_apart(coarse
 
     (world,) = WorldSet(game, "train/0")
     assert (
-        Exposure(Met({world.digest}), complete=True).of_world(world) == "train"
+        Exposure(PlayedWorlds({world.digest}), complete=True).of_world(world) == "train"
     )  # as version 0.2 recorded it
 
 

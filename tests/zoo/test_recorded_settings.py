@@ -10,8 +10,8 @@ from f3_agents import RawPPOAgent, train
 from f3_agents.agents.loading import agent_class, make_agent
 from f3_agents.agents.settings import Settings
 from f3_agents.results.methods import load_groups
-from f3_agents.storage.migrations.agents import current_arrays
 from f3_agents.storage.migrations.settings import current_settings
+from f3_agents.storage.migrations.weights import current_arrays
 from f3_agents.storage.policyfile import read_recipe
 from f3_agents.zoo.gradient.dqn import DQNAgent
 from f3_agents.zoo.gradient.ppo import PPOSettings

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from f3_agents.agents.interface import Arrays, Policy, Tree
 from f3_agents.boards import BoardInput, square_size
-from f3_agents.storage.migrations.networks import renamed
+from f3_agents.storage.migrations.weights import renamed
 from f3_agents.training.metered import MeteredEnv
 from f3_agents.training.run import Run
 from f3_agents.zoo.gradient.ppo import generalised_advantages

@@ -53,7 +53,9 @@ class DrACAgent(RawPPOAgent):
         """Other views of what was seen, and the actions that do the same there."""
         network = self.network
         if isinstance(network, PlainNetwork) and not network.convolutions:
-            raise F3Error("ppo-drac augments images, and this env's observations are not images. Use ppo-raw.")
+            raise F3Error(
+                "ppo-drac augments images, and this env's observations are not images. Use ppo-raw."
+            )
         planes_last = isinstance(network, PlainNetwork) and network.axes[1] == 3
         planes = seen.movedim(-1, 2) if planes_last else seen
         height, width = planes.shape[-2:]

@@ -1,5 +1,7 @@
 """The arrays that an earlier release's agents saved, as the present version of each agent takes them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from f3_agents.agents.interface import Arrays
@@ -14,3 +16,9 @@ def current_arrays(cls: type, saved: Arrays) -> Arrays:
         # Without a count, the first batch of observations would replace the statistics.
         return {"normalise.count": np.array(UNSAVED_COUNT)} | saved
     return saved
+
+
+def renamed(saved: Arrays, names: Iterable[str]) -> Arrays:
+    """Under a network's present `names`. Up to version 0.3, a board's input was no module of its own."""
+    moved = {name.replace("board_input.", ""): name for name in names if name not in saved}
+    return {moved.get(name, name): array for name, array in saved.items()}
