@@ -11,11 +11,13 @@ from typing import Annotated
 
 import typer
 
-from f3_agents.cli import ablate, agents, arc, audit, bench, compare, importing, limits, viewer, worlds
+from f3_agents.cli import agents, audit, bench, compare, f3_agent, importing, limits, viewer, worlds
+from f3_agents.cli.help import PlainCommand, PlainGroup
 from f3_agents.cli.interrupts import exit_on_interrupt
 from f3_envs.errors import F3Error
 
 app = typer.Typer(
+    cls=PlainGroup,
     help="F3 Suite: did your agent learn the game, or memorise the levels?",
     no_args_is_help=True,
     add_completion=False,
@@ -46,15 +48,17 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "race SkylineRun-f3 SkylineRun-ppo --gif race.gif": viewer.race,
     },
     "Study the F3 agent": {
-        "rules IceSlide-f3": agents.rules,
-        "ablate --games Sokoban --sections twists": ablate.ablate,
-        "arc games --max-actions 500": arc.arc,
+        "rules IceSlide-f3": f3_agent.rules,
+        "ablate --games Sokoban --sections twists": f3_agent.ablate,
+        "arc games --max-actions 500": f3_agent.arc,
     },
 }
 for _task, _commands in COMMANDS.items():
     for _example, _command in _commands.items():
         app.command(_example.split()[0], rich_help_panel=_task, epilog=f"Example: f3 {_example}")(_command)
-app.add_typer(worlds.app, name="worlds", rich_help_panel="Look at the games")
+app.add_typer(worlds.app, name="worlds", cls=PlainGroup, rich_help_panel="Look at the games")
+for _info in (*app.registered_commands, *worlds.app.registered_commands):
+    _info.cls = PlainCommand
 
 
 def _print_version(asked: bool) -> None:

@@ -16,7 +16,6 @@ from f3_agents.cli.options import key_values
 from f3_agents.cli.output import percent, print_json, print_table, progress_bar, showing
 from f3_agents.results.stats.units import command_line, shown
 from f3_agents.storage.shipped import shipped_policies
-from f3_envs.errors import F3Error
 from f3_envs.game import METRIC_NAMES, Game, Metric, heading
 from f3_envs.registry import GAMES, load_game, short_name
 from f3_envs.worlds.plans import PRESETS
@@ -25,6 +24,13 @@ if TYPE_CHECKING:
     from f3_agents.storage.records import Candidate, Validation
 
 _PLAYS = {"grid": "grids", "tiles": "Skyline Run", "plain": "any other"}
+_EXPOSURES = {
+    "train": "met in training",
+    "validation": "used to select the checkpoint",
+    "twin": "near-duplicates",
+    "unseen": "unseen",
+    "unknown": "not known to be unseen",
+}
 
 
 def _list_settings(agent: str, env: str) -> None:
@@ -141,9 +147,11 @@ def _scores(validation: "Validation", game: Game) -> str:
 
 def evaluate(
     policy: options.PolicyArgument,
-    split: Annotated[str | None, typer.Option(help="train, validation (the default) or test.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="The plan's worlds to play: train, validation (the default) or test.")
+    ] = None,
     worlds: Annotated[
-        list[str] | None, typer.Option(help="Worlds to play instead of a split. May repeat.")
+        list[str] | None, typer.Option(help="Worlds to play instead of a split. You can repeat this flag.")
     ] = None,
     more_worlds: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     sticky: Annotated[float | None, typer.Option(help="The chance that the last action repeats.")] = None,
@@ -178,7 +186,7 @@ def evaluate(
     used = scores["settings"]
     groups = {**scores["by_tier"], "total": scores}
     groups |= {f"level {number}": group for number, group in enumerate(scores["by_level"], 1)}
-    groups |= {f"exposure: {mark}": group for mark, group in scores["by_exposure"].items()}
+    groups |= {_EXPOSURES[mark]: group for mark, group in scores["by_exposure"].items()}
     rows = [
         (
             name,
@@ -199,13 +207,3 @@ def evaluate(
         is_partial = len(found.tiers) < len(scores["by_tier"])
         covered = f" The total covers the tiers {', '.join(found.tiers)}." * is_partial
         print(f"The tiers and the total count only unseen worlds.{covered} {found.notice}".strip())
-
-
-def rules(policy: options.PolicyArgument) -> None:
-    """Print what an f3 policy has learned, as readable rules."""
-    from f3_agents.storage.policyfile import load_policy
-
-    loaded = load_policy(policy)
-    if not hasattr(loaded.policy, "describe"):
-        raise F3Error(f"Only the f3 agent's policies hold rules, and this one is {loaded.recipe.agent}'s.")
-    print("\n".join(loaded.policy.describe()) or "It has learned no rules.")

@@ -21,7 +21,7 @@ MEANINGS = {
     "gap": "Gap: training worlds minus unseen worlds",
     "transfer": "Gain over the random baseline on unseen worlds",
     "sight": "Loss when the observation is frozen",
-    "recovery": "Gain over its replayed actions when disturbed",
+    "recovery": "Gain over replayed actions, with sticky keys or a shifted start",
 }
 
 
@@ -46,11 +46,13 @@ def audit(
     ] = None,
     unseen: Annotated[
         list[str] | None,
-        typer.Option(help="Where to take unseen worlds from. By default, the validation split."),
+        typer.Option(help="The worlds to take unseen levels from. By default, validation worlds."),
     ] = None,
-    episodes: Annotated[int, typer.Option(help="Episodes in each condition, up to 512.")] = 90,
+    episodes: Annotated[
+        int, typer.Option(help="About how many episodes to play in each condition, up to 512.")
+    ] = 90,
     seed: options.SeedOption = 0,
-    picture: Annotated[Path, typer.Option(help="Where to draw the policy's failures.")] = PICTURE,
+    picture: Annotated[Path, typer.Option(help="The PNG file that shows where the policy fails.")] = PICTURE,
     env: options.PolicyEnvOption = None,
     env_args: options.EnvArgOption = None,
     agent: options.AgentOption = None,
@@ -100,7 +102,7 @@ def audit(
     print_table("Evidence", ("Difference in score", "Estimate (95% interval)"), differences)
     if scale := settings["scale"]:
         unit = shown("return", scale["good"] - scale["blind"])
-        print(f"A score of 0 is the random baseline's on the same world, and a score of 1 is {unit} more.")
+        print(f"The random baseline scores 0 on each world, and a return that is {unit} higher scores 1.")
     if found.failures:
         _print_failures({words.get(role, role): own for role, own in found.failures.items()})
     if settings["picture"]:

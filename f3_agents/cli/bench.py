@@ -122,12 +122,14 @@ def _print_profiles(profiles: Sequence["Profile"]) -> None:
 def report(
     folders: Annotated[list[Path], typer.Argument(help="Folders of runs.")],
     out: Annotated[
-        Path | None, typer.Option(help="Where to write. By default, report/ in the first folder.")
+        Path | None, typer.Option(help="The report's folder. By default, report/ in the first folder.")
     ] = None,
-    agents: Annotated[str, typer.Option(metavar="A,B", help="Only these, with their baselines.")] = "",
+    agents: Annotated[
+        str, typer.Option(metavar="A,B", help="Report only these agents and their baselines.")
+    ] = "",
     baseline: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Compare with this agent, and not the track's baseline."),
+        typer.Option(metavar="NAME", help="Compare with this agent. By default, each track's baseline."),
     ] = None,
     episodes: Annotated[
         bool, typer.Option("--episodes", help="Write episodes.csv, however large it is.")

@@ -29,7 +29,7 @@ def _remark(run: dict[str, Any], test: str) -> str:
         "trained on this shift": test in run["trained_on"],
         "changed no episode": test in run["inert"],
         "presumed unseen": test == "unseen" and run["presumed_unseen"],
-        f"{run['left_out'].get(test)} more worlds may not be solvable": test in run["left_out"],
+        f"{run['left_out'].get(test)} worlds are left out, as not proved solvable": test in run["left_out"],
     }
     return "; ".join(text for text, applies in remarks.items() if applies)
 
@@ -54,7 +54,7 @@ def _print_profile(run: dict[str, Any]) -> None:
     who = f"{run['agent']} on {short_name(run['env'])}, seed {run['seed']}, {run['track']} track"
     print_table(f"{run['run']}: {who}", list(columns), zip(*columns.values(), strict=True))
     kept, wiped = (", ".join(map("{:.0%}".format, run[key] or ())) for key in ("by_level", "by_level_wiped"))
-    levels = f"In the campaigns of {ADAPT}, it scores {kept} on the levels in turn"
+    levels = f"In the test {ADAPT}, the policy scores {kept} from a campaign's first level to its last"
     levels += "." if wiped in (kept, "") else f", and {wiped} if its memory is wiped between levels."
     print_sentences([run["answer"], run["failure"], kept and levels, run["notice"]])
     print_sentences(run["remedies"].values())
@@ -80,12 +80,14 @@ def score(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of finished runs.")],
     check: Annotated[
         bool,
-        typer.Option("--check", help="Play all that the scores should hold. Exits with 1 if they differ."),
+        typer.Option("--check", help="Play the stored episodes again, and exit with 1 if any differs."),
     ] = False,
     shifts: Annotated[
         list[str] | None,
         typer.Option(
-            "--shift", metavar="WORLDS", help="Also score on a level file, or on gym:ID. May repeat."
+            "--shift",
+            metavar="WORLDS",
+            help="Also score on a level file, on named worlds, or on gym:ID. You can repeat this flag.",
         ),
     ] = None,
     shift_args: Annotated[
@@ -93,14 +95,20 @@ def score(
         typer.Option(
             "--shift-arg",
             metavar="NAME.KEY=VALUE",
-            help="Also score with this env option. A list of values gives a curve. May repeat.",
+            help="Also score with this env option, as the shift NAME. A list of values gives a curve. "
+            "You can repeat this flag.",
         ),
     ] = None,
     tests: Annotated[
-        str, typer.Option(metavar="A,B", help="Play only these tests, such as unseen,wind.")
+        str, typer.Option(metavar="A,B", help="Play only these tests, such as unseen,sticky.")
     ] = "",
-    worlds: Annotated[int | None, typer.Option(metavar="N", help="Worlds in each test.")] = None,
-    episodes: Annotated[int | None, typer.Option(metavar="N", help="Episodes on each world.")] = None,
+    worlds: Annotated[
+        int | None, typer.Option(metavar="N", help="The number of worlds in each test. The run remembers it.")
+    ] = None,
+    episodes: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The number of episodes on each world. The run remembers it."),
+    ] = None,
     like: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Play the tests, worlds and seeds of this scored run.")
     ] = None,
@@ -110,7 +118,7 @@ def score(
         bool, typer.Option("--dry-run", help="Only say how many episodes and steps the scoring will take.")
     ] = False,
     max_calls: Annotated[
-        int | None, typer.Option(metavar="N", help="Stop after so many calls to each text player.")
+        int | None, typer.Option(metavar="N", help="Stop after this many calls to each text player.")
     ] = None,
     agent: options.AgentOption = None,
     env: options.PolicyEnvOption = None,
@@ -118,7 +126,7 @@ def score(
     workers: options.WorkersOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Score runs on trained, unseen and shifted worlds, as `f3 bench` would, and print each one's profile."""
+    """Score runs on their training worlds, on unseen worlds and under each shift, and save the episodes."""
     from f3_agents.evaluation.score import score as score_runs
     from f3_agents.storage.machine import core_count
 
@@ -170,10 +178,12 @@ def _print_gate(checks: list["Check"], new: str, old: str) -> None:
     like, failed = command_line("score", new, "--like", old), sum(not check.passed for check in checks)
     for reason in dict.fromkeys(check.reason for check in checks if check.reason):
         names = ", ".join(check.test for check in checks if check.reason == reason)
-        print_sentences([f"Missing, since {reason}: {names}. `{like}` plays the old policy's tests."])
+        print_sentences(
+            [f"These tests are missing, since {reason}: {names}. `{like}` plays the old policy's tests."]
+        )
     if worlds := max(check.worlds for check in checks):
         advice = (
-            "An undecided test's interval has differences on both sides of the margin. To play more worlds, run "
+            "A test is undecided if the margin lies inside its interval. To play more worlds, run "
             f"`{command_line('score', old, '--worlds', worlds)}` and then `{like}`. Your own env and agent need --env "
             "and --agent there. A test with a fixed list of worlds needs more levels in its list, or a wider margin."
         )
@@ -188,18 +198,18 @@ def compare(
     a: Annotated[
         str, typer.Argument(help="A folder of scored runs, FOLDER:METHOD, or a published agent's name.")
     ],
-    b: Annotated[str, typer.Argument(help="Another.")],
+    b: Annotated[str, typer.Argument(help="The side to compare A with, named in the same way.")],
     more: Annotated[
-        list[str] | None, typer.Argument(help="Any others. Each is compared with the last.")
+        list[str] | None, typer.Argument(help="More sides. Each side is then compared with the last.")
     ] = None,
     tests: Annotated[
         str,
         typer.Option(
-            metavar="A,B", help="Give the verdict on the mean of these tests, and not on unseen worlds."
+            metavar="A,B", help="Base the main verdict on the mean of these tests. By default, unseen."
         ),
     ] = "",
     out: Annotated[
-        Path | None, typer.Option(help="A folder for the table and the figure, for a paper.")
+        Path | None, typer.Option(help="Save the table and the figures for a paper in this folder.")
     ] = None,
     ignore_failed: Annotated[
         bool,
@@ -208,7 +218,8 @@ def compare(
     margin: Annotated[
         str | None,
         typer.Option(
-            metavar="5%", help="Exit with 1 unless A is shown to be within this of B on each of B's tests."
+            metavar="5%",
+            help="For CI: exit with 1 unless A is shown to be at most this much worse than B on each of B's tests.",
         ),
     ] = None,
     as_json: options.JsonOption = False,
@@ -219,7 +230,7 @@ def compare(
         from f3_agents.results.gate import gate
 
         if more or out:
-            raise F3Error("--margin holds one new side to one old side, and takes no --out.")
+            raise F3Error("--margin compares exactly two sides, the new and the old, and takes no --out.")
         checks = gate(a, b, share := _margin(margin), names_in(tests), ignore_failed)
         passed = all(check.passed for check in checks)
         if as_json:

@@ -18,15 +18,18 @@ EnvOption = Annotated[
     typer.Option("--env", help="A name from `f3 list`, gym:ID, gym:MODULE:ID, FILE.py:NAME or module:NAME."),
 ]
 PolicyEnvOption = Annotated[
-    str | None, typer.Option("--env", help="The policy's game. Needed if it is not one of the suite's.")
+    str | None,
+    typer.Option("--env", help="Your own env, named as it was in training. Our games need no name."),
 ]
-SeedOption = Annotated[int, typer.Option("--seed", help="Decides every random choice.")]
+SeedOption = Annotated[int, typer.Option("--seed", help="The seed for every random choice.")]
 JsonOption = Annotated[
     bool, typer.Option("--json", callback=reserve_stdout, help="Print JSON instead of tables.")
 ]
 AgentOption = Annotated[
     str | None,
-    typer.Option("--agent", metavar="FILE.py:Class", help="The agent behind a policy of your own."),
+    typer.Option(
+        "--agent", metavar="FILE.py:Class", help="Your own agent's class, if it trained the policy."
+    ),
 ]
 LabelOption = Annotated[
     str | None, typer.Option("--label", metavar="NAME", help="The method's name in tables and verdicts.")
@@ -34,22 +37,26 @@ LabelOption = Annotated[
 ReuseOption = Annotated[
     bool,
     typer.Option(
-        "--reuse", help="Keep the stored episodes of your own env or function. By default they are replayed."
+        "--reuse", help="Keep the stored episodes of your own env or function, and do not play them again."
     ),
 ]
 FailBelowOption = Annotated[
-    float | None, typer.Option(metavar="RETURN", help="An episode with a lower return has failed.")
+    float | None, typer.Option(metavar="RETURN", help="Count an episode with a lower return as a failure.")
 ]
-WorkersOption = Annotated[int | None, typer.Option(help="Runs at a time. By default, one a core.")]
+WorkersOption = Annotated[
+    int | None, typer.Option(help="How many runs to work on at a time. By default, one for each core.")
+]
 EnvArgOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--env-arg", metavar="KEY=VALUE", help="An env option, such as twists.palette=3. May repeat."
+        "--env-arg",
+        metavar="KEY=VALUE",
+        help="An env option, such as twists.palette=3. You can repeat this flag.",
     ),
 ]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="One of the agent's settings. May repeat."),
+    typer.Option("--set", metavar="KEY=VALUE", help="One of the agent's settings. You can repeat this flag."),
 ]
 
 

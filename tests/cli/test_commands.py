@@ -33,6 +33,23 @@ def test_help_is_grouped_by_task_and_each_command_has_an_example_that_it_takes(f
     assert "Example: f3 score runs/ppo" in f3("score", "--help").stdout
 
 
+@pytest.mark.parametrize(
+    ("command", "usage"),
+    [
+        ("", "COMMAND"),
+        ("score", "RUN... "),
+        ("compare", "A B [MORE...] "),
+        ("eval", "POLICY "),
+        ("worlds", "COMMAND"),
+        ("worlds show", "WORLDS... "),
+    ],
+)
+def test_help_shows_no_python_types(f3, command, usage):
+    text = f3(*command.split(), "--help").stdout
+    assert f"[OPTIONS] {usage}" in text
+    assert not re.search(r"<(bool|str|int|float|path|list)|[{}]", text)
+
+
 def test_list_names_every_env_agent_and_setting(f3):
     listing = f3("list").stdout
     assert all(name in listing for name in (*GAMES, *AGENTS))
