@@ -62,16 +62,8 @@ class F3Player:
         while not done:
             action = controller.act()
             if self.watch:
-                self.watch(
-                    Glimpse(
-                        env.levels_completed,
-                        env.actions,
-                        frame,
-                        action,
-                        controller.last.reason,
-                        controller.belief(),
-                    )
-                )
+                reason, belief = controller.last.reason, controller.belief()
+                self.watch(Glimpse(env.levels_completed, env.actions, frame, action, reason, belief))
             frame, _, won, spent, info = env.step(np.array(action))
             done = won or spent
             if not info["level_up"]:

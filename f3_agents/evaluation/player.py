@@ -206,11 +206,11 @@ def make_player(
         options = merged_env_args(game, recipe.env_args, changes)
         return Player(policy.policy, game, options, policy.exposure, policy, recipe.access == "informed")
     if env is None:
-        raise F3Error("A policy from elsewhere does not say which game it plays. Pass env='F3/...'.")
+        raise F3Error("This policy has no record of its env. Name the env with env=, such as env='Sokoban'.")
     if not hasattr(policy, "act"):
         if not callable(policy):
             raise F3Error(
-                f"A {type(policy).__name__} is no policy. Pass a policy file, an object with reset() and act(), "
+                f"A {type(policy).__name__} is not a policy. Pass a policy file, an object with reset() and act(), "
                 "a function of one observation, or from_sb3(model)."
             )
         policy = FunctionPolicy(policy)

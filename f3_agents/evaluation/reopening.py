@@ -8,7 +8,7 @@ from f3_agents.evaluation.behaviour import behaviour_of
 from f3_agents.evaluation.player import Player, make_player
 from f3_agents.evaluation.validation import Validator, allowance_of
 from f3_agents.results.runs import SavedRun
-from f3_agents.storage.folder import SOURCE_FOLDER
+from f3_agents.storage.folder import RESULT_FILE, SOURCE_FOLDER
 from f3_agents.storage.migrations.runs import has_source
 from f3_agents.storage.policyfile import POLICY_FILE, load_policy
 from f3_agents.storage.records import SELECTION_EPISODES, Result, plays_otherwise
@@ -73,10 +73,10 @@ def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, v
     player = make_player(file, None if result.env in GAMES else env, threads, agent)
     if player.trained is None or player.trained.weights_sha256 != result.weights_sha256:
         raise F3Error(
-            f"{run.folder} does not hold the policy that its result is about, so it cannot be played."
+            f"{run.folder} does not hold the policy that its {RESULT_FILE} describes, so it cannot be played."
         )
     game, behaviour = player.game, result.game and result.game.behaviour
-    other_game = f"This {game.name} is not the game that {run.folder} was made on: it now plays otherwise."
+    other_game = f"This {game.name} is not the game that {run.folder} was made on: it now plays differently."
     if behaviour and plays_otherwise(behaviour, behaviour_of(game)):
         raise _refusal(run, other_game, "--env")
     game_is_edited = result.env_source_sha256 not in (None, game.source_sha256)
@@ -87,6 +87,8 @@ def reopened(run: SavedRun, agent: AgentSource | None, env: GameSource | None, v
     if verify and (game_is_edited or agent_is_edited) and not _plays_as_selected(result, player):
         if game_is_edited:
             raise _refusal(run, other_game, "--env")
-        fault = f"{result.agent} has changed since {run.folder} was made, and its policy now plays otherwise."
+        fault = (
+            f"{result.agent} has changed since {run.folder} was made, and its policy now plays differently."
+        )
         raise _refusal(run, fault, "--agent")
     return player

@@ -87,7 +87,9 @@ def _schedule(run: SavedRun, player: Player, request: Request, earlier: Scores) 
     asked = asked_shifts(game, request.shifts, request.shift_args, shifts)
     for test in () if scoring.test else asked:
         if has_test_worlds(WorldSet(game, test.worlds, test.levels)):
-            raise F3Error(f"{test.name} are test worlds, and this run was made with `test = false`.")
+            raise F3Error(
+                f"The shift {test.name} has test worlds, and this run was made with `test = false`."
+            )
     scoring = scoring.replace(shifts=with_shifts(shifts, asked))
     changed = {n for n, old in before.shifts.items() if scoring.shifts.get(n, old).content != old.content}
     patterns = {name: test for name, test in earlier.tests.items() if name not in changed}
@@ -206,8 +208,8 @@ def score(
     play. `worlds` and `episodes` set each test's size, and `like` is a scored run whose tests and seeds to take.
     With `reuse`, stored episodes of your own env or function are not played again. `dry_run` gives only the number
     of `episodes` and `steps`. With `check` nothing is saved: the stored tests are played again, and `differences`
-    describes what goes otherwise. `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs are
-    played at a time. `label` names the runs' method. An episode whose return is under `fail_below` has failed.
+    describes each episode that differs. `agent` and `env` are as in `evaluate`. Where those are names, `workers` runs
+    are played at a time. `label` names the runs' method. An episode whose return is under `fail_below` has failed.
     Each text player is called `max_calls` times at most.
     """
     label, workers, unchecked = checked_label(label), whole_number("workers", workers, 1, 1024), 0
@@ -233,7 +235,8 @@ def score(
     )
     if check and (label or shift_args or worlds or episodes or like or dry_run or request.failure):
         raise F3Error(
-            "--check plays the stored tests and saves nothing. Of the other options, it takes only --tests."
+            "--check plays the stored tests and saves nothing, so it takes no option that changes the tests or the "
+            "label. To check only some tests, use --tests."
         )
     summaries, tasks = list[dict[str, Any] | None](), []
     for run in _runs([runs] if isinstance(runs, str | os.PathLike) else runs):

@@ -106,7 +106,7 @@ class Scorer:
         self.player, self.earlier, self._folder = player, earlier, run.folder
         agent, weights = agent if run.result.needs_agent else None, player.trained.weights
         self._code = short_digest([versions(), agent and source_digest(agent_class(agent))])
-        # Only then does the same code surely play the same episodes. A user's env or function may read any file.
+        # Only then must the same code play the same episodes. A user's env or function may read any file.
         self._is_fixed = run.result.env in GAMES and (not agent or (weights and SOURCE_ARRAY not in weights))
         self._trusts = reuse or (self._is_fixed and earlier.code == self._code)
 
@@ -168,7 +168,9 @@ class Scorer:
         """Scoring resumes only if a sample of what it saved plays the same again."""
         begun = [(test, saved[0]) for test in tests if (saved := self._journal.batches.get(self._key(test)))]
         if not (self._is_fixed or all(self._still_holds(test, batch.episodes) for test, batch in begun)):
-            _LOG.warning("The scoring of %s starts again, since its episodes now go otherwise.", self._folder)
+            _LOG.warning(
+                "The scoring of %s starts again, since its saved episodes now play differently.", self._folder
+            )
             self._journal.clear()
 
     def _facts(self) -> GameFacts | None:
@@ -200,8 +202,8 @@ class Scorer:
         if agrees and all(self._still_holds(*own) for own in kept.values() if is_playable(own[0])):
             return kept
         _LOG.warning(
-            "The policy or the env of %s now plays otherwise, so the stored scores of its other tests are dropped. "
-            "`f3 score` without --tests plays them again.",
+            "The policy or the env of %s now plays differently, so the stored scores of its other tests are "
+            "dropped. `f3 score` without --tests plays them again.",
             self._folder,
         )
         return {}
@@ -250,4 +252,4 @@ class Scorer:
                 if changes := _changes(old, new):
                     yield f"{test.name}, {old.world}, seed {old.seed}: {'; '.join(changes)}"
             if test.inert and not self._is_inert(test, played):
-                yield f"The shift {test.name} is recorded as changing nothing, and it does"
+                yield f"The shift {test.name} is recorded as changing no episode, but it changes some"

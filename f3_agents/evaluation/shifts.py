@@ -66,7 +66,8 @@ def require_same_spaces(game: Game, test: Test, env_args: Mapping[str, Any]) -> 
     for what, before, after in zip(("observations", "actions"), _shapes(game, env_args), shapes, strict=True):
         if before != after:
             raise F3Error(
-                f"The shift {test.name} changes {game.name}'s {what} from {before} to {after}. A policy needs the same."
+                f"The shift {test.name} changes {game.name}'s {what} from {before} to {after}. "
+                "The policy cannot play with those."
             )
 
 
@@ -77,7 +78,7 @@ def own_shift(name: str, shift: Shift, worlds: WorldSet) -> Test:
     if not env_args and not len(worlds):
         raise F3Error("A shift needs env_args, worlds or both.")
     for key in env_args.keys() & game.interface.keys():
-        raise F3Error(f"A policy is made for one {key}, so no shift can change it.")
+        raise F3Error(f"A policy is made for one value of {key}, so no shift can change it.")
     if str(env_args.get(SIBLING)).startswith(GYM_PREFIX):
         env_args |= _sibling(game, env_args[SIBLING])
     if "campaign" in env_args:

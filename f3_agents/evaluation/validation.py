@@ -53,7 +53,7 @@ class Validator:
             yield Test.on("selection", own, episodes=repeats, seed=self._seed, env_args={"campaign": length})
 
     def play(self, player: Player, passes: Collection[str] = PASSES) -> dict[str, Episodes]:
-        """First what surely fits in the allowance, and then as many more worlds as those episodes' lengths allow."""
+        """First what must fit in the allowance, and then as many more worlds as those episodes' lengths allow."""
 
         def each(worlds: WorldSet, episodes: int, names: Collection[str] = passes) -> dict[str, Episodes]:
             tests = list(self._tests(worlds, episodes))
@@ -62,9 +62,8 @@ class Validator:
         worlds, allowance, game = self.worlds, self.allowance, self.worlds.game
         limit = player.env_args.get("time_limit") or game.time_limit
         if allowance is None:
-            if (
-                limit >= LONG_EPISODE
-            ):  # an episode that never ends is refused far sooner alone than in a batch
+            # An episode that never ends is refused far sooner alone than in a batch.
+            if limit >= LONG_EPISODE:
                 each(round_the_tiers(worlds, 0, 1), 1, ["clean"])
             return each(worlds, SELECTION_EPISODES)
         levels = LEVELS if self.campaigns else 1

@@ -36,7 +36,7 @@ def groups_named(name: str) -> list[SeedGroup]:
         raise F3Error(f"{folder}: {unknown('agent', label, every)}")
     if len(labels) > 1:
         raise F3Error(
-            f"{folder} holds unlike runs: {'; '.join(labels)}. Name one, as in '{folder}:{labels[0]}'."
+            f"{folder} holds more than one method: {'; '.join(labels)}. Name one, as in '{folder}:{labels[0]}'."
         )
     return [group for group in groups if group.label == labels[0]]
 

@@ -37,9 +37,7 @@ def repeats_in_words(episodes: Episodes) -> str:
     repeats, count = repeats_of(episodes), len(episodes.distinct("world"))
     parts = [f"{n} of {count} test worlds {_REPEATS[mark]}." for mark, n in repeats.items() if n]
     left = count - sum(repeats.values())
-    outcome = (
-        f"Only the other {left} count as unseen." if left else "So none is unseen: there are too few levels."
-    )
+    outcome = f"Only the other {left} count as unseen." if left else "So no test world is unseen."
     return " ".join([*parts, outcome]) if parts else ""
 
 
@@ -58,7 +56,8 @@ def notices_of(run: SavedRun) -> list[str]:
     found.append(run.game.doubt)
     if run.game.detail == "return" != run.game.headline and wins_earn_less(held_out):
         found.append(
-            "Return and completion disagree: the episodes that count as completed earn less than the others."
+            "Return and completion disagree: the episodes that count as completed earn less than the others. "
+            'To score by return, use GymGame(..., headline="return").'
         )
     moving = {test.family for test in tests if not test.inert}
     found += [
@@ -66,7 +65,7 @@ def notices_of(run: SavedRun) -> list[str]:
         for name in dict.fromkeys(test.family for test in tests if test.family not in moving)
     ]
     if run.main == TUNING:
-        found.append("No test world was played (`test = false`). `tuning` is the suite's validation worlds.")
+        found.append("No test world was played (`test = false`). `tuning` has the suite's own `worlds`.")
     found += [
         f"The shift {name} has no score, since none of its worlds is both unseen and proved solvable under it."
         for name in run.scores.scoring.shifts

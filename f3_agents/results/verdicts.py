@@ -132,7 +132,7 @@ def memorisation(profile: Profile) -> str:
     game, gap = short_name(profile.env), profile.changes.get(TRAINED)
     who = profile.label + (f", trained on {counted(count, 'level')} of {game}," if count else f" on {game}")
     if main is None and ADAPT in means:
-        return f"{who} scores {shown(metric, means[ADAPT])} in the campaigns of {ADAPT}, after their first levels."
+        return f"{who} scores {shown(metric, means[ADAPT])} in the test {ADAPT}, from the second level on."
     if main is None:
         return f"{who} has no score on unseen worlds."
     verb = f"has a mean {profile.return_name} of" if metric == "return" else "scores"
@@ -143,7 +143,7 @@ def memorisation(profile: Profile) -> str:
             f"new to the policy.{weakest}"
         )
     if gap is None:
-        worlds, why = f"{main} worlds", "It has no score on like training worlds"
+        worlds, why = f"{main} worlds", "It has no score on training worlds of the same tiers"
         if profile.presumes_unseen:
             worlds, why = "worlds that are presumed to be unseen", "Its training worlds are unknown"
         return f"{who} {score} on {worlds}. {why}, so memorisation cannot be measured.{weakest}"

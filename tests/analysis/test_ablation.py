@@ -6,8 +6,7 @@ import pytest
 
 from f3_agents.analysis.ablation import ablate, measures, to_markdown
 from f3_agents.analysis.ablation.conditions import LOOKS, TWISTS, Condition
-from f3_agents.analysis.ablation.playing import Step, Watcher
-from f3_agents.analysis.ablation.referee import Referee
+from f3_agents.analysis.ablation.playing import Referee, Step, Watcher
 from f3_agents.analysis.ablation.sections import SECTIONS
 from f3_agents.analysis.ablation.study import default_games
 from f3_agents.analysis.campaign import play_campaign

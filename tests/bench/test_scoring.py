@@ -199,7 +199,7 @@ def test_an_edit_that_changes_no_behaviour_needs_no_new_training():
     assert compare("ppo", "ppo").seeds == 3
     # Random play on the first training worlds does not show this edit, and the validation episodes do.
     Path("shop.py").write_text(edited.replace("seed >= 200_000_000", "seed >= 100_000_000"))
-    with pytest.raises(F3Error, match="now plays otherwise"):
+    with pytest.raises(F3Error, match="now plays differently"):
         score("ppo/1", env=NAMES["env"])
     with pytest.raises(F3Error, match="now go otherwise"):
         run(3)

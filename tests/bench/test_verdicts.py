@@ -223,7 +223,7 @@ def test_an_edited_agent_scores_a_run_only_if_it_plays_alike_and_never_passes_th
     source, names = Path(shutil.copy(QUIZ, "pupil.py")), ("--agent", "pupil.py:Pupil", "--env", f"{QUIZ}:ONE")
     train(*names[1::2], plan=PLAN, budget=40, out="run")
     source.write_text(QUIZ.read_text().replace("< self.skill", "< 2"))
-    assert "now plays otherwise" in f3("score", "run", *names).stderr
+    assert "now plays differently" in f3("score", "run", *names).stderr
     source.write_text(QUIZ.read_text() + "# a remark\n")
     assert [f3("score", "run", *names, *more).returncode for more in ([], ["--check"])] == [0, 1]
 

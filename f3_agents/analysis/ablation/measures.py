@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from f3_agents.analysis.ablation.playing import Campaign, Step
-from f3_agents.analysis.ablation.referee import CLASSES
+from f3_agents.analysis.ablation.playing import CLASSES, Campaign, Step
 from f3_agents.analysis.campaign import campaign_rhae
 from f3_agents.results.stats.intervals import mean_estimate
 from f3_envs.arrays import Doubles
@@ -39,7 +38,7 @@ def scores(campaigns: Sequence[Campaign], first: int = 0) -> Row:
 
 
 def interval(values: Doubles) -> Row:
-    """The mean of one value a campaign, with its 95% interval."""
+    """The mean of one value for each campaign, with its 95% interval."""
     return dict(zip(("mean", "low", "high"), mean_estimate(values), strict=True))
 
 

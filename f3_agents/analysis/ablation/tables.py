@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from f3_agents.analysis.ablation.measures import Row
-from f3_agents.analysis.ablation.referee import CLASSES
+from f3_agents.analysis.ablation.playing import CLASSES
 
 Column = tuple[str, Callable[[Row], str]]
 
@@ -48,7 +48,8 @@ LAYOUTS = {
             *(_SUITE, _TWIST, _ACCESS, _LEVELS, _plain("Most failures", "most_failures")),
             *(_WEIGHTED, _UNWEIGHTED, _ACTIONS, _plain("Fewest possible", "reference_actions", ",")),
         ),
-        "Only the levels that a twist affects count. Most failures: the worst seed or campaign number, over the games.",
+        "Weighted and Unweighted are RHAE. Only the levels that a twist affects count. Most failures is the number "
+        "of levels that the worst seed lost, over all games.",
     ),
     "variants": Layout(
         "The published variants",
@@ -66,15 +67,16 @@ LAYOUTS = {
             *(_SUITE, _BLOCKING, _TRANSFER, _LEVELS, _span("Weighted RHAE, %", "rhae", 100, ".1f")),
             *(_ACTIONS, _plain("No effect", "no_effect", ",")),
         ),
-        "Random palettes and layouts. Brackets hold 95% bootstrap intervals over campaigns.",
+        "The palettes and layouts are random. Brackets hold 95% bootstrap intervals over campaigns.",
     ),
     "effects": Layout(
-        "Their effects",
+        "The effects of blocking and transfer",
         (
             *(_SUITE, _plain("Effect", "effect"), _span("Weighted RHAE, points", "rhae_change", 100, "+.1f")),
-            _span("No-effect actions a campaign", "no_effect_change", 1, "+.1f"),
+            _span("No-effect actions per campaign", "no_effect_change", 1, "+.1f"),
         ),
-        "An effect is on minus off. The interaction is blocking's effect with transfer, minus that without.",
+        "An effect is the score with a part on, minus the score with it off. The interaction is the effect of "
+        "blocking with transfer, minus its effect without transfer.",
     ),
     "novelty": Layout(
         "Novelty",
@@ -102,12 +104,12 @@ LAYOUTS = {
             *(_plain("Wrong rules", "wrong_rules"), _plain("Actions to recover", "recovery_actions", ".1f")),
             _plain("Never recovered", "unrecovered"),
         ),
-        "Classic campaigns, in the games that take the twist. `swap` counts only level 3, where it starts.",
+        "These are classic campaigns, in the games that take the twist. `swap` counts only level 3, where it starts.",
     ),
     "actions": Layout(
         "What the actions were",
         (*_WHO, _ACTIONS, *map(_share, CLASSES)),
-        "Unproved: the solver reached its limit.",
+        "An action is unproved if the solver reached its limit.",
     ),
     "cost": Layout(
         "The cost of a decision",
@@ -118,7 +120,7 @@ LAYOUTS = {
                 _plain("Mean simulated steps", "simulated_steps", ",.0f"),
             ),
         ),
-        "CPU time of choosing an action and learning from it. Simulated steps are the controller's own count.",
+        "The CPU time covers choosing an action and learning from it. Simulated steps are the controller's own count.",
     ),
 }
 
@@ -137,10 +139,10 @@ def _table(layout: Layout, rows: Sequence[Row]) -> str:
 def to_markdown(study: Mapping[str, Any]) -> str:
     settings = study["settings"]
     opening = (
-        f"Games: {', '.join(settings['games'])}. Classic campaigns a game: {settings['seeds']}. "
-        f"Generated: {settings['campaigns']}. Seed {settings['seed']}. "
-        f"Up to {settings['action_limit']} actions a level.\n"
-        f"{study['cpu_seconds']:,.0f} s of CPU time on {study['hardware']}."
+        f"Games: {', '.join(settings['games'])}. Each game has {settings['seeds']} classic and "
+        f"{settings['campaigns']} generated campaigns, from seed {settings['seed']}. "
+        f"A level has up to {settings['action_limit']} actions.\n"
+        f"The ablation took {study['cpu_seconds']:,.0f} s of CPU time on {study['hardware']}."
     )
     return "\n\n".join(
         [opening, *(_table(LAYOUTS[name], rows) for name, rows in study["tables"].items() if rows)]

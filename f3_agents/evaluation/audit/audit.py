@@ -120,7 +120,7 @@ def _unseen_worlds(player: Player, train: WorldSet, named: WorldSet, pool: World
 def _more_levels(game: Game) -> str:
     if tested := game.world_count("test"):
         return (
-            f"To spend test levels on the audit, pass --unseen test/0..{tested - 1} (unseen_worlds=). "
+            f"To let the audit play test levels, pass --unseen test/0..{tested - 1} (unseen_worlds=). "
             "Or list more validation levels than the plan uses."
         )
     return "Name other worlds with --unseen (unseen_worlds=), or use an env with more distinct levels."
@@ -149,7 +149,10 @@ def _judged(
     """The verdict of the evidence, unless these worlds cannot support it."""
     found = (rules.verdict if settings["training_is_known"] else rules.verdict_without_record)(evidence)
     if min(len(trial.episodes) for trial in trials.values()) < rules.MIN_EPISODES:
-        return rules.UNCLEAR, f"A verdict needs {rules.MIN_EPISODES} episodes a condition. Raise --episodes."
+        return (
+            rules.UNCLEAR,
+            f"A verdict needs {rules.MIN_EPISODES} episodes in each condition. Raise --episodes.",
+        )
     if trials["training, blind play"].score.value > 1 - rules.NOTHING:
         return rules.UNCLEAR, "The random baseline already completes these worlds. Use harder worlds."
     if found[0] == rules.NOT_LEARNED:  # which is no claim about generalisation
@@ -167,8 +170,9 @@ def _judged(
         gain = trials["unseen"].minus(trials["unseen, blind replay"])
         if gain.low <= 0 or gain.high < rules.NOTHING:
             return rules.UNCLEAR, (
-                "Actions replayed from other worlds do about as well as the policy, so these worlds ask nothing new. "
-                "If the env's seeds differ only by noise, say what a level is with GymGame(..., fingerprint=)."
+                "Actions replayed from other worlds do about as well as the policy, so these worlds do not test "
+                "generalisation. If the env's seeds differ only by noise, say what a level is with "
+                "GymGame(..., fingerprint=)."
             )
     return found
 
@@ -198,7 +202,7 @@ def audit(
     agent: AgentSource | None = None,
     picture: str | os.PathLike[str] | None = None,
 ) -> Audit:
-    """Find out whether a policy learned the game or memorised its worlds, with about `episodes` a condition.
+    """Find out whether a policy learned the game or memorised its worlds, with about `episodes` in each condition.
 
     A policy from elsewhere needs `env` and `train_worlds`. Unseen worlds are taken from `unseen_worlds`, or else
     from the validation split. `picture` names a PNG file for where it dies, in a game that can tell.

@@ -46,7 +46,7 @@ def death_map(player: Player, worlds: WorldSet, episodes: Episodes, role: str, s
         y, radius = min(y, board.height - 10), 7 + count**0.5
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), MARK, "white", 2)
         pen.text((x, y), str(count), "white", font, anchor="mm")
-    outcome = f"{completed} of {EPISODES * len(PASSES)} completed, clean and sticky"
+    outcome = f"{completed} of {EPISODES * len(PASSES)} completed, half with sticky actions"
     board = pictures.with_legend(board, legend_of(world, world[0].name, player.env_args))
     return pictures.titled(board, f"{world[0].name} ({role}): {outcome}. Circles: {player.game.mishaps}.")
 

@@ -77,11 +77,11 @@ class Trial:
 class Evidence(NamedTuple):
     """Differences in score."""
 
-    learned: Estimate
-    gap: Estimate
-    transfer: Estimate
-    sight: Estimate
-    recovery: Estimate
+    learned: Estimate  # the policy minus the random baseline, on training worlds
+    gap: Estimate  # training worlds minus unseen worlds
+    transfer: Estimate  # the policy minus the random baseline, on unseen worlds
+    sight: Estimate  # the policy minus itself with a frozen observation
+    recovery: Estimate  # the policy minus its replayed actions, when both are disturbed
 
 
 def plain_scores(game: Game, episodes: Episodes, among: Episodes | None = None) -> Doubles:
@@ -115,7 +115,7 @@ def _stacked(*rows: Any) -> Array:
     return np.array(rows, object if isinstance(rows[0], str) else None)
 
 
-class Blindfold(PolicyWrapper):
+class AlteredObservations(PolicyWrapper):
     """Replaces a group with zeros, with its value at the episode's start, or with other moments' values."""
 
     def __init__(
@@ -154,7 +154,7 @@ class Reseeded(PolicyWrapper):
 
 
 class Replay(Policy):
-    """Each slot plays a list of actions with its eyes shut, and then starts the list again."""
+    """Each slot plays a list of actions without its observations, and then starts the list again."""
 
     def __init__(self, lists: Sequence[Sequence[Any]]) -> None:
         self._lists, self._step = lists, 0
@@ -209,8 +209,10 @@ class Trials:
             replay = Replay([episode.actions or (0,) for episode in self._played["training"]])
             return self._play(replay, role, blind=True, **options)
 
-        def blindfolded(entries: Bools | None, change: str) -> Episodes:
-            return self._play(Blindfold(policy, entries, change, collector.sample, self._seed), "training")
+        def altered(entries: Bools | None, change: str) -> Episodes:
+            return self._play(
+                AlteredObservations(policy, entries, change, collector.sample, self._seed), "training"
+            )
 
         due = {}
         for role in self._worlds:
@@ -223,7 +225,7 @@ class Trials:
             due[f"training, {name}"] = later(self._play, policy, "training", **options)
             due[f"training, {name}, blind replay"] = later(replayed, "training", **options)
         for group, entries in game.observation_groups().items():
-            due |= {f"training, {group} {change}": later(blindfolded, entries, change) for change in CHANGES}
+            due |= {f"training, {group} {change}": later(altered, entries, change) for change in CHANGES}
         for name, options in game.other_looks(self._player.env_args).items():
             due[f"training, {name}"] = later(self._play, policy, "training", **options)
         for name in progress.in_turn(list(due)):

@@ -90,8 +90,10 @@ def answer(groups: Sequence[SeedGroup]) -> Section:
     shown = [group.profile for group in groups[:MOST_ANSWERS]]
     findings = list(map(memorisation, shown))
     if rest := len(groups) - len(shown):
-        findings.append(f"The tables below have the other {rest} rows. --agents chooses who is named here.")
-    caption = "A long bar is memorisation. The thin line is the 95% interval of the score on unseen worlds."
+        findings.append(
+            f"The tables below have {rest} more results. --agents chooses the agents that are named here."
+        )
+    caption = "The grey bar is the gap. The thin line is the 95% interval of the score on unseen worlds."
     found = [picture(figure, "gap", caption)] if (figure := gap_figure(shown)) else []
     for number, group in enumerate(groups[:MOST_REPLAYED], 1):
         found += _replays(group, number)

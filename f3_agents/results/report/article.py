@@ -60,7 +60,7 @@ def article_table(groups: Sequence[SeedGroup]) -> Section:
     parts = (f"{name}\n{kind}" for name in ("Districts", "Generated") for kind in PASSES)
     totals = [[g.label, g.plan, *_total_cells(g), str(g.conditions)] for g in listed]
     each = [[g.label, g.plan, *(_world_cell(g, world) for world in worlds)] for g in listed]
-    title = "Each world: clean and sticky completions, and the world's exposure"
+    title = "Each world: the wins without and with sticky actions, and whether the policy had met the world"
     tables = [
         Table("Totals", ["Agent", "Plan", *parts, "Conditions"], totals),
         Table(title, ["Agent", "Plan", *worlds], each, folded=True),

@@ -11,7 +11,7 @@ from f3_agents.results.profiles import Profile
 from f3_agents.results.report import data, formats
 from f3_agents.results.report.answer import answer, failures
 from f3_agents.results.report.article import article_table
-from f3_agents.results.report.comparisons import comparisons, rivalries
+from f3_agents.results.report.comparisons import against_baselines, comparisons
 from f3_agents.results.report.details import details, notices_about, transcripts
 from f3_agents.results.report.document import Section
 from f3_agents.results.report.learning import gain_of, learning
@@ -57,7 +57,7 @@ def write_report(
         groups = [group for group in groups if group.label in {*own, *bases} or group.is_baseline]
     scored, profiles = [group for group in groups if group.profile.tests], profiles_of(groups)
     own = own or [p.label for p in profiles if (baseline and not p.is_baseline) or p.label != p.built_in]
-    rivals = rivalries(profiles, own, baseline)
+    rivals = against_baselines(profiles, own, baseline)
     answered = [g for g in scored if g.label in own] or [g for g in scored if not g.is_baseline] or scored
     drawn = profiles_of(answered) + [match.b for found in rivals for match in found.matches]
     drawn = list({(p.env, p.plan, p.label): p for p in drawn}.values())

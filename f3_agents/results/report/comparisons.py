@@ -1,4 +1,4 @@
-"""A report's comparisons: the user's agents beside their baselines, the winners of sweeps, and the contests."""
+"""A report's comparisons: the user's agents beside their baselines, the winners of sweeps, and the rankings."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from f3_agents.results.comparison import Comparison
 from f3_agents.results.groups import SeedGroup, by_env, grouped
 from f3_agents.results.profiles import Profile, published_labels, published_profiles
 from f3_agents.results.questions import LEAST_SEEDS
-from f3_agents.results.report.contests import METHOD, contests
 from f3_agents.results.report.document import Section, Table, score_cell
+from f3_agents.results.report.rankings import METHOD, rankings
 from f3_agents.results.stats.samples import Difference, Sample, Term
 from f3_agents.results.stats.units import counted, in_words
 from f3_envs.errors import unknown
@@ -34,7 +34,9 @@ def _meets(ours: Profile, theirs: Profile) -> bool:
     return ours.env == theirs.env and (ours.main == theirs.main if ours.main else has_campaigns)
 
 
-def rivalries(profiles: Sequence[Profile], agents: Sequence[str], baseline: str | None) -> list[Comparison]:
+def against_baselines(
+    profiles: Sequence[Profile], agents: Sequence[str], baseline: str | None
+) -> list[Comparison]:
     """For each of these agents that has a baseline on one of its games, in the folders or in the published results."""
     here, pairs = {profile.label for profile in profiles}, []
     if baseline is not None and baseline.removesuffix(_MARK) not in (known := here | set(published_labels())):
@@ -109,12 +111,12 @@ def _sweeps(groups: Sequence[SeedGroup]) -> Iterator[tuple[str, Table]]:
 
 def comparisons(groups: Sequence[SeedGroup], rivals: Sequence[Comparison]) -> tuple[Section, dict[str, Any]]:
     """The section, and its part of the report's JSON."""
-    swept, held = dict(_sweeps(groups)), list(contests(groups))
-    ranks = [contest.table() for contest in held if len(contest.scores) > 1]
+    swept, ranked = dict(_sweeps(groups)), list(rankings(groups))
+    ranks = [ranking.table() for ranking in ranked if len(ranking.scores) > 1]
     findings = [*swept, *(f"{' '.join(own.findings)}\n{' '.join(own.warnings)}".strip() for own in rivals)]
     text, tables = METHOD * bool(ranks), [*swept.values(), *ranks]
     return Section("comparisons", "Comparisons", text, tables, findings=findings, folded=not findings), {
         "sweeps": list(swept),
         "comparisons": [comparison.to_dict() for comparison in rivals],
-        "aggregates": [contest.to_dict() for contest in held],
+        "aggregates": [ranking.to_dict() for ranking in ranked],
     }

@@ -28,7 +28,8 @@ TEXT = (
 )
 CAPTION = (
     "each checkpoint's validation score. The band spans the seeds, a mark shows where training ended, and the area "
-    "is a curve's mean height over the budget. An offline learner is spread over the budget by its own progress."
+    "is a curve's mean height over the budget. If an agent learns without env steps, its checkpoints are placed by "
+    "the progress that it reports."
 )
 
 

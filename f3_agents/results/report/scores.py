@@ -16,12 +16,12 @@ from f3_envs.registry import short_name
 MOST_DRAWN = 6  # figures of profiles
 _SHIFTS = {
     "sticky": "the last action repeats a quarter of the time",
-    "noise": "each observed number gets noise, a tenth as wide as it varies in random play",
+    "noise": "each observed number gets noise, a tenth as large as its variation in random play",
     "delay": "each action is played one step late",
-    "novel": "the worlds are of a kind that no training has",
-    "distractors": "the screen has things that flicker and count, and mean nothing",
+    "novel": "the worlds are unlike any training world",
+    "distractors": "a flickering band and a step counter appear beside the board",
     "palette": "the colours are shuffled",
-    "adapt": "it plays five worlds in a row, and may learn from the first ones",
+    "adapt": "the agent plays five worlds in a row, and may learn from the first ones",
     "physics": "gravity, speed and grip are changed",
 }
 
@@ -62,7 +62,7 @@ def _failure_table(group: SeedGroup, folded: bool) -> Table:
         rate, quantile = worst_cases(group.runs, group.profile, name).values()
         rows.append([name, shown("return", mean), shown("return", quantile), percent(rate)])
     words = rule.in_words(group.profile.return_name) if rule else ""
-    title = f"{group.label} on {short_name(group.env)}: bad episodes. {words}".strip()
+    title = f"{group.label} on {short_name(group.env)}: the worst episodes. {words}".strip()
     header = ["Test", group.profile.heading, "10th percentile", "Episodes that failed"]
     return Table(title, header, rows, folded)
 

@@ -12,7 +12,7 @@ from f3_agents.storage.tests import TUNING, UNSEEN
 from f3_envs.game import ADAPT
 from f3_envs.registry import short_name
 
-_SPREAD = " After ± stands the standard deviation over seeds."
+_SPREAD = " The number after ± is the standard deviation over seeds."
 
 
 def _score(row: Row, side: str) -> str:
@@ -51,7 +51,7 @@ def _by_test(comparison: Comparison, narrow: bool) -> Table:
     title += _SPREAD * any(row.a_sd or row.b_sd for row in rows)
     title += " A test in brackets counts in no verdict." * (not all(row.counted for row in rows))
     title += " A star marks a shift that the agent trained on." * any(row.trained_on for row in rows)
-    title += " With one seed, an interval leaves out the luck of training." * (comparison.seeds < 2)
+    title += " With one seed, an interval does not allow for the luck of training." * (comparison.seeds < 2)
     header = ["Game", "Test", comparison.a, comparison.b, "Difference", "95% interval"]
     header, *cells = ([*row[:-2], "\n".join(row[-2:])] if narrow else row for row in (header, *cells))
     return Table(title, header, cells, keys=2)

@@ -1,4 +1,4 @@
-"""Aggregates over seeds and tasks."""
+"""Agents ranked by their interquartile means over seeds and tasks."""
 
 import functools
 import math
@@ -27,7 +27,7 @@ METHOD = (
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     """The agents that played the same tasks with one plan. A task is one tier of one game."""
 
     title: str
@@ -102,14 +102,14 @@ def _kind(group: SeedGroup) -> tuple[str, str]:
     return group.game.family if group.env in GAMES else group.env, plan
 
 
-def contests(groups: Sequence[SeedGroup]) -> Iterator[Contest]:
+def rankings(groups: Sequence[SeedGroup]) -> Iterator[Ranking]:
     """One for each kind of game, plan and track. An agent that lacks some of its games gets one on each that it has."""
     ordered = (group for own in by_env(groups).values() for group in ranked(own))
     for (_, plan), listed in grouped(ordered, _kind).items():
         for track in dict.fromkeys(group.track for group in listed if not group.is_baseline) or ["baselines"]:
             played = {group.env for group in listed if group.track == track and not group.is_baseline}
             rivals = [g for g in listed if g.env in played and (g.is_baseline or g.track == track)] or listed
-            yield (whole := Contest.of(f"{plan}, {track}", rivals))
+            yield (whole := Ranking.of(f"{plan}, {track}", rivals))
             for own in by_env(rivals).values() if len(whole.tiers) > 1 else ():
                 if any(group.label not in whole.scores for group in own):
-                    yield Contest.of(f"{plan}, {track}", own)
+                    yield Ranking.of(f"{plan}, {track}", own)
