@@ -128,6 +128,7 @@ class Engine(ABC):
     action_space: "spaces.Discrete[Any]"
     state_size: int
     time_limit: int | None = None  # by default, where its options change the game's
+    start_shift = 0  # if it is set, an episode does not begin at the level's own start
     training = False  # whether an agent learns from its episodes. If not, they are scored
     info_fields: ClassVar[Mapping[str, int]] = {}  # extra keys of every `info`, and their state fields
     lasting_fields: ClassVar[Sequence[int]] = ()  # of the state: those that hold through a campaign
@@ -166,7 +167,7 @@ class Engine(ABC):
         """Actions that win from the start, chance events aside. Raises `Unsolved`."""
 
     def reference(self, level: Level) -> int | None:
-        """The proven fewest actions, or None. Called at every episode's end where the game has references."""
+        """The proven fewest actions from the level's own start, or None."""
         return None
 
     def reference_from(self, level: Level, state: Ints) -> int | None:

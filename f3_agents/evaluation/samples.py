@@ -1,8 +1,10 @@
 """Fixed samples of worlds."""
 
 import itertools
+import math
 from collections.abc import Iterable
 
+from f3_agents.storage.tests import Test
 from f3_envs.seeds import derive_seed
 from f3_envs.worlds.sets import World, WorldSet
 
@@ -35,3 +37,9 @@ def round_the_tiers(worlds: WorldSet, first: int, stop: int) -> WorldSet:
     tiers = (itertools.chain(*ranges) for ranges in worlds.by_tier().values())
     order = (index for row in itertools.zip_longest(*tiers) for index in row if index is not None)
     return subset(worlds, (worlds[index] for index in itertools.islice(order, first, stop)))
+
+
+def fixed_test(worlds: WorldSet, count: int) -> Test:
+    """About `count` episodes, whose seeds are the same in every run."""
+    some = round_the_tiers(fixed_sample(worlds, count), 0, count)
+    return Test.on("import", some, episodes=math.ceil(count / len(some)))

@@ -8,6 +8,7 @@ import math
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -19,8 +20,10 @@ from f3_agents.evaluation.behaviour import go_alike
 from f3_agents.evaluation.failing import chosen_rule, random_episodes
 from f3_agents.evaluation.options import without_interface
 from f3_agents.evaluation.player import Place, Player, Playing
+from f3_agents.evaluation.samples import fixed_test
 from f3_agents.evaluation.schedule import DISTURBANCES, SMALL_BATCH
 from f3_agents.evaluation.shifts import is_playable
+from f3_agents.evaluation.validation import Validator
 from f3_agents.results.runs import SavedRun
 from f3_agents.storage.episodes import Episode, Episodes
 from f3_agents.storage.files import short_digest
@@ -37,6 +40,7 @@ from f3_envs.worlds.sets import WorldSet
 Played: TypeAlias = dict[str, tuple[Test, Episodes]]  # by name
 
 REPEATED = 8  # worlds that are played twice, to find out whether a test is deterministic
+SIGNATURE = 12  # episodes that tell one training of a function from another
 _LOG = logging.getLogger(__name__)
 
 
@@ -108,6 +112,7 @@ class Scorer:
         self._code = short_digest([versions(), agent and source_digest(agent_class(agent))])
         # Only then must the same code play the same episodes. A user's env or function may read any file.
         self._is_fixed = run.result.env in GAMES and (not agent or (weights and SOURCE_ARRAY not in weights))
+        self._is_function = weights.keys() == {SOURCE_ARRAY}
         self._trusts = reuse or (self._is_fixed and earlier.code == self._code)
 
     @functools.cached_property
@@ -183,6 +188,16 @@ class Scorer:
             return facts
         return facts.replace(random_return=random_episodes(self.player).mean("return", "world"))
 
+    def _digest_of_play(self) -> str | None:
+        """A function may read its weights from any file, so only its play identifies it, and only if that repeats."""
+        if not self._is_function:
+            return None
+        player = replace(self.player, aids=set())
+        test = fixed_test(Validator(player.game, player.plan(), 0).worlds, SIGNATURE)
+        with progress.heard_by(progress.NOBODY):
+            first, second = (short_digest(player.play(test, record=True).to_columns()) for _ in range(2))
+        return first if first == second else None
+
     def due(self, tests: Iterable[Test]) -> list[Test]:
         """Those of these tests that must be played."""
         stored = {name: test.definition for name, test in self.earlier.tests.items() if self._trusts}
@@ -216,7 +231,8 @@ class Scorer:
         self._check_journal(due)
         found = {test.name: self._play(test) for test in progress.in_turn(due, _size)}
         if not (kept := self._kept(names, found)):
-            scores = scores.replace(code=self._code, commit=_commit(), cpu_seconds=0, aids=[])
+            play = self._digest_of_play()
+            scores = scores.replace(code=self._code, commit=_commit(), play=play, cpu_seconds=0, aids=[])
         every = {name: own for name in names if (own := (kept | found).get(name))}
         usual = every[scoring.main][1] if scoring.main in every else Episodes.of()
         scores = scores.replace(

@@ -93,7 +93,8 @@ class SavedRun:
     def lineage(self) -> str:
         """Its training. Runs that descend from one policy share its luck, and so do imports of one model."""
         if self.result.imported:
-            return f"model {self.result.imported.weights_sha256[:8]}"
+            model = (self.scores and self.scores.play) or self.result.imported.weights_sha256
+            return f"model {model[:8]}"
         return f"from {self.result.ancestors[0][:8]}" if self.result.ancestors else str(self.seed)
 
     @functools.cached_property

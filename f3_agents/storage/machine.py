@@ -4,6 +4,8 @@ import contextlib
 import importlib.metadata
 import os
 import platform
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,10 @@ def extra(package: str, name: str) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        fix = f"Run: pip install 'f3-suite[{name}]'"
-        raise F3Error(f"This needs the extra `{name}` ({error}). {fix}") from None
+        listed = (own.partition(";") for own in importlib.metadata.requires("f3-suite") or ())
+        needed = [need.strip() for need, _, marker in listed if re.search(f"extra == .{name}.", marker)]
+        fix = shlex.join([sys.executable, "-m", "pip", "install", *needed])
+        raise F3Error(f"This needs the extra `{name}` ({error}). Run: {fix}") from None
 
 
 def _system_fact(file: str, key: str) -> str | None:

@@ -85,6 +85,7 @@ class Scores(Record):
     weights_sha256: str  # of the policy that played
     code: str | None = None  # a digest of the agent's source and of the libraries' versions
     commit: str | None = None  # the project's, if it ran from a checkout
+    play: str | None = None  # a digest of some episodes of an imported function, whose weights we do not hold
     cpu_seconds: float = 0.0
     env_args: dict[str, Any] = Field(default_factory=dict)  # those that make the task, as it was judged
     aids: list[str] = Field(default_factory=list)  # that the policy took as it played

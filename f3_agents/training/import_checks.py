@@ -1,8 +1,6 @@
 """Checking an import by playing it: it must act as the original does, and score as it did in training."""
 
 import copy
-import hashlib
-import json
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -14,9 +12,7 @@ import numpy as np
 from f3_agents.agents.interface import Policy
 from f3_agents.agents.policies import UniformPolicy
 from f3_agents.evaluation.player import Player
-from f3_agents.evaluation.samples import fixed_sample, round_the_tiers
-from f3_agents.storage.episodes import Episodes
-from f3_agents.storage.tests import Test
+from f3_agents.evaluation.samples import fixed_test
 from f3_envs import randomness
 from f3_envs.arrays import Array
 from f3_envs.errors import F3Error
@@ -32,19 +28,8 @@ _FIXES = (
 )
 
 
-def _play(player: Player, policy: Any, worlds: WorldSet, count: int, record: bool = False) -> Episodes:
-    """About `count` episodes, whose seeds are the same in every run."""
-    some = round_the_tiers(fixed_sample(worlds, count), 0, count)
-    test = Test.on("import", some, episodes=math.ceil(count / len(some)))
-    return replace(player, policy=policy, aids=set()).play(test, record)
-
-
-def digest_of_play(player: Player, worlds: WorldSet) -> str | None:
-    """Identifies a policy whose weights we cannot see. It is None if the same episodes do not repeat."""
-    first, second = (
-        json.dumps(_play(player, player.policy, worlds, FEW, record=True).to_columns()) for _ in range(2)
-    )
-    return hashlib.sha256(first.encode()).hexdigest() if first == second else None
+def _returns(player: Player, policy: Any, worlds: WorldSet, count: int) -> Array:
+    return replace(player, policy=policy, aids=set()).play(fixed_test(worlds, count))["return"]
 
 
 class _Both:
@@ -81,7 +66,7 @@ class _Both:
 
 
 def check_actions(player: Player, original: Policy, worlds: WorldSet) -> None:
-    _play(player, _Both(player.policy, original), worlds, FEW)
+    _returns(player, _Both(player.policy, original), worlds, FEW)
 
 
 def _exceeds(higher: Array, lower: Array) -> bool:
@@ -97,13 +82,13 @@ def check_score(player: Player, record: Sequence[float], sampling: Policy | None
     """
     recorded, doubt = np.array(record), f"it records {len(record)} returns, and {LEAST_RETURNS} are needed"
     for count in (FEW, MANY) if len(record) >= LEAST_RETURNS else ():
-        random = _play(player, UniformPolicy(masked=True), worlds, count)["return"]
+        random = _returns(player, UniformPolicy(masked=True), worlds, count)
         if not _exceeds(recorded, random):
             doubt = f"it recorded a mean return of {recorded.mean():.4g}, and random play gets {random.mean():.4g}"
             continue
         halfway = (recorded.mean() + random.mean()) / 2
         for policy in filter(None, (player.policy, sampling if count == MANY else None)):
-            now = _play(player, policy, worlds, count)["return"]
+            now = _returns(player, policy, worlds, count)
             if now.mean() >= halfway if count == MANY else _exceeds(now, (recorded + random.mean()) / 2):
                 return
         doubt = "its returns vary too much"

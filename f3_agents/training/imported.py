@@ -10,7 +10,6 @@ from typing import Any
 
 from f3_agents.agents.interface import Arrays, Policy
 from f3_agents.agents.loading import ReadyAgent
-from f3_agents.agents.named import SOURCE_ARRAY
 from f3_agents.agents.settings import plain
 from f3_agents.agents.tracks import track_of
 from f3_agents.evaluation.options import judging_options, variations, without_interface
@@ -19,11 +18,11 @@ from f3_agents.evaluation.validation import same_totals
 from f3_agents.storage.conditions import NOT_METERED, Conditions
 from f3_agents.storage.exposure import Exposure
 from f3_agents.storage.files import arrays_digest
-from f3_agents.storage.folder import RunFolder, recorded_identity
+from f3_agents.storage.folder import RunFolder
 from f3_agents.storage.policyfile import TrainedPolicy, rebuild
 from f3_agents.storage.records import Origin, Recipe, TrainingTotals
 from f3_agents.storage.spaces import Spaces
-from f3_agents.training.import_checks import check_actions, check_score, digest_of_play
+from f3_agents.training.import_checks import check_actions, check_score
 from f3_agents.training.preparation import identity_of
 from f3_agents.training.selection import Selector
 from f3_agents.training.train import Trained, history_of, result_of
@@ -139,13 +138,6 @@ def record_import(
     training = TrainingTotals(episodes=0, mean_return=None, completion=None, progress=None)
     # There is only one checkpoint, so the validation worlds stay unseen.
     report = selector.consider(player, saved.arrays, steps=saved.steps, training=training)
-    if saved.arrays.keys() == {SOURCE_ARRAY}:
-        # A function may read its weights from any file, so only its play tells one training from another.
-        # A folder keeps the digest that it has, and is checked against its validation score below.
-        held = recorded_identity(Path(out))
-        origin = held.imported if held else None
-        model = origin.weights_sha256 if origin else digest_of_play(player, selector.validator.worlds)
-        identity = identity.replace(imported=Origin(weights_sha256=model or digest, trained_on=played))
     result = result_of(
         identity,
         game,
@@ -167,8 +159,8 @@ def record_import(
         if earlier := folder.finished():
             if game.follows_seed and not same_totals(earlier.validation.clean, report.validation.clean):
                 raise F3Error(
-                    f"{out} holds an import that played otherwise, so a file that the policy or the env reads may have "
-                    "changed. Use another folder, or delete this one to start again."
+                    f"{out} holds an import that played differently, so a file that the policy or the env reads "
+                    "may have changed. Use another folder, or delete this one to start again."
                 )
             return Trained(trained, folder.labelled(earlier, label))
         folder.load_checkpoint()  # which refuses a folder that holds another run

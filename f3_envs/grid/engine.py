@@ -185,9 +185,8 @@ class GridEngine(Engine):
         return None
 
     def reference(self, level: Level) -> int | None:
-        if not self.start_shift:
-            with contextlib.suppress(Unsolved):
-                return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
+        with contextlib.suppress(Unsolved):
+            return len(self.game.solution(level, self.twists.delay, self.twists.repeat))
         return None
 
 

@@ -341,8 +341,8 @@ class Slots:
         return out
 
     def reference(self, world: World) -> int | None:
-        """The fewest actions that win a world, where that is proved."""
-        return self.checked_length(world, self._reference_of(world))
+        """The fewest actions that win an episode of a world, where that is proved."""
+        return None if self.engine.start_shift else self.checked_length(world, self._reference_of(world))
 
     def checked_length(self, world: World, actions: int | None) -> int | None:
         """Warn, once, if a win takes more actions than an episode has, and the limit was not lowered on purpose."""

@@ -114,11 +114,14 @@ def test_imports_of_one_function_are_as_many_trainings_as_play_differently(name,
     assert (len(group.runs), len({run.lineage for run in group.runs})) == (3, trainings)
 
 
-def test_a_function_can_be_imported_again_into_a_folder_that_has_no_digest_of_its_play(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("f3_agents.training.imported.digest_of_play", lambda *_: None)
-        first = import_policy(exact, DIAL, out="run", plan=PLAN).outcome
-    assert import_policy(exact, DIAL, out="run", plan=PLAN).outcome.imported == first.imported
+def test_imports_of_a_function_that_were_all_scored_with_the_same_weights_are_one_training():
+    Path("mine.py").write_text(WEIGHTED)
+    for seed in (1, 2, 3):
+        Path("weights").write_text(str(seed / 10))
+        import_policy("mine.py:turn", DIAL, out=f"runs/{seed}", plan=PLAN, seed=seed)
+    score("runs", agent="mine.py:turn", env=DIAL, tests=["unseen"])
+    (group,) = load_groups([Path("runs")]).groups
+    assert (len(group.runs), len({run.lineage for run in group.runs})) == (3, 1)
 
 
 def test_what_can_be_neither_saved_nor_named_is_refused():

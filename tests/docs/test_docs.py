@@ -9,7 +9,12 @@ import f3_agents
 import f3_envs
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("benchmarks/*.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *ROOT.glob("benchmarks/*.md"),
+]
 SNIPPETS = {
     f"{page.relative_to(ROOT)}-{number}": code
     for page in PAGES

@@ -181,4 +181,4 @@ def test_a_long_level_gets_twice_its_fewest_actions_unless_a_limit_is_set(tmp_pa
             .steps
         )
 
-    assert (steps(), steps(time_limit=50)) == (2 * len(solution), 50)
+    assert steps() == steps(start_shift=3) == 2 * len(solution) and steps(time_limit=50) == 50

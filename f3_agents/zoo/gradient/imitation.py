@@ -1,4 +1,9 @@
-"""`imitation`: DAgger (Ross et al., 2011) on the network of `ppo-raw`, with the solver as its teacher."""
+"""`imitation`: DAgger (Ross et al., 2011) on the network of `ppo-raw`, with the solver as its teacher.
+
+Unlike DAgger, it keeps only the newest labelled states, since a checkpoint holds them all at 1 KB each. Unlike
+`ppo-raw`, it stops at `max_steps`, its Muon has a higher rate and weight decay, and its policy samples at a lower
+temperature. Those settings were chosen in short trials on validation worlds.
+"""
 
 import numpy as np
 import torch
