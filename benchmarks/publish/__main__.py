@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.publish import keep, pages, remedies, study
+from benchmarks.publish import games, keep, pages, remedies, study
 from f3_agents.results.advice import REMEDIES
 from f3_agents.results.groups import profiles_of
 from f3_agents.results.profiles import PUBLISHED, Profile
@@ -26,8 +26,8 @@ PICTURES: dict[str, tuple[Callable[..., Any], tuple[str, ...], tuple[str, ...]]]
 def _draw(profiles: list[Profile]) -> None:
     found = {(short_name(p.env), p.label): p for p in profiles if p.plan == "procedural"}
     styles = styles_for(agent for *_, agents in PICTURES.values() for agent in agents)
-    for name, (draw, games, agents) in PICTURES.items():
-        panels = [[found[game, agent] for agent in agents if (game, agent) in found] for game in games]
+    for name, (draw, shown, agents) in PICTURES.items():
+        panels = [[found[game, agent] for agent in agents if (game, agent) in found] for game in shown]
         write_atomically(keep.ROOT / f"docs/images/{name}.png", saved(draw(panels, styles), dpi=110))
 
 
@@ -47,6 +47,7 @@ def main() -> None:
         for page, text in pages.rewritten().items():
             write_atomically(page, text.encode())
         write_atomically(keep.ROOT / "docs/images/study.png", study.figure(keep.load(keep.STUDY)))
+        write_atomically(keep.ROOT / "docs/images/games.png", games.figure())
     except F3Error as error:
         parser.error(str(error))
 
