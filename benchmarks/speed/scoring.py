@@ -19,6 +19,7 @@ from benchmarks.speed.processes import Cost, run_python
 from benchmarks.speed.table import heading, row
 from f3_agents import import_policy, load_policy, score
 from f3_agents.storage.scores import ARCHIVE_SUFFIX, load_scores
+from f3_agents.storage.shipped import FOLDER
 from f3_envs.randomness import limited_threads
 
 PLAIN_STEPS = 10_000
@@ -85,7 +86,8 @@ def mujoco(_: str, env_ids: tuple[str, ...] = ("Hopper-v5", "InvertedPendulum-v5
 
 def _check_seconds(checkout: Path, policy: str) -> float:
     """Of the shipped policy's run, from the checkout's own archive. `-P` keeps this folder from hiding it."""
-    name, digest = f"{policy.partition('-')[0]}-v0{ARCHIVE_SUFFIX}", load_policy(policy).weights_sha256
+    name = f"{policy.partition('-')[0]}-v0{ARCHIVE_SUFFIX}"
+    digest = load_policy(checkout / FOLDER.relative_to(HERE) / f"{policy}.safetensors").weights_sha256
     archive = json.loads(lzma.decompress((checkout / RESULTS.relative_to(HERE) / name).read_bytes()))
     archive["runs"] = [run for run in archive["runs"] if run["result"]["weights_sha256"] == digest]
     with tempfile.TemporaryDirectory() as folder:
