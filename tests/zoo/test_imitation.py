@@ -15,14 +15,14 @@ SHORT = {"time_limit": 10}
 def test_the_network_takes_over_from_the_solver_and_training_ends_at_max_steps(monkeypatch):
     steps, advised, expert = watch_steps(monkeypatch), [], Run.expert
 
-    def spy(run, envs):
-        advised.append((advice := expert(run, envs)).actions.copy())
+    def spy(run, envs, all_best):
+        advised.append((advice := expert(run, envs, all_best=all_best)).actions.copy())
         return advice
 
     monkeypatch.setattr(Run, "expert", spy)
     settings = SMALL | {"max_steps": 640, "own_actions": 1.0}
     result = train("imitation", ICE, plan=MANY, settings=settings, env_args=SHORT, boundaries=4).outcome
-    followed = [np.mean(step.actions == best) for step, best in zip(steps, advised, strict=True)]
+    followed = [best[np.arange(32), step.actions].mean() for step, best in zip(steps, advised, strict=True)]
     assert followed[0] == 1 and followed[-1] < 0.7
     assert [row["steps"] for row in result.curve] == [0, 160, 320, 480, 640]
     assert (result.conditions.track, result.conditions.aids) == ("taught", ["the solver"])

@@ -1,7 +1,9 @@
 """`imitation`: DAgger (Ross et al., 2011) on the network of `ppo-raw`, with the solver as its teacher.
 
-Unlike DAgger, it keeps only the newest labelled states, since a checkpoint holds them all at 1 KB each. Unlike
-`ppo-raw`, it stops at `max_steps`, its Muon has a higher rate and weight decay, and its policy samples at a lower
+Unlike DAgger, it accepts any of a state's best actions, since the solver's choice among them cannot be learned. It
+keeps only the newest labelled states, since a checkpoint holds them all at 1 KB each.
+
+Unlike `ppo-raw`, it stops at `max_steps`, its Muon has a higher rate and weight decay, and its policy samples at a lower
 temperature. Those settings were chosen in short trials on validation worlds.
 """
 
@@ -21,8 +23,8 @@ from f3_envs.errors import F3Error
 
 
 class ImitationSettings(Settings):
-    max_steps: Count = 819_200
-    """Training ends here if the budget is larger, since each step costs a search and several gradients."""
+    max_steps: Count = 512_000
+    """Training ends here if the budget is larger, since each step costs several searches and several gradients."""
     num_envs: Count = 256
     """Episodes played side by side."""
     time_limit: Count | None = 60
@@ -64,7 +66,8 @@ class ImitationAgent(RawPPOAgent):
         saved = self._begin(run, envs, on_board=True)
         # Half precision holds a board's colours exactly, and halves the checkpoint.
         self._states = self._seen.new_zeros((s.memory, *self._seen.shape[1:]), dtype=torch.float16)
-        self._labels, self._count = torch.zeros(s.memory, dtype=torch.int64, device=run.device), 0
+        shape = s.memory, self.network.actions.size
+        self._labels, self._count = torch.zeros(shape, dtype=torch.bool, device=run.device), 0
         if saved:
             self.restore(saved)
         total = min(run.budget, s.max_steps)
@@ -78,12 +81,13 @@ class ImitationAgent(RawPPOAgent):
 
     @torch.no_grad()
     def _play(self, envs: MeteredEnv, own_share: float) -> None:
-        """The solver labels each state, and then the network or the solver acts in it."""
+        """The solver labels each state with all its best actions, and then the network or the solver acts in it."""
         network, seen, memory = self.network, self._seen, self.settings.memory
-        actions, distances = self.run.expert(envs)
-        proved = np.flatnonzero(np.isfinite(distances))[:memory]
+        best = self.run.expert(envs, all_best=True).actions
+        actions = (best * np.random.random(best.shape)).argmax(1)  # a restart, where the solver gave up
+        proved = np.flatnonzero(best.any(1))[:memory]
         rows = (self._count + np.arange(len(proved))) % memory
-        self._states[rows], self._labels[rows] = seen[proved].half(), self._labels.new_tensor(actions[proved])
+        self._states[rows], self._labels[rows] = seen[proved].half(), self._labels.new_tensor(best[proved])
         self._count += len(proved)
         if not self._count:
             raise F3Error("The solver found no win in these training worlds, so there is nothing to imitate.")
@@ -97,7 +101,10 @@ class ImitationAgent(RawPPOAgent):
     def _learn(self) -> None:
         s, muon = self.settings, self._optimisers[1].param_groups[0]
         rows = torch.randint(min(self._count, s.memory), (s.batch_size,))
-        loss = -self.network(self._states[rows].float()).distribution.log_prob(self._labels[rows]).mean()
+        log_probs = self.network(self._states[rows].float()).distribution.log_probs.flatten(1)
+        loss = (
+            -log_probs.masked_fill(~self._labels[rows], -torch.inf).logsumexp(1).mean()
+        )  # of any best action
         self.run.log("loss", loss)
         self.network.zero_grad()
         loss.backward()
