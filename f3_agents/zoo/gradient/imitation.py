@@ -84,7 +84,7 @@ class ImitationAgent(RawPPOAgent):
         """The solver labels each state with all its best actions, and then the network or the solver acts in it."""
         network, seen, memory = self.network, self._seen, self.settings.memory
         best = self.run.expert(envs, all_best=True).actions
-        actions = (best * np.random.random(best.shape)).argmax(1)  # a restart, where the solver gave up
+        actions = (best + np.random.random(best.shape)).argmax(1)  # any action, where the solver gave up
         proved = np.flatnonzero(best.any(1))[:memory]
         rows = (self._count + np.arange(len(proved))) % memory
         self._states[rows], self._labels[rows] = seen[proved].half(), self._labels.new_tensor(best[proved])
