@@ -21,7 +21,7 @@ MEANINGS = {
     "gap": "Gap: training worlds minus unseen worlds",
     "transfer": "Gain over the random baseline on unseen worlds",
     "sight": "Loss when the observation is frozen",
-    "recovery": "Gain over replayed actions, with sticky keys or a shifted start",
+    "recovery": "Gain over replayed actions, in disturbed episodes",
 }
 
 

@@ -78,7 +78,7 @@ def test_a_file_that_the_env_or_the_function_reads_is_read_again_unless_reuse_is
     assert profile()["unseen"] == 5
     Path("weights").write_text("0")
     assert profile()["unseen"] == 0
-    with pytest.raises(F3Error, match="played otherwise"):
+    with pytest.raises(F3Error, match="played differently"):
         import_policy(NAMES["agent"], NAMES["env"], plan=PLAN, out="run")
 
 
@@ -156,7 +156,7 @@ def test_a_dry_run_counts_what_is_then_played_and_plays_nothing(f3, played):
     (planned,) = score("luck", agent="shop.py:gamble", env=NAMES["env"], dry_run=True)
     assert played == [] and not Path("luck/scores.json.gz").exists()
     profile("luck", agent="shop.py:gamble")
-    assert planned["episodes"] == planned["steps"] == len(played)
+    assert planned["episodes"] == planned["steps"] == len(played) - played.count("import")
     done = f3(
         "score",
         "luck",

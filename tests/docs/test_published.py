@@ -12,6 +12,8 @@ from f3_agents.results.profiles import PUBLISHED
 from f3_agents.runner.matrix import list_jobs
 from f3_agents.storage.shipped import FOLDER, shipped_policies
 
+STOP_EARLY = ("f3", "imitation")
+
 
 @pytest.mark.parametrize("home", keep.SUITES, ids=lambda home: home.name)
 def test_each_published_method_has_a_tested_result_in_all_its_cells_at_their_budget(home):
@@ -20,7 +22,7 @@ def test_each_published_method_has_a_tested_result_in_all_its_cells_at_their_bud
         for job in list_jobs([suite]):
             run = runs.pop(home / job.folder)
             assert run.tested and run.result.budget == job.budget
-            assert run.result.is_baseline or job.label == "f3" or run.result.steps_used == job.budget
+            assert run.result.is_baseline or job.label in STOP_EARLY or run.result.steps_used == job.budget
     assert not runs
 
 

@@ -81,7 +81,10 @@ def test_a_policy_that_met_all_48_levels_has_no_unseen_test_world(f3, tmp_path, 
     assert "gave only 48 distinct levels" in done.stdout
     assert "not shown the text in its observations (mission)" in caplog.text
     shown = f3("eval", tmp_path, "--env", DOOR_KEY, "--split", "test").stdout
-    assert "100 of 100 test worlds repeat a level that the policy trained on. So none is unseen" in shown
+    assert (
+        "100 of 100 test worlds repeat a level that the policy trained on. So no test world is unseen"
+        in shown
+    )
     scores = evaluate(tmp_path, DOOR_KEY, split="test")
     assert ({e.exposure for e in scores.episodes}, scores.completion) == ({"train"}, None)
     with pytest.raises(F3Error, match="No world of MiniGrid-DoorKey-5x5-v0 is unseen"):

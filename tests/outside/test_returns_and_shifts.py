@@ -142,7 +142,7 @@ def test_a_shift_may_be_arguments_a_wrapper_or_another_env():
     for arguments, message in [
         ({"shifts": ["gym:CartPole-v1"]}, r"observations from Box\(1,\) to Box\(4,\)"),
         ({"shift_args": {"x": {"pul": 1}}}, "no option 'pul'"),
-        ({"shift_args": {"x": {"pull": [1, 2], "pay": [1, 2]}}}, "for one option"),
+        ({"shift_args": {"x": {"pull": [1, 2], "pay": [1, 2]}}}, "only one option"),
         ({"shift_args": {"noise": {"pull": 1}}}, "already has a test"),
     ]:
         with pytest.raises(F3Error, match=message):

@@ -3,8 +3,8 @@
 Unlike DAgger, it accepts any of a state's best actions, since the solver's choice among them cannot be learned. It
 keeps only the newest labelled states, since a checkpoint holds them all at 1 KB each.
 
-Unlike `ppo-raw`, it stops at `max_steps`, its Muon has a higher rate and weight decay, and its policy samples at a lower
-temperature. Those settings were chosen in short trials on validation worlds.
+Unlike `ppo-raw`, it stops at `max_steps`, its Muon has a higher rate and weight decay, and its policy samples at a
+lower temperature. Those settings were chosen in short trials on validation worlds.
 """
 
 import numpy as np
