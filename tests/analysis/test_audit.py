@@ -109,6 +109,7 @@ def test_thin_or_mixed_evidence_gets_no_verdict():
         (sure, sure, sure, unsure, unsure),
     ]:
         assert rules.verdict(Evidence(*evidence))[0] == rules.UNCLEAR
+    assert "may just be easy" in rules.verdict(Evidence(sure, Estimate(0.5, 0, 0.6), sure, sure, sure))[1]
 
 
 def test_a_small_but_clear_gain_is_not_called_no_learning():

@@ -43,6 +43,11 @@ def verdict(evidence: Evidence) -> tuple[str, str]:
         )
     if gap.high < SMALL_GAP and transfer.low > 0 and transfer.value > gap.value:
         return GENERALISES, "The policy beats the random baseline on unseen worlds, and any gap is small."
+    if gap.value >= SMALL_GAP:
+        return UNCLEAR, (
+            "The policy did worse on unseen worlds, but its training worlds may just be easy ones. If they are few, "
+            "train on more. Otherwise raise --episodes."
+        )
     return UNCLEAR, "The gap may be small or large. Raise --episodes, or train on more worlds."
 
 
