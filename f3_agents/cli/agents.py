@@ -121,7 +121,7 @@ def train(
             if log:
                 log(boundary.row(game.detail))
 
-        bar = stack.enter_context(progress_bar(f"{name} on {game.name}", budget))
+        bar = stack.enter_context(progress_bar(f"{name} on {game.name}"))
         result = execute(prepared, out, report, bar).outcome
     print(f"Used {result.steps_used:,} steps and {result.cpu_seconds:,.0f} s of CPU time.")
     seeds, levels = result.worlds_trained, result.levels_trained

@@ -13,7 +13,7 @@ from f3_agents.cli import options
 from f3_agents.cli.interrupts import exit_quickly, resumable
 from f3_agents.cli.options import key_values, names_in
 from f3_agents.cli.output import print_sentences, print_table, progress_bar, showing
-from f3_agents.results.stats.units import shown
+from f3_agents.results.stats.units import counted, shown
 from f3_envs.arguments import whole_number
 from f3_envs.errors import Damaged, F3Error
 from f3_envs.registry import GAMES, short_name
@@ -81,7 +81,7 @@ def bench(
             except Damaged as damage:
                 failures.append(f"Failed: {job}. {damage} To train it again, delete {out / job.folder}.")
         before = len(jobs) - len(todo) - len(failures)
-        print(f"{len(jobs)} runs: {before} finished before, {len(todo)} to do.", file=sys.stderr)
+        print(f"{counted(len(jobs), 'run')}: {before} finished before, {len(todo)} to do.", file=sys.stderr)
         if again:
             print(
                 f"{len(again)} finished runs are scored again, since your env may read files that have changed. "

@@ -48,7 +48,7 @@ class Job(Record):
         """Train and then score in `folder`, going on from whatever it already holds."""
         note = progress.listener()
         with progress.heard_by(progress.NOBODY):  # the validation episodes are no measure of the training
-            execute(self.prepare(), folder, progress=lambda steps: note(TRAINING * steps / self.budget))
+            execute(self.prepare(), folder, progress=lambda share: note(TRAINING * share))
         with progress.heard_by(lambda done: note(TRAINING + (1 - TRAINING) * done)):
             request = Request(self.agent, self.env, reuse=self.reuse, suite=self.scoring, label=self.label)
             score_run(next(read_runs(folder / RESULT_FILE)), request)

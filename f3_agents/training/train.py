@@ -166,7 +166,7 @@ def execute(
     prepared: Prepared,
     out: str | os.PathLike[str] | None = None,
     callback: Callable[[Candidate], object] | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Trained:
     prepared = prepared if out is None else as_recorded(prepared, Path(out))
     ready, identity = prepared.ready, prepared.identity
@@ -178,7 +178,7 @@ def execute(
         if folder and (result := folder.finished()):
             result = folder.labelled(result, prepared.label)
             return Trained(replace(load_policy(folder.path, ready.agent), game=prepared.game), result)
-        listeners = callback or (lambda boundary: None), progress or (lambda steps: None)
+        listeners = callback or (lambda boundary: None), progress or (lambda share: None)
         trainer = Trainer(prepared, folder, *listeners)
         if folder:
             folder.keep_sources(prepared.named)

@@ -53,7 +53,7 @@ class Trainer:
         prepared: Prepared,
         folder: RunFolder | None,
         callback: Callable[[Candidate], object],
-        progress: Callable[[int], object],
+        progress: Callable[[float], object],
     ) -> None:
         ready, identity, game, plan = prepared.ready, prepared.identity, prepared.game, prepared.plan
         self._prepared, parent = prepared, prepared.parent
@@ -108,7 +108,7 @@ class Trainer:
         finally:
             for env in self.state.envs:
                 env.close()
-        self._progress(self.meter.steps)
+        self._show_progress()
         exposure = self.meter.exposure
         for world in self.state.dataset or ():
             exposure.trained.add(world)
@@ -130,8 +130,11 @@ class Trainer:
             self._candidate()
         if self._watch and layers:
             self._watch.follow(env, layers)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
         with _not_the_agents_fault():
-            self._progress(self.meter.steps)
+            self._progress(max(self.meter.steps / self.meter.budget, self._share_done))
 
     def _passed(self) -> int:
         """How many boundaries training has reached, by its steps or by the agent's own progress."""
@@ -143,6 +146,7 @@ class Trainer:
         if progress and not seen:
             raise F3Error("Call run.safe_point() once before any learning, for the untrained checkpoint.")
         self._share_done = max(self._share_done, progress)
+        self._show_progress()
         passed = self._passed()
         # The last boundary waits for train() to return, so that the agent's last update counts.
         if not seen or self._reached < passed < self._boundary_count:

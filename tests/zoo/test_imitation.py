@@ -1,5 +1,7 @@
 """What `imitation` does beyond the tests of every learner."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,21 @@ def test_worlds_that_cannot_be_won_are_refused(tmp_path):
     (tmp_path / "shut.txt").write_text("#####\n#@#*#\n#####")
     with pytest.raises(F3Error, match="nothing to imitate"):
         train("imitation", ICE, plan=WorldPlan(str(tmp_path / "shut.txt")), settings=SMALL)
+
+
+def test_progress_is_the_share_of_max_steps_and_not_of_the_budget(monkeypatch, f3, tmp_path):
+    shares = []
+    monkeypatch.setattr("f3_agents.cli.agents.progress_bar", lambda _: contextlib.nullcontext(shares.append))
+    settings = [f"--set={key}={value}" for key, value in (SMALL | {"max_steps": 64}).items()]
+    f3(
+        "train",
+        "imitation",
+        "--env",
+        ICE,
+        "--env-arg=time_limit=2",
+        *settings,
+        "--boundaries=1",
+        "--out",
+        tmp_path,
+    )
+    assert sorted(set(shares)) == [0, 0.5, 1]
