@@ -48,9 +48,12 @@ class CodeCache:
         with contextlib.suppress(Exception):
             raw = self._file(signature, context.codegen()).read_bytes()
             if hashlib.sha256(raw[_CHECKSUM_BYTES:]).digest() == raw[:_CHECKSUM_BYTES]:
-                arguments, payload = pickle.loads(raw[_CHECKSUM_BYTES:])
+                arguments, objects, payload = pickle.loads(raw[_CHECKSUM_BYTES:])
                 if arguments == normalize_signature(signature)[0]:  # two classes may share a name
-                    return CompileResult._rebuild(context, *payload)
+                    compiled = CompileResult._rebuild(context, *payload)
+                    # A caller may have brought this environment first, without the dtypes that Python is given.
+                    compiled.environment.consts[:] = objects
+                    return compiled
         _announce()
         return None
 
@@ -60,7 +63,7 @@ class CodeCache:
         file = self._file(signature, compiled.codegen)
         draft = file.with_suffix(f".{secrets.token_hex(8)}")
         with contextlib.suppress(OSError, pickle.PicklingError):
-            raw = dumps((normalize_signature(signature)[0], compiled._reduce()))
+            raw = dumps((normalize_signature(signature)[0], compiled.environment.consts, compiled._reduce()))
             try:
                 draft.write_bytes(hashlib.sha256(raw).digest() + raw)
                 draft.replace(file)

@@ -39,18 +39,39 @@ def make(k):
 kernels = [make(int(k)) for k in sys.argv[1:]]
 print([kernel(0) for kernel in kernels], sum(len(kernel.stats.cache_hits) for kernel in kernels))
 """
+CALLER_FIRST = """
+import numpy as np
+from f3_envs.runtime.jit import kernel
+
+@kernel
+def zeros(n):
+    return np.zeros(n, np.int8)
+
+@kernel
+def size(n):
+    return len(zeros(n))
+
+print(size(3), repr(zeros(2)), len(zeros.stats.cache_hits))
+"""
 AMOUNT = 0
 
 
+def printed(folder, code, *arguments):
+    """In a new process, whose cache is in the folder."""
+    (folder / "kernels.py").write_text(code)
+    environment = {**os.environ, "F3_CACHE_DIR": str(folder)}
+    command = [sys.executable, folder / "kernels.py", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.strip()
+
+
 def test_kernels_from_one_factory_keep_their_own_code_from_process_to_process(tmp_path):
-    (tmp_path / "factory.py").write_text(FACTORY)
+    found = [printed(tmp_path, FACTORY, *amounts) for amounts in ("1", "5", "15")]
+    assert found == ["[2] 0", "[10] 0", "[2, 10] 2"]
 
-    def run(*amounts):
-        environment = {**os.environ, "F3_CACHE_DIR": str(tmp_path)}
-        command = [sys.executable, tmp_path / "factory.py", *amounts]
-        return subprocess.run(command, env=environment, capture_output=True, text=True).stdout.strip()
 
-    assert [run("1"), run("5"), run("1", "5")] == ["[2] 0", "[10] 0", "[2, 10] 2"]
+def test_a_cached_kernel_returns_its_array_after_its_cached_caller_was_loaded(tmp_path):
+    found = [printed(tmp_path, CALLER_FIRST) for _ in range(2)]
+    assert found == [f"3 array([0, 0], dtype=int8) {hits}" for hits in (0, 1)]
 
 
 def test_no_kernel_loops_over_an_unpacked_tuple_which_python_3_14_cannot_compile():
