@@ -6,7 +6,6 @@ import inspect
 import itertools
 import math
 import operator
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -227,10 +226,9 @@ class TorchPolicy(Policy):
                 f"({rows}, {count or 'actions'}), and got {tuple(out.shape)}. {_WHERE}"
             )
         if count and out.shape[1] < count:
-            warnings.warn(
-                f"TorchPolicy got {out.shape[1]} scores for {count} actions, so it plays only the first "
-                f"{out.shape[1]} actions. This may be the wrong output. {_WHERE}",
-                stacklevel=1,
+            raise AgentError(
+                f"TorchPolicy got {out.shape[1]} scores for {count} actions. {_WHERE} "
+                "To leave an action out, give it the score -inf."
             )
         return out
 

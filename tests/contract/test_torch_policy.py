@@ -41,14 +41,15 @@ def test_the_check_lets_noise_be_and_draws_none_of_it():
 
 
 def test_the_scores_are_counted_against_the_envs_actions():
-    def play_with(width):
-        policy = TorchPolicy(nn.Sequential(nn.Flatten(), nn.Linear(256, width)))
+    def play_with(width, *after):
+        policy = TorchPolicy(nn.Sequential(nn.Flatten(), nn.Linear(256, width), *after))
         evaluate(policy, ICE, worlds="easy/train/0..1", env_args={"obs_mode": "cells", "time_limit": 3})
 
     with pytest.raises(F3Error, match=r", 5\), and got \(\d+, 6\)"):
         play_with(6)
-    with pytest.warns(UserWarning, match="4 scores for 5 actions"):
+    with pytest.raises(F3Error, match="4 scores for 5 actions"):
         play_with(4)
+    play_with(4, nn.ConstantPad1d((0, 1), -torch.inf))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
