@@ -50,7 +50,7 @@ def _print_profile(run: dict[str, Any]) -> None:
         "Worlds": [run["worlds"][row["test"]] for row in rows],
         "": [_remark(run, row["test"]) for row in rows],
     }
-    columns = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
+    columns = {heading: cells for heading, cells in columns.items() if set(cells) - {"-", ""}}
     who = f"{run['agent']} on {short_name(run['env'])}, seed {run['seed']}, {run['track']} track"
     print_table(f"{run['run']}: {who}", list(columns), zip(*columns.values(), strict=True))
     kept, wiped = (", ".join(map("{:.0%}".format, run[key] or ())) for key in ("by_level", "by_level_wiped"))

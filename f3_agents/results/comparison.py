@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from f3_agents.results import verdicts
 from f3_agents.results.matching import Match, match, matched
 from f3_agents.results.profiles import Profile
-from f3_agents.results.questions import SIDES, Question, Side
+from f3_agents.results.questions import Question, Side
 from f3_agents.results.stats.intervals import Estimate
 from f3_agents.results.stats.samples import Difference
 from f3_agents.results.stats.units import amount, listed
@@ -131,9 +131,9 @@ class Comparison:
 
     @functools.cached_property
     def explanation(self) -> str:
-        """Whether the winner learned more, or lost less, on the tiers that both sides trained on."""
+        """Whether the sides differ on training worlds, or in their gaps, on the tiers that both sides trained on."""
         question, matches = self.questions[UNSEEN], []
-        if question.by_env or not (winner := question.better):
+        if question.by_env or not question.better:
             return ""
         for found, (main, *_) in question.parts:
             a, b, tiers = found.a, found.b, found.a.trained_tiers & found.b.trained_tiers
@@ -144,12 +144,11 @@ class Comparison:
             tests = {key: (ours[name].sample, theirs[name].sample) for key, name in names.items()}
             matches.append(found._replace(tests=tests))
         question = replace(question, parts=[(found, [UNSEEN]) for found in matches])
-        signs = {side: 1 if side == winner else -1 for side in SIDES}
-        learned, kept = (
-            question.weighed(signs, tests).estimate(question.level)
-            for tests in ({TRAINED: 1}, {UNSEEN: 1, TRAINED: -1})
+        trained, gap = (
+            question.weighed({"a": 1, "b": -1}, tests).estimate(question.level)
+            for tests in ({TRAINED: 1}, {TRAINED: 1, UNSEEN: -1})
         )
-        return verdicts.explanation(question.name(winner), question.unit, learned, kept)
+        return verdicts.explanation(self.a, question.unit, trained, gap)
 
     def _disagreements(self) -> Iterator[str]:
         """Where a Gymnasium env's return clearly ranks the sides the other way round from its completion."""

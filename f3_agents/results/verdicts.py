@@ -26,7 +26,11 @@ def _figures(question: Question) -> str:
     return f"{', '.join(means)} (difference {difference}; {basis})"
 
 
-def _unlike_aids(question: Question) -> str:
+def _budgets(ahead: Profile, behind: Profile) -> str:
+    return f"had a budget of {ahead.given.steps:,} steps, and {behind.label} had {behind.given.steps:,}"
+
+
+def _unlike_means(question: Question) -> str:
     """A clause for the verdict's own sentence. A baseline stands in every track."""
     pairs = [(m.a, m.b) for m, _ in question.parts if not (m.a.is_baseline or m.b.is_baseline)]
     found = [
@@ -37,6 +41,8 @@ def _unlike_aids(question: Question) -> str:
     for side, turned in zip(SIDES, (pairs, [(b, a) for a, b in pairs]), strict=True):
         if aids := {aid for own, other in turned for aid in own.given.aids if aid not in other.given.aids}:
             found.append(f"only {question.name(side)} had {listed(sorted(aids))}")
+    if question.obstacle != "budget" and question.larger_budget:  # otherwise it is the reason for no verdict
+        found.append(f"{question.larger_budget[0].label} {_budgets(*question.larger_budget)}")
     return f", but {', and '.join(found)}" if found else ""
 
 
@@ -63,16 +69,13 @@ def withheld(question: Question) -> str | None:
         )
     if question.obstacle == "budget" and question.larger_budget:
         ahead, behind = question.larger_budget
-        return (
-            f"{ahead.label} is ahead, but it had a budget of {ahead.given.steps:,} steps, and {behind.label} had "
-            f"{behind.given.steps:,}. Train both with the same --budget."
-        )
+        return f"{ahead.label} is ahead, but it {_budgets(ahead, behind)}. Train both with the same --budget."
     return None
 
 
 def _finding(question: Question) -> str:
     (a, b), subject, reason = map(question.name, SIDES), question.subject, withheld(question)
-    figures = _figures(question) + _unlike_aids(question)
+    figures = _figures(question) + _unlike_means(question)
     if question.obstacle and not question.has_single_policy:
         return f"No verdict {subject}: {figures}. {reason}"
     if question.disagrees:
@@ -104,16 +107,17 @@ def verdict(question: Question) -> str:
     return f"Each env has its own verdict, since no reward threshold gives a scale to the returns of {unscaled}. {each}"
 
 
-def explanation(winner: str, unit: Metric, learned: Estimate, kept: Estimate) -> str:
-    """From the winner's lead on training worlds, and by how much less it loses from there to unseen worlds."""
+def explanation(name: str, unit: Metric, trained: Estimate, gap: Estimate) -> str:
+    """From a method's differences from the other, in the score on training worlds and in the gap."""
 
-    def how(part: Estimate, *words: str) -> str:
-        choice = words[0 if part.low > 0 else 1 if part.high < 0 else 2]
+    def how(part: Estimate, higher: str, lower: str) -> str:
+        choice = higher if part.low > 0 else lower if part.high < 0 else "not clearly different"
         return f"{choice} ({signed(unit, part.value)}, 95% interval {interval(unit, part)})"
 
-    first = how(learned, "learned more", "learned less", "did not clearly learn more")
-    second = how(kept, "lost less", "lost more", "did not clearly lose less")
-    return f"{winner} {first} on its training worlds, and {second} in going from those to unseen worlds."
+    return (
+        f"The score of {name} on training worlds is {how(trained, 'higher', 'lower')}, and its gap between "
+        f"training and unseen worlds is {how(gap, 'larger', 'smaller')}."
+    )
 
 
 def _weakest_shift(profile: Profile) -> str:

@@ -96,13 +96,22 @@ def test_each_question_has_its_own_verdict_and_shifts_may_disagree():
 
 @pytest.mark.parametrize(
     ("trained", "words"),
-    [(0.9, r"learned more.*did not clearly lose less"), (0.7, r"did not clearly learn more.*lost less")],
+    [(0.9, r"is (higher).*is not clearly different"), (0.7, r"is not clearly different.*is (smaller)")],
 )
-def test_it_tells_learning_more_from_losing_less(trained, words):
+def test_it_tells_learning_more_from_a_smaller_gap(trained, words):
     ours = method("ours", trained=around(trained), unseen=around(0.6))
     theirs = method("theirs", trained=around(0.7)[::-1], unseen=around(0.4))
-    assert re.search(f"ours {words}", Comparison.of(ours, theirs).explanation)
-    assert Comparison.of(theirs, ours).explanation == Comparison.of(ours, theirs).explanation
+    assert re.search(f"ours on training worlds {words}", Comparison.of(ours, theirs).explanation)
+    turned = words.replace("higher", "lower").replace("smaller", "larger")
+    assert re.search(f"theirs on training worlds {turned}", Comparison.of(theirs, ours).explanation)
+
+
+@pytest.mark.parametrize("scores", [near(0.1), near(0.1, 0.1), around(0.1)])
+def test_the_verdict_names_the_leaders_larger_budget_once_with_any_number_of_seeds(scores):
+    found = Comparison.of(
+        method("ours", unseen=scores, steps=20), method("theirs", unseen=around(0.6), steps=500)
+    )
+    assert found.verdict.count("had a budget of 500 steps, and ours had 20") == 1
 
 
 def test_sides_that_have_only_campaigns_lead_with_that_verdict():

@@ -175,7 +175,7 @@ def test_plans_that_differ_only_in_their_test_worlds_are_two_plans_whatever_they
     assert sorted(plans) == [("mine", "yours"), ("plan", "plan")] and found.warnings == []
     run("fresh", plan=replace(PLAN, name="fresh"), skill=0.8)
     found = compare("fresh", "fair/ONE")
-    assert found.warnings == [] and "learned more" in found.explanation
+    assert found.warnings == [] and "training worlds is higher" in found.explanation
 
 
 def test_a_number_from_info_has_its_own_heading(f3):
@@ -200,7 +200,7 @@ def test_several_methods_are_each_set_against_the_last_in_one_table(f3):
         ("fair", "poor", "a"),
     ]
     assert found[0]["overall"]["low"] < compare("good", "poor").estimate.low
-    assert "good learned more" in found[0]["explanation"]
+    assert "good on training worlds is higher" in found[0]["explanation"]
     assert "| Method | One" in Path("paper/comparison.md").read_text("utf-8")
     with Path("paper/comparison.csv").open(newline="") as file:
         assert {row["agent_a"] for row in csv.DictReader(file)} == {"good", "fair"}

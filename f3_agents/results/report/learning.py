@@ -23,13 +23,12 @@ from f3_envs.registry import short_name
 TEXT = (
     "The gain rule asks whether training helped. It is met if the selected checkpoint completes more validation "
     "episodes than the untrained one, or as many with at least 5 points more progress, on the median over seeds. "
-    "Where the main metric is return, any higher return meets it. The best of several equal checkpoints often "
-    "meets the rule by luck, and such a gain is marked as within noise."
+    "Where the main metric is return, any higher return meets it. Even without learning, a later checkpoint may "
+    "score higher by luck, so a gain that luck could explain is marked as within noise."
 )
 CAPTION = (
     "each checkpoint's validation score. The band spans the seeds, a mark shows where training ended, and the area "
-    "is a curve's mean height over the budget. If an agent learns without env steps, its checkpoints are placed by "
-    "the progress that it reports."
+    "is a curve's mean height over the budget."
 )
 
 
@@ -92,7 +91,7 @@ def _gain_row(group: SeedGroup, gain: Gain) -> list[str]:
     return [
         group.label,
         f"{group.plan}\n{judged.label}",
-        f"{completions[0]:g} to {completions[1]:g} of {judged.played}",
+        f"from {completions[0]:g} to {completions[1]:g}, of {judged.played}",
         " to ".join(returns if group.game.detail == "return" else map(percent, progress)),
         f"{median(run.result.selected_at for run in group.runs):,.0f}"
         + f"\nuntrained in {untrained} of {len(group.runs)}" * bool(untrained),

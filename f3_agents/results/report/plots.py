@@ -138,7 +138,9 @@ def profile_figure(panels: Sequence[Sequence[Profile]], styles: Mapping[str, Sty
         _draw_profiles(axes, panel, styles)
     keys = {p.label: Line2D([], [], **styles[p.label]._replace(linestyle="-")._asdict()) for p in every}
     if any(test.trained_on for profile in every for test in profile.tests.values()):
-        keys["trained on it"] = Line2D([], [], color="#555555", marker="o", fillstyle="none", linestyle="")
+        keys["trained on this shift"] = Line2D(
+            [], [], color="#555555", marker="o", fillstyle="none", linestyle=""
+        )
     lacks = ", ".join(sorted({run for profile in every for run in profile.lacks}))
     _legend(figure, keys, lacks and f"These runs are left out: {lacks}.")
     return figure
