@@ -20,6 +20,10 @@ CONTENTS = {
 }
 
 
+def having(kind):
+    return [archive for archive in USAGES if kind in CONTENTS[archive]]
+
+
 def every(archives):
     return pytest.mark.parametrize("archive", archives, ids=lambda archive: archive.stem)
 
@@ -54,13 +58,22 @@ def unpack(archive, *starts):
 OUTCOME = ("world", "seed", "steps", "completed")
 
 
+def _episodes(file):
+    """Format 1 has a row for each episode, and format 2 has columns for each test."""
+    saved = json.loads(gzip.decompress(file.read_bytes()))["episodes"]
+    if isinstance(saved, list):
+        return saved
+    return [
+        dict(zip(own, row, strict=True)) for own in saved.values() for row in zip(*own.values(), strict=True)
+    ]
+
+
 def recorded_episodes(folder):
     """As the releases wrote them, read without our own code."""
-    files = Path(folder).rglob("scores.json.gz")
     return {
         (file.parent, *(episode[key] for key in OUTCOME), round(episode["return"], 4))
-        for file in files
-        for episode in json.loads(gzip.decompress(file.read_bytes()))["episodes"]
+        for file in Path(folder).rglob("scores.json.gz")
+        for episode in _episodes(file)
     }
 
 
@@ -80,7 +93,13 @@ def assert_resumes(given, out):
     """The run goes on from its third boundary with what it had learned, and not from the start."""
     before, seen = list(csv.DictReader((out / "curve.csv").read_text().splitlines()))[:3], []
     spoilt = shutil.copytree(out, out.with_name("spoilt"))
-    result = train(**given, out=out, callback=seen.append).result
+
+    def follow(boundary):
+        """F3 stops after one more boundary, since it works out the rules again in each validation episode."""
+        seen.append(boundary)
+        return given["agent"] == "f3" and "Rulebook" in given["env"]
+
+    result = train(**given, out=out, callback=follow).result
     digests, steps = ([row[key] for row in result["curve"]] for key in ("weights_sha256", "steps"))
     assert digests[:3] == [row["weights_sha256"] for row in before]
     assert [boundary.index for boundary in seen] == list(range(3, len(digests)))
@@ -88,11 +107,15 @@ def assert_resumes(given, out):
     assert result["steps_used"] == given["budget"] or given["agent"] == "f3"
     assert load_policy(out, given["agent"]).weights_sha256 == result["weights_sha256"]
     # What follows must depend on what the agent had saved.
-    version, tree = load_tree(spoilt / "checkpoint.safetensors", "checkpoint", 1)
+    version, tree = load_tree(spoilt / "checkpoint.safetensors", "checkpoint", 2)
     assert _disturbed(tree["state"]["agent"]) or given["agent"] == "f3"
     if given["agent"] != "f3":
         save_tree(spoilt / "checkpoint.safetensors", "checkpoint", version, tree)
-        other = train(**given, out=spoilt, callback=lambda boundary: boundary.index == 5).result
+        other = train(
+            **given,
+            out=spoilt,
+            callback=lambda own: own.index == 5 or own.weights_sha256 != digests[own.index],
+        ).result
         assert [row["weights_sha256"] for row in other["curve"][3:]] != digests[3 : len(other["curve"])]
 
 

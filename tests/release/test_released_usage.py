@@ -16,6 +16,7 @@ from tests.release.samples import (
     assert_still_recorded,
     each,
     every,
+    having,
     recorded_episodes,
     unpack,
 )
@@ -158,3 +159,22 @@ def test_stored_runs_give_a_report_with_the_same_totals(archive, f3):
     then, now = json.loads(files["report.json"]), json.loads(Path("out/report.json").read_text())
     for old, new in zip(then["entries"], now["entries"], strict=True):
         assert new["unseen"]["clean"]["easy"] == pytest.approx(old["unseen"]["clean"]["easy"])
+
+
+@every(having("text"))
+def test_a_text_run_keeps_its_score_and_asks_for_no_turn_again(archive, f3):
+    unpack(archive, "text/")
+    turns = Path("text/turns.jsonl").read_bytes()
+    (old,), (new,) = (
+        CONTENTS[archive]["text"],
+        printed(f3("score", "text", "--agent", "own_method.py:reply", "--worlds", 2, "--json")),
+    )
+    assert new["profile"] == pytest.approx(old["profile"]) and Path("text/turns.jsonl").read_bytes() == turns
+
+
+@every(having("limits"))
+def test_a_report_shows_stored_safe_ranges(archive, f3):
+    unpack(archive, "limited/")
+    assert f3("report", "limited", "--out", "out").returncode == 0
+    (found,) = CONTENTS[archive]["limits"]["limits"]
+    assert f"{found['low']:g} to {found['high']:g}" in Path("out/report.html").read_text("utf-8")

@@ -17,23 +17,20 @@ from pathlib import Path
 
 import gymnasium
 import interface
+import torch
 from stable_baselines3 import PPO
 
 import f3_agents
 from f3_agents import evaluate, import_policy, train
 
 _RAW = {"hidden": 8, "channels": 4, "depth": 1, "num_envs": 16}
+TIED, EDITING = "examples/tied_network.py:TiedAgent", "examples/level_editing.py:EditingAgent"
 SMALL = {  # only sizes differ from the defaults
-    "ga": {"hidden": [4], "population": 12},
-    "neat-lamarck": {"population": 8, "episodes": 2},
     "ppo": {"hidden": [4], "num_envs": 16},
-    **dict.fromkeys(("ppo-plr", "ppo-drac", "ppo-rl2", "own_method.py:Anchored"), _RAW),
-    "ppo-symbols": _RAW | {"channels": 8, "directed": 1},
+    **dict.fromkeys(("ppo-raw", "own_method.py:Anchored", TIED, EDITING), _RAW),
+    "imitation": _RAW | {"memory": 64, "batch_size": 16},
 }
-LEARNERS = {
-    "SkylineRun": ("ga", "neat-lamarck", "ppo-plr"),
-    "SwitchDoor": ("ppo-drac", "ppo-symbols", "ppo-rl2"),
-}
+LEARNERS = {"SwitchDoor": ("ppo-raw", "imitation")}
 PLAN = 'train = ["easy/train/0..19", "medium/train/0..9"]\nvalidation = "easy/validation/0"\n'
 PLAN += 'test = "easy/test/0..4"\n'
 SUITE = 'agents = ["ga", "random"]\nenvs = ["SkylineRun", "Sokoban"]\nplans = "small.toml"\nseeds = [1]\n'
@@ -52,7 +49,7 @@ def kill(boundary):
 
 def arguments(agent, env, **settings):
     settings = SMALL.get(agent, {}) | settings
-    budget = 1500 if agent.startswith("ppo-") else 6000
+    budget = 6000 if agent == "f3" else 1500
     return {
         "agent": agent,
         "env": env,
@@ -69,10 +66,8 @@ def zoo_cases():
 
 
 def policies():
-    cases = zoo_cases()
-    cases["f3-SkylineRun"]["budget"] = 150_000  # with less it is stuck, and slow to play
     played = {}
-    for name, given in cases.items():
+    for name, given in zoo_cases().items():
         file = Path("policies", f"{name}.safetensors")
         train(**given, boundaries=1).policy.save(file)
         played[name] = [[e.steps, e.completed, e.total_reward] for e in evaluate(file, **PLAYED).episodes]
@@ -82,8 +77,6 @@ def policies():
 def killed_runs():
     cases = zoo_cases()
     cases["f3-SwitchDoor"]["budget"] = cases["f3-Rulebook"]["budget"] = 600
-    cases["ga-SkylineRun"]["env_args"] = cases["neat-lamarck-SkylineRun"]["env_args"] = {"time_limit": 10}
-    cases["f3-SkylineRun"] |= {"budget": 20_000, "env_args": {"time_limit": 40}}
     for name, given in cases.items():
         with contextlib.suppress(Killed):
             train(**given, out=Path("killed", name), callback=kill)
@@ -106,7 +99,9 @@ def zoo():
 
 CHECKOUT = Path(f3_agents.__file__).parents[1]
 OWN_FILE = Path(__file__).resolve().with_name("own_method.py")
-ANCHORED, SWING, BALANCE = (f"own_method.py:{name}" for name in ("Anchored", "SWING", "balance"))
+ANCHORED, SWING, BALANCE, REPLY = (
+    f"own_method.py:{name}" for name in ("Anchored", "SWING", "balance", "reply")
+)
 CARTPOLE = "gym:CartPole-v1"
 USERS_FILES = {
     "seeds.toml": 'train = "train/0..3"\nvalidation = "validation/0"\ntest = "test/0..5"\n',
@@ -159,32 +154,13 @@ def flags(named):
     return [word for key, value in named.items() for word in (f"--{key}", value)]
 
 
-def sb3(algorithm, env, width=4, **settings):
-    # A policy that is still near uniform would play alike whatever it was shown.
-    settings = {"learning_rate": 0.03, "policy_kwargs": {"net_arch": [width]}} | settings
-    return brief(algorithm, env, **settings)
-
-
 def users_policies():
-    """Those that remember are played in a campaign."""
-    lstm = {"net_arch": [4], "lstm_hidden_size": 4}
-    cases = {
-        "sb3-recurrent": sb3(
-            "sb3_contrib:RecurrentPPO", "IceSlide", 4, obs_mode="cells", n_steps=16, policy_kwargs=lstm
-        ),
-        "symbols": brief("ppo-symbols", "IceSlide", budget=30_000),
-        "rl2": brief("ppo-rl2", "IceSlide", budget=30_000),
-        "f3": brief("f3", "Rulebook"),
-        "own-method": brief(ANCHORED, SWING),
-    }
+    cases = {"own-network": brief(TIED, "IceSlide", budget=30_000)}
     found = {}
     for name, given in cases.items():
         file = Path("policies", f"{name}.safetensors")
         train(**given, boundaries=1).policy.save(file)
-        played = own_code(given) | {"episodes": 1}
-        if given["env"] != SWING:
-            worlds = "easy/validation/100" if given["env"] == "Rulebook" else PLAYED["worlds"]
-            played |= {"worlds": worlds, "env_args": {"campaign": 3, "time_limit": 60}}
+        played = own_code(given) | PLAYED
         episodes = [[e.steps, e.completed, e.total_reward] for e in evaluate(file, **played).episodes]
         found[name] = {"played": played, "episodes": episodes}
     return found
@@ -192,8 +168,8 @@ def users_policies():
 
 def users_killed_runs():
     cases = {
-        "own-method": brief(ANCHORED, SWING, rollout_steps=8),
-        "turned": brief("ppo-rl2", "IceSlide") | {"env_args": {"symmetry": "random", "time_limit": 20}},
+        "edited-levels": brief(EDITING, "IceSlide", budget=6000, rollout_steps=8)
+        | {"env_args": {"time_limit": 8}}
     }
     for name, given in cases.items():
         with contextlib.suppress(Killed):
@@ -206,7 +182,6 @@ def trained_runs():
     cases = {
         f"runs/ppo/{seed}": brief("ppo", "Sokoban", seed, 100_000, learning_rate=0.01) for seed in (1, 2)
     }
-    cases["runs/rl2"] = brief("ppo-rl2", "IceSlide", budget=30_000) | {"env_args": {"time_limit": 12}}
     cases["runs/swing"] = brief(ANCHORED, SWING) | {"label": "anchored"}
     cases["runs/cartpole"] = brief("ppo", CARTPOLE)
     for folder, given in cases.items():
@@ -220,7 +195,23 @@ def imported_runs():
     short = {"plan": "seeds.toml", "env_args": {"time_limit": 40}}
     import_policy(model, CARTPOLE, out="runs/imported", **short)
     import_policy(BALANCE, CARTPOLE, out="runs/function", trained_on="train/0..3", **short)
-    return {"runs/imported": ["--env", CARTPOLE], "runs/function": ["--env", CARTPOLE, "--agent", BALANCE]}
+    torch.onnx.export(torch.nn.Linear(4, 2), (torch.zeros(1, 4),), "linear.onnx", dynamo=False)
+    import_policy("linear.onnx", CARTPOLE, out="runs/onnx", **short)
+    needs = {f"runs/{name}": ["--env", CARTPOLE] for name in ("imported", "onnx")}
+    return needs | {"runs/function": ["--env", CARTPOLE, "--agent", BALANCE]}
+
+
+def text_run():
+    """What `f3 score --json` printed of a text player."""
+    f3("import", REPLY, "--text", "--env", "Sokoban", "--set", "turns=3", "--out", "text")
+    return json.loads(f3("score", "text", "--agent", REPLY, "--worlds", 2, "--json"))
+
+
+def safe_ranges():
+    """What `f3 limits --json` printed."""
+    shutil.copytree("runs/function", "limited")
+    vary = "--vary", "attr.length=0.02..0.6", "--fail-below", 40, "--max-failures", 0.3
+    return json.loads(f3("limits", "limited", "--env", CARTPOLE, "--agent", BALANCE, *vary, "--json"))
 
 
 def pack(folder, archive):
@@ -291,6 +282,7 @@ def usage():
         Path(name).write_text(text)
     trained = trained_runs()
     contents = {"trained": trained, "scored": scored_runs(trained), **outputs(), **public_interface()}
+    contents |= {"text": text_run(), "limits": safe_ranges()}
     return contents | {"policies": users_policies(), "killed": users_killed_runs()}
 
 

@@ -29,3 +29,7 @@ SWING = GymGame(
 
 def balance(obs):
     return int(obs[2] + obs[3] / 2 > 0)
+
+
+def reply(messages):
+    return "Moves: " + "RDLU"[len(messages) // 2 % 4] * 2
