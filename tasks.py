@@ -10,14 +10,16 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent
+# The tests start many processes, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
+TEST = ["compileall -q f3_agents f3_envs skyline", "pytest -n 2"]
 TASKS = {
     "setup": [],
     "demo": [
         "f3_agents.cli bench demo --out runs/demo",
         "f3_agents.cli report runs/demo",
     ],
-    "test": ["pytest -n 2"],
-    "test-lowest": ["pytest -n 2"],
+    "test": TEST,
+    "test-lowest": TEST,
 }
 # pip picks the versions that fit. Every release of TorchRL needs a torch of its own, so its tests are skipped.
 TEST_TOOLS = ("build", "minigrid", "optuna", "pytest", "pytest-xdist", "sb3-contrib")

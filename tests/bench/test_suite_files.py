@@ -16,7 +16,7 @@ def suite(tmp_path, text):
 
 def test_the_shipped_suites_hold_the_whole_matrix():
     skyline, grid = (read_suite(BENCHMARKS / name) for name in ("skyline.toml", "grid.toml"))
-    assert (len(skyline), len(grid)) == ((11 * 3 + 2) * 3, (15 * 3 + 2) * 5)
+    assert (len(skyline), len(grid)) == ((11 * 3 + 2) * 3, (16 * 3 + 2 * 2) * 5)
     assert {job.budget for job in skyline + grid} == {2_000_000}
     assert all(read_suite(path) for path in BENCHMARKS.glob("*.toml"))
 

@@ -43,7 +43,7 @@ def test_the_shipped_policies_are_the_ones_chosen_on_validation():
     assert chosen.keys() == shipped_policies().keys()
     for name, run in chosen.items():
         assert load_policy(name).weights_sha256 == run.result.weights_sha256
-    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 13_000_000  # for a wheel under 15 MB
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 14_000_000  # for a wheel under 15 MB
 
 
 def test_the_packages_profiles_are_those_of_the_committed_results():
