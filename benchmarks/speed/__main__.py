@@ -30,6 +30,7 @@ BESIDE = {  # another checkout of the project
     "cold": envs.cold_starts,
     "hard": envs.hard_worlds,
     "check": scoring.checking,
+    "campaigns": scoring.campaigns,
     "results": results.beside,
 }
 

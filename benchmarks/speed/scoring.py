@@ -30,6 +30,14 @@ differences = f3_agents.score(sys.argv[1], check=True)[0]["differences"]
 assert not differences, differences
 print(time.process_time() - start)
 """
+_CAMPAIGNS = """import time, f3_agents
+def play(worlds, campaign):
+    return f3_agents.evaluate("Rulebook-f3", worlds=worlds, episodes=1, env_args={"campaign": campaign}).episodes
+play("easy/validation/0", 2)
+start = time.process_time()
+played = play([f"{tier}/validation/100..109" for tier in ("easy", "medium", "hard")], 5)
+print(time.process_time() - start, len(played), sum(episode.steps for episode in played))
+"""
 _LAST_COMMAND = """import sys, time
 from f3_agents.cli import app
 for command in sys.argv[1:]:
@@ -103,6 +111,18 @@ def checking(other: Path, policies: tuple[str, ...] = CHECKED) -> None:
         timings = [[_check_seconds(own, policy) for own in (HERE, other.resolve())] for _ in range(2)]
         ours, theirs = np.min(timings, axis=0)
         row(policy, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x")
+
+
+def campaigns(other: Path) -> None:
+    """Each checkout plays its own shipped policy. The first timing also generates the worlds, so the second counts."""
+    heading("F3 in 30 campaigns of Rulebook", "Checkout", "CPU seconds", "Episodes", "Steps")
+    for name, checkout in (("Ours", HERE), ("The other", other)):
+        command, variables = (
+            [sys.executable, "-P", "-c", _CAMPAIGNS],
+            os.environ | {"PYTHONPATH": str(checkout)},
+        )
+        printed = [subprocess.check_output(command, env=variables) for _ in range(2)]
+        row(name, *map(float, printed[1].split()))
 
 
 class _Job(NamedTuple):
