@@ -8,6 +8,7 @@ stderr. It ignores Ctrl-C, and it ends when its parent does.
 import contextlib
 import dataclasses
 import functools
+import gc
 import io
 import marshal
 import math
@@ -128,6 +129,7 @@ class _Process(LokyProcess):  # type: ignore[misc]
         self._requests, self._replies, self._lifeline, self._log = requests, replies, lifeline, log
         self._safe_path = os.environ.get("PYTHONSAFEPATH")
         self._path, self._added = list(sys.path), set(sources.ADDED_FOLDERS)
+        self._collecting = gc.get_threshold()
 
     def kill(self) -> None:
         """loky has only `terminate`, and an env that draws with pygame ignores that."""
@@ -157,6 +159,7 @@ class _Process(LokyProcess):  # type: ignore[misc]
             os.dup2(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
         os.dup2(2, 1)  # the parent's stdout is for results
         sys.stdout = sys.stderr
+        gc.set_threshold(*self._collecting)
         sys.path[:] = self._path
         sources.ADDED_FOLDERS.update(self._added)
         del os.environ["PYTHONSAFEPATH"]

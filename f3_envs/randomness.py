@@ -1,13 +1,14 @@
 """The process-wide random generators and thread pools, which agents and envs use without asking."""
 
 import contextlib
+import functools
 import random
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 
 def capture() -> dict[str, Any]:
@@ -51,6 +52,12 @@ def isolated(seed: int) -> Iterator[None]:
         restore(before)
 
 
+@functools.lru_cache(1)
+def _thread_pools(imported: int) -> Any:
+    """Finding them is slow, and new ones come only with an import."""
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def limited_threads(count: int) -> Iterator[None]:
     """Floating-point sums depend on the thread count, so a run fixes it."""
@@ -58,5 +65,5 @@ def limited_threads(count: int) -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(count)
-        stack.enter_context(threadpool_limits(count))
+        stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=count))
         yield

@@ -12,6 +12,20 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 logging.getLogger("f3_envs.runtime.codecache").disabled = True  # any test may be the first to compile
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _unburdened_by_earlier_modules():
+    """Each run searches all unfrozen objects for wrappers, and each worker imports every registered game."""
+    import gymnasium  # with NumPy, so after the thread counts are set
+
+    gc.collect()
+    gc.freeze()
+    before = set(gymnasium.registry)
+    yield
+    for env_id in gymnasium.registry.keys() - before:
+        if env_id.startswith("User/"):
+            del gymnasium.registry[env_id]
+
+
 @pytest.fixture
 def f3(monkeypatch, capsys):
     """Run the f3 command in this process, and give its exit code, stdout and stderr."""

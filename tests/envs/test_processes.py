@@ -225,3 +225,17 @@ def test_a_clusters_worker_imports_the_copy_that_was_sent_and_not_its_own(tmp_pa
         write(tmp_path / name, travelled=f"WHICH = {name!r}")
     sys.path.insert(0, str(tmp_path / "own"))
     assert run_in_process(Job(), tmp_path, print, threading.Event(), None, [tmp_path / "sent"]) == "sent"
+
+
+def test_the_thread_limit_reaches_a_library_that_is_imported_between_two_runs():
+    code = """
+import threadpoolctl
+from f3_envs.randomness import limited_threads
+with limited_threads(2):
+    before = len(threadpoolctl.threadpool_info())
+import scipy.linalg
+with limited_threads(2):
+    counts = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+assert len(counts) > before and set(counts) == {2}, counts
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -17,7 +17,7 @@ RAW = [name for name in LEARNERS if AGENTS[name].track in ("raw", "taught")]  # 
 def small(agent, one_world=False):
     """Settings under which a small budget gives several updates or generations."""
     if agent not in RAW:
-        return {"episodes": 3} if agent.startswith("neat") else {}
+        return {"episodes": 3, "population": 12} if agent.startswith("neat") else {}
     settings = {"num_envs": 16, "batch_size": 64, "depth": 2, "time_limit": 12}
     settings |= {"updates": 1, "memory": 500} if agent == "imitation" else {"rollout_steps": 8}
     return settings | ({"campaign": 1} if one_world and agent in ("ppo-symbols", "ppo-rl2") else {})
