@@ -31,22 +31,29 @@ class Timing(NamedTuple):
     score: float  # the main metric of the selected checkpoint, on validation worlds
 
 
-def _cpu_seconds(checkout: Path, code: str, *arguments: object) -> float:
-    """`-P` keeps the working directory from hiding the checkout."""
-    command, before = [sys.executable, "-P", "-c", code, *map(str, arguments)], os.times()
-    done = subprocess.run(
-        command, env=os.environ | {"PYTHONPATH": str(checkout)}, capture_output=True, text=True
-    )
+class Finished(NamedTuple):
+    cpu_seconds: float  # with start-up and any workers
+    printed: list[str]  # word by word
+
+
+def run_in(
+    checkout: Path, code: str, *arguments: object, python: str = sys.executable, **variables: str
+) -> Finished:
+    """Some Python in a new process. `-P` keeps the working directory from hiding the checkout."""
+    command, before = [python, "-P", "-c", code, *map(str, arguments)], os.times()
+    variables = os.environ | {"PYTHONPATH": str(checkout.resolve())} | variables
+    done = subprocess.run(command, env=variables, input="", capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"A run in {checkout} failed:\n{done.stderr}")
+        sys.exit(f"A run in {checkout} with the arguments {arguments} failed:\n{done.stderr}")
     after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return Finished(seconds, done.stdout.split())
 
 
 def timed_run(checkout: Path, agent: str, env_id: str, budget: int, seed: int) -> Timing:
     with tempfile.TemporaryDirectory() as out:
         flags = "--env", env_id, "--budget", budget, "--seed", seed, "--out", out
-        seconds = _cpu_seconds(checkout, _F3, "train", agent, *flags)
+        seconds = run_in(checkout, _F3, "train", agent, *flags).cpu_seconds
         result = json.loads(Path(out, "result.json").read_text())
     return Timing(seconds, result["validation"][result["game"]["headline"]])
 
@@ -68,7 +75,7 @@ def main() -> None:
     )
     for env_id in given.envs:
         for checkout in checkouts:
-            _cpu_seconds(checkout, _WORLDS, env_id)
+            run_in(checkout, _WORLDS, env_id)
             timed_run(checkout, given.agent, env_id, min(given.budget, 5_000), 0)
         for seed in given.seeds:
             ours, theirs = (timed_run(own, given.agent, env_id, given.budget, seed) for own in checkouts)

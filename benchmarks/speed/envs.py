@@ -1,8 +1,5 @@
 """The envs beside EnvPool, Jumanji and Minigrid, and what worlds and start-up cost."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.speed import peers
-from benchmarks.speed.checkouts import HERE
+from benchmarks.speed.checkouts import HERE, run_in
 from benchmarks.speed.processes import peer_rate, run_python
 from benchmarks.speed.table import heading, ratio, row
 from f3_envs.registry import GAMES, load_game, short_name
@@ -107,10 +104,8 @@ def worlds(_: str) -> None:
 
 
 def _with_cold_cache(checkout: Path, code: str) -> list[str]:
-    """What the code prints. `-P` keeps the working directory from hiding the checkout."""
     with tempfile.TemporaryDirectory() as cache:
-        variables = os.environ | {"PYTHONPATH": str(checkout.resolve()), "F3_CACHE_DIR": cache}
-        return subprocess.check_output([sys.executable, "-P", "-c", code], env=variables, text=True).split()
+        return run_in(checkout, code, F3_CACHE_DIR=cache).printed
 
 
 def cold_starts(other: Path) -> None:

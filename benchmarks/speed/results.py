@@ -5,16 +5,14 @@ python -m benchmarks.speed.results [../other-checkout] [--large]
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.publish.keep import RESULTS
-from benchmarks.speed.checkouts import HERE
+from benchmarks.speed.checkouts import HERE, run_in
 from benchmarks.speed.table import heading, row
 from f3_agents.results.groups import grouped
 from f3_agents.results.runs import read_runs, run_files
@@ -44,15 +42,9 @@ class Usage(NamedTuple):
 
 
 def usage(code: str, *arguments: object, checkout: Path = HERE, python: str = sys.executable) -> Usage:
-    """Of some Python in a new process, on Linux. `-P` keeps the working directory from hiding the checkout."""
-    command, before = [python, "-P", "-c", _SAY_PEAK + code, *map(str, arguments)], os.times()
-    variables = os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": ""}
-    done = subprocess.run(command, env=variables, input="", capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{code} {arguments} failed in {checkout}:\n{done.stderr}")
-    after = os.times()
-    seconds = after.children_user + after.children_system - before.children_user - before.children_system
-    return Usage(seconds, int(done.stdout.split()[-1]) / 1024)
+    """Of some Python in a new process, on Linux."""
+    done = run_in(checkout, _SAY_PEAK + code, *arguments, python=python, PYTHONDONTWRITEBYTECODE="")
+    return Usage(done.cpu_seconds, int(done.printed[-1]) / 1024)
 
 
 def growth_row(work: str, small: Usage, large: Usage) -> None:

@@ -2,9 +2,6 @@
 
 import json
 import lzma
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +11,7 @@ import gymnasium
 import numpy as np
 
 from benchmarks.publish.keep import RESULTS
-from benchmarks.speed.checkouts import HERE
+from benchmarks.speed.checkouts import HERE, run_in
 from benchmarks.speed.processes import Cost, run_python
 from benchmarks.speed.table import heading, row
 from f3_agents import import_policy, load_policy, score
@@ -93,15 +90,14 @@ def mujoco(_: str, env_ids: tuple[str, ...] = ("Hopper-v5", "InvertedPendulum-v5
 
 
 def _check_seconds(checkout: Path, policy: str) -> float:
-    """Of the shipped policy's run, from the checkout's own archive. `-P` keeps this folder from hiding it."""
+    """Of the shipped policy's run, from the checkout's own archive."""
     name = f"{policy.partition('-')[0]}-v0{ARCHIVE_SUFFIX}"
     digest = load_policy(checkout / FOLDER.relative_to(HERE) / f"{policy}.safetensors").weights_sha256
     archive = json.loads(lzma.decompress((checkout / RESULTS.relative_to(HERE) / name).read_bytes()))
     archive["runs"] = [run for run in archive["runs"] if run["result"]["weights_sha256"] == digest]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(lzma.compress(json.dumps(archive).encode()))
-        command, variables = [sys.executable, "-P", "-c", _CHECK, folder], {"PYTHONPATH": str(checkout)}
-        return float(subprocess.check_output(command, env=os.environ | variables))
+        return float(run_in(checkout, _CHECK, folder).printed[-1])
 
 
 def checking(other: Path, policies: tuple[str, ...] = CHECKED) -> None:
@@ -117,12 +113,8 @@ def campaigns(other: Path) -> None:
     """Each checkout plays its own shipped policy. The first timing also generates the worlds, so the second counts."""
     heading("F3 in 30 campaigns of Rulebook", "Checkout", "CPU seconds", "Episodes", "Steps")
     for name, checkout in (("Ours", HERE), ("The other", other)):
-        command, variables = (
-            [sys.executable, "-P", "-c", _CAMPAIGNS],
-            os.environ | {"PYTHONPATH": str(checkout)},
-        )
-        printed = [subprocess.check_output(command, env=variables) for _ in range(2)]
-        row(name, *map(float, printed[1].split()))
+        timings = [run_in(checkout, _CAMPAIGNS).printed for _ in range(2)]
+        row(name, *map(float, timings[1]))
 
 
 class _Job(NamedTuple):
