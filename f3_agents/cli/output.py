@@ -71,10 +71,8 @@ def _in_lines(task: progress.Task, over: threading.Event) -> None:
     """For a file or a pipe, where a bar would show nothing until its end."""
     pause, start = FIRST_LINE, time.monotonic()
     while not over.wait(pause):
-        spent, speed = (
-            time.monotonic() - start,
-            task.speed if task.percentage >= 1 else None,
-        )  # too early to tell
+        spent = time.monotonic() - start
+        speed = task.speed if task.percentage >= 1 else None  # an earlier estimate would be far off
         left = f", about {timedelta(seconds=round((task.remaining or 0) / speed))} left" if speed else ""
         done = f"{task.percentage:.0f}% after {timedelta(seconds=round(spent))}"
         print(f"{task.description}: {done}{left}", file=sys.stderr, flush=True)

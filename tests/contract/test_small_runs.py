@@ -126,11 +126,11 @@ def test_a_file_is_told_how_long_is_left(monkeypatch, capsys):
     with output.showing("Scoring"):
         share = 0.0
         while " left" not in said and time.monotonic() < deadline:
-            progress.listener()(share := share + 0.002)
+            progress.listener()(share := share + 0.0001)
             time.sleep(0.05)
             said += capsys.readouterr().err
     assert said.startswith("Scoring: 0% after 0:00:0") and " left" in said
-    assert " left" not in said.splitlines()[0]
+    assert not any(" left" in line for line in said.splitlines() if ": 0% " in line)
 
 
 def meet(folder, name, fails=False):
