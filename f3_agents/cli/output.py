@@ -100,12 +100,16 @@ def progress_bar(label: str, total: float = 1) -> Iterator[Callable[[float], Non
         transient=total == 1,
         disable=not screen.is_terminal,
     ) as bar:
-        task, due = bar.add_task(label, total=total, start=False), 0.0
+        task, due, last = bar.add_task(label, total=total), 0.0, -math.inf
 
         def update(count: float) -> None:
-            nonlocal due
-            if not due:
-                bar.reset(task, completed=count)  # type: ignore[arg-type]  # a resumed run's earlier steps tell no speed
+            nonlocal due, last
+            # Work that was skipped tells no speed: that before a resume, or the rest of a training that ended early.
+            if count - last > total / 4:
+                began = bar.tasks[0].start_time
+                bar.reset(task, completed=count)  # type: ignore[arg-type]
+                bar.tasks[0].start_time = began
+            last = count
             if time.monotonic() > due or count == total:
                 bar.update(task, completed=count)
                 due = time.monotonic() + 1

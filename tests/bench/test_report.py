@@ -118,6 +118,16 @@ def test_a_test_world_that_was_trained_on_stays_off_the_leaderboard(tmp_path):
     assert entry["unseen"]["clean"]["easy"]["worlds"] == 3
 
 
+def test_runs_that_share_a_seed_each_keep_their_count_of_repeated_worlds(tmp_path):
+    for count in (1, 2):
+        parent = train(TableAgent, ICE, plan=WorldPlan(f"easy/test/0..{count - 1}"), budget=400).policy
+        add_run(tmp_path / f"run-{count}", TableAgent, "child", start_from=parent)
+    write_report([tmp_path], tmp_path / "out")
+    (entry,) = json.loads((tmp_path / "out" / "report.json").read_text())["entries"]
+    assert entry["seeds"] == [1, 1]
+    assert sorted(own["train"] for own in entry["repeats"].values()) == [1, 2]
+
+
 def test_bad_folders_are_refused(f3, runs, tmp_path):
     assert "no finished run" in f3("report", tmp_path).stderr
     assert "not a folder" in f3("report", tmp_path / "missing").stderr

@@ -2,7 +2,9 @@
 
 import functools
 import os
+import queue
 import time
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -131,6 +133,19 @@ def test_a_file_is_told_how_long_is_left(monkeypatch, capsys):
             said += capsys.readouterr().err
     assert said.startswith("Scoring: 0% after 0:00:0") and " left" in said
     assert not any(" left" in line for line in said.splitlines() if ": 0% " in line)
+
+
+def test_skipped_work_does_not_count_towards_the_speed(monkeypatch):
+    now, tasks = [0.0], queue.Queue()
+    monkeypatch.setattr(output, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr("rich.console.monotonic", lambda: now[0])
+    monkeypatch.setattr(output, "_in_lines", lambda task, _: tasks.put(task))
+    with output.progress_bar("Training and scoring") as update:
+        for share in (0, 0.001, 0.002, 0.8, 0.81, 0.82, 0.83):
+            now[0] += 10
+            update(share)
+    task = tasks.get(timeout=60)
+    assert task.time_remaining == pytest.approx(170, abs=1) and task.elapsed == 70
 
 
 def meet(folder, name, fails=False):

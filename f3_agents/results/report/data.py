@@ -23,7 +23,13 @@ _PARTS = {"unseen": HELD_OUT, "train": "train", "validation": "validation", "aut
 _GROUPS = {TRAINED: "train", UNSEEN: "test", TUNING: "extra", EXTRA: "extra"}
 
 
+def _key(run: SavedRun, seeds: list[int]) -> str:
+    """Imports may share a seed, and so may runs that continue from different policies."""
+    return str(run.seed) + f" ({run.lineage}, {run.result.weights_sha256[:8]})" * (seeds.count(run.seed) > 1)
+
+
 def entry(group: SeedGroup, gain: Gain | None, groups: Sequence[SeedGroup]) -> dict[str, Any]:
+    seeds = [run.seed for run in group.runs]
     totals = {
         key: {kind: {tier: group.totals(part, kind, tier).to_dict() for tier in tiers} for kind in PASSES}
         for key, part in _PARTS.items()
@@ -33,11 +39,11 @@ def entry(group: SeedGroup, gain: Gain | None, groups: Sequence[SeedGroup]) -> d
         "agent": group.label,
         "env": group.env,
         "plan": group.plan,
-        "seeds": [run.seed for run in group.runs],
+        "seeds": seeds,
         "left_out": [str(own) for own in group.left_out if not own.identity or own.identity.env == group.env],
         "tested": group.tested,
         "conditions": group.conditions.to_dict(),
-        "repeats": {run.seed: repeats_of(run.episodes(UNSEEN), "digest") for run in group.runs},
+        "repeats": {_key(run, seeds): repeats_of(run.episodes(UNSEEN), "digest") for run in group.runs},
         "metric": group.game.headline,
         "answer": memorisation(group.profile) if group.profile.tests else None,
         "profile": group.profile.means,
