@@ -35,7 +35,7 @@ def lowest_versions() -> list[str]:
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
-    claimed = [*project["dependencies"], *extras["cluster"], *extras["tensorboard"]]
+    claimed = [*project["dependencies"], *extras["cluster"], *extras["onnx"], *extras["tensorboard"]]
     return [*(line.replace(">=", "==") for line in claimed), *TEST_TOOLS]
 
 

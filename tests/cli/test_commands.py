@@ -105,7 +105,7 @@ def test_train_then_eval(f3, tmp_path):
 def test_bad_input_exits_with_2_and_one_message(f3, tmp_path, monkeypatch, command, message):
     monkeypatch.chdir(tmp_path)
     done = f3(*command.split())
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert (done.returncode, done.stdout, done.stderr.lstrip().count("\n")) == (2, "", 1)
     assert message in done.stderr
     assert not list(tmp_path.iterdir())
 

@@ -4,6 +4,7 @@ Wording and intervals may change, so no test here holds them.
 """
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ from tests.release.samples import (
 )
 
 ROUNDING = 1e-4  # a release kept each world's score to four places
+SB3 = "stable-baselines3"
 
 
 def printed(done):
@@ -88,6 +90,8 @@ def test_a_killed_run_resumes(archive, name):
 def test_the_same_call_finds_its_run_finished(archive, name):
     unpack(archive, f"{name}/", "runs/ppo/1/", "examples/")
     stored, seen = json.loads(Path(name, "result.json").read_text()), []
+    if stored["agent"].startswith("stable_baselines3:") and stored["versions"][SB3] != version(SB3):
+        pytest.skip("Another release of the library is another agent.")
     result = train(**CONTENTS[archive]["trained"][name], out=name, callback=seen.append).result
     assert seen == []
     assert (result["weights_sha256"], result["curve"]) == (stored["weights_sha256"], stored["curve"])
