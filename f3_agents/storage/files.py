@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from f3_agents.agents.interface import Arrays, Tree
 from f3_envs.arrays import Array
 from f3_envs.errors import Damaged, F3Error
 
+DRAFTS = ".f3-*.part"
 _ARRAY = "__array__"
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    draft = path.with_name(f".{path.name}.part")
+    """Each writer has a draft of its own, so several may write one file at once."""
+    draft = path.with_name(DRAFTS.replace("*", secrets.token_hex(8)))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:

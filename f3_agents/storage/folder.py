@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from f3_agents.agents.defaults import revealed
 from f3_agents.agents.interface import Tree
-from f3_agents.storage.files import json_bytes, load_tree, read_json, save_tree, write_atomically
+from f3_agents.storage.files import DRAFTS, json_bytes, load_tree, read_json, save_tree, write_atomically
 from f3_agents.storage.migrations.runs import current_checkpoint, current_result
 from f3_agents.storage.policyfile import POLICY_FILE, TrainedPolicy, read_recipe
 from f3_agents.storage.records import CurveRow, Identity, PlanWorlds, Result
@@ -115,6 +115,8 @@ class RunFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
+            for draft in self.path.glob(DRAFTS):  # which a kill has left
+                draft.unlink(missing_ok=True)
         except filelock.Timeout:
             raise F3Error(
                 f"Another process is working in {self.path}. Wait for it, or use another folder."

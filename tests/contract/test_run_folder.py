@@ -74,6 +74,23 @@ def test_ctrl_c_says_how_to_resume(tmp_path):
     assert f"run the same command again:\n  f3 train {TOYS}:TableAgent" in message
 
 
+def test_two_writers_of_one_file_both_succeed_and_the_last_wins_whole(tmp_path):
+    def interrupted():
+        yield b"first, "
+        files.write_atomically(tmp_path / "file", b"the other writer's longer text")
+        yield b"and last"
+
+    files.write_atomically(tmp_path / "file", interrupted())
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"file": b"first, and last"}
+
+
+def test_a_run_clears_the_drafts_that_a_kill_left_and_no_file_of_the_users(tmp_path):
+    for name in (".f3-0123456789abcdef.part", ".video.part"):
+        (tmp_path / name).touch()
+    train(TableAgent, ICE, plan=SMALL, budget=50, boundaries=1, out=tmp_path)
+    assert [file.name for file in tmp_path.glob("*.part")] == [".video.part"]
+
+
 def test_a_full_disk_at_any_write_loses_nothing(tmp_path, monkeypatch):
     arguments = {"plan": SMALL, "budget": 500, "boundaries": 3}
     whole = train(TableAgent, ICE, **arguments).result
