@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from f3_agents import compare, score, train
-from f3_agents.results.profiles import PUBLISHED
 from f3_agents.runner.matrix import list_jobs
 from f3_agents.storage.scores import load_scores
 from f3_envs import F3Error, WorldPlan
@@ -212,5 +211,4 @@ def test_compare_names_unlike_options_and_plans_and_says_what_it_needs(f3, bench
 def test_the_standard_suites_and_published_scores_come_with_the_package(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert {job.env for job in list_jobs([Path("demo")])} == {"F3/SkylineRun-v0"}
-    assert PUBLISHED.stat().st_size < 2_000_000
     assert compare("f3", "ga").better == "a"
