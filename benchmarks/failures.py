@@ -1,4 +1,4 @@
-"""Why the shipped policies fail on unseen validation worlds of the grid games. Prints a Markdown table.
+"""Why the shipped policies fail on validation worlds of the grid games that selection did not use.
 
 python -m benchmarks.failures [POLICY ...]
 """
@@ -6,18 +6,27 @@ python -m benchmarks.failures [POLICY ...]
 import sys
 
 from benchmarks.speed.table import heading, row
-from f3_agents import audit, load_policy
-from f3_agents.results.failures import CAUSES, has_solver
+from f3_agents.evaluation.player import make_player
+from f3_agents.evaluation.samples import subset
+from f3_agents.results.failures import CAUSES, Failures, has_solver
 from f3_agents.storage.shipped import shipped_policies
-from f3_envs.registry import load_game
+from f3_agents.storage.tests import Test
+from f3_envs.worlds.sets import WorldSet
+
+WORLDS = [f"{tier}/validation/100..199" for tier in ("easy", "medium", "hard")]
 
 
 def main(names: list[str]) -> None:
-    heading("Why the shipped policies fail", "Policy", *CAUSES.values(), "Wasted actions", "Fatal actions")
-    for name in names or shipped_policies():
-        if has_solver(load_game(load_policy(name).recipe.env)):
-            found = audit(name).failures["unseen"]
-            row(name, *found.causes.values(), *(f"{found.shares[kind]:.1%}" for kind in ("wasted", "fatal")))
+    heading("Why the shipped policies fail", "Policy", *CAUSES.values(), "Wasted actions")
+    for name in names or sorted(shipped_policies()):
+        player = make_player(name)
+        if has_solver(player.game):
+            pool = WorldSet(player.game, WORLDS)
+            twins = player.twins(pool)
+            worlds = subset(pool, (world for world in pool if world.name not in twins))
+            test = Test.on("validation", worlds, env_args={"sticky": 0.0})
+            found = Failures.of(worlds, player.options(test), player.play(test, record=True))
+            row(name, *found.causes.values(), f"{found.shares['wasted']:.0%}")
 
 
 if __name__ == "__main__":

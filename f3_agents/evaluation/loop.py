@@ -127,6 +127,7 @@ class Loop:
             rows[slot].append(episode)
             returns[slot], taken[slot] = 0.0, []
 
+        steps, longest = 0, slots.time_limit * (slots.campaigns.length if slots.campaigns else 1)
         while len(playing := self.playing):
             actions = self.act()
             rewards, ended = self.step(actions)
@@ -137,7 +138,8 @@ class Loop:
             for slot, world, state in zip(*ended[:3], strict=True) if ended else ():
                 end(slot, world, state)
                 references[slot] = self._reference(slot)
-            report(1 - len(self.playing) / slots.count)
+            steps += 1
+            report(1 - len(self.playing) / slots.count * max(1 - steps / longest, 0))
         for slot, state in enumerate(slots.states):
             end(slot, slots.world(slot), state)
         played = [episode for levels in rows for episode in levels]

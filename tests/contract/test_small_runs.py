@@ -121,6 +121,13 @@ def test_loops_within_loops_fill_their_part_of_the_progress():
     assert heard == [0.25, 0.25, 0.5, 0.75, 1, 1]
 
 
+def test_episodes_that_run_to_the_time_limit_report_progress_as_they_go():
+    heard = []
+    with progress.heard_by(heard.append):
+        evaluate(lambda obs: 4, "IceSlide", worlds="easy/validation/0..2", env_args={"time_limit": 4})
+    assert sorted(set(heard)) == [0.25, 0.5, 0.75, 1]
+
+
 def test_a_file_is_told_how_long_is_left(monkeypatch, capsys):
     monkeypatch.setattr(output, "FIRST_LINE", 0.01)
     monkeypatch.setattr(output, "NEXT_LINE", 0.01)
