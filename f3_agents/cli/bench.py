@@ -142,7 +142,7 @@ def report(
     from f3_agents.results.report.build import PAGE, write_report
 
     exit_quickly()
-    out = out or folders[0] / "report"
+    out = out or (folders[0].parent if folders[0].is_file() else folders[0]) / "report"
     with showing("Reading the runs"):
         found = write_report(folders, out, names_in(agents), baseline, episodes)
     for notice in found.notices:

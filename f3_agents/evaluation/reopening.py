@@ -24,7 +24,7 @@ def policy_file(run: SavedRun) -> Path | None:
     """The run's own, or the same policy where it comes with the package."""
     if (run.folder / POLICY_FILE).exists():
         return run.folder / POLICY_FILE
-    file = shipped_policies().get(f"{short_name(run.result.env)}-{run.result.agent}")
+    file = shipped_policies().get(f"{short_name(run.result.env)}-{run.label}")
     return file if file and load_policy(file).weights_sha256 == run.result.weights_sha256 else None
 
 

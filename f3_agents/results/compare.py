@@ -9,6 +9,7 @@ from f3_agents.results.comparison import Comparison, Comparisons
 from f3_agents.results.groups import SeedGroup, profiles_of
 from f3_agents.results.methods import load_groups
 from f3_agents.results.profiles import Profile, published_labels, published_profiles
+from f3_agents.results.runs import can_hold_runs
 from f3_envs.errors import F3Error, unknown
 
 Side: TypeAlias = str | os.PathLike[str]
@@ -21,7 +22,7 @@ def _folder_and_method(name: str) -> tuple[str, str]:
         (name, ""),
         *((name[:k], name[k + 1 :]) for k in reversed(range(1, len(name))) if name[k] == ":"),
     ]
-    return next((split for split in splits if os.path.isdir(split[0])), ("", name))  # noqa: PTH112 - any name
+    return next((split for split in splits if can_hold_runs(split[0])), ("", name))
 
 
 def groups_named(name: str) -> list[SeedGroup]:

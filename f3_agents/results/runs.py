@@ -233,8 +233,16 @@ class LeftOut(NamedTuple):
         return f"Left out: {self}. {self.remedy}"
 
 
+def can_hold_runs(name: str | Path) -> bool:
+    """Whether it is a folder or an archive. `Path` would raise on an odd name."""
+    is_there = os.path.exists if str(name).endswith(ARCHIVE_SUFFIX) else os.path.isdir
+    return is_there(name)
+
+
 def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
     """Under a folder and its links: each finished run's result and each archive, and the runs that are unfinished."""
+    if can_hold_runs(folder) and folder.is_file():
+        return [folder], []
     found, unfinished, seen = list[Path](), list[LeftOut](), set[str]()
     for place, folders, names in os.walk(folder, followlinks=True):
         folders.sort()
@@ -270,7 +278,7 @@ def find_runs(folders: Sequence[Path]) -> tuple[list[SavedRun], list[LeftOut]]:
     """Without most of their actions, which would not fit in memory."""
     runs, left_out = list[SavedRun](), list[LeftOut]()
     for folder in progress.in_turn(folders):
-        if not folder.is_dir():
+        if not can_hold_runs(folder):
             raise F3Error(f"{folder} is not a folder. Name the --out folder of `f3 bench` or `f3 train`.")
         files, unfinished = run_files(folder)
         left_out += unfinished

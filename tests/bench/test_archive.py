@@ -46,6 +46,14 @@ def test_its_runs_have_the_profiles_that_their_folders_have():
     assert [run["profile"] for run in score("kept")] == [run["profile"] for run in score("bench")]
 
 
+def test_it_can_be_named_in_place_of_its_folder(f3):
+    assert score(ARCHIVE) == score("kept")
+    by_file, by_folder = (f3("compare", f"{name}:ga", f"{name}:random") for name in (ARCHIVE, "kept"))
+    assert (by_file.returncode, by_file.stdout) == (0, by_folder.stdout)
+    assert f3("report", ARCHIVE).returncode == 0
+    assert Path("kept/report/report.html").exists()
+
+
 def test_only_runs_of_shipped_policies_are_checked(monkeypatch, caplog):
     with pytest.raises(F3Error, match="none is a shipped one"):
         score("kept", check=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.publish import keep, pages, remedies
-from f3_agents import load_policy
+from f3_agents.evaluation.reopening import policy_file
 from f3_agents.results.advice import published_remedies
 from f3_agents.results.groups import profiles_of
 from f3_agents.results.profiles import PUBLISHED
@@ -40,9 +40,8 @@ def test_the_docs_tables_are_those_of_the_committed_results():
 
 def test_the_shipped_policies_are_the_ones_chosen_on_validation():
     chosen = keep.chosen_runs(keep.load(keep.RESULTS))
-    assert chosen.keys() == shipped_policies().keys()
-    for name, run in chosen.items():
-        assert load_policy(name).weights_sha256 == run.result.weights_sha256
+    # A run finds a shipped file only if that has its weights.
+    assert {name: policy_file(run) for name, run in chosen.items()} == shipped_policies()
     assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 14_000_000  # for a wheel under 15 MB
 
 
