@@ -7,7 +7,6 @@ import sys
 
 from benchmarks.speed.table import heading, row
 from f3_agents.evaluation.player import make_player
-from f3_agents.evaluation.samples import subset
 from f3_agents.results.failures import CAUSES, Failures, has_solver
 from f3_agents.storage.shipped import shipped_policies
 from f3_agents.storage.tests import Test
@@ -21,11 +20,10 @@ def main(names: list[str]) -> None:
     for name in names or sorted(shipped_policies()):
         player = make_player(name)
         if has_solver(player.game):
-            pool = WorldSet(player.game, WORLDS)
-            twins = player.twins(pool)
-            worlds = subset(pool, (world for world in pool if world.name not in twins))
+            worlds = WorldSet(player.game, WORLDS)
             test = Test.on("validation", worlds, env_args={"sticky": 0.0})
-            found = Failures.of(worlds, player.options(test), player.play(test, record=True))
+            unseen = player.play(test, record=True).where("exposure", ["unseen"])
+            found = Failures.of(worlds, player.options(test), unseen)
             row(name, *found.causes.values(), f"{found.shares['wasted']:.0%}")
 
 

@@ -234,9 +234,9 @@ class LeftOut(NamedTuple):
 
 
 def can_hold_runs(name: str | Path) -> bool:
-    """Whether it is a folder or an archive. `Path` would raise on an odd name."""
-    is_there = os.path.exists if str(name).endswith(ARCHIVE_SUFFIX) else os.path.isdir
-    return is_there(name)
+    """Whether it is a folder or an archive."""
+    is_archive = str(name).endswith(ARCHIVE_SUFFIX) and os.path.isfile(name)  # noqa: PTH113 - any name
+    return is_archive or os.path.isdir(name)  # noqa: PTH112
 
 
 def run_files(folder: Path) -> tuple[list[Path], list[LeftOut]]:
